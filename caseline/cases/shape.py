@@ -1,0 +1,12 @@
+"""The keys that all cases of a dataset share."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Shape:
+    inputs: tuple[str, ...] = ("input",)
+    """The input keys, in the order in which the settings name them."""
+    output: str = "expected"
+    images: tuple[str, ...] = ()
+    """The input keys that hold images."""

@@ -1,0 +1,98 @@
+"""Column operations on JSON text.
+
+A *cell* is one JSON value as compact text: `"billing"`, `17`, `[1,"x"]`. A case's input, expected answer and
+metadata are compact JSON objects of cells with sorted keys. Values are spliced as text and never pass
+through a float or an inferred type, so each keeps the spelling and type that it was given.
+"""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import msgspec
+import polars as pl
+
+_SCALAR = r'"(?:[^"\\]|\\.)*"|[^"\[\]{},]+'
+
+
+def dumps(value: Any) -> str:
+    """One Python value as a cell. Escapes agree with `encode`."""
+    return msgspec.json.encode(value).decode()
+
+
+def loads(cell: str | None) -> Any:
+    """A cell as a Python value."""
+    return None if cell is None else json.loads(cell)
+
+
+def split(text: str | None) -> dict[str, str]:
+    """The cells of one object, as they are written."""
+    members = msgspec.json.decode(text or "{}", type=dict[str, msgspec.Raw])
+    return {key: bytes(cell).decode() for key, cell in members.items()}
+
+
+def join(members: Mapping[str, str]) -> str:
+    """One object from its cells."""
+    return "{" + ",".join(f"{dumps(key)}:{members[key]}" for key in sorted(members)) + "}"
+
+
+def encode(text: pl.Expr) -> pl.Expr:
+    """Plain text as string cells. Null gives the cell `null`."""
+    return _inner(pl.struct(v=text).struct.json_encode(), '{"v":')
+
+
+def decode(cell: pl.Expr) -> pl.Expr:
+    """Cells as plain text: a string's content, or the JSON text of any other value."""
+    return cell.map_batches(_decode, return_dtype=pl.String, is_elementwise=True)
+
+
+def is_string(cell: pl.Expr) -> pl.Expr:
+    return cell.str.starts_with('"')
+
+
+def as_string(cell: pl.Expr) -> pl.Expr:
+    """Cells as string cells: `17` becomes `"17"`."""
+    other = pl.when(~is_string(cell)).then(cell)
+    return pl.when(~is_string(cell)).then(encode(other)).otherwise(cell)
+
+
+def pack(members: Mapping[str, pl.Expr], *, sort: bool = True) -> pl.Expr:
+    """Objects from columns of cells. A null leaves its key out."""
+    keys = sorted(members) if sort else list(members)
+    if not keys:
+        return pl.lit("{}")
+    pairs = [pl.lit(f"{dumps(key)}:") + members[key] for key in keys]
+    return pl.concat_str(pl.lit("{"), pl.concat_str(pairs, separator=",", ignore_nulls=True), pl.lit("}"))
+
+
+def unpack(objects: pl.Series, keys: Sequence[str]) -> dict[str, pl.Series]:
+    """Columns of cells from objects that have exactly these keys. A null object gives nulls."""
+    if len(keys) == 1:
+        only = _inner(pl.first(), "{" + dumps(keys[0]) + ":")
+        return {keys[0]: objects.to_frame().select(only).to_series()}
+    return {key: member(objects, key) for key in keys}
+
+
+def member(objects: pl.Series, key: str) -> pl.Series:
+    """One key's cell from objects with any keys. A missing key gives null."""
+    name = dumps(key)
+    pattern = rf'^\{{(?:"(?:[^"\\]|\\.)*":(?:{_SCALAR}),)*?{pl.escape_regex(name)}:({_SCALAR})[,}}]'
+    found = objects.str.extract(pattern)
+    # No regular expression can step over nested values.
+    nested = (found.is_null() & objects.str.contains(name, literal=True)).arg_true()
+    if nested.is_empty():
+        return found
+    return found.scatter(nested, pl.Series([split(o).get(key) for o in objects[nested]], dtype=pl.String))
+
+
+def _inner(objects: pl.Expr, opening: str) -> pl.Expr:
+    return objects.str.slice(len(opening)).str.head(-1)
+
+
+def _decode(cells: pl.Series) -> pl.Series:
+    strings = cells.str.starts_with('"')
+    text = cells.str.slice(1).str.head(-1).zip_with(strings.fill_null(False), cells)
+    escaped = (strings & cells.str.contains("\\", literal=True)).arg_true()
+    if escaped.is_empty():
+        return text
+    return text.scatter(escaped, cells[escaped].str.json_decode(pl.String))

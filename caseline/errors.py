@@ -1,0 +1,29 @@
+"""Errors that users can act on. Each message gives the cause and the remedy."""
+
+
+class CaselineError(Exception):
+    """A request that Caseline refuses or cannot carry out. The message is meant for the user."""
+
+
+class SettingsError(CaselineError):
+    """A settings file or an option is wrong."""
+
+
+class UnreadableFileError(CaselineError):
+    """A file cannot be read without guessing."""
+
+
+class NotFoundError(CaselineError):
+    """The dataset, case, version or run does not exist."""
+
+
+class ConflictError(CaselineError):
+    """The request contradicts what is stored."""
+
+
+class NotAllowedError(CaselineError):
+    """The caller's role does not allow the request."""
+
+
+class StorageError(CaselineError):
+    """The storage cannot be read or written."""

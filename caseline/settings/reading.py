@@ -1,0 +1,29 @@
+"""Settings that say how a file is read, and how large it may be."""
+
+from pydantic import ByteSize, PositiveInt
+
+from caseline.settings.base import Settings
+
+
+class ReadOptions(Settings):
+    encoding: str | None = None
+    """The text encoding, such as `cp1250`. Needed only if it is not UTF-8, UTF-16 or Windows-1252."""
+    sheet: str | None = None
+    """The workbook's sheet to read. Default: the first visible one."""
+    records: str | None = None
+    """The key of the list of rows, in a JSON object that holds several lists."""
+    header: tuple[str, ...] | None = None
+    """Column names, for a file that has none."""
+
+
+class Limits(Settings):
+    run_cases: PositiveInt = 200_000
+    """The most cases that one split or eval run takes."""
+    file_size: ByteSize = ByteSize(500_000_000)
+    """The largest file, such as `2GB`."""
+    workbook_size: ByteSize = ByteSize(500_000_000)
+    """The largest size of a workbook or Parquet file once unpacked."""
+    cell_size: ByteSize = ByteSize(20_000_000)
+    """The largest cell or image."""
+    json_depth: PositiveInt = 64
+    """The deepest nesting of JSON values."""

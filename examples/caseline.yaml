@@ -1,0 +1,1 @@
+failure_classes: [routing, tone, hallucination, refusal, format, tool_use]
