@@ -1,0 +1,105 @@
+"""Inputs that are lists of chat messages."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from caseline import cells
+from caseline.cases.shape import Shape
+from caseline.exports.formats import fields
+
+_CONTENT = r'"content":"(?:[^"\\]|\\.)*"'
+
+
+@dataclass(frozen=True)
+class Image:
+    """A URL, a data URI or a file under `images/`."""
+
+    source: str
+
+
+@dataclass(frozen=True)
+class Message:
+    role: str
+    parts: list[str | Image]
+
+
+def is_simple(column: pl.Series, roles: str = "system|user|assistant") -> pl.Series:
+    """Chats that hold only text in these roles, which can be spliced into a line as they are."""
+    role = f'"role":"(?:{roles})"'
+    message = rf"\{{(?:{role},{_CONTENT}|{_CONTENT},{role})\}}"
+    return column.str.contains(rf"^\[{message}(?:,{message})*\]$")
+
+
+def is_chat(column: pl.Series) -> pl.Series:
+    maybe = column.str.starts_with("[{")
+    if not maybe.any():
+        return maybe
+    found = is_simple(column)
+    unsure = (maybe & ~found).arg_true()
+    if unsure.is_empty():
+        return found
+    return found.scatter(unsure, [_is_messages(cells.loads(cell)) for cell in column[unsure]])
+
+
+def is_rich(columns: Mapping[str, pl.Series], shape: Shape) -> pl.Series:
+    """The cases that hold a chat or an image, so that plain text cannot stand for them."""
+    masks = [
+        fields.text(column) != '""' if key in shape.images else is_chat(column)
+        for key, column in columns.items()
+    ]
+    return pl.select(pl.any_horizontal(pl.lit(mask) for mask in masks)).to_series()
+
+
+def messages(case_input: str, shape: Shape) -> list[Message]:
+    """A case's chats, then one user message with its other columns."""
+    found: list[Message] = []
+    paragraphs: list[str] = []
+    images: list[str | Image] = []
+    members = cells.split(case_input)
+    for key in shape.inputs:
+        value = cells.loads(members[key])
+        if key in shape.images:
+            images += [Image(value)] if value else []
+        elif _is_messages(value):
+            found += map(_message, value)
+        else:
+            text = value if isinstance(value, str) else "" if value is None else members[key]
+            paragraphs.append(fields.label(key, shape) + text)
+    text = "\n\n".join(paragraphs)
+    parts = [text, *images] if text else images
+    return [*found, Message("user", parts)] if parts else found
+
+
+def _is_messages(value: Any) -> bool:
+    return isinstance(value, list) and bool(value) and all(map(_is_message, value))
+
+
+def _is_message(value: Any) -> bool:
+    if not isinstance(value, dict) or not value.keys() & {"content", "tool_calls"}:
+        return False
+    return isinstance(value.get("role"), str) and bool(value["role"])
+
+
+def _message(given: dict[str, Any]) -> Message:
+    content = given.get("content")
+    parts = [] if content is None else content if isinstance(content, list) else [content]
+    if given.get("tool_calls"):
+        parts = [*parts, {"tool_calls": given["tool_calls"]}]
+    roles = {"developer": "system", "human": "user", "ai": "assistant", "model": "assistant"}
+    role = given["role"].lower()
+    return Message(roles.get(role, role), [_part(part) for part in parts])
+
+
+def _part(given: Any) -> str | Image:
+    match given:
+        case str(text) | {"type": "text" | "input_text" | "output_text", "text": str(text)}:
+            return text
+        # A path is left as text: a message must not make a tool read a local file.
+        case {"image_url": {"url": str(url)}} | {"image_url": str(url)} | {"image": str(url)} if (
+            url.startswith(("http://", "https://", "data:image/"))
+        ):
+            return Image(url)
+    return cells.dumps(given)

@@ -1,0 +1,111 @@
+"""The parts of a line that several formats share, as columns of cells."""
+
+import json
+import re
+from collections.abc import Callable, Mapping
+
+import polars as pl
+
+from caseline import cells
+from caseline.cases.shape import Shape
+
+_LINE_BREAKS = {"\u2028": r"\u2028", "\u2029": r"\u2029", "\u0085": r"\u0085"}
+_NEEDLESS_ESCAPE = r"\\/|\\u00(?:0[aA]|[2-7][0-9a-fA-F])"
+_ANY_ESCAPE = re.compile(rf"({_NEEDLESS_ESCAPE})|\\.")
+
+
+def finish(cases: pl.DataFrame, members: Mapping[str, pl.Expr]) -> pl.Series:
+    """The lines that have these members, in this order."""
+    lines = cases.lazy().select(line=cells.pack(members, sort=False)).collect().to_series()
+    # JSON allows these raw, but `str.splitlines` and some editors cut at them.
+    broken = lines.str.contains(f"[{''.join(_LINE_BREAKS)}]").arg_true()
+    return lines if broken.is_empty() else lines.scatter(broken, lines[broken].str.replace_many(_LINE_BREAKS))
+
+
+def redo(column: pl.Series, rows: pl.Series, rewrite: Callable[[str], str]) -> pl.Series:
+    """The column with a few rows rewritten in Python."""
+    at = rows.arg_true()
+    if at.is_empty():
+        return column
+    return column.clone().scatter(at, pl.Series([rewrite(cell) for cell in column[at]], dtype=pl.String))
+
+
+def respell(objects: pl.Series) -> pl.Series:
+    """JSON text with ASCII written plainly, so that a search for `file://` also finds `file:\\/\\/`."""
+
+    def plain(escape: re.Match[str]) -> str:
+        return cells.dumps(json.loads(f'"{escape[0]}"'))[1:-1] if escape[1] else escape[0]
+
+    return redo(objects, objects.str.contains(_NEEDLESS_ESCAPE), lambda text: _ANY_ESCAPE.sub(plain, text))
+
+
+def inputs(cases: pl.DataFrame, shape: Shape) -> dict[str, pl.Series]:
+    return cells.unpack(respell(cases["input"]), shape.inputs)
+
+
+def text(column: pl.Series) -> pl.Series:
+    """Cells as string cells: JSON null is empty text, and any other value is its JSON text."""
+    cell = pl.first()
+    as_text = pl.when(cell == "null").then(pl.lit('""')).otherwise(cells.as_string(cell))
+    return column.to_frame().select(as_text).to_series()
+
+
+def answer(cases: pl.DataFrame, shape: Shape) -> pl.Series:
+    """The expected answer as a string cell, since each tool coerces other types in its own way."""
+    return text(cells.unpack(respell(cases["expected"]), [shape.output])[shape.output])
+
+
+def text_keys(shape: Shape) -> list[str]:
+    return [key for key in shape.inputs if key not in shape.images]
+
+
+def label(key: str, shape: Shape) -> str:
+    """What precedes a column's text in a prompt. A lone text column needs no name."""
+    return f"{key}: " if len(text_keys(shape)) > 1 else ""
+
+
+def joined(columns: Mapping[str, pl.Series], shape: Shape) -> pl.Series:
+    """The text columns as one string cell, a paragraph each."""
+    keys = text_keys(shape)
+    if len(keys) == 1:
+        return text(columns[keys[0]])
+    if not keys:
+        return pl.repeat('""', len(columns[shape.inputs[0]]), eager=True)
+    paragraphs = [
+        pl.lit(cells.dumps(label(key, shape))[1:-1]) + pl.lit(text(columns[key])).str.slice(1).str.head(-1)
+        for key in keys
+    ]
+    return pl.select(pl.lit('"') + pl.concat_str(paragraphs, separator=r"\n\n") + pl.lit('"')).to_series()
+
+
+def optional(column: pl.Expr) -> pl.Expr:
+    """Plain text as string cells, where null leaves the key out."""
+    return pl.when(column.is_not_null()).then(cells.encode(column))
+
+
+def marks(guard: Callable[[pl.Expr], pl.Expr] = lambda column: column) -> dict[str, pl.Expr]:
+    """The metadata by which results are matched and filtered."""
+    return {
+        "case_id": cells.encode(guard(pl.col("id"))),
+        "failure_class": optional(guard(pl.col("failure_class").cast(pl.String))),
+        "pending": pl.when(pl.col("expected").is_null()).then(pl.lit("true")),
+    }
+
+
+def metadata(cases: pl.DataFrame, own: Mapping[str, pl.Expr]) -> pl.Expr:
+    """One object of the export's own keys and the case's metadata. A key that clashes gets a prefix."""
+
+    def renamed(members: str) -> str:
+        found = cells.split(members)
+        for key in [key for key in own if key in found]:
+            free = key
+            while free in found:
+                free = f"metadata_{free}"
+            found[free] = found.pop(key)
+        return cells.join(found)
+
+    given = cases["metadata"].fill_null("{}")
+    given = redo(given, given.str.contains_any([f'"{key}":' for key in own]), renamed)
+    rest = pl.lit(given).str.slice(1)
+    comma = pl.when(rest != "}").then(pl.lit(","))
+    return pl.concat_str(cells.pack(own, sort=False).str.head(-1), comma, rest, ignore_nulls=True)

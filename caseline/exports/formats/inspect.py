@@ -1,0 +1,103 @@
+"""Samples for Inspect, and the task file that runs them."""
+
+import keyword
+from typing import Any
+
+import polars as pl
+
+from caseline import cells
+from caseline.cases.shape import Shape
+from caseline.exports.formats import chat, fields, names
+from caseline.exports.formats.base import Format, LoadImage
+
+_HEADER = '''"""Run every task with `inspect eval caseline_task.py --model MODEL`, or one with `caseline_task.py@NAME`."""
+
+from pathlib import Path
+
+from inspect_ai import Task, task
+from inspect_ai.dataset import json_dataset
+from inspect_ai.scorer import match
+from inspect_ai.solver import generate
+
+HERE = Path(__file__).resolve().parent
+'''
+_TASK = """
+
+@task
+def {name}():
+    dataset = json_dataset(str(HERE / {file!a}))
+    return Task(dataset=dataset, solver=generate(), scorer=match("exact"))
+"""
+_TAKEN = {*keyword.kwlist, "Path", "Task", "task", "json_dataset", "match", "generate", "HERE", "str"}
+
+
+def lines(cases: pl.DataFrame, shape: Shape, load_image: LoadImage) -> pl.Series:
+    own = fields.marks()
+    if len(shape.inputs) > 1:
+        own["input"] = pl.col("input")
+    return fields.finish(
+        cases,
+        {
+            "id": cells.encode(_sample_id(pl.col("id"))),
+            "input": pl.lit(_input(cases, shape)),
+            "target": pl.lit(fields.answer(cases, shape)),
+            "metadata": fields.metadata(cases, own),
+        },
+    )
+
+
+def runners(files: list[str], cases: pl.DataFrame, shape: Shape) -> dict[str, str]:
+    tasks = [
+        _TASK.format(name=name, file=file) for file, name in names.file_identifiers(files, _TAKEN).items()
+    ]
+    return {"caseline_task.py": _HEADER + "".join(tasks)}
+
+
+def _sample_id(case_id: pl.Expr) -> pl.Expr:
+    # Inspect's filter takes `007` for `7`, crashes at `²`, and reads `*`, `,` and `:` as syntax.
+    return (
+        pl.when(case_id.str.contains(r"^[A-Za-z][A-Za-z0-9_.-]*$"))
+        .then(case_id)
+        .when(case_id.str.contains(r"^[A-Za-z0-9_.-]+$"))
+        .then(pl.lit("id~") + case_id)
+        .otherwise(pl.lit("hex~") + case_id.str.encode("hex"))
+    )
+
+
+def _input(cases: pl.DataFrame, shape: Shape) -> pl.Series:
+    columns = fields.inputs(cases, shape)
+    rich = chat.is_rich(columns, shape)
+    text = fields.joined(columns, shape)
+    # One empty string would fail the whole file.
+    text = text.set(text == '""', '[{"role":"user","content":""}]')
+    if not rich.any():
+        return text
+    if len(shape.inputs) == 1:
+        only = columns[shape.inputs[0]]
+        simple = chat.is_simple(only)
+        text, rich = only.zip_with(simple, text), rich & ~simple
+    return fields.redo(
+        cases["input"].zip_with(rich, text),
+        rich,
+        lambda case_input: cells.dumps([_message(message) for message in chat.messages(case_input, shape)]),
+    )
+
+
+def _message(message: chat.Message) -> dict[str, Any]:
+    # A tool message is valid only after a structured tool call, which chats spell in many ways.
+    role = message.role if message.role in ("system", "assistant") else "user"
+    match message.parts:
+        case []:
+            return {"role": role, "content": ""}
+        case [str(text)]:
+            return {"role": role, "content": text}
+    return {"role": role, "content": [_part(part) for part in message.parts]}
+
+
+def _part(part: str | chat.Image) -> dict[str, str]:
+    return (
+        {"type": "text", "text": part} if isinstance(part, str) else {"type": "image", "image": part.source}
+    )
+
+
+FORMAT = Format(lines, runners, image_files=True)

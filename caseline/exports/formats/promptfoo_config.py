@@ -1,0 +1,83 @@
+"""The config that runs one file of Promptfoo tests."""
+
+import json
+import re
+import textwrap
+
+import polars as pl
+
+from caseline.cases.shape import Shape
+from caseline.exports.formats import chat, fields, names
+
+# Words that mean something else to the template engine, to Promptfoo or to any JavaScript object.
+_TAKEN = {
+    *("and", "or", "not", "in", "is", "if", "else", "true", "false", "none", "null", "super", "caller"),
+    *("env", "range", "cycler", "joiner", "loop", "constructor", "hasOwnProperty", "toString", "toJSON"),
+}
+_CONFIG = """\
+# Run with `promptfoo eval -c {name}`, after naming your model in place of `echo`.
+prompts:
+  - label: case
+    raw: |
+{prompt}
+providers: [echo]
+tests: {tests}
+"""
+_ADD_TEXT = "{{% set _text = _text.concat({label} + {name}) %}}"
+_ADD_CHAT = "{{% if {name}[0].role %}}{{% set _chat = _chat.concat({name}) %}}{{% else %}}{text}{{% endif %}}"
+_ADD_IMAGE = (
+    "{{% if {name} %}}{{% set _images = _images.concat("
+    '{{type: "image_url", image_url: {{url: "" + {name}}} }}) %}}{{% endif %}}'
+)
+_BEGIN = "{% set _chat = [] %}{% set _text = [] %}{% set _images = [] %}"
+_END = r"""{% set _text = _text.join("\n\n") %}
+{% set _parts = ([{type: "text", text: _text}] if _text else []).concat(_images) %}
+{% set _last = {role: "user", content: _parts if _images.length else _text} %}
+{{ (_chat.concat(_last) if _parts.length or not _chat.length else _chat) | dump }}"""
+
+
+def variables(shape: Shape) -> dict[str, str]:
+    """The var that holds each input column."""
+    return names.identifiers(shape.inputs, _TAKEN, "column")
+
+
+def runners(files: list[str], cases: pl.DataFrame, shape: Shape) -> dict[str, str]:
+    """One config for each file, since Promptfoo's limit on tests holds for a whole config."""
+    prompt = textwrap.indent(_prompt(cases, shape), " " * 6, lambda line: True)
+    configs = {}
+    for file, stem in names.file_identifiers(files).items():
+        name = f"{stem}.promptfooconfig.yaml"
+        configs[name] = _CONFIG.format(name=name, prompt=prompt, tests=json.dumps(f"file://{file}"))
+    return configs
+
+
+def _prompt(cases: pl.DataFrame, shape: Shape) -> str:
+    chats = {key for key, column in fields.inputs(cases, shape).items() if chat.is_chat(column).any()}
+    if chats or shape.images:
+        return _building_prompt(chats, shape)
+    paragraphs = [
+        _printed(fields.label(key, shape)) + "{{" + name + "}}" for key, name in variables(shape).items()
+    ]
+    return json.dumps([{"role": "user", "content": "\n\n".join(paragraphs)}])
+
+
+def _building_prompt(chats: set[str], shape: Shape) -> str:
+    """A template that prints the messages as JSON. A fixed list cannot do, as cases differ in their parts."""
+    steps = []
+    for key, name in variables(shape).items():
+        text = _ADD_TEXT.format(label=_literal(fields.label(key, shape)), name=name)
+        if key in shape.images:
+            steps.append(_ADD_IMAGE.format(name=name))
+        else:
+            steps.append(_ADD_CHAT.format(name=name, text=text) if key in chats else text)
+    return "\n".join([_BEGIN, *steps, _END]).replace("%}\n", "-%}\n")
+
+
+def _printed(text: str) -> str:
+    return re.sub("[{#]", r'{{ "\g<0>" }}', text)
+
+
+def _literal(text: str) -> str:
+    """A template's string literal. It has no escape for a character that YAML refuses, so that is a space."""
+    printable = "".join(character if character.isprintable() else " " for character in text)
+    return '"' + re.sub(r'[\\"{}%#]', r"\\\g<0>", printable) + '"'
