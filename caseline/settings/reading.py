@@ -1,5 +1,7 @@
 """Settings that say how a file is read, and how large it may be."""
 
+from typing import Literal
+
 from pydantic import ByteSize, PositiveInt
 
 from caseline.settings.base import Settings
@@ -8,12 +10,16 @@ from caseline.settings.base import Settings
 class ReadOptions(Settings):
     encoding: str | None = None
     """The text encoding, such as `cp1250`. Needed only if it is not UTF-8, UTF-16 or Windows-1252."""
+    separator: Literal["comma", "semicolon", "tab", "pipe", "none"] | None = None
+    """What parts the cells of a CSV file, or `none` for one column. Needed only if the file is ambiguous."""
     sheet: str | None = None
     """The workbook's sheet to read. Default: the first visible one."""
     records: str | None = None
     """The key of the list of rows, in a JSON object that holds several lists."""
     header: tuple[str, ...] | None = None
     """Column names, for a file that has none."""
+    header_row: PositiveInt | None = None
+    """The row of a CSV file or sheet that holds the column names. Default: the first below any titles."""
 
 
 class Limits(Settings):
@@ -22,7 +28,7 @@ class Limits(Settings):
     file_size: ByteSize = ByteSize(500_000_000)
     """The largest file, such as `2GB`."""
     workbook_size: ByteSize = ByteSize(500_000_000)
-    """The largest size of a workbook or Parquet file once unpacked."""
+    """The largest size of a workbook, a Parquet file or a sparse table once unpacked."""
     cell_size: ByteSize = ByteSize(20_000_000)
     """The largest cell or image."""
     json_depth: PositiveInt = 64

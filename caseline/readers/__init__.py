@@ -1,0 +1,44 @@
+"""Read a file's bytes into a table, or refuse it with the place, the cause and the remedy."""
+
+from importlib import import_module
+from pathlib import PurePosixPath
+
+from caseline.readers.signatures import check_content
+from caseline.readers.source import Source
+from caseline.readers.table import Table
+from caseline.settings.reading import Limits, ReadOptions
+
+__all__ = ["FORMATS", "Table", "check_size", "read_table"]
+
+# Each module has `read(source) -> Table`, and is imported on use so that no format pays for another's library.
+FORMATS = {
+    ".csv": "delimited",
+    ".tsv": "delimited",
+    ".json": "json_document",
+    ".jsonl": "json_lines",
+    ".ndjson": "json_lines",
+    ".xlsx": "workbook",
+    ".xls": "workbook",
+    ".parquet": "parquet",
+}
+
+
+def read_table(data: bytes, name: str, options: ReadOptions, limits: Limits) -> Table:
+    """Read a file in the format that the suffix of `name` gives. Raises `UnreadableFileError`."""
+    source = Source(data, name, options, limits)
+    check_size(len(data), name, limits)
+    suffix = PurePosixPath(name).suffix.lower()
+    if suffix not in FORMATS:
+        cause = f"{suffix} files are not read" if suffix else "the name has no suffix to give its format"
+        raise source.refusal(f"{cause}. Save it as one of {', '.join(FORMATS)}.")
+    if not data:
+        raise source.refusal("the file is empty. Save or export it again.")
+    check_content(source, suffix)
+    table: Table = import_module(f"{__name__}.{FORMATS[suffix]}").read(source)
+    return table
+
+
+def check_size(size: int, name: str, limits: Limits) -> None:
+    """Refuse a file by its size, before its bytes are fetched."""
+    if size > limits.file_size:
+        raise Source(b"", name, ReadOptions(), limits).over_limit("file_size", f"the file of {size:,} bytes")

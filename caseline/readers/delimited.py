@@ -1,0 +1,129 @@
+"""CSV and TSV files. Every cell is text."""
+
+import re
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+from caseline.readers import grid
+from caseline.readers.csv_dialect import SEPARATORS, detect
+from caseline.readers.csv_records import Dialect, records
+from caseline.readers.source import Source, numbered
+from caseline.readers.table import Table
+from caseline.readers.text import as_utf8
+
+_BLOCK_BYTES = 4 << 20
+_BATCH_ROWS = 20_000
+_JSON = re.compile(rb'\s*(?:\[\s*)?\{\s*"[^"\n]*"\s*:')
+_UNIT_SEPARATOR = "\x1f"
+
+
+def read(source: Source) -> Table:
+    text, encoding = as_utf8(source)
+    if _JSON.match(text) and not source.options.header:
+        raise source.refusal("this is JSON, not CSV. Rename it to .json or .jsonl.")
+    dialect = detect(source, text)
+    filled = (record for record in records(source, text, dialect) if record.filled)
+    head = list(islice(filled, grid.HEAD_ROWS + (source.options.header_row or 0)))
+    if not head:
+        raise source.refusal("the file has only empty cells. Save or export it again.")
+    number, header = grid.find_header(source, {record.number: record.cells for record in head})
+    top = next((record for record in head if record.number == number), None)
+
+    # Parsing starts at the header, since pyarrow would take a U+FEFF in the first cell for a byte-order mark.
+    body = _read_regular(source, text, top.start if top else dialect.start, dialect, len(header))
+    if body is None or (number and not top):
+        body = _read_irregular(source, text, dialect, number, len(header))
+    elif top:
+        body = body.slice(1)
+    rows = pl.int_range(number + 1, number + 1 + body.height, eager=True)
+    labels = {"": "one column"} | {separator: f"{name}s" for name, separator in SEPARATORS.items()}
+    label = labels.get(dialect.separator, f"`sep={dialect.separator}`")
+    kind = "TSV" if dialect.separator == "\t" else "CSV"
+    return grid.build(source, header, body.get_columns(), rows, f"{kind}, {label}, {encoding}")
+
+
+def _read_regular(
+    source: Source, text: bytes, start: int, dialect: Dialect, width: int
+) -> pl.DataFrame | None:
+    """The rows at pyarrow's speed, or None unless they are all of one width and properly quoted."""
+    if dialect.padded:
+        return None
+    separator = dialect.separator or _UNIT_SEPARATOR
+    block = _BLOCK_BYTES
+    # pyarrow drops the LF of a CRLF that two blocks share, even inside a quoted cell.
+    while b"\r" in text[start + block - 1 :: block]:
+        block += 1
+    content = pa.py_buffer(text).slice(start)
+    names = [str(index) for index in range(width)]
+    batches, height = [], 0
+    with ThreadPoolExecutor(1) as pool:
+        proper = pool.submit(_properly_quoted, content, separator) if b'"' in text else None
+        try:
+            for batch in csv.open_csv(
+                pa.BufferReader(content),
+                csv.ReadOptions(column_names=names, block_size=block, use_threads=False),
+                csv.ParseOptions(delimiter=separator, newlines_in_values=True, ignore_empty_lines=False),
+                csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+            ):
+                height += batch.num_rows
+                source.check_area(height, width)
+                batches.append(pl.DataFrame(batch))
+        except pa.ArrowInvalid:
+            return None
+        return pl.concat(batches) if batches and (proper is None or proper.result()) else None
+
+
+def _properly_quoted(content: pa.Buffer, separator: str) -> bool:
+    """Whether each quote that opens a cell is closed at that cell's end, which pyarrow does not check."""
+    ends = rf"\r\n\x{ord(separator):02x}"
+    cell = rf'(?:"(?:[^"]|"")*"|[^"{ends}][^{ends}]*)?'
+    offsets = pa.py_buffer(bytes(8) + content.size.to_bytes(8, "little"))
+    whole = pa.Array.from_buffers(pa.large_binary(), 1, [None, offsets, content])
+    return bool(pc.match_substring_regex(whole, rf"\A{cell}(?:[{ends}]{cell})*\z")[0].as_py())
+
+
+def _read_irregular(
+    source: Source, text: bytes, dialect: Dialect, header_row: int, width: int
+) -> pl.DataFrame:
+    """The rows below the header, with short ones filled up and long ones refused."""
+    schema = {str(index): pl.String for index in range(width)}
+    batches, short = [pl.DataFrame(schema=schema)], []
+    first_long, exact = None, False
+    remaining = islice(records(source, text, dialect), header_row, None)
+    while batch := list(islice(remaining, _BATCH_ROWS)):
+        source.check_area(batch[-1].number, width)
+        for record in batch:
+            cells = record.cells
+            if len(cells) == width:
+                exact = exact or record.filled
+            elif not record.filled:
+                cells.clear()
+            elif len(cells) < width:
+                short.append(record.number)
+            else:
+                first_long = first_long or (record.number, len(cells))
+                if any(cells[width:]):
+                    first_long, exact = (record.number, len(cells)), True
+            # An empty extra cell is harmless on every row. On some rows only, it may have been pushed there.
+            if first_long and exact:
+                raise source.refusal(
+                    f"the row has {first_long[1]} cells, but the header has {width}. Put quotes around a cell "
+                    "that holds the separator, or set `header_row:` if the header is further down.",
+                    f"row {first_long[0]}",
+                )
+            cells[width:] = []
+            cells.extend([""] * (width - len(cells)))
+        batches.append(pl.DataFrame([record.cells for record in batch], schema=schema, orient="row"))
+    if first_long:
+        source.notices.append("Passed over the separator at the end of each row.")
+    if short:
+        source.warnings.append(
+            f"Found fewer cells than the header has in {numbered('row', short)}, and left the rest empty. "
+            "A cell that holds a line break needs quotes."
+        )
+    return pl.concat(batches)

@@ -1,0 +1,28 @@
+"""JSON Lines files: one row on each line."""
+
+import re
+
+import msgspec
+
+from caseline.readers import json_document, json_rows
+from caseline.readers.source import Source
+from caseline.readers.table import Table
+from caseline.readers.text import as_utf8
+
+
+def read(source: Source) -> Table:
+    text, encoding = as_utf8(source)
+    if _is_document(source, text):
+        return json_document.read_text(source, text, encoding)
+    return json_rows.build_from_lines(source, text, encoding)
+
+
+def _is_document(source: Source, text: bytes) -> bool:
+    """Whether the file is one JSON value despite its name. A lone object on one line is still a row."""
+    try:
+        whole = msgspec.json.decode(text, type=msgspec.Raw)
+    except (msgspec.DecodeError, RecursionError):
+        return False
+    if source.options.records is not None or re.search(rb"[\r\n]", memoryview(whole)):
+        return True
+    return memoryview(whole)[:1] == b"[" and not source.options.header

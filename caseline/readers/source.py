@@ -1,0 +1,91 @@
+"""A file being read, with its limits and the wording of its refusals.
+
+Messages go to a permanent log, so they give places and column names but never a cell's value.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+import polars as pl
+
+from caseline.errors import UnreadableFileError
+from caseline.settings.reading import Limits, ReadOptions
+
+MAX_COLUMNS = 16_384  # As many as a spreadsheet has.
+SLOT_BYTES = 16  # What a frame spends on each cell, even an empty one.
+_LISTED = 10
+_NAME_LENGTH = 60
+
+
+@dataclass(frozen=True)
+class Source:
+    data: bytes = field(repr=False)
+    name: str
+    options: ReadOptions
+    limits: Limits
+    notices: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    def refusal(self, message: str, place: str = "") -> UnreadableFileError:
+        return UnreadableFileError(f"{self.name}{', ' if place else ''}{place}: {message}")
+
+    def over_limit(
+        self, key: Literal["file_size", "workbook_size", "cell_size"], subject: str, place: str = ""
+    ) -> UnreadableFileError:
+        return self.refusal(
+            f"{subject} is over the limit of {getattr(self.limits, key):,} bytes. "
+            f"Make it smaller, or raise `{key}` under `limits:`.",
+            place,
+        )
+
+    def too_deep(self, place: str = "") -> UnreadableFileError:
+        return self.refusal(
+            f"a value is nested more than {self.limits.json_depth} levels deep. "
+            "Flatten it, or raise `json_depth` under `limits:`.",
+            place,
+        )
+
+    def too_wide(self, place: str) -> UnreadableFileError:
+        return self.refusal(f"there are more than {MAX_COLUMNS:,} columns. Put each case on a row.", place)
+
+    def check_unpacked(self, size: int, subject: str = "the unpacked content", place: str = "") -> None:
+        if size > self.limits.workbook_size:
+            raise self.over_limit("workbook_size", subject, place)
+
+    def check_area(self, height: int, width: int, slot: int = SLOT_BYTES, place: str = "") -> None:
+        """Refuse a table whose gaps alone would fill the memory."""
+        subject = f"a table of {height:,} rows by {width:,} columns, counting its empty cells,"
+        self.check_unpacked(height * width * slot, subject, place)
+
+    def check_cells(self, frame: pl.DataFrame, rows: pl.Series) -> None:
+        for column in frame:
+            large = column.str.len_bytes() > self.limits.cell_size
+            if large.any():
+                place = f"row {rows.filter(large)[0]}, column {quoted([column.name])}"
+                raise self.over_limit("cell_size", "a cell", place)
+
+    def check_names(self, names: Iterable[str], place: str) -> None:
+        seen: dict[str, int] = {}
+        for number, name in enumerate(names, 1):
+            if seen.setdefault(name, number) != number:
+                raise self.refusal(
+                    f"the name {quoted([name])} is repeated, in columns {seen[name]} and {number}. "
+                    "Rename or remove one.",
+                    place,
+                )
+
+
+def quoted(names: Sequence[str]) -> str:
+    """Names of columns, keys or sheets, kept short."""
+    return _listed([f'"{name[:_NAME_LENGTH]}"' for name in names[:_LISTED]], len(names))
+
+
+def numbered(noun: str, numbers: Sequence[int] | pl.Series) -> str:
+    """Such as "row 3" or "rows 3, 5"."""
+    plural = "s" if len(numbers) > 1 else ""
+    return f"{noun}{plural} {_listed([str(number) for number in numbers[:_LISTED]], len(numbers))}"
+
+
+def _listed(first: list[str], total: int) -> str:
+    return ", ".join(first) + (f" and {total - len(first):,} more" if total > len(first) else "")

@@ -1,0 +1,66 @@
+"""Turn a text file's bytes into UTF-8."""
+
+import codecs
+import re
+from itertools import islice
+
+from bs4 import UnicodeDammit
+
+from caseline.readers.source import Source, quoted
+
+_LABELS = {
+    "utf-8": "UTF-8",
+    "utf-16-le": "UTF-16",
+    "utf-16-be": "UTF-16",
+    "utf-32-le": "UTF-32",
+    "utf-32-be": "UTF-32",
+    "cp1252": "Windows-1252",
+}
+_HEAD = 4096
+_EXAMPLE = "such as `encoding: cp1250`"
+
+
+def as_utf8(source: Source) -> tuple[bytes, str]:
+    """The text without its byte-order mark, and the name of the encoding that it had."""
+    given = _given_encoding(source)
+    decoded = UnicodeDammit(source.data, [given] if given else [], user_encodings=["utf-8", "cp1252"])
+    text, used = decoded.unicode_markup or "", codecs.lookup(decoded.original_encoding or "utf-8").name
+    if not text or text.isspace():
+        raise source.refusal("the file is empty. Save or export it again.")
+    if "\0" in text[:_HEAD]:
+        raise source.refusal(
+            "it holds zero bytes, so it is binary or UTF-16 without a byte-order mark. "
+            "Save it as UTF-8 text, or set `encoding: utf-16-le`."
+        )
+    if decoded.contains_replacement_characters or used not in ([given] if given else _LABELS):
+        tried = given or "UTF-8, UTF-16 or Windows-1252"
+        raise source.refusal(
+            f"it is not text in {tried}. Save it as UTF-8, or name its encoding, {_EXAMPLE}."
+        )
+    if used == "cp1252" and not given:
+        source.warnings.append(
+            f"The file is not UTF-8 and was read as Windows-1252, giving {quoted(_accented_words(text))}. "
+            f"If that looks wrong, name its encoding, {_EXAMPLE}."
+        )
+    return decoded.detector.markup if used == "utf-8" else text.encode(), _LABELS.get(used, used)
+
+
+def _given_encoding(source: Source) -> str | None:
+    name = source.options.encoding
+    if name is None:
+        return None
+    try:
+        "a".encode(name)  # Unlike a look-up, this also refuses codecs that are not for text.
+    except (LookupError, ValueError):
+        raise source.refusal(f"`encoding: {name}` is not known. Use a name {_EXAMPLE}.") from None
+    codec = codecs.lookup(name).name
+    # The mark is gone before decoding, so it alone can give the byte order.
+    return None if codec in ("utf-16", "utf-32") else codec.removesuffix("-sig")
+
+
+def _accented_words(text: str) -> list[str]:
+    words = []
+    for found in islice(re.finditer(r"[^\x00-\x7f](?:[A-Za-z]|[^\x00-\x7f]){0,12}", text), 20):
+        before = re.split(r"[^A-Za-z]", text[max(found.start() - 12, 0) : found.start()])[-1]
+        words.append(before + found[0])
+    return list(dict.fromkeys(words))[:3]
