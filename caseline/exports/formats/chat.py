@@ -1,5 +1,6 @@
 """Inputs that are lists of chat messages."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -11,6 +12,7 @@ from caseline.cases.shape import Shape
 from caseline.exports.formats import fields
 
 _CONTENT = r'"content":"(?:[^"\\]|\\.)*"'
+_ROLES = {"developer": "system", "human": "user", "ai": "assistant", "model": "assistant"}
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,21 @@ class Image:
 class Message:
     role: str
     parts: list[str | Image]
+    tool_calls: Any = None
+    """As the chat spells them."""
+    answers: str | None = None
+    """The id of the call whose result this is."""
+
+    def as_parts(self) -> list[str | Image]:
+        """The whole message as content, for a tool that has no place for its calls."""
+        return [*self.parts, cells.dumps({"tool_calls": self.tool_calls})] if self.tool_calls else self.parts
+
+
+@dataclass(frozen=True)
+class FunctionCall:
+    id: str
+    function: str
+    arguments: dict[str, Any]
 
 
 def is_simple(column: pl.Series, roles: str = "system|user|assistant") -> pl.Series:
@@ -73,6 +90,24 @@ def messages(case_input: str, shape: Shape) -> list[Message]:
     return [*found, Message("user", parts)] if parts else found
 
 
+def function_calls(message: Message) -> list[FunctionCall]:
+    """A message's tool calls, if all of them are in OpenAI's form."""
+    given = message.tool_calls if isinstance(message.tool_calls, list) else []
+    calls = [call for call in map(_function_call, given) if call]
+    return calls if len(calls) == len(given) else []
+
+
+def _function_call(given: Any) -> FunctionCall | None:
+    match given:
+        case {"id": str(call_id), "function": {"name": str(name), "arguments": arguments}}:
+            try:
+                arguments = cells.loads(arguments) if isinstance(arguments, str) else arguments
+            except json.JSONDecodeError:
+                return None
+            return FunctionCall(call_id, name, arguments) if isinstance(arguments, dict) else None
+    return None
+
+
 def _is_messages(value: Any) -> bool:
     return isinstance(value, list) and bool(value) and all(map(_is_message, value))
 
@@ -86,11 +121,13 @@ def _is_message(value: Any) -> bool:
 def _message(given: dict[str, Any]) -> Message:
     content = given.get("content")
     parts = [] if content is None else content if isinstance(content, list) else [content]
-    if given.get("tool_calls"):
-        parts = [*parts, {"tool_calls": given["tool_calls"]}]
-    roles = {"developer": "system", "human": "user", "ai": "assistant", "model": "assistant"}
-    role = given["role"].lower()
-    return Message(roles.get(role, role), [_part(part) for part in parts])
+    role, answers = given["role"].lower(), given.get("tool_call_id")
+    return Message(
+        _ROLES.get(role, role),
+        [_part(part) for part in parts],
+        given.get("tool_calls"),
+        answers if isinstance(answers, str) else None,
+    )
 
 
 def _part(given: Any) -> str | Image:

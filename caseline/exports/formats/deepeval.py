@@ -7,7 +7,8 @@ from caseline.cases.shape import Shape
 from caseline.exports.formats import chat, fields
 from caseline.exports.formats.base import Format, LoadImage
 
-_MARKER = r"\[DEEPEVAL:(?:IMAGE|PDF):"
+# The colon after a column's name can complete a marker, so a key that ends in the rest of one counts.
+_MARKER = r'\[DEEPEVAL:(?:IMAGE|PDF)"?:'
 _SCENARIO = "Continue the conversation."
 _SPEAKERS = ("user", "assistant")
 _LOADER = '''"""`load(FILE).goldens` are the cases of one data file. Run this module to count them."""
@@ -85,7 +86,7 @@ def _transcript(messages: list[chat.Message]) -> str:
 
 
 def _content(message: chat.Message) -> str:
-    return "\n".join(part if isinstance(part, str) else _image(part.source) for part in message.parts)
+    return "\n".join(part if isinstance(part, str) else _image(part.source) for part in message.as_parts())
 
 
 def _image(source: str) -> str:

@@ -1,5 +1,6 @@
 """The parts of a line that several formats share, as columns of cells."""
 
+import itertools
 import json
 import re
 from collections.abc import Callable, Mapping
@@ -40,7 +41,28 @@ def respell(objects: pl.Series) -> pl.Series:
 
 
 def inputs(cases: pl.DataFrame, shape: Shape) -> dict[str, pl.Series]:
-    return cells.unpack(respell(cases["input"]), shape.inputs)
+    """Each input column's cells."""
+    objects = respell(cases["input"])
+    # Only a key that starts with a colon can give a separator that overlaps itself.
+    if len(shape.inputs) == 1 or any(key.startswith(":") for key in shape.inputs):
+        return cells.unpack(objects, shape.inputs)
+    columns, unsure = _cut(objects, sorted(shape.inputs))
+    if not unsure.is_empty():
+        for key, parsed in cells.unpack(objects[unsure], shape.inputs).items():
+            columns[key] = columns[key].scatter(unsure, parsed)
+    return {key: columns[key] for key in shape.inputs}
+
+
+def _cut(objects: pl.Series, keys: list[str]) -> tuple[dict[str, pl.Series], pl.Series]:
+    """Cells found by cutting at each `,"key":`, which is faster than parsing, and the rows in doubt."""
+    columns = {}
+    rest = objects.str.slice(len(f"{{{cells.dumps(keys[0])}:")).str.head(-1)
+    sure = objects.str.starts_with(f"{{{cells.dumps(keys[0])}:")
+    for key, following in itertools.pairwise(keys):
+        separator = f",{cells.dumps(following)}:"
+        sure &= rest.str.count_matches(separator, literal=True) == 1
+        columns[key], rest = rest.str.splitn(separator, 2).struct.unnest().get_columns()
+    return columns | {keys[-1]: rest}, (~sure).arg_true()
 
 
 def text(column: pl.Series) -> pl.Series:
@@ -83,11 +105,11 @@ def optional(column: pl.Expr) -> pl.Expr:
     return pl.when(column.is_not_null()).then(cells.encode(column))
 
 
-def marks(guard: Callable[[pl.Expr], pl.Expr] = lambda column: column) -> dict[str, pl.Expr]:
+def marks() -> dict[str, pl.Expr]:
     """The metadata by which results are matched and filtered."""
     return {
-        "case_id": cells.encode(guard(pl.col("id"))),
-        "failure_class": optional(guard(pl.col("failure_class").cast(pl.String))),
+        "case_id": cells.encode(pl.col("id")),
+        "failure_class": optional(pl.col("failure_class")),
         "pending": pl.when(pl.col("expected").is_null()).then(pl.lit("true")),
     }
 

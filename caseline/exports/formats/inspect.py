@@ -1,6 +1,7 @@
 """Samples for Inspect, and the task file that runs them."""
 
 import keyword
+from collections.abc import Iterator
 from typing import Any
 
 import polars as pl
@@ -10,7 +11,7 @@ from caseline.cases.shape import Shape
 from caseline.exports.formats import chat, fields, names
 from caseline.exports.formats.base import Format, LoadImage
 
-_HEADER = '''"""Run every task with `inspect eval caseline_task.py --model MODEL`, or one with `caseline_task.py@NAME`."""
+_HEADER = '''"""`inspect eval caseline_task.py --model MODEL` runs every task. Add `@NAME` for one."""
 
 from pathlib import Path
 
@@ -79,19 +80,34 @@ def _input(cases: pl.DataFrame, shape: Shape) -> pl.Series:
     return fields.redo(
         cases["input"].zip_with(rich, text),
         rich,
-        lambda case_input: cells.dumps([_message(message) for message in chat.messages(case_input, shape)]),
+        lambda case_input: cells.dumps(list(_messages(chat.messages(case_input, shape)))),
     )
 
 
-def _message(message: chat.Message) -> dict[str, Any]:
-    # A tool message is valid only after a structured tool call, which chats spell in many ways.
-    role = message.role if message.role in ("system", "assistant") else "user"
-    match message.parts:
+def _messages(messages: list[chat.Message]) -> Iterator[dict[str, Any]]:
+    functions: dict[str | None, str] = {}
+    for message in messages:
+        role, parts, extra = message.role, message.parts, dict[str, Any]()
+        if role == "assistant" and (calls := chat.function_calls(message)):
+            functions |= {call.id: call.function for call in calls}
+            extra = {"tool_calls": calls}
+        elif role == "tool" and message.answers in functions:
+            extra = {"tool_call_id": message.answers, "function": functions[message.answers]}
+        elif role in ("system", "user", "assistant"):
+            parts = message.as_parts()
+        else:
+            # Inspect refuses other roles, and providers refuse a tool message that answers no call.
+            role, parts = "user", [f"{role}:", *message.as_parts()]
+        yield {"role": role, "content": _content(parts), **extra}
+
+
+def _content(parts: list[str | chat.Image]) -> str | list[dict[str, str]]:
+    match parts:
         case []:
-            return {"role": role, "content": ""}
+            return ""
         case [str(text)]:
-            return {"role": role, "content": text}
-    return {"role": role, "content": [_part(part) for part in message.parts]}
+            return text
+    return [_part(part) for part in parts]
 
 
 def _part(part: str | chat.Image) -> dict[str, str]:

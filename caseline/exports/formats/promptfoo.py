@@ -23,16 +23,14 @@ def lines(cases: pl.DataFrame, shape: Shape, load_image: LoadImage) -> pl.Series
     variables, repairs = {}, {}
     for key, name in promptfoo_config.variables(shape).items():
         variables[name], repairs[name] = _variable(name, columns[key])
-    # One string, because the list loader resolves `file://` and `$ref` in anything nested.
-    given = pl.when(pl.col("metadata") != "{}").then(cells.encode(pl.col("metadata")))
     return fields.finish(
         cases,
         {
-            "description": cells.encode(_inert(pl.col("id"))),
+            "description": cells.encode(_description(pl.col("id"))),
             "vars": cells.pack(variables, sort=False),
             "options": _options(repairs),
             "assert": _assertion(pl.lit(fields.answer(cases, shape))),
-            "metadata": cells.pack(fields.marks(_inert) | {"case_metadata": given}, sort=False),
+            "metadata": _metadata(),
         },
     )
 
@@ -81,9 +79,20 @@ def _assertion(answer: pl.Expr) -> pl.Expr:
     return pl.lit('[{"type":"equals","value":') + value + pl.lit("}]")
 
 
-def _inert(text: pl.Expr) -> pl.Expr:
-    """Text that the list loader leaves alone. Removing one `id~` from the front restores it."""
-    return pl.when(text.str.contains("^(?:file://|id~)")).then(pl.lit("id~") + text).otherwise(text)
+def _description(case_id: pl.Expr) -> pl.Expr:
+    # The list loader would replace it with the file's content.
+    return pl.when(case_id.str.starts_with("file://")).then(pl.lit("id ") + case_id).otherwise(case_id)
+
+
+def _metadata() -> pl.Expr:
+    """The list loader resolves `file://` and `$ref` at any depth, so what may hold them goes as JSON text."""
+    members = fields.marks()
+    for key in ("case_id", "failure_class"):
+        is_file = members[key].str.starts_with('"file://')
+        members[f"{key}_json"] = fields.optional(pl.when(is_file).then(members[key]))
+        members[key] = pl.when(~is_file).then(members[key])
+    members["case_metadata"] = pl.when(pl.col("metadata") != "{}").then(cells.encode(pl.col("metadata")))
+    return cells.pack(members, sort=False)
 
 
 def _data_uris(column: pl.Series, load_image: LoadImage) -> pl.Series:

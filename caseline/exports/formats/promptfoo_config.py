@@ -18,8 +18,7 @@ _CONFIG = """\
 # Run with `promptfoo eval -c {name}`, after naming your model in place of `echo`.
 prompts:
   - label: case
-    raw: |
-{prompt}
+    raw: {prompt}
 providers: [echo]
 tests: {tests}
 """
@@ -43,7 +42,7 @@ def variables(shape: Shape) -> dict[str, str]:
 
 def runners(files: list[str], cases: pl.DataFrame, shape: Shape) -> dict[str, str]:
     """One config for each file, since Promptfoo's limit on tests holds for a whole config."""
-    prompt = textwrap.indent(_prompt(cases, shape), " " * 6, lambda line: True)
+    prompt = _yaml(_prompt(cases, shape))
     configs = {}
     for file, stem in names.file_identifiers(files).items():
         name = f"{stem}.promptfooconfig.yaml"
@@ -78,6 +77,14 @@ def _printed(text: str) -> str:
 
 
 def _literal(text: str) -> str:
-    """A template's string literal. It has no escape for a character that YAML refuses, so that is a space."""
-    printable = "".join(character if character.isprintable() else " " for character in text)
-    return '"' + re.sub(r'[\\"{}%#]', r"\\\g<0>", printable) + '"'
+    """A template expression for this text."""
+    escaped = re.sub(r'[\\"{}%#]', r"\\\g<0>", text)
+    # Promptfoo leaves a whole prompt unrendered if a line ends after `{%` with no `%` in between.
+    return f'("%" and "{escaped}")' if re.search("[\n\r\u2028\u2029]", text) else f'"{escaped}"'
+
+
+def _yaml(prompt: str) -> str:
+    """A block is easier to edit, but only a quoted scalar can hold every character of a column's name."""
+    if prompt.replace("\n", "").isprintable():
+        return "|\n" + textwrap.indent(prompt, " " * 6, lambda line: True)
+    return json.dumps(prompt)
