@@ -90,6 +90,7 @@ def _inner(objects: pl.Expr, opening: str) -> pl.Expr:
 
 
 def _decode(cells: pl.Series) -> pl.Series:
+    cells = cells.alias("")  # Series methods read a column name like `^…$` as a pattern.
     strings = cells.str.starts_with('"')
     text = cells.str.slice(1).str.head(-1).zip_with(strings.fill_null(False), cells)
     escaped = (strings & cells.str.contains("\\", literal=True)).arg_true()

@@ -10,7 +10,7 @@ from caseline.settings.reading import Limits, ReadOptions
 
 __all__ = ["FORMATS", "Table", "check_size", "read_table"]
 
-# Each module has `read(source) -> Table`, and is imported on use so that no format pays for another's library.
+# Each module has `read(source) -> Table`, and is imported on use to keep start-up light.
 FORMATS = {
     ".csv": "delimited",
     ".tsv": "delimited",

@@ -37,8 +37,15 @@ def detect(source: Source, text: bytes) -> Dialect:
         separator = SEPARATORS.get(source.options.separator, "")
     else:
         separator = declared[1].decode() if declared else _choose(source, text)
-    first_line = re.compile(rb"[^\r\n]{0,4096}").findall(text, start, start + 4096)[0]
-    return Dialect(separator, start, bool(separator) and f'{separator} "'.encode() in first_line)
+    return Dialect(separator, start, _is_padded(text[start : start + _SAMPLE_BYTES], separator.encode()))
+
+
+def _is_padded(head: bytes, separator: bytes) -> bool:
+    """Whether a space follows every separator outside quotes, in the header and the rows alike."""
+    lines = re.sub(rb'"[^"]*+(?:"|\Z)', b'"', head).splitlines()
+    if not separator or sum(separator + b" " in line for line in lines) < 2:
+        return False
+    return not re.search(re.escape(separator) + rb'[^ "\n]', b"\n".join(lines))
 
 
 def _choose(source: Source, text: bytes) -> str:

@@ -19,7 +19,7 @@ class Dialect:
     start: int = 0
     """Where the first row begins, after any `sep=` line."""
     padded: bool = False
-    """Whether spaces stand between a separator and an opening quote."""
+    """Whether a space follows each separator, and so is no part of the cell."""
 
 
 class Record(NamedTuple):
@@ -64,7 +64,7 @@ def records(source: Source, text: bytes, dialect: Dialect) -> Iterator[Record]:
 def _cell_pattern(dialect: Dialect) -> re.Pattern[bytes]:
     separator = re.escape(dialect.separator)
     space = " *+" if dialect.padded else ""
-    in_quotes = rf'{space}"([^"]*+(?:""[^"]*+)*+)" *+'
+    in_quotes = r'"([^"]*+(?:""[^"]*+)*+)" *+'
     # Text may begin with a quotation, if that ends before the cell does.
     bare = rf'((?:(?!")|"[^"\r\n{separator}]*+"(?!"))[^\r\n{separator}]*+)'
-    return re.compile(rf"(?:{in_quotes}|{bare})(?:(\r\n?|\n|\Z)|{separator or '(?!)'})".encode())
+    return re.compile(rf"(?:{in_quotes}|{bare})(?:(\r\n?|\n|\Z)|{separator or '(?!)'}{space})".encode())

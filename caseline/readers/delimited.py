@@ -29,7 +29,9 @@ def read(source: Source) -> Table:
     dialect = detect(source, text)
     filled = (record for record in records(source, text, dialect) if record.filled)
     head = list(islice(filled, grid.HEAD_ROWS + (source.options.header_row or 0)))
-    if not head:
+    if dialect.padded:
+        source.notices.append("Passed over the space after each separator.")
+    if not head or re.fullmatch(rb"[\s,;|]*+", text):
         raise source.refusal("the file has only empty cells. Save or export it again.")
     number, header = grid.find_header(source, {record.number: record.cells for record in head})
     top = next((record for record in head if record.number == number), None)
@@ -37,7 +39,7 @@ def read(source: Source) -> Table:
     # Parsing starts at the header, since pyarrow would take a U+FEFF in the first cell for a byte-order mark.
     body = _read_regular(source, text, top.start if top else dialect.start, dialect, len(header))
     if body is None or (number and not top):
-        body = _read_irregular(source, text, dialect, number, len(header))
+        body = _read_irregular(source, text, dialect, number, header)
     elif top:
         body = body.slice(1)
     rows = pl.int_range(number + 1, number + 1 + body.height, eager=True)
@@ -51,7 +53,7 @@ def _read_regular(
     source: Source, text: bytes, start: int, dialect: Dialect, width: int
 ) -> pl.DataFrame | None:
     """The rows at pyarrow's speed, or None unless they are all of one width and properly quoted."""
-    if dialect.padded:
+    if dialect.padded or b"\0" in text:
         return None
     separator = dialect.separator or _UNIT_SEPARATOR
     block = _BLOCK_BYTES
@@ -88,9 +90,10 @@ def _properly_quoted(content: pa.Buffer, separator: str) -> bool:
 
 
 def _read_irregular(
-    source: Source, text: bytes, dialect: Dialect, header_row: int, width: int
+    source: Source, text: bytes, dialect: Dialect, header_row: int, header: list[str]
 ) -> pl.DataFrame:
     """The rows below the header, with short ones filled up and long ones refused."""
+    width, named = len(header), len(grid.column_names(header))
     schema = {str(index): pl.String for index in range(width)}
     batches, short = [pl.DataFrame(schema=schema)], []
     first_long, exact = None, False
@@ -103,17 +106,17 @@ def _read_irregular(
                 exact = exact or record.filled
             elif not record.filled:
                 cells.clear()
-            elif len(cells) < width:
+            elif len(cells) < named:
                 short.append(record.number)
-            else:
+            elif len(cells) > width:
                 first_long = first_long or (record.number, len(cells))
                 if any(cells[width:]):
                     first_long, exact = (record.number, len(cells)), True
             # An empty extra cell is harmless on every row. On some rows only, it may have been pushed there.
             if first_long and exact:
                 raise source.refusal(
-                    f"the row has {first_long[1]} cells, but the header has {width}. Put quotes around a cell "
-                    "that holds the separator, or set `header_row:` if the header is further down.",
+                    f"the row has {first_long[1]} cells, but the header has {width}. Put quotes around a "
+                    "cell that holds the separator, or set `header_row:` if the header is lower.",
                     f"row {first_long[0]}",
                 )
             cells[width:] = []

@@ -1,5 +1,6 @@
 """Make a table from rows of text cells, as CSV files and sheets hold them."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 
@@ -10,6 +11,7 @@ from caseline.readers.table import Table
 
 HEAD_ROWS = 100
 """How many filled rows are looked at to find the header."""
+_ONE_COLUMN_TITLES = 6
 
 
 def find_header(source: Source, head: dict[int, list[str]]) -> tuple[int, list[str]]:
@@ -27,6 +29,10 @@ def find_header(source: Source, head: dict[int, list[str]]) -> tuple[int, list[s
         )
     elif number > 1:
         source.notices.append(f"Passed over {numbered('empty row', range(1, number))}.")
+    if not options.header_row and all(re.fullmatch(r"[-\d.:T ]*", cell) for cell in head[number]):
+        source.warnings.append(
+            f"The column names in row {number} are all numbers or dates. If that row is data, set `header:`."
+        )
     return number, head[number]
 
 
@@ -35,7 +41,7 @@ def build(
 ) -> Table:
     """The table for the columns below a header. `rows` numbers their cells."""
     place = "`header:`" if source.options.header else "the header"
-    names = _trimmed(header)
+    names = column_names(header)
     source.check_names([name or f"column_{number}" for number, name in enumerate(names, 1)], place)
     columns, unused = [], []
     for number, column in enumerate(body, 1):
@@ -68,13 +74,24 @@ def build(
     return Table(frame, rows, format, notices=source.notices, warnings=source.warnings)
 
 
-def _trimmed(header: Sequence[str]) -> list[str]:
+def column_names(header: Sequence[str]) -> list[str]:
     """Names without outer spaces, unless only those tell two apart, up to the last one that is not blank."""
     uses = Counter(cell.strip() for cell in header)
     names = [cell if cell.strip() and uses[cell.strip()] > 1 else cell.strip() for cell in header]
     while names and not names[-1]:
         names.pop()
     return names
+
+
+def _above_one_column(head: dict[int, str]) -> int:
+    """Titles are as wide as the header here, so they count only as phrases set apart from a one-word name."""
+    numbers = list(head)
+    for index, number in enumerate(numbers[:_ONE_COLUMN_TITLES]):
+        if " " not in head[number].strip():
+            comments = all(head[above].startswith("#") for above in numbers[:index])
+            apart = number - 1 not in head and number + 1 in head
+            return number if head[number].strip().isidentifier() and (comments or apart) else numbers[0]
+    return numbers[0]
 
 
 def _below_titles(head: dict[int, list[str]]) -> int:
@@ -88,7 +105,7 @@ def _below_titles(head: dict[int, list[str]]) -> int:
     usual = max(Counter(reach.values()).items(), key=lambda item: (item[1], item[0]))[0]
     first_wide = next((number for number in numbers if reach[number] > 1), None)
     if first_wide is None:
-        return numbers[0]
+        return _above_one_column({number: head[number][left] for number in numbers})
     if usual == 1 and any(reach[number] == 1 for number in numbers if number > first_wide):
         return numbers[0] if first_wide - 1 in head else first_wide
     # A narrow row of several cells could be a header above rows that are too long, so it is a title only

@@ -25,4 +25,4 @@ def _is_document(source: Source, text: bytes) -> bool:
         return False
     if source.options.records is not None or re.search(rb"[\r\n]", memoryview(whole)):
         return True
-    return memoryview(whole)[:1] == b"[" and not source.options.header
+    return bytes(memoryview(whole)[:1]) == b"[" and not source.options.header

@@ -21,8 +21,8 @@ _BATCH_ROWS = 5_000
 
 def build(source: Source, rows: Iterable[tuple[int, bytes]], unit: str, format: str) -> Table:
     """The table for numbered rows. `unit` is what the numbers count: lines or items."""
-    columns = dict.fromkeys(source.options.header or ())
-    source.check_names(source.options.header or (), "`header:`")
+    header = source.options.header or ()
+    source.check_names(header, "`header:`")
     numbers: list[int] = []
     empty: list[int] = []
     batches = []
@@ -51,7 +51,7 @@ def build(source: Source, rows: Iterable[tuple[int, bytes]], unit: str, format: 
     frame = (
         pl.concat(batches, how="diagonal")
         if batches
-        else pl.DataFrame(schema=dict.fromkeys(columns, pl.String))
+        else pl.DataFrame(schema=dict.fromkeys(header, pl.String))
     )
     return Table(frame, pl.Series(numbers, dtype=pl.Int64), format, True, source.notices, source.warnings)
 
@@ -84,6 +84,8 @@ def syntax_error(
     remedy = "Correct it, or rename the file if it is in another format."
     if text.startswith((b"NaN", b"Infinity"), at):
         cause, remedy = "NaN and Infinity are not JSON values", "Write null or a string in their place."
+    elif "surrogate" in cause or cause == "unexpected end of hex escape":
+        cause, remedy = "a \\u escape is half of a surrogate pair", "Remove it, or complete the character."
     elif not offset:
         cause, remedy = "it ends inside a value", "Complete it, or export the file again."
     line = text.count(b"\n", 0, at) + 1

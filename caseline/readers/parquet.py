@@ -33,12 +33,11 @@ def read(source: Source) -> Table:
         ) from None
     size = 0
     for column in stored:
-        for depth, leaf in _leaves(column):
+        for depth, leaf in _leaves(column.alias("")):
             if depth > source.limits.json_depth:
                 raise source.too_deep(f"column {quoted([column.name])}")
-            if leaf.dtype in (pl.String, pl.Binary):
-                size += int(leaf.cast(pl.Binary).bin.size().cast(pl.Int64).sum())
-                source.check_unpacked(size)
+            size += _text_size(leaf)
+            source.check_unpacked(size)
     frame = pl.DataFrame({column.name: _cells(source, column) for column in stored})
     rows = pl.int_range(1, frame.height + 1, eager=True)
     source.check_cells(frame, rows)
@@ -63,30 +62,41 @@ def _leaves(column: pl.Series, depth: int = 0) -> Iterator[tuple[int, pl.Series]
             yield from _leaves(field, depth + 1)
     elif isinstance(column.dtype, pl.List | pl.Array):
         yield from _leaves(column.explode(), depth + 1)
-    elif isinstance(column.dtype, pl.Categorical | pl.Enum):
-        yield depth, column.cast(pl.String)
     elif column.dtype.is_nested():
         yield from _leaves(column.to_physical(), depth - 1)
     else:
         yield depth, column
 
 
+def _text_size(leaf: pl.Series) -> int:
+    if isinstance(leaf.dtype, pl.Categorical | pl.Enum):
+        values, uses = leaf.alias("value").value_counts()
+        return int((values.cast(pl.String).str.len_bytes().cast(pl.Int64) * uses).sum())
+    if leaf.dtype in (pl.String, pl.Binary):
+        return int(leaf.cast(pl.Binary).bin.size().cast(pl.Int64).sum())
+    return 0
+
+
 def _cells(source: Source, column: pl.Series) -> pl.Series:
-    leaves = [leaf for _, leaf in _leaves(column)]
+    leaves = [leaf for _, leaf in _leaves(column.alias(""))]
     if any(leaf.dtype.is_float() and not leaf.is_finite().all() for leaf in leaves):
         source.warnings.append(
             f"NaN and infinite numbers in column {quoted([column.name])} were read as null."
         )
-    kinds = [leaf.dtype for leaf in leaves]
-    if all(
-        kind.is_integer() or kind.is_float() or kind in (pl.String, pl.Boolean, pl.Null) for kind in kinds
-    ):
+    if all(map(_is_json, leaves)):
         return column.to_frame().select(cells.encode(pl.first())).to_series()
     values = (
         _plain(source, value, f"row {row}, column {quoted([column.name])}")
         for row, value in enumerate(column.to_list(), 1)
     )
     return pl.Series([_ENCODER.encode(value).decode() for value in values], dtype=pl.String)
+
+
+def _is_json(leaf: pl.Series) -> bool:
+    kind = leaf.dtype
+    if kind == pl.Null:
+        return leaf.name != "bytes"  # An image column that holds only paths.
+    return kind.is_integer() or kind.is_float() or kind in (pl.String, pl.Boolean, pl.Categorical, pl.Enum)
 
 
 def _plain(source: Source, value: Any, place: str) -> Any:

@@ -23,6 +23,7 @@ _SIGNATURES: list[tuple[bytes, str, tuple[str, ...], str]] = [
     (rb"\x89PNG|\xff\xd8\xff|GIF8[79]a", "an image", (), _EXPORT),
     (rb"SQLite format 3\x00", "an SQLite database", (), _EXPORT),
     (rb"(?i)(\xef\xbb\xbf)?\s{0,99}<(!doctype html|html|\?xml)", "an HTML or XML page", (), _EXPORT),
+    (rb"```\w*\r?\n", "a Markdown code block", (), "Remove the ``` lines around it."),
     (rb"version https://git-lfs", "a Git LFS pointer", (), "Fetch the file with `git lfs pull`."),
 ]
 

@@ -60,7 +60,8 @@ class Source:
 
     def check_cells(self, frame: pl.DataFrame, rows: pl.Series) -> None:
         for column in frame:
-            large = column.str.len_bytes() > self.limits.cell_size
+            # Series methods read a name like `^…$` as a pattern.
+            large = column.alias("").str.len_bytes() > self.limits.cell_size
             if large.any():
                 place = f"row {rows.filter(large)[0]}, column {quoted([column.name])}"
                 raise self.over_limit("cell_size", "a cell", place)

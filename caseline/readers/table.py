@@ -17,7 +17,7 @@ class Table:
 
     frame: pl.DataFrame
     rows: pl.Series
-    """Each row's number as its author sees it: the spreadsheet row, the JSONL line, or the place in a list."""
+    """Each row's number as its author sees it: the spreadsheet row, JSONL line or place in a list."""
     format: str
     """For people, such as "CSV, semicolons, UTF-8"."""
     typed: bool = False

@@ -27,12 +27,15 @@ def as_utf8(source: Source) -> tuple[bytes, str]:
     text, used = decoded.unicode_markup or "", codecs.lookup(decoded.original_encoding or "utf-8").name
     if not text or text.isspace():
         raise source.refusal("the file is empty. Save or export it again.")
-    if "\0" in text[:_HEAD]:
+    head = text[:_HEAD]
+    if "\0" in head and len(re.findall(r"[\x00-\x08\x0e-\x1a]", head)) > 1 + len(head) // 20:
         raise source.refusal(
-            "it holds zero bytes, so it is binary or UTF-16 without a byte-order mark. "
+            "it is full of control characters, so it is binary or UTF-16 without a byte-order mark. "
             "Save it as UTF-8 text, or set `encoding: utf-16-le`."
         )
-    if decoded.contains_replacement_characters or used not in ([given] if given else _LABELS):
+    marked = codecs.lookup(decoded.detector.sniffed_encoding or "utf-8").name
+    # When none of these fits, the library goes on to guess.
+    if decoded.contains_replacement_characters or used not in ([given] if given else [marked, "cp1252"]):
         tried = given or "UTF-8, UTF-16 or Windows-1252"
         raise source.refusal(
             f"it is not text in {tried}. Save it as UTF-8, or name its encoding, {_EXAMPLE}."

@@ -29,11 +29,14 @@ def read(source: Source) -> Table:
     try:
         reader, name = _open_xlsx(source) if kind == "xlsx" else _open_xls(source)
         columns, left = sheet_cells.load(source, reader, name)
-    except (*_DAMAGE, *_UNSUPPORTED_ZIP):
+    except BaseException as error:
+        # The loader panics on some damaged .xls files, with an exception class that cannot be imported.
+        if not isinstance(error, _DAMAGE + _UNSUPPORTED_ZIP) and type(error).__name__ != "PanicException":
+            raise
         raise source.refusal("the workbook is damaged or incomplete. Open it and save it again.") from None
     frame = pl.DataFrame({str(index): column for index, column in enumerate(columns)})
-    filled = frame.select(pl.any_horizontal(pl.all() != "")).to_series().arg_true() if columns else []
-    if not len(filled):
+    filled = frame.select(pl.any_horizontal(False, pl.all() != "")).to_series().arg_true()
+    if filled.is_empty():
         raise source.refusal(
             "the sheet is empty. Fill it, or choose another with `sheet:`.", f"sheet {quoted([name])}"
         )
@@ -41,10 +44,11 @@ def read(source: Source) -> Table:
     number, header = grid.find_header(source, {row + 1: list(frame.row(row)) for row in top})
     # Empty columns are put back on the left and right, so that messages count columns as the sheet does.
     blank = pl.repeat("", frame.height, eager=True)
-    columns = [blank] * left + columns + [blank] * (len(header) - len(columns))
+    header = [""] * left + header
+    columns = [blank] * left + columns + [blank] * (len(header) - left - len(columns))
     body = [column.slice(number) for column in columns]
     rows = pl.int_range(1, frame.height + 1, eager=True).slice(number)
-    return grid.build(source, [""] * left + header, body, rows, f"Excel .{kind}, sheet {quoted([name])}")
+    return grid.build(source, header, body, rows, f"Excel .{kind}, sheet {quoted([name])}")
 
 
 def _open_xlsx(source: Source) -> tuple[fastexcel.ExcelReader, str]:

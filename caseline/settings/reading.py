@@ -1,8 +1,8 @@
 """Settings that say how a file is read, and how large it may be."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import ByteSize, PositiveInt
+from pydantic import ByteSize, Field, PositiveInt
 
 from caseline.settings.base import Settings
 
@@ -16,7 +16,7 @@ class ReadOptions(Settings):
     """The workbook's sheet to read. Default: the first visible one."""
     records: str | None = None
     """The key of the list of rows, in a JSON object that holds several lists."""
-    header: tuple[str, ...] | None = None
+    header: Annotated[tuple[str, ...], Field(min_length=1)] | None = None
     """Column names, for a file that has none."""
     header_row: PositiveInt | None = None
     """The row of a CSV file or sheet that holds the column names. Default: the first below any titles."""

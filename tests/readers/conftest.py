@@ -1,0 +1,51 @@
+import io
+
+import openpyxl
+import pytest
+
+from caseline import cells
+from caseline.errors import UnreadableFileError
+from caseline.readers import read_table
+from caseline.settings.reading import Limits, ReadOptions
+
+
+@pytest.fixture(scope="session")
+def read():
+    def read(data, name="f.csv", limits=None, **options):
+        data = data.encode() if isinstance(data, str) else data
+        return read_table(data, name, ReadOptions(**options), Limits(**limits or {}))
+
+    return read
+
+
+@pytest.fixture(scope="session")
+def refusal(read):
+    def refusal(*args, **options):
+        with pytest.raises(UnreadableFileError) as caught:
+            read(*args, **options)
+        return str(caught.value)
+
+    return refusal
+
+
+@pytest.fixture(scope="session")
+def records():
+    def records(table):
+        value = cells.loads if table.typed else str
+        return [{k: value(v) for k, v in row.items() if v is not None} for row in table.frame.to_dicts()]
+
+    return records
+
+
+@pytest.fixture(scope="session")
+def xlsx():
+    def xlsx(rows, edit=None):
+        book, saved = openpyxl.Workbook(), io.BytesIO()
+        for row in rows:
+            book.active.append(row)
+        if edit:
+            edit(book)
+        book.save(saved)
+        return saved.getvalue()
+
+    return xlsx

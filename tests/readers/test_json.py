@@ -1,0 +1,85 @@
+import json
+
+import pytest
+
+ROWS = [{"q": "a", "n": 1}, {"q": "b", "late": None}]
+LINES = [json.dumps(row) for row in ROWS]
+CHAT = [{"role": "user", "content": "Hi"}]
+
+
+@pytest.mark.parametrize("name", ["f.json", "f.jsonl", "F.NDJSON"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        json.dumps(ROWS),
+        json.dumps({"tags": ["x"], "rows": ROWS}, indent=2),
+        "\n\n".join(LINES),
+        "\r".join(LINES),
+    ],
+)
+def test_every_layout_is_read_under_every_suffix(read, records, text, name):
+    assert records(read(text, name)) == ROWS
+
+
+@pytest.mark.parametrize(
+    "row", [{"q": "a", "choices": ["x", "y"]}, {"input": CHAT, "ideal": "x"}, {"m": CHAT}]
+)
+def test_one_object_is_one_row(read, records, row):
+    assert records(read(json.dumps(row), "f.json")) == [row]
+
+
+def test_values_keep_their_spelling_and_escapes_get_one(read):
+    table = read(
+        r'{"n": [1.0, 1E5, -0, 1e999], "s": "\u00e9\/\ud83d\ude00", "o": {"\u00e9": "\\u1 "}}', "f.jsonl"
+    )
+    assert table.frame.rows() == [("[1.0,1E5,-0,1e999]", '"é/😀"', r'{"é":"\\u1 "}')]
+
+
+def test_a_key_may_first_appear_late_and_rows_count_lines(read):
+    table = read('{"a":1}\n' * 6000 + '\n{"b":null}', "f.jsonl")
+    assert (table.frame.row(0), table.frame.row(-1), table.rows[-1]) == (("1", None), (None, "null"), 6002)
+
+
+def test_several_lists_need_records(read, refusal, records):
+    text = json.dumps({"train": ROWS[:1], "test": ROWS, "more": {"dev": ROWS[1:]}})
+    assert '"train", "test", "more.dev". Choose with `records:`' in refusal(text, "f.json")
+    assert '"train", "test"' in refusal(text, "f.json", records="tests")
+    assert records(read(text, "f.json", records="test")) == ROWS
+    assert records(read(text, "f.json", records="more.dev")) == ROWS[1:]
+
+
+@pytest.mark.parametrize(("text", "name"), [('[["a",1],["b",2]]', "f.json"), ('["a",1]\n["b",2]', "f.jsonl")])
+def test_rows_that_are_lists_need_a_header(read, refusal, records, text, name):
+    assert "`header:`" in refusal(text, name)
+    assert "has 2 values" in refusal(text, name, header=["q"])
+    assert records(read(text, name, header=["q", "n"])) == [{"q": "a", "n": 1}, {"q": "b", "n": 2}]
+
+
+def test_a_row_that_is_a_chat_stays_whole(read, records):
+    assert records(read(json.dumps([CHAT]), "f.json", header=["input"])) == [{"input": CHAT}]
+
+
+@pytest.mark.parametrize("text", ["[]", '{"rows": []}'])
+def test_an_empty_list_gives_no_rows(read, text):
+    assert read(text, "f.json").frame.height == 0
+
+
+@pytest.mark.parametrize(
+    ("text", "name", "reason"),
+    [
+        ('{"a":1}\n{"a":secret}', "f.jsonl", "line 2: this is not valid JSON"),
+        ('[\n{"a":1},\n{"a":"secret",}]', "f.json", "line 3: this is not valid JSON"),
+        ('{"a":1}\n{"a":"secret', "f.jsonl", "line 2: this is not valid JSON: it ends"),
+        ('{"a":NaN}', "f.jsonl", "NaN"),
+        ('{"a":"secret\\ud83d and more"}', "f.jsonl", "surrogate"),
+        ('{"a":"secret","a":2}', "f.jsonl", 'the key "a" is repeated'),
+        ('{"r":[{"a":1}],"r":[{"a":2}]}', "f.json", 'the key "r" is repeated'),
+        ('{"q":{"0":"secret"},"a":{"0":"y"}}', "f.json", 'orient="records"'),
+        ('{"q":["secret"],"a":["y"]}', "f.json", "`records:`"),
+        ('"secret"', "f.json", "single value"),
+    ],
+)
+def test_faults_are_refused_without_their_values(refusal, text, name, reason):
+    message = refusal(text, name)
+    assert reason in message
+    assert "secret" not in message
