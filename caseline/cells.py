@@ -36,6 +36,12 @@ def join(members: Mapping[str, str]) -> str:
     return "{" + ",".join(f"{dumps(key)}:{members[key]}" for key in sorted(members)) + "}"
 
 
+def plain(text: str | None) -> str:
+    """An input or an expected answer as people read it: the value alone, or one `key: value` line for each."""
+    values = {key: loads(cell) if cell.startswith('"') else cell for key, cell in split(text).items()}
+    return "\n".join(value if len(values) == 1 else f"{key}: {value}" for key, value in values.items())
+
+
 def encode(text: pl.Expr) -> pl.Expr:
     """Plain text as string cells. Null gives the cell `null`."""
     return _inner(pl.struct(v=text).struct.json_encode(), '{"v":')

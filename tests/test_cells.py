@@ -6,17 +6,10 @@ from hypothesis import strategies as st
 
 from caseline import cells
 
-TEXT = st.text(
-    st.sampled_from('"\\,:{}[]/ab$^*.\n\0\x1f\x7fé😀\u2028') | st.characters(codec="utf-8"), max_size=6
-)
+TEXT = st.text(st.sampled_from('"\\,:{}[]/ab$^*.\n\0\x1f\x7fé😀\u2028') | st.characters(codec="utf-8"), max_size=6)
 KEYS = st.sampled_from(["a", "b", "é", "", '"a"', "a\\", "*", "^a$", "a b", "\n", "😀"])
 VALUES = st.recursive(
-    st.none()
-    | st.booleans()
-    | st.integers()
-    | st.floats(allow_nan=False, allow_infinity=False)
-    | TEXT
-    | KEYS,
+    st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | TEXT | KEYS,
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(KEYS, inner, max_size=3),
     max_leaves=4,
 )
@@ -76,9 +69,7 @@ def test_pack_agrees_with_join(members):
 @given(OBJECTS)
 def test_unpack_undoes_join(members):
     columns = cells.unpack(strings([cells.join(members), None]), list(members))
-    assert {key: column.to_list() for key, column in columns.items()} == {
-        k: [c, None] for k, c in members.items()
-    }
+    assert {key: column.to_list() for key, column in columns.items()} == {k: [c, None] for k, c in members.items()}
 
 
 @given(st.lists(OBJECTS, max_size=4), KEYS)

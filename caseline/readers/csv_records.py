@@ -48,9 +48,7 @@ def records(source: Source, text: bytes, dialect: Dialect) -> Iterator[Record]:
                 )
             # A quoted cell is at most twice its text. The exact size is checked on the finished table.
             if found.end() - at > 2 * limit + 4:
-                raise source.over_limit(
-                    "cell_size", "a cell", f"row {number}, column {len(record.cells) + 1}"
-                )
+                raise source.over_limit("cell_size", "a cell", f"row {number}, column {len(record.cells) + 1}")
             inside, bare, line_end = found.groups()
             record.cells.append((bare if inside is None else inside.replace(b'""', b'"')).decode())
             at = found.end()

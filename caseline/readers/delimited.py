@@ -49,9 +49,7 @@ def read(source: Source) -> Table:
     return grid.build(source, header, body.get_columns(), rows, f"{kind}, {label}, {encoding}")
 
 
-def _read_regular(
-    source: Source, text: bytes, start: int, dialect: Dialect, width: int
-) -> pl.DataFrame | None:
+def _read_regular(source: Source, text: bytes, start: int, dialect: Dialect, width: int) -> pl.DataFrame | None:
     """The rows at pyarrow's speed, or None unless they are all of one width and properly quoted."""
     if dialect.padded or b"\0" in text:
         return None
@@ -89,9 +87,7 @@ def _properly_quoted(content: pa.Buffer, separator: str) -> bool:
     return bool(pc.match_substring_regex(whole, rf"\A{cell}(?:[{ends}]{cell})*\z")[0].as_py())
 
 
-def _read_irregular(
-    source: Source, text: bytes, dialect: Dialect, header_row: int, header: list[str]
-) -> pl.DataFrame:
+def _read_irregular(source: Source, text: bytes, dialect: Dialect, header_row: int, header: list[str]) -> pl.DataFrame:
     """The rows below the header, with short ones filled up and long ones refused."""
     width, named = len(header), len(grid.column_names(header))
     schema = {str(index): pl.String for index in range(width)}

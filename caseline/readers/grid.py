@@ -36,9 +36,7 @@ def find_header(source: Source, head: dict[int, list[str]]) -> tuple[int, list[s
     return number, head[number]
 
 
-def build(
-    source: Source, header: Sequence[str], body: Sequence[pl.Series], rows: pl.Series, format: str
-) -> Table:
+def build(source: Source, header: Sequence[str], body: Sequence[pl.Series], rows: pl.Series, format: str) -> Table:
     """The table for the columns below a header. `rows` numbers their cells."""
     place = "`header:`" if source.options.header else "the header"
     names = column_names(header)

@@ -75,9 +75,7 @@ def _lists(members: dict[str, msgspec.Raw], depth: int) -> dict[str, msgspec.Raw
         if _opens(value, rb"\["):
             found[key] = value
         elif depth > 1 and _opens(value, rb"\{"):
-            found |= {
-                f"{key}.{path}": inner for path, inner in _lists(MEMBERS.decode(value), depth - 1).items()
-            }
+            found |= {f"{key}.{path}": inner for path, inner in _lists(MEMBERS.decode(value), depth - 1).items()}
     return found
 
 

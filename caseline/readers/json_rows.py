@@ -43,16 +43,10 @@ def build(source: Source, rows: Iterable[tuple[int, bytes]], unit: str, format: 
         source.check_area(len(numbers), len(keys))
         if parsed:
             values = {key: [members.get(key) for members in parsed] for key in keys}
-            batches.append(
-                pl.DataFrame({k: pl.Series(v, dtype=pl.Binary).cast(pl.String) for k, v in values.items()})
-            )
+            batches.append(pl.DataFrame({k: pl.Series(v, dtype=pl.Binary).cast(pl.String) for k, v in values.items()}))
     if empty:
         source.notices.append(f"Passed over {numbered(f'empty {unit}', empty)}.")
-    frame = (
-        pl.concat(batches, how="diagonal")
-        if batches
-        else pl.DataFrame(schema=dict.fromkeys(header, pl.String))
-    )
+    frame = pl.concat(batches, how="diagonal") if batches else pl.DataFrame(schema=dict.fromkeys(header, pl.String))
     return Table(frame, pl.Series(numbers, dtype=pl.Int64), format, True, source.notices, source.warnings)
 
 
@@ -74,9 +68,7 @@ def is_chat(value: bytes | msgspec.Raw) -> bool:
     )
 
 
-def syntax_error(
-    source: Source, error: msgspec.DecodeError, text: bytes, place: str = ""
-) -> UnreadableFileError:
+def syntax_error(source: Source, error: msgspec.DecodeError, text: bytes, place: str = "") -> UnreadableFileError:
     """The refusal for text that is not JSON. Without a place, it gives the line in `text`."""
     offset = re.search(r" \(byte (\d+)\)", str(error))
     at = int(offset[1]) if offset else len(text.rstrip())

@@ -28,9 +28,7 @@ def read(source: Source) -> Table:
         # polars keeps one copy of a repeated string, so the size can be checked before it is spelled out.
         stored = pl.read_parquet(io.BytesIO(source.data))
     except _DAMAGE:
-        raise source.refusal(
-            "the Parquet file is damaged, encrypted or incomplete. Export it again."
-        ) from None
+        raise source.refusal("the Parquet file is damaged, encrypted or incomplete. Export it again.") from None
     size = 0
     for column in stored:
         for depth, leaf in _leaves(column.alias("")):
@@ -80,9 +78,7 @@ def _text_size(leaf: pl.Series) -> int:
 def _cells(source: Source, column: pl.Series) -> pl.Series:
     leaves = [leaf for _, leaf in _leaves(column.alias(""))]
     if any(leaf.dtype.is_float() and not leaf.is_finite().all() for leaf in leaves):
-        source.warnings.append(
-            f"NaN and infinite numbers in column {quoted([column.name])} were read as null."
-        )
+        source.warnings.append(f"NaN and infinite numbers in column {quoted([column.name])} were read as null.")
     if all(map(_is_json, leaves)):
         return column.to_frame().select(cells.encode(pl.first())).to_series()
     values = (

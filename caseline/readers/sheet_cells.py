@@ -34,9 +34,7 @@ def load(source: Source, reader: fastexcel.ExcelReader, name: str) -> tuple[list
         text = _iso_dates(text, _stacked(sheet("duration").to_polars()))
     if errors and (faults := errors.errors):
         places = [fault.offset_position for fault in faults]
-        text = text.scatter(
-            [column * height + row for row, column in places], [_error(f.detail) for f in faults]
-        )
+        text = text.scatter([column * height + row for row, column in places], [_error(f.detail) for f in faults])
         rows = sorted({row + 1 for row, _ in places})
         source.warnings.append(f"Formula errors in {numbered('row', rows)} were kept as text.")
     return [text.slice(start, height) for start in range(0, len(text), height)], left

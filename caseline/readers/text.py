@@ -37,9 +37,7 @@ def as_utf8(source: Source) -> tuple[bytes, str]:
     # When none of these fits, the library goes on to guess.
     if decoded.contains_replacement_characters or used not in ([given] if given else [marked, "cp1252"]):
         tried = given or "UTF-8, UTF-16 or Windows-1252"
-        raise source.refusal(
-            f"it is not text in {tried}. Save it as UTF-8, or name its encoding, {_EXAMPLE}."
-        )
+        raise source.refusal(f"it is not text in {tried}. Save it as UTF-8, or name its encoding, {_EXAMPLE}.")
     if used == "cp1252" and not given:
         source.warnings.append(
             f"The file is not UTF-8 and was read as Windows-1252, giving {quoted(_accented_words(text))}. "

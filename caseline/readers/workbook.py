@@ -17,9 +17,7 @@ from caseline.readers.table import Table
 
 _DAMAGE = (fastexcel.FastExcelError, BadZipFile, ExpatError, zlib.error, EOFError, LookupError, ValueError)
 _UNSUPPORTED_ZIP = (NotImplementedError, RuntimeError)
-_XLS_DIMENSIONS = re.compile(
-    rb"\x00\x02\x0e\x00..\x00\x00(..[\x00\x01]\x00).\x00(.[\x00\x01])\x00\x00", re.DOTALL
-)
+_XLS_DIMENSIONS = re.compile(rb"\x00\x02\x0e\x00..\x00\x00(..[\x00\x01]\x00).\x00(.[\x00\x01])\x00\x00", re.DOTALL)
 
 
 def read(source: Source) -> Table:
@@ -37,9 +35,7 @@ def read(source: Source) -> Table:
     frame = pl.DataFrame({str(index): column for index, column in enumerate(columns)})
     filled = frame.select(pl.any_horizontal(False, pl.all() != "")).to_series().arg_true()
     if filled.is_empty():
-        raise source.refusal(
-            "the sheet is empty. Fill it, or choose another with `sheet:`.", f"sheet {quoted([name])}"
-        )
+        raise source.refusal("the sheet is empty. Fill it, or choose another with `sheet:`.", f"sheet {quoted([name])}")
     top = filled[: grid.HEAD_ROWS + (source.options.header_row or 0)]
     number, header = grid.find_header(source, {row + 1: list(frame.row(row)) for row in top})
     # Empty columns are put back on the left and right, so that messages count columns as the sheet does.
@@ -67,13 +63,9 @@ def _open_xls(source: Source) -> tuple[fastexcel.ExcelReader, str]:
     for found in _XLS_DIMENSIONS.finditer(source.data):
         height, width = struct.unpack("<IH", found[1] + found[2])
         area += height * width
-    source.check_unpacked(
-        area * xlsx_survey.SHEET_SLOT_BYTES, "the area of its sheets, counting empty cells,"
-    )
+    source.check_unpacked(area * xlsx_survey.SHEET_SLOT_BYTES, "the area of its sheets, counting empty cells,")
     reader = fastexcel.read_excel(source.data)
-    name = _choose(
-        source, reader.sheet_names, lambda sheet: reader.load_sheet(sheet, n_rows=0).visible == "visible"
-    )
+    name = _choose(source, reader.sheet_names, lambda sheet: reader.load_sheet(sheet, n_rows=0).visible == "visible")
     return reader, name
 
 
@@ -88,7 +80,5 @@ def _choose(source: Source, names: list[str], is_visible: Callable[[str], bool])
         cause = "no sheet is visible" if wanted is None else f"there is no sheet {quoted([wanted])}"
         raise source.refusal(f"{cause}. Set `sheet:` to one of {quoted(names)}.")
     if others := [other for other in names if other != name]:
-        source.notices.append(
-            f"Read sheet {quoted([name])} and passed over {quoted(others)}. Choose with `sheet:`."
-        )
+        source.notices.append(f"Read sheet {quoted([name])} and passed over {quoted(others)}. Choose with `sheet:`.")
     return name

@@ -1,6 +1,13 @@
 """The base of every settings model."""
 
-from pydantic import BaseModel, ConfigDict
+import re
+from datetime import timedelta
+from typing import Annotated
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, WithJsonSchema
+
+Names = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+"""Lets a list of names be written as one name."""
 
 
 class Settings(BaseModel):
@@ -12,3 +19,15 @@ class Settings(BaseModel):
         validate_by_name=True,
         defer_build=True,
     )
+
+
+def _duration(value: object) -> object:
+    units = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
+    if isinstance(value, timedelta):
+        return value
+    if not (match := re.fullmatch(r"(\d{1,6}(?:\.\d+)?) ?([smhd]?)", str(value))):
+        raise ValueError("Write a duration like 30s, 5m, 2h or 7d.")
+    return timedelta(**{units[match[2] or "s"]: float(match[1])})
+
+
+Duration = Annotated[timedelta, BeforeValidator(_duration), WithJsonSchema({"type": ["string", "number"]})]

@@ -101,8 +101,7 @@ def answer(record):
         ),
         (
             "inspect",
-            '{"id":"c1","input":"Hi","target":"yes",'
-            '"metadata":{"case_id":"c1","failure_class":"tone","tags":["eu"]}}',
+            '{"id":"c1","input":"Hi","target":"yes","metadata":{"case_id":"c1","failure_class":"tone","tags":["eu"]}}',
         ),
         (
             "risicare",
@@ -196,9 +195,7 @@ _VALUES = st.recursive(_WORDS | st.integers(), lambda inner: st.lists(inner) | s
 @example({"a": {"a": 1, "b": 2}, "b": {"a": 3, "b": 4}})
 def test_columns_are_told_apart_whatever_they_hold(columns):
     record = line("promptfoo", *columns.values(), shape=Shape(tuple(columns)))
-    assert list(record["vars"].values()) == [
-        v if isinstance(v, str) else compact(v) for v in columns.values()
-    ]
+    assert list(record["vars"].values()) == [v if isinstance(v, str) else compact(v) for v in columns.values()]
 
 
 @pytest.mark.parametrize(
@@ -266,9 +263,7 @@ def test_a_column_name_cannot_add_to_a_promptfoo_config(name, value):
 def test_file_names_stay_text_in_python_runners(name):
     files = ['it\'s "{a}"\n.jsonl', "class.jsonl", "1.jsonl"]
     [source] = FORMATS[name].runners(files, frame([case("Hi")]), PLAIN).values()
-    assert set(files) <= {
-        node.value for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Constant)
-    }
+    assert set(files) <= {node.value for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Constant)}
 
 
 def test_images_take_each_tools_form():

@@ -30,9 +30,7 @@ def test_titles_of_several_cells_are_set_apart_by_an_empty_row(read):
     assert read("Saved,today\n\nq,a,b\n1,2,3\n4,5,6\n").frame.columns == ["q", "a", "b"]
 
 
-@pytest.mark.parametrize(
-    "cell", ['"Hi" she said', '5" and 6"', " padded ", "#1", "1e5", "\ufeffx", "a\\", "a\0"]
-)
+@pytest.mark.parametrize("cell", ['"Hi" she said', '5" and 6"', " padded ", "#1", "1e5", "\ufeffx", "a\\", "a\0"])
 def test_a_cell_is_read_as_typed(read, cell):
     assert read(f"q,a\n{cell},x\n").frame.rows() == [(cell, "x")]
 

@@ -21,17 +21,13 @@ def test_every_layout_is_read_under_every_suffix(read, records, text, name):
     assert records(read(text, name)) == ROWS
 
 
-@pytest.mark.parametrize(
-    "row", [{"q": "a", "choices": ["x", "y"]}, {"input": CHAT, "ideal": "x"}, {"m": CHAT}]
-)
+@pytest.mark.parametrize("row", [{"q": "a", "choices": ["x", "y"]}, {"input": CHAT, "ideal": "x"}, {"m": CHAT}])
 def test_one_object_is_one_row(read, records, row):
     assert records(read(json.dumps(row), "f.json")) == [row]
 
 
 def test_values_keep_their_spelling_and_escapes_get_one(read):
-    table = read(
-        r'{"n": [1.0, 1E5, -0, 1e999], "s": "\u00e9\/\ud83d\ude00", "o": {"\u00e9": "\\u1 "}}', "f.jsonl"
-    )
+    table = read(r'{"n": [1.0, 1E5, -0, 1e999], "s": "\u00e9\/\ud83d\ude00", "o": {"\u00e9": "\\u1 "}}', "f.jsonl")
     assert table.frame.rows() == [("[1.0,1E5,-0,1e999]", '"é/😀"', r'{"é":"\\u1 "}')]
 
 

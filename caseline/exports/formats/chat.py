@@ -63,10 +63,7 @@ def is_chat(column: pl.Series) -> pl.Series:
 
 def is_rich(columns: Mapping[str, pl.Series], shape: Shape) -> pl.Series:
     """The cases that hold a chat or an image, so that plain text cannot stand for them."""
-    masks = [
-        fields.text(column) != '""' if key in shape.images else is_chat(column)
-        for key, column in columns.items()
-    ]
+    masks = [fields.text(column) != '""' if key in shape.images else is_chat(column) for key, column in columns.items()]
     return pl.select(pl.any_horizontal(pl.lit(mask) for mask in masks)).to_series()
 
 
@@ -135,8 +132,8 @@ def _part(given: Any) -> str | Image:
         case str(text) | {"type": "text" | "input_text" | "output_text", "text": str(text)}:
             return text
         # A path is left as text: a message must not make a tool read a local file.
-        case {"image_url": {"url": str(url)}} | {"image_url": str(url)} | {"image": str(url)} if (
-            url.startswith(("http://", "https://", "data:image/"))
+        case {"image_url": {"url": str(url)}} | {"image_url": str(url)} | {"image": str(url)} if url.startswith(
+            ("http://", "https://", "data:image/")
         ):
             return Image(url)
     return cells.dumps(given)

@@ -48,9 +48,7 @@ def lines(cases: pl.DataFrame, shape: Shape, load_image: LoadImage) -> pl.Series
 
 
 def runners(files: list[str], cases: pl.DataFrame, shape: Shape) -> dict[str, str]:
-    tasks = [
-        _TASK.format(name=name, file=file) for file, name in names.file_identifiers(files, _TAKEN).items()
-    ]
+    tasks = [_TASK.format(name=name, file=file) for file, name in names.file_identifiers(files, _TAKEN).items()]
     return {"caseline_task.py": _HEADER + "".join(tasks)}
 
 
@@ -111,9 +109,7 @@ def _content(parts: list[str | chat.Image]) -> str | list[dict[str, str]]:
 
 
 def _part(part: str | chat.Image) -> dict[str, str]:
-    return (
-        {"type": "text", "text": part} if isinstance(part, str) else {"type": "image", "image": part.source}
-    )
+    return {"type": "text", "text": part} if isinstance(part, str) else {"type": "image", "image": part.source}
 
 
 FORMAT = Format(lines, runners, image_files=True)

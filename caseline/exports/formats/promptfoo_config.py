@@ -54,9 +54,7 @@ def _prompt(cases: pl.DataFrame, shape: Shape) -> str:
     chats = {key for key, column in fields.inputs(cases, shape).items() if chat.is_chat(column).any()}
     if chats or shape.images:
         return _building_prompt(chats, shape)
-    paragraphs = [
-        _printed(fields.label(key, shape)) + "{{" + name + "}}" for key, name in variables(shape).items()
-    ]
+    paragraphs = [_printed(fields.label(key, shape)) + "{{" + name + "}}" for key, name in variables(shape).items()]
     return json.dumps([{"role": "user", "content": "\n\n".join(paragraphs)}])
 
 

@@ -1,0 +1,34 @@
+"""Who is asking, and what they may do."""
+
+import getpass
+import os
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from caseline.errors import NotAllowedError
+
+Role = Literal["viewer", "member", "admin", "owner"]
+ROLES: tuple[Role, ...] = get_args(Role)
+
+
+@dataclass(frozen=True)
+class Actor:
+    name: str
+    role: Role = "owner"
+    is_key: bool = False
+    """A key is a member that cannot see the holdout."""
+
+    def has(self, role: Role) -> bool:
+        return ROLES.index(self.role) >= ROLES.index(role)
+
+    def require(self, role: Role, action: str) -> None:
+        if not self.has(role):
+            raise NotAllowedError(f"A {'key' if self.is_key else self.role} cannot {action}. Ask an admin.")
+
+
+PIPELINE = Actor("pipeline", "member", is_key=True)
+
+
+def person(name: str | None = None) -> Actor:
+    """Whoever runs this process. They can read the storage, so they are an owner."""
+    return Actor(name or os.environ.get("CASELINE_AUTHOR") or getpass.getuser())

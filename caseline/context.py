@@ -1,0 +1,170 @@
+"""A project and its datasets, as the rest of the library receives them: settings and places."""
+
+import os
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from upath import UPath
+
+from caseline import words
+from caseline.errors import NotFoundError, SettingsError
+from caseline.settings import files as settings_files
+from caseline.settings.dataset import DatasetSettings
+from caseline.settings.project import ProjectSettings
+from caseline.store import files
+from caseline.store.history import CaseLog
+from caseline.store.root import Store, open_store
+
+
+class ProjectContext:
+    """Reads each settings file once. Make a new one to see later edits."""
+
+    def __init__(self, root: Path | str | None = None, *, new_store: bool = False) -> None:
+        self.root = Path(root or os.environ.get("CASELINE_PROJECT") or ".").expanduser().resolve()
+        self._new_store = new_store
+        self._read: dict[str, DatasetContext] = {}
+
+    @cached_property
+    def settings(self) -> ProjectSettings:
+        path = self.root / "caseline.yaml"
+        return settings_files.read(path, ProjectSettings, path.name) if path.exists() else ProjectSettings()
+
+    @cached_property
+    def store(self) -> Store:
+        self.require()
+        path = files.locate(self.root, self.settings.storage)
+        return open_store(path, self.root / "caseline.lock", adopt=self._new_store)
+
+    @property
+    def exports(self) -> UPath:
+        if self.settings.exports is None and self.store.shared:
+            return self.store.path / "exports"
+        return files.locate(self.root, self.settings.exports or "exports")
+
+    @property
+    def scratch(self) -> Path:
+        """The folder of everything that can be deleted at any time."""
+        return self.root / ".caseline"
+
+    @cached_property
+    def fingerprints(self) -> files.Fingerprints:
+        return files.Fingerprints(self.scratch / "fingerprints")
+
+    def require(self) -> None:
+        if not any((self.root / name).exists() for name in ("datasets", "caseline.yaml", "caseline.lock")):
+            raise NotFoundError(
+                f"{self.root} is not a Caseline project. Run `caseline init` there, or give --project DIR."
+            )
+
+    def files(self) -> dict[str, Path]:
+        """Each dataset's file, by key."""
+        found = sorted(path for end in ("yml", "yaml") for path in self.root.glob(f"datasets/[!.]*.{end}"))
+        return {path.stem: path for path in reversed(found)}
+
+    def file(self, key: str) -> Path:
+        """Where a dataset's file is, or would be."""
+        check_key(key)
+        other = self.root / "datasets" / f"{key}.yml"
+        usual = other.with_suffix(".yaml")
+        return other if other.exists() and not usual.exists() else usual
+
+    def dataset(self, key: str) -> "DatasetContext":
+        if key not in self._read:
+            path = self.file(key)
+            if not path.exists():
+                self.require()
+                near = settings_files.nearest(key, self.files())
+                remedy = f"The nearest key is `{near}`." if near else "Make one with `caseline import`."
+                raise NotFoundError(f"There is no dataset `{key}`. {remedy}")
+            settings = settings_files.read(path, DatasetSettings, f"datasets/{path.name}")
+            self._read[key] = DatasetContext(self, key, settings)
+        return self._read[key]
+
+    @cached_property
+    def _survey(self) -> tuple[dict[str, "DatasetContext"], dict[str, str]]:
+        good, broken = {}, {}
+        for key in sorted(self.files()):
+            try:
+                good[key] = self.dataset(key)
+            except SettingsError as error:
+                broken[key] = str(error)
+        broken |= _clashes(good, self.store if self.root.joinpath("caseline.lock").exists() else None)
+        return {key: dataset for key, dataset in good.items() if key not in broken}, broken
+
+    @property
+    def datasets(self) -> dict[str, "DatasetContext"]:
+        """The datasets whose settings are sound."""
+        return self._survey[0]
+
+    @property
+    def broken(self) -> dict[str, str]:
+        """What is wrong with each of the others."""
+        return self._survey[1]
+
+    def show(self, path: UPath | Path) -> str:
+        """A path as a user of the project would write it."""
+        return str(path).removeprefix(f"{self.root}{os.sep}")
+
+
+@dataclass(frozen=True)
+class DatasetContext:
+    project: ProjectContext
+    key: str
+    settings: DatasetSettings
+
+    @property
+    def name(self) -> str:
+        return self.settings.name or self.key
+
+    @property
+    def folder(self) -> UPath:
+        return self.project.store.folder(self.key)
+
+    @property
+    def log(self) -> CaseLog:
+        return CaseLog(self.folder)
+
+
+def slug(text: str) -> str:
+    """A name that Dagster accepts for a group, a job or an op."""
+    return re.sub(r"[^A-Za-z0-9_]", "_", text)
+
+
+def check_key(key: str) -> None:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,62}", key):
+        raise SettingsError(
+            f"`{key}` cannot be a dataset's key. Use up to 63 letters, digits, - and _, and put the name that "
+            "people see under `name:`."
+        )
+
+
+def _clashes(datasets: dict[str, DatasetContext], store: Store | None) -> dict[str, str]:
+    """The datasets that cannot stand beside the others."""
+    problems = {}
+    for what, remedy, value_of in (
+        ("name", "Change its `name:`.", lambda dataset: dataset.name),
+        ("Dagster group", "Rename its file.", lambda dataset: slug(dataset.key).lower()),
+    ):
+        holders: dict[str, list[str]] = {}
+        for key, dataset in datasets.items():
+            holders.setdefault(value_of(dataset), []).append(key)
+        for value, keys in holders.items():
+            if len(keys) > 1:  # A newcomer must not take down a dataset that has data.
+                first, *others = sorted(keys, key=lambda key: not (store and store.folder(key).exists()))
+                for key in others:
+                    problems[key] = f"datasets/{key}.yaml: `{first}` has the {what} `{value}` too. {remedy}"
+    for key in datasets:
+        if circle := _circle(datasets, [key]):
+            problems[key] = f"datasets/{key}.yaml: it feeds itself, through {words.listing(circle)}."
+    return problems
+
+
+def _circle(datasets: dict[str, DatasetContext], path: list[str]) -> list[str] | None:
+    for key in datasets[path[-1]].settings.upstream:
+        if key == path[0]:
+            return path
+        if key in datasets and key not in path and (circle := _circle(datasets, [*path, key])):
+            return circle
+    return None

@@ -1,0 +1,44 @@
+"""Lays out a new project."""
+
+import shutil
+from importlib.util import find_spec
+from pathlib import Path
+
+from caseline.context import ProjectContext
+from caseline.errors import ConflictError
+
+_IGNORED = (".caseline/", "store/", "exports/")
+_SETTINGS = """\
+# Every key is optional.
+# storage: store            # A folder or s3://bucket/path. It is the only copy of labels and history: back it up.
+# failure_classes: [wrong_answer, refusal]
+# limits: {run_cases: 200000}
+"""
+
+
+def init(project: ProjectContext) -> None:
+    """Add what is missing, and change nothing that is there."""
+    (project.root / "datasets").mkdir(parents=True, exist_ok=True)
+    if not (settings := project.root / "caseline.yaml").exists():
+        settings.write_text(_SETTINGS)
+    ignore = project.root / ".gitignore"
+    present = ignore.read_bytes() if ignore.exists() else b""
+    if absent := [line for line in _IGNORED if line.encode() not in present.split()]:
+        ignore.write_bytes(b"\n".join([*present.splitlines(), *map(str.encode, absent), b""]))
+    _ = project.store
+
+
+def copy_example(project: ProjectContext) -> None:
+    """Put the example's files into a new folder, or leave an earlier copy as it is."""
+    installed = find_spec("caseline_example")
+    checkout = Path(__file__).parents[1] / "examples"
+    example = (
+        checkout if checkout.is_dir() or not installed else Path(next(iter(installed.submodule_search_locations or ())))
+    )
+    if (project.root / "datasets" / "support.yaml").exists() and (project.root / "data" / "tickets.csv").exists():
+        return
+    if project.root.exists() and any(project.root.iterdir()):
+        raise ConflictError(f"{project.root} is not empty. Name a new folder for the demo.")
+    for folder in ("data", "datasets"):
+        shutil.copytree(example / folder, project.root / folder)
+    shutil.copy(example / "caseline.yaml", project.root)

@@ -1,0 +1,118 @@
+"""The settings in `datasets/<key>.yaml`."""
+
+from typing import Annotated, Any, Literal, Self, get_args
+
+from pydantic import Discriminator, Field, PositiveInt, Tag, model_validator
+
+from caseline.settings.base import Names, Settings
+from caseline.settings.sources import GalileoSource, LibrarySource, TableSource, UploadSource
+from caseline.settings.split import SplitSettings
+from caseline.settings.traces import TraceSource
+
+FormatName = Literal["promptfoo", "deepeval", "inspect", "risicare"]
+CheckName = Literal[
+    "twin_leakage",
+    "near_duplicate_leakage",
+    "conflicting_labels",
+    "duplicates",
+    "label_balance",
+    "test_size",
+    "moved_cases",
+    "held_out",
+]
+Severity = Literal["warn", "block", "off"]
+Labels = Literal["boolean"] | tuple[str, ...]
+SOURCE_KINDS = ("upload", "traces", "dataset", "galileo")
+
+
+def _kind(source: Any) -> str | None:
+    keys = source if isinstance(source, dict) else getattr(source, "__dict__", ())
+    return next((f"<{kind}>" for kind in SOURCE_KINDS if kind in keys), None)
+
+
+Source = Annotated[
+    Annotated[UploadSource, Tag("<upload>")]
+    | Annotated[TraceSource, Tag("<traces>")]
+    | Annotated[LibrarySource, Tag("<dataset>")]
+    | Annotated[GalileoSource, Tag("<galileo>")],
+    Discriminator(_kind, custom_error_type="source_kind", custom_error_message="Unknown kind of source"),
+]
+
+
+class DatasetSettings(Settings):
+    name: str | None = Field(None, min_length=1, max_length=255)
+    """The name that people see, unique in the project. Default: the key."""
+    description: str = ""
+    """What the dataset is for."""
+    tags: Annotated[tuple[str, ...], Names] = ()
+    """Words to find it by."""
+    purpose: Literal["test", "training"] | None = None
+    """`test` for a ground-truth set; `training` for a set that must not overlap its `test_sets`."""
+    test_sets: Annotated[tuple[str, ...], Names] = ()
+    """The keys of the test sets that a training set is checked against."""
+    labels: Labels | None = None
+    """`boolean`, or the list of allowed answers."""
+    sources: tuple[Source, ...] = ()
+    """Where cases come from."""
+    holdout: int | None = Field(None, ge=0, le=50)
+    """The percentage of new cases to hold out. Once above 0 it is final."""
+    looks: PositiveInt | None = None
+    """The most looks at the holdout that are allowed. Default: no limit."""
+    split: SplitSettings = Field(default_factory=SplitSettings)
+    """How the ready dev cases are split."""
+    exports: Annotated[tuple[FormatName, ...], Names] = ("promptfoo", "deepeval", "inspect")
+    """The formats that the pipeline keeps up to date."""
+    near_duplicates: bool | Annotated[float, Field(ge=0.5, le=1)] = Field(True, union_mode="left_to_right")
+    """Search for near-duplicates: `true` for a similarity of 0.8, another similarity, or `false`."""
+    checks: dict[CheckName, Severity] = Field(default_factory=dict)
+    """What a failed check does. Default: `warn`, and `block` for `held_out`."""
+
+    @property
+    def tables(self) -> list[TableSource]:
+        return [source for source in self.sources if isinstance(source, TableSource)]
+
+    @property
+    def trace_sources(self) -> dict[str, TraceSource]:
+        """The trace sources by name. A second source on one store is `<store>_2`."""
+        named: dict[str, TraceSource] = {}
+        for source in self.sources:
+            if isinstance(source, TraceSource):
+                name = source.name or source.traces.store
+                named[f"{name}_{len(named) + 1}" if name in named else name] = source
+        return named
+
+    @property
+    def upstream(self) -> list[str]:
+        """The datasets that feed this one."""
+        return [source.dataset for source in self.sources if isinstance(source, LibrarySource)]
+
+    @property
+    def similarity(self) -> float | None:
+        """The least similarity of near-duplicates, or None if the search is off."""
+        return 0.8 if self.near_duplicates is True else self.near_duplicates or None
+
+    @property
+    def severities(self) -> dict[CheckName, Severity]:
+        """The checks that apply to the dataset."""
+        chosen: dict[CheckName, Severity] = dict.fromkeys(get_args(CheckName), "warn")
+        chosen["held_out"] = "block"
+        chosen |= self.checks
+        applies = {
+            "held_out": bool(self.test_sets),
+            "near_duplicate_leakage": self.similarity is not None,
+            "moved_cases": not self.split.stable,
+        }
+        return {name: level for name, level in chosen.items() if level != "off" and applies.get(name, True)}
+
+    @model_validator(mode="after")
+    def _check_together(self) -> Self:
+        if self.test_sets and self.purpose != "training":
+            raise ValueError("`test_sets` needs `purpose: training`.")
+        if "near_duplicates" in self.split.group_by and self.similarity is None:
+            raise ValueError("`group_by: near_duplicates` needs the search. Remove `near_duplicates: false`.")
+        names = [source.name for source in self.sources if source.name]
+        if len(set(names)) < len(names):
+            raise ValueError("Two sources have the same `name`. Give each its own.")
+        if len(set(self.exports)) < len(self.exports):
+            raise ValueError("`exports` names a format twice.")
+        return self

@@ -1,0 +1,102 @@
+"""Reads settings files, and explains what is wrong with them."""
+
+import difflib
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+
+from caseline.errors import SettingsError
+from caseline.settings.dataset import SOURCE_KINDS
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def read(path: Path, model: type[Model], label: str) -> Model:
+    return parse(path.read_bytes(), model, label)
+
+
+def parse(content: bytes, model: type[Model], label: str) -> Model:
+    try:
+        # Scalars stay text until the model gives them a type, so a label `007` or a column `no` survives.
+        data = YAML(typ="base").load(content)
+    except MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        hint = " Write a path with / instead of \\." if "escape" in str(error.problem) else ""
+        raise SettingsError(f"{label}{line}: this is not valid YAML: {error.problem}.{hint}") from None
+    except YAMLError:
+        raise SettingsError(f"{label} is not UTF-8 text. Save it as UTF-8.") from None
+    return validate(_without_blanks(data) or {}, model, label)
+
+
+def validate(data: Any, model: type[Model], label: str) -> Model:
+    try:
+        return model.model_validate(data)
+    except ValidationError as error:
+        # A union reports once for each of its members; the first is enough.
+        problems: dict[str, str] = {}
+        for details in error.errors():
+            problems.setdefault(*_explain(details, model))
+        lines = (f"{label}: {place + ': ' if place else ''}{text}" for place, text in problems.items())
+        raise SettingsError("\n".join(lines)) from None
+
+
+def nearest(word: str, choices: Iterable[str]) -> str | None:
+    return next(iter(difflib.get_close_matches(word, list(choices), n=1, cutoff=0)), None)
+
+
+def _without_blanks(data: Any) -> Any:
+    if isinstance(data, dict):
+        return {key: _without_blanks(value) for key, value in data.items() if value not in ("", "null", "~")}
+    return [_without_blanks(item) for item in data] if isinstance(data, list) else data
+
+
+def _explain(details: ErrorDetails, model: type[BaseModel]) -> tuple[str, str]:
+    """The place of one problem, and its description."""
+    location = details["loc"]
+    place = ".".join(str(part + 1) if isinstance(part, int) else part for part in location if _is_key(part))
+    match details["type"]:
+        case "extra_forbidden":
+            valid = [field.alias or name for name, field in _owner(model, location).model_fields.items()]
+            return place, f"unknown key. The nearest valid key is `{nearest(str(location[-1]), valid)}`."
+        case "source_kind":
+            keys = details["input"] if isinstance(details["input"], dict) else ()
+            typo = next((k for k in keys if difflib.get_close_matches(str(k), SOURCE_KINDS)), None)
+            hint = f" The nearest valid key to `{typo}` is `{nearest(typo, SOURCE_KINDS)}`." if typo else ""
+            return place, f"a source needs one of the keys {', '.join(SOURCE_KINDS)}.{hint}"
+        case "model_type" | "dict_type":
+            return place, "expected lines of the form `key: value`."
+        case "tuple_type":
+            return place, "expected a list, such as [a, b], or lines that start with `- `."
+        case "missing":
+            return place, "this key is required."
+    text = details["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+    return place, text.rstrip(".") + "."
+
+
+def _is_key(part: str | int) -> bool:
+    """Whether a part of an error's location is the user's, not pydantic's name for a member of a union."""
+    return isinstance(part, int) or not (part[:1] == "<" or "[" in part or part in ("bool", "constrained-float"))
+
+
+def _owner(model: type[BaseModel], location: tuple[str | int, ...]) -> type[BaseModel]:
+    """The model that lacks the last key of a location."""
+    candidates = [model]
+    for part in location[:-1]:
+        name = str(part)
+        if name.startswith("<"):
+            candidates = [c for c in candidates if name.strip("<>") in c.model_fields]
+        elif field := candidates[0].model_fields.get(name):
+            candidates = list(_models(field.annotation)) or candidates
+    return candidates[0]
+
+
+def _models(annotation: Any) -> Iterator[type[BaseModel]]:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        yield annotation
+    for argument in get_args(annotation):
+        yield from _models(argument)

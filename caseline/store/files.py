@@ -1,0 +1,141 @@
+"""Whole files on a disk or in a bucket: writing them safely, and noticing when they change."""
+
+import hashlib
+import os
+import time
+import uuid
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from upath import UPath
+
+from caseline import hashing
+
+
+class Stamp(msgspec.Struct, frozen=True):
+    """What a file was when it was last read or written."""
+
+    sha256: str
+    size: int
+    token: str | None
+    """Cheap to get, and changes whenever the content may have."""
+
+
+def locate(base: Path, location: str) -> UPath:
+    """A path relative to `base`, or a URL."""
+    if location.startswith("s3://"):
+        limits = {"connect_timeout": 10, "read_timeout": 60, "retries": {"max_attempts": 2}}
+        return UPath(location, use_listings_cache=False, config_kwargs=limits)
+    if location.startswith("gs://"):
+        return UPath(location, use_listings_cache=False, requests_timeout=60)
+    return UPath(location) if "://" in location else UPath(base / Path(location).expanduser())
+
+
+def is_local(path: UPath) -> bool:
+    return path.protocol in ("", "file", "local")
+
+
+def write(path: UPath, data: bytes, sha256: str | None = None) -> Stamp:
+    """Write a file so that readers see the old content or the new, never a part."""
+    if is_local(path):
+        with _draft(path, data) as draft:
+            draft.replace(path.path)
+    else:
+        path.fs.pipe_file(path.path, data)
+    return Stamp(sha256 or hashing.of_bytes(data), len(data), probe(path)[1])
+
+
+def create_once(path: UPath, data: bytes) -> bytes:
+    """Write a file unless it exists, and return what it holds. Of two writers, both get the winner's."""
+    try:
+        if is_local(path):
+            with _draft(path, data) as draft:
+                os.link(draft, path.path)
+        else:
+            path.fs.pipe_file(path.path, data, mode="create")
+    except FileExistsError:
+        return path.read_bytes()
+    return data
+
+
+def probe(path: UPath) -> tuple[int, str | None]:
+    """A file's size and token."""
+    if is_local(path):
+        status = Path(path.path).stat()
+        return status.st_size, f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+    info = path.fs.info(path.path)
+    return info["size"], info.get("ETag") or info.get("etag")
+
+
+def modified(path: UPath) -> float:
+    return Path(path.path).stat().st_mtime if is_local(path) else path.fs.modified(path.path).timestamp()
+
+
+def below(folder: UPath) -> list[UPath]:
+    """Every file under a folder, which need not exist."""
+    start = len(folder.path.rstrip("/")) + 1
+    return [folder / name[start:] for name in folder.fs.find(folder.path)]
+
+
+def remove(folder: UPath) -> None:
+    if folder.exists():
+        folder.fs.rm(folder.path, recursive=True)
+
+
+def sweep(folder: UPath, *, keep: Collection[UPath], older_than: float) -> int:
+    """Delete a folder's other files, sparing those written in the last seconds, which a run may be reading."""
+    stale = [path for path in below(folder) if path not in keep and time.time() - modified(path) > older_than]
+    for path in stale:
+        path.unlink(missing_ok=True)
+    return len(stale)
+
+
+def engine_options(path: UPath) -> dict[str, Any] | None:
+    """What Delta and polars need, beyond the environment, to reach a path."""
+    if is_local(path):
+        return None
+    endpoint = os.environ.get("AWS_ENDPOINT_URL", "")
+    return {"aws_endpoint_url": endpoint, "aws_allow_http": "true"} if endpoint.startswith("http:") else {}
+
+
+class Fingerprints:
+    """Tells whether files are as stamped, and reads one at most once for each token that it has."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = UPath(folder)
+
+    def matches(self, path: UPath, stamp: Stamp) -> bool:
+        try:
+            size, token = probe(path)
+        except (FileNotFoundError, NotADirectoryError):
+            return False
+        if size != stamp.size or (token and token == stamp.token):
+            return size == stamp.size
+        if not (sha256 := self.recall(str(path), token)):
+            with path.open("rb") as file:
+                sha256 = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
+            self.remember(str(path), token, sha256)
+        return sha256 == stamp.sha256
+
+    def recall(self, name: str, token: str | None) -> str | None:
+        note = self._folder / hashing.of_values(name)
+        noted, _, sha256 = note.read_text().rpartition(" ") if note.exists() else ("", "", "")
+        return sha256 if noted == token else None
+
+    def remember(self, name: str, token: str | None, sha256: str) -> None:
+        if token:
+            write(self._folder / hashing.of_values(name), f"{token} {sha256}".encode())
+
+
+@contextmanager
+def _draft(path: UPath, data: bytes) -> Iterator[Path]:
+    draft = Path(path.path).with_name(f".{uuid.uuid4().hex}.draft")
+    draft.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        draft.write_bytes(data)
+        yield draft
+    finally:
+        draft.unlink(missing_ok=True)

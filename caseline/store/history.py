@@ -1,0 +1,204 @@
+"""A dataset's change log: one row for each change to a case, and the state that commits with those rows."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property
+
+import msgspec
+import polars as pl
+from upath import UPath
+
+from caseline.cases.shape import Identity, Shape
+from caseline.store.files import Fingerprints
+from caseline.store.log import TIME, Log, Result, Schema, conform
+
+CONTENT = ("input", "expected", "metadata", "failure_class")
+"""The fields that sources and people both change."""
+CASE: Schema = {
+    "id": pl.String,
+    **dict.fromkeys(CONTENT, pl.String),
+    "evidence": pl.String,
+    "from_evidence": pl.Boolean,
+    "trace_id": pl.String,
+    "source": pl.String,
+    "release": pl.String,
+    "prompt": pl.String,
+    "added": TIME,
+    "holdout": pl.Boolean,
+    "version": pl.Int64,
+    "removed": pl.Boolean,
+    # Derived from the content, so that sides and splits need not read it.
+    "answered": pl.Boolean,
+    "twin": pl.String,
+    "digest": pl.String,
+    # The base of the next merge: which source has the case, whether it still lists it, and the digest of
+    # what it last said. `base` holds that content too, but only while the case differs from it.
+    "owner": pl.String,
+    "listed": pl.Boolean,
+    "said": pl.String,
+    "base": pl.String,
+}
+CHANGE: Schema = {**CASE, "change": pl.String}
+_ROW: Schema = {**CHANGE, "author": pl.String, "time": TIME, "note": pl.String, "state": pl.String}
+
+MAKES_VERSION = pl.col("change").is_in(["add", "edit", "remove"])
+"""The other changes are `base`, which alters nothing that users see, and `state`."""
+
+
+class SourceState(msgspec.Struct, frozen=True):
+    label: str | None
+    location: str
+    identity: Identity
+    content: str
+    """The hash of the rows that were last loaded."""
+    superseded: tuple[str, ...]
+    has_output: bool
+    first_id: str | None
+
+
+class Era(msgspec.Struct, frozen=True):
+    """The versions that share a shape. Those from `start` up to `settled` hold a mix of two shapes."""
+
+    start: int
+    settled: int
+    shape: Shape
+
+
+class State(msgspec.Struct, frozen=True):
+    share: int = 0
+    eras: tuple[Era, ...] = ()
+    sources: dict[str, SourceState] = {}  # msgspec copies it
+    inbox: int = 0
+    """The last row of the trace inbox that has been taken in."""
+
+    @property
+    def shape(self) -> Shape | None:
+        return self.eras[-1].shape if self.eras else None
+
+    def with_shape(self, shape: Shape, before: int, after: int) -> "State":
+        """The state once a batch has taken the version from `before` to `after`, leaving this shape."""
+        if shape == self.shape:
+            return self
+        era = Era(before + 1, after if before else 0, shape)
+        return msgspec.structs.replace(self, eras=(*self.eras, era))
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Changes that land together or not at all."""
+
+    changes: pl.DataFrame
+    state: State
+
+    @property
+    def versions(self) -> int:
+        return int(self.changes.select(MAKES_VERSION.sum()).item())
+
+
+class History:
+    """The change log at one moment."""
+
+    def __init__(self, rows: pl.LazyFrame) -> None:
+        self.rows = rows
+
+    @cached_property
+    def _head(self) -> tuple[int, int]:
+        return self.rows.select(pl.col("seq", "version").max().fill_null(0)).collect().row(0)
+
+    @property
+    def seq(self) -> int:
+        return self._head[0]
+
+    @property
+    def version(self) -> int:
+        return self._head[1]
+
+    @cached_property
+    def born(self) -> str:
+        """Tells this log from one that was lost and built again, in which the same version is other cases."""
+        return str(self.rows.filter(seq=1).select("time").collect()["time"].first())
+
+    @cached_property
+    def state(self) -> State:
+        return self._state_before(self.seq + 1)
+
+    def state_at(self, version: int) -> State:
+        if version == self.version:
+            return self.state
+        made = self.rows.filter(MAKES_VERSION, version=version).select("seq").collect()
+        return self._state_before(made.item() if version else 0)
+
+    def _state_before(self, seq: int) -> State:
+        states = self.rows.select("seq", "state").drop_nulls().filter(pl.col("seq") < seq)
+        found = states.top_k(1, by="seq").collect()
+        return msgspec.json.decode(found["state"][0], type=State) if found.height else State()
+
+    def latest(
+        self,
+        columns: Sequence[str] = tuple(CASE),
+        *,
+        version: int | None = None,
+        ids: Sequence[str] | None = None,
+    ) -> pl.DataFrame:
+        """The last row of each case up to a version, removed cases included, oldest first."""
+        rows = self.rows.filter(pl.col("id").is_not_null() if ids is None else pl.col("id").is_in(ids))
+        if version is not None:
+            rows = rows.filter(pl.col("version") <= version)
+        found = rows.select(*dict.fromkeys(["seq", "id", *columns])).collect().sort("seq")
+        return found.filter(pl.col("id").is_last_distinct())
+
+    def fetch(self, index: pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame:
+        """Add columns to a frame that has `seq`."""
+        if not (wanted := [name for name in columns if name not in index.columns]):
+            return index
+        rows = self.rows.select("seq", *wanted).filter(pl.col("seq").is_in(index["seq"].implode()))
+        return index.join(rows.collect(), on="seq", how="left", maintain_order="left")
+
+
+class CaseLog(Log):
+    def __init__(self, folder: UPath) -> None:
+        super().__init__(folder / "cases", _ROW)
+
+    def read(self) -> History:
+        return History(self.scan())
+
+    def version(self, fingerprints: Fingerprints) -> int:
+        """The newest version. The table is opened only if it has had a commit since the last call."""
+        token = self.token()
+        if not (known := fingerprints.recall(str(self.path), token)):
+            fingerprints.remember(str(self.path), token, known := str(self.read().version))
+        return int(known)
+
+    def commit(self, decide: Callable[[History], tuple[Batch, Result]], author: str, note: str | None) -> Result:
+        """Append the batch that `decide` makes of the history. It may be called again if it loses a race."""
+
+        def rows(present: pl.LazyFrame) -> tuple[pl.DataFrame, Result]:
+            history = History(present)
+            batch, result = decide(history)
+            return _number(batch, history, author, note), result
+
+        return self.change(rows)
+
+
+def no_changes() -> pl.DataFrame:
+    return pl.DataFrame(schema=CHANGE)
+
+
+def as_changes(cases: pl.DataFrame, change: str | pl.Expr) -> pl.DataFrame:
+    return conform(cases.with_columns(change=pl.lit(change) if isinstance(change, str) else change), CHANGE)
+
+
+def _number(batch: Batch, history: History, author: str, note: str | None) -> pl.DataFrame:
+    now = pl.lit(datetime.now(UTC), TIME)
+    rows = batch.changes.with_columns(
+        pl.col("from_evidence", "removed", "listed").fill_null(False),
+        pl.col("added").fill_null(now),
+        version=pl.when(MAKES_VERSION)
+        .then(MAKES_VERSION.cum_sum().cast(pl.Int64) + history.version)
+        .otherwise(pl.col("version").fill_null(0)),
+    )
+    if batch.state != history.state:
+        state = pl.DataFrame({"change": ["state"], "state": [msgspec.json.encode(batch.state).decode()]})
+        rows = pl.concat([state, rows], how="diagonal")
+    return rows.with_columns(author=pl.lit(author), time=now, note=pl.lit(note, pl.String))

@@ -1,0 +1,44 @@
+"""Images, stored once under the hash of their content."""
+
+import base64
+import binascii
+import re
+from urllib.parse import unquote_to_bytes
+
+import filetype
+
+from caseline import hashing
+from caseline.errors import UnreadableFileError
+from caseline.store import files
+from caseline.store.root import Store
+
+REFERENCE = r"^images/[0-9a-f]{64}\.[a-z0-9]+$"
+"""What a case holds in place of a stored image."""
+URL = r"(?i)^https?://"
+
+
+def put(store: Store | None, data: bytes, most_bytes: int) -> str:
+    """Check an image and return its reference. Without a store, nothing is kept."""
+    if len(data) > most_bytes:
+        raise UnreadableFileError("the image is larger than `limits: {cell_size: …}` allows")
+    if not (kind := filetype.image_match(data)):
+        raise UnreadableFileError("this is not an image, such as PNG, JPEG, GIF or WebP")
+    reference = f"images/{hashing.of_bytes(data)}.{kind.extension}"
+    if store and not (store.path / reference).exists():
+        files.write(store.path / reference, data)
+    return reference
+
+
+def get(store: Store, reference: str) -> bytes:
+    if not re.fullmatch(REFERENCE, reference):
+        raise UnreadableFileError("A case's image cell holds neither a stored image nor a URL.")
+    return (store.path / reference).read_bytes()
+
+
+def from_data_uri(uri: str) -> bytes:
+    head, _, body = uri.partition(",")
+    try:
+        data = unquote_to_bytes(body)
+        return base64.b64decode(data) if head.lower().endswith(";base64") else data
+    except binascii.Error:
+        raise UnreadableFileError("the data URI is cut off or is not base64") from None
