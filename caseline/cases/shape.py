@@ -10,3 +10,13 @@ class Shape:
     output: str = "expected"
     images: tuple[str, ...] = ()
     """The input keys that hold images."""
+
+
+@dataclass(frozen=True)
+class Identity:
+    """The settings of a source that decide its case ids."""
+
+    inputs: tuple[tuple[str, str], ...]
+    """Each input's column and kind."""
+    id_column: str | None
+    id_prefix: str

@@ -1,0 +1,84 @@
+"""The hashes of a case: the stem of its id, its twin key, and the digest of its content."""
+
+import functools
+import hashlib
+from collections.abc import Mapping
+
+import polars as pl
+import polars_hash as plh
+
+from caseline import cells
+from caseline.cases.shape import Shape
+
+EMPTY_CELLS = ['""', "null"]
+STEM_LENGTH = 17
+
+
+def sha256(text: pl.Expr) -> pl.Expr:
+    return plh.CryptographicHashingNameSpace(text).sha2_256()
+
+
+def stem(input_hash: pl.Expr) -> pl.Expr:
+    """A generated id, before repeats get their counter."""
+    return "c" + input_hash.str.head(STEM_LENGTH - 1)
+
+
+def as_text(inputs: Mapping[str, pl.Expr]) -> pl.Expr:
+    """An input as a CSV file would have given it, so that ids do not depend on the file's format."""
+    return cells.pack({key: cells.as_string(cell.replace("null", '""')) for key, cell in inputs.items()})
+
+
+def digest(input_hash: pl.Expr | None = None) -> pl.Expr:
+    """The digest of the `input`, `expected`, `metadata` and `failure_class` columns."""
+    first = sha256(pl.col("input")) if input_hash is None else input_hash
+    rest = pl.col("expected", "metadata", "failure_class").fill_null("")
+    return sha256(pl.concat_str(first, rest, separator="\n")).str.head(32)
+
+
+def input_text(cell: pl.Expr) -> pl.Expr:
+    """What a cell says, for comparing inputs. Line breaks inside chat messages count as white space."""
+    nested = pl.when(~cells.is_string(cell)).then(cell.replace("null", "")).str.replace_all(r"\\[nrt]", " ")
+    return pl.coalesce(nested, cells.decode(cell))
+
+
+def twin(texts: Mapping[str, pl.Expr]) -> pl.Expr:
+    """Equal for inputs that differ only in form, letter case and white space. Null for an empty input."""
+    columns = [texts[key] for key in sorted(texts)]
+    normal = [fold(text).str.replace_all(r"\s{2,}|[^\S ]", " ").str.strip_chars(" ") for text in columns]
+    joined = pl.concat_str(normal, separator="\n") if len(normal) > 1 else normal[0]
+    return pl.when(pl.any_horizontal(text != "" for text in columns)).then(sha256(joined).str.head(32))
+
+
+def fold(text: pl.Expr) -> pl.Expr:
+    """NFKC and case folding."""
+    return text.map_batches(_fold, return_dtype=pl.String, is_elementwise=True)
+
+
+def derive(cases: pl.DataFrame, shape: Shape) -> pl.DataFrame:
+    """Set the columns that follow from a case's content."""
+    inputs = cells.unpack(cases["input"], shape.inputs)
+    columns = pl.DataFrame({str(n): column for n, column in enumerate(inputs.values())})
+    key = columns.select(twin({key: input_text(pl.nth(n)) for n, key in enumerate(inputs)})).to_series()
+    return cases.with_columns(twin=key, digest=digest(), answered=pl.col("expected").is_not_null())
+
+
+def of_rows(rows: pl.DataFrame) -> str:
+    """One hash for a frame of short values, in their order."""
+    return hashlib.sha256(rows.write_csv(include_header=False).encode()).hexdigest()
+
+
+def _fold(text: pl.Series) -> pl.Series:
+    # Normalizing is twenty times dearer than lowering, and changes no ASCII text.
+    lowered = text.str.to_lowercase()
+    foreign = (text.str.len_bytes() != text.str.len_chars()).arg_true()
+    if foreign.is_empty():
+        return lowered
+    folded = text[foreign].str.normalize("NFKC").str.to_lowercase().str.replace_many(_foldings())
+    return lowered.scatter(foreign, folded)
+
+
+@functools.cache
+def _foldings() -> dict[str, str]:
+    """Where case folding goes further than lowering, as from ß to ss."""
+    letters = (chr(code) for code in range(0x80, 0x10000))
+    return {letter: letter.casefold() for letter in letters if letter.lower() == letter != letter.casefold()}

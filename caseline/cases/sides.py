@@ -1,0 +1,71 @@
+"""Decides, once, whether each case is in dev or in the holdout."""
+
+import polars as pl
+
+from caseline import words
+from caseline.cases.fingerprints import sha256
+from caseline.errors import ConflictError
+from caseline.store.history import History
+
+
+def assign(new: pl.DataFrame, history: History, share: int) -> pl.DataFrame:
+    """Fill `holdout` for cases that are being added.
+
+    A value that is there already is a wish, as from a pinned source or an imported record. An id's past side
+    comes first, then a wish for the holdout or a pin, then a twin's side, then a wish for dev, then the hash.
+    """
+    pinned = pl.col("pinned") if "pinned" in new.columns else pl.lit(False)
+    past = history.rows.select("id", "twin", "holdout").filter(pl.col("id").is_not_null()).collect()
+    if not (share or past["holdout"].any() or new["holdout"].any()):
+        return new.with_columns(holdout=False)
+    rows = new.select("id", "twin", wish="holdout", pinned=pinned).join(
+        past.select("id", kept="holdout").unique("id"), on="id", how="left", maintain_order="left"
+    )
+    rows = rows.with_columns(
+        firm=pl.coalesce("kept", pl.when("wish").then(True).when("pinned").then(False)),
+        drawn=sha256(pl.col("id")).str.head(8).str.to_integer(base=16) % 100 < share,
+    )
+    known = pl.concat([past.select("twin", "holdout"), rows.select("twin", holdout="firm")]).drop_nulls()
+    together = (
+        rows.filter(pl.col("twin").is_not_null() & pl.col("twin").is_duplicated())
+        .group_by("twin")
+        .agg(lead=pl.coalesce("wish", "drawn").sort_by("id").first())
+    )
+    sides = (
+        rows.join(known.group_by("twin").agg(pl.col("holdout").any()), on="twin", how="left", maintain_order="left")
+        .join(together, on="twin", how="left", maintain_order="left")
+        .select(pl.coalesce("firm", "holdout", "lead", "wish", "drawn"))
+    )
+    return new.with_columns(holdout=sides.to_series())
+
+
+def guarded_twins(history: History, version: int) -> pl.Series:
+    """The twin keys that would give a holdout case away, whether it is present or past."""
+    rows = history.rows.filter(pl.col("version") <= version).select("seq", "id", "twin", "holdout").collect()
+    if not rows["holdout"].any():
+        return rows["twin"].clear()
+    # An input that dev had first is not guarded for ever because a holdout case once passed through it.
+    telling = pl.col("id").is_last_distinct() | pl.col("twin").is_first_distinct()
+    return rows.sort("seq").filter(telling & pl.col("holdout"))["twin"].drop_nulls()
+
+
+def settle_share(wanted: int | None, history: History, *, confirmed: bool) -> int:
+    """The share that new cases are drawn with."""
+    stored = history.state.share
+    if wanted is None or wanted == stored:
+        return stored
+    if stored:
+        raise ConflictError(
+            f"The holdout share is {stored}, and is final, because cases never change side. "
+            f"Put `holdout: {stored}` back, or make a new dataset for a share of {wanted}."
+        )
+    if (present := staying_in_dev(history)) and not confirmed:
+        raise ConflictError(
+            f"A holdout share of {wanted} is final and applies to new cases only: "
+            f"{words.count(present, 'case stays', 'cases stay')} in dev. Confirm it with --confirm-holdout."
+        )
+    return wanted
+
+
+def staying_in_dev(history: History) -> int:
+    return history.latest(["removed", "holdout"]).filter(~pl.col("removed"), ~pl.col("holdout")).height

@@ -1,0 +1,109 @@
+"""The cases of one version."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import polars as pl
+
+from caseline import words
+from caseline.cases import sides
+from caseline.cases.shape import Shape
+from caseline.context import DatasetContext
+from caseline.errors import ConflictError, NotFoundError
+from caseline.merge import loads
+from caseline.store.history import History, State
+
+_INDEX = ("removed", "holdout", "answered", "twin", "digest", "owner", "version", "added", "trace_id")
+USABLE = pl.col("ready") & ~pl.col("holdout") & ~pl.col("withheld")
+"""The cases that a split takes."""
+
+
+@dataclass(frozen=True)
+class Tally:
+    """How many of some cases are ready, and why the others are not."""
+
+    ready: int
+    pending: int
+    no_input: int
+    withheld: int
+
+    @classmethod
+    def of(cls, index: pl.DataFrame) -> "Tally":
+        empty, withheld = pl.col("twin").is_null(), pl.col("withheld")
+        counts = index.select(
+            ready=(pl.col("ready") & ~withheld).sum(),
+            pending=(~pl.col("ready") & ~pl.col("answered") & ~empty & ~withheld).sum(),
+            no_input=empty.sum(),
+            withheld=withheld.sum(),
+        )
+        return cls(*counts.row(0))
+
+    def __str__(self) -> str:
+        left_out = (
+            (self.pending, "has no expected answer and is", "have no expected answer and are"),
+            (self.no_input, "has no input content and is", "have no input content and are"),
+            (self.withheld, "is a twin of a holdout case and is", "are twins of holdout cases and are"),
+        )
+        parts = [f"{words.count(n, one, many)} left out." for n, one, many in left_out if n]
+        return " ".join([f"{words.count(self.ready, 'case is', 'cases are')} ready.", *parts])
+
+
+class Snapshot:
+    def __init__(self, dataset: DatasetContext, version: int | None = None, history: History | None = None) -> None:
+        self.dataset = dataset
+        self.history = history or dataset.log.read()
+        self.version = self.history.version if version is None else version
+        if not 0 <= self.version <= self.history.version:
+            raise NotFoundError(
+                f"`{dataset.key}` has no version {version}. Choose one from 0 to {self.history.version}."
+            )
+
+    @cached_property
+    def state(self) -> State:
+        return self.history.state_at(self.version)
+
+    @property
+    def shape(self) -> Shape:
+        for era in self.state.eras:
+            if era.start <= self.version < era.settled:
+                raise ConflictError(
+                    f"Version {self.version} is in the middle of a change of keys. "
+                    f"Choose version {era.start - 1} or {era.settled}."
+                )
+        return self.state.shape or Shape()
+
+    @cached_property
+    def _present(self) -> pl.DataFrame:
+        return self.history.latest(_INDEX, version=self.version).filter(~pl.col("removed"))
+
+    @cached_property
+    def mode(self) -> Literal["pairs", "single"]:
+        sources = self.state.sources.values()
+        traced = self.dataset.settings.trace_sources or self._present["trace_id"].count()
+        pairs = traced or not sources or any(s.has_output for s in sources) or self._present["answered"].any()
+        return "pairs" if pairs else "single"
+
+    @cached_property
+    def index(self) -> pl.DataFrame:
+        """One narrow row for each case, with `ready` and `withheld`."""
+        has_input = pl.col("twin").is_not_null()
+        ready = pl.col("answered") & has_input
+        if self.mode == "single":
+            firsts = [source.first_id for source in self.state.sources.values()]
+            usable = self._present.filter(has_input, ~pl.col("holdout"))["id"]
+            ready = pl.col("id").is_in([next((id_ for id_ in firsts if id_ in usable), usable.first())])
+        guarded = sides.guarded_twins(self.history, self.version)
+        withheld = (~pl.col("holdout") & pl.col("twin").is_in(guarded.implode())).fill_null(False)
+        return self._present.with_columns(ready=ready, withheld=withheld)
+
+    @property
+    def pins(self) -> dict[str, str]:
+        """The set of each source that has one, by the source's stable name."""
+        tables = self.dataset.settings.tables
+        named = zip(loads.names(tables, self.history.state.sources), tables, strict=True)
+        return {name: source.split for name, source in named if source.split}
+
+    def fetch(self, index: pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame:
+        return self.history.fetch(index, columns)

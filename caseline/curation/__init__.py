@@ -1,0 +1,1 @@
+"""Changes that people make to cases, and the versions that result."""

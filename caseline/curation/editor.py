@@ -1,0 +1,191 @@
+"""Adds, edits and removes cases. Each call is one batch, which lands whole or not at all."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import msgspec
+import polars as pl
+from upath import UPath
+
+from caseline import cells
+from caseline.access import Actor
+from caseline.cases import fingerprints, ids, sides
+from caseline.cases.shape import Shape
+from caseline.context import DatasetContext
+from caseline.curation.values import Values, shape_of
+from caseline.errors import ConflictError, NotFoundError, SettingsError
+from caseline.merge.fields import rewritten
+from caseline.store import evidence
+from caseline.store.history import CASE, Batch, History, as_changes
+from caseline.store.log import conform
+
+KEEP: Any = msgspec.UNSET
+"""Leaves a field as it is."""
+
+
+@dataclass(frozen=True)
+class NewCase:
+    input: Mapping[str, Any] | str
+    expected: Any = None
+    metadata: Mapping[str, Any] = field(default_factory=dict)
+    failure_class: str | None = None
+    id: str | None = None
+
+
+@dataclass(frozen=True)
+class Edit:
+    id: str
+    input: Mapping[str, Any] | str = KEEP
+    expected: Any = KEEP
+    metadata: Mapping[str, Any] = KEEP
+    failure_class: str | None = KEEP
+    use_evidence: bool = False
+    if_version: int | None = None
+    """Apply the edit only if the case is still at this version."""
+
+
+@dataclass(frozen=True)
+class Change:
+    """What a batch did. Each changed case made one version."""
+
+    before: int
+    version: int
+    ids: tuple[str, ...] = ()
+    holdout: int = 0
+    """How many of the changed cases are in the holdout."""
+    stale: tuple[str, ...] = ()
+    """The cases that were left alone because they had changed in the meantime."""
+
+
+@dataclass(frozen=True)
+class Editor:
+    dataset: DatasetContext
+    actor: Actor
+    note: str | None = None
+    folder: UPath | None = None
+
+    def add(self, cases: Sequence[NewCase]) -> Change:
+        def decide(history: History) -> Batch:
+            first = cases[0].input if cases and not isinstance(cases[0].input, str) else None
+            values = Values(self.dataset, shape_of(self.dataset, history, first), self.folder)
+            rows = [
+                {
+                    "id": case.id or None,
+                    "input": values.input(case.input),
+                    "expected": values.expected(case.expected),
+                    "metadata": values.metadata(case.metadata),
+                    "failure_class": values.failure_class(case.failure_class),
+                    "source": cells.dumps({"author": self.actor.name}),
+                }
+                for case in cases
+            ]
+            batch = adding(self.dataset, history, pl.DataFrame(rows, CASE), values.shape)
+            if batch.changes["twin"].has_nulls():
+                raise SettingsError("A new case needs an input that is not empty.")
+            return batch
+
+        return self.commit(decide)
+
+    def edit(self, edits: Sequence[Edit]) -> Change:
+        stale: list[str] = []
+
+        def decide(history: History) -> Batch:
+            values = Values(self.dataset, shape_of(self.dataset, history), self.folder)
+            present = self._cases(history, [edit.id for edit in edits])
+            versions = dict(present.filter(~pl.col("removed")).select("id", "version").rows())
+            stale[:] = [edit.id for edit in edits if edit.if_version not in (None, versions.get(edit.id))]
+            wanted = {edit.id: edit for edit in edits if edit.id not in stale}
+            cases = self._require(present, list(wanted))
+            answers = evidence.get(self.dataset.project.store, cases["evidence"])
+            rows = [
+                _edited(case, wanted[case["id"]], values, answer)
+                for case, answer in zip(cases.to_dicts(), answers, strict=True)
+            ]
+            edited = rewritten(cases, pl.DataFrame(rows, cases.schema), values.shape)
+            return Batch(as_changes(edited.filter(pl.col("digest") != cases["digest"]), "edit"), history.state)
+
+        return replace(self.commit(decide), stale=tuple(stale))
+
+    def remove(self, case_ids: Sequence[str]) -> Change:
+        def decide(history: History) -> Batch:
+            cases = self._require(self._cases(history, case_ids), case_ids)
+            return Batch(as_changes(cases.with_columns(removed=True), "remove"), history.state)
+
+        return self.commit(decide)
+
+    def clear_evidence(self, case_ids: Sequence[str]) -> Change:
+        """Erase the evidence from every version. It works on removed cases too."""
+
+        def decide(history: History) -> Batch:
+            cases = self._cases(history, case_ids)
+            self._require(cases.with_columns(removed=False), case_ids)
+            cases = cases.filter(pl.col("evidence").is_not_null())
+            evidence.erase(self.dataset.project.store, cases["evidence"])  # First, so that a crash leaves none.
+            change = pl.when("removed").then(pl.lit("base")).otherwise(pl.lit("edit"))
+            return Batch(as_changes(cases.with_columns(evidence=None), change), history.state)
+
+        return self.commit(decide)
+
+    def commit(self, decide: Callable[[History], Batch]) -> Change:
+        self.actor.require("member", "change cases")
+
+        def describe(history: History) -> tuple[Batch, Change]:
+            batch = decide(history)
+            made = batch.changes.filter(pl.col("change") != "base")
+            return batch, Change(
+                history.version, history.version + made.height, tuple(made["id"]), int(made["holdout"].sum())
+            )
+
+        return self.dataset.log.commit(describe, self.actor.name, self.note)
+
+    def _cases(self, history: History, case_ids: Sequence[str]) -> pl.DataFrame:
+        """Those of the cases that the actor may know of."""
+        cases = history.latest(ids=case_ids).drop("seq")
+        if self.actor.is_key:
+            guarded = sides.guarded_twins(history, history.version)
+            cases = cases.filter(~pl.col("holdout"), ~pl.col("twin").is_in(guarded.implode()).fill_null(False))
+        return cases
+
+    def _require(self, cases: pl.DataFrame, case_ids: Sequence[str]) -> pl.DataFrame:
+        cases = cases.filter(~pl.col("removed"), pl.col("id").is_in(list(case_ids)))
+        if absent := set(case_ids) - set(cases["id"]):
+            raise NotFoundError(f"`{self.dataset.key}` has no case `{min(absent)}`. `caseline cases` lists the ids.")
+        return cases
+
+
+def adding(dataset: DatasetContext, history: History, cases: pl.DataFrame, shape: Shape) -> Batch:
+    """The batch that adds cases which no table source owns, with their ids and sides."""
+    share = sides.settle_share(dataset.settings.holdout, history, confirmed=False)
+    cases = fingerprints.derive(conform(cases, CASE), shape)
+    known = history.latest([])["id"]
+    if (
+        clashes := cases.filter(pl.col("id").is_in(known.implode()) | pl.col("id").is_duplicated())["id"]
+        .drop_nulls()
+        .to_list()
+    ):
+        raise ConflictError(f"The id `{clashes[0]}` is taken, now or in an earlier version. Choose another.")
+    if cases["id"].has_nulls():
+        inputs = {key: pl.lit(column) for key, column in cells.unpack(cases["input"], shape.inputs).items()}
+        cases = ids.allot(
+            cases.with_columns(stem=fingerprints.stem(fingerprints.sha256(fingerprints.as_text(inputs)))), known
+        )
+    state = msgspec.structs.replace(history.state, share=share).with_shape(shape, history.version, 0)
+    return Batch(as_changes(sides.assign(cases, history, share), "add"), state if cases.height else history.state)
+
+
+def _edited(case: dict[str, Any], edit: Edit, values: Values, answer: str | None) -> dict[str, Any]:
+    new = dict(case)
+    if edit.input is not KEEP:
+        new["input"] = values.input(edit.input, case["input"])
+    if edit.metadata is not KEEP:
+        new["metadata"] = values.metadata(edit.metadata, case["metadata"])
+    if edit.failure_class is not KEEP:
+        new["failure_class"] = values.failure_class(edit.failure_class)
+    if edit.use_evidence and not answer:
+        raise ConflictError(f"Case `{edit.id}` has no evidence. Give the expected answer itself.")
+    if edit.use_evidence or edit.expected is not KEEP:
+        new["expected"] = values.expected(answer if edit.use_evidence else edit.expected)
+        if new["expected"] != case["expected"]:
+            new["from_evidence"] = edit.use_evidence
+    return new

@@ -1,0 +1,114 @@
+"""Checks the values that a person gives, and turns them into a case's content."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+import polars as pl
+from upath import UPath
+
+from caseline import cells, words
+from caseline.cases.fingerprints import EMPTY_CELLS
+from caseline.cases.shape import Shape
+from caseline.context import DatasetContext
+from caseline.errors import SettingsError, UnreadableFileError
+from caseline.rows import labels
+from caseline.settings.dataset import Labels
+from caseline.sources.pictures import Pictures
+from caseline.store.history import History
+
+
+def shape_of(dataset: DatasetContext, history: History, inputs: Mapping[str, Any] | None = None) -> Shape:
+    """The dataset's keys. Until it has a case, those that its settings name, else those of the first case."""
+    if history.version and history.state.shape:
+        return history.state.shape
+    for source in dataset.settings.tables:
+        keys = {(column.key or name): column for name, column in source.columns.items()}
+        if named := tuple(key for key, column in keys.items() if column.role == "input"):
+            output = next((key for key in reversed(keys) if keys[key].role == "output"), Shape.output)
+            return Shape(named, output, tuple(sorted(key for key in named if keys[key].kind == "image")))
+    return Shape(tuple(inputs)) if inputs else Shape()
+
+
+@dataclass(frozen=True)
+class Values:
+    dataset: DatasetContext
+    shape: Shape
+    folder: UPath | None = None
+    """Where the paths of images start. None refuses paths."""
+
+    def input(self, given: Mapping[str, Any] | str, present: str | None = None) -> str:
+        """The input with the given keys replaced. Plain text stands for the only key."""
+        if isinstance(given, str):
+            if len(self.shape.inputs) > 1:
+                raise SettingsError(f"The input has several keys. Name one of {words.listing(self.shape.inputs)}.")
+            given = {self.shape.inputs[0]: given}
+        if unknown := [key for key in given if key not in self.shape.inputs]:
+            raise SettingsError(
+                f"`{self.dataset.key}` has no input `{unknown[0]}`. Its inputs are {words.listing(self.shape.inputs)}."
+            )
+        old = dict.fromkeys(self.shape.inputs, '""') | cells.split(present)
+        new = {key: self._cell(value) for key, value in given.items()}
+        for key in self.shape.images:
+            if key in new and new[key] not in (*EMPTY_CELLS, old[key]):
+                new[key] = cells.dumps(self._image(key, given[key]))
+        return cells.join(old | new)
+
+    def expected(self, given: Any) -> str | None:
+        """The answer, given bare or as an object with the output key. An empty one is pending."""
+        if isinstance(given, Mapping) and list(given) == [self.shape.output]:
+            given = given[self.shape.output]
+        cell = self._cell(given)
+        if cell in EMPTY_CELLS:
+            return None
+        declared = self.dataset.settings.labels
+        if declared and not (cell := _label(cell, declared)):
+            raise SettingsError(f"An answer in `{self.dataset.key}` must be {labels.allowed(declared)}.")
+        return cells.join({self.shape.output: cell})
+
+    def metadata(self, given: Mapping[str, Any], present: str | None = None) -> str:
+        return cells.join(cells.split(present) | {key: self._cell(value) for key, value in given.items()})
+
+    def failure_class(self, given: str | None) -> str | None:
+        check_failure_class(self.dataset, given)
+        return given or None
+
+    def _cell(self, value: Any) -> str:
+        limits = self.dataset.project.settings.limits
+        try:
+            cell = cells.dumps(value)
+        except (TypeError, UnicodeError, RecursionError, msgspec.EncodeError):
+            raise SettingsError("A value is not valid text or JSON.") from None
+        if len(cell.encode()) > limits.cell_size:
+            raise SettingsError(f"A value is over the limit of {limits.cell_size:,} bytes, `limits: {{cell_size: …}}`.")
+        if not _is_shallow(value, limits.json_depth):
+            raise SettingsError(f"A value is nested more than {limits.json_depth} levels deep.")
+        return cell
+
+    def _image(self, key: str, value: Any) -> str:
+        project = self.dataset.project
+        try:
+            return Pictures(self.folder, project.store, project.settings.limits.cell_size).keep(str(value))
+        except UnreadableFileError as error:
+            raise SettingsError(f"Input `{key}`: {error}.") from None
+
+
+def check_failure_class(dataset: DatasetContext, given: str | None) -> None:
+    known = dataset.project.settings.failure_classes
+    if given and given not in known:
+        choices = f"Choose one of {words.listing(known)}, or add" if known else "Add"
+        raise SettingsError(f"`{given}` is no failure class. {choices} it to `failure_classes` in caseline.yaml.")
+
+
+@lru_cache(1024)
+def _label(cell: str, declared: Labels) -> str:
+    return pl.DataFrame({"cell": [cell]}).select(labels.accept(pl.first(), declared)).item() or ""
+
+
+def _is_shallow(value: Any, depth: int) -> bool:
+    if not isinstance(value, list | tuple | Mapping):
+        return True
+    members = value.values() if isinstance(value, Mapping) else value
+    return depth > 0 and all(_is_shallow(member, depth - 1) for member in members)

@@ -1,0 +1,114 @@
+"""Turns cases into the files of one export."""
+
+import io
+import json
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import polars as pl
+
+from caseline import cells, hashing, words
+from caseline.cases.snapshot import Snapshot
+from caseline.errors import ConflictError
+from caseline.exports.formats import FORMATS
+from caseline.store import images
+
+MANIFEST = "manifest.json"
+NONE_READY = "No case is ready to export"
+_FIELDS = ("input", "expected", "metadata", "failure_class", "source", "release", "prompt", "from_evidence")
+
+
+@dataclass
+class Export:
+    snapshot: Snapshot
+    format: str
+    cases: pl.DataFrame
+    """The cases with their content, and in `part` the stem of the file that each belongs in."""
+    split: Mapping[str, Any] | None
+    warnings: list[str] = field(default_factory=list)
+    left_out: int = 0
+
+    @classmethod
+    def of(cls, snapshot: Snapshot, name: str, index: pl.DataFrame, split: Mapping[str, Any] | None) -> "Export":
+        """Read the content of the indexed cases, and leave out those that the tool cannot take."""
+        form = FORMATS[name]
+        cases = snapshot.fetch(index, _FIELDS)
+        unsupported = form.unsupported(cases, snapshot.shape)
+        export = cls(snapshot, name, cases.filter(~unsupported), split, left_out=int(unsupported.sum()))
+        if export.left_out:
+            lead = words.count(export.left_out, "case is", "cases are")
+            export.warnings.append(f"{lead} left out: {form.unsupported_reason}")
+        if export.cases.is_empty():
+            raise ConflictError(" ".join([f"{NONE_READY}.", *export.warnings]))
+        if (pending := export.cases["expected"].null_count()) and name != "risicare":
+            export.warnings.append(
+                f"{words.count(pending, 'case has', 'cases have')} no expected answer. Eval tools pass such a "
+                "case by default, so filter on `pending` before you read a score."
+            )
+        return export
+
+    @property
+    def counts(self) -> dict[str, int]:
+        return dict(self.cases.group_by("part", maintain_order=True).len().iter_rows())
+
+    def shards(self) -> dict[str, pl.DataFrame]:
+        """The cases of each data file, by its name."""
+        shards = {}
+        for (part,), cases in self.cases.partition_by("part", as_dict=True).items():
+            pieces = list(cases.iter_slices(FORMATS[self.format].shard_size or cases.height))
+            for number, piece in enumerate(pieces, 1):
+                shards[f"{part}-{number:03}.jsonl" if len(pieces) > 1 else f"{part}.jsonl"] = piece
+        return shards
+
+    def lines(self, cases: pl.DataFrame) -> bytes:
+        load_image = partial(images.get, self.snapshot.dataset.project.store)
+        buffer = io.BytesIO()
+        lines = FORMATS[self.format].lines(cases, self.snapshot.shape, load_image)
+        lines.to_frame("line").write_csv(buffer, include_header=False, quote_style="never")
+        return buffer.getvalue()
+
+    def files(self, rename: Callable[[str], str] = str) -> Iterator[tuple[str, bytes]]:
+        """Each file's name and content. The manifest is last."""
+        form = FORMATS[self.format]
+        shards = {rename(name): cases for name, cases in self.shards().items()}
+        listed: dict[str, dict[str, Any]] = {}
+
+        def listing(name: str, data: bytes, **facts: int) -> tuple[str, bytes]:
+            listed[name] = {"sha256": hashing.of_bytes(data), **facts}
+            return name, data
+
+        for name, cases in shards.items():
+            yield listing(name, self.lines(cases), cases=cases.height)
+        for name, text in form.runners(list(shards), self.cases, self.snapshot.shape).items():
+            yield listing(rename(name), text.encode())
+        for name in self.images:
+            yield listing(name, images.get(self.snapshot.dataset.project.store, name))
+        yield (
+            rename(MANIFEST),
+            f"{json.dumps(self._manifest(listed), indent=2, ensure_ascii=False)}\n".encode(),
+        )
+
+    @property
+    def images(self) -> list[str]:
+        """The image files that the lines refer to."""
+        shape = self.snapshot.shape
+        if not shape.images or not FORMATS[self.format].image_files:
+            return []
+        found = pl.concat(cells.member(self.cases["input"], key) for key in shape.images).str.strip_chars('"')
+        return found.filter(found.str.contains(images.REFERENCE)).unique().sort().to_list()
+
+    def _manifest(self, listed: dict[str, dict[str, Any]]) -> dict[str, Any]:
+        dataset = self.snapshot.dataset
+        return {
+            "store": dataset.project.store.id,
+            "dataset": dataset.key,
+            "version": self.snapshot.version,
+            "format": self.format,
+            "split": self.split,
+            "counts": self.counts,
+            "holdout_cases": int(self.cases["holdout"].sum()),
+            "left_out": self.left_out,
+            "files": listed,
+        }

@@ -1,0 +1,201 @@
+"""Decides which sources' loads may be applied, and makes one batch of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import msgspec
+import polars as pl
+
+from caseline import words
+from caseline.cases import sides
+from caseline.cases.shape import Shape
+from caseline.context import DatasetContext
+from caseline.errors import ConflictError
+from caseline.merge import fields, loads
+from caseline.merge.changes import Reconciliation
+from caseline.merge.loads import BlockedError, Load
+from caseline.report import Report
+from caseline.settings.sources import TableSource, UploadSource
+from caseline.steps.options import Options
+from caseline.store.history import CASE, Batch, History, SourceState, as_changes, no_changes
+
+_MOST_SUPERSEDED = 100
+
+
+@dataclass
+class Merge:
+    dataset: DatasetContext
+    history: History
+    offered: Sequence[Load | None]
+    """For each table source of the settings, its last good load."""
+    missing: Sequence[bool]
+    options: Options
+
+    def decide(self) -> tuple[Batch, Report]:
+        try:
+            share = self._share()
+        except ConflictError as error:  # Any case added now might get a side that was not meant.
+            return Batch(no_changes(), self.history.state), Report([str(error)])
+        accepted = {name: load for name, load in zip(self._sources, self.offered, strict=True) if load}
+        refusals = []
+        if not self.options.allow_removal:
+            refusals = [self._gone(name) for name in self._vanished]
+        accepted = {name: load for name, load in accepted.items() if name not in self._vanished}
+        while True:
+            report = Report(list(refusals))
+            try:
+                return self._batch(accepted, share, report), report
+            except BlockedError as blocked:
+                del accepted[blocked.name]
+                refusals.append(f"{self._sources[blocked.name].location} was not loaded: {blocked}")
+
+    @cached_property
+    def _sources(self) -> dict[str, TableSource]:
+        tables = self.dataset.settings.tables
+        return dict(zip(loads.names(tables, self._known), tables, strict=True))
+
+    @property
+    def _known(self) -> dict[str, SourceState]:
+        return self.history.state.sources
+
+    @cached_property
+    def _vanished(self) -> list[str]:
+        there = [name for name, missing in zip(self._sources, self.missing, strict=True) if not missing]
+        return [name for name in self._known if name not in there]
+
+    def _gone(self, name: str) -> str:
+        fate = "is missing" if name in self._sources else "is gone from the dataset's sources"
+        return (
+            f"{self._known[name].location} {fate}, and its cases are kept. "
+            "Put it back, or remove them with `caseline run --allow-removal`."
+        )
+
+    def _share(self) -> int:
+        settings = self.dataset.settings
+        share = sides.settle_share(settings.holdout, self.history, confirmed=self.options.confirm_holdout)
+        single = self.offered and all(load and not load.has_output for load in self.offered)
+        if share != self.history.state.share and single and not settings.trace_sources and not self._has_answers:
+            raise ConflictError("With no output column nothing can be held out. Name an output, or drop `holdout`.")
+        return share if self.history.version or any(self.offered) or not self.offered else self.history.state.share
+
+    @cached_property
+    def _has_answers(self) -> bool:
+        return bool(self.history.latest(["answered"])["answered"].any())
+
+    def _batch(self, accepted: dict[str, Load], share: int, report: Report) -> Batch:
+        shape = self._shape(accepted)
+        changed = {name: load for name, load in accepted.items() if self._has_changed(name, load)}
+        emptied = self._vanished if self.options.allow_removal else []
+        moved = {n: self._known[n].identity for n, load in changed.items() if self._new_identity(n, load)}
+        work = Reconciliation(self.history, shape, changed, emptied, moved if self.options.rekey else {}, report)
+        changes = no_changes()
+        if changed or emptied:
+            for name, load in changed.items():
+                self._guard(name, load, work)
+            changes = work.changes()
+        if self.history.version and not _same_keys(shape, self.history.state.shape or shape):
+            changes = pl.concat([changes, self._reshaped(shape, changes["id"])])
+        changes = self._with_sides(changes, share, work)
+
+        sources = {name: state for name, state in self._known.items() if name not in emptied}
+        sources |= {name: self._state(name, load, work) for name, load in accepted.items()}
+        ordered = {name: sources[name] for name in (*self._sources, *sources) if name in sources}
+        batch = Batch(changes, msgspec.structs.replace(self.history.state, share=share, sources=ordered))
+        if share != self.history.state.share and (staying := sides.staying_in_dev(self.history)):
+            report.notices.append(
+                f"The holdout share is {share}. {words.count(staying, 'case stays', 'cases stay')} in dev."
+            )
+        version = self.history.version
+        if not version and not batch.versions:
+            return batch
+        mixed = not _same_keys(shape, self.history.state.shape or shape)
+        return replace(batch, state=batch.state.with_shape(shape, version, version + batch.versions * mixed))
+
+    def _shape(self, accepted: dict[str, Load]) -> Shape:
+        """The dataset's keys. They change only when all sources agree on new ones."""
+        present = self.history.state.shape if self.history.version else None
+        if not accepted:
+            return present or Shape()
+        name, first = next(iter(accepted.items()))
+        outputs = [load.shape.output for load in accepted.values() if load.has_output]
+        shape = replace(first.shape, output=outputs[0] if outputs else (present or first.shape).output)
+        if present and not _same_keys(shape, present):
+            agreed = len(accepted) == len(self._sources) and all(_fits(load, shape) for load in accepted.values())
+            only_output = _same_keys(replace(shape, output=present.output), present)
+            harmless = only_output and (name in self._known or not self._has_answers)
+            if not agreed:
+                shape = present
+            elif not (harmless or self.options.rekey):
+                raise BlockedError(name, f"{_keys(first.shape, present)} Map them with `as:`, or run with --rekey.")
+        for name, load in accepted.items():
+            if not _fits(load, shape):
+                raise BlockedError(name, f"{_keys(load.shape, shape)} Map each column with `as:`.")
+        return shape
+
+    def _has_changed(self, name: str, load: Load) -> bool:
+        return name not in self._known or self._known[name].content != load.content
+
+    def _new_identity(self, name: str, load: Load) -> bool:
+        if name not in self._known:
+            return False
+        present = self.history.state.shape or load.shape
+        return self._known[name].identity != load.identity or set(present.inputs) != set(load.shape.inputs)
+
+    def _guard(self, name: str, load: Load, work: Reconciliation) -> None:
+        if name not in self._known:
+            return
+        shared = self.dataset.project.store.shared and isinstance(self._sources[name], UploadSource)
+        if shared and load.content in self._known[name].superseded and not self.options.allow_revert:
+            raise BlockedError(name, "a newer file has replaced this one. Fetch that, or run with --allow-revert.")
+        lost = work.dropped.filter(owner=name).height
+        if lost and self._new_identity(name, load) and not self.options.rekey:
+            raise BlockedError(name, "its input or id columns have changed. Run with --rekey to keep sides and edits.")
+        present = work.known.filter("listed", ~pl.col("removed"), owner=name).height
+        if lost * 2 > present and not self.options.allow_removal:
+            raise BlockedError(
+                name,
+                f"it would remove {lost:,} of its {present:,} cases. If that is meant, run with --allow-removal.",
+            )
+
+    def _reshaped(self, shape: Shape, done: pl.Series) -> pl.DataFrame:
+        """The cases that no source rewrites, under the new keys."""
+        rest = self.history.latest(tuple(CASE)).filter(~pl.col("removed"), ~pl.col("id").is_in(done.implode()))
+        cases = fields.rewritten(rest, fields.reshaped(rest, shape), shape)
+        return as_changes(cases.filter(pl.col("digest") != rest["digest"]), "edit")
+
+    def _with_sides(self, changes: pl.DataFrame, share: int, work: Reconciliation) -> pl.DataFrame:
+        new = (pl.col("change") == "add") & pl.col("version").is_null()
+        if not changes.select(new.any()).item():
+            return changes
+        pinned = pl.col("owner").is_in([name for name, source in self._sources.items() if source.split])
+        added = sides.assign(changes.filter(new).with_columns(pinned=pinned), self.history, share).drop("pinned")
+        others = changes.filter(~new)
+        return pl.concat([others, added]) if others.height else added
+
+    def _state(self, name: str, load: Load, work: Reconciliation) -> SourceState:
+        source, before = self._sources[name], self._known.get(name)
+        superseded = before.superseded if before else ()
+        first_id = before.first_id if before else None
+        if name in work.loads:
+            first_id = None if load.has_output else work.rows.filter(owner=name)["id"][0]
+            superseded = (*superseded, before.content)[-_MOST_SUPERSEDED:] if before else ()
+        return SourceState(
+            source.name, source.location, load.identity, load.content, superseded, load.has_output, first_id
+        )
+
+
+def _same_keys(one: Shape, other: Shape) -> bool:
+    return (set(one.inputs), one.output, one.images) == (set(other.inputs), other.output, other.images)
+
+
+def _fits(load: Load, shape: Shape) -> bool:
+    return _same_keys(load.shape if load.has_output else replace(load.shape, output=shape.output), shape)
+
+
+def _keys(given: Shape, wanted: Shape) -> str:
+    def describe(shape: Shape) -> str:
+        inputs = (f"`{key}`" + " (image)" * (key in shape.images) for key in shape.inputs)
+        return f"{words.listing(inputs)} → `{shape.output}`"
+
+    return f"its keys are {describe(given)}, and the dataset's are {describe(wanted)}."

@@ -1,0 +1,171 @@
+"""Works out the adds, edits and removals that bring the cases in line with their sources."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import polars as pl
+
+from caseline import cells, words
+from caseline.cases import fingerprints, ids
+from caseline.cases.shape import Identity, Shape
+from caseline.merge import fields, rekey
+from caseline.merge.loads import BlockedError, Load
+from caseline.report import Report
+from caseline.store.history import CASE, CONTENT, History, as_changes, no_changes
+
+_INDEX = ("owner", "listed", "removed", "said", "digest", "holdout", "source")
+_KEPT = ("evidence", "trace_id", "release", "prompt", "added", "holdout", "version")
+_EDITED = pl.col("digest") != pl.col("said")
+
+
+@dataclass
+class Reconciliation:
+    history: History
+    shape: Shape
+    loads: Mapping[str, Load]
+    """The sources whose rows have changed, by name."""
+    emptied: Collection[str]
+    """The sources that are gone, and take their cases along."""
+    rekeyed: Mapping[str, Identity]
+    """The earlier identity of each source whose rows are matched by value."""
+    report: Report
+
+    @cached_property
+    def known(self) -> pl.DataFrame:
+        return self.history.latest(_INDEX)
+
+    @cached_property
+    def rows(self) -> pl.DataFrame:
+        """All loaded rows, each with its `id` and, in `was`, the id of the case that it continues."""
+        if not self.loads:
+            return self.known.clear().with_columns(was=pl.col("id"))
+        frames = {name: self._recognise(name, load) for name, load in self.loads.items()}
+        rows = pl.concat(frames.values())
+        if rows["id"].has_nulls():
+            # A row may come back, or move here from another source.
+            free = self.known.filter(pl.col("owner").is_not_null() & (~pl.col("listed") | self._is_loaded))
+            rows = ids.match(rows, free.filter(~_among("id", pl.concat([rows["id"], rows["was"]]))))
+            rows = ids.allot(rows, self.known["id"])
+        own = _among("id", self.known["id"]) & ~_among("id", rows["was"])
+        rows = rows.with_columns(was=pl.coalesce("was", pl.when(own).then("id")))
+        self._check_ids(rows)
+        return rows
+
+    @cached_property
+    def dropped(self) -> pl.DataFrame:
+        """The present cases that their source no longer lists."""
+        return self.known.filter(self._is_loaded, "listed", ~pl.col("removed"), ~_among("id", self.rows["was"]))
+
+    def changes(self) -> pl.DataFrame:
+        renamed = self.known.filter(_among("id", self.rows.filter(pl.col("was") != pl.col("id"))["was"]), "listed")
+        self._mention_losses()
+        leaving = self.history.fetch(pl.concat([self.dropped, renamed]), tuple(CASE))
+        removal = pl.when("removed").then(pl.lit("base")).otherwise(pl.lit("remove"))
+        removals = as_changes(leaving, removal).with_columns(removed=True, listed=False)
+        if not self.loads:
+            return removals
+        rows = self.rows.with_columns(
+            source=pl.coalesce("source", cells.pack(_SOURCE)),
+            said="digest",
+            answered=pl.col("expected").is_not_null(),
+            listed=True,
+        )
+        new = as_changes(rows.filter(pl.col("was").is_null()), "add")
+        return pl.concat([removals, self._updates(rows.filter(pl.col("was").is_not_null())), new])
+
+    @property
+    def _is_loaded(self) -> pl.Expr:
+        return pl.col("owner").is_in([*self.loads, *self.emptied]).fill_null(False)
+
+    def _recognise(self, name: str, load: Load) -> pl.DataFrame:
+        rows = load.rows().with_columns(owner=pl.lit(name), was=pl.lit(None, pl.String))
+        own = self.known.filter("listed", owner=name)
+        if name in self.rekeyed:
+            cases = self.history.fetch(own, (*CONTENT, "base"))
+            rows = rows.with_columns(was=rekey.predecessors(rows, cases, self.rekeyed[name], load.identity))
+            same = pl.col("was").str.head(fingerprints.STEM_LENGTH) == pl.col("stem")
+            return rows.with_columns(id=pl.coalesce("id", pl.when(same).then("was")))
+        return ids.match(rows, own) if rows["id"].has_nulls() else rows
+
+    def _check_ids(self, rows: pl.DataFrame) -> None:
+        others = self.known.filter(~self._is_loaded & (pl.col("listed") | ~pl.col("removed")))
+        clashes = rows.filter(pl.col("id").is_duplicated() | _among("id", others["id"]))
+        if clashes.height:
+            name = clashes["owner"][-1]
+            raise BlockedError(
+                name,
+                f"the id in {words.rows(clashes.filter(owner=name)['row'])} belongs to another case as well. "
+                "Give this source an `id_prefix`.",
+            )
+        sides = self.known.select("id", "holdout")
+        moved = rows.select("id", "was", "owner").join(sides, on="id").join(sides, left_on="was", right_on="id")
+        if (crossing := moved.filter(pl.col("holdout") != pl.col("holdout_right"))).height:
+            raise BlockedError(crossing["owner"][0], "a new id is an old one of the other side. Set an `id_prefix`.")
+
+    def _updates(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """The changes to cases that the rows continue."""
+        old = self.known.select("seq", pl.exclude("seq").name.prefix("old_"))
+        rows = rows.join(old, left_on="was", right_on="old_id", maintain_order="left").filter(
+            (pl.col("said") != pl.col("old_said"))
+            | (pl.col("owner") != pl.col("old_owner"))
+            | (pl.col("id") != pl.col("was"))
+            | ~pl.col("old_listed")
+        )
+        if rows.is_empty():
+            return no_changes()
+        stored = self.history.fetch(rows.select("seq"), tuple(CASE))
+        rows = rows.with_columns(
+            *stored.select(_KEPT),
+            removed=pl.col("old_removed") & pl.col("old_listed"),
+            from_evidence=stored["from_evidence"],
+            base=pl.lit(None, pl.String),
+        )
+        rows = self._keep_manual_edits(rows, stored)
+        change = (
+            pl.when("removed")
+            .then(pl.lit("base"))
+            .when(pl.col("old_removed") | (pl.col("id") != pl.col("was")))
+            .then(pl.lit("add"))
+            .when((pl.col("digest") != pl.col("old_digest")) | (pl.col("owner") != pl.col("old_owner")))
+            .then(pl.lit("edit"))
+            .otherwise(pl.lit("base"))
+        )
+        # A `base` row repeats its version, so it must show users nothing new.
+        source = pl.when(change == "base").then("old_source").otherwise("source")
+        same_answer = pl.col("expected").eq_missing(stored["expected"])
+        return as_changes(rows.with_columns(source=source, from_evidence=pl.col("from_evidence") & same_answer), change)
+
+    def _keep_manual_edits(self, rows: pl.DataFrame, stored: pl.DataFrame) -> pl.DataFrame:
+        places = stored.select(_EDITED).to_series().arg_true()
+        if places.is_empty():
+            return rows
+        merged, conflicts = [], []
+        for case, row in zip(stored[places].to_dicts(), rows[places].to_dicts(), strict=True):
+            theirs = fields.content(row)
+            content, clashing = fields.three_way(fields.base(case), fields.content(case), theirs, self.shape)
+            merged.append(content | {"base": cells.dumps(theirs) if content != theirs else None})
+            if clashing:
+                conflicts.append(f"{row['id']} ({', '.join(clashing)})")
+        if conflicts:
+            self.report.warnings.append(
+                f"{words.count(len(conflicts), 'conflict')} between the source and a manual edit. "
+                f"The manual value stays: {words.listing(conflicts)}."
+            )
+        result = fingerprints.derive(pl.DataFrame(merged, dict.fromkeys(merged[0], pl.String)), self.shape)
+        return rows.with_columns(rows[column.name].clone().scatter(places, column) for column in result)
+
+    def _mention_losses(self) -> None:
+        edited, held = self.dropped.select(_EDITED.sum(), pl.col("holdout").sum()).row(0)
+        lost = [words.count(n, what) for n, what in ((edited, "manually edited case"), (held, "holdout case")) if n]
+        if lost:
+            generated = any(load.identity.id_column is None for load in self.loads.values())
+            hint = " Without an `id` column, a corrected input is a new case." if generated else ""
+            self.report.warnings.append(f"The load removes {' and '.join(lost)}.{hint} Earlier versions keep them.")
+
+
+_SOURCE = {"file": cells.encode(pl.col("file")), "row": pl.col("row").cast(pl.String)}
+
+
+def _among(column: str, values: pl.Series) -> pl.Expr:
+    return pl.col(column).is_in(values.drop_nulls().implode())

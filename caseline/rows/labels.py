@@ -1,0 +1,56 @@
+"""Declared labels, and the warnings that a labelled set can earn."""
+
+import polars as pl
+
+from caseline import cells, words
+from caseline.report import Report
+from caseline.settings.dataset import Labels
+
+_BOOLEANS = {"true": "true", "1": "true", "false": "false", "0": "false"}
+_LEAST_ROWS = 300
+_LEAST_IN_CLASS = 20
+MOST_CLASSES = 200
+"""Answers with more distinct values than this are free text, not labels."""
+
+
+def accept(cell: pl.Expr, labels: Labels) -> pl.Expr:
+    """The cell to store for an answer, or null if the labels do not allow it."""
+    text = cells.decode(cell)
+    if labels == "boolean":
+        return text.str.strip_chars().str.to_lowercase().replace_strict(_BOOLEANS, default=None)
+    return pl.when(text.is_in(list(labels))).then(cell)
+
+
+def allowed(labels: Labels) -> str:
+    return "true, false, 1 or 0" if labels == "boolean" else f"one of {words.listing(labels)}"
+
+
+def are_classes(answers: pl.Series) -> bool:
+    """Whether answers repeat as labels do."""
+    distinct = answers.drop_nulls().n_unique()
+    return 0 < distinct <= min(MOST_CLASSES, max(2, answers.count() // 2))
+
+
+def warn_of_letter_case(answers: pl.Series, rows: pl.Series, column: str, report: Report) -> None:
+    if answers.n_unique() > 50 * MOST_CLASSES:
+        return
+    frame = pl.DataFrame({"answer": answers, "row": rows}).drop_nulls()
+    commonest = pl.col("answer").mode().min().over(pl.col("answer").str.to_lowercase())
+    if odd := frame.filter(pl.col("answer") != commonest)["row"].to_list():
+        report.warnings.append(
+            f"Column `{column}`, {words.rows(odd)}: the label differs from another only in letter case."
+        )
+
+
+def warn_of_size(cases: pl.DataFrame, report: Report) -> None:
+    """Warn of a test set that is too small to measure with."""
+    if cases.height < _LEAST_ROWS:
+        report.warnings.append(
+            f"The test set has {words.count(cases.height, 'row')}. Scores on fewer than {_LEAST_ROWS} are rough."
+        )
+    thin = cases.filter(pl.len().over("expected") < _LEAST_IN_CLASS).unique("expected", maintain_order=True)
+    if thin.height and are_classes(cases["expected"]):
+        report.warnings.append(
+            f"{words.count(thin.height, 'class has', 'classes have')} fewer than {_LEAST_IN_CLASS} rows: "
+            f"see the label in {words.rows(thin['row'])}."
+        )

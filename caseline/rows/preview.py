@@ -1,0 +1,72 @@
+"""Shows a source as Caseline would read it, and stores nothing."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from caseline import cells, sources, words
+from caseline.context import DatasetContext, ProjectContext
+from caseline.readers import read_table
+from caseline.report import Report
+from caseline.rows.reading import Reading
+from caseline.settings import files as settings_files
+from caseline.settings.dataset import DatasetSettings
+from caseline.settings.split import SETS
+from caseline.splits import counts
+
+_SHOWN = 5
+
+
+@dataclass(frozen=True)
+class Summary:
+    headline: str
+    header: list[str]
+    rows: list[tuple[str, ...]]
+    roles: str
+    split: str
+    report: Report
+
+
+class Preview:
+    def __init__(self, project: ProjectContext, source: dict[str, Any]) -> None:
+        settings = settings_files.validate({"sources": [source]}, DatasetSettings, "The options")
+        self._dataset = DatasetContext(project, "preview", settings)
+        self._source = settings.tables[0]
+        self._offers = sources.offered(project, self._source)
+
+    def rows(self) -> Iterator[tuple[list[str], Report]]:
+        """Each file's rows as JSON objects, with what the reader has to say."""
+        for offer in self._offers:
+            table = read_table(offer.read(), offer.name, self._source, self._dataset.project.settings.limits)
+            line = cells.pack({name: table.cell(name) for name in table.frame.columns}, sort=False)
+            yield table.frame.select(line).to_series().to_list(), Report([], table.warnings, table.notices)
+
+    def summary(self) -> Summary:
+        reading = Reading(self._dataset, self._source, None)
+        first, *others = [reading.add(offer.read(), offer.name) for offer in self._offers]
+        cases = reading.finish()
+        names = first.frame.columns
+        shown = first.frame.head(_SHOWN).select(first.text(name).alias(str(n)) for n, name in enumerate(names))
+        rows = sum(table.frame.height for table in (first, *others))
+        size = f"{words.count(rows, 'row')} · {words.count(len(names), 'column')}"
+        bound = reading.roles[0].columns if reading.roles else ()
+        reading.report.notices = [line for line in reading.report.notices if "Chose the roles" not in line]
+        return Summary(
+            f"{self._source.location}: {first.format} · {size} · {reading.report.state}\n",
+            names,
+            shown.rows(),
+            ", ".join(f"`{column.column}` is {column.role}" for column in bound) or "none",
+            "none" if cases is None else _split(cases, reading.roles[0].one("output") is not None),
+            reading.report,
+        )
+
+
+def _split(cases: pl.DataFrame, has_output: bool) -> str:
+    if not has_output:
+        return "single mode. With no output column, the split is the first row alone."
+    ready = cases.filter(pl.col("expected").is_not_null(), pl.col("twin").is_not_null()).height
+    if ready < 2:
+        return f"none. It needs at least 2 ready cases, and {words.count(ready, 'is', 'are')} ready."
+    return ", ".join(f"{size:,} {name}" for name, size in zip(SETS, counts.for_sets(ready, None), strict=True))

@@ -1,0 +1,81 @@
+"""The one path from a source's bytes to typed cases."""
+
+from dataclasses import dataclass, field
+
+import polars as pl
+from upath import UPath
+
+from caseline import words
+from caseline.context import DatasetContext
+from caseline.readers import Table, read_table
+from caseline.report import Report
+from caseline.rows import labels, roles
+from caseline.rows.roles import Roles
+from caseline.rows.to_cases import Typer
+from caseline.settings.sources import Column, LibrarySource, TableSource, UploadSource
+from caseline.sources.pictures import Pictures
+from caseline.splits import counts
+from caseline.store import files
+from caseline.store.root import Store
+
+
+@dataclass
+class Reading:
+    dataset: DatasetContext
+    source: TableSource
+    store: Store | None
+    """Where images are kept. Without it they are only checked."""
+    columns: dict[str, Column] | None = None
+    """The roles. If None, they are chosen from the first file."""
+    report: Report = field(default_factory=Report)
+    roles: list[Roles] = field(default_factory=list)
+    images: dict[str, str | None] = field(default_factory=dict)
+    _frames: list[pl.DataFrame] = field(default_factory=list)
+
+    def add(self, data: bytes, name: str) -> Table:
+        """Read and type one file. Raises `UnreadableFileError`; other problems go into the report."""
+        project = self.dataset.project.settings
+        table = read_table(data, name, self.source, project.limits)
+        report = Report()
+        for notice in table.notices:
+            (report.warnings if notice.startswith("Passed over empty row") else report.notices).append(notice)
+        report.warnings += table.warnings
+        pictures = Pictures(self._folder(name), self.store, project.limits.cell_size, self.images)
+        typer = Typer(self.source, self.dataset.settings, project, pictures.keep, report)
+        if self.columns is None:
+            self.columns = typer.choose(table)
+            if chosen := {key: column for key, column in self.columns.items() if key not in self.source.columns}:
+                report.notices.append(f"Chose the roles: {roles.describe(chosen)}.")
+        if result := typer.cases(table, name, self.columns):
+            if self.roles and result[1].shape != self.roles[0].shape:
+                report.errors.append("Its keys differ from those of the source's first file.")
+            self._frames.append(result[0])
+            self.roles.append(result[1])
+        self.report.include(report, f"{name}: ")
+        return table
+
+    def finish(self) -> pl.DataFrame | None:
+        """All rows, or None if any file is in error."""
+        if self.report.errors:
+            return None
+        rows = pl.concat(self._frames)
+        if self.dataset.settings.purpose == "test":
+            report = Report()
+            labels.warn_of_size(rows, report)
+            self.report.include(report, f"{self.source.location}: ")
+        return rows
+
+    def summary(self, rows: int) -> str:
+        parts = [words.count(rows, "row"), words.count(len(self.roles[0].columns), "column")]
+        weights = counts.weights(self.dataset.settings)
+        if self.dataset.settings.purpose == "test" and weights:
+            origin = "Uploaded" if isinstance(self.source, UploadSource) else "Imported"
+            parts += [origin, f"{weights[2] * 5}% → ~{counts.for_sets(rows, weights)[2]:,} for eval"]
+        return " · ".join(parts)
+
+    def _folder(self, name: str) -> UPath | None:
+        if isinstance(self.source, LibrarySource):
+            return self.dataset.project.store.path
+        if isinstance(self.source, UploadSource) and not name.startswith(("http://", "https://")):
+            return files.locate(self.dataset.project.root, name).parent
+        return None

@@ -1,0 +1,71 @@
+"""Reads Caseline's own full-record export back into columns and roles."""
+
+from dataclasses import replace
+
+import msgspec
+import polars as pl
+
+from caseline import cells
+from caseline.errors import UnreadableFileError
+from caseline.readers import Table
+from caseline.settings.sources import Column, Role
+from caseline.store.images import REFERENCE, URL
+
+_PARTS: dict[str, Role] = {"input": "input", "expected": "output", "metadata": "metadata"}
+_KEYS = {
+    *_PARTS,
+    "id",
+    "failure_class",
+    "trace_id",
+    "source",
+    "release",
+    "prompt",
+    "added",
+    "holdout",
+    "version",
+}
+
+
+def is_records(table: Table) -> bool:
+    return table.typed and set(table.frame.columns) >= _KEYS
+
+
+def flatten(table: Table) -> tuple[Table, dict[str, Column]]:
+    """One column for each key of the input, the expected answer and the metadata."""
+    found = {"id": table.frame["id"]}
+    columns = {"id": Column(role="id")}
+    for part, role in _PARTS.items():
+        try:
+            members = [cells.split(cell) for cell in table.frame[part].replace("null", None)]
+        except msgspec.ValidationError:
+            raise UnreadableFileError(f"In a full record, `{part}` must be an object.") from None
+        for key in dict.fromkeys(key for row in members for key in row):
+            values = pl.Series([row.get(key) for row in members], dtype=pl.String)
+            name = f"{part}.{key}"
+            found[name] = values
+            columns[name] = Column(role=role, key=key, kind="image" if role == "input" and _images(values) else "text")
+    return replace(table, frame=pl.DataFrame(found)), columns
+
+
+def provenance(table: Table) -> pl.DataFrame:
+    """The fields that a case keeps from its record, beside its content."""
+
+    def text(name: str) -> pl.Expr:
+        return table.text(name).replace("", None)
+
+    evidence = pl.col("from_evidence") == "true" if "from_evidence" in table.frame.columns else pl.lit(False)
+    return table.frame.select(
+        pl.col("source", "prompt").replace("null", None),
+        failure_class=text("failure_class"),
+        trace_id=text("trace_id"),
+        release=text("release"),
+        added=text("added").str.to_datetime("%+", time_unit="us", time_zone="UTC", strict=False),
+        holdout=text("holdout").str.to_lowercase() == "true",
+        from_evidence=evidence,
+    )
+
+
+def _images(values: pl.Series) -> bool:
+    text = values.to_frame().select(cells.decode(pl.first())).to_series()
+    stored = text.str.contains(REFERENCE)
+    return bool(stored.any() and (stored | text.str.contains(URL) | text.is_in(["", "null"])).all())

@@ -1,0 +1,132 @@
+"""Types a table's rows into cases: roles and kinds applied, and every problem reported at once.
+
+The sides are not known yet, so a message names rows and columns and never a cell's value.
+"""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from caseline import cells, words
+from caseline.cases import fingerprints
+from caseline.cases.fingerprints import EMPTY_CELLS
+from caseline.readers import Table
+from caseline.report import Report
+from caseline.rows import kinds, labels, records, roles
+from caseline.rows.roles import Bound, Roles
+from caseline.settings.dataset import DatasetSettings
+from caseline.settings.project import ProjectSettings
+from caseline.settings.sources import Column, TableSource
+from caseline.store.log import TIME, Schema, conform
+
+TYPED: Schema = {
+    **dict.fromkeys(["id", "stem", "input", "expected", "metadata", "failure_class", "digest", "twin"], pl.String),
+    "file": pl.String,
+    "row": pl.Int64,
+    # Only a full record brings these.
+    **dict.fromkeys(["source", "trace_id", "release", "prompt"], pl.String),
+    "added": TIME,
+    "holdout": pl.Boolean,
+    "from_evidence": pl.Boolean,
+}
+_LONG_INPUT = 100_000
+
+
+@dataclass(frozen=True)
+class Typer:
+    source: TableSource
+    dataset: DatasetSettings
+    project: ProjectSettings
+    keep_image: kinds.KeepImage
+    report: Report
+
+    def choose(self, table: Table) -> dict[str, Column]:
+        """The roles for a table: those of the settings, completed by the usual names. A full record needs none."""
+        if records.is_records(table) and not self.source.columns:
+            return {}
+        return roles.suggest(table.frame.columns, self.source.columns, labelled=self.dataset.purpose == "test")
+
+    def cases(self, table: Table, file: str, columns: dict[str, Column]) -> tuple[pl.DataFrame, Roles] | None:
+        """The typed rows, or None if the report has an error."""
+        kept = None
+        if records.is_records(table) and not columns:
+            kept = records.provenance(table)
+            table, columns = records.flatten(table)
+        bound = roles.bind(table.frame.columns, columns, self.report)
+        inputs = [self._cells(table, column).fill_null('""') for column in bound.all("input")]
+        parts = {
+            "id": self._ids(table, bound.one("id")),
+            "expected": self._answers(table, bound.one("output")),
+            "failure_class": self._failure_classes(table, bound.one("failure_class")),
+            "metadata": _pack({column.key: self._cells(table, column) for column in bound.all("metadata")}),
+        }
+        if self.report.errors:
+            return None
+        frame = self._inputs(table, bound.all("input"), inputs).with_columns(**parts, file=pl.lit(file), row=table.rows)
+        if kept is not None:
+            frame = frame.with_columns(kept)
+        return conform(frame.with_columns(digest=fingerprints.digest(pl.col("hash"))), TYPED), bound
+
+    def _cells(self, table: Table, bound: Bound) -> pl.Series:
+        values = table.frame.select(table.cell(bound.column).alias("cell")).to_series()
+        if bound.kind == "json":
+            return kinds.parse_json(values, table.rows, bound.column, self.project.limits, self.report)
+        if bound.kind == "image":
+            return kinds.keep_images(values, table.rows, bound.column, self.keep_image, self.report)
+        return values
+
+    def _inputs(self, table: Table, bounds: list[Bound], values: list[pl.Series]) -> pl.DataFrame:
+        plain = not table.typed and all(bound.kind == "text" for bound in bounds)
+        cell = {bound.key: pl.lit(column) for bound, column in zip(bounds, values, strict=True)}
+        text = {b.key: table.text(b.column) if plain else fingerprints.input_text(cell[b.key]) for b in bounds}
+        frame = table.frame.select(input=cells.pack(cell), twin=fingerprints.twin(text)).with_columns(
+            hash=fingerprints.sha256(pl.col("input"))
+        )
+        of_text = pl.col("hash") if plain else fingerprints.sha256(fingerprints.as_text(cell))
+        for bound, column in zip(bounds, values, strict=True):
+            if long := table.rows.filter(column.str.len_bytes() > _LONG_INPUT).to_list():
+                self.report.warnings.append(
+                    f"Column `{bound.column}`, {words.rows(long)}: the input is very long, over 100 kB."
+                )
+        if empty := table.rows.filter(frame["twin"].is_null()).to_list():
+            self.report.warnings.append(f"The input is empty in {words.rows(empty)}, so splits leave it out.")
+        return frame.with_columns(stem=fingerprints.stem(of_text))
+
+    def _answers(self, table: Table, bound: Bound | None) -> pl.Expr:
+        if bound is None:
+            return pl.lit(None)
+        answers = self._cells(table, bound).replace(EMPTY_CELLS, None)
+        if self.dataset.purpose == "test":
+            self._refuse(table, bound, answers.is_null(), "the label is empty. A test set needs one in each row")
+        if self.dataset.labels:
+            given = answers.is_not_null()
+            answers = answers.to_frame().select(labels.accept(pl.first(), self.dataset.labels)).to_series()
+            wrong = given & answers.is_null()
+            self._refuse(table, bound, wrong, f"the label must be {labels.allowed(self.dataset.labels)}")
+        labels.warn_of_letter_case(answers, table.rows, bound.column, self.report)
+        return pl.when(answers.is_not_null()).then(cells.pack({bound.key: pl.lit(answers)}))
+
+    def _ids(self, table: Table, bound: Bound | None) -> pl.Expr:
+        if bound is None:
+            return pl.lit(None)
+        ids = table.frame.select(table.text(bound.column).alias("id")).to_series()
+        self._refuse(table, bound, ids == "", "the id is empty. Fill it, or give the column another role")
+        repeated = ids.is_duplicated() & (ids != "")
+        self._refuse(table, bound, repeated, "the same id is on several rows. Give each row its own")
+        return self.source.id_prefix + pl.lit(ids)
+
+    def _failure_classes(self, table: Table, bound: Bound | None) -> pl.Expr:
+        if bound is None:
+            return pl.lit(None)
+        given = table.frame.select(table.text(bound.column).replace("", None).alias("class")).to_series()
+        unknown = ~given.is_in(list(self.project.failure_classes))
+        self._refuse(table, bound, unknown, "the class is not under `failure_classes` in caseline.yaml")
+        return pl.lit(given)
+
+    def _refuse(self, table: Table, bound: Bound, mask: pl.Series, problem: str) -> None:
+        if mask.any():
+            self.report.errors.append(f"Column `{bound.column}`, {words.rows(table.rows.filter(mask))}: {problem}.")
+
+
+def _pack(members: dict[str, pl.Series]) -> pl.Expr:
+    return cells.pack({key: pl.lit(values) for key, values in members.items()})

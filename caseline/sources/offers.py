@@ -1,0 +1,23 @@
+"""What a source has on offer, before any of it is read."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from caseline.errors import UnreadableFileError
+
+
+@dataclass(frozen=True)
+class Offer:
+    name: str
+    """The file's name, with the suffix of its format. Safe to log."""
+    token: str | None
+    """Cheap to get, and changes whenever the content may have. None if only reading can tell."""
+    read: Callable[[], bytes]
+
+
+class MissingSourceError(UnreadableFileError):
+    """The source answered, and has nothing of that name."""
+
+
+class UnsettledError(UnreadableFileError):
+    """A file may still be being written."""

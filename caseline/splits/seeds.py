@@ -1,0 +1,36 @@
+"""The seed of a split whose settings give none."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from caseline import hashing
+from caseline.context import DatasetContext
+from caseline.settings.split import SplitSettings
+from caseline.store import files
+
+
+def request(dataset: DatasetContext, settings: SplitSettings) -> str:
+    """The hash of what the split is for. An artifact that names a file stands for that file's text."""
+    artifact = settings.artifact
+    if artifact and _is_file(path := dataset.project.root / artifact):
+        artifact = path.read_text("utf-8-sig", "replace")
+    return hashing.of_values(settings.objective, artifact)
+
+
+def choose(dataset: DatasetContext, settings: SplitSettings, hash_cases: Callable[[], str]) -> int:
+    """The given seed, or the one stored for this request, which is derived from the cases the first time."""
+    if settings.seed is not None:
+        return settings.seed
+    wanted = request(dataset, settings)
+    path = dataset.folder / "seeds" / wanted
+    if path.exists():
+        return int(path.read_bytes())
+    derived = int(hashing.of_values(wanted, hash_cases())[:8], 16)
+    return int(files.create_once(path, str(derived).encode()))
+
+
+def _is_file(path: Path) -> bool:
+    try:
+        return path.is_file()
+    except (OSError, ValueError):  # Text that is too long to be a name.
+        return False

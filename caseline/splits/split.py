@@ -1,0 +1,105 @@
+"""Splits the ready dev cases of one version."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import polars as pl
+
+from caseline import words
+from caseline.cases import fingerprints
+from caseline.cases.snapshot import USABLE, Snapshot, Tally
+from caseline.errors import ConflictError
+from caseline.settings.split import SETS, SplitSettings
+from caseline.splits import counts, seeds
+from caseline.splits.assign import SET, assign
+
+
+class TooFewCasesError(ConflictError):
+    """There is nothing to split yet."""
+
+
+@dataclass(frozen=True)
+class Split:
+    sets: pl.DataFrame
+    """`id` and `set`, in the seed's order."""
+    mode: str
+    seed: int
+    settings: SplitSettings
+    fractions: tuple[float, ...]
+    notices: list[str] = field(default_factory=list)
+
+    def ids(self, name: str) -> pl.Series:
+        return self.sets.filter(set=name)["id"]
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        return {name: len(self.ids(name)) for name in SETS}
+
+    @property
+    def select_on(self) -> str:
+        return "val" if self.sizes["val"] else "train"
+
+    @property
+    def report_on(self) -> str:
+        return "test" if self.sizes["test"] else self.select_on
+
+    @property
+    def contract_samples(self) -> list[str]:
+        return pl.concat([self.ids("train"), self.ids("val")]).head(3).to_list()
+
+    def describe(self) -> dict[str, Any]:
+        """The settings that made the split, and the sets to use."""
+        options = self.settings.model_dump(mode="json", exclude_defaults=True, exclude={*SETS, "seed"})
+        return {
+            "mode": self.mode,
+            "seed": self.seed,
+            "fractions": dict(zip(SETS, self.fractions, strict=True)),
+            **options,
+            "select_on": self.select_on,
+            "report_on": self.report_on,
+        }
+
+
+def split(snapshot: Snapshot) -> Split:
+    dataset = snapshot.dataset
+    settings = dataset.settings.split
+    cases = snapshot.index.filter(USABLE)
+    _check_size(snapshot, cases.height)
+    seed = seeds.choose(dataset, settings, lambda: fingerprints.of_rows(cases.select("id", "digest").sort("id")))
+    weights = counts.weights(dataset.settings)
+    if snapshot.mode == "single":
+        return Split(cases.select("id", set=pl.lit("train", SET)), "single", seed, settings, (1, 0, 0))
+    targets = counts.for_sets(cases.height, weights)
+    pinned = pl.col("owner").replace_strict(snapshot.pins, default=None, return_dtype=pl.String).cast(SET)
+    cases = cases.select("id", group="twin", stratum=pl.lit(0), set=pinned)
+    placed = assign(cases, targets, seed)
+    fractions = tuple(weight / 20 for weight in weights or (14, 3, 3))
+    result = Split(placed.select("id", "set"), "pairs", seed, settings, fractions)
+    if list(result.sizes.values()) != targets and not snapshot.pins:
+        result.notices.append(
+            f"The sets hold {_slashed(list(result.sizes.values()))} cases instead of {_slashed(targets)}, "
+            "because twins stay together."
+        )
+    return result
+
+
+def check_limit(snapshot: Snapshot, cases: int) -> None:
+    if cases > (most := snapshot.dataset.project.settings.limits.run_cases):
+        raise ConflictError(
+            f"`{snapshot.dataset.key}` has {cases:,} ready cases, and a split or run takes at most {most:,}. "
+            "Raise `limits: {run_cases: N}` in caseline.yaml."
+        )
+
+
+def _check_size(snapshot: Snapshot, cases: int) -> None:
+    check_limit(snapshot, cases)
+    if cases < (2 if snapshot.mode == "pairs" else 1):
+        held = int(snapshot.index["holdout"].sum())
+        raise TooFewCasesError(
+            f"A split needs at least 2 ready cases in dev. {Tally.of(snapshot.index.filter(~pl.col('holdout')))}"
+            + (f" {words.count(held, 'is', 'are')} in the holdout." if held else "")
+        )
+
+
+def _slashed(sizes: list[int]) -> str:
+    return "/".join(f"{size:,}" for size in sizes)

@@ -1,0 +1,74 @@
+"""Merges the typed rows into the change log, and pins the newest version for the steps below."""
+
+from functools import partial
+from typing import Any
+
+import polars as pl
+
+from caseline import hashing, words
+from caseline.access import PIPELINE
+from caseline.merge.batch import Merge
+from caseline.merge.loads import Load
+from caseline.report import Report
+from caseline.steps.base import WHOLE, Outcome, Step
+from caseline.steps.options import Options
+from caseline.steps.typed_cases import GoodLoad, typed
+from caseline.store.history import Batch, History
+
+
+class Cases(Step):
+    name = "cases"
+    stage = "load"
+
+    def settings(self) -> Any:
+        settings = self.dataset.settings
+        return [settings.holdout, [(source.name, source.location) for source in settings.tables]]
+
+    @property
+    def can_start(self) -> bool:
+        """Typed rows of other sources than the settings have now would be merged under the wrong names."""
+        located = [source.location for source in self.dataset.settings.tables]
+        return not located or [source.location for source in typed(self.parents[0].outcome)] == located
+
+    def flaw(self, outcome: Outcome, options: Options) -> str | None:
+        if outcome.report.errors and options.allows_more:
+            return "a refused load may now be allowed"
+        version = self.dataset.log.version(self.dataset.project.fingerprints)
+        return None if version == outcome.pinned else f"the dataset is at version {version:,}"
+
+    def build(self, options: Options) -> Outcome:
+        sources = typed(self.upstream) if self.dataset.settings.tables else []
+        offered = [self._load(source.good) if source.good else None for source in sources]
+
+        def decide(history: History) -> tuple[Batch, tuple[Batch, Report, int]]:
+            merge = Merge(self.dataset, history, offered, [source.missing for source in sources], options)
+            batch, report = merge.decide()
+            return batch, (batch, report, history.version)
+
+        batch, report, before = self.dataset.log.commit(decide, PIPELINE.name, None)
+        if self.outcome and before < self.outcome.pinned:
+            report.warnings.append(
+                f"The change log was at version {self.outcome.pinned:,} and is now at {before:,}: part of it is "
+                "lost. The sources were loaded again. To get manual edits and history back, restore a backup."
+            )
+        version = before + batch.versions
+        history = self.dataset.log.read()
+        present = history.latest(["removed"], version=version).filter(~pl.col("removed")).height
+        kinds = {"added": "add", "edited": "edit", "removed": "remove"}
+        made = {word: int((batch.changes["change"] == kind).sum()) for word, kind in kinds.items()}
+        changes = ", ".join(f"{number:,} {word}" for word, number in made.items() if number)
+        firsts = [source.first_id for source in batch.state.sources.values()]
+        return Outcome(
+            versions={WHOLE: hashing.of_values(history.born, version, batch.state.shape, batch.state.share, firsts)},
+            summary=f"{words.count(present, 'case')}, version {version:,}" + (f" ({changes})" if changes else ""),
+            figures={WHOLE: {"dagster/row_count": present, "version": version, **made}},
+            pinned=version,
+            report=report,
+            waiting=not version,
+        )
+
+    def _load(self, good: GoodLoad) -> Load:
+        return Load(good.shape, good.identity, good.has_output, good.content, partial(self._rows, good.file))
+
+    def _rows(self, file: str) -> pl.DataFrame:
+        return pl.read_parquet((self.folder / file).read_bytes())

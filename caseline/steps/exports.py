@@ -1,0 +1,65 @@
+"""One format's folder of files for the pinned split."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from upath import UPath
+
+from caseline import hashing
+from caseline.cases.snapshot import Snapshot
+from caseline.context import DatasetContext
+from caseline.exports.publish import publish
+from caseline.exports.render import Export
+from caseline.exports.request import in_sets
+from caseline.report import Report
+from caseline.settings.split import SETS
+from caseline.steps.base import WHOLE, Figures, Outcome, Step
+from caseline.steps.options import Options
+from caseline.steps.splits import read_sets
+
+
+class Exports(Step):
+    stage = "split"
+    partitions = SETS
+
+    def __init__(self, dataset: DatasetContext, parents: Sequence[Step], form: str) -> None:
+        super().__init__(dataset, parents)
+        self.format = form
+        self.name = f"exports/{form}"
+
+    def settings(self) -> Any:
+        return self.format
+
+    @property
+    def folder(self) -> UPath:
+        return self.dataset.project.exports / self.dataset.key / self.format
+
+    def flaw(self, outcome: Outcome, options: Options) -> str | None:
+        strays = (path.name not in outcome.stamps for path in self.folder.glob("*.jsonl"))
+        return super().flaw(outcome, options) or ("it holds a file that is not listed" if any(strays) else None)
+
+    def build(self, options: Options) -> Outcome:
+        snapshot = Snapshot(self.dataset, self.upstream.pinned)
+        index = in_sets(snapshot, read_sets(self.parents[0]))
+        export = Export.of(snapshot, self.format, index, self.upstream.detail)
+        stamps = publish(self.folder, export.files())
+        where = self.dataset.project.show(self.folder)
+        versions: dict[str, str] = {}
+        shown: dict[str, Figures] = {WHOLE: {"version": snapshot.version, "left_out": export.left_out}}
+        for name in SETS:
+            own = {file: stamp for file, stamp in stamps.items() if file.startswith(name) and file.endswith(".jsonl")}
+            versions[name] = hashing.of_values([stamp.sha256 for stamp in own.values()])
+            shown[name] = {
+                "dagster/row_count": export.counts.get(name, 0),
+                "bytes": sum(stamp.size for stamp in own.values()),
+                "files": ", ".join(f"{where}/{file}" for file in own) or "none, as the set is empty",
+            }
+        stems = ",".join(file.removesuffix(".jsonl") for file in stamps if file.endswith(".jsonl"))
+        return Outcome(
+            versions={WHOLE: hashing.of_values(versions), **versions},
+            summary=f"{where}/{{{stems}}}.jsonl" if "," in stems else f"{where}/{stems}.jsonl",
+            figures=shown,
+            pinned=snapshot.version,
+            stamps=stamps,
+            report=Report(warnings=export.warnings),
+        )

@@ -1,0 +1,43 @@
+"""What the Dagster UI shows of some dev cases. Holdout cases and evidence never come here."""
+
+import polars as pl
+
+from caseline import cells, words
+from caseline.cases import fingerprints
+from caseline.cases.snapshot import Snapshot
+from caseline.rows import labels
+from caseline.steps.base import Figures
+
+_PREVIEW = 5
+
+
+def content_hash(index: pl.DataFrame, *columns: str) -> str:
+    return fingerprints.of_rows(index.select("id", "digest", "version", *columns))
+
+
+def of_dev(snapshot: Snapshot, index: pl.DataFrame) -> Figures:
+    """The label balance and a short preview. `index` has the `expected` column."""
+    shown = index.filter(~pl.col("holdout"), ~pl.col("withheld"))
+    preview = snapshot.fetch(shown.head(_PREVIEW), ["input"]).select("id", "input", "expected").rows()
+    figures: Figures = {
+        "preview": [
+            {
+                "id": id_,
+                "input": words.shorten(cells.plain(given)),
+                "expected": words.shorten(cells.plain(answer)),
+            }
+            for id_, given, answer in preview
+        ]
+    }
+    if labels.are_classes(shown["expected"]):
+        balance = shown["expected"].drop_nulls().value_counts().sort("count", "expected", descending=[True, False])
+        figures["label_balance"] = [
+            {
+                "label": words.shorten(cells.plain(label)),
+                "cases": number,
+                "share": f"{number / shown.height:.1%}",
+            }
+            for label, number in balance.head(20).rows()
+        ]
+        figures["labels"] = balance.height
+    return figures

@@ -1,0 +1,38 @@
+"""The cases of the pinned version, by side."""
+
+from dataclasses import asdict
+from typing import Any
+
+from caseline import hashing
+from caseline.cases.snapshot import Snapshot, Tally
+from caseline.steps import figures
+from caseline.steps.base import WHOLE, Figures, Outcome, Step
+from caseline.steps.options import Options
+
+
+class Holdout(Step):
+    name = "holdout"
+    stage = "hold_out"
+    partitions = ("dev", "holdout")
+
+    def settings(self) -> Any:
+        return bool(self.dataset.settings.trace_sources)
+
+    def build(self, options: Options) -> Outcome:
+        snapshot = Snapshot(self.dataset, self.upstream.pinned)
+        sides = {name: snapshot.index.filter(holdout=name == "holdout") for name in self.partitions}
+        common = [snapshot.history.born, snapshot.shape, snapshot.mode]
+        versions = {
+            name: hashing.of_values(common, figures.content_hash(index.sort("id"), "ready", "withheld"))
+            for name, index in sides.items()
+        }
+        shown: dict[str, Figures] = {
+            name: {"dagster/row_count": index.height, **asdict(Tally.of(index))} for name, index in sides.items()
+        }
+        shown["dev"] |= figures.of_dev(snapshot, snapshot.fetch(sides["dev"], ["expected"]))
+        return Outcome(
+            versions={WHOLE: versions["dev"], **versions},  # Nothing below reads the holdout.
+            summary=", ".join(f"{index.height:,} {name}" for name, index in sides.items()),
+            figures={WHOLE: {"version": snapshot.version, "holdout_share": snapshot.state.share}, **shown},
+            pinned=snapshot.version,
+        )

@@ -1,0 +1,56 @@
+"""Names the steps that are out of date. The command line and the sensor both ask here."""
+
+from dataclasses import dataclass
+
+from caseline import hashing
+from caseline.context import DatasetContext
+from caseline.steps.base import Step
+from caseline.steps.cases import Cases
+from caseline.steps.exports import Exports
+from caseline.steps.holdout import Holdout
+from caseline.steps.options import Options
+from caseline.steps.raw_upload import RawUpload
+from caseline.steps.splits import Splits
+from caseline.steps.typed_cases import TypedCases
+
+STAGES = ("load", "hold_out", "split")
+
+
+@dataclass(frozen=True)
+class Due:
+    step: Step
+    reason: str
+
+
+def graph(dataset: DatasetContext) -> dict[str, Step]:
+    """The dataset's steps by name, parents first."""
+    above: list[Step] = []
+    if dataset.settings.tables:
+        above.append(raw := RawUpload(dataset))
+        above.append(TypedCases(dataset, [raw]))
+    cases = Cases(dataset, above[1:])
+    holdout = Holdout(dataset, [cases])
+    splits = Splits(dataset, [holdout])
+    exports = [Exports(dataset, [splits], form) for form in dataset.settings.exports]
+    return {step.name: step for step in (*above, cases, holdout, splits, *exports)}
+
+
+def plan(dataset: DatasetContext, options: Options) -> list[Due]:
+    """The steps that are out of date, and those below them, which will be if their input turns out to change."""
+    due: dict[str, Due] = {}
+    for step in graph(dataset).values():
+        if parent := next((parent for parent in step.parents if parent.name in due), None):
+            due[step.name] = Due(step, f"if {parent.name} changes")
+        elif step.can_start and (reason := step.reason(options)):
+            due[step.name] = Due(step, reason)
+    return list(due.values())
+
+
+def next_run(due: list[Due]) -> list[Step]:
+    """The steps of a plan that can share the first run."""
+    return [item.step for item in due if item.step.stage == due[0].step.stage]
+
+
+def signature(steps: list[Step], options: Options) -> str:
+    """Equal for two plans if nothing has been built or has changed between them."""
+    return hashing.of_values([(s.name, s.code, s.inputs(options), s.outcome and s.outcome.time) for s in steps])

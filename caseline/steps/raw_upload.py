@@ -1,0 +1,90 @@
+"""Keeps each source's bytes under their SHA-256."""
+
+from typing import Any
+
+import msgspec
+
+from caseline import hashing, sources, words
+from caseline.errors import UnreadableFileError
+from caseline.settings.sources import TableSource
+from caseline.sources.offers import MissingSourceError, Offer, UnsettledError
+from caseline.steps.base import WHOLE, Outcome, Step
+from caseline.steps.options import Options
+from caseline.store import files
+from caseline.store.files import Stamp
+
+
+class Fetched(msgspec.Struct, frozen=True):
+    location: str
+    files: dict[str, str] = {}
+    """The SHA-256 of each file, by name."""
+    error: str | None = None
+    missing: bool = False
+
+
+def fetched(outcome: Outcome | None) -> list[Fetched]:
+    return msgspec.convert(outcome.detail, list[Fetched]) if outcome else []
+
+
+class RawUpload(Step):
+    name = "raw_upload"
+    stage = "load"
+
+    def settings(self) -> Any:
+        return [source.location for source in self.dataset.settings.tables]
+
+    def inputs(self, options: Options) -> dict[str, str]:
+        return {"sources": hashing.of_values(self._fetch_all(options, None))}
+
+    def build(self, options: Options) -> Outcome:
+        stamps: dict[str, Stamp] = {}
+        found = self._fetch_all(options, stamps)
+        version = hashing.of_values(found)
+        size = sum(stamp.size for stamp in stamps.values())
+        listed = [{"file": name, "sha256": sha} for source in found for name, sha in source.files.items()]
+        return Outcome(
+            versions={WHOLE: version},
+            inputs={"sources": version},
+            summary=f"{words.count(len(listed), 'file')}, {words.size(size)}",
+            figures={WHOLE: {"files": len(listed), "bytes": size, "uploads": listed[:50]}},
+            stamps=stamps,
+            detail=msgspec.to_builtins(found),
+        )
+
+    def _fetch_all(self, options: Options, stamps: dict[str, Stamp] | None) -> list[Fetched]:
+        return [self._fetch(source, options, stamps) for source in self.dataset.settings.tables]
+
+    def _fetch(self, source: TableSource, options: Options, stamps: dict[str, Stamp] | None) -> Fetched:
+        """Hash a source's files, and keep them too if there are `stamps` to fill."""
+        try:
+            offers = sources.offered(self.dataset.project, source, settled=options.settled_only)
+            return Fetched(source.location, {offer.name: self._take(offer, stamps) for offer in offers})
+        except UnreadableFileError as error:
+            last = next((f for f in fetched(self.outcome) if f.location == source.location), None)
+            if not (isinstance(error, UnsettledError) and options.settled_only):
+                return Fetched(source.location, error=str(error), missing=isinstance(error, MissingSourceError))
+            if not last or not self.outcome:
+                return Fetched(source.location)
+            if stamps is not None:
+                stamps |= {name: self.outcome.stamps[name] for name in map(_kept_as, last.files.values())}
+            return last
+
+    def _take(self, offer: Offer, stamps: dict[str, Stamp] | None) -> str:
+        fingerprints = self.dataset.project.fingerprints
+        if offer.token and (sha256 := fingerprints.recall(offer.name, offer.token)):
+            if stamps is None:
+                return sha256
+            stamp = self.outcome.stamps.get(_kept_as(sha256)) if self.outcome else None
+            if stamp and fingerprints.matches(self.folder / _kept_as(sha256), stamp):
+                stamps[_kept_as(sha256)] = stamp
+                return sha256
+        data = offer.read()
+        sha256 = hashing.of_bytes(data)
+        fingerprints.remember(offer.name, offer.token, sha256)
+        if stamps is not None:
+            stamps[_kept_as(sha256)] = files.write(self.folder / _kept_as(sha256), data, sha256)
+        return sha256
+
+
+def _kept_as(sha256: str) -> str:
+    return f"uploads/{sha256}"

@@ -1,0 +1,79 @@
+"""The ready dev cases of the pinned version, by set."""
+
+import io
+from typing import Any
+
+import polars as pl
+
+from caseline import hashing
+from caseline.cases.snapshot import Snapshot, Tally
+from caseline.exports.request import in_sets
+from caseline.report import Report
+from caseline.settings.split import SETS
+from caseline.splits import counts, seeds
+from caseline.splits.split import TooFewCasesError, split
+from caseline.steps import figures
+from caseline.steps.base import WHOLE, Figures, Outcome, Step
+from caseline.steps.options import Options
+from caseline.store import files
+
+
+class Splits(Step):
+    name = "splits"
+    stage = "split"
+    partitions = SETS
+
+    def settings(self) -> Any:
+        settings = self.dataset.settings
+        pins = [(place, source.split) for place, source in enumerate(settings.tables) if source.split]
+        options = settings.split.model_dump(mode="json", exclude_defaults=True, exclude=set(SETS))
+        return [options, counts.weights(settings), pins]
+
+    def inputs(self, options: Options) -> dict[str, str]:
+        settings = self.dataset.settings.split
+        wanted = {"request": seeds.request(self.dataset, settings)} if settings.seed is None else {}
+        return super().inputs(options) | wanted
+
+    def build(self, options: Options) -> Outcome:
+        snapshot = Snapshot(self.dataset, self.upstream.pinned)
+        try:
+            result = split(snapshot)
+        except TooFewCasesError as error:
+            if self.dataset.settings.tables and not self.dataset.settings.trace_sources:
+                raise
+            report = Report(notices=[f"Waiting for cases. {error}"])
+            return Outcome(versions={WHOLE: "waiting"}, summary="waiting for cases", report=report, waiting=True)
+        index = snapshot.fetch(in_sets(snapshot, result.sets), ["expected"])
+        sets = {name: index.filter(part=name) for name in SETS}
+        versions = {name: figures.content_hash(cases) for name, cases in sets.items()}
+        whole = hashing.of_values(versions, result.describe(), snapshot.shape, snapshot.history.born)
+        buffer = io.BytesIO()
+        result.sets.write_parquet(buffer, compression="lz4")
+        name = f"splits/{whole}.parquet"
+        files.sweep(self.folder / "splits", keep=[], older_than=3600)
+        tally = Tally.of(snapshot.index.filter(~pl.col("holdout")))
+        report = Report(warnings=result.notices)
+        if tally.pending or tally.no_input or tally.withheld:
+            report.notices.append(
+                "In single mode, the split is the first row alone." if result.mode == "single" else str(tally)
+            )
+        shown: dict[str, Figures] = {
+            name: {"dagster/row_count": cases.height, **figures.of_dev(snapshot, cases)} for name, cases in sets.items()
+        }
+        # A seed is no quantity, and may not fit the 32 bits that the UI plots.
+        facts = {key: str(value) for key, value in result.describe().items() if key != "fractions"}
+        return Outcome(
+            versions={WHOLE: whole, **versions},
+            summary=", ".join(f"{size:,} {name}" for name, size in result.sizes.items()) + f", seed {result.seed}",
+            figures={WHOLE: {"version": snapshot.version, **facts}, **shown},
+            pinned=snapshot.version,
+            stamps={name: files.write(self.folder / name, buffer.getvalue())},
+            detail=result.describe(),
+            report=report,
+        )
+
+
+def read_sets(splits: Step) -> pl.DataFrame:
+    """The `id` and `set` of the cases that a step last split."""
+    assert splits.outcome is not None
+    return pl.read_parquet((splits.folder / next(iter(splits.outcome.stamps))).read_bytes())
