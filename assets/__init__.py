@@ -1,0 +1,19 @@
+"""One module for each step of a dataset's graph."""
+
+import dagster as dg
+
+from assets import cases, exports, holdout, raw_upload, splits, typed_cases
+from caseline.steps.base import Step
+
+_DEFINE = {
+    "raw_upload": raw_upload.define,
+    "typed_cases": typed_cases.define,
+    "cases": cases.define,
+    "holdout": holdout.define,
+    "splits": splits.define,
+    "exports": exports.define,
+}
+
+
+def define(step: Step) -> dg.AssetsDefinition:
+    return _DEFINE[step.name.partition("/")[0]](step)

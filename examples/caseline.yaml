@@ -1,1 +1,1 @@
-failure_classes: [routing, tone, hallucination, refusal, format, tool_use]
+failure_classes: [wrong_intent, made_up_fact, refusal, tool_error]

@@ -1,0 +1,26 @@
+import dagster as dg
+from pydantic import Field
+
+from assets import results, specs
+from caseline.steps.base import Step
+from caseline.steps.options import Options
+from resources.store import DeltaStore
+
+
+class LoadConfig(dg.Config):
+    allow_removal: bool = Field(False, description="Remove a missing source's cases, or over half of a source's.")
+    allow_revert: bool = Field(False, description="Load a file that a newer one has replaced in a shared store.")
+    rekey: bool = Field(False, description="Accept new input or id columns, and carry sides and edits over.")
+    confirm_holdout: bool = Field(False, description="Set a holdout share, for good, on a dataset that has cases.")
+
+
+def define(step: Step) -> dg.AssetsDefinition:
+    label = step.label
+    spec = specs.spec(step, "Every change to every case: one row for each version.", {"deltalake"})
+    checks = [dg.AssetCheckSpec("no_errors", asset=spec.key, description="No source's load was refused.")]
+
+    @results.asset(step, spec, checks)
+    def cases(context: dg.AssetExecutionContext, config: LoadConfig, store: DeltaStore) -> results.Results:
+        yield from results.materialize(context, store, label, Options(**config.model_dump()))
+
+    return cases

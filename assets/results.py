@@ -1,0 +1,113 @@
+"""Runs a step inside Dagster, and reports what it built."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import dagster as dg
+
+from assets import specs
+from caseline.errors import CaselineError, ConflictError
+from caseline.report import Report
+from caseline.steps.base import WHOLE, Figures, Step
+from caseline.steps.options import Options
+from caseline.steps.planner import graph
+from caseline.store.failures import storage_errors
+from resources.store import DeltaStore
+
+PLANNED_BY = "caseline/planned_by"
+"""The tag of a run that the planner chose. Its value is `sensor` or `command`."""
+Results = Iterator[dg.MaterializeResult[None] | dg.AssetCheckResult]
+Decorator = Callable[[Callable[..., Results]], dg.AssetsDefinition]
+progress = logging.getLogger("caseline.progress")
+
+
+def asset(step: Step, spec: dg.AssetSpec, checks: list[dg.AssetCheckSpec] | None = None) -> Decorator:
+    """The decorator that makes a step's asset."""
+    return dg.multi_asset(
+        name=specs.op_name(step),
+        specs=[spec],
+        check_specs=checks,
+        can_subset=True,
+        backfill_policy=dg.BackfillPolicy.single_run() if step.partitions else None,
+    )
+
+
+def materialize(
+    context: dg.AssetExecutionContext, store: DeltaStore, label: str, options: Options | None = None
+) -> Results:
+    """Bring a step up to date. If it is already, a planned run reports nothing and a manual one what is there."""
+    planner = context.run.tags.get(PLANNED_BY)
+    key, name = label.split("/", 1)
+    progress.info(label)
+    with plain_failures():
+        step = graph(store.dataset(key)).get(name)
+        outcome = step and step.update(replace(options or Options(), settled_only=planner == "sensor"))
+        if step is None or (outcome is None and planner):
+            return
+        if not step.can_start or not (outcome := outcome or step.outcome):
+            raise ConflictError(f"{label} has nothing to build on yet. Materialize the assets above it first.")
+    log(context, outcome.report)
+    for partition in context.partition_keys if step.partitions else ():
+        figures = outcome.figures.get(partition, {}) | {"content_hash": outcome.versions.get(partition, "")[:16]}
+        context.add_asset_metadata(metadata(figures), asset_key=specs.key(label), partition_key=partition)
+    if specs.key(label) in context.selected_asset_keys:
+        yield dg.MaterializeResult(
+            asset_key=specs.key(label),
+            data_version=dg.DataVersion(outcome.versions[WHOLE][:32]),
+            metadata=metadata({"summary": outcome.summary} | outcome.figures.get(WHOLE, {})),
+        )
+    for check in context.selected_asset_check_keys:
+        if check.name in _REPORTED:
+            yield _verdict(check, outcome.report)
+
+
+def log(context: dg.AssetExecutionContext | dg.OpExecutionContext, report: Report) -> None:
+    for level, lines in (
+        (logging.ERROR, report.errors),
+        (logging.WARNING, report.warnings),
+        (logging.INFO, report.notices),
+    ):
+        for line in lines:
+            context.log.log(level, line)
+
+
+def metadata(figures: Figures) -> dict[str, Any]:
+    """Lists of rows become tables, in which the UI renders no markup."""
+    return {
+        name: dg.MetadataValue.table([dg.TableRecord(row) for row in value]) if isinstance(value, list) else value
+        for name, value in figures.items()
+        if value != []
+    }
+
+
+@contextmanager
+def plain_failures() -> Iterator[None]:
+    try:
+        with storage_errors():
+            yield
+    except CaselineError as error:
+        failure = dg.Failure(str(error))
+    else:
+        return
+    raise failure  # Raised out here, so that no library's error is chained to it and logged.
+
+
+_REPORTED = {
+    "no_errors": ("errors", dg.AssetCheckSeverity.ERROR),
+    "no_warnings": ("warnings", dg.AssetCheckSeverity.WARN),
+}
+
+
+def _verdict(check: dg.AssetCheckKey, report: Report) -> dg.AssetCheckResult:
+    field, severity = _REPORTED[check.name]
+    lines = getattr(report, field)
+    return dg.AssetCheckResult(
+        asset_key=check.asset_key,
+        check_name=check.name,
+        passed=not lines,
+        severity=severity,
+        metadata=metadata({"state": report.state, "count": len(lines), field: [{"problem": line} for line in lines]}),
+    )

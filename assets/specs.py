@@ -1,0 +1,56 @@
+"""How a step appears in Dagster's catalog."""
+
+import re
+from collections.abc import Iterable
+from functools import cache
+
+import dagster as dg
+
+from caseline.context import DatasetContext, slug
+from caseline.steps.base import Step
+
+DEV_ONLY = dg.SpecificPartitionsPartitionMapping(["dev"])
+
+
+def key(label: str) -> dg.AssetKey:
+    return dg.AssetKey(label.split("/"))
+
+
+def op_name(step: Step) -> str:
+    return slug(step.label.replace("/", "__"))
+
+
+@cache
+def partitions(names: tuple[str, ...]) -> dg.StaticPartitionsDefinition | None:
+    return dg.StaticPartitionsDefinition(list(names)) if names else None
+
+
+def tags(dataset: DatasetContext) -> dict[str, str]:
+    """The dataset's tags in the letters that Dagster allows."""
+    slugs = (re.sub(r"[^A-Za-z0-9_.-]+", "-", tag).strip("-")[:63] for tag in dataset.settings.tags)
+    return {name: "" for name in slugs if name}
+
+
+def spec(step: Step, about: str, kinds: set[str], deps: Iterable[dg.AssetDep] | None = None) -> dg.AssetSpec:
+    dataset = step.dataset
+    shown = tags(dataset)
+    metadata = {"dataset": dataset.name, "key": dataset.key}
+    if len(shown) < len(set(dataset.settings.tags)):
+        metadata["tag_collisions"] = f"Dagster cannot tell some of these apart: {', '.join(dataset.settings.tags)}"
+    return dg.AssetSpec(
+        key(step.label),
+        deps=[key(parent.label) for parent in step.parents] if deps is None else deps,
+        description="\n\n".join(filter(None, [about, _as_markdown(dataset.settings.description)])),
+        group_name=slug(dataset.key),
+        code_version=step.code,
+        partitions_def=partitions(step.partitions),
+        tags=shown,
+        kinds=kinds,
+        metadata=metadata,
+        skippable=True,
+    )
+
+
+def _as_markdown(text: str) -> str:
+    """Text that reads the same once the UI has rendered it."""
+    return re.sub(r"([\\`*_\[\]<>#|~&])", r"\\\1", text)

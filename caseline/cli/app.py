@@ -1,0 +1,84 @@
+"""The root command, its shared options, and the one place where errors become messages."""
+
+import sys
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from caseline.errors import CaselineError
+from caseline.store.failures import storage_errors
+
+if TYPE_CHECKING:
+    from caseline.context import DatasetContext, ProjectContext
+
+Key = Annotated[str, typer.Argument(metavar="KEY", help="The dataset's key: its file's name without .yaml.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Version = Annotated[str | None, typer.Option(metavar="N", help="A version or a tag. Default: the newest.")]
+Command = Callable[..., None]
+
+_given: dict[str, str] = {}
+
+
+def project() -> "ProjectContext":
+    from caseline.context import ProjectContext
+
+    return ProjectContext(_given.get("project"))
+
+
+def dataset(key: str) -> "DatasetContext":
+    return project().dataset(key)
+
+
+def build(commands: Mapping[str, Command | typer.Typer]) -> Any:
+    root = typer.main.get_command(group("Versioned, split and guarded evaluation datasets.", commands))
+    _add_options(root, typer.main.get_command(group("", {"shared": _shared})).params)
+    return root
+
+
+def group(about: str, commands: Mapping[str, Command | typer.Typer]) -> typer.Typer:
+    app = typer.Typer(help=about, no_args_is_help=True, add_completion=False, rich_markup_mode=None)
+    for name, command in commands.items():
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name)(command)
+    return app
+
+
+def run(root: Any, arguments: Sequence[str] | None) -> None:
+    _given.clear()
+    try:
+        with warnings.catch_warnings(action="ignore"), storage_errors():
+            root(arguments, prog_name="caseline")
+    except CaselineError as error:
+        from caseline.cli import output
+
+        output.error(str(error))
+        sys.exit(1)
+
+
+def _remember(folder: str | None) -> None:
+    if folder:
+        _given["project"] = folder
+
+
+def _shared(
+    project: Annotated[
+        str | None,
+        typer.Option(
+            metavar="DIR",
+            help="The project's folder. Default: CASELINE_PROJECT, else the current folder.",
+            expose_value=False,
+            callback=_remember,
+        ),
+    ] = None,
+) -> None:
+    """Declares the options that may stand before or after any command's name."""
+
+
+def _add_options(command: Any, options: list[Any]) -> None:
+    command.params += options
+    for child in getattr(command, "commands", {}).values():
+        _add_options(child, options)

@@ -1,0 +1,72 @@
+"""Commands that start a project and look at files."""
+
+from typing import Annotated
+
+import typer
+
+from caseline.cli import app
+
+File = Annotated[
+    str,
+    typer.Argument(metavar="FILE", help="A CSV, TSV, JSON, JSONL, xlsx, xls or Parquet file, a glob, or a URL."),
+]
+Inputs = Annotated[list[str] | None, typer.Option("--input", metavar="COL", help="An input column. May repeat.")]
+Outputs = Annotated[list[str] | None, typer.Option("--output", metavar="COL", help="The column of expected answers.")]
+Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="The workbook's sheet. Default: the first visible.")]
+Encoding = Annotated[str | None, typer.Option(metavar="NAME", help="The text encoding, such as cp1250.")]
+Separator = Annotated[str | None, typer.Option(metavar="NAME", help="comma, semicolon, tab, pipe or none.")]
+Records = Annotated[str | None, typer.Option(metavar="KEY", help="The list of rows, in JSON that has several.")]
+Header = Annotated[
+    list[str] | None, typer.Option(metavar="COL", help="A column's name, for a file without any. Repeat it.")
+]
+HeaderRow = Annotated[int | None, typer.Option(metavar="N", help="The row that holds the column names.")]
+
+
+def init() -> None:
+    """Make the folder a Caseline project."""
+    from caseline import scaffold
+    from caseline.cli import output
+
+    project = app.project()
+    scaffold.init(project)
+    output.result(f"{project.root} is a Caseline project. Add data with `caseline import FILE --dataset KEY`.")
+
+
+def preview(
+    file: File,
+    inputs: Inputs = None,
+    outputs: Outputs = None,
+    sheet: Sheet = None,
+    encoding: Encoding = None,
+    separator: Separator = None,
+    records: Records = None,
+    header: Header = None,
+    header_row: HeaderRow = None,
+    as_json: app.AsJson = False,
+) -> None:
+    """Show how a file is read: its first rows, format, roles and split. With --json, every row."""
+    from caseline import importing, words
+    from caseline.cli import output
+    from caseline.rows.preview import Preview
+
+    project = app.project()
+    reading = {"sheet": sheet, "encoding": encoding, "separator": separator, "records": records}
+    source = importing.source_entry(
+        project,
+        file,
+        {"input": inputs, "output": outputs},
+        reading | {"header": header, "header_row": header_row},
+    )
+    found = Preview(project, source)
+    if as_json:
+        for lines, report in found.rows():
+            output.report(report)
+            output.lines(lines)
+        return
+    summary = found.summary()
+    output.result(summary.headline)
+    output.table(summary.header, ([words.shorten(text, 60) for text in row] for row in summary.rows), keep=0)
+    output.result(f"\nRoles: {summary.roles}\nSplit: {summary.split}")
+    output.report(summary.report)
+    if summary.report.errors:
+        raise typer.Exit(1)

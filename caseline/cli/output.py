@@ -1,0 +1,110 @@
+"""Results go to standard output. Progress, notices and errors go to standard error."""
+
+import json
+import logging
+import re
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from typing import Any
+
+import typer
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from caseline.errors import NotAllowedError
+from caseline.report import Report
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def result(text: str) -> None:
+    print(_safe(text).plain, flush=True)
+
+
+def notice(text: str, style: str = "") -> None:
+    _console(stderr=True).print(_safe(text), style=style, soft_wrap=True)
+
+
+def warning(text: str) -> None:
+    notice(f"Warning: {text}", "yellow")
+
+
+def error(text: str) -> None:
+    notice(f"Error: {text}", "red")
+
+
+def report(found: Report, prefix: str = "") -> None:
+    for show, lines in ((notice, found.notices), (warning, found.warnings), (error, found.errors)):
+        for line in lines:
+            show(prefix + line)
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]], *, keep: int = 1) -> None:
+    """The first `keep` columns are never wrapped, so that they can be copied."""
+    grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for place, name in enumerate(header):
+        grid.add_column(_safe(name), no_wrap=place < keep, overflow="fold")
+    for row in rows:
+        grid.add_row(*(_safe(_cell(value)) for value in row))
+    rendered = _console().render_lines(grid, pad=False)
+    result("\n".join("".join(segment.text for segment in line).rstrip() for line in rendered))
+
+
+def as_json(value: Any) -> None:
+    lines([json.dumps(value, ensure_ascii=False, default=lambda moment: moment.isoformat())])
+
+
+def lines(found: Iterable[str]) -> None:
+    """JSON lines, with the characters escaped that some programs take for the end of a line."""
+    text = "".join(f"{line}\n" for line in found)
+    data(re.sub("[\x7f-\x9f\u2028\u2029]", lambda match: f"\\u{ord(match[0]):04x}", text).encode())
+
+
+def data(content: bytes) -> None:
+    sys.stdout.flush()
+    sys.stdout.buffer.write(content)
+    sys.stdout.buffer.flush()
+
+
+def confirm(question: str, *, given: bool) -> None:
+    """Go on only if `--yes` was given or the person at the terminal agrees."""
+    if not given and not (sys.stdin.isatty() and typer.confirm(_safe(question).plain, err=True)):
+        raise NotAllowedError("Nothing was changed." if sys.stdin.isatty() else f"{question} Confirm with --yes.")
+
+
+@contextmanager
+def progress() -> Iterator[None]:
+    """Show what the library is working on: a spinner on a terminal, and otherwise one line for each step."""
+    console = _console(stderr=True)
+    status = console.status("Planning")
+
+    class Show(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            (status.update if console.is_terminal else notice)(f"Working on {record.getMessage()}")
+
+    logger = logging.getLogger("caseline.progress")
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
+    logger.addHandler(handler := Show())
+    try:
+        with status if console.is_terminal else nullcontext():
+            yield
+    finally:
+        logger.removeHandler(handler)
+
+
+def _console(*, stderr: bool = False) -> Console:
+    stream = sys.stderr if stderr else sys.stdout
+    return Console(file=stream, highlight=False, width=None if stream.isatty() else 200)
+
+
+def _cell(value: object) -> str:
+    return "" if value is None else f"{value:%Y-%m-%d %H:%M}" if hasattr(value, "strftime") else str(value)
+
+
+def _safe(text: str) -> Text:
+    """Text in which neither markup nor a terminal's control codes have any effect."""
+    return Text(_CONTROL.sub(lambda match: ascii(match[0])[1:-1], text))

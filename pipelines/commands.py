@@ -1,0 +1,143 @@
+"""The commands that materialize assets or start Dagster."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from caseline.cli import app, files
+from caseline.steps.options import Options
+
+AllowRemoval = Annotated[
+    bool, typer.Option("--allow-removal", help="Remove a missing source's cases, or over half of a source's.")
+]
+AllowRevert = Annotated[
+    bool, typer.Option("--allow-revert", help="Load a file that a newer one has replaced in a shared store.")
+]
+Rekey = Annotated[bool, typer.Option("--rekey", help="Accept new input or id columns, and carry sides and edits over.")]
+ConfirmHoldout = Annotated[
+    bool,
+    typer.Option("--confirm-holdout", "--yes", help="Set the holdout share, which is final, without asking."),
+]
+NewStore = Annotated[bool, typer.Option("--new-store", help="Accept a store other than the one in caseline.lock.")]
+
+
+def run(
+    keys: Annotated[list[str] | None, typer.Argument(metavar="[KEY]...", help="The datasets. Default: all.")] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Name the steps that are out of date, and run none.")
+    ] = False,
+    allow_removal: AllowRemoval = False,
+    allow_revert: AllowRevert = False,
+    rekey: Rekey = False,
+    confirm_holdout: ConfirmHoldout = False,
+    new_store: NewStore = False,
+    as_json: app.AsJson = False,
+) -> None:
+    """Bring datasets up to date. Only the steps whose data or settings changed are run."""
+    from caseline.context import ProjectContext
+    from pipelines import terminal
+
+    project = ProjectContext(app.project().root, new_store=new_store)
+    options = Options(allow_removal, allow_revert, rekey, confirm_holdout)
+    if not (terminal.show_plan if dry_run else terminal.run)(project, keys or [], options, as_json=as_json):
+        raise typer.Exit(1)
+
+
+def import_(
+    file: files.File,
+    dataset: Annotated[str, typer.Option(metavar="KEY", help="The dataset to create or extend.")],
+    inputs: files.Inputs = None,
+    outputs: files.Outputs = None,
+    id_column: Annotated[list[str] | None, typer.Option("--id", metavar="COL", help="The column of case ids.")] = None,
+    images: Annotated[
+        list[str] | None, typer.Option("--image", metavar="COL", help="An input column of images.")
+    ] = None,
+    skip: Annotated[
+        list[str] | None, typer.Option(metavar="COL", help="A column to drop. Others are kept as metadata.")
+    ] = None,
+    holdout: Annotated[
+        int | None, typer.Option(metavar="N", help="The percentage to hold out, 0 to 50. It is final.")
+    ] = None,
+    seed: Annotated[
+        int | None, typer.Option(metavar="N", help="The split's seed. Default: derived and stored.")
+    ] = None,
+    formats: Annotated[
+        list[str] | None, typer.Option("--format", metavar="F", help="An export format. May repeat.")
+    ] = None,
+    pin: Annotated[
+        str | None, typer.Option("--split", metavar="SET", help="Pin all rows to train, val or test.")
+    ] = None,
+    purpose: Annotated[
+        str | None, typer.Option(metavar="P", help="`test` for a labelled test set, or `training`.")
+    ] = None,
+    labels: Annotated[
+        str | None, typer.Option(metavar="L", help="`boolean`, or the allowed answers, as a,b,c.")
+    ] = None,
+    sheet: files.Sheet = None,
+    encoding: files.Encoding = None,
+    separator: files.Separator = None,
+    records: files.Records = None,
+    header: files.Header = None,
+    header_row: files.HeaderRow = None,
+    allow_removal: AllowRemoval = False,
+    allow_revert: AllowRevert = False,
+    rekey: Rekey = False,
+    confirm_holdout: ConfirmHoldout = False,
+    new_store: NewStore = False,
+    as_json: app.AsJson = False,
+) -> None:
+    """Add a file to a dataset's settings, then run the dataset."""
+    from caseline import importing
+    from caseline.context import ProjectContext
+    from pipelines import terminal
+
+    project = ProjectContext(app.project().root, new_store=new_store)
+    columns = {"input": inputs, "image": images, "output": outputs, "id": id_column, "skip": skip}
+    reading = {
+        "sheet": sheet,
+        "encoding": encoding,
+        "separator": separator,
+        "records": records,
+        "header": header,
+    }
+    entry = importing.source_entry(project, file, columns, reading | {"header_row": header_row, "split": pin})
+    settings = {
+        "purpose": purpose,
+        "labels": labels if labels in (None, "boolean") else [label.strip() for label in str(labels).split(",")],
+        "holdout": holdout,
+        "split": {} if seed is None else {"seed": seed},
+        "exports": formats,
+    }
+    options = Options(allow_removal, allow_revert, rekey, confirm_holdout)
+    if not terminal.import_file(project, dataset, entry, settings, options, as_json=as_json):
+        raise typer.Exit(1)
+
+
+def demo(
+    folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="A new folder.")] = Path("caseline-demo"),
+) -> None:
+    """Copy the example project into a folder and run it."""
+    from caseline import scaffold
+    from caseline.cli import output
+    from caseline.context import ProjectContext
+    from pipelines import terminal
+
+    project = ProjectContext(folder)
+    scaffold.copy_example(project)
+    scaffold.init(project)
+    if not terminal.run(project, [], Options(confirm_holdout=True), as_json=False):
+        raise typer.Exit(1)
+    output.result(f"\nThe exports are in {project.exports}")
+    output.result(f"See the graph with: caseline ui --project {folder}")
+
+
+def ui(
+    port: Annotated[int, typer.Option(metavar="N", min=1, max=65535, help="The port, on loopback.")] = 3000,
+) -> None:
+    """Serve the Dagster UI, with the daemon that keeps datasets up to date."""
+    from caseline.cli import output
+    from pipelines.ui import serve
+
+    output.notice("Starting Dagster. Stop it with Ctrl-C.")
+    serve(app.project(), port, lambda url: output.result(f"The UI is at {url}"))

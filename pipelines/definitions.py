@@ -1,0 +1,15 @@
+"""The code location that Dagster loads: `CASELINE_PROJECT`, else the current folder, else the example."""
+
+from pathlib import Path
+
+from caseline.context import ProjectContext
+from pipelines import location
+
+
+def _project() -> ProjectContext:
+    project = ProjectContext()
+    checkout = Path(__file__).parents[1].resolve()
+    return ProjectContext(checkout / "examples") if project.root == checkout else project
+
+
+defs = location.build(_project())

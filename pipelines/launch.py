@@ -1,0 +1,55 @@
+"""Materializes steps in this process, into the project's Dagster instance."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict
+from typing import Any
+
+import dagster as dg
+from filelock import FileLock
+
+import assets
+from assets import specs
+from caseline.context import ProjectContext
+from caseline.steps.base import Step
+from caseline.steps.options import Options
+from pipelines import instance, stages
+from resources.store import DeltaStore
+
+
+@contextmanager
+def open_instance(project: ProjectContext) -> Iterator[dg.DagsterInstance]:
+    with FileLock(project.scratch / "locks" / "instance.lock"):  # Two processes cannot both create its tables.
+        opened = dg.DagsterInstance.from_config(str(instance.home(project)))
+    with opened:
+        yield opened
+
+
+def launch(on: dg.DagsterInstance, steps: Sequence[Step], options: Options) -> tuple[list[str], dict[str, str]]:
+    """Run steps of one stage. Returns the labels of those that materialized, and the error of each that failed."""
+    stage = steps[0].stage
+    definitions = dg.Definitions(
+        assets=[assets.define(step) for step in steps],
+        jobs=[stages.job(stage, steps)],
+        resources={"store": DeltaStore(root=str(steps[0].dataset.project.root))},
+    )
+    allowed = {name: True for name, value in asdict(options).items() if value}
+    config: dict[str, Any] = {
+        "loggers": {"console": {"config": {"log_level": "CRITICAL"}}},
+        "ops": {specs.op_name(step): {"config": allowed} for step in steps if step.name == "cases"},
+    }
+    result = definitions.resolve_job_def(stage).execute_in_process(
+        config, instance=on, raise_on_error=False, tags=stages.tags(steps, "command")
+    )
+    done = {event.asset_key for event in result.get_asset_materialization_events()}
+    labels = {specs.op_name(step): step.label for step in steps}
+    failed = {labels[str(event.step_key)]: _cause(event) for event in result.get_step_failure_events()}
+    return [step.label for step in steps if specs.key(step.label) in done], failed
+
+
+def _cause(event: dg.DagsterEvent) -> str:
+    data = event.step_failure_data
+    if data.user_failure_data:
+        return str(data.user_failure_data.description)
+    error = data.error and (data.error.cause or data.error)
+    return f"Unexpected error. The run's log in `caseline ui` has the details. {error and error.message.strip()}"

@@ -1,0 +1,30 @@
+"""The jobs that materialize datasets. One job cannot mix partitions, so there is one for each stage."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import dagster as dg
+
+from assets import specs
+from assets.results import PLANNED_BY
+from caseline.steps.base import Step
+
+_ABOUT = {
+    "load": "Reads the sources and merges them into the cases.",
+    "hold_out": "Sorts the newest cases into dev and the holdout.",
+    "split": "Splits the dev cases and writes the exports.",
+}
+
+
+def job(stage: str, steps: Sequence[Step]) -> Any:
+    keys = [specs.key(step.label) for step in steps if step.stage == stage]
+    return dg.define_asset_job(stage, dg.AssetSelection.assets(*keys), description=_ABOUT[stage])
+
+
+def tags(steps: Sequence[Step], planned_by: str) -> dict[str, str]:
+    """The tags of a run that covers all partitions of these steps."""
+    found = {PLANNED_BY: planned_by}
+    if partitions := steps[0].partitions:
+        found["dagster/asset_partition_range_start"] = partitions[0]
+        found["dagster/asset_partition_range_end"] = partitions[-1]
+    return found

@@ -1,0 +1,77 @@
+"""Serves the Dagster UI and its daemon for a project."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+
+import httpx
+
+from caseline.context import ProjectContext
+from caseline.errors import CaselineError
+from pipelines import instance
+
+_HOST = "127.0.0.1"
+_RELOAD = {"query": "mutation { reloadWorkspace { __typename } }"}
+
+
+def serve(project: ProjectContext, port: int, on_ready: Callable[[str], None]) -> None:
+    """Run until interrupted, and reload the definitions whenever a settings file changes."""
+    _ = project.store
+    with socket.socket() as probe:
+        if probe.connect_ex((_HOST, port)) == 0:
+            raise CaselineError(f"Port {port} is in use. Choose another with --port.")
+    home, url = instance.home(project), f"http://{_HOST}:{port}"
+    log = project.scratch / "ui.log"
+    log.parent.mkdir(exist_ok=True)
+    command = [
+        sys.executable,
+        "-m",
+        "dagster",
+        "dev",
+        "-m",
+        "pipelines.definitions",
+        "-h",
+        _HOST,
+        "-p",
+        str(port),
+    ]
+    environment = {**os.environ, "DAGSTER_HOME": str(home), "CASELINE_PROJECT": str(project.root)}
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Not started from the project's folder, where the user's own `assets` package would hide ours.
+    with log.open("w") as output, httpx.Client(base_url=url, timeout=120, trust_env=False) as client:
+        process = subprocess.Popen(command, cwd=project.scratch, env=environment, stdout=output, stderr=output)
+        try:
+            _watch(project, process, client, on_ready)
+            raise CaselineError(f"Dagster stopped. Its log is in {project.show(log)}.")
+        except KeyboardInterrupt:
+            process.send_signal(signal.SIGINT)
+            process.wait()
+
+
+def _watch(
+    project: ProjectContext,
+    process: subprocess.Popen[bytes],
+    client: httpx.Client,
+    on_ready: Callable[[str], None],
+) -> None:
+    loaded, ready = _settings(project), False
+    while True:
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(1)
+            return
+        with suppress(httpx.HTTPError, FileNotFoundError):
+            if not ready:
+                ready = bool(client.get("/server_info").raise_for_status())
+                on_ready(str(client.base_url))
+            if (present := _settings(project)) != loaded:
+                client.post("/graphql", json=_RELOAD).raise_for_status()
+                loaded = present
+
+
+def _settings(project: ProjectContext) -> dict[str, int]:
+    paths = [*project.files().values(), *project.root.glob("caseline.yaml")]
+    return {path.name: path.stat().st_mtime_ns for path in paths}

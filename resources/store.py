@@ -1,0 +1,18 @@
+"""The Delta store of one project."""
+
+import dagster as dg
+from pydantic import Field
+
+from caseline.context import DatasetContext, ProjectContext
+
+
+class DeltaStore(dg.ConfigurableResource):  # type: ignore[type-arg]
+    """A Caseline project's settings and store. Each call reads the settings as they are now."""
+
+    root: str = Field(description="The project's folder.")
+
+    def project(self) -> ProjectContext:
+        return ProjectContext(self.root)
+
+    def dataset(self, key: str) -> DatasetContext:
+        return self.project().dataset(key)
