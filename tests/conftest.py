@@ -1,9 +1,18 @@
+import os
+import shutil
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.support import unavailable
+from caseline.context import ProjectContext
+from pipelines import launch
+from pipelines.cli import main
+from tests.support import Printed, unavailable
+from tests.workbench import Workbench
+
+for name in ("DAGSTER_HOME", "CASELINE_PROJECT", "CASELINE_URL", "CASELINE_KEY"):
+    os.environ.pop(name, None)
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -17,3 +26,40 @@ def shared():
     if not (folder / "data").is_dir():
         unavailable("the public data sets are not in ../shared")
     return folder
+
+
+@pytest.fixture
+def bench(tmp_path):
+    return Workbench(tmp_path / "project")
+
+
+@pytest.fixture(scope="session")
+def blank_instance(tmp_path_factory):
+    """Creating an instance takes seconds, so tests copy this one."""
+    project = ProjectContext(tmp_path_factory.mktemp("blank"))
+    with launch.open_instance(project):
+        return project.scratch / "dagster"
+
+
+@pytest.fixture
+def cli(bench, blank_instance, capfd, monkeypatch):
+    """Runs the command line in this process, in the bench's project."""
+    shutil.copytree(blank_instance, bench.root / ".caseline" / "dagster", dirs_exist_ok=True)
+    monkeypatch.chdir(bench.root)
+
+    def run(*arguments, status=0):
+        capfd.readouterr()
+        with pytest.raises(SystemExit) as exit_:
+            main([str(argument) for argument in arguments])
+        printed = Printed(*capfd.readouterr())
+        assert exit_.value.code == status, printed
+        assert "Traceback" not in printed.err and "Unexpected error" not in printed.err
+        return printed
+
+    return run
+
+
+@pytest.fixture
+def instance(bench, cli):
+    with launch.open_instance(bench.project) as opened:
+        yield opened

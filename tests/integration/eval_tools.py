@@ -27,9 +27,7 @@ _QUIET = {
 CANARY = "CASELINE_CANARY"
 """A variable that is set for every tool, so that a template which reads the environment would show."""
 
-_LAST_MESSAGE = (
-    "(last => typeof last === 'string' ? last : last[0].text || '')(JSON.parse(output).pop().content)"
-)
+_LAST_MESSAGE = "(last => typeof last === 'string' ? last : last[0].text || '')(JSON.parse(output).pop().content)"
 
 _INSPECT = """
 import os, sys

@@ -20,8 +20,7 @@ AWKWARD = [
 ]
 SPACED = Shape(("user message",), "the answer")
 TEXTS = [
-    case(text, expected=text, id=text, metadata={"note": text, "$ref": "note.txt"}, shape=SPACED)
-    for text in AWKWARD
+    case(text, expected=text, id=text, metadata={"note": text, "$ref": "note.txt"}, shape=SPACED) for text in AWKWARD
 ] + [
     case("Hi", expected=None, id="pending", shape=SPACED),
     case("Hi", expected="Bye", id="wrong", shape=SPACED, failure_class="tone"),
@@ -35,9 +34,7 @@ JOINED = "\n\n".join(f"{name}: {value}" for name, value in zip(NAMES, VALUES, st
 COLUMNS = [case(*VALUES, shape=WIDE)]
 
 PICTURED = Shape((*NAMES, "my photo"), images=("my photo",))
-PICTURES = [
-    case(*VALUES, image, id=id, shape=PICTURED) for id, image in [("with", PNG_PATH), ("without", "")]
-]
+PICTURES = [case(*VALUES, image, id=id, shape=PICTURED) for id, image in [("with", PNG_PATH), ("without", "")]]
 
 FILE_CHAT = [{"role": "user", "content": "file://note.txt"}, {"role": "assistant", "content": ENV}]
 CHATS = [case(chat, id=id) for id, chat in [("chat", CHAT), ("file", FILE_CHAT), ("tools", TOOL_CHAT)]]
@@ -59,12 +56,8 @@ def export(name, datasets, folder):
     (first / "note.txt").write_text("leaked")
     for key in datasets:
         cases, shape = DATASETS[key]
-        (first / f"{key}.jsonl").write_bytes(
-            "".join(f"{x}\n" for x in text_lines(name, cases, shape)).encode()
-        )
-    for file, text in (
-        FORMATS[name].runners([f"{key}.jsonl" for key in datasets], frame(cases), shape).items()
-    ):
+        (first / f"{key}.jsonl").write_bytes("".join(f"{x}\n" for x in text_lines(name, cases, shape)).encode())
+    for file, text in FORMATS[name].runners([f"{key}.jsonl" for key in datasets], frame(cases), shape).items():
         (first / file).write_bytes(text.encode())
     return first.rename(folder / "moved é")
 
@@ -127,9 +120,7 @@ def samples(tmp_path_factory):
 
 def test_inspect_takes_awkward_text_unchanged(samples):
     found = [samples["texts"][text] for text in AWKWARD]
-    assert [(s.messages[0].content, s.target, s.metadata["note"]) for s in found] == [
-        (t,) * 3 for t in AWKWARD
-    ]
+    assert [(s.messages[0].content, s.target, s.metadata["note"]) for s in found] == [(t,) * 3 for t in AWKWARD]
     assert {sample.scores["match"].value for sample in found} == {"C"}
     assert samples["texts"]["wrong"].scores["match"].value == "I"
     assert samples["texts"]["pending"].metadata["pending"] is True

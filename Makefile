@@ -1,0 +1,36 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint integration bench constraints
+
+demo: .venv/with-test
+	$(BIN)/caseline demo demo
+
+test: .venv/with-test
+	$(BIN)/pytest -q -n auto --maxprocesses 4
+
+lint: .venv/with-test .venv/with-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+integration: .venv/with-test .venv/with-integration
+	$(BIN)/pytest -q -n 2 --dist worksteal -m integration
+
+bench: .venv/with-test .venv/with-bench
+	$(BIN)/python -m benchmarks $(BENCH)
+
+# Pins the versions that are installed in .venv.
+constraints: $(BIN)/uv
+	$(BIN)/uv pip freeze --python $(BIN)/python --exclude-editable > constraints.txt
+
+$(BIN)/uv:
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv
+
+# uv is much faster, but does not read pip's configuration, so pip is the fallback.
+.venv/with-%: pyproject.toml constraints.txt | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python -c constraints.txt -e '.[$*]' \
+		|| $(BIN)/python -m pip install --quiet -c constraints.txt -e '.[$*]'
+	touch $@

@@ -1,0 +1,1 @@
+"""Measures Caseline beside its baselines. Run it with `make bench`."""

@@ -1,0 +1,16 @@
+import argparse
+import tempfile
+from importlib import import_module
+from pathlib import Path
+
+from benchmarks.measure import Bench
+
+USUAL = ["pipeline"]
+
+parser = argparse.ArgumentParser(description="Measure Caseline beside its baselines.")
+parser.add_argument("names", nargs="*", metavar="NAME", help=f"default: {' '.join(USUAL)}")
+parser.add_argument("--repeats", type=int, default=3)
+arguments = parser.parse_args()
+with tempfile.TemporaryDirectory() as folder:
+    for name in arguments.names or USUAL:
+        import_module(f"benchmarks.{name}").measure(Bench(Path(folder), arguments.repeats))

@@ -1,0 +1,47 @@
+"""The data and the projects that benchmarks work on."""
+
+import json
+import shutil
+from pathlib import Path
+from typing import Any
+
+from benchmarks.measure import CASELINE, Bench, run, script
+
+COLUMNS = {"text": "input", "label": "output"}
+
+
+def rows(bench: Bench, number: int) -> Path:
+    path = bench.folder / f"rows-{number}.csv"
+    if not path.exists():
+        run(script("make_rows", path, number))
+    return path
+
+
+def command(project: Path, *arguments: object) -> list[object]:
+    return [CASELINE, "--project", project, *arguments]
+
+
+def fresh(bench: Bench, name: str, datasets: dict[str, dict[str, Any]]) -> Path:
+    """An initialised project, with its Dagster instance, in which these datasets have not run yet."""
+    template, project = bench.folder / "template", bench.folder / name
+    if not template.exists():
+        run(command(template, "init"))
+        (template / "caseline.yaml").write_text("limits: {run_cases: 2000000, file_size: 2GB}\nsettle: 0\n")
+        (template / "datasets/warm.yaml").write_text(json.dumps(dataset(rows(bench, 10))))
+        run(command(template, "run"))
+        (template / "datasets/warm.yaml").unlink()
+    shutil.rmtree(project, ignore_errors=True)
+    shutil.copytree(template, project)
+    for key, settings in datasets.items():
+        (project / f"datasets/{key}.yaml").write_text(json.dumps(settings))
+    return project
+
+
+def dataset(upload: Path, **settings: Any) -> dict[str, Any]:
+    source = {"upload": str(upload), "columns": COLUMNS}
+    return {"sources": [source], "split": {"seed": 7}, "exports": ["inspect"], "near_duplicates": False} | settings
+
+
+def emptied(folder: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()

@@ -1,0 +1,65 @@
+import dagster as dg
+import pytest
+
+from pipelines import location
+from resources.store import DeltaStore
+from tests.workbench import WITH_ID, table
+
+
+class Sensor:
+    """Ticks the real sensor and executes the runs that it asks for."""
+
+    def __init__(self, bench, instance):
+        self.bench, self.instance, self.cursor = bench, instance, None
+
+    def tick(self):
+        definitions = location.build(self.bench.project)
+        with dg.build_sensor_context(
+            instance=self.instance,
+            cursor=self.cursor,
+            definitions=definitions,
+            resources={"store": DeltaStore(root=str(self.bench.root))},
+        ) as context:
+            tick = definitions.resolve_sensor_def("out_of_date").evaluate_tick(context)
+        self.cursor = tick.cursor
+        for request in tick.run_requests:
+            definitions.resolve_job_def(request.job_name).execute_in_process(
+                {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}},
+                instance=self.instance,
+                asset_selection=request.asset_selection,
+                tags=request.tags,
+                raise_on_error=False,
+            )
+        return len(tick.run_requests)
+
+    def settle(self):
+        assert any(not self.tick() for _ in range(10)), "the sensor never came to rest"
+
+
+@pytest.fixture
+def sensor(bench, instance):
+    return Sensor(bench, instance)
+
+
+@pytest.fixture
+def events(instance):
+    """Returns Dagster's materialization events since the last call."""
+    seen = set()
+
+    def since():
+        found = [
+            record
+            for key in instance.all_asset_keys()
+            for record in instance.fetch_materializations(key, limit=1000).records
+            if (key, record.run_id, record.partition_key) not in seen
+        ]
+        seen.update((record.asset_key, record.run_id, record.partition_key) for record in found)
+        return found
+
+    return since
+
+
+@pytest.fixture
+def built(bench):
+    bench.upload(table(30), WITH_ID, holdout=20, split={"seed": 1}, exports=["inspect", "promptfoo"])
+    bench.build()

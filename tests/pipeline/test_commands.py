@@ -1,0 +1,81 @@
+"""The command line, as a user meets it."""
+
+import subprocess
+import sys
+
+import pytest
+
+from tests.workbench import table
+
+
+def test_the_demo_runs_and_says_where_the_exports_are(cli, tmp_path):
+    printed = cli("demo", tmp_path / "demo")
+    assert str(tmp_path / "demo/exports") in printed.out and "DEBUG" not in printed.err
+    assert (tmp_path / "demo/exports/support/inspect/test.jsonl").stat().st_size
+    assert "up to date" in cli("--project", tmp_path / "demo", "run").out
+    assert "not empty" in cli("demo", tmp_path, status=1).err
+
+
+def test_init_keeps_what_is_there(cli, tmp_path):
+    (tmp_path / ".gitignore").write_text("mine")
+    for _ in range(2):
+        cli("init", "--project", tmp_path)
+    assert (tmp_path / ".gitignore").read_text().split() == ["mine", ".caseline/", "store/", "exports/"]
+
+
+def test_import_saves_its_choice_and_extends_the_file(bench, cli):
+    bench.write([{"question": f"q{n}", "answer": "x"} for n in range(10)])
+    assert "`question` is input" in cli("import", "a.csv", "--dataset", "d", "--seed", 3, "--format", "inspect").err
+    file = bench.root / "datasets/d.yaml"
+    file.write_text("# A comment\n" + file.read_text())
+    assert cli("import", "a.csv", "--dataset", "d", "--json").json == {"materialized": []}
+    bench.write([{"question": "another", "answer": "y"}], "b.csv")
+    cli("import", "b.csv", "--dataset", "d")
+    assert file.read_text().startswith("# A comment") and file.read_text().count("question: input") == 2
+    assert len(cli("cases", "d", "--json").lines) == 11
+    split = cli("split", "d", "--json").json
+    assert (split["mode"], split["seed"], len(split["train"] + split["val"] + split["test"])) == ("pairs", 3, 11)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("import nowhere.csv --dataset d", "no such file"),
+        ("import a.csv --dataset d --input qq", "no column `qq`. The nearest is `q`"),
+        ("import a.csv --dataset d --holdout 70", "less than or equal to 50"),
+        ("import a.csv --dataset d --format csv", "promptfoo"),
+        ("import a.csv --dataset ../d", "cannot be a dataset's key"),
+        ("cases dd", "nearest key is `d`"),
+        ("export d --format csv", "no format `csv`"),
+        ("export d --format inspect --split tests", "no split `tests`"),
+        ("run --project /", "not a Caseline project"),
+    ],
+)
+def test_bad_input_gets_one_message_and_loses_nothing(bench, cli, arguments, message):
+    bench.upload(table(10))
+    bench.build()
+    before = (bench.cases(), bench.exported(), (bench.root / "datasets/d.yaml").read_text())
+    printed = cli(*arguments.split(), status=1)
+    assert message in printed.err and printed.err.count("Error: ") == 1
+    assert (bench.cases(), bench.exported(), (bench.root / "datasets/d.yaml").read_text()) == before
+    cli("run")
+
+
+def test_one_row_is_stored_and_not_split(bench, cli):
+    bench.write(table(1))
+    assert "at least 2 ready cases" in cli("import", "a.csv", "--dataset", "d", status=1).err
+    assert bench.version() == 1
+
+
+def test_a_broken_dataset_fails_the_run_but_not_the_others(bench, cli):
+    bench.upload(table(5), exports=["inspect"])
+    bench.configure("bad", split={"train": 0.5})
+    assert "The split must add up to 1." in cli("run", status=1).err
+    assert bench.exported()
+
+
+def test_the_library_and_the_help_load_no_dagster():
+    program = (
+        "import sys, caseline.steps.planner, pipelines.cli, pipelines.terminal; sys.exit('dagster' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0

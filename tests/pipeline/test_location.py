@@ -1,0 +1,48 @@
+"""The graph as Dagster shows it."""
+
+import dagster as dg
+
+from pipelines import location
+from tests.workbench import WITH_ID, table
+
+
+def test_the_checkout_loads_the_example():
+    from pipelines.definitions import defs
+
+    dg.Definitions.validate_loadable(defs)
+
+
+def test_each_dataset_is_a_group_and_a_broken_file_takes_none_down(bench):
+    bench.upload(table(5), key="my-data", tags=["customer support"], description="Tickets")
+    (bench.root / "datasets/bad.yaml").write_text("holdot: 5")
+    definitions = location.build(bench.project)
+    dg.Definitions.validate_loadable(definitions)
+    specs = {spec.key.to_user_string(): spec for spec in definitions.resolve_all_asset_specs()}
+    assert "`holdout`" in specs["broken_files/bad"].description
+    splits = specs["my-data/splits"]
+    assert (splits.group_name, splits.partitions_def.get_partition_keys()) == ("my_data", ["train", "val", "test"])
+    assert "customer-support" in splits.tags and "Tickets" in splits.description
+    (parent,) = splits.deps
+    assert (parent.asset_key.path, parent.partition_mapping.partition_keys) == (["my-data", "holdout"], ["dev"])
+
+
+def test_partitions_have_their_own_figures_and_the_log_holds_no_holdout_case(bench, cli, instance, events):
+    rows = [row | {"q": f"<question {row['id']}>"} for row in table(30)]
+    bench.upload(rows, WITH_ID, holdout=30, exports=["inspect"])
+    cli("run")
+    found = {(record.asset_key.path[1], record.partition_key): record.asset_materialization for record in events()}
+    sets = list(bench.sets().values())
+    for step in ("splits", "exports"):
+        counts = {name: found[step, name].metadata["dagster/row_count"].value for name in set(sets)}
+        assert counts == {name: sets.count(name) for name in set(sets)}
+    assert all({"dagster/data_version", "dagster/code_version"} <= set(event.tags) for event in found.values())
+    log = "".join(dg.serialize_value(entry) for run in instance.get_runs() for entry in instance.all_logs(run.run_id))
+    shown = {bench.sides()[row["id"]] for row in rows if row["q"] in log}
+    assert shown == {False}
+
+
+def test_a_manual_materialization_reports_what_is_there(bench, built, instance):
+    before = bench.exported()
+    job = location.build(bench.project).resolve_job_def("split")
+    result = job.execute_in_process(instance=instance, partition_key="val")
+    assert len(result.get_asset_materialization_events()) == 3 and bench.exported() == before

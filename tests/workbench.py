@@ -1,0 +1,108 @@
+"""A project on disk, and short ways to drive it."""
+
+import csv
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+from caseline import scaffold
+from caseline.access import Actor
+from caseline.cases import listing
+from caseline.cases.snapshot import Snapshot
+from caseline.context import ProjectContext
+from caseline.curation.editor import Editor
+from caseline.report import Report
+from caseline.splits.split import split
+from caseline.steps import planner
+from caseline.steps.options import Options
+
+QA = {"q": "input", "a": "output"}
+WITH_ID = {"id": "id", **QA}
+
+
+def table(count, start=0):
+    return [{"id": f"r{n}", "q": f"question {n}", "a": f"answer {n % 3}"} for n in range(start, start + count)]
+
+
+@dataclass
+class Workbench:
+    root: Path
+
+    def __post_init__(self):
+        self.root.mkdir(exist_ok=True)
+        self.settings(settle=0, failure_classes=["tone", "refusal"])
+        scaffold.init(self.project)
+
+    @property
+    def project(self):
+        return ProjectContext(self.root)
+
+    def dataset(self, key="d"):
+        return self.project.dataset(key)
+
+    def settings(self, **settings):
+        _update(self.root / "caseline.yaml", settings)
+
+    def configure(self, key="d", **settings):
+        _update(self.root / "datasets" / f"{key}.yaml", settings)
+
+    def write(self, rows, name="a.csv", **dialect):
+        path = self.root / name
+        path.parent.mkdir(exist_ok=True, parents=True)
+        if name.endswith(".jsonl"):
+            path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+            return path
+        with path.open("w", newline="") as file:
+            writer = csv.DictWriter(file, list(rows[0]), **dialect)
+            writer.writeheader()
+            writer.writerows(rows)
+        return path
+
+    def upload(self, rows, columns=QA, name="a.csv", key="d", **settings):
+        """Write a file and make it the dataset's only source."""
+        self.write(rows, name)
+        self.configure(key, sources=[{"upload": name, "columns": columns}], **settings)
+
+    def build(self, key="d", *, until=None, **options):
+        """Bring the steps up to date without Dagster, and return all that they have to report."""
+        report = Report()
+        for name in planner.graph(self.dataset(key)):
+            step = planner.graph(self.dataset(key))[name]
+            step.update(Options(**options))
+            if step.outcome:
+                report.include(step.outcome.report)
+            if name == until:
+                break
+        return report
+
+    def load(self, key="d", **options):
+        return self.build(key, until="cases", **options)
+
+    def snapshot(self, key="d", version=None):
+        return Snapshot(self.dataset(key), version)
+
+    def version(self, key="d"):
+        return self.snapshot(key).version
+
+    def cases(self, key="d", version=None):
+        snapshot = self.snapshot(key, version)
+        lines = listing.json_lines(listing.read(snapshot, snapshot.index))
+        return {case["id"]: case for case in map(json.loads, lines)}
+
+    def sides(self, key="d"):
+        return {id_: case["holdout"] for id_, case in self.cases(key).items()}
+
+    def sets(self, key="d", version=None):
+        return dict(split(self.snapshot(key, version)).sets.rows())
+
+    def editor(self, key="d", note=None):
+        return Editor(self.dataset(key), Actor("tester"), note)
+
+    def exported(self, key="d"):
+        folder = self.root / "exports" / key
+        return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def _update(path, settings):
+    old = json.loads(path.read_text()) if path.exists() else {}
+    path.write_text(json.dumps({key: value for key, value in (old | settings).items() if value is not None}))
