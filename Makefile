@@ -31,6 +31,6 @@ $(BIN)/uv:
 
 # uv is much faster, but does not read pip's configuration, so pip is the fallback.
 .venv/with-%: pyproject.toml constraints.txt | $(BIN)/uv
-	$(BIN)/uv pip install --quiet --python $(BIN)/python -c constraints.txt -e '.[$*]' \
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python -c constraints.txt -e '.[$*]' \
 		|| $(BIN)/python -m pip install --quiet -c constraints.txt -e '.[$*]'
 	touch $@
