@@ -1,0 +1,138 @@
+"""A client for other tools' JSON APIs. It retries, and its errors are plain, stable and free of secrets."""
+
+import logging
+import ssl
+import time
+from collections.abc import Mapping
+from email.utils import parsedate_to_datetime
+from functools import cache
+from typing import Any, Self
+
+import httpx
+import tenacity
+
+from caseline.errors import CaselineError
+from caseline.words import without_credentials
+
+TIMEOUT = httpx.Timeout(60, connect=10)
+ATTEMPTS = 4
+LONGEST_WAIT = 30.0
+FAILURES = (httpx.HTTPError, httpx.InvalidURL, UnicodeError)
+"""What a request can raise. The messages may quote a URL or a header, so show `cause` instead."""
+
+sleep = time.sleep
+
+
+class ServiceError(CaselineError):
+    """A service cannot be reached, or refused a request."""
+
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class Client:
+    """Every request may be sent more than once, so use `post` only for queries."""
+
+    def __init__(self, service: str, url: str, *, credentials: str, headers: Mapping[str, str] | None = None) -> None:
+        """`credentials` tells a user where the key comes from, such as the name of its variable."""
+        self.headers = dict(headers or {})
+        self._url = url.rstrip("/")
+        self._who = f"{service} at {without_credentials(self._url)}"
+        self._credentials = credentials
+        self._http = httpx.Client(timeout=TIMEOUT, follow_redirects=False, verify=certificates())
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._http.close()
+
+    def get(self, path: str, params: Mapping[str, Any] | None = None) -> Any:
+        return self._call("GET", path, None, params)
+
+    def post(self, path: str, body: Any, params: Mapping[str, Any] | None = None) -> Any:
+        return self._call("POST", path, body, params)
+
+    def _call(self, method: str, path: str, body: Any, params: Mapping[str, Any] | None) -> Any:
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception(_may_pass),
+            stop=tenacity.stop_after_attempt(ATTEMPTS),
+            wait=_wait,
+            sleep=sleep,
+            reraise=True,
+        )
+        url = f"{self._url}/{path.lstrip('/')}"
+        try:
+            response = retrying(
+                lambda: self._http.request(
+                    method, url, json=body, params=params, headers=self.headers
+                ).raise_for_status()
+            )
+        except FAILURES as error:
+            status = error.response.status_code if isinstance(error, httpx.HTTPStatusError) else None
+            raise ServiceError(f"{self._who} failed: {cause(error)}. {self._remedy(status)}", status) from None
+        try:
+            return response.json()
+        except (ValueError, RecursionError):
+            raise ServiceError(f"{self._who} did not answer with JSON. Check that this is its API's address.") from None
+
+    def _remedy(self, status: int | None) -> str:
+        if status in (401, 403):
+            return f"Check {self._credentials}, and what it is allowed to read."
+        if status and status < 400:
+            return "Redirects are not followed, as they would carry the key. Give the final address."
+        return "Try again later." if status and _is_busy(status) else "Check the address."
+
+
+def cause(error: Exception) -> str:
+    """Why a request failed, in words that quote nothing and are the same each time."""
+    if isinstance(error, httpx.HTTPStatusError):
+        status = error.response.status_code
+        return f"the server answered {status} {httpx.codes.get_reason_phrase(status)}".rstrip()
+    if "CERTIFICATE_VERIFY_FAILED" in str(error):
+        return "the server's certificate is not trusted"
+    causes = (
+        ((httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError), "the server cannot be reached"),
+        (httpx.TimeoutException, "the server did not answer in time"),
+        (httpx.TooManyRedirects, "the server redirects without end"),
+        ((httpx.InvalidURL, httpx.UnsupportedProtocol), "the address is not a valid URL"),
+        ((httpx.LocalProtocolError, UnicodeError), "the address or the key has a character that cannot be sent"),
+    )
+    return next((text for kinds, text in causes if isinstance(error, kinds)), "the answer was cut off or damaged")
+
+
+@cache
+def certificates() -> ssl.SSLContext:
+    """Loading them is slow, and the sensor makes a client at each tick."""
+    return httpx.create_ssl_context()
+
+
+def _is_busy(status: int) -> bool:
+    return status in (408, 429) or status >= 500
+
+
+def _may_pass(error: BaseException) -> bool:
+    if isinstance(error, httpx.HTTPStatusError):
+        return _is_busy(error.response.status_code)
+    return isinstance(error, httpx.TimeoutException | httpx.NetworkError | httpx.RemoteProtocolError)
+
+
+def _wait(state: tenacity.RetryCallState) -> float:
+    error = state.outcome.exception() if state.outcome else None
+    asked = error.response.headers.get("Retry-After", "") if isinstance(error, httpx.HTTPStatusError) else ""
+    try:
+        seconds = float(asked) if asked[:1].isdigit() else parsedate_to_datetime(asked).timestamp() - time.time()
+    except ValueError:
+        seconds = 2.0 ** (state.attempt_number - 2)
+    return min(max(seconds, 0), LONGEST_WAIT)
+
+
+def _hide_credentials(record: logging.LogRecord) -> bool:
+    if isinstance(record.args, tuple):
+        record.args = tuple(without_credentials(str(a)) if isinstance(a, httpx.URL) else a for a in record.args)
+    return True
+
+
+# httpx logs the whole URL of each request.
+logging.getLogger("httpx").addFilter(_hide_credentials)

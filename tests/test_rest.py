@@ -1,0 +1,42 @@
+import pytest
+
+from caseline import rest
+from tests.fake_http import serving
+
+
+@pytest.fixture
+def waits(monkeypatch):
+    monkeypatch.setattr(rest, "sleep", (waits := []).append)
+    return waits
+
+
+def get(url):
+    with rest.Client("Tool", url, credentials="TOOL_KEY", headers={"Key": "hush"}) as client:
+        return client.get("rows")
+
+
+def test_backs_off_and_honours_retry_after_up_to_a_cap(waits):
+    replies = [(503, {}, b""), (429, {"Retry-After": "7"}, b""), (429, {"Retry-After": "999"}, b""), (200, {}, b"[1]")]
+    with serving(lambda _: replies.pop(0)) as url:
+        assert get(url) == [1]
+    assert waits == [0.5, 7, rest.LONGEST_WAIT]
+
+
+@pytest.mark.parametrize(
+    ("status", "said"), [(401, "TOOL_KEY"), (403, "Forbidden"), (404, "Not Found"), (307, "Redirects"), (200, "JSON")]
+)
+def test_a_refusal_is_named_and_not_repeated(waits, status, said):
+    with (
+        serving(lambda _: (status, {"Location": "/other"}, b"bad key hush")) as url,
+        pytest.raises(rest.ServiceError, match=said) as caught,
+    ):
+        get(url.replace("://", "://me:hush@"))
+    assert "hush" not in str(caught.value) and not waits
+
+
+def test_gives_up_on_a_server_that_is_down(waits):
+    with serving(None) as url:
+        pass
+    with pytest.raises(rest.ServiceError, match="cannot be reached"):
+        get(url)
+    assert waits == [0.5, 1, 2]
