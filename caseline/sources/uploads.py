@@ -1,48 +1,88 @@
 """Files on a disk, in a bucket or behind a URL."""
 
 import glob
+import re
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
+from fsspec.utils import glob_translate
 from upath import UPath
 
 from caseline.context import ProjectContext
-from caseline.errors import CaselineError, UnreadableFileError
+from caseline.errors import CaselineError, SettingsError, UnreadableFileError
 from caseline.readers import check_size
+from caseline.sources import web
 from caseline.sources.offers import MissingSourceError, Offer, UnsettledError
 from caseline.store import failures, files
+from caseline.words import without_credentials
+
+_HIDDEN = (".", "~$")
 
 
 def offers(project: ProjectContext, location: str, *, settled: bool = False) -> list[Offer]:
     """The files at a path or glob. With `settled`, one that was touched just now is refused."""
-    with _reaching(location):
+    name = without_credentials(location)
+    if location.startswith(("http://", "https://")):
+        with _reaching(name):
+            return [web.offer(project, location, settled=settled)]
+    if "://" in location and not location.startswith(("s3://", "gs://", "file://")):
+        raise UnreadableFileError(f"{location.partition('://')[0]}:// is not read. Use http(s)://, s3:// or gs://.")
+    with _reaching(name):
         found = [_offer(project, path, settled) for path in matches(project.root, location)]
     if not found:
-        raise MissingSourceError(f"{location}: no file matches. Check the pattern.")
+        raise MissingSourceError(f"{name}: no file matches. Check the pattern.")
     return found
 
 
 def matches(base: Path, location: str) -> list[UPath]:
     """The files that a glob matches, without hidden files and lock files. Any other path stands for itself."""
     path = files.locate(base, location)
-    if not glob.has_magic(location) or path.is_file():
+    if not glob.has_magic(without_credentials(location)) or _is_file(path):
         return [path]
     parts = location.split("/")
-    fixed = next(place for place, part in enumerate(parts) if glob.has_magic(part))
+    first = 3 if "://" in location else 0  # A bucket's name is no pattern.
+    fixed = next((place for place in range(first, len(parts)) if glob.has_magic(parts[place])), None)
+    if fixed is None:
+        return [path]
     folder = files.locate(base, "/".join(parts[:fixed]) or ".")
-    found = (match for match in folder.glob("/".join(parts[fixed:])) if match.is_file())
-    hidden = (".", "~$")
-    return sorted(m for m in found if not any(part.startswith(hidden) for part in m.parts[len(folder.parts) :]))
+    pattern = "/".join(parts[fixed:])
+    if not files.is_local(folder):
+        wanted = re.compile(glob_translate(pattern))
+        names = _listed(folder, "", None if "**" in pattern else pattern.count("/"))
+        return [folder / name for name in sorted(names) if wanted.match(name)]
+    found = (match for match in folder.glob(pattern) if match.is_file())
+    return sorted(m for m in found if not any(part.startswith(_HIDDEN) for part in m.parts[len(folder.parts) :]))
+
+
+def _is_file(path: UPath) -> bool:
+    if files.is_local(path):
+        return path.is_file()
+    with suppress(FileNotFoundError):
+        return bool(path.fs.info(path.path)["type"] == "file")
+    return False
+
+
+def _listed(folder: UPath, prefix: str, depth: int | None) -> Iterator[str]:
+    """A bucket's files below a folder. fsspec's own walk passes over failures, which would look like removals."""
+    here = f"{folder.path.rstrip('/')}/{prefix}"
+    for entry in folder.fs.ls(here, detail=True):
+        name = entry["name"][len(here) :].rstrip("/")
+        if not name or name.startswith(_HIDDEN):
+            continue
+        if entry["type"] == "file":
+            yield prefix + name
+        elif depth != 0:
+            yield from _listed(folder, f"{prefix}{name}/", depth and depth - 1)
 
 
 def _offer(project: ProjectContext, path: UPath, settled: bool) -> Offer:
     name = project.show(path)
-    if files.is_local(path) and path.is_dir():
-        raise UnreadableFileError(f"{name} is a folder. Name a file, or a pattern such as {name}/*.csv.")
     size, token = files.probe(path)
+    if (files.is_local(path) or not token) and path.is_dir():
+        raise UnreadableFileError(f"{name} is a folder. Name a file, or a pattern such as {name}/*.csv.")
     check_size(size, name, project.settings.limits)
     if settled and files.is_local(path):
         status = Path(path.path).stat()
@@ -69,7 +109,10 @@ def _reaching(name: str) -> Iterator[None]:
                 yield
             except (FileNotFoundError, NotADirectoryError):
                 raise MissingSourceError(f"{name}: there is no such file. Check the path.") from None
+    except SettingsError as error:
+        raise UnreadableFileError(f"{name} cannot be read: {error}") from None
     except CaselineError as error:
         if error.__cause__ is None:
             raise
-        raise UnreadableFileError(f"{name} cannot be read: {failures.cause(error.__cause__)}.") from None
+        cause = failures.remote_cause if name.startswith(("s3://", "gs://")) else failures.cause
+        raise UnreadableFileError(f"{name} cannot be read: {cause(error.__cause__)}.") from None

@@ -30,6 +30,18 @@ def storage_errors() -> Iterator[None]:
         ) from error
 
 
+def remote_cause(error: BaseException) -> str:
+    """Why a bucket failed. Its client's messages hold request ids and addresses, which differ at each try."""
+    kind = type(error).__name__
+    if isinstance(error, PermissionError) or str(error).startswith("Forbidden") or getattr(error, "code", 0) == 401:
+        return "access was refused. Check the credentials"
+    if "Credential" in kind or type(error).__module__.startswith("google.auth"):
+        return "no usable credentials were found. Set them in the environment"
+    if "Connect" in kind or "Timeout" in kind:
+        return "the storage cannot be reached. Check the endpoint, or try again later"
+    return f"the request failed ({kind}). Check the URL, or try again later"
+
+
 def cause(error: BaseException) -> str:
     """A library's message on one line, without the secrets that its URLs may carry."""
     text = re.sub(r"\w+://\S+", lambda url: without_credentials(url[0]), " ".join(str(error).split()))

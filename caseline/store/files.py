@@ -2,17 +2,22 @@
 
 import hashlib
 import os
+import re
 import time
 import uuid
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import msgspec
 from upath import UPath
 
 from caseline import hashing
+from caseline.errors import SettingsError
+from caseline.words import without_credentials
 
 
 class Stamp(msgspec.Struct, frozen=True):
@@ -25,12 +30,18 @@ class Stamp(msgspec.Struct, frozen=True):
 
 
 def locate(base: Path, location: str) -> UPath:
-    """A path relative to `base`, or a URL."""
+    """A path relative to `base`, or a URL. A key in an `s3://KEY:SECRET@` URL is used, and is no part of the path."""
+    for scheme, library, extra in (("s3://", "s3fs", "s3"), ("gs://", "gcsfs", "gcs")):
+        if location.startswith(scheme) and not find_spec(library):
+            raise SettingsError(f"{scheme} needs the library {library}. Install `caseline[{extra}]`.")
     if location.startswith("s3://"):
+        login = re.match(r"s3://([^/:]*):([^/]*)@", location)
+        keys: dict[str, Any] = {"key": unquote(login[1]), "secret": unquote(login[2])} if login else {}
         limits = {"connect_timeout": 10, "read_timeout": 60, "retries": {"max_attempts": 2}}
-        return UPath(location, use_listings_cache=False, config_kwargs=limits)
+        path: UPath = UPath(without_credentials(location), use_listings_cache=False, config_kwargs=limits, **keys)
+        return path
     if location.startswith("gs://"):
-        return UPath(location, use_listings_cache=False, requests_timeout=60)
+        return UPath(without_credentials(location), use_listings_cache=False, requests_timeout=60)
     return UPath(location) if "://" in location else UPath(base / Path(location).expanduser())
 
 
