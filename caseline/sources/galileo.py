@@ -1,0 +1,111 @@
+"""A dataset in Galileo, over the REST calls that its Python SDK makes."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+from urllib.parse import quote
+
+import msgspec
+
+from caseline import hashing, rest
+from caseline.context import ProjectContext
+from caseline.errors import UnreadableFileError
+from caseline.readers import check_size
+from caseline.settings.reading import Limits
+from caseline.settings.sources import GalileoSource
+from caseline.sources.offers import MissingSourceError, Offer, UnsettledError
+
+CLOUD = "https://api.galileo.ai"
+PAGE = 500
+_KEY = "GALILEO_API_KEY"
+
+
+class _Login(msgspec.Struct):
+    access_token: str
+
+
+class _Dataset(msgspec.Struct):
+    id: str
+    current_version_index: int
+    updated_at: str
+
+
+class _Found(msgspec.Struct):
+    datasets: list[_Dataset]
+
+
+class _Row(msgspec.Struct):
+    values_dict: dict[str, Any]
+
+
+class _Page(msgspec.Struct):
+    rows: list[_Row] = []
+    column_names: list[str] = []
+    next_starting_token: int | None = None
+
+
+def offers(project: ProjectContext, source: GalileoSource) -> list[Offer]:
+    """The dataset's current version, as one JSONL file."""
+    with _session(source) as client:
+        dataset = _find(client, source)
+    read = partial(_read, source, dataset, project.settings.limits)
+    return [Offer(f"{source.location}.jsonl", hashing.of_values(_url(source), dataset), read)]
+
+
+def _url(source: GalileoSource) -> str:
+    return source.url or os.environ.get("GALILEO_API_URL") or CLOUD
+
+
+@contextmanager
+def _session(source: GalileoSource) -> Iterator[rest.Client]:
+    if not (key := os.environ.get(_KEY, "").strip()):
+        raise UnreadableFileError(f"{source.location} cannot be read without a key. Set {_KEY}.")
+    try:
+        with rest.Client("Galileo", _url(source), credentials=_KEY) as client:
+            login = msgspec.convert(client.post("login/api_key", {"api_key": key}), _Login)
+            client.headers["Authorization"] = f"Bearer {login.access_token}"
+            yield client
+    except rest.ServiceError as error:  # Even a 404 is no proof that the dataset is gone: the address may be wrong.
+        raise UnreadableFileError(f"{source.location} cannot be read. {error}") from None
+    except msgspec.ValidationError as error:
+        raise UnreadableFileError(
+            f"{source.location} cannot be read: the answer is not Galileo's ({error}). Check `url`."
+        ) from None
+
+
+def _find(client: rest.Client, source: GalileoSource) -> _Dataset:
+    query = {
+        "filters": [{"name": "name", "operator": "eq", "value": source.galileo, "case_sensitive": True}],
+        "sort": {"name": "updated_at", "ascending": False, "sort_type": "column"},
+    }
+    found = msgspec.convert(client.post("datasets/query", query, {"limit": 1}), _Found).datasets
+    if not found:
+        raise MissingSourceError(f"{source.location}: Galileo has no such dataset for this key. Check the name.")
+    return found[0]
+
+
+def _read(source: GalileoSource, dataset: _Dataset, limits: Limits) -> bytes:
+    lines = bytearray()
+    with _session(source) as client:
+        for page in _pages(client, dataset):
+            for row in page.rows:
+                lines += msgspec.json.encode(dict.fromkeys(page.column_names) | row.values_dict) + b"\n"
+            check_size(len(lines), source.location, limits)
+        if _find(client, source) != dataset:
+            raise UnsettledError(f"{source.location} changed while it was being read. Run again.")
+    return bytes(lines)
+
+
+def _pages(client: rest.Client, dataset: _Dataset) -> Iterator[_Page]:
+    path = f"datasets/{quote(dataset.id, safe='')}/content"
+    start = 0
+    while True:
+        page = msgspec.convert(client.get(path, {"starting_token": start, "limit": PAGE}), _Page)
+        yield page
+        if page.next_starting_token is None:
+            return
+        if page.next_starting_token <= start or not page.rows:
+            raise rest.ServiceError("Galileo's pages do not advance. Try again later.")
+        start = page.next_starting_token
