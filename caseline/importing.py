@@ -1,6 +1,7 @@
 """Writes an upload into a dataset's file."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from caseline.settings import files as settings_files
 from caseline.settings.dataset import DatasetSettings
 from caseline.settings.editing import editing
 from caseline.settings.sources import Column
+from caseline.words import without_credentials
 
 
 def source_entry(
@@ -43,7 +45,7 @@ def write(project: ProjectContext, key: str, entry: dict[str, Any], settings: Ma
     path = project.file(key)
     with editing(path) as data:
         listed = data["sources"] = data.get("sources") or []
-        source = next((source for source in listed if source.get("upload") == entry["upload"]), None)
+        source = next((source for source in listed if _same_file(source.get("upload"), entry["upload"])), None)
         if source is None:
             listed.append(source := {})
         source.update(entry | _given({"columns": _merged(source.get("columns") or {}, entry.get("columns", {}))}))
@@ -59,6 +61,12 @@ def write(project: ProjectContext, key: str, entry: dict[str, Any], settings: Ma
             source.setdefault("columns", {}).update({name: column.role for name, column in chosen.items()})
             report.notices.append(f"Chose the roles: {roles.describe(chosen)}. They are saved in {project.show(path)}.")
     return report
+
+
+def _same_file(one: str | None, other: str) -> bool:
+    """A URL that was signed again is the same file. One with another plain query is not."""
+    signed = re.search("signature|token|[?&]sig=", other, re.IGNORECASE) or "?" not in other
+    return one == other or bool(one and signed and without_credentials(one) == without_credentials(other))
 
 
 def _merged(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:

@@ -45,5 +45,5 @@ def without_credentials(location: str) -> str:
     """A URL without its user, password and query, which is where signed URLs keep their secret."""
     if "://" not in location:
         return location
-    location = re.sub(r"://[^/]*@", "://", location)
-    return re.sub(r"[?#].*", "", location) if location.startswith("http") else location
+    location = re.sub(r"://(?:[^/]*|[^/:@]+:(?!\d*/)[^@]*)@", "://", location)  # A password may hold a slash.
+    return re.sub(r"[?#].*" if location.lower().startswith("http") else r"\?\w+=.*", "", location)

@@ -3,7 +3,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 
 from caseline.context import ProjectContext
 from pipelines import launch
@@ -15,7 +15,12 @@ for name in ("DAGSTER_HOME", "CASELINE_PROJECT", "CASELINE_URL", "CASELINE_KEY")
     os.environ.pop(name, None)
 
 settings.register_profile(
-    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    phases=[Phase.explicit, Phase.generate],
+    suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
 

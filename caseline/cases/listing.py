@@ -1,8 +1,12 @@
 """Cases as users read them."""
 
+from dataclasses import dataclass
+from typing import Literal
+
 import polars as pl
 
 from caseline import cells
+from caseline.access import Actor
 from caseline.cases.snapshot import Snapshot
 from caseline.store import evidence
 
@@ -13,7 +17,34 @@ FIELDS = (
 JSON_FIELDS = ("input", "expected", "metadata", "source", "prompt")
 
 
-def newest_first(index: pl.DataFrame) -> pl.DataFrame:
+@dataclass(frozen=True)
+class Filter:
+    pending: bool = False
+    failure_class: str | None = None
+    side: Literal["dev", "holdout"] | None = None
+    text: str | None = None
+    """Found in the id, input, expected answer or metadata, in any letter case."""
+
+
+def visible(snapshot: Snapshot, actor: Actor) -> pl.DataFrame:
+    """The index of the cases that the actor may know of. For a key, that is no holdout case nor a twin of one."""
+    return snapshot.index.filter(~pl.col("holdout"), ~pl.col("withheld")) if actor.is_key else snapshot.index
+
+
+def select(snapshot: Snapshot, index: pl.DataFrame, wanted: Filter) -> pl.DataFrame:
+    """The indexed cases that match, newest first."""
+    if wanted.pending:
+        index = index.filter(~pl.col("answered"))
+    if wanted.side:
+        index = index.filter(holdout=wanted.side == "holdout")
+    if wanted.failure_class:
+        index = snapshot.fetch(index, ["failure_class"]).filter(failure_class=wanted.failure_class)
+    if wanted.text:
+        index = snapshot.fetch(index, ["input", "expected", "metadata"])
+        keys = r'([{,])"(?:[^"\\]|\\.)*":'
+        values = pl.col("input", "expected", "metadata").str.replace_all(keys, "$1")
+        searched = pl.concat_str("id", values, separator="\n", ignore_nulls=True).str.to_lowercase()
+        index = index.filter(searched.str.contains(cells.dumps(wanted.text)[1:-1].lower(), literal=True))
     return index.sort("added", "version", descending=True)
 
 

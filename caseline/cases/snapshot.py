@@ -1,5 +1,6 @@
 """The cases of one version."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,11 +9,13 @@ from typing import Literal
 import polars as pl
 
 from caseline import words
-from caseline.cases import sides
+from caseline.cases import sides, tags
 from caseline.cases.shape import Shape
 from caseline.context import DatasetContext
 from caseline.errors import ConflictError, NotFoundError
 from caseline.merge import loads
+from caseline.settings.dataset import DatasetSettings
+from caseline.settings.split import SplitSettings
 from caseline.store.history import History, State
 
 _INDEX = ("removed", "holdout", "answered", "twin", "digest", "owner", "version", "added", "trace_id")
@@ -51,14 +54,29 @@ class Tally:
 
 
 class Snapshot:
-    def __init__(self, dataset: DatasetContext, version: int | None = None, history: History | None = None) -> None:
+    def __init__(
+        self, dataset: DatasetContext, version: int | str | None = None, history: History | None = None
+    ) -> None:
+        """`version` is a number or a tag, and by default the newest."""
         self.dataset = dataset
         self.history = history or dataset.log.read()
-        self.version = self.history.version if version is None else version
-        if not 0 <= self.version <= self.history.version:
-            raise NotFoundError(
-                f"`{dataset.key}` has no version {version}. Choose one from 0 to {self.history.version}."
-            )
+        self.tag = tags.find(dataset, version) if isinstance(version, str) else None
+        if self.tag:
+            version = self.tag.version
+        newest = self.history.version
+        if version is not None and not (re.fullmatch("[0-9]{1,18}", str(version)) and int(version) <= newest):
+            names = [tag.name for tag in tags.every(dataset)]
+            choices = f"from 0 to {newest}" + (f", or a tag: {words.listing(names)}" if names else "")
+            raise NotFoundError(f"`{dataset.key}` has no version `{version}`. Choose one {choices}.")
+        self.version = newest if version is None else int(version)
+
+    @cached_property
+    def settings(self) -> DatasetSettings:
+        """The dataset's settings, with the split's as a tag pinned them."""
+        if self.tag is None:
+            return self.dataset.settings
+        pinned = {"split": SplitSettings(**self.tag.split), "near_duplicates": self.tag.similarity or False}
+        return self.dataset.settings.model_copy(update=pinned | {"purpose": None})
 
     @cached_property
     def state(self) -> State:
@@ -101,6 +119,8 @@ class Snapshot:
     @property
     def pins(self) -> dict[str, str]:
         """The set of each source that has one, by the source's stable name."""
+        if self.tag:
+            return self.tag.pins
         tables = self.dataset.settings.tables
         named = zip(loads.names(tables, self.history.state.sources), tables, strict=True)
         return {name: source.split for name, source in named if source.split}

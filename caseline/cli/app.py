@@ -16,6 +16,12 @@ if TYPE_CHECKING:
 Key = Annotated[str, typer.Argument(metavar="KEY", help="The dataset's key: its file's name without .yaml.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Version = Annotated[str | None, typer.Option(metavar="N", help="A version or a tag. Default: the newest.")]
+Note = Annotated[str | None, typer.Option(metavar="TEXT", help="Why, for the history.")]
+Author = Annotated[str | None, typer.Option(metavar="NAME", help="Default: CASELINE_AUTHOR, else your login.")]
+Yes = Annotated[bool, typer.Option("--yes", help="Go on without asking.")]
+Pending = Annotated[bool, typer.Option("--pending", help="Only cases with no expected answer.")]
+OfClass = Annotated[str | None, typer.Option(metavar="C", help="Only cases of this failure class.")]
+Containing = Annotated[str | None, typer.Option("--text", metavar="TEXT", help="Only cases that hold this text.")]
 Command = Callable[..., None]
 
 _given: dict[str, str] = {}

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 def snapshot(key: str, version: str | None) -> "Snapshot":
     from caseline.cases.snapshot import Snapshot
 
-    return Snapshot(app.dataset(key), None if version is None else int(version))
+    return Snapshot(app.dataset(key), version)
 
 
 def cases(key: app.Key, version: app.Version = None, as_json: app.AsJson = False) -> None:
@@ -23,7 +23,7 @@ def cases(key: app.Key, version: app.Version = None, as_json: app.AsJson = False
     from caseline.cli import output
 
     found = snapshot(key, version)
-    output.lines(listing.json_lines(listing.read(found, listing.newest_first(found.index))))
+    output.lines(listing.json_lines(listing.read(found, listing.select(found, found.index, listing.Filter()))))
 
 
 def split(key: app.Key, version: app.Version = None, as_json: app.AsJson = False) -> None:

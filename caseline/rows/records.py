@@ -1,5 +1,6 @@
 """Reads Caseline's own full-record export back into columns and roles."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import msgspec
@@ -30,8 +31,8 @@ def is_records(table: Table) -> bool:
     return table.typed and set(table.frame.columns) >= _KEYS
 
 
-def flatten(table: Table) -> tuple[Table, dict[str, Column]]:
-    """One column for each key of the input, the expected answer and the metadata."""
+def flatten(table: Table, given: Mapping[str, Column]) -> tuple[Table, dict[str, Column]]:
+    """One column for each key of the input, the answer and the metadata, in its old role unless given another."""
     found = {"id": table.frame["id"]}
     columns = {"id": Column(role="id")}
     for part, role in _PARTS.items():
@@ -41,10 +42,17 @@ def flatten(table: Table) -> tuple[Table, dict[str, Column]]:
             raise UnreadableFileError(f"In a full record, `{part}` must be an object.") from None
         for key in dict.fromkeys(key for row in members for key in row):
             values = pl.Series([row.get(key) for row in members], dtype=pl.String)
-            name = f"{part}.{key}"
+            name = f"{part}.{key}" if key in found else key
             found[name] = values
             columns[name] = Column(role=role, key=key, kind="image" if role == "input" and _images(values) else "text")
-    return replace(table, frame=pl.DataFrame(found)), columns
+    taken = {column.role for column in given.values()}
+    kept = {name: column for name, column in columns.items() if name not in given and column.role not in taken}
+    images = {
+        n: c.model_copy(update={"kind": columns[n].kind})
+        for n, c in given.items()
+        if n in columns and c.role == "input" and c.kind == "text"
+    }
+    return replace(table, frame=pl.DataFrame(found)), kept | dict(given) | images
 
 
 def provenance(table: Table) -> pl.DataFrame:

@@ -16,7 +16,7 @@ from caseline.rows import kinds, labels, records, roles
 from caseline.rows.roles import Bound, Roles
 from caseline.settings.dataset import DatasetSettings
 from caseline.settings.project import ProjectSettings
-from caseline.settings.sources import Column, TableSource
+from caseline.settings.sources import Column, LibrarySource, TableSource
 from caseline.store.log import TIME, Schema, conform
 
 TYPED: Schema = {
@@ -42,16 +42,19 @@ class Typer:
 
     def choose(self, table: Table) -> dict[str, Column]:
         """The roles for a table: those of the settings, completed by the usual names. A full record needs none."""
-        if records.is_records(table) and not self.source.columns:
-            return {}
+        if self._holds_records(table):
+            return dict(self.source.columns)
         return roles.suggest(table.frame.columns, self.source.columns, labelled=self.dataset.purpose == "test")
 
     def cases(self, table: Table, file: str, columns: dict[str, Column]) -> tuple[pl.DataFrame, Roles] | None:
         """The typed rows, or None if the report has an error."""
         kept = None
-        if records.is_records(table) and not columns:
+        if table.frame.is_empty():
+            self.report.errors.append("There are no rows below the header. Save or export the file again.")
+            return None
+        if self._holds_records(table):
             kept = records.provenance(table)
-            table, columns = records.flatten(table)
+            table, columns = records.flatten(table, columns)
         bound = roles.bind(table.frame.columns, columns, self.report)
         inputs = [self._cells(table, column).fill_null('""') for column in bound.all("input")]
         parts = {
@@ -64,8 +67,11 @@ class Typer:
             return None
         frame = self._inputs(table, bound.all("input"), inputs).with_columns(**parts, file=pl.lit(file), row=table.rows)
         if kept is not None:
-            frame = frame.with_columns(kept)
+            frame = frame.with_columns(kept.drop("failure_class") if bound.one("failure_class") else kept)
         return conform(frame.with_columns(digest=fingerprints.digest(pl.col("hash"))), TYPED), bound
+
+    def _holds_records(self, table: Table) -> bool:
+        return records.is_records(table) and (isinstance(self.source, LibrarySource) or not self.source.columns)
 
     def _cells(self, table: Table, bound: Bound) -> pl.Series:
         values = table.frame.select(table.cell(bound.column).alias("cell")).to_series()

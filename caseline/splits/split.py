@@ -62,11 +62,11 @@ class Split:
 
 def split(snapshot: Snapshot) -> Split:
     dataset = snapshot.dataset
-    settings = dataset.settings.split
+    settings = snapshot.settings.split
     cases = snapshot.index.filter(USABLE)
     _check_size(snapshot, cases.height)
     seed = seeds.choose(dataset, settings, lambda: fingerprints.of_rows(cases.select("id", "digest").sort("id")))
-    weights = counts.weights(dataset.settings)
+    weights = counts.weights(snapshot.settings)
     if snapshot.mode == "single":
         return Split(cases.select("id", set=pl.lit("train", SET)), "single", seed, settings, (1, 0, 0))
     targets = counts.for_sets(cases.height, weights)

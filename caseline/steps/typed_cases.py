@@ -58,16 +58,19 @@ class TypedCases(Step):
     def settings(self) -> Any:
         return [self._settings_of(source) for source in self.dataset.settings.tables]
 
+    @property
+    def can_start(self) -> bool:
+        """Files that were fetched for other sources than the settings have now must be fetched again first."""
+        raw = self.parents[0]
+        return raw.outcome is not None and raw.outcome.code == raw.code
+
     def flaw(self, outcome: Outcome, options: Options) -> str | None:
         changed = any(self._images_changed(source) for source in typed(outcome))
         return "an image changed" if changed else super().flaw(outcome, options)
 
     def build(self, options: Options) -> Outcome:
-        raw = {source.location: source for source in fetched(self.upstream)}
-        found = [
-            self._type(source, raw.get(source.location, Fetched(source.location)), self._last(place, source))
-            for place, source in enumerate(self.dataset.settings.tables)
-        ]
+        pairs = enumerate(zip(self.dataset.settings.tables, fetched(self.upstream), strict=True))
+        found = [self._type(source, raw, self._last(place, source)) for place, (source, raw) in pairs]
         report = Report()
         for source in found:
             report.include(source.report)

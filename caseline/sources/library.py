@@ -1,0 +1,44 @@
+"""Another dataset of the project. Only its dev cases are passed on."""
+
+from functools import partial
+
+import polars as pl
+
+from caseline import cells
+from caseline.cases import listing
+from caseline.cases.snapshot import Snapshot
+from caseline.context import DatasetContext, ProjectContext
+from caseline.errors import CaselineError, NotFoundError, UnreadableFileError
+from caseline.settings.sources import LibrarySource
+from caseline.sources.offers import MissingSourceError, Offer
+from caseline.steps.base import WHOLE
+from caseline.steps.holdout import Holdout
+
+
+def offers(project: ProjectContext, source: LibrarySource) -> list[Offer]:
+    try:
+        dataset = project.dataset(source.dataset)
+    except CaselineError as error:
+        kind = MissingSourceError if isinstance(error, NotFoundError) else UnreadableFileError
+        raise kind(f"{source.location}: {error}") from None
+    if source.version is not None:
+        name = f"{source.location}@{source.version}.jsonl"
+        return [Offer(name, dataset.log.token(), partial(_records, dataset, source.version))]
+    if not (sides := Holdout(dataset).outcome):
+        raise UnreadableFileError(f"{source.location} has no cases yet. Run `{dataset.key}` first.")
+    return [Offer(f"{source.location}.jsonl", sides.versions[WHOLE], partial(_records, dataset, sides.pinned))]
+
+
+def _records(dataset: DatasetContext, version: int | str) -> bytes:
+    """Full records that link to their origin, and leave their side and time to the dataset that takes them."""
+    try:
+        snapshot = Snapshot(dataset, version)
+    except NotFoundError as error:
+        raise UnreadableFileError(str(error)) from None
+    index = snapshot.index.filter(~pl.col("holdout"), ~pl.col("withheld")).sort("added", "version")
+    if index.is_empty():
+        raise UnreadableFileError(f"`{dataset.key}` has no dev case at version {snapshot.version}.")
+    origin = cells.pack({"dataset": pl.lit(cells.dumps(dataset.key)), "case_id": cells.encode(pl.col("id"))})
+    cases = snapshot.fetch(index, listing.FIELDS).select(listing.FIELDS).drop("evidence")
+    blank = dict.fromkeys(["holdout", "added", "version"], pl.lit(None, pl.String))
+    return "\n".join(listing.json_lines(cases.with_columns(source=origin, **blank))).encode()
