@@ -75,12 +75,14 @@ def log(context: dg.AssetExecutionContext | dg.OpExecutionContext, report: Repor
 
 
 def metadata(figures: Figures) -> dict[str, Any]:
-    """Lists of rows become tables, in which the UI renders no markup."""
-    return {
-        name: dg.MetadataValue.table([dg.TableRecord(row) for row in value]) if isinstance(value, list) else value
-        for name, value in figures.items()
-        if value != []
-    }
+    return {name: _value(value) for name, value in figures.items() if value != []}
+
+
+def _value(figure: Any) -> Any:
+    """A list of rows becomes a table, in which the UI renders no markup. A mapping is a column schema."""
+    if isinstance(figure, list):
+        return dg.MetadataValue.table([dg.TableRecord(row) for row in figure])
+    return dg.TableSchema.from_name_type_dict(figure) if isinstance(figure, dict) else figure
 
 
 @contextmanager

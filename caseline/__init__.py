@@ -1,0 +1,40 @@
+"""Versioned, split and guarded evaluation datasets.
+
+    import caseline
+
+    cases = caseline.open("my-project").dataset("support").cases(version=12, split="val")
+
+The names in `__all__` are the public interface. The modules of this package are private.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from caseline.errors import CaselineError, ConflictError, NotAllowedError, NotFoundError
+
+if TYPE_CHECKING:
+    from caseline.api import Dataset, Project, Version, open
+    from caseline.cases.case import Case
+    from caseline.curation.editor import Change
+    from caseline.curation.versions import Difference
+
+__all__ = [
+    "Case",
+    "CaselineError",
+    "Change",
+    "ConflictError",
+    "Dataset",
+    "Difference",
+    "NotAllowedError",
+    "NotFoundError",
+    "Project",
+    "Version",
+    "open",
+]
+
+
+def __getattr__(name: str) -> Any:
+    """Load the library on first use, so that the command's help and the pytest plugin stay light."""
+    if name not in __all__:
+        raise AttributeError(f"module 'caseline' has no attribute {name!r}")
+    return getattr(import_module("caseline.api"), name)

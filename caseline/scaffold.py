@@ -7,7 +7,7 @@ from pathlib import Path
 from caseline.context import ProjectContext
 from caseline.errors import ConflictError
 
-_IGNORED = (".caseline/", "store/", "exports/")
+_IGNORED = (".caseline/", "store/", "exports/", "downloads/")
 _SETTINGS = """\
 # Every key is optional.
 # storage: store            # A folder or s3://bucket/path. It is the only copy of labels and history: back it up.

@@ -2,19 +2,33 @@
 
 from collections.abc import Sequence
 
-from caseline.cli import app, files, reading
+import typer
+
+from caseline.cli import app, editing, files, history, library, reading, review
 from pipelines import commands
 
-COMMANDS: dict[str, app.Command] = {
+COMMANDS: dict[str, app.Command | typer.Typer] = {
     "demo": commands.demo,
     "init": files.init,
     "preview": files.preview,
     "import": commands.import_,
     "run": commands.run,
     "ui": commands.ui,
+    "list": library.list_,
+    "show": library.show,
+    "rename": library.rename,
+    "delete": library.delete,
+    "sql": library.sql,
     "cases": reading.cases,
+    "case": editing.COMMANDS,
+    "review": review.review,
+    "versions": history.versions,
+    "diff": history.diff,
+    "tag": history.tag,
+    "restore": history.restore,
     "split": reading.split,
     "export": reading.export,
+    "upkeep": history.upkeep,
 }
 
 

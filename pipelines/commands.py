@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from caseline.cli import app, files
+from caseline.report import Report
 from caseline.steps.options import Options
 
 AllowRemoval = Annotated[
@@ -89,8 +90,9 @@ def import_(
 ) -> None:
     """Add a file to a dataset's settings, then run the dataset."""
     from caseline import importing
+    from caseline.cli import output
     from caseline.context import ProjectContext
-    from pipelines import terminal
+    from pipelines import terminal, uploading
 
     project = ProjectContext(app.project().root, new_store=new_store)
     columns = {"input": inputs, "image": images, "output": outputs, "id": id_column, "skip": skip}
@@ -110,7 +112,12 @@ def import_(
         "exports": formats,
     }
     options = Options(allow_removal, allow_revert, rekey, confirm_holdout)
-    if not terminal.import_file(project, dataset, entry, settings, options, as_json=as_json):
+
+    def run_dataset(notices: Report) -> bool:
+        output.report(notices)
+        return terminal.run(project, [dataset], options, as_json=as_json)
+
+    if not uploading.import_file(project, dataset, entry, settings, run_dataset):
         raise typer.Exit(1)
 
 

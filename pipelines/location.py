@@ -3,9 +3,12 @@
 import dagster as dg
 
 import assets
+from assets import catalog
 from caseline.context import ProjectContext, slug
 from caseline.steps import planner
 from pipelines import sensors, stages
+from pipelines.jobs import JOBS, upkeep
+from resources import catalog as catalog_resource
 from resources.store import DeltaStore
 
 
@@ -22,9 +25,10 @@ def build(project: ProjectContext) -> dg.Definitions:
         for n, (key, problem) in enumerate(project.broken.items())
     ]
     return dg.Definitions(
-        assets=[*map(assets.define, steps), *broken],
-        jobs=jobs,
+        assets=[*map(assets.define, steps), *broken, catalog.define(list(project.datasets))],
+        jobs=[*jobs, *JOBS, upkeep.refresh_catalog],
+        schedules=upkeep.SCHEDULES,
         sensors=[sensors.define(jobs, {step.label for step in steps})] if jobs else [],
-        resources={"store": DeltaStore(root=str(project.root))},
+        resources={"store": DeltaStore(root=str(project.root)), "duckdb": catalog_resource.resource(project)},
         executor=dg.in_process_executor,
     )

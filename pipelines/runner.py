@@ -3,12 +3,17 @@
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from caseline.context import DatasetContext, ProjectContext
 from caseline.errors import SettingsError
+from caseline.report import Report
 from caseline.steps import planner
 from caseline.steps.base import Step
 from caseline.steps.options import Options
+
+if TYPE_CHECKING:
+    from dagster import DagsterInstance
 
 _MOST_TRIES = 3
 """How often one command runs a step whose input keeps changing."""
@@ -19,6 +24,24 @@ class Run:
     datasets: list[DatasetContext]
     materialized: list[str] = field(default_factory=list)
     failed: dict[str, str] = field(default_factory=dict)
+
+    def account(self) -> tuple[list[tuple[str, str, str]], Report]:
+        """A row for each step, and what there is to tell. An error is repeated for as long as it stands."""
+        rows, report = [], Report()
+        for dataset in self.datasets:
+            stuck = {item.step.name for item in planner.plan(dataset, Options())} if self.failed else set()
+            for step in planner.graph(dataset).values():
+                prefix = f"{dataset.key}: " if len(self.datasets) > 1 else ""
+                if step.label in self.failed:
+                    rows.append((step.label, "failed", ""))
+                    report.errors.append(prefix + self.failed[step.label])
+                elif step.outcome and step.can_start and step.name not in stuck:
+                    ran, told = step.label in self.materialized, step.outcome.report
+                    rows.append((step.label, "ran" if ran else "up to date", step.outcome.summary))
+                    report.include(told if ran or step.outcome.waiting else Report(told.errors), prefix)
+                else:
+                    rows.append((step.label, "waiting", ""))
+        return rows, report
 
 
 def choose(project: ProjectContext, keys: Sequence[str]) -> list[DatasetContext]:
@@ -32,11 +55,10 @@ def choose(project: ProjectContext, keys: Sequence[str]) -> list[DatasetContext]
     return [project.dataset(key) for key in chosen]
 
 
-def run(datasets: list[DatasetContext], options: Options) -> Run:
+def run(datasets: list[DatasetContext], options: Options, instance: "DagsterInstance | None" = None) -> Run:
     result = Run(datasets)
     tried: list[str] = []
     with ExitStack() as stack:
-        instance = None
         while steps := _next(result, options, tried):
             from pipelines import launch  # With nothing to do, Dagster is never imported.
 

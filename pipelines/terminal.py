@@ -3,11 +3,10 @@
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import typer
 
-from caseline import importing, scaffold, words
+from caseline import words
 from caseline.cases import sides
 from caseline.cli import output
 from caseline.context import DatasetContext, ProjectContext
@@ -15,7 +14,6 @@ from caseline.errors import NotAllowedError
 from caseline.report import Report
 from caseline.steps import planner
 from caseline.steps.options import Options
-from caseline.steps.typed_cases import typed
 from pipelines import runner
 
 
@@ -27,7 +25,7 @@ def run(project: ProjectContext, keys: Sequence[str], options: Options, *, as_js
         options = replace(options, confirm_holdout=_ask_about_holdout(datasets))
     with output.progress():
         result = runner.run(datasets, options)
-    rows, report = _account(result)
+    rows, report = result.account()
     report.errors += [] if keys else project.broken.values()
     if as_json:
         output.as_json({"materialized": result.materialized})
@@ -51,46 +49,6 @@ def show_plan(project: ProjectContext, keys: Sequence[str], options: Options, *,
     return not report.errors
 
 
-def import_file(
-    project: ProjectContext,
-    key: str,
-    entry: dict[str, Any],
-    settings: dict[str, Any],
-    options: Options,
-    *,
-    as_json: bool,
-) -> bool:
-    """Write the dataset's file and run it. If the upload is refused, the file is put back as it was."""
-    path = project.file(key)
-    before = path.read_bytes() if path.exists() else None
-    if not (project.root / "caseline.lock").exists() or not path.parent.exists():
-        scaffold.init(project)
-    _ = project.store
-    output.report(importing.write(project, key, entry, settings))
-    refused = True
-    try:
-        succeeded = run(project, [key], options, as_json=as_json)
-        refused = not succeeded and _was_refused(project.dataset(key), entry["upload"])
-        return succeeded
-    except (KeyboardInterrupt, OSError):
-        refused = False  # The cases may have landed, and the next run completes the rest.
-        raise
-    finally:
-        if refused:
-            path.unlink() if before is None else path.write_bytes(before)
-
-
-def _was_refused(dataset: DatasetContext, upload: str) -> bool:
-    steps = planner.graph(dataset)
-    pairs = zip(dataset.settings.tables, typed(steps["typed_cases"].outcome), strict=False)
-    own = next((found for source, found in pairs if getattr(source, "upload", None) == upload), None)
-    if own is None or own.report.errors or own.good is None:
-        return True
-    state = dataset.log.read().state
-    loaded = any(source.content == own.good.content for source in state.sources.values())
-    return not loaded or dataset.settings.holdout not in (None, state.share)
-
-
 def _ask_about_holdout(datasets: Sequence[DatasetContext]) -> bool:
     asked = False
     for dataset in datasets:
@@ -101,22 +59,3 @@ def _ask_about_holdout(datasets: Sequence[DatasetContext]) -> bool:
             if not (asked := typer.confirm(question, err=True)):
                 raise NotAllowedError("Nothing was changed.")
     return asked
-
-
-def _account(result: runner.Run) -> tuple[list[tuple[str, str, str]], Report]:
-    """A row for each step, and what there is to tell. An error is repeated for as long as it stands."""
-    rows, report = [], Report()
-    for dataset in result.datasets:
-        stuck = {item.step.name for item in planner.plan(dataset, Options())} if result.failed else set()
-        for step in planner.graph(dataset).values():
-            prefix = f"{dataset.key}: " if len(result.datasets) > 1 else ""
-            if step.label in result.failed:
-                rows.append((step.label, "failed", ""))
-                report.errors.append(prefix + result.failed[step.label])
-            elif step.outcome and step.can_start and step.name not in stuck:
-                ran, told = step.label in result.materialized, step.outcome.report
-                rows.append((step.label, "ran" if ran else "up to date", step.outcome.summary))
-                report.include(told if ran or step.outcome.waiting else Report(told.errors), prefix)
-            else:
-                rows.append((step.label, "waiting", ""))
-    return rows, report

@@ -5,16 +5,20 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
+import polars as pl
+
 from caseline import scaffold
 from caseline.access import Actor
 from caseline.cases import listing
 from caseline.cases.snapshot import Snapshot
 from caseline.context import ProjectContext
-from caseline.curation.editor import Editor
+from caseline.curation.editor import Editor, adding
+from caseline.curation.values import shape_of
 from caseline.report import Report
 from caseline.splits.split import split
 from caseline.steps import planner
 from caseline.steps.options import Options
+from caseline.store import evidence
 
 QA = {"q": "input", "a": "output"}
 WITH_ID = {"id": "id", **QA}
@@ -97,6 +101,26 @@ class Workbench:
 
     def editor(self, key="d", note=None):
         return Editor(self.dataset(key), Actor("tester"), note)
+
+    def add_evidence(self, text, case_id="traced", key="d"):
+        """A pending case with evidence, as a trace would give."""
+        dataset = self.dataset(key)
+        reference = evidence.put(dataset.project.store, pl.Series([text]))
+
+        def decide(history):
+            shape = shape_of(dataset, history)
+            row = {"id": case_id, "input": json.dumps({shape.inputs[0]: case_id}, separators=",:"), "metadata": "{}"}
+            return adding(dataset, history, pl.DataFrame([row]).with_columns(evidence=reference), shape)
+
+        self.editor(key).commit(decide)
+
+    def files_with(self, text):
+        """The project's files that hold a text, also inside Parquet's compression."""
+
+        def content(path):
+            return str(pl.read_parquet(path).rows()).encode() if path.suffix == ".parquet" else path.read_bytes()
+
+        return [path for path in self.root.rglob("*") if path.is_file() and text.encode() in content(path)]
 
     def exported(self, key="d"):
         folder = self.root / "exports" / key

@@ -8,6 +8,7 @@ import polars as pl
 from caseline import cells
 from caseline.access import Actor
 from caseline.cases.snapshot import Snapshot
+from caseline.errors import NotFoundError
 from caseline.store import evidence
 
 FIELDS = (
@@ -52,6 +53,12 @@ def read(snapshot: Snapshot, index: pl.DataFrame) -> pl.DataFrame:
     """The indexed cases with all their fields."""
     cases = snapshot.fetch(index, FIELDS).select(FIELDS)
     return cases.with_columns(evidence=evidence.get(snapshot.dataset.project.store, cases["evidence"]))
+
+
+def one(snapshot: Snapshot, case_id: str, actor: Actor) -> pl.DataFrame:
+    if (index := visible(snapshot, actor).filter(id=case_id)).is_empty():
+        raise NotFoundError(f"`{snapshot.dataset.key}` has no case `{case_id}`. `caseline cases` lists the ids.")
+    return read(snapshot, index)
 
 
 def json_lines(rows: pl.DataFrame) -> list[str]:

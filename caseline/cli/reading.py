@@ -11,19 +11,67 @@ if TYPE_CHECKING:
     from caseline.cases.snapshot import Snapshot
 
 
+PAGE = 50
+Limit = Annotated[
+    int | None, typer.Option(metavar="N", min=1, help=f"The most to show. Default: {PAGE}, or all with --json.")
+]
+
+
 def snapshot(key: str, version: str | None) -> "Snapshot":
     from caseline.cases.snapshot import Snapshot
+    from caseline.cli import output
 
-    return Snapshot(app.dataset(key), version)
+    found = Snapshot(app.dataset(key), version)
+    if found.version < found.history.version:
+        output.notice(f"Version {found.version} is read-only. The newest is {found.history.version}.")
+    return found
 
 
-def cases(key: app.Key, version: app.Version = None, as_json: app.AsJson = False) -> None:
+def mention_more(shown: int, total: int, noun: str) -> None:
+    from caseline.cli import output
+
+    if shown < total:
+        output.notice(f"Showing {shown:,} of {total:,} {noun}s. Use --limit N or --json for more.")
+
+
+def cases(
+    key: app.Key,
+    version: app.Version = None,
+    pending: app.Pending = False,
+    failure_class: app.OfClass = None,
+    side: Annotated[Literal["dev", "holdout"] | None, typer.Option(help="Only cases of this side.")] = None,
+    text: app.Containing = None,
+    limit: Limit = None,
+    as_json: app.AsJson = False,
+) -> None:
     """List a dataset's cases, newest first."""
+    from caseline import cells, words
     from caseline.cases import listing
     from caseline.cli import output
 
     found = snapshot(key, version)
-    output.lines(listing.json_lines(listing.read(found, listing.select(found, found.index, listing.Filter()))))
+    index = listing.select(found, found.index, listing.Filter(pending, failure_class, side, text))
+    shown = listing.read(found, index.head(limit or (index.height if as_json else PAGE)))
+    if as_json:
+        for part in shown.iter_slices(20_000):
+            output.lines(listing.json_lines(part))
+        return
+    if shown.is_empty():
+        output.notice("No case matches." if found.index.height else f"`{key}` has no cases at version {found.version}.")
+        return
+    rows = [
+        (
+            case["id"],
+            "holdout" if case["holdout"] else "dev",
+            words.shorten(cells.plain(case["input"]), 80),
+            words.shorten(cells.plain(case["expected"]), 40) or "(pending)",
+            case["failure_class"],
+            case["version"],
+        )
+        for case in shown.to_dicts()
+    ]
+    output.table(["Case", "Side", "Input", "Expected", "Failure class", "Version"], rows, keep=2)
+    mention_more(shown.height, index.height, "case")
 
 
 def split(key: app.Key, version: app.Version = None, as_json: app.AsJson = False) -> None:
@@ -75,7 +123,7 @@ def export(
         output.warning(warning)
     if dry_run:
         return
-    request.check_target(prepared, out)
+    request.release(prepared, out, person())
     if out is None:
         output.data(prepared.lines(prepared.cases))
         return

@@ -57,6 +57,14 @@ class Change:
     stale: tuple[str, ...] = ()
     """The cases that were left alone because they had changed in the meantime."""
 
+    def describe(self, verb: str = "Changed") -> str:
+        """A sentence for people, such as "Added c1 as version 13." """
+        if len(self.ids) == 1:
+            return f"{verb} {self.ids[0]} as version {self.version}." + " It is in the holdout." * self.holdout
+        if not self.ids:
+            return f"Nothing changed. The version is still {self.version}."
+        return f"{verb} {len(self.ids):,} cases (version {self.before} → {self.version})."
+
 
 @dataclass(frozen=True)
 class Editor:

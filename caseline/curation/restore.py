@@ -1,5 +1,7 @@
 """Brings the cases back to what they were at a version, by making new versions."""
 
+from dataclasses import replace
+
 import polars as pl
 
 from caseline.cases.snapshot import Snapshot
@@ -9,7 +11,7 @@ from caseline.merge.fields import reshaped, rewritten
 from caseline.store.history import CASE, CONTENT, Batch, History, as_changes
 
 
-def restore(editor: Editor, version: int) -> Change:
+def restore(editor: Editor, version: int | str) -> Change:
     """Sides, cleared evidence and what the sources last said all stay as they are."""
 
     def decide(history: History) -> Batch:
@@ -30,4 +32,4 @@ def restore(editor: Editor, version: int) -> Change:
         removals = as_changes(history.fetch(surplus.select("seq"), tuple(CASE)), "remove").with_columns(removed=True)
         return Batch(pl.concat([removals, as_changes(back, change).with_columns(removed=False)]), history.state)
 
-    return editor.commit(decide)
+    return replace(editor, note=editor.note or f"Restored from version {version}").commit(decide)

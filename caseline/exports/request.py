@@ -66,7 +66,12 @@ def prepare(snapshot: Snapshot, form: str, name: str, actor: Actor, *, pending: 
     return Export.of(snapshot, form, index, chosen.split.describe() if chosen.split else None), summary
 
 
-def check_target(export: Export, out: Path | None) -> None:
+def release(export: Export, out: Path | None, actor: Actor) -> None:
+    """What must happen before an export is handed out."""
+    _check_target(export, out)
+
+
+def _check_target(export: Export, out: Path | None) -> None:
     """Refuse a place that cannot take the export, before anything is written or counted."""
     project = export.snapshot.dataset.project
     if out is None:

@@ -1,9 +1,10 @@
 """The seed of a split whose settings give none."""
 
-from collections.abc import Callable
 from pathlib import Path
 
 from caseline import hashing
+from caseline.cases import fingerprints
+from caseline.cases.snapshot import USABLE, Snapshot
 from caseline.context import DatasetContext
 from caseline.settings.split import SplitSettings
 from caseline.store import files
@@ -17,15 +18,17 @@ def request(dataset: DatasetContext, settings: SplitSettings) -> str:
     return hashing.of_values(settings.objective, artifact)
 
 
-def choose(dataset: DatasetContext, settings: SplitSettings, hash_cases: Callable[[], str]) -> int:
+def choose(snapshot: Snapshot) -> int:
     """The given seed, or the one stored for this request, which is derived from the cases the first time."""
+    dataset, settings = snapshot.dataset, snapshot.settings.split
     if settings.seed is not None:
         return settings.seed
     wanted = request(dataset, settings)
     path = dataset.folder / "seeds" / wanted
     if path.exists():
         return int(path.read_bytes())
-    derived = int(hashing.of_values(wanted, hash_cases())[:8], 16)
+    cases = fingerprints.of_rows(snapshot.index.filter(USABLE).select("id", "digest").sort("id"))
+    derived = int(hashing.of_values(wanted, cases)[:8], 16)
     return int(files.create_once(path, str(derived).encode()))
 
 

@@ -6,7 +6,6 @@ from typing import Any
 import polars as pl
 
 from caseline import words
-from caseline.cases import fingerprints
 from caseline.cases.snapshot import USABLE, Snapshot, Tally
 from caseline.errors import ConflictError
 from caseline.settings.split import SETS, SplitSettings
@@ -61,11 +60,10 @@ class Split:
 
 
 def split(snapshot: Snapshot) -> Split:
-    dataset = snapshot.dataset
     settings = snapshot.settings.split
     cases = snapshot.index.filter(USABLE)
     _check_size(snapshot, cases.height)
-    seed = seeds.choose(dataset, settings, lambda: fingerprints.of_rows(cases.select("id", "digest").sort("id")))
+    seed = seeds.choose(snapshot)
     weights = counts.weights(snapshot.settings)
     if snapshot.mode == "single":
         return Split(cases.select("id", set=pl.lit("train", SET)), "single", seed, settings, (1, 0, 0))

@@ -7,9 +7,11 @@ import polars as pl
 
 from caseline import hashing, words
 from caseline.access import PIPELINE
+from caseline.cases.snapshot import Snapshot
 from caseline.merge.batch import Merge
 from caseline.merge.loads import Load
 from caseline.report import Report
+from caseline.steps import figures
 from caseline.steps.base import WHOLE, Outcome, Step
 from caseline.steps.options import Options
 from caseline.steps.typed_cases import GoodLoad, typed
@@ -52,16 +54,17 @@ class Cases(Step):
                 "lost. The sources were loaded again. To get manual edits and history back, restore a backup."
             )
         version = before + batch.versions
-        history = self.dataset.log.read()
-        present = history.latest(["removed"], version=version).filter(~pl.col("removed")).height
+        snapshot = Snapshot(self.dataset, version)
+        history, present = snapshot.history, snapshot.index.height
         kinds = {"added": "add", "edited": "edit", "removed": "remove"}
         made = {word: int((batch.changes["change"] == kind).sum()) for word, kind in kinds.items()}
         changes = ", ".join(f"{number:,} {word}" for word, number in made.items() if number)
         firsts = [source.first_id for source in batch.state.sources.values()]
+        shown = figures.schema(snapshot.shape) | figures.of_dev(snapshot, snapshot.index.reverse())
         return Outcome(
             versions={WHOLE: hashing.of_values(history.born, version, batch.state.shape, batch.state.share, firsts)},
             summary=f"{words.count(present, 'case')}, version {version:,}" + (f" ({changes})" if changes else ""),
-            figures={WHOLE: {"dagster/row_count": present, "version": version, **made}},
+            figures={WHOLE: {"dagster/row_count": present, "version": version, **made, **shown}},
             pinned=version,
             report=report,
             waiting=not version,

@@ -13,6 +13,7 @@ from caseline.exports.render import Export
 from caseline.exports.request import in_sets
 from caseline.report import Report
 from caseline.settings.split import SETS
+from caseline.steps import figures
 from caseline.steps.base import WHOLE, Figures, Outcome, Step
 from caseline.steps.options import Options
 from caseline.steps.splits import read_sets
@@ -45,11 +46,13 @@ class Exports(Step):
         stamps = publish(self.folder, export.files())
         where = self.dataset.project.show(self.folder)
         versions: dict[str, str] = {}
-        shown: dict[str, Figures] = {WHOLE: {"version": snapshot.version, "left_out": export.left_out}}
+        shown: dict[str, Figures] = {
+            WHOLE: {"version": snapshot.version, "left_out": export.left_out, **figures.schema(snapshot.shape)}
+        }
         for name in SETS:
             own = {file: stamp for file, stamp in stamps.items() if file.startswith(name) and file.endswith(".jsonl")}
             versions[name] = hashing.of_values([stamp.sha256 for stamp in own.values()])
-            shown[name] = {
+            shown[name] = self.upstream.figures[name] | {
                 "dagster/row_count": export.counts.get(name, 0),
                 "bytes": sum(stamp.size for stamp in own.values()),
                 "files": ", ".join(f"{where}/{file}" for file in own) or "none, as the set is empty",

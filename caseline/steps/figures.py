@@ -4,6 +4,7 @@ import polars as pl
 
 from caseline import cells, words
 from caseline.cases import fingerprints
+from caseline.cases.shape import Shape
 from caseline.cases.snapshot import Snapshot
 from caseline.rows import labels
 from caseline.steps.base import Figures
@@ -15,9 +16,17 @@ def content_hash(index: pl.DataFrame, *columns: str) -> str:
     return fingerprints.of_rows(index.select("id", "digest", "version", *columns))
 
 
+def schema(shape: Shape) -> Figures:
+    columns = {"id": "text"} | {
+        f"input.{key}": "image" if key in shape.images else "text or JSON" for key in shape.inputs
+    }
+    columns |= {f"expected.{shape.output}": "text or JSON", "metadata": "JSON", "failure_class": "text"}
+    return {"dagster/column_schema": columns}
+
+
 def of_dev(snapshot: Snapshot, index: pl.DataFrame) -> Figures:
-    """The label balance and a short preview. `index` has the `expected` column."""
-    shown = index.filter(~pl.col("holdout"), ~pl.col("withheld"))
+    """The label balance and a short preview."""
+    shown = snapshot.fetch(index.filter(~pl.col("holdout"), ~pl.col("withheld")), ["expected"])
     preview = snapshot.fetch(shown.head(_PREVIEW), ["input"]).select("id", "input", "expected").rows()
     figures: Figures = {
         "preview": [

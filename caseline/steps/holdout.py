@@ -29,10 +29,17 @@ class Holdout(Step):
         shown: dict[str, Figures] = {
             name: {"dagster/row_count": index.height, **asdict(Tally.of(index))} for name, index in sides.items()
         }
-        shown["dev"] |= figures.of_dev(snapshot, snapshot.fetch(sides["dev"], ["expected"]))
+        shown["dev"] |= figures.of_dev(snapshot, sides["dev"])
         return Outcome(
             versions={WHOLE: versions["dev"], **versions},  # Nothing below reads the holdout.
             summary=", ".join(f"{index.height:,} {name}" for name, index in sides.items()),
-            figures={WHOLE: {"version": snapshot.version, "holdout_share": snapshot.state.share}, **shown},
+            figures={
+                WHOLE: {
+                    "version": snapshot.version,
+                    "holdout_share": snapshot.state.share,
+                    **figures.schema(snapshot.shape),
+                },
+                **shown,
+            },
             pinned=snapshot.version,
         )

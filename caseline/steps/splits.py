@@ -65,7 +65,7 @@ class Splits(Step):
         return Outcome(
             versions={WHOLE: whole, **versions},
             summary=", ".join(f"{size:,} {name}" for name, size in result.sizes.items()) + f", seed {result.seed}",
-            figures={WHOLE: {"version": snapshot.version, **facts}, **shown},
+            figures={WHOLE: {"version": snapshot.version, **facts, **figures.schema(snapshot.shape)}, **shown},
             pinned=snapshot.version,
             stamps={name: files.write(self.folder / name, buffer.getvalue())},
             detail=result.describe(),

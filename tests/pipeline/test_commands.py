@@ -20,7 +20,7 @@ def test_init_keeps_what_is_there(cli, tmp_path):
     (tmp_path / ".gitignore").write_text("mine")
     for _ in range(2):
         cli("init", "--project", tmp_path)
-    assert (tmp_path / ".gitignore").read_text().split() == ["mine", ".caseline/", "store/", "exports/"]
+    assert (tmp_path / ".gitignore").read_text().split() == ["mine", ".caseline/", "store/", "exports/", "downloads/"]
 
 
 def test_import_saves_its_choice_and_extends_the_file(bench, cli):

@@ -1,0 +1,41 @@
+"""One case, as Python programs receive it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+import msgspec
+import polars as pl
+
+from caseline.cases import listing
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    """`expected` is None while the case is pending. `version` is the one in which the case last changed."""
+
+    id: str
+    input: Mapping[str, Any]
+    expected: Mapping[str, Any] | None
+    metadata: Mapping[str, Any]
+    failure_class: str | None
+    evidence: str | None
+    trace_id: str | None
+    source: Any
+    release: str | None
+    prompt: Any
+    added: datetime
+    holdout: bool
+    version: int
+    from_evidence: bool
+
+    @property
+    def answer(self) -> Any:
+        """The one value of `expected`, or None."""
+        return next(iter((self.expected or {}).values()), None)
+
+
+def as_cases(rows: pl.DataFrame) -> list[Case]:
+    decoder = msgspec.json.Decoder(Case, float_hook=float)
+    return decoder.decode_lines("\n".join(listing.json_lines(rows)))

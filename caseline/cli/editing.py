@@ -1,0 +1,147 @@
+"""Commands that change single cases."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from caseline.cli import app
+from caseline.errors import SettingsError
+
+if TYPE_CHECKING:
+    from caseline.curation.editor import Change, Editor
+
+Id = Annotated[str, typer.Argument(metavar="ID", help="The case's id.")]
+Ids = Annotated[list[str], typer.Argument(metavar="ID...", help="The cases' ids.")]
+Inputs = Annotated[list[str] | None, typer.Option("--input", metavar="COL=TEXT", help="One input. May repeat.")]
+Metadata = Annotated[list[str] | None, typer.Option(metavar="KEY=TEXT", help="One item of metadata. May repeat.")]
+Expected = Annotated[str | None, typer.Option(metavar="TEXT", help="The expected answer. Empty text makes it pending.")]
+FailureClass = Annotated[str | None, typer.Option(metavar="C", help="A failure class of the project, or empty text.")]
+
+
+def editor(key: str, author: str | None, note: str | None) -> "Editor":
+    from upath import UPath
+
+    from caseline.access import person
+    from caseline.curation.editor import Editor
+
+    return Editor(app.dataset(key), person(author), note, UPath(Path.cwd()))
+
+
+def tell(change: "Change", verb: str, *, as_json: bool) -> None:
+    from dataclasses import asdict
+
+    from caseline.cli import output
+
+    if as_json:
+        output.as_json({"id": next(iter(change.ids), None), **asdict(change)})
+    else:
+        output.result(change.describe(verb))
+
+
+def add(
+    key: app.Key,
+    inputs: Inputs = None,
+    expected: Expected = None,
+    failure_class: FailureClass = None,
+    metadata: Metadata = None,
+    case_id: Annotated[str | None, typer.Option("--id", metavar="ID", help="Default: made from the input.")] = None,
+    note: app.Note = None,
+    author: app.Author = None,
+    as_json: app.AsJson = False,
+) -> None:
+    """Add a case."""
+    from caseline.curation.editor import NewCase
+
+    case = NewCase(_pairs(inputs), expected, _pairs(metadata), failure_class, case_id)
+    tell(editor(key, author, note).add([case]), "Added", as_json=as_json)
+
+
+def edit(
+    key: app.Key,
+    case_id: Id,
+    inputs: Inputs = None,
+    expected: Expected = None,
+    failure_class: FailureClass = None,
+    metadata: Metadata = None,
+    note: app.Note = None,
+    author: app.Author = None,
+    as_json: app.AsJson = False,
+) -> None:
+    """Change a case's input, expected answer, failure class or metadata."""
+    from caseline.curation.editor import Edit
+
+    fields = {"input": _pairs(inputs) or None, "metadata": _pairs(metadata) or None}
+    given: dict[str, Any] = fields | {"expected": expected, "failure_class": failure_class}
+    if not (changes := {name: value for name, value in given.items() if value is not None}):
+        raise SettingsError("Say what to change, with --input, --expected, --failure-class or --metadata.")
+    tell(editor(key, author, note).edit([Edit(case_id, **changes)]), "Edited", as_json=as_json)
+
+
+def remove(
+    key: app.Key, case_ids: Ids, note: app.Note = None, author: app.Author = None, as_json: app.AsJson = False
+) -> None:
+    """Remove cases. Earlier versions keep them."""
+    tell(editor(key, author, note).remove(case_ids), "Removed", as_json=as_json)
+
+
+def show(key: app.Key, case_id: Id, version: app.Version = None, as_json: app.AsJson = False) -> None:
+    """Show one case in full."""
+    from caseline import cells
+    from caseline.access import person
+    from caseline.cases import listing
+    from caseline.cli import output, reading
+
+    case = listing.one(reading.snapshot(key, version), case_id, person())
+    if as_json:
+        output.lines(listing.json_lines(case))
+        return
+    for name, value in case.row(0, named=True).items():
+        if value not in (None, "{}"):
+            output.result(f"{name}: {cells.plain(value) if name in ('input', 'expected') else value}")
+
+
+def clear_evidence(
+    key: app.Key, case_ids: Ids, note: app.Note = None, author: app.Author = None, as_json: app.AsJson = False
+) -> None:
+    """Erase what the traced system answered, from every version."""
+    tell(editor(key, author, note).clear_evidence(case_ids), "Cleared the evidence of", as_json=as_json)
+
+
+def use_evidence(
+    key: app.Key,
+    case_id: Id,
+    yes: app.Yes = False,
+    note: app.Note = None,
+    author: app.Author = None,
+    as_json: app.AsJson = False,
+) -> None:
+    """Make the evidence the expected answer, once you confirm that it was correct."""
+    from caseline.cases import listing
+    from caseline.cli import output, reading
+    from caseline.curation.editor import Edit
+
+    changing = editor(key, author, note)
+    if answer := listing.one(reading.snapshot(key, None), case_id, changing.actor)["evidence"].item():
+        output.notice(answer)
+        output.confirm("Was this answer correct?", given=yes)
+    tell(changing.edit([Edit(case_id, use_evidence=True)]), "Edited", as_json=as_json)
+
+
+def _pairs(given: list[str] | None) -> dict[str, str]:
+    if any("=" not in item for item in given or ()):
+        raise SettingsError("Write the key before the text, as in --input question='Where is my order?'")
+    return dict(item.split("=", 1) for item in given or ())
+
+
+COMMANDS = app.group(
+    "Add, change, show or remove one case.",
+    {
+        "add": add,
+        "edit": edit,
+        "remove": remove,
+        "show": show,
+        "use-evidence": use_evidence,
+        "clear-evidence": clear_evidence,
+    },
+)

@@ -1,0 +1,13 @@
+"""The jobs that people launch from the UI."""
+
+from pipelines.jobs import cases, files, upkeep
+
+JOBS = [
+    files.upload_file,
+    files.export_dataset,
+    cases.add_case,
+    cases.edit_case,
+    cases.remove_cases,
+    cases.clear_evidence,
+    upkeep.upkeep,
+]

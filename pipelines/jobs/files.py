@@ -1,0 +1,77 @@
+"""Jobs that bring a file in or write one out."""
+
+from typing import Literal
+
+import dagster as dg
+from pydantic import Field
+
+from assets import results
+from caseline import importing
+from caseline.cases.snapshot import Snapshot
+from caseline.context import ProjectContext
+from caseline.errors import ConflictError
+from caseline.exports import request
+from caseline.report import Report
+from caseline.steps.options import Options
+from pipelines import runner, uploading
+from pipelines.jobs.base import ForDataset, job
+
+
+class UploadConfig(dg.Config):
+    dataset: str = Field(description="The key of the dataset to create or extend.")
+    file: str = Field(description="A path or glob from the project's folder, or a URL with no secret in it.")
+    inputs: list[str] | None = Field(None, description="The input columns. Default: go by the usual names.")
+    output: str | None = Field(None, description="The column of expected answers.")
+    id_column: str | None = Field(None, description="The column of case ids.")
+    sheet: str | None = Field(None, description="The workbook's sheet. Default: the first visible one.")
+    holdout: int | None = Field(None, description="The percentage to hold out, 0 to 50. Once above 0 it is final.")
+    confirm_holdout: bool = Field(False, description="Needed to set `holdout` on a dataset that has cases.")
+
+
+class ExportConfig(ForDataset):
+    format: Literal["promptfoo", "deepeval", "inspect", "risicare"] = Field("inspect", description="The file's format.")
+    version: str | None = Field(None, description='A version in quotes, such as "12", or a tag. Default: the newest.')
+    split: Literal["train", "val", "test", "dev", "holdout", "all"] = Field(
+        "all", description="`all` and `holdout` include holdout cases, which counts as one look."
+    )
+    cases: Literal["ready", "all"] = Field("ready", description="`all` takes pending cases too.")
+    out: str | None = Field(None, description="The file, from the project's folder. Default: one under downloads/.")
+
+
+@job
+def upload_file(context: dg.OpExecutionContext, project: ProjectContext, config: UploadConfig) -> str:
+    """Adds a file to a dataset's settings, then runs the dataset."""
+    single = {"output": config.output, "id": config.id_column}
+    columns = {"input": config.inputs} | {role: [name] for role, name in single.items() if name}
+    location = config.file if "://" in config.file else str(project.root / config.file)
+    entry = importing.source_entry(project, location, columns, {"sheet": config.sheet})
+    report, summaries = Report(), {}
+
+    def run(notices: Report) -> bool:
+        options = Options(confirm_holdout=config.confirm_holdout)
+        rows, told = runner.run(runner.choose(project, [config.dataset]), options, context.instance).account()
+        summaries.update({label: summary for label, _, summary in rows})
+        report.include(notices)
+        report.include(told)
+        return not report.errors
+
+    if not uploading.import_file(project, config.dataset, entry, {"holdout": config.holdout}, run):
+        raise ConflictError("\n".join(report.errors))
+    results.log(context, report)
+    return f"`{config.dataset}` has {summaries[f'{config.dataset}/cases']}."
+
+
+@job
+def export_dataset(context: dg.OpExecutionContext, project: ProjectContext, config: ExportConfig) -> str:
+    """Exports one version, format and split to a file, with a runner and a manifest beside it."""
+    snapshot = Snapshot(project.dataset(config.dataset), config.version)
+    export, summary = request.prepare(
+        snapshot, config.format, config.split, config.actor, pending=config.cases == "all"
+    )
+    out = project.root / (
+        config.out or f"downloads/{config.dataset}-v{snapshot.version}-{config.format}/{config.split}.jsonl"
+    )
+    request.release(export, out, config.actor)
+    request.save(export, out)
+    results.log(context, Report(warnings=export.warnings))
+    return f"{summary} Wrote {project.show(out)}."

@@ -1,0 +1,21 @@
+"""The daily care of the store and the catalog."""
+
+import dagster as dg
+
+from caseline.context import ProjectContext
+from caseline.curation.upkeep import tidy
+from pipelines.jobs.base import job
+
+
+@job
+def upkeep(context: dg.OpExecutionContext, project: ProjectContext, config: dg.Config) -> str:
+    """Compacts, checkpoints and vacuums the store, and drops superseded uploads. No version is lost."""
+    return str(tidy(project))
+
+
+refresh_catalog = dg.define_asset_job("refresh_catalog", ["catalog"], description="Brings the catalog up to date.")
+
+SCHEDULES = [
+    dg.ScheduleDefinition(name=name, job=target, cron_schedule=cron, default_status=dg.DefaultScheduleStatus.RUNNING)
+    for name, target, cron in (("daily_upkeep", upkeep, "17 3 * * *"), ("daily_catalog", refresh_catalog, "47 3 * * *"))
+]

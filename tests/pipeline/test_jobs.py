@@ -1,0 +1,51 @@
+"""The jobs of the launchpad."""
+
+import pytest
+
+from pipelines import location
+from tests.workbench import table
+
+
+@pytest.fixture
+def launch(bench, instance):
+    def run(name, **config):
+        job = location.build(bench.project).resolve_job_def(f"{name}_job")
+        result = job.execute_in_process({"ops": {name: {"config": config}}}, instance=instance, raise_on_error=False)
+        failures = [event.step_failure_data.user_failure_data for event in result.get_step_failure_events()]
+        return failures[0].description if failures else result.output_for_node(name)
+
+    return run
+
+
+def test_upload_edit_and_export(bench, launch, sensor):
+    bench.write(table(20))
+    assert "no column `z`" in launch("upload_file", dataset="d", file="a.csv", inputs=["z"])
+    assert not bench.project.files()
+    assert "20 cases, version 20" in launch(
+        "upload_file", dataset="d", file="a.csv", inputs=["q"], output="a", id_column="id", holdout=30
+    )
+    dev = min(bench.sets())
+    assert "as version 21" in launch("add_case", dataset="d", input={"q": "typed"}, author="ada")
+    assert "as version 22" in launch("edit_case", dataset="d", id=dev, expected="from the UI")
+    assert "no case `x`" in launch("remove_cases", dataset="d", ids=["x"])
+    assert "as version 23" in launch("remove_cases", dataset="d", ids=[max(bench.sets())])
+    sensor.settle()
+    assert b"from the UI" in b"".join(bench.exported().values())
+    held = sum(case["holdout"] for case in bench.cases(version=20).values())
+    assert f"includes {held} holdout cases" in launch("export_dataset", dataset="d", version="20")
+    assert (bench.root / "downloads/d-v20-inspect/all.jsonl").read_text().count("\n") == 20
+    assert "Tidied" in launch("upkeep")
+
+
+def test_every_setting_of_a_job_is_described(bench):
+    jobs = [job for job in location.build(bench.project).resolve_all_job_defs() if job.name.endswith("_job")]
+    fields = [field for job in jobs for field in job.nodes[0].definition.config_schema.config_type.fields.values()]
+    assert len(fields) > 20 and all(field.description for field in fields) and all(job.description for job in jobs)
+
+
+def test_materializations_show_schema_balance_and_preview(bench, cli, events):
+    bench.upload(table(30), exports=["inspect"])
+    cli("run")
+    shown = {(r.asset_key.path[1], r.partition_key): r.asset_materialization.metadata for r in events()}
+    for key in (("cases", None), ("holdout", "dev"), ("splits", "train"), ("exports", "train")):
+        assert {"dagster/row_count", "dagster/column_schema", "version", "label_balance", "preview"} <= set(shown[key])
