@@ -1,0 +1,50 @@
+from contextlib import closing
+
+import dagster as dg
+from dagster_duckdb import DuckDBResource
+
+from assets import results, specs
+from caseline.catalog import database, library
+from caseline.catalog.entry import Entry
+from caseline.steps.base import Figures
+from resources.store import DeltaStore
+
+
+def define(keys: list[str]) -> dg.AssetsDefinition:
+    @dg.asset(group_name="library", deps=[specs.key(f"{key}/cases") for key in keys], kinds={"duckdb"})
+    def catalog(
+        context: dg.AssetExecutionContext, store: DeltaStore, duckdb: DuckDBResource
+    ) -> dg.MaterializeResult[None]:
+        """One summary row for each dataset. It is derived from Delta, and can be deleted at any time."""
+        with results.plain_failures():
+            project = store.project()
+            entries = library.survey(project, database.load(project))
+        # The resource would wait for a locked file for minutes, and hold up the runs behind this one.
+        if written := database.is_free(project):
+            with duckdb.get_connection() as connection, closing(connection):
+                database.write(connection, entries)
+        else:
+            context.log.warning("The catalog's file is locked or read-only. These figures come from Delta.")
+        return dg.MaterializeResult(metadata=results.metadata(_figures(entries)) | {"written": written})
+
+    return catalog
+
+
+def _figures(entries: list[Entry]) -> Figures:
+    return {
+        "datasets": len(entries),
+        "cases": sum(entry.cases or 0 for entry in entries),
+        "problems": sum(entry.problem is not None for entry in entries),
+        "library": [
+            {
+                "key": entry.key,
+                "name": entry.name,
+                "tags": ", ".join(entry.tags),
+                "cases": entry.cases,
+                "version": entry.version,
+                "updated": f"{entry.updated:%Y-%m-%d %H:%M} UTC" if entry.updated else "",
+                "used_in": ", ".join(entry.used_in),
+            }
+            for entry in entries[: library.PAGE]
+        ],
+    }

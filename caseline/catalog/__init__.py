@@ -1,0 +1,1 @@
+"""The library: what is known across the datasets of a project."""

@@ -1,0 +1,42 @@
+"""Deletes a dataset for good."""
+
+from contextlib import suppress
+
+import polars as pl
+
+from caseline import words
+from caseline.catalog import database, library
+from caseline.catalog.entry import Entry
+from caseline.context import ProjectContext
+from caseline.errors import ConflictError, NotFoundError
+from caseline.store import evidence, files
+from caseline.store.history import CaseLog
+
+
+def check(project: ProjectContext, key: str, *, force: bool = False) -> Entry:
+    """What would be deleted. Raises if that is nothing, or is in use."""
+    if key not in library.keys(project):
+        raise NotFoundError(f"There is no dataset `{key}`. `caseline list` shows the keys.")
+    entry = library.entry_of(project, key)
+    if entry.used_in and not force:
+        raise ConflictError(f"`{key}` is used in {words.listing(entry.used_in)}. To delete it anyway, give --force.")
+    exports = project.exports / key
+    for kept in (project.root / "datasets", project.store.path):
+        if f"{kept}/".startswith(f"{exports}/"):
+            raise ConflictError(f"The exports of `{key}` share {exports} with the project. Change `exports:` first.")
+    return entry
+
+
+def delete(project: ProjectContext, key: str, *, force: bool = False) -> None:
+    """The change log goes last, so a deletion that was interrupted is still listed and can be repeated."""
+    check(project, key, force=force)
+    folder = project.store.folder(key)
+    refs = CaseLog(folder).scan().select("evidence").drop_nulls().unique().collect()
+    while path := project.files().get(key):  # Before the data, or the daemon would load the sources again.
+        path.unlink()
+    for _, batch in refs.group_by(pl.col("evidence").str.head(32).alias("batch")):
+        with suppress(FileNotFoundError):
+            evidence.erase(project.store, batch["evidence"])
+    files.remove(project.exports / key)
+    files.remove(folder)
+    database.discard(project)
