@@ -1,0 +1,110 @@
+"""The command that writes a review workbook, and applies the filled one."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from caseline import words
+from caseline.cli import app
+from caseline.errors import SettingsError
+
+if TYPE_CHECKING:
+    from caseline.cases.listing import Filter
+    from caseline.curation.editor import Editor
+    from caseline.review.plan import Plan
+
+_MOST_SHOWN = 50
+
+
+def review(
+    key: app.Key,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Write cases to this .xlsx file.")] = None,
+    apply: Annotated[Path | None, typer.Option(metavar="FILE", help="Apply this filled workbook.")] = None,
+    pending: app.Pending = False,
+    failure_class: app.OfClass = None,
+    text: app.Containing = None,
+    include_holdout: Annotated[
+        bool, typer.Option("--include-holdout", help="Write holdout cases and their twins too.")
+    ] = False,
+    limit: Annotated[int | None, typer.Option(metavar="N", min=1, help="Only the newest N cases.")] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show all that --apply would change, and stop.")] = False,
+    yes: app.Yes = False,
+    note: app.Note = None,
+    author: app.Author = None,
+) -> None:
+    """Write cases to a workbook for people to label, or apply the filled workbook as one batch."""
+    from caseline.access import person
+    from caseline.cases.listing import Filter
+    from caseline.curation.editor import Editor
+
+    if out and not apply:
+        if dry_run or note or author:
+            raise SettingsError("--dry-run, --note and --author go with --apply.")
+        _write(key, out, Filter(pending, failure_class, text=text), holdout=include_holdout, limit=limit, yes=yes)
+    elif apply and not out:
+        if pending or failure_class or text or include_holdout or limit:
+            raise SettingsError("--apply takes the whole workbook. The options that choose cases go with --out.")
+        _apply(Editor(app.dataset(key), person(author), note), apply, dry_run=dry_run, yes=yes)
+    else:
+        raise SettingsError("Give either --out FILE.xlsx to write a workbook, or --apply FILE.xlsx to apply one.")
+
+
+def _write(key: str, path: Path, wanted: "Filter", *, holdout: bool, limit: int | None, yes: bool) -> None:
+    from caseline.access import person
+    from caseline.cases.snapshot import Snapshot
+    from caseline.cli import output
+    from caseline.review import writing
+
+    snapshot = Snapshot(app.dataset(key))
+    choice = writing.choose(snapshot, person(), wanted, holdout=holdout, limit=limit)
+    if choice.index.is_empty():
+        output.result("No case matches, so no workbook was written.")
+    else:
+        cut = writing.save(snapshot, choice.index, path, overwrite=yes)
+        output.result(f"Wrote {words.count(choice.index.height, 'case')} of version {snapshot.version:,} to {path}.")
+        if cut:
+            output.warning(f"{words.count(cut, 'cell is', 'cells are')} too long for Excel, and shown in part.")
+    remedy = "" if holdout else " --include-holdout takes them too."
+    if choice.pending_holdout:
+        waiting = words.count(choice.pending_holdout, "holdout case is", "holdout cases are")
+        output.result(f"{waiting} still pending, and left out.{remedy}")
+    if choice.withheld:
+        output.result(f"Left out {words.count(choice.withheld, 'twin')} of holdout cases.{remedy}")
+
+
+def _apply(editor: "Editor", path: Path, *, dry_run: bool, yes: bool) -> None:
+    from caseline.cli import output
+    from caseline.review.plan import plan
+
+    found = plan(editor.dataset, path)
+    _show(found, most=len(found.changes) if dry_run else _MOST_SHOWN)
+    cases = words.count(len(found.edits), "case")
+    if not found.edits:
+        output.result("Nothing to change.")
+    elif dry_run:
+        output.result(f"Would change {cases}.")
+    else:
+        output.confirm(f"Change {cases} of `{editor.dataset.key}`?", given=yes)
+        change = editor.edit(found.edits)
+        if change.stale:
+            output.warning(f"Not applied, as the case changed just now: {words.listing(change.stale, 1000)}.")
+        output.result(f"Changed {words.count(len(change.ids), 'case')}. The dataset is at version {change.version:,}.")
+
+
+def _show(found: "Plan", most: int) -> None:
+    from caseline.cli import output
+
+    if found.changes:
+        rows = ((c.row, c.id, c.column, words.shorten(c.old, 60), words.shorten(c.new, 60)) for c in found.changes)
+        output.table(["Row", "Case", "Column", "Now", "Becomes"], list(rows)[:most], keep=2)
+    if (more := len(found.changes) - most) > 0:
+        output.result(f"And {more:,} more. --dry-run shows them all.")
+    if found.applied:
+        output.result(f"{words.count(found.applied, 'row is', 'rows are')} already applied.")
+    for warning in found.warnings:
+        output.warning(warning)
+    for passed, why in ((found.stale, "changed"), (found.removed, "was removed")):
+        if passed:
+            places = words.listing((f"row {row} ({id_})" for row, id_ in passed.items()), 1000)
+            output.warning(f"Not applied, as the case {why} after the workbook was written: {places}.")

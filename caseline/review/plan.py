@@ -1,0 +1,155 @@
+"""Works out the edits that a filled workbook asks for. Nothing is changed here."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import polars as pl
+
+from caseline import cells, words
+from caseline.context import DatasetContext
+from caseline.curation.editor import KEEP, Edit
+from caseline.curation.values import Values, shape_of
+from caseline.errors import SettingsError
+from caseline.review import layout, sheet
+from caseline.review.layout import Case
+
+
+@dataclass(frozen=True)
+class CellChange:
+    row: int
+    id: str
+    column: str
+    old: str
+    new: str
+
+
+@dataclass
+class Plan:
+    edits: list[Edit] = field(default_factory=list)
+    """For one `Editor.edit` call. Each holds only if its case is still as the reviewer saw it."""
+    changes: list[CellChange] = field(default_factory=list)
+    applied: int = 0
+    """How many edited rows already agree with the dataset."""
+    stale: dict[int, str] = field(default_factory=dict)
+    """The ids, by row, of edited cases that have changed since the workbook was written."""
+    removed: dict[int, str] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+
+
+def plan(dataset: DatasetContext, path: Path) -> Plan:
+    """Raises one `SettingsError` that lists every bad cell."""
+    filled, history, origin = sheet.read(dataset, path), dataset.log.read(), layout.origin(dataset)
+    past = history.rows.filter(pl.col("version").is_in(filled.versions)).select(layout.CONTENT).collect()
+    shown = {layout.ref(origin, case): case for case in past.iter_rows(named=True)}
+    latest = history.latest([*layout.CONTENT, "removed"], ids=past["id"].drop_nulls().to_list())
+    present = {case["id"]: case for case in latest.filter(~pl.col("removed")).iter_rows(named=True)}
+    planner = _Planner(Values(dataset, shape_of(dataset, history)), Plan(warnings=filled.warnings))
+    for number, written in filled.rows.items():
+        row = {layout.essence(name): value for name, value in written.items()}
+        case = shown.get(row[layout.REF].strip())
+        if case is None:
+            if any(row.get(name, "").strip() for name in (layout.ID, layout.REF, *planner.columns)):
+                planner.refuse(number, layout.REF, "It names no case. Restore the cell, or delete the row.")
+        elif not _is_untouched(row[layout.ID], case["id"]):
+            planner.refuse(number, layout.ID, "It does not go with `ref`. Keep the ids, and sort all columns together.")
+        else:
+            planner.take(number, row, case, present.get(case["id"]))
+    if planner.problems:
+        lines = [f"Column `{name}`, {words.rows(rows)}: {why}" for (name, why), rows in planner.problems.items()]
+        raise SettingsError("\n".join([f"Nothing was applied. Correct these cells of {path.name}:", *lines]))
+    return planner.plan
+
+
+class _Planner:
+    def __init__(self, values: Values, found: Plan) -> None:
+        self.values, self.plan = values, found
+        self.keys = {layout.input_column(key): key for key in values.shape.inputs}
+        self.columns = (*self.keys, layout.EXPECTED, layout.FAILURE_CLASS)
+        self.problems: dict[tuple[str, str], list[int]] = {}
+        self._seen: dict[str, tuple[int, dict[str, str]]] = {}
+
+    def refuse(self, number: int, column: str, why: str) -> None:
+        self.problems.setdefault((column, why), []).append(number)
+
+    def take(self, number: int, row: dict[str, str], case: Case, present: Case | None) -> None:
+        old = layout.editable(case)
+        typed = {
+            name: value
+            for name, cell in old.items()
+            if (value := row.get(layout.essence(name))) is not None and not _is_untouched(value, layout.text(cell))
+        }
+        if not typed:
+            return
+        first, earlier = self._seen.setdefault(case["id"], (number, typed))
+        if first != number:
+            if earlier != typed:
+                self.refuse(number, layout.ID, f"Row {first} changes the same case in another way. Delete one.")
+        elif present is None:
+            self.plan.removed[number] = case["id"]
+        elif not set(typed) <= set(self.columns):  # The dataset's keys have changed.
+            self.plan.stale[number] = case["id"]
+        else:
+            self._edit(number, typed, case, present)
+
+    def _edit(self, number: int, typed: dict[str, str], case: Case, present: Case) -> None:
+        old, now = layout.editable(case), layout.editable(present)
+        given, new = {}, {}
+        for name, value in typed.items():
+            try:
+                given[name] = _value(value, old[name])
+                new[name] = self._stored(name, given[name])
+            except SettingsError as error:
+                self.refuse(number, name, str(error))
+        new = {name: cell for name, cell in new.items() if cell != old[name]}
+        if not new:
+            return
+        if all(now.get(name) == cell for name, cell in new.items()):
+            self.plan.applied += 1
+        elif present["version"] != case["version"]:
+            self.plan.stale[number] = case["id"]
+        else:
+            edit = Edit(
+                case["id"],
+                input={key: given[name] for name, key in self.keys.items() if name in new} or KEEP,
+                expected=given.get(layout.EXPECTED, KEEP),
+                failure_class=given.get(layout.FAILURE_CLASS, KEEP),
+                if_version=case["version"],
+            )
+            self.plan.edits.append(edit)
+            self.plan.changes += [
+                CellChange(number, case["id"], name, layout.text(old[name]), layout.text(cell))
+                for name, cell in new.items()
+            ]
+
+    def _stored(self, column: str, value: Any) -> str:
+        """The cell that the editor would store. Raises what the editor would."""
+        if column == layout.FAILURE_CLASS:
+            return cells.dumps(self.values.failure_class(value))
+        if column == layout.EXPECTED:
+            return cells.split(self.values.expected(value)).get(self.values.shape.output, "null")
+        key = self.keys[column]
+        return cells.split(self.values.input({key: value}))[key]
+
+
+def _is_untouched(value: str, original: str) -> bool:
+    shown = layout.fit(original)
+    return value == shown or layout.essence(value) == layout.essence(shown)
+
+
+def _value(typed: str, old: str) -> Any:
+    """What a changed cell means. It is text, unless it replaces JSON."""
+    was_cut = layout.length(layout.text(old)) > layout.CELL_LIMIT
+    if was_cut or layout.CUT in typed or len(typed.encode("utf-16-le")) // 2 >= layout.CELL_LIMIT:
+        raise SettingsError("The text is too long for Excel to hold whole. Undo the change, and edit the case itself.")
+    if not typed.strip():
+        return ""
+    if old.startswith('"') or old == "null":
+        return typed
+    try:
+        return msgspec.json.decode(typed)
+    except (msgspec.DecodeError, RecursionError):
+        if old.startswith(("[", "{")):
+            raise SettingsError("It held JSON, and is no longer valid JSON. Check its quotes and brackets.") from None
+        return typed

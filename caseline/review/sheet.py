@@ -1,0 +1,50 @@
+"""Reads the rows of a filled workbook, and refuses a file that is not this dataset's."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from caseline.context import DatasetContext
+from caseline.errors import ConflictError, UnreadableFileError
+from caseline.readers import Table, check_size, read_table
+from caseline.review import layout
+from caseline.settings.reading import Limits, ReadOptions
+
+
+@dataclass(frozen=True)
+class Sheet:
+    rows: dict[int, dict[str, str]]
+    """Each row's cells, by the number that the reviewer sees."""
+    versions: list[int]
+    warnings: list[str]
+
+
+def read(dataset: DatasetContext, path: Path) -> Sheet:
+    table = _table(path, dataset.project.settings.limits)
+    if absent := [name for name in (layout.ID, layout.REF) if name not in table.frame.columns]:
+        raise UnreadableFileError(
+            f"{path.name} has no column `{absent[0]}`. Put it back, or write a workbook with `caseline review --out`."
+        )
+    rows = dict(zip(table.rows, table.frame.to_dicts(), strict=True))
+    refs = [ref for row in rows.values() if (ref := layout.parse_ref(row[layout.REF].strip()))]
+    if {origin for origin, _ in refs} - {layout.origin(dataset)}:
+        raise ConflictError(
+            f"{path.name} was written for another dataset or store, not for this `{dataset.key}`. "
+            "Apply it where it came from."
+        )
+    return Sheet(rows, [version for _, version in refs], table.warnings)
+
+
+def _table(path: Path, limits: Limits) -> Table:
+    if path.suffix.lower() != ".xlsx":
+        raise UnreadableFileError(f"{path.name} is no review workbook. Save it as .xlsx.")
+    try:
+        check_size(path.stat().st_size, path.name, limits)
+        data = path.read_bytes()
+    except OSError as error:
+        raise UnreadableFileError(f"{path} cannot be read: {error.strerror}.") from None
+    try:
+        return read_table(data, path.name, ReadOptions(sheet=layout.SHEET), limits)
+    except UnreadableFileError as error:
+        if "there is no sheet" not in str(error):
+            raise
+        return read_table(data, path.name, ReadOptions(), limits)  # The reviewer renamed it.

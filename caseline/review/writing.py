@@ -1,0 +1,106 @@
+"""Chooses cases and writes them to a workbook."""
+
+import io
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+import xlsxwriter
+from upath import UPath
+
+from caseline.access import Actor
+from caseline.cases import listing
+from caseline.cases.snapshot import Snapshot
+from caseline.curation.values import check_failure_class
+from caseline.errors import ConflictError, SettingsError
+from caseline.review import layout
+from caseline.store import files
+
+_MOST_ROWS = 1_048_575
+_WIDTHS = {layout.ID: 18, layout.EXPECTED: 40, layout.FAILURE_CLASS: 20, layout.REF: 30}
+
+
+@dataclass(frozen=True)
+class Choice:
+    index: pl.DataFrame
+    pending_holdout: int
+    """How many holdout cases have no answer and are not among the chosen."""
+    withheld: int
+    """How many matching cases were left out as twins of holdout cases."""
+
+
+def choose(
+    snapshot: Snapshot, actor: Actor, wanted: listing.Filter, *, holdout: bool = False, limit: int | None = None
+) -> Choice:
+    check_failure_class(snapshot.dataset, wanted.failure_class)
+    known = listing.visible(snapshot, actor)
+    matching = listing.select(snapshot, known, wanted)
+    chosen = (matching if holdout else matching.filter(~pl.col("holdout"), ~pl.col("withheld"))).slice(0, limit)
+    waiting = known.filter("holdout", ~pl.col("answered")).join(chosen, on="id", how="anti")
+    return Choice(chosen, waiting.height, 0 if holdout else int(matching["withheld"].sum()))
+
+
+def save(snapshot: Snapshot, index: pl.DataFrame, path: Path, *, overwrite: bool = False) -> int:
+    """Write the indexed cases, and return how many cells are too long to be shown whole."""
+    if path.suffix.lower() != ".xlsx":
+        raise SettingsError(f"A review workbook is an Excel file. End the name {path.name} in .xlsx.")
+    if index.height > _MOST_ROWS:
+        raise SettingsError(f"A sheet holds {_MOST_ROWS:,} cases at most. Choose fewer with --limit.")
+    data, cut = _render(snapshot, listing.read(snapshot, index))
+    if path.exists() and not overwrite:
+        raise ConflictError(f"{path} exists, and may hold someone's work. Choose another name, or give --yes.")
+    try:
+        files.write(UPath(path), data)
+    except OSError as error:
+        raise SettingsError(f"{path} cannot be written: {error.strerror}. Choose another --out.") from None
+    return cut
+
+
+def _render(snapshot: Snapshot, cases: pl.DataFrame) -> tuple[bytes, int]:
+    dataset, buffer, cut = snapshot.dataset, io.BytesIO(), 0
+    inputs = [layout.input_column(key) for key in snapshot.shape.inputs]
+    header = [layout.ID, *inputs, layout.EVIDENCE, layout.EXPECTED, layout.FAILURE_CLASS, layout.REF]
+    origin = layout.origin(dataset)
+    with xlsxwriter.Workbook(buffer, {"in_memory": True}) as book:
+        sheet = book.add_worksheet(layout.SHEET)
+        text = {"num_format": "@", "text_wrap": True, "valign": "top"}  # `@` keeps a typed 007 from becoming 7.
+        plain, fixed = book.add_format(text), book.add_format(text | {"font_color": "#666666"})
+        title = book.add_format(text | {"bold": True, "bg_color": "#DDE5F0"})
+        styles = [fixed if name in (layout.ID, layout.EVIDENCE, layout.REF) else plain for name in header]
+        for column, name in enumerate(header):
+            sheet.set_column(column, column, _WIDTHS.get(name, 60), styles[column])
+            _write(sheet, 0, column, name, title)
+        for row, case in enumerate(cases.iter_rows(named=True), 1):
+            values = {name: layout.text(cell) for name, cell in layout.editable(case).items()}
+            values |= {layout.ID: case["id"], layout.EVIDENCE: case["evidence"], layout.REF: layout.ref(origin, case)}
+            for column, name in enumerate(header):
+                shown = layout.fit(whole := values.get(name) or "")
+                cut += shown != whole
+                _write(sheet, row, column, shown, styles[column])
+        sheet.freeze_panes(1, 1)
+        sheet.autofilter(0, 0, cases.height, len(header) - 1)
+        sheet.ignore_errors({"number_stored_as_text": "A1:XFD1048576"})
+
+        # A list written into the rule itself may have 255 characters, and no comma in a value.
+        lists = book.add_worksheet("Lists")
+        lists.hide()
+        labels = ("true", "false") if dataset.settings.labels == "boolean" else dataset.settings.labels or ()
+        classes = dataset.project.settings.failure_classes
+        for place, (name, choices) in enumerate(((layout.EXPECTED, labels), (layout.FAILURE_CLASS, classes))):
+            for row, choice in enumerate(choices):
+                _write(lists, row, place, choice, plain)
+            if choices:
+                column, letter = header.index(name), "AB"[place]
+                rule = {"validate": "list", "source": f"=Lists!${letter}$1:${letter}${len(choices)}"}
+                sheet.data_validation(1, column, max(cases.height, 1), column, rule)
+    return buffer.getvalue(), cut
+
+
+def _write(sheet: Any, row: int, column: int, value: str, style: Any) -> None:
+    if not value:
+        sheet.write_blank(row, column, None, style)
+    elif value.startswith("<r>") and value.endswith("</r>"):  # xlsxwriter would take it for its own XML.
+        sheet.write_rich_string(row, column, value[0], value[1], value[2:], style)
+    else:
+        sheet.write_string(row, column, value, style)
