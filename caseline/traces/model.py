@@ -1,0 +1,77 @@
+"""A trace, as every store hands it over."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+
+@dataclass(slots=True)
+class Event:
+    """A span's event, or a log record that belongs to the span."""
+
+    name: str
+    attributes: dict[str, Any]
+    body: Any = None
+
+
+@dataclass(slots=True)
+class Span:
+    id: str
+    parent_id: str | None
+    """None for a root, also for one that its store marks as such although it has a parent."""
+    name: str
+    start: int
+    """Nanoseconds since the epoch."""
+    end: int
+    error: bool
+    attributes: dict[str, Any]
+    """By dotted key. A store with its own fields for content puts them under `input.value` and `output.value`."""
+    events: list[Event] = field(default_factory=list)
+
+
+@dataclass(frozen=True, slots=True)
+class Score:
+    name: str
+    value: float | None = None
+    label: str | None = None
+
+
+@dataclass(slots=True)
+class Trace:
+    id: str
+    """As `normal_id` gives it."""
+    spans: list[Span]
+    resource: dict[str, Any] = field(default_factory=dict)
+    scores: list[Score] = field(default_factory=list)
+    # What the store itself knows. The spans' attributes fill the gaps.
+    tags: list[str] = field(default_factory=list)
+    environment: str | None = None
+    release: str | None = None
+    session: str | None = None
+    prompt: dict[str, Any] | None = None
+    """`name` and `version`."""
+    link: str | None = None
+
+    @property
+    def root(self) -> Span | None:
+        return min((span for span in self.spans if span.parent_id is None), key=lambda span: span.start, default=None)
+
+    @property
+    def start(self) -> int:
+        return min(span.start for span in self.spans)
+
+
+@dataclass(frozen=True, slots=True)
+class Exchange:
+    """What was asked and answered in a trace."""
+
+    kind: Literal["user_message", "preview", "ids_only", "dropped"]
+    """`dropped` is a trace that has content, but lost its user message on the way."""
+    input: str
+    """Empty for `ids_only`. A preview is not cut yet, so that redaction sees it whole."""
+    answer: str | None
+    turns: int
+
+
+def normal_id(given: str) -> str:
+    """The same for one trace or span in every store."""
+    return given.strip().lower().removeprefix("tr-").replace("-", "")
