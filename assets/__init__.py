@@ -2,12 +2,13 @@
 
 import dagster as dg
 
-from assets import cases, exports, holdout, raw_upload, splits, typed_cases
+from assets import cases, exports, holdout, raw_upload, splits, trace_cases, typed_cases
 from caseline.steps.base import Step
 
 _DEFINE = {
     "raw_upload": raw_upload.define,
     "typed_cases": typed_cases.define,
+    "trace_cases": trace_cases.define,
     "cases": cases.define,
     "holdout": holdout.define,
     "splits": splits.define,

@@ -16,7 +16,9 @@ class LoadConfig(dg.Config):
 
 def define(step: Step) -> dg.AssetsDefinition:
     label = step.label
-    spec = specs.spec(step, "Every change to every case: one row for each version.", {"deltalake"})
+    deps = [dg.AssetDep(specs.key(parent.label)) for parent in step.parents]
+    deps += [dg.AssetDep([step.dataset.key, "trace_cases"])] if step.dataset.settings.trace_sources else []
+    spec = specs.spec(step, "Every change to every case: one row for each version.", {"deltalake"}, deps)
     checks = [dg.AssetCheckSpec("no_errors", asset=spec.key, description="No source's load was refused.")]
 
     @results.asset(step, spec, checks)

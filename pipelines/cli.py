@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import typer
 
 from caseline.cli import app, editing, files, history, library, reading, review
-from pipelines import commands
+from pipelines import commands, trace_commands
 
 COMMANDS: dict[str, app.Command | typer.Typer] = {
     "demo": commands.demo,
@@ -21,6 +21,7 @@ COMMANDS: dict[str, app.Command | typer.Typer] = {
     "sql": library.sql,
     "cases": reading.cases,
     "case": editing.COMMANDS,
+    "trace": trace_commands.COMMANDS,
     "review": review.review,
     "versions": history.versions,
     "diff": history.diff,

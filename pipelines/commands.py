@@ -7,7 +7,7 @@ import typer
 
 from caseline.cli import app, files
 from caseline.report import Report
-from caseline.steps.options import Options
+from caseline.steps.options import Options, Pull
 
 AllowRemoval = Annotated[
     bool, typer.Option("--allow-removal", help="Remove a missing source's cases, or over half of a source's.")
@@ -40,7 +40,7 @@ def run(
     from pipelines import terminal
 
     project = ProjectContext(app.project().root, new_store=new_store)
-    options = Options(allow_removal, allow_revert, rekey, confirm_holdout)
+    options = Options(allow_removal, allow_revert, rekey, confirm_holdout, Pull())
     if not (terminal.show_plan if dry_run else terminal.run)(project, keys or [], options, as_json=as_json):
         raise typer.Exit(1)
 
@@ -133,7 +133,7 @@ def demo(
     project = ProjectContext(folder)
     scaffold.copy_example(project)
     scaffold.init(project)
-    if not terminal.run(project, [], Options(confirm_holdout=True), as_json=False):
+    if not terminal.run(project, [], Options(confirm_holdout=True, pull=Pull()), as_json=False):
         raise typer.Exit(1)
     output.result(f"\nThe exports are in {project.exports}")
     output.result(f"See the graph with: caseline ui --project {folder}")

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict
 from typing import Any
 
 import dagster as dg
@@ -12,8 +11,9 @@ import assets
 from assets import specs
 from caseline.context import ProjectContext
 from caseline.steps.base import Step
-from caseline.steps.options import Options
+from caseline.steps.options import Options, Pull
 from pipelines import instance, stages
+from resources import traces
 from resources.store import DeltaStore
 
 
@@ -31,12 +31,15 @@ def launch(on: dg.DagsterInstance, steps: Sequence[Step], options: Options) -> t
     definitions = dg.Definitions(
         assets=[assets.define(step) for step in steps],
         jobs=[stages.job(stage, steps)],
-        resources={"store": DeltaStore(root=str(steps[0].dataset.project.root))},
+        resources={"store": DeltaStore(root=str(steps[0].dataset.project.root)), **traces.resources()},
     )
-    allowed = {name: True for name, value in asdict(options).items() if value}
-    config: dict[str, Any] = {
+    pull = options.pull or Pull()
+    times = {"since": pull.start, "until": pull.end}
+    wanted = {"source": pull.source} | {name: time and time.isoformat() for name, time in times.items()}
+    given: dict[str, Any] = {"cases": options.permissions, "trace_cases": wanted}
+    config = {
         "loggers": {"console": {"config": {"log_level": "CRITICAL"}}},
-        "ops": {specs.op_name(step): {"config": allowed} for step in steps if step.name == "cases"},
+        "ops": {specs.op_name(step): {"config": given[step.name]} for step in steps if step.name in given},
     }
     result = definitions.resolve_job_def(stage).execute_in_process(
         config, instance=on, raise_on_error=False, tags=stages.tags(steps, "command")

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from caseline.context import DatasetContext, ProjectContext
@@ -74,7 +74,8 @@ def _next(result: Run, options: Options, tried: list[str]) -> list[Step]:
     """The steps of the next run: the earliest stage that any dataset is at."""
     waiting: dict[str, list[Step]] = {}
     for dataset in result.datasets:
-        due = planner.plan(dataset, Options() if f"{dataset.key}/cases" in tried else options)
+        left = Options(pull=options.pull) if f"{dataset.key}/cases" in tried else options
+        due = planner.plan(dataset, replace(left, pull=None) if f"{dataset.key}/trace_cases" in tried else left)
         stuck: set[Step] = set()
         for step in (item.step for item in due):
             if step.label in result.failed or tried.count(step.label) >= _MOST_TRIES or stuck & set(step.parents):

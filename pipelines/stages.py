@@ -10,6 +10,7 @@ from assets.results import PLANNED_BY
 from caseline.steps.base import Step
 
 _ABOUT = {
+    "read_traces": "Reads the trace stores into the inbox.",
     "load": "Reads the sources and merges them into the cases.",
     "hold_out": "Sorts the newest cases into dev and the holdout.",
     "split": "Splits the dev cases and writes the exports.",

@@ -1,0 +1,1 @@
+"""Dagster resources: the Delta store, the DuckDB catalog and the trace stores."""

@@ -17,7 +17,7 @@ from caseline.curation.values import shape_of
 from caseline.report import Report
 from caseline.splits.split import split
 from caseline.steps import planner
-from caseline.steps.options import Options
+from caseline.steps.options import Options, Pull
 from caseline.store import evidence
 
 QA = {"q": "input", "a": "output"}
@@ -72,7 +72,7 @@ class Workbench:
         report = Report()
         for name in planner.graph(self.dataset(key)):
             step = planner.graph(self.dataset(key))[name]
-            step.update(Options(**options))
+            step.update(Options(pull=Pull(), **options))
             if step.outcome:
                 report.include(step.outcome.report)
             if name == until:

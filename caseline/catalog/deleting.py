@@ -11,6 +11,7 @@ from caseline.context import ProjectContext
 from caseline.errors import ConflictError, NotFoundError
 from caseline.store import evidence, files
 from caseline.store.history import CaseLog
+from caseline.traces.inbox import Inbox
 
 
 def check(project: ProjectContext, key: str, *, force: bool = False) -> Entry:
@@ -31,7 +32,12 @@ def delete(project: ProjectContext, key: str, *, force: bool = False) -> None:
     """The change log goes last, so a deletion that was interrupted is still listed and can be repeated."""
     check(project, key, force=force)
     folder = project.store.folder(key)
-    refs = CaseLog(folder).scan().select("evidence").drop_nulls().unique().collect()
+    refs = (
+        pl.concat(log.scan().select("evidence") for log in (CaseLog(folder), Inbox(folder)))
+        .drop_nulls()
+        .unique()
+        .collect()
+    )
     while path := project.files().get(key):  # Before the data, or the daemon would load the sources again.
         path.unlink()
     for _, batch in refs.group_by(pl.col("evidence").str.head(32).alias("batch")):

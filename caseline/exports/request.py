@@ -35,7 +35,7 @@ def select(snapshot: Snapshot, name: str, actor: Actor) -> Selection:
     if name in SETS:
         result = split(snapshot)
         return Selection(in_sets(snapshot, result.sets.filter(set=name)), result)
-    index = snapshot.index.sort("id")
+    index = snapshot.index
     if name == "all":
         return Selection(index.with_columns(withheld=False), None)
     return Selection(index.filter(holdout=name == "holdout"), None)
@@ -56,6 +56,7 @@ def prepare(snapshot: Snapshot, form: str, name: str, actor: Actor, *, pending: 
     chosen = select(snapshot, name, actor)
     tally = Tally.of(chosen.index)
     index = chosen.index.filter(~pl.col("withheld"), pl.col("ready") | pending).with_columns(part=pl.lit(name))
+    index = index if chosen.split else index.sort("id")
     if index.is_empty():
         raise ConflictError(f"{NONE_READY}. {str(tally).partition('. ')[2]}".strip())
     summary = str(replace(tally, pending=0, no_input=0) if pending else tally)

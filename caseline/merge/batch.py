@@ -77,7 +77,9 @@ class Merge:
         single = self.offered and all(load and not load.has_output for load in self.offered)
         if share != self.history.state.share and single and not settings.trace_sources and not self._has_answers:
             raise ConflictError("With no output column nothing can be held out. Name an output, or drop `holdout`.")
-        return share if self.history.version or any(self.offered) or not self.offered else self.history.state.share
+        # A first upload that is refused must not make its share final.
+        refused = self.offered and not (any(self.offered) or self.history.version or settings.trace_sources)
+        return self.history.state.share if refused else share
 
     @cached_property
     def _has_answers(self) -> bool:

@@ -1,5 +1,6 @@
 """The settings in `datasets/<key>.yaml`."""
 
+import re
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import Discriminator, Field, PositiveInt, Tag, model_validator
@@ -111,7 +112,7 @@ class DatasetSettings(Settings):
         if "near_duplicates" in self.split.group_by and self.similarity is None:
             raise ValueError("`group_by: near_duplicates` needs the search. Remove `near_duplicates: false`.")
         names = [source.name for source in self.sources if source.name]
-        if len(set(names)) < len(names):
+        if len({re.sub(r"\W", "_", name, flags=re.ASCII) for name in names}) < len(names):
             raise ValueError("Two sources have the same `name`. Give each its own.")
         if len(set(self.exports)) < len(self.exports):
             raise ValueError("`exports` names a format twice.")

@@ -20,6 +20,12 @@ def _compiles(pattern: str) -> str:
     return pattern
 
 
+def _is_cron(expression: str) -> str:
+    if not re.fullmatch(r"@(hourly|daily|weekly|monthly)|[\d*][\d*/,-]*( +[\w*/,#?-]+){4}", expression):
+        raise ValueError("This is no cron expression. Every hour is `0 * * * *`.")
+    return expression
+
+
 def _everything_if_true(value: Any) -> Any:
     switch = str(value).lower()
     return {} if switch == "true" else None if switch == "false" else value
@@ -108,5 +114,5 @@ class TraceSource(Settings):
     """The trace store, and the rule that picks traces."""
     name: str | None = None
     """A name for the source's schedule and reports. Default: the store's."""
-    schedule: str | None = None
+    schedule: Annotated[str, AfterValidator(_is_cron)] | None = None
     """When the daemon reads the store, as a cron expression in UTC."""

@@ -8,6 +8,7 @@ import polars as pl
 from caseline import hashing, words
 from caseline.access import PIPELINE
 from caseline.cases.snapshot import Snapshot
+from caseline.curation.editor import Editor
 from caseline.merge.batch import Merge
 from caseline.merge.loads import Load
 from caseline.report import Report
@@ -16,6 +17,8 @@ from caseline.steps.base import WHOLE, Outcome, Step
 from caseline.steps.options import Options
 from caseline.steps.typed_cases import GoodLoad, typed
 from caseline.store.history import Batch, History
+from caseline.traces.adding import from_inbox
+from caseline.traces.inbox import Inbox
 
 
 class Cases(Step):
@@ -33,8 +36,10 @@ class Cases(Step):
         return not located or [source.location for source in typed(self.parents[0].outcome)] == located
 
     def flaw(self, outcome: Outcome, options: Options) -> str | None:
-        if outcome.report.errors and options.allows_more:
+        if outcome.report.errors and options.permissions:
             return "a refused load may now be allowed"
+        if self._inbox_head() != outcome.detail:
+            return "there are new traces"
         version = self.dataset.log.version(self.dataset.project.fingerprints)
         return None if version == outcome.pinned else f"the dataset is at version {version:,}"
 
@@ -47,28 +52,39 @@ class Cases(Step):
             batch, report = merge.decide()
             return batch, (batch, report, history.version)
 
+        head = self._inbox_head()
         batch, report, before = self.dataset.log.commit(decide, PIPELINE.name, None)
+        version, changed = before + batch.versions, batch.changes["change"]
+        if head > batch.state.inbox and self.dataset.settings.holdout in (None, batch.state.share):
+            traced = Editor(self.dataset, PIPELINE).commit(partial(from_inbox, self.dataset))
+            version, changed = traced.version, changed.extend_constant("add", len(traced.ids))
         if self.outcome and before < self.outcome.pinned:
             report.warnings.append(
                 f"The change log was at version {self.outcome.pinned:,} and is now at {before:,}: part of it is "
                 "lost. The sources were loaded again. To get manual edits and history back, restore a backup."
             )
-        version = before + batch.versions
         snapshot = Snapshot(self.dataset, version)
         history, present = snapshot.history, snapshot.index.height
         kinds = {"added": "add", "edited": "edit", "removed": "remove"}
-        made = {word: int((batch.changes["change"] == kind).sum()) for word, kind in kinds.items()}
+        made = {word: int((changed == kind).sum()) for word, kind in kinds.items()}
         changes = ", ".join(f"{number:,} {word}" for word, number in made.items() if number)
         firsts = [source.first_id for source in batch.state.sources.values()]
         shown = figures.schema(snapshot.shape) | figures.of_dev(snapshot, snapshot.index.reverse())
+        if not version and not report.errors and not sources:
+            report.notices.append("Waiting for cases. A split needs at least 2 that are ready.")
         return Outcome(
-            versions={WHOLE: hashing.of_values(history.born, version, batch.state.shape, batch.state.share, firsts)},
+            versions={WHOLE: hashing.of_values(history.born, version, snapshot.state.shape, batch.state.share, firsts)},
             summary=f"{words.count(present, 'case')}, version {version:,}" + (f" ({changes})" if changes else ""),
             figures={WHOLE: {"dagster/row_count": present, "version": version, **made, **shown}},
             pinned=version,
+            detail=head,
             report=report,
             waiting=not version,
         )
+
+    def _inbox_head(self) -> int:
+        """The inbox is asked, not `trace_cases`, which may have failed after it stored some slices."""
+        return Inbox(self.folder).head(self.dataset.project.fingerprints)
 
     def _load(self, good: GoodLoad) -> Load:
         return Load(good.shape, good.identity, good.has_output, good.content, partial(self._rows, good.file))

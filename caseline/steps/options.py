@@ -1,6 +1,33 @@
 """What a person allows one run to do."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from caseline.errors import SettingsError
+
+
+@dataclass(frozen=True)
+class Pull:
+    """A request to read trace stores: what is new, or with a start, a range of time."""
+
+    source: str | None = None
+    start: datetime | None = None
+    end: datetime | None = None
+    environment: Mapping[str, str] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def of(
+        cls, source: str | None, since: str | None, until: str | None, environment: Mapping[str, str] | None = None
+    ) -> "Pull":
+        try:
+            times = [datetime.fromisoformat(text) if text else None for text in (since, until)]
+        except ValueError:
+            raise SettingsError("Write a time like 2026-01-31 or 2026-01-31T14:00.") from None
+        start, end = (time and time.replace(tzinfo=time.tzinfo or UTC) for time in times)
+        if end and not (start and start < end):
+            raise SettingsError("A backfill needs a `since` that is before its `until`.")
+        return cls(source, start, end, environment or {})
 
 
 @dataclass(frozen=True)
@@ -9,9 +36,13 @@ class Options:
     allow_revert: bool = False
     rekey: bool = False
     confirm_holdout: bool = False
+    pull: Pull | None = None
     settled_only: bool = False
     """Leave files alone that may still be being written."""
 
     @property
-    def allows_more(self) -> bool:
-        return self.allow_removal or self.allow_revert or self.rekey or self.confirm_holdout
+    def permissions(self) -> dict[str, bool]:
+        """Those that are given, by name."""
+        return {
+            name: True for name in ("allow_removal", "allow_revert", "rekey", "confirm_holdout") if getattr(self, name)
+        }

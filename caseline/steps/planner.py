@@ -11,9 +11,10 @@ from caseline.steps.holdout import Holdout
 from caseline.steps.options import Options
 from caseline.steps.raw_upload import RawUpload
 from caseline.steps.splits import Splits
+from caseline.steps.trace_cases import TraceCases
 from caseline.steps.typed_cases import TypedCases
 
-STAGES = ("load", "hold_out", "split")
+STAGES = ("read_traces", "load", "hold_out", "split")
 
 
 @dataclass(frozen=True)
@@ -28,11 +29,13 @@ def graph(dataset: DatasetContext) -> dict[str, Step]:
     if dataset.settings.tables:
         above.append(raw := RawUpload(dataset))
         above.append(TypedCases(dataset, [raw]))
+    # No parent of `cases`, so that a store that is down holds up nothing.
+    traced = [TraceCases(dataset)] if dataset.settings.trace_sources else []
     cases = Cases(dataset, above[1:])
     holdout = Holdout(dataset, [cases])
     splits = Splits(dataset, [holdout])
     exports = [Exports(dataset, [splits], form) for form in dataset.settings.exports]
-    return {step.name: step for step in (*above, cases, holdout, splits, *exports)}
+    return {step.name: step for step in (*traced, *above, cases, holdout, splits, *exports)}
 
 
 def plan(dataset: DatasetContext, options: Options) -> list[Due]:

@@ -152,8 +152,12 @@ class History:
         """Add columns to a frame that has `seq`."""
         if not (wanted := [name for name in columns if name not in index.columns]):
             return index
-        rows = self.rows.select("seq", *wanted).filter(pl.col("seq").is_in(index["seq"].implode()))
-        return index.join(rows.collect(), on="seq", how="left", maintain_order="left")
+        rows = self.rows.select("seq", *wanted)
+        if index.height * 2 < self.seq:
+            rows = rows.filter(pl.col("seq").is_in(index["seq"].implode()))
+        found = rows.collect()
+        places = index.select("seq").join(found.select("seq").with_row_index(), on="seq", maintain_order="left")
+        return index.with_columns(found.drop("seq")[places["index"]])
 
 
 class CaseLog(Log):
@@ -164,11 +168,7 @@ class CaseLog(Log):
         return History(self.scan())
 
     def version(self, fingerprints: Fingerprints) -> int:
-        """The newest version. The table is opened only if it has had a commit since the last call."""
-        token = self.token()
-        if not (known := fingerprints.recall(str(self.path), token)):
-            fingerprints.remember(str(self.path), token, known := str(self.read().version))
-        return int(known)
+        return self.recall(fingerprints, lambda: self.read().version)
 
     def commit(self, decide: Callable[[History], tuple[Batch, Result]], author: str, note: str | None) -> Result:
         """Append the batch that `decide` makes of the history. It may be called again if it loses a race."""

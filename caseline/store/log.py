@@ -47,6 +47,13 @@ class Log:
         name = newest.rsplit("/", 1)[-1]
         return f"{name}:{files.probe(folder / name)[1]}"
 
+    def recall(self, fingerprints: files.Fingerprints, measure: Callable[[], int]) -> int:
+        """The table's one tracked figure. It is measured again only after a commit."""
+        token = self.token()
+        if not (known := fingerprints.recall(str(self.path), token)):
+            fingerprints.remember(str(self.path), token, known := str(measure() if token else 0))
+        return int(known)
+
     def append(self, rows: pl.DataFrame) -> None:
         self.change(lambda _: (rows, None))
 

@@ -1,6 +1,6 @@
 """The jobs that people launch from the UI."""
 
-from pipelines.jobs import cases, files, upkeep
+from pipelines.jobs import cases, files, traces, upkeep
 
 JOBS = [
     files.upload_file,
@@ -9,5 +9,6 @@ JOBS = [
     cases.edit_case,
     cases.remove_cases,
     cases.clear_evidence,
+    traces.add_trace,
     upkeep.upkeep,
 ]

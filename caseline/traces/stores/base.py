@@ -65,6 +65,8 @@ class Server(TraceStore):
         # A rootless trace that is passed over here is young enough to be in the next run's lookback.
         grown = (now - settings.lookback).timestamp() * 1e9
         step = max(timedelta(days=1), (end - watermark) / 8)
+        if not position:  # Or a first run that stops at its cap would start later the next time.
+            yield Slice(position=watermark.isoformat())
         while start < end:
             stop = min(end, max(start, watermark) + step)
             for page in self.between(start, stop, wanted):

@@ -1,0 +1,40 @@
+import dagster as dg
+from pydantic import Field
+
+from assets import results, specs
+from caseline.steps.base import Step
+from caseline.steps.options import Options, Pull
+from resources import traces
+from resources.store import DeltaStore
+
+
+class PullConfig(dg.Config):
+    source: str | None = Field(None, description="The trace source's name. Default: all of them.")
+    since: str | None = Field(None, description='Backfill from this time, in quotes: "2026-01-31". UTC by default.')
+    until: str | None = Field(None, description="The end of the backfill, which is not included. Default: now.")
+
+
+def define(step: Step) -> dg.AssetsDefinition:
+    label = step.label
+
+    @results.asset(
+        step, specs.spec(step, "The inbox of cases from traces, with each source's watermark.", {"deltalake"})
+    )
+    def trace_cases(
+        context: dg.AssetExecutionContext,
+        config: PullConfig,
+        store: DeltaStore,
+        phoenix: traces.Phoenix,
+        mlflow: traces.Mlflow,
+        langfuse: traces.Langfuse,
+        langsmith: traces.LangSmith,
+        otlp: traces.OtlpFiles,
+    ) -> results.Results:
+        given = {
+            k: v for resource in (phoenix, mlflow, langfuse, langsmith, otlp) for k, v in resource.environment().items()
+        }
+        with results.plain_failures():
+            pull = Pull.of(config.source, config.since, config.until, given)
+        yield from results.materialize(context, store, label, Options(pull=pull))
+
+    return trace_cases

@@ -1,0 +1,65 @@
+"""Reads the trace sources into the inbox. It runs on a schedule or on request, never from the sensor."""
+
+import os
+from collections import Counter
+from typing import Any
+
+from caseline import hashing
+from caseline.errors import CaselineError
+from caseline.report import Report
+from caseline.steps.base import WHOLE, Outcome, Step
+from caseline.steps.options import Options, Pull
+from caseline.store.failures import storage_errors
+from caseline.traces import ingest
+from caseline.traces.inbox import Inbox
+
+
+class TraceCases(Step):
+    name = "trace_cases"
+    stage = "read_traces"
+
+    def settings(self) -> Any:
+        sources = self.dataset.settings.trace_sources.values()
+        return [source.traces.model_dump(mode="json", exclude_defaults=True) for source in sources]
+
+    def reason(self, options: Options) -> str | None:
+        if options.pull is None:
+            return None
+        try:
+            with storage_errors():
+                idle = (
+                    self.outcome
+                    and not options.pull.start
+                    and all(i.is_idle() for i in self.ingestions(options.pull).values())
+                )
+        except CaselineError:  # The run will meet the same error, and report it.
+            idle = False
+        return None if idle else "there may be new traces"
+
+    def build(self, options: Options) -> Outcome:
+        counts, report = Counter[str](), Report()
+        for name, ingestion in self.ingestions(options.pull or Pull()).items():
+            try:
+                with storage_errors():
+                    ingestion.run()
+            except CaselineError as error:  # One store that is down must not hold up the others.
+                report.errors.append(f"{name}: {error}")
+            counts += ingestion.counts
+            report.include(ingestion.report(), f"{name}: ")
+        if report.errors:
+            raise CaselineError("\n".join(report.errors))
+        inbox = Inbox(self.folder)
+        figures = {"dagster/row_count": len(inbox.ids()), **{name: counts[name] for name in ingest.COUNTS}}
+        return Outcome(
+            versions={WHOLE: hashing.of_values(inbox.head(self.dataset.project.fingerprints))},
+            summary=ingest.describe(counts),
+            figures={WHOLE: figures},
+            report=report,
+        )
+
+    def ingestions(self, pull: Pull) -> dict[str, ingest.Ingestion]:
+        environment = {**os.environ, **pull.environment}
+        return {
+            name: ingest.Ingestion(self.dataset, settings, environment, pull.start, pull.end)
+            for name, settings in ingest.chosen(self.dataset, pull.source).items()
+        }

@@ -1,0 +1,83 @@
+"""Makes cases of what is in the inbox, and of single traces that people pick."""
+
+import re
+from collections.abc import Mapping
+
+import msgspec
+import polars as pl
+
+from caseline.cases import sides
+from caseline.context import DatasetContext
+from caseline.curation.editor import Change, Editor, adding
+from caseline.curation.values import check_failure_class, shape_of
+from caseline.errors import ConflictError, NotFoundError, SettingsError
+from caseline.store.history import Batch, History, no_changes
+from caseline.traces import messages, stores
+from caseline.traces.inbox import TRACED, Inbox, as_cases
+from caseline.traces.ingest import chosen
+from caseline.traces.model import normal_id
+from caseline.traces.to_case import Converter, case_id
+
+
+def from_inbox(dataset: DatasetContext, history: History) -> Batch:
+    """The batch that takes in every row that has arrived since the last one."""
+    rows = Inbox(dataset.folder).after(history.state.inbox)
+    if rows.is_empty():
+        return Batch(no_changes(), history.state)
+    batch = _batch(dataset, history, rows)
+    return Batch(batch.changes, msgspec.structs.replace(batch.state, inbox=rows["seq"][-1]))
+
+
+def add_trace(
+    editor: Editor,
+    trace_id: str,
+    environment: Mapping[str, str],
+    *,
+    span_id: str | None = None,
+    failure_class: str | None = None,
+    source: str | None = None,
+) -> Change:
+    """Add one trace or span from the dataset's own trace sources, whatever their rules say."""
+    dataset = editor.dataset
+    editor.actor.require("member", "change cases")
+    check_failure_class(dataset, failure_class)
+    trace_id, span_id = normal_id(trace_id), normal_id(span_id) if span_id else None
+    if not all(re.fullmatch(r"[\w.:]{1,128}", id_) and id_.strip(".") for id_ in (trace_id, span_id or "x")):
+        raise SettingsError("This is no trace or span id. Copy the id from the trace store.")
+    wanted, inbox = case_id(trace_id, span_id), Inbox(dataset.folder)
+
+    def check(history: History) -> None:
+        sides.settle_share(dataset.settings.holdout, history, confirmed=False)
+        if (case := history.latest(["removed"], ids=[wanted])).height:
+            fate = "was case `{}`, which was removed and stays so" if case["removed"][0] else "is case `{}` already"
+            raise ConflictError(f"This {'span' if span_id else 'trace'} {fate.format(wanted)}.")
+
+    def decide(history: History) -> Batch:
+        check(history)
+        row = inbox.scan().filter(id=wanted).collect()
+        return _batch(
+            dataset, history, row.with_columns(failure_class=pl.coalesce(pl.lit(failure_class), "failure_class"))
+        )
+
+    check(dataset.log.read())
+    sources = chosen(dataset, source)
+    for settings in sources.values():
+        with stores.connect(dataset.project, settings, environment) as store:
+            if not (trace := store.trace(trace_id)):
+                continue
+        if span_id and all(span.id != span_id for span in trace.spans):
+            raise NotFoundError(f"Trace {trace_id} has no span {span_id}. Copy the id from the trace store.")
+        row = Converter(settings).row(messages.enriched(trace), failure_class, span_id)
+        inbox.deliver(dataset.project.store, pl.DataFrame([row], TRACED))
+        return editor.commit(decide)
+    raise NotFoundError(f"There is no trace {trace_id} in {', '.join(sources)}. Check the id and the project.")
+
+
+def announce(change: Change) -> str:
+    return f"Added as version {change.version}."
+
+
+def _batch(dataset: DatasetContext, history: History, rows: pl.DataFrame) -> Batch:
+    shape = shape_of(dataset, history)
+    new = rows.join(history.latest([]), on="id", how="anti", maintain_order="left")
+    return adding(dataset, history, as_cases(new, shape), shape) if new.height else Batch(no_changes(), history.state)

@@ -1,0 +1,60 @@
+"""The append-only inbox of traced cases. A source's position commits with its rows."""
+
+from typing import Any
+
+import polars as pl
+from upath import UPath
+
+from caseline import cells
+from caseline.cases.shape import Shape
+from caseline.store import evidence
+from caseline.store.files import Fingerprints
+from caseline.store.log import Log, Schema
+from caseline.store.root import Store
+
+TRACED: Schema = dict.fromkeys(
+    ["id", "trace_id", "text", "evidence", "metadata", "failure_class", "source", "release", "prompt"], pl.String
+)
+_IS_CASE = pl.col("id").is_not_null()
+
+
+class Inbox(Log):
+    def __init__(self, folder: UPath) -> None:
+        super().__init__(folder / "inbox", {**TRACED, "reader": pl.String, "position": pl.String})
+
+    def ids(self) -> pl.Series:
+        return self.scan().filter(_IS_CASE).select("id").collect()["id"]
+
+    def position(self, reader: str) -> Any:
+        found = self.scan().filter(reader=reader).select("seq", "position").top_k(1, by="seq").collect()
+        return cells.loads(found["position"][0]) if found.height else None
+
+    def head(self, fingerprints: Fingerprints) -> int:
+        """The `seq` of the newest case."""
+        newest = pl.col("seq").max().fill_null(0)
+        return self.recall(fingerprints, lambda: self.scan().filter(_IS_CASE).select(newest).collect().item())
+
+    def after(self, seq: int) -> pl.DataFrame:
+        return self.scan().filter(_IS_CASE, pl.col("seq") > seq).collect().sort("seq")
+
+    def deliver(
+        self, store: Store, cases: pl.DataFrame, reader: str | None = None, position: Any = None
+    ) -> pl.DataFrame:
+        """Append the cases that are not here yet, and return them. Their evidence comes as text."""
+        cases = cases.with_columns(evidence=evidence.put(store, cases["evidence"]))
+
+        def decide(present: pl.LazyFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+            new = cases.lazy().join(present.select("id"), on="id", how="anti", maintain_order="left").collect()
+            mark = pl.DataFrame({"reader": [reader], "position": [cells.dumps(position)]})
+            return new if position is None else pl.concat([new, mark], how="diagonal"), new
+
+        new = self.change(decide)
+        evidence.erase(store, cases.join(new, on="id", how="anti")["evidence"])  # Another writer's copy stands.
+        return new
+
+
+def as_cases(rows: pl.DataFrame, shape: Shape) -> pl.DataFrame:
+    """The text goes under the dataset's first input key that is no image."""
+    key = next((key for key in shape.inputs if key not in shape.images), shape.inputs[0])
+    inputs = {other: pl.lit('""') for other in shape.inputs} | {key: cells.encode(pl.col("text"))}
+    return rows.with_columns(input=cells.pack(inputs))

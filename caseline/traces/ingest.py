@@ -1,0 +1,149 @@
+"""Reads a trace source into the inbox, slice by slice, so that a crash or a cap skips nothing."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import Any
+
+import polars as pl
+
+from caseline import hashing, words
+from caseline.context import DatasetContext
+from caseline.curation.values import check_failure_class
+from caseline.errors import NotFoundError
+from caseline.report import Report
+from caseline.settings.traces import Traces
+from caseline.traces import messages, rule, stores
+from caseline.traces.inbox import TRACED, Inbox
+from caseline.traces.model import Trace
+from caseline.traces.stores.base import Slice, TraceStore
+from caseline.traces.to_case import Converter, case_id
+
+COUNTS = ("seen", "added", "already_there", "without_content", "unreadable")
+_MOST_ROWS = 5000
+
+
+def chosen(dataset: DatasetContext, name: str | None) -> dict[str, Traces]:
+    """The named trace source, or all of them."""
+    sources = {key: source.traces for key, source in dataset.settings.trace_sources.items()}
+    if not sources:
+        raise NotFoundError(f"`{dataset.key}` has no trace source. Add `- traces: {{store: …}}` under `sources:`.")
+    if name and name not in sources:
+        raise NotFoundError(f"`{dataset.key}` has no trace source `{name}`. Choose one of {words.listing(sources)}.")
+    return {name: sources[name]} if name else sources
+
+
+@dataclass
+class Ingestion:
+    dataset: DatasetContext
+    settings: Traces
+    environment: Mapping[str, str]
+    start: datetime | None = None
+    """With a start, this is a backfill, which leaves the position alone."""
+    end: datetime | None = None
+    counts: Counter[str] = field(default_factory=Counter)
+    _seen: set[str] = field(default_factory=set)
+
+    def is_idle(self) -> bool:
+        with stores.connect(self.dataset.project, self.settings, self.environment) as store:
+            return store.is_idle(self._inbox.position(self._reader), datetime.now(UTC))
+
+    def run(self) -> None:
+        stored = self._inbox.position(self._reader)
+        for rows, position in self.batches():
+            if rows.height or position not in (None, stored):
+                new = self._inbox.deliver(self.dataset.project.store, rows, self._reader, position)
+                self.counts.update(added=new.height - rows.height, already_there=rows.height - new.height)
+                stored = position or stored
+
+    def batches(self) -> Iterator[tuple[pl.DataFrame, Any]]:
+        """The new cases, each batch with the position that it may commit. Nothing is stored."""
+        where = self.settings.where
+        check_failure_class(self.dataset, where.failure_class)
+        rows: list[dict[str, Any]] = []
+        with stores.connect(self.dataset.project, self.settings, self.environment) as store:
+            for part in self._slices(store):
+                self.counts["unreadable"] += part.unreadable
+                for row in filter(None, map(self._row, part.traces)):
+                    if self.counts["added"] == where.limit:
+                        self.counts["capped"] = 1
+                        yield pl.DataFrame(rows, TRACED), None
+                        return
+                    rows.append(row)
+                    self._known.add(row["id"])
+                    self.counts.update(["added", row["kind"]] + ["without_content"] * (not row["text"]))
+                if part.position is not None or len(rows) >= _MOST_ROWS:
+                    yield pl.DataFrame(rows, TRACED), part.position
+                    rows = []
+        yield pl.DataFrame(rows, TRACED), None
+
+    def report(self) -> Report:
+        counts, report = self.counts, Report()
+        if counts["ids_only"]:
+            logs = " Tracers that send content as log records look the same if the logs are left out."
+            report.notices.append(
+                f"{words.count(counts['ids_only'], 'trace has', 'traces have')} no content, as capture was off. "
+                "The input can be typed in later." + logs * (self.settings.store == "otlp")
+            )
+        if counts["dropped"]:
+            lead = words.count(counts["dropped"], "trace has", "traces have")
+            report.notices.append(f"{lead} content but no user message, as some tracers drop one that has an image.")
+        if counts["capped"]:
+            report.notices.append(f"Stopped at the limit of {self.settings.where.limit:,}. The next run goes on.")
+        if counts["unreadable"]:
+            report.warnings.append(f"{words.count(counts['unreadable'], 'trace')} could not be read.")
+        return report
+
+    @cached_property
+    def _inbox(self) -> Inbox:
+        return Inbox(self.dataset.folder)
+
+    @cached_property
+    def _converter(self) -> Converter:
+        return Converter(self.settings)
+
+    @cached_property
+    def _reader(self) -> str:
+        """Another place or rule starts afresh, since the old position says nothing of what it would take."""
+        where = self.settings.where.model_dump(mode="json", exclude_defaults=True, exclude={"limit", "failure_class"})
+        place = words.without_credentials(self.settings.path or self.settings.url or "")
+        return hashing.of_values(self.settings.store, place, self.settings.project, self.settings.since, where)
+
+    @cached_property
+    def _known(self) -> set[str]:
+        """Removed cases count, so that they stay removed."""
+        return {*self._inbox.ids(), *self.dataset.log.read().latest([])["id"]}
+
+    def _slices(self, store: TraceStore) -> Iterator[Slice]:
+        now = datetime.now(UTC)
+        if self.start:
+            return store.between(self.start, self.end or now, self._wanted)
+        return store.since(self._inbox.position(self._reader), now, self._wanted)
+
+    def _wanted(self, trace_id: str) -> bool:
+        known = case_id(trace_id) in self._known
+        if trace_id not in self._seen:
+            self._seen.add(trace_id)
+            self.counts.update(seen=1, already_there=known)
+        return not known and rule.is_sampled(trace_id, self.settings.where)
+
+    def _row(self, trace: Trace) -> dict[str, Any] | None:
+        if not self._wanted(trace.id):
+            return None
+        where = self.settings.where
+        try:
+            trace = messages.enriched(trace)
+            row = self._converter.row(trace, where.failure_class) if rule.takes(trace, where) else None
+        except (ValueError, TypeError, LookupError, AttributeError, RecursionError):  # A payload of no known shape.
+            self.counts["unreadable"] += 1
+            return None
+        if row and max(len(row["text"]), len(row["evidence"] or "")) > self.dataset.project.settings.limits.cell_size:
+            self.counts["unreadable"] += 1
+            return None
+        return row
+
+
+def describe(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{counts.get(name, 0):,} {name.replace('_', ' ')}" for name in COUNTS)

@@ -1,0 +1,35 @@
+"""Which traces a source's `where` takes."""
+
+from caseline import hashing
+from caseline.settings.traces import ScoreRule, Where
+from caseline.traces.model import Score, Trace
+
+
+def is_sampled(trace_id: str, where: Where) -> bool:
+    """Salted, so that the sample tells nothing about a case's side."""
+    return where.sample == 1 or int(hashing.of_bytes(f"sample:{trace_id}".encode())[:8], 16) < where.sample * 2**32
+
+
+def takes(trace: Trace, where: Where) -> bool:
+    failed = where.errors and any(span.error for span in trace.spans)
+    scored = where.score is not None and any(_meets(score, where.score) for score in trace.scores)
+    first = trace.root or min(trace.spans, key=lambda span: span.start)
+    return (
+        (failed or scored or not (where.errors or where.score))
+        and (not where.name or first.name in where.name)
+        and (not where.tag or any(tag in where.tag for tag in trace.tags))
+        and (not where.environment or trace.environment in where.environment)
+    )
+
+
+def _meets(score: Score, rule: ScoreRule) -> bool:
+    if score.name != rule.name:
+        return False
+    if rule.label is not None and (score.label or "").casefold() != rule.label.casefold():
+        return False
+    if rule.below is None and rule.above is None:
+        return True
+    value = score.value
+    return (
+        value is not None and (rule.below is None or value < rule.below) and (rule.above is None or value > rule.above)
+    )

@@ -1,0 +1,59 @@
+"""What a case keeps of a trace."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from caseline import cells
+from caseline.settings.traces import Traces
+from caseline.traces import messages
+from caseline.traces.model import Trace
+from caseline.traces.redaction import redactor
+
+_PREVIEW = 1000
+
+
+def case_id(trace_id: str, span_id: str | None = None) -> str:
+    """It leaves the store out, so one trace that was sent to two stores is one case."""
+    return f"t{trace_id}-{span_id}" if span_id else f"t{trace_id}"
+
+
+@dataclass
+class Converter:
+    settings: Traces
+
+    def row(self, trace: Trace, failure_class: str | None, span_id: str | None = None) -> dict[str, Any]:
+        """A row for the inbox, and in `kind` what its input is."""
+        found = messages.exchange(trace, message=self.settings.message, span_id=span_id)
+        text = self._clean(found.input)
+        metadata = {
+            "input_kind": found.kind != "user_message" and found.kind,
+            "session": trace.session and self._clean(trace.session),
+            "turns": found.turns > 1 and found.turns,
+        }
+        source = {"link": trace.link, "span_id": span_id, "store": self.settings.store, "trace_id": trace.id}
+        return {
+            "id": case_id(trace.id, span_id),
+            "trace_id": trace.id,
+            "text": text if found.kind == "user_message" else text[:_PREVIEW],
+            "evidence": self._clean(found.answer) if found.answer else None,
+            "metadata": _object(metadata),
+            "failure_class": failure_class,
+            "source": _object(source),
+            "release": trace.release and self._clean(trace.release),
+            "prompt": _object(trace.prompt) if trace.prompt else None,
+            "kind": found.kind,
+        }
+
+    @cached_property
+    def _redact(self) -> Callable[[str], str]:
+        return redactor(self.settings.redact)
+
+    def _clean(self, text: str) -> str:
+        """A tracer that cuts text short may leave half of a surrogate pair."""
+        return self._redact(text.encode(errors="replace").decode())
+
+
+def _object(members: dict[str, Any]) -> str:
+    return cells.dumps({key: value for key, value in members.items() if value})

@@ -1,0 +1,25 @@
+"""The job that adds one trace."""
+
+import os
+
+import dagster as dg
+from pydantic import Field
+
+from caseline.context import ProjectContext
+from caseline.traces import adding
+from pipelines.jobs.base import job
+from pipelines.jobs.cases import ForChange
+
+
+class TraceConfig(ForChange):
+    trace_id: str = Field(description="The trace's id, in quotes.")
+    span_id: str | None = Field(None, description="Take only this span and those below it.")
+    failure_class: str | None = Field(None, description="One of the project's failure classes.")
+    source: str | None = Field(None, description="The trace source's name. Default: try each.")
+
+
+@job
+def add_trace(context: dg.OpExecutionContext, project: ProjectContext, config: TraceConfig) -> str:
+    """Adds one trace or span from the dataset's trace sources as a pending case."""
+    choices = config.model_dump(include={"span_id", "failure_class", "source"})
+    return adding.announce(adding.add_trace(config.editor(project), config.trace_id, os.environ, **choices))
