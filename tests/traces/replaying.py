@@ -1,0 +1,55 @@
+"""What the tests that replay a trace server's replies share."""
+
+import json
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from urllib.parse import parse_qs, unquote, urlsplit
+
+from caseline.settings.traces import Traces
+from caseline.traces.messages import exchange
+from caseline.traces.model import normal_id
+from caseline.traces.stores import connect
+from tests.fake_http import serving
+
+DAY = datetime(2026, 12, 25, tzinfo=UTC), datetime(2026, 12, 26, tzinfo=UTC)
+
+
+def sample(name):
+    return json.loads((Path(__file__).parent / "samples" / name).read_text())
+
+
+@contextmanager
+def replayed(store, reply, *, environment=None, **settings):
+    """`reply(path, query or body)` gives JSON or a status. Yields the connector and the requests it has made."""
+    requests = []
+
+    def answer(request):
+        url = urlsplit(request.path)
+        request.asked = json.loads(request.body) if request.body else parse_qs(url.query)
+        requests.append(request)
+        given = reply(unquote(url.path), request.asked)
+        return (given, {"Retry-After": "0"}, b"No") if isinstance(given, int) else (200, {}, json.dumps(given).encode())
+
+    with serving(answer) as url:
+        url = url if environment else url.replace("://", "://ann:hunter2@")
+        with connect(None, Traces(store=store, url=url, **settings), environment or {}) as connector:
+            yield connector, requests
+
+
+def read(connector, wanted=lambda _: True):
+    """The day's traces, and the number of unreadable ones."""
+    slices = list(connector.between(*DAY, wanted))
+    return [trace for part in slices for trace in part.traces], sum(part.unreadable for part in slices)
+
+
+def check_expected(name, traces):
+    expected = {normal_id(id_): entry for id_, entry in sample("expected.json")[name].items()}
+    assert sorted(trace.id for trace in traces) == sorted(expected)
+    for trace in traces:
+        entry, first, last = expected[trace.id], exchange(trace, message="first"), exchange(trace, message="last")
+        assert (first.kind, first.answer) == (entry["input_kind"], entry["final_answer"])
+        assert any(span.error for span in trace.spans) == entry["error"]
+        assert trace.root and trace.id in trace.link and "hunter2" not in trace.link
+        if first.kind == "user_message":
+            assert (first.input, last.input) == (entry["first_user_message"], entry["last_user_message"])
