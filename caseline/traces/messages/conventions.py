@@ -1,0 +1,138 @@
+"""Where each tracing convention keeps the messages of a span."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from caseline.traces.messages.payloads import Message, message, messages, parsed, role_of
+from caseline.traces.model import Span
+
+_KINDS = (
+    "openinference.span.kind",
+    "gen_ai.operation.name",
+    "mlflow.spanType",
+    "langfuse.observation.type",
+    "langsmith.span.kind",
+    "traceloop.span.kind",
+)
+_AUXILIARY = {"tool", "execute_tool", "embedding", "embeddings", "retriever", "reranker", "guardrail", "evaluator"}
+_ROLE_EVENTS = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
+_INVENTED = {"id", "model"}
+
+
+@dataclass(frozen=True, slots=True)
+class Direction:
+    """The keys of what goes into a span, or of what comes out."""
+
+    role: str
+    whole: tuple[str, ...]
+    """Each holds all messages."""
+    numbered: tuple[str, ...]
+    """Prefixes of messages that are spread over many attributes."""
+    raw: tuple[str, ...]
+    """Each holds a payload of any shape."""
+
+
+INPUT = Direction(
+    "user",
+    ("gen_ai.input.messages", "ai.prompt.messages", "ai.prompt", "gen_ai.prompt"),
+    ("llm.input_messages.", "gen_ai.prompt."),
+    (
+        "input.value",
+        "langfuse.observation.input",
+        "mlflow.spanInputs",
+        "traceloop.entity.input",
+        "langfuse.trace.input",
+    ),
+)
+OUTPUT = Direction(
+    "assistant",
+    ("gen_ai.output.messages", "gen_ai.completion"),
+    ("llm.output_messages.", "gen_ai.completion."),
+    tuple(key.replace("input", "output").replace("Input", "Output") for key in INPUT.raw),
+)
+
+
+def is_auxiliary(span: Span) -> bool:
+    """Whether a span is a tool, a search or a check, whose content is no part of the conversation."""
+    attributes = span.attributes
+    return any(str(attributes[key]).strip('"').lower() in _AUXILIARY for key in _KINDS if key in attributes)
+
+
+def declared(span: Span, direction: Direction) -> list[Message]:
+    """The messages that a span or its events name as such."""
+    attributes = span.attributes
+    if found := _whole(attributes, direction):
+        return found
+    if direction is OUTPUT and (text := attributes.get("ai.response.text") or attributes.get("ai.response.object")):
+        is_step = attributes.get("ai.response.finishReason") == "tool-calls"
+        return [Message("tool" if is_step else "assistant", text)] if isinstance(text, str) else []
+    return _numbered(attributes, direction) or _in_events(span, direction)
+
+
+def raw(span: Span, direction: Direction) -> Any:
+    """A span's payload, or None."""
+    for key in direction.raw:
+        if key in span.attributes and (value := parsed(span.attributes[key])) not in (None, "", "null", [], {}):
+            # For GenAI spans, Phoenix makes up an output from the reply's id and model.
+            is_invented = direction is OUTPUT and isinstance(value, dict) and value.keys() <= _INVENTED
+            if not (is_invented and any(name.startswith("gen_ai.") for name in span.attributes)):
+                return value
+    return None
+
+
+def _whole(attributes: dict[str, Any], direction: Direction) -> list[Message]:
+    for key in direction.whole:
+        if given := attributes.get(key):
+            value = parsed(given)
+            if isinstance(value, dict) and "prompt" in value and not value.get("messages"):
+                value = value["prompt"]
+            if found := messages(value, direction.role):
+                return found
+    return []
+
+
+def _numbered(attributes: dict[str, Any], direction: Direction) -> list[Message]:
+    keys = [key for key in attributes if key.startswith(direction.numbered)]
+    for prefix in direction.numbered if keys else ():
+        fields: dict[int, dict[str, Any]] = {}
+        for key in keys:
+            number, _, name = key.removeprefix(prefix).partition(".")
+            if number.isdecimal():
+                fields.setdefault(int(number), {})[name.removeprefix("message.")] = attributes[key]
+        if fields:
+            return [_gathered(fields[number], direction) for number in sorted(fields)]
+    return []
+
+
+def _gathered(fields: dict[str, Any], direction: Direction) -> Message:
+    parts: dict[int, dict[str, Any]] = {}
+    for key, value in fields.items():
+        number, _, name = key.removeprefix("contents.").partition(".message_content.")
+        if number.isdecimal():
+            parts.setdefault(int(number), {})[name] = value
+    content = [parts[number] for number in sorted(parts)] or fields.get("content")
+    # OpenLLMetry writes a list of parts as a JSON string.
+    if isinstance(inner := parsed(content), list) and inner and all(isinstance(p, dict) and "type" in p for p in inner):
+        content = inner
+    is_tool = any(key.startswith(("tool_call", "function_call")) and value for key, value in fields.items())
+    return message("tool" if is_tool else role_of(fields.get("role", direction.role)), {"content": content})
+
+
+def _in_events(span: Span, direction: Direction) -> list[Message]:
+    found = []
+    for event in span.events:
+        body = parsed(event.body)
+        fields = event.attributes | body if isinstance(body, dict) else event.attributes
+        if whole := _whole(fields, direction):
+            return whole
+        if isinstance(inner := parsed(fields.get("gen_ai.event.content")), dict):
+            fields = inner
+        if direction is INPUT and event.name in _ROLE_EVENTS:
+            content = fields.get("content", body if isinstance(body, str) else None)
+            if isinstance(parts := parsed(content), list) and all(isinstance(part, dict) for part in parts):
+                content = parts
+            found.append(message(_ROLE_EVENTS[event.name], {**fields, "content": content}))
+        elif direction is OUTPUT and event.name == "gen_ai.choice" and not fields.get("index"):
+            reply = parsed(fields.get("message", fields))
+            found.append(message("assistant", reply if isinstance(reply, dict) else {"content": reply}))
+    return found

@@ -1,0 +1,57 @@
+"""What a trace's attributes say about where it comes from."""
+
+from dataclasses import replace
+from typing import Any
+
+from caseline.traces.messages.payloads import parsed
+from caseline.traces.model import Trace
+
+_TAGS = ("tag.tags", "langfuse.trace.tags", "langsmith.span.tags")
+_ENVIRONMENT = ("langfuse.environment", "deployment.environment.name", "deployment.environment")
+_RELEASE = ("langfuse.release", "service.version")
+_SESSION = (
+    "session.id",
+    "gen_ai.conversation.id",
+    "langfuse.session.id",
+    "langsmith.metadata.session_id",
+    "traceloop.association.properties.session_id",
+    "ai.telemetry.metadata.sessionId",
+)
+_PROMPTS = {
+    "langfuse.observation.prompt.name": "langfuse.observation.prompt.version",
+    "gen_ai.prompt.name": "gen_ai.prompt.version",
+    "traceloop.prompt.key": "traceloop.prompt.version",
+    "prompt.id": "llm.prompt_template.version",
+}
+_KEYS = frozenset((*_TAGS, *_ENVIRONMENT, *_RELEASE, *_SESSION, *_PROMPTS, *_PROMPTS.values()))
+
+
+def enriched(trace: Trace) -> Trace:
+    """The trace with its gaps filled: from the root, else from the earliest span, else from the resource."""
+    spans = sorted(trace.spans, key=lambda span: (span.parent_id is not None, span.start))
+    known: dict[str, Any] = {}
+    tags: list[str] = []
+    for attributes in (*(span.attributes for span in spans), trace.resource):
+        for key in sorted(_KEYS.intersection(attributes)):
+            if (value := attributes[key]) in (None, ""):
+                continue
+            known.setdefault(key, value)
+            if key in _TAGS:
+                given = parsed(value)
+                tags += map(str, given) if isinstance(given, list) else map(str.strip, str(given).split(","))
+    prompts = ({"name": known[name], "version": known.get(key)} for name, key in _PROMPTS.items() if name in known)
+    return replace(
+        trace,
+        tags=trace.tags or list(dict.fromkeys(tags)),
+        environment=trace.environment or _first(known, _ENVIRONMENT),
+        release=trace.release or _first(known, _RELEASE),
+        session=trace.session or _first(known, _SESSION),
+        prompt=trace.prompt or next(prompts, None),
+    )
+
+
+def _first(known: dict[str, Any], keys: tuple[str, ...]) -> str | None:
+    for key in keys:
+        if key in known:
+            return str(known[key])
+    return None
