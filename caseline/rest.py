@@ -4,6 +4,7 @@ import logging
 import ssl
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from functools import cache
 from typing import Any, Self
@@ -16,7 +17,7 @@ from caseline.words import without_credentials
 
 TIMEOUT = httpx.Timeout(60, connect=10)
 ATTEMPTS = 4
-LONGEST_WAIT = 30.0
+LONGEST_WAIT = 120.0
 FAILURES = (httpx.HTTPError, httpx.InvalidURL, UnicodeError)
 """What a request can raise. The messages may quote a URL or a header, so show `cause` instead."""
 
@@ -46,6 +47,9 @@ class Client:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self._http.close()
 
     def get(self, path: str, params: Mapping[str, Any] | None = None) -> Any:
@@ -109,7 +113,7 @@ def certificates() -> ssl.SSLContext:
 
 
 def _is_busy(status: int) -> bool:
-    return status in (408, 429) or status >= 500
+    return status in (408, 429) or (status >= 500 and status != 501)
 
 
 def _may_pass(error: BaseException) -> bool:
@@ -120,12 +124,18 @@ def _may_pass(error: BaseException) -> bool:
 
 def _wait(state: tenacity.RetryCallState) -> float:
     error = state.outcome.exception() if state.outcome else None
-    asked = error.response.headers.get("Retry-After", "") if isinstance(error, httpx.HTTPStatusError) else ""
-    try:
-        seconds = float(asked) if asked[:1].isdigit() else parsedate_to_datetime(asked).timestamp() - time.time()
-    except ValueError:
-        seconds = 2.0 ** (state.attempt_number - 2)
-    return min(max(seconds, 0), LONGEST_WAIT)
+    asked = _asked_wait(error.response.headers) if isinstance(error, httpx.HTTPStatusError) else None
+    return min(max(2.0 ** (state.attempt_number - 2) if asked is None else asked, 0), LONGEST_WAIT)
+
+
+def _asked_wait(headers: httpx.Headers) -> float | None:
+    milliseconds, after = headers.get("retry-after-ms", ""), headers.get("Retry-After", "")
+    with suppress(ValueError):
+        if milliseconds[:1].isdigit():
+            return float(milliseconds) / 1000
+    with suppress(ValueError):
+        return float(after) if after[:1].isdigit() else parsedate_to_datetime(after).timestamp() - time.time()
+    return None
 
 
 def _hide_credentials(record: logging.LogRecord) -> bool:

@@ -23,7 +23,32 @@ def test_backs_off_and_honours_retry_after_up_to_a_cap(waits):
 
 
 @pytest.mark.parametrize(
-    ("status", "said"), [(401, "TOOL_KEY"), (403, "Forbidden"), (404, "Not Found"), (307, "Redirects"), (200, "JSON")]
+    ("headers", "seconds"),
+    [
+        ({"Retry-After": "120"}, 120),
+        ({"retry-after-ms": "1500", "Retry-After": "2"}, 1.5),
+        ({"retry-after-ms": "1x", "Retry-After": "2"}, 2),
+        ({"Retry-After": "Wed, 21 Oct 2015 07:28:00 GMT"}, 0),
+        ({"retry-after-ms": "nan", "Retry-After": "soon"}, 0.5),
+    ],
+)
+def test_waits_as_long_as_the_server_asks(waits, headers, seconds):
+    replies = [(429, headers, b""), (200, {}, b"[1]")]
+    with serving(lambda _: replies.pop(0)) as url:
+        get(url)
+    assert waits == [seconds]
+
+
+@pytest.mark.parametrize(
+    ("status", "said"),
+    [
+        (501, "Not Implemented"),
+        (401, "TOOL_KEY"),
+        (403, "Forbidden"),
+        (404, "Not Found"),
+        (307, "Redirects"),
+        (200, "JSON"),
+    ],
 )
 def test_a_refusal_is_named_and_not_repeated(waits, status, said):
     with (
