@@ -1,0 +1,253 @@
+"""Traces from Langfuse v4 or Cloud, which lists observations and scores but no traces."""
+
+import json
+from base64 import b64encode
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import datetime, timedelta
+from functools import cached_property
+from typing import Any
+from urllib.parse import quote
+
+import msgspec
+
+from caseline import rest
+from caseline.context import ProjectContext
+from caseline.errors import NotFoundError
+from caseline.settings.traces import ScoreRule, Traces
+from caseline.traces.model import Score, Span, Trace, normal_id
+from caseline.traces.stores import langfuse_langsmith as flat
+from caseline.traces.stores.base import Server, Slice, Wanted
+from caseline.words import without_credentials
+
+_NAME = "Langfuse"
+_OBSERVATIONS, _SCORES = "api/public/v2/observations", "api/public/v3/scores"
+_TRACES_AT_ONCE = 50  # Their ids go into the URL.
+_ROWS_WITH_CONTENT = 100  # A reply is limited to 5 MB.
+_TOO_LARGE = (413, 422)
+_LONGEST_TRACE = timedelta(days=1)
+
+
+class _Meta(msgspec.Struct):
+    cursor: str | None = None
+
+
+class _Page(msgspec.Struct):
+    data: list[Any]
+    meta: _Meta = msgspec.field(default_factory=_Meta)
+
+
+class _Outline(msgspec.Struct, rename="camel"):
+    trace_id: str
+
+
+class _Observation(msgspec.Struct, rename="camel"):
+    id: str
+    start_time: datetime
+    end_time: datetime | None = None
+    project_id: str = ""
+    type: str = ""
+    parent_observation_id: str | None = None
+    is_root_observation: bool | None = None
+    name: str | None = None
+    level: str | None = None
+    input: Any = None
+    output: Any = None
+    environment: str | None = None
+    session_id: str | None = None
+    release: str | None = None
+    tags: list[str] | None = None
+    prompt_name: str | None = None
+    prompt_version: int | None = None
+
+    def span(self) -> Span:
+        parent = None if self.is_root_observation else self.parent_observation_id
+        return Span(
+            id=normal_id(self.id),
+            parent_id=normal_id(parent) if parent else None,
+            name=self.name or "",
+            start=flat.nanoseconds(self.start_time),
+            end=flat.nanoseconds(self.end_time or self.start_time),
+            error=self.level == "ERROR",
+            attributes=flat.content(self.input, self.output),
+        )
+
+
+class _Subject(msgspec.Struct, rename="camel"):
+    kind: str
+    id: str
+    trace_id: str | None = None
+
+
+class _Score(msgspec.Struct):
+    name: str
+    value: bool | float | str
+    timestamp: datetime
+    subject: _Subject | None = None
+
+    @property
+    def trace_id(self) -> str | None:
+        """None for the score of a session or an experiment."""
+        if self.subject is None:
+            return None
+        return self.subject.id if self.subject.kind == "trace" else self.subject.trace_id
+
+    def score(self) -> Score:
+        if isinstance(self.value, str):
+            return Score(self.name, label=self.value)
+        return Score(self.name, float(self.value), str(self.value).lower() if isinstance(self.value, bool) else None)
+
+
+class Langfuse(Server):
+    settle = timedelta(minutes=15)  # Data from older SDKs shows up this late.
+
+    def __init__(self, project: ProjectContext, settings: Traces, environment: Mapping[str, str]) -> None:
+        super().__init__(project, settings, environment)
+        names = ("LANGFUSE_PUBLIC_KEY", "LANGFUSE_SECRET_KEY")
+        pair = ":".join(flat.key(_NAME, environment, name) for name in names)
+        url = settings.url or flat.variable(environment, "LANGFUSE_BASE_URL", "LANGFUSE_HOST")
+        url = url or "https://cloud.langfuse.com"
+        self._site = without_credentials(url).rstrip("/")
+        headers = {"Authorization": f"Basic {b64encode(pair.encode(errors='replace')).decode()}"}
+        self._client = rest.Client(_NAME, url, credentials=" and ".join(names), headers=headers)
+
+    def close(self) -> None:
+        self._client.close()
+
+    def between(self, start: datetime, end: datetime, wanted: Wanted) -> Iterator[Slice]:
+        self._check_project()
+        where, lost = self.settings.where, Slice()
+        window = {"fromStartTime": flat.stamp(start), "toStartTime": flat.stamp(end)}
+        ids: list[str] = []
+        if where.errors or not where.score:
+            # Not only roots: a trace may have none, and a child may fail under a good one.
+            ids += self._trace_ids(window | ({"level": "ERROR"} if where.errors else {}), lost)
+        if where.score:
+            ids += self._scored(where.score, flat.utc(end), window, lost)
+        # A score can be about a trace of any age.
+        bounds = {} if where.score else {"fromStartTime": flat.stamp(start - _LONGEST_TRACE)}
+        for batch in flat.batches([id_ for id_ in dict.fromkeys(ids) if wanted(normal_id(id_))], _TRACES_AT_ONCE):
+            yield self._read(batch, bounds, wait=True)
+        if lost.unreadable:
+            yield lost
+
+    def trace(self, trace_id: str) -> Trace | None:
+        self._check_project()
+        found = self._read(list(filter(None, (trace_id, flat.dashed(trace_id)))), {}, wait=False)
+        if found.unreadable and not found.traces:
+            raise rest.ServiceError(f"Langfuse has the trace {trace_id}, but it is malformed or too large to be read.")
+        return next(iter(found.traces), None)
+
+    def _check_project(self) -> None:
+        if self.settings.project and self.settings.project not in self._own_project:
+            raise NotFoundError(
+                f"The Langfuse keys are not those of the project {self.settings.project!r}. "
+                "A key picks its own project, so use that project's keys or remove `project`."
+            )
+
+    @cached_property
+    def _own_project(self) -> list[Any]:
+        rows = self._rows("api/public/projects", {})
+        return [row.get(field) for row in rows if isinstance(row, dict) for field in ("id", "name")]
+
+    def _trace_ids(self, query: flat.Row, lost: Slice) -> list[str]:
+        """Oldest first, although the server lists newest first."""
+        rows = self._rows(_OBSERVATIONS, query | {"fields": "core", "limit": 1000})
+        return list(dict.fromkeys(row.trace_id for row in flat.readable(rows, _Outline, lost)))[::-1]
+
+    def _scored(self, rule: ScoreRule, end: datetime, window: flat.Row, lost: Slice) -> list[str]:
+        """The traces that were scored in the range, and those that started in it and were scored afterwards."""
+        # A comma would be read as a list of names.
+        named = {"fromTimestamp": window["fromStartTime"]} | ({} if "," in rule.name else {"name": rule.name})
+        within: dict[str, None] = {}
+        later: dict[str, None] = {}
+        for query in _score_queries(rule):
+            for row in self._scores(named | query, lost):
+                if row.trace_id and flat.passes(rule, row.score()):
+                    (within if flat.utc(row.timestamp) < end else later)[row.trace_id] = None
+        ids = list(within)[::-1]
+        for batch in flat.batches([id_ for id_ in later if id_ not in within], _TRACES_AT_ONCE):
+            ids += self._trace_ids(window | _any_of(batch), lost)
+        return ids
+
+    def _read(self, ids: list[str], bounds: flat.Row, *, wait: bool) -> Slice:
+        result, rows = Slice(), self._observations(ids, bounds, _ROWS_WITH_CONTENT)
+        scores: dict[str | None, list[Score]] = {}
+        for row in self._scores({"traceId": ",".join(ids)}, Slice()) if rows else ():
+            scores.setdefault(row.trace_id, []).append(row.score())
+        for id_ in (id_ for id_ in ids if id_ in rows):
+            try:
+                observations = msgspec.convert(rows[id_], list[_Observation])
+            except msgspec.ValidationError:
+                result.unreadable += 1
+                continue
+            trace = self._trace(id_, observations, scores.get(id_, []))
+            is_open = any(row.end_time is None and row.type != "EVENT" for row in observations)
+            if not (wait and is_open and flat.may_still_finish(trace, self.settings.lookback)):
+                result.traces.append(trace)
+        return result
+
+    def _observations(self, ids: list[str], bounds: flat.Row, limit: int) -> Mapping[str, list[flat.Row] | None]:
+        """By trace. None stands for a trace that is too large even row by row."""
+        query = bounds | _any_of(ids) | {"fields": "core,basic,io,prompt,trace_context", "limit": limit}
+        try:
+            return flat.grouped(self._rows(_OBSERVATIONS, query), "traceId")
+        except rest.ServiceError as error:
+            if error.status not in _TOO_LARGE:
+                raise
+        if len(ids) == limit == 1:
+            return {ids[0]: None}
+        found: dict[str, list[flat.Row] | None] = {}
+        for half in flat.batches(ids, (len(ids) + 1) // 2):
+            found.update(self._observations(half, bounds, max(1, limit // 2)))
+        return found
+
+    def _trace(self, id_: str, rows: list[_Observation], scores: list[Score]) -> Trace:
+        rows = sorted({row.id: row for row in rows}.values(), key=lambda row: flat.nanoseconds(row.start_time))
+        prompts = ({"name": row.prompt_name, "version": row.prompt_version} for row in rows if row.prompt_name)
+        return Trace(
+            normal_id(id_),
+            [row.span() for row in rows],
+            scores=scores,
+            tags=list(dict.fromkeys(tag for row in rows for tag in row.tags or ())),
+            environment=_first(row.environment for row in rows),
+            release=_first(row.release for row in rows),
+            session=_first(row.session_id for row in rows),
+            prompt=next(prompts, None),
+            link=f"{self._site}/project/{quote(rows[0].project_id, safe='')}/traces/{quote(id_, safe='')}",
+        )
+
+    def _scores(self, query: flat.Row, lost: Slice) -> Iterator[_Score]:
+        return flat.readable(self._rows(_SCORES, query | {"fields": "subject", "limit": 100}), _Score, lost)
+
+    def _rows(self, path: str, query: flat.Row) -> Iterator[Any]:
+        def fetch(cursor: flat.Row) -> tuple[list[Any], str | None]:
+            try:
+                page = flat.reply(_NAME, self._client.get(path, query | cursor), _Page)
+            except rest.ServiceError as error:
+                if error.status in (404, 501):
+                    needs = f"Caseline needs Langfuse v4 or Cloud, as older servers lack /{path}."
+                    raise rest.ServiceError(f"{error} {needs}", error.status) from None
+                raise
+            return page.data, page.meta.cursor
+
+        return flat.paged(_NAME, fetch)
+
+
+def _score_queries(rule: ScoreRule) -> Iterator[flat.Row]:
+    """The server compares values of one type at a time, and labels only in their exact letter case."""
+    for bound, value in (("valueMax", rule.below), ("valueMin", rule.above)):
+        if value is not None:
+            yield {"dataType": "NUMERIC", bound: value}
+    truths = [Score(rule.name, 0, "false"), Score(rule.name, 1, "true")]
+    if passing := [str(truth.label) for truth in truths if flat.passes(rule, truth)]:
+        yield {"dataType": "BOOLEAN", "value": ",".join(passing)}
+    if rule.label is not None:
+        yield {"dataType": "CATEGORICAL,TEXT"}
+
+
+def _any_of(ids: list[str]) -> flat.Row:
+    return {"filter": json.dumps([{"type": "stringOptions", "column": "traceId", "operator": "any of", "value": ids}])}
+
+
+def _first(values: Iterable[str | None]) -> str | None:
+    return next(filter(None, values), None)
