@@ -53,7 +53,7 @@ def messages(value: Any, role: str | None = None) -> list[Message]:
     if named := _role(value.get("role")):
         return [message(named, value)]
     if value.get("lc") and isinstance(fields := value.get("kwargs"), dict):
-        path = value.get("id")
+        path = value["id"] if isinstance(value.get("id"), list) else None
         named = _role(fields.get("role")) or _role(fields.get("type")) or _role(path and str(path[-1]))
         return [message(named, fields)] if named else messages(fields, role)
     if named := _role(value.get("type")):

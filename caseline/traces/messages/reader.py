@@ -92,7 +92,7 @@ def _answer(answered: list[_Content], top: Span | None) -> str | None:
     fields = [plain.get(key) for key in _ANSWER_KEYS] if isinstance(plain, dict) else [plain]
     if text := next((field for field in fields if isinstance(field, str) and field.strip()), None):
         return None if text == REDACTED else text
-    for content in sorted(answered[::-1], key=lambda content: (content is own, content.span.end), reverse=True):
+    for content in sorted(answered, key=lambda content: (content is own, content.span.end))[::-1]:
         for said in reversed(content.messages):
             if said.role == "user":
                 break  # A graph's output repeats the history, and what comes before this answers an earlier turn.

@@ -118,7 +118,7 @@ def _recognised(file: File, old: _Position) -> _Mark:
 
 def _restore(index: Index, old: _Position, marks: dict[str, _Mark]) -> None:
     """Put the held traces into the index, under their files' present names."""
-    names = {(mark.first, mark.last): name for name, mark in marks.items() if mark.last}
+    names = {(mark.first, mark.last): name for name, mark in marks.items()}
     for trace_id, entry in old.held.items():
         places: list[Place] = []
         for name, line in entry.places:
