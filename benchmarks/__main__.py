@@ -5,7 +5,7 @@ from pathlib import Path
 
 from benchmarks.measure import Bench
 
-USUAL = ["pipeline", "curation"]
+USUAL = ["pipeline", "curation", "traces"]
 
 parser = argparse.ArgumentParser(description="Measure Caseline beside its baselines.")
 parser.add_argument("names", nargs="*", metavar="NAME", help=f"default: {' '.join(USUAL)}")

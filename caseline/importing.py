@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from caseline import sources
 from caseline.context import ProjectContext
 from caseline.errors import SettingsError
 from caseline.readers import read_table
@@ -16,6 +15,7 @@ from caseline.settings import files as settings_files
 from caseline.settings.dataset import DatasetSettings
 from caseline.settings.editing import editing
 from caseline.settings.sources import Column
+from caseline.sources.kinds import offered
 from caseline.words import without_credentials
 
 
@@ -84,7 +84,7 @@ def _merged(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:
 
 def _choose_roles(project: ProjectContext, settings: DatasetSettings) -> dict[str, Column]:
     source, labelled = settings.tables[0], settings.purpose == "test"
-    offer = sources.offered(project, source)[0]
+    offer = offered(project, source)[0]
     if roles.are_complete(source.columns, labelled=labelled):
         return {}
     table = read_table(offer.read(), offer.name, source, project.settings.limits)

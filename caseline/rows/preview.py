@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from caseline import cells, sources, words
+from caseline import cells, words
 from caseline.context import DatasetContext, ProjectContext
 from caseline.readers import read_table
 from caseline.report import Report
@@ -14,6 +14,7 @@ from caseline.rows.reading import Reading
 from caseline.settings import files as settings_files
 from caseline.settings.dataset import DatasetSettings
 from caseline.settings.split import SETS
+from caseline.sources.kinds import offered
 from caseline.splits import counts
 
 _SHOWN = 5
@@ -34,7 +35,7 @@ class Preview:
         settings = settings_files.validate({"sources": [source]}, DatasetSettings, "The options")
         self._dataset = DatasetContext(project, "preview", settings)
         self._source = settings.tables[0]
-        self._offers = sources.offered(project, self._source)
+        self._offers = offered(project, self._source)
 
     def rows(self) -> Iterator[tuple[list[str], Report]]:
         """Each file's rows as JSON objects, with what the reader has to say."""

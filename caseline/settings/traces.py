@@ -94,7 +94,7 @@ class Traces(Settings):
     since: datetime | None = None
     """Where a server's first run starts. Default: seven days back. A file source reads all that is there."""
     settle: Duration | None = None
-    """How old a trace must be before it is read from a server. Default: `5m`, and `15m` for Langfuse."""
+    """How old a trace must be before it is read. Default: `5m`, `15m` for Langfuse, and no delay for files."""
     lookback: Duration = timedelta(hours=1)
     """How far behind the watermark each run reads again, and how long a trace may lack its root span."""
     score_lookback: Duration = timedelta(days=7)

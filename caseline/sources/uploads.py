@@ -14,7 +14,6 @@ from upath import UPath
 from caseline.context import ProjectContext
 from caseline.errors import CaselineError, SettingsError, UnreadableFileError
 from caseline.readers import check_size
-from caseline.sources import web
 from caseline.sources.offers import MissingSourceError, Offer, UnsettledError
 from caseline.store import failures, files
 from caseline.words import without_credentials
@@ -27,6 +26,8 @@ def offers(project: ProjectContext, location: str, *, settled: bool = False) -> 
     name = without_credentials(location)
     if location.startswith(("http://", "https://")):
         with _reaching(name):
+            from caseline.sources import web  # Its HTTP client is slow to import.
+
             return [web.offer(project, location, settled=settled)]
     if "://" in location and not location.startswith(("s3://", "gs://", "file://")):
         raise UnreadableFileError(f"{location.partition('://')[0]}:// is not read. Use http(s)://, s3:// or gs://.")

@@ -4,9 +4,10 @@ from typing import Any
 
 import msgspec
 
-from caseline import hashing, sources, words
+from caseline import hashing, words
 from caseline.errors import UnreadableFileError
 from caseline.settings.sources import TableSource
+from caseline.sources.kinds import offered
 from caseline.sources.offers import MissingSourceError, Offer, UnsettledError
 from caseline.steps.base import WHOLE, Outcome, Step
 from caseline.steps.options import Options
@@ -57,7 +58,7 @@ class RawUpload(Step):
     def _fetch(self, source: TableSource, options: Options, stamps: dict[str, Stamp] | None) -> Fetched:
         """Hash a source's files, and keep them too if there are `stamps` to fill."""
         try:
-            offers = sources.offered(self.dataset.project, source, settled=options.settled_only)
+            offers = offered(self.dataset.project, source, settled=options.settled_only)
             return Fetched(source.location, {offer.name: self._take(offer, stamps) for offer in offers})
         except UnreadableFileError as error:
             last = next((f for f in fetched(self.outcome) if f.location == source.location), None)

@@ -145,7 +145,8 @@ class History:
         rows = self.rows.filter(pl.col("id").is_not_null() if ids is None else pl.col("id").is_in(ids))
         if version is not None:
             rows = rows.filter(pl.col("version") <= version)
-        found = rows.select(*dict.fromkeys(["seq", "id", *columns])).collect().sort("seq")
+        found = rows.select(*dict.fromkeys(["seq", "id", *columns])).collect()
+        found = found if found["seq"].is_sorted() else found.sort("seq")
         return found.filter(pl.col("id").is_last_distinct())
 
     def fetch(self, index: pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame:
@@ -155,9 +156,7 @@ class History:
         rows = self.rows.select("seq", *wanted)
         if index.height * 2 < self.seq:
             rows = rows.filter(pl.col("seq").is_in(index["seq"].implode()))
-        found = rows.collect()
-        places = index.select("seq").join(found.select("seq").with_row_index(), on="seq", maintain_order="left")
-        return index.with_columns(found.drop("seq")[places["index"]])
+        return index.lazy().join(rows, on="seq", how="left", maintain_order="left").collect()
 
 
 class CaseLog(Log):

@@ -12,7 +12,7 @@ def is_sampled(trace_id: str, where: Where) -> bool:
 
 def takes(trace: Trace, where: Where) -> bool:
     failed = where.errors and any(span.error for span in trace.spans)
-    scored = where.score is not None and any(_meets(score, where.score) for score in trace.scores)
+    scored = where.score is not None and any(meets(score, where.score) for score in trace.scores)
     first = trace.root or min(trace.spans, key=lambda span: span.start)
     return (
         (failed or scored or not (where.errors or where.score))
@@ -22,7 +22,7 @@ def takes(trace: Trace, where: Where) -> bool:
     )
 
 
-def _meets(score: Score, rule: ScoreRule) -> bool:
+def meets(score: Score, rule: ScoreRule) -> bool:
     if score.name != rule.name:
         return False
     if rule.label is not None and (score.label or "").casefold() != rule.label.casefold():

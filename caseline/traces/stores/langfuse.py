@@ -15,6 +15,7 @@ from caseline.context import ProjectContext
 from caseline.errors import NotFoundError
 from caseline.settings.traces import ScoreRule, Traces
 from caseline.traces.model import Score, Span, Trace, normal_id
+from caseline.traces.rule import meets
 from caseline.traces.stores import langfuse_langsmith as flat
 from caseline.traces.stores.base import Server, Slice, Wanted
 from caseline.words import without_credentials
@@ -162,7 +163,7 @@ class Langfuse(Server):
         later: dict[str, None] = {}
         for query in _score_queries(rule):
             for row in self._scores(named | query, lost):
-                if row.trace_id and flat.passes(rule, row.score()):
+                if row.trace_id and meets(row.score(), rule):
                     (within if flat.utc(row.timestamp) < end else later)[row.trace_id] = None
         ids = list(within)[::-1]
         for batch in flat.batches([id_ for id_ in later if id_ not in within], _TRACES_AT_ONCE):
@@ -239,7 +240,7 @@ def _score_queries(rule: ScoreRule) -> Iterator[flat.Row]:
         if value is not None:
             yield {"dataType": "NUMERIC", bound: value}
     truths = [Score(rule.name, 0, "false"), Score(rule.name, 1, "true")]
-    if passing := [str(truth.label) for truth in truths if flat.passes(rule, truth)]:
+    if passing := [str(truth.label) for truth in truths if meets(truth, rule)]:
         yield {"dataType": "BOOLEAN", "value": ",".join(passing)}
     if rule.label is not None:
         yield {"dataType": "CATEGORICAL,TEXT"}

@@ -10,8 +10,7 @@ import msgspec
 
 from caseline.errors import SettingsError
 from caseline.rest import ServiceError
-from caseline.settings.traces import ScoreRule
-from caseline.traces.model import Score, Trace
+from caseline.traces.model import Trace
 from caseline.traces.stores.base import Slice
 
 T = TypeVar("T")
@@ -72,16 +71,6 @@ def batches(items: list[T], size: int) -> Iterator[list[T]]:
 def may_still_finish(trace: Trace, lookback: timedelta) -> bool:
     """Whether a later run reads the trace again. If not, its open span has probably crashed, and it is now or never."""
     return trace.start >= nanoseconds(datetime.now(UTC) - lookback)
-
-
-def passes(rule: ScoreRule, score: Score) -> bool:
-    """Whether a score meets any of the rule's conditions, which makes its trace worth reading."""
-    value, label = score.value, score.label
-    return score.name == rule.name and (
-        (value is not None and rule.below is not None and value < rule.below)
-        or (value is not None and rule.above is not None and value > rule.above)
-        or (label is not None and rule.label is not None and label.casefold() == rule.label.casefold())
-    )
 
 
 def content(given: Any, answer: Any) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from caseline.context import ProjectContext
 from caseline.errors import NotFoundError
 from caseline.settings.traces import ScoreRule, Traces
 from caseline.traces.model import Score, Span, Trace, normal_id
+from caseline.traces.rule import meets
 from caseline.traces.stores import langfuse_langsmith as flat
 from caseline.traces.stores.base import Server, Slice, Wanted
 from caseline.words import without_credentials
@@ -148,7 +149,7 @@ class LangSmith(Server):
             yield from flat.readable(self._query(query, _OUTLINE), _Outline, lost)
         if rule := where.score:
             runs = flat.readable(self._with_feedback(rule, window), _Outline, lost)
-            yield from (run for run in runs if any(flat.passes(rule, score) for score in run.scores()))
+            yield from (run for run in runs if any(meets(score, rule) for score in run.scores()))
 
     def _with_feedback(self, rule: ScoreRule, window: flat.Row) -> Iterator[Any]:
         selects = [*_OUTLINE, "FEEDBACK_STATS"]
