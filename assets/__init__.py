@@ -2,7 +2,7 @@
 
 import dagster as dg
 
-from assets import cases, exports, holdout, raw_upload, splits, trace_cases, typed_cases
+from assets import cases, checks, exports, holdout, raw_upload, splits, trace_cases, typed_cases
 from caseline.steps.base import Step
 
 _DEFINE = {
@@ -12,6 +12,8 @@ _DEFINE = {
     "cases": cases.define,
     "holdout": holdout.define,
     "splits": splits.define,
+    "blocking_checks": checks.define,
+    "checks": checks.define,
     "exports": exports.define,
 }
 

@@ -11,7 +11,7 @@ import dagster as dg
 from assets import specs
 from caseline.errors import CaselineError, ConflictError
 from caseline.report import Report
-from caseline.steps.base import WHOLE, Figures, Step
+from caseline.steps.base import WHOLE, Figures, Outcome, Step
 from caseline.steps.options import Options
 from caseline.steps.planner import graph
 from caseline.store.failures import storage_errors
@@ -35,10 +35,13 @@ def asset(step: Step, spec: dg.AssetSpec, checks: list[dg.AssetCheckSpec] | None
     )
 
 
-def materialize(
-    context: dg.AssetExecutionContext, store: DeltaStore, label: str, options: Options | None = None
-) -> Results:
-    """Bring a step up to date. If it is already, a planned run reports nothing and a manual one what is there."""
+def update(
+    context: dg.AssetExecutionContext | dg.AssetCheckExecutionContext,
+    store: DeltaStore,
+    label: str,
+    options: Options | None = None,
+) -> tuple[Step, Outcome] | None:
+    """Bring a step up to date. If it is already, a planned run reports nothing, and a manual one what is there."""
     planner = context.run.tags.get(PLANNED_BY)
     key, name = label.split("/", 1)
     progress.info(label)
@@ -46,9 +49,20 @@ def materialize(
         step = graph(store.dataset(key)).get(name)
         outcome = step and step.update(replace(options or Options(), settled_only=planner == "sensor"))
         if step is None or (outcome is None and planner):
-            return
+            return None
         if not step.can_start or not (outcome := outcome or step.outcome):
-            raise ConflictError(f"{label} has nothing to build on yet. Materialize the assets above it first.")
+            raise ConflictError(
+                f"{label} has nothing to build on. The assets above it must be built, and pass their blocking checks."
+            )
+    return step, outcome
+
+
+def materialize(
+    context: dg.AssetExecutionContext, store: DeltaStore, label: str, options: Options | None = None
+) -> Results:
+    if not (built := update(context, store, label, options)):
+        return
+    step, outcome = built
     log(context, outcome.report)
     for partition in context.partition_keys if step.partitions else ():
         figures = outcome.figures.get(partition, {}) | {"content_hash": outcome.versions.get(partition, "")[:16]}

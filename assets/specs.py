@@ -8,12 +8,26 @@ import dagster as dg
 
 from caseline.context import DatasetContext, slug
 from caseline.steps.base import Step
+from caseline.steps.checks import Checks
 
 DEV_ONLY = dg.SpecificPartitionsPartitionMapping(["dev"])
 
 
 def key(label: str) -> dg.AssetKey:
     return dg.AssetKey(label.split("/"))
+
+
+def keys(steps: Iterable[Step]) -> list[dg.AssetKey]:
+    return [key(step.label) for step in steps if step.is_asset]
+
+
+def check_keys(*steps: Step) -> list[dg.AssetCheckKey]:
+    found = []
+    for step in steps:
+        own = {"typed_cases": ["no_errors", "no_warnings"], "cases": ["no_errors"]}.get(step.name, [])
+        checked, names = (step.parents[0], step.names) if isinstance(step, Checks) else (step, own)
+        found += [dg.AssetCheckKey(key(checked.label), name) for name in names]
+    return found
 
 
 def op_name(step: Step) -> str:

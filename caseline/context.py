@@ -39,9 +39,9 @@ class ProjectContext:
 
     @property
     def exports(self) -> UPath:
-        if self.settings.exports is None and self.store.shared:
-            return self.store.path / "exports"
-        return files.locate(self.root, self.settings.exports or "exports")
+        settings = self.settings
+        beside = f"{settings.storage.rstrip('/')}/exports" if "://" in settings.storage else "exports"
+        return files.locate(self.root, settings.exports or beside)
 
     @property
     def scratch(self) -> Path:

@@ -43,6 +43,8 @@ def write(project: ProjectContext, key: str, entry: dict[str, Any], settings: Ma
     """Add the source to the dataset's file, or update it there. Roles that are not given are chosen and saved."""
     report = Report()
     path = project.file(key)
+    if not path.exists():
+        settings = {**settings, "split": {**settings.get("split", {}), "stable": True}}
     with editing(path) as data:
         listed = data["sources"] = data.get("sources") or []
         source = next((source for source in listed if _same_file(source.get("upload"), entry["upload"])), None)

@@ -28,6 +28,12 @@ def init(project: ProjectContext) -> None:
     _ = project.store
 
 
+def new_dataset(project: ProjectContext, key: str) -> None:
+    """Write the file of a dataset with no sources, unless there is one."""
+    if not (path := project.file(key)).exists():
+        path.write_text("split: {stable: true}\n")
+
+
 def copy_example(project: ProjectContext) -> None:
     """Put the example's files into a new folder, or leave an earlier copy as it is."""
     installed = find_spec("caseline_example")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import typer
 
-from caseline.cli import app, editing, files, history, library, reading, review
+from caseline.cli import app, checking, editing, files, history, library, reading, review
 from pipelines import commands, trace_commands
 
 COMMANDS: dict[str, app.Command | typer.Typer] = {
@@ -28,6 +28,7 @@ COMMANDS: dict[str, app.Command | typer.Typer] = {
     "tag": history.tag,
     "restore": history.restore,
     "split": reading.split,
+    "check": checking.check,
     "export": reading.export,
     "upkeep": history.upkeep,
 }

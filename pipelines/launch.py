@@ -26,7 +26,7 @@ def open_instance(project: ProjectContext) -> Iterator[dg.DagsterInstance]:
 
 
 def launch(on: dg.DagsterInstance, steps: Sequence[Step], options: Options) -> tuple[list[str], dict[str, str]]:
-    """Run steps of one stage. Returns the labels of those that materialized, and the error of each that failed."""
+    """Run steps of one stage. Returns the labels of those that had work, and the error of each that failed."""
     stage = steps[0].stage
     definitions = dg.Definitions(
         assets=[assets.define(step) for step in steps],
@@ -45,9 +45,12 @@ def launch(on: dg.DagsterInstance, steps: Sequence[Step], options: Options) -> t
         config, instance=on, raise_on_error=False, tags=stages.tags(steps, "command")
     )
     done = {event.asset_key for event in result.get_asset_materialization_events()}
+    checked = {evaluation.asset_check_key for evaluation in result.get_asset_check_evaluations()}
     labels = {specs.op_name(step): step.label for step in steps}
+    ran = [s.label for s in steps if (specs.key(s.label) in done if s.is_asset else checked & set(specs.check_keys(s)))]
     failed = {labels[str(event.step_key)]: _cause(event) for event in result.get_step_failure_events()}
-    return [step.label for step in steps if specs.key(step.label) in done], failed
+    # Dagster fails the step of a blocking check that did not pass, but the step has done its work.
+    return ran, {label: cause for label, cause in failed.items() if label not in ran}
 
 
 def _cause(event: dg.DagsterEvent) -> str:

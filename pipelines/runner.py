@@ -22,8 +22,13 @@ _MOST_TRIES = 3
 @dataclass
 class Run:
     datasets: list[DatasetContext]
-    materialized: list[str] = field(default_factory=list)
+    ran: list[str] = field(default_factory=list)
     failed: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def materialized(self) -> list[str]:
+        assets = {step.label for dataset in self.datasets for step in planner.graph(dataset).values() if step.is_asset}
+        return [label for label in self.ran if label in assets]
 
     def account(self) -> tuple[list[tuple[str, str, str]], Report]:
         """A row for each step, and what there is to tell. An error is repeated for as long as it stands."""
@@ -36,7 +41,7 @@ class Run:
                     rows.append((step.label, "failed", ""))
                     report.errors.append(prefix + self.failed[step.label])
                 elif step.outcome and step.can_start and step.name not in stuck:
-                    ran, told = step.label in self.materialized, step.outcome.report
+                    ran, told = step.label in self.ran, step.outcome.report
                     rows.append((step.label, "ran" if ran else "up to date", step.outcome.summary))
                     report.include(told if ran or step.outcome.waiting else Report(told.errors), prefix)
                 else:
@@ -63,9 +68,9 @@ def run(datasets: list[DatasetContext], options: Options, instance: "DagsterInst
             from pipelines import launch  # With nothing to do, Dagster is never imported.
 
             instance = instance or stack.enter_context(launch.open_instance(datasets[0].project))
-            materialized, failed = launch.launch(instance, steps, options)
+            ran, failed = launch.launch(instance, steps, options)
             tried += [step.label for step in steps]
-            result.materialized += [label for label in materialized if label not in result.materialized]
+            result.ran += [label for label in ran if label not in result.ran]
             result.failed |= failed
     return result
 

@@ -59,7 +59,8 @@ def _request(dataset: DatasetContext, defined: Collection[str], tries: dict[str,
     tries[dataset.key] = [signature, number + 1, time.time()]
     yield dg.RunRequest(
         job_name=steps[0].stage,
-        asset_selection=[specs.key(step.label) for step in steps],
+        asset_selection=specs.keys(steps),
+        asset_check_keys=specs.check_keys(*steps),
         tags={**stages.tags(steps, "sensor"), DATASET_TAG: dataset.key},
     )
 

@@ -13,19 +13,22 @@ _ABOUT = {
     "read_traces": "Reads the trace stores into the inbox.",
     "load": "Reads the sources and merges them into the cases.",
     "hold_out": "Sorts the newest cases into dev and the holdout.",
-    "split": "Splits the dev cases and writes the exports.",
+    "split": "Splits the dev cases, checks them and writes the exports.",
 }
 
 
 def job(stage: str, steps: Sequence[Step]) -> Any:
-    keys = [specs.key(step.label) for step in steps if step.stage == stage]
-    return dg.define_asset_job(stage, dg.AssetSelection.assets(*keys), description=_ABOUT[stage])
+    own = [step for step in steps if step.stage == stage]
+    selection = dg.AssetSelection.assets(*specs.keys(own)).without_checks() | dg.AssetSelection.checks(
+        *specs.check_keys(*own)
+    )
+    return dg.define_asset_job(stage, selection, description=_ABOUT[stage])
 
 
 def tags(steps: Sequence[Step], planned_by: str) -> dict[str, str]:
     """The tags of a run that covers all partitions of these steps."""
     found = {PLANNED_BY: planned_by}
-    if partitions := steps[0].partitions:
+    if partitions := max(step.partitions for step in steps):
         found["dagster/asset_partition_range_start"] = partitions[0]
         found["dagster/asset_partition_range_end"] = partitions[-1]
     return found

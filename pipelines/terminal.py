@@ -40,7 +40,7 @@ def run(project: ProjectContext, keys: Sequence[str], options: Options, *, as_js
 def show_plan(project: ProjectContext, keys: Sequence[str], options: Options, *, as_json: bool) -> bool:
     due = [item for dataset in runner.choose(project, keys) for item in planner.plan(dataset, options)]
     if as_json:
-        output.as_json({"materialized": [item.step.label for item in due], "dry_run": True})
+        output.as_json({"materialized": [item.step.label for item in due if item.step.is_asset], "dry_run": True})
     elif due:
         output.table(["Would run", "Why"], ((item.step.label, item.reason) for item in due))
     else:

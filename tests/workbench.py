@@ -124,7 +124,7 @@ class Workbench:
 
     def exported(self, key="d"):
         folder = self.root / "exports" / key
-        return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+        return {str(path.relative_to(folder)): path.read_bytes() for path in folder.glob("*/**/*") if path.is_file()}
 
 
 def _update(path, settings):

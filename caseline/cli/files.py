@@ -22,13 +22,17 @@ Header = Annotated[
 HeaderRow = Annotated[int | None, typer.Option(metavar="N", help="The row that holds the column names.")]
 
 
-def init() -> None:
+def init(
+    dataset: Annotated[str | None, typer.Option(metavar="KEY", help="Also start an empty dataset.")] = None,
+) -> None:
     """Make the folder a Caseline project."""
     from caseline import scaffold
     from caseline.cli import output
 
     project = app.project()
     scaffold.init(project)
+    if dataset:
+        scaffold.new_dataset(project, dataset)
     output.result(f"{project.root} is a Caseline project. Add data with `caseline import FILE --dataset KEY`.")
 
 

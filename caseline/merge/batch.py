@@ -14,6 +14,7 @@ from caseline.context import DatasetContext
 from caseline.errors import ConflictError
 from caseline.merge import fields, loads
 from caseline.merge.changes import Reconciliation
+from caseline.merge.corrections import keep_sides
 from caseline.merge.loads import BlockedError, Load
 from caseline.report import Report
 from caseline.settings.sources import TableSource, UploadSource
@@ -171,7 +172,11 @@ class Merge:
         if not changes.select(new.any()).item():
             return changes
         pinned = pl.col("owner").is_in([name for name, source in self._sources.items() if source.split])
-        added = sides.assign(changes.filter(new).with_columns(pinned=pinned), self.history, share).drop("pinned")
+        added, removed = changes.filter(new), changes.filter(change="remove")
+        similarity = self.dataset.settings.similarity
+        if share and similarity and removed.height and _same_keys(work.shape, self.history.state.shape or work.shape):
+            added = keep_sides(added, removed, work.shape, similarity)
+        added = sides.assign(added.with_columns(pinned=pinned), self.history, share).drop("pinned")
         others = changes.filter(~new)
         return pl.concat([others, added]) if others.height else added
 

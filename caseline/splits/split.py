@@ -1,5 +1,6 @@
 """Splits the ready dev cases of one version."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,8 +10,9 @@ from caseline import words
 from caseline.cases.snapshot import USABLE, Snapshot, Tally
 from caseline.errors import ConflictError
 from caseline.settings.split import SETS, SplitSettings
-from caseline.splits import counts, seeds
+from caseline.splits import counts, grouping, seeds
 from caseline.splits.assign import SET, assign
+from caseline.splits.stable import assign_stably
 
 
 class TooFewCasesError(ConflictError):
@@ -69,16 +71,28 @@ def split(snapshot: Snapshot) -> Split:
         return Split(cases.select("id", set=pl.lit("train", SET)), "single", seed, settings, (1, 0, 0))
     targets = counts.for_sets(cases.height, weights)
     pinned = pl.col("owner").replace_strict(snapshot.pins, default=None, return_dtype=pl.String).cast(SET)
-    cases = cases.select("id", group="twin", stratum=pl.lit(0), set=pinned)
-    placed = assign(cases, targets, seed)
+    notices: list[str] = []
+    stratum = grouping.column(snapshot, cases, settings.stratify, "stratify") if settings.stratify else pl.lit(0)
+    group = grouping.groups(snapshot, cases, max(targets), notices)
+    cases = cases.select("id", "twin", group=group, stratum=stratum, set=pinned)
+    placed = assign_stably(snapshot.dataset, cases, targets, seed) if settings.stable else assign(cases, targets, seed)
     fractions = tuple(weight / 20 for weight in weights or (14, 3, 3))
-    result = Split(placed.select("id", "set"), "pairs", seed, settings, fractions)
-    if list(result.sizes.values()) != targets and not snapshot.pins:
-        result.notices.append(
-            f"The sets hold {_slashed(list(result.sizes.values()))} cases instead of {_slashed(targets)}, "
-            "because twins stay together."
-        )
-    return result
+    if not cases["set"].count():
+        notices += _shortfalls(placed, targets, settings)
+    return Split(placed.select("id", "set"), "pairs", seed, settings, fractions, notices)
+
+
+def _shortfalls(placed: pl.DataFrame, targets: list[int], settings: SplitSettings) -> Iterator[str]:
+    sizes = [placed.filter(set=name).height for name in SETS]
+    if sizes != targets:
+        cause = f"{'groups' if settings.group_by else 'twins'} stay together"
+        cause = f"in a stable split no case moves until the seed changes, and {cause}" if settings.stable else cause
+        yield f"The sets hold {_slashed(sizes)} cases instead of {_slashed(targets)}, because {cause}."
+    if settings.stratify:
+        spread = placed.group_by("stratum").agg(pl.col("set").n_unique())
+        if thin := spread.filter(pl.col("set") < sum(map(bool, sizes))).height:
+            lead = words.count(thin, "value", "values")
+            yield f"{lead} of `{settings.stratify}` out of {spread.height:,} could not be put into every set."
 
 
 def check_limit(snapshot: Snapshot, cases: int) -> None:

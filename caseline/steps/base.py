@@ -47,6 +47,7 @@ class Step(ABC):
     stage: ClassVar[str]
     """Steps of one stage share their partitions, and so can share a run."""
     partitions: ClassVar[tuple[str, ...]] = ()
+    is_asset: ClassVar[bool] = True
     logic: ClassVar[int] = 1
     """Raise it when the step makes something else of the same input."""
 

@@ -31,6 +31,10 @@ class Exports(Step):
     def settings(self) -> Any:
         return self.format
 
+    def inputs(self, options: Options) -> dict[str, str]:
+        """The gate decides whether the step runs, not what it writes."""
+        return {"splits": super().inputs(options).get("splits", "")}
+
     @property
     def folder(self) -> UPath:
         return self.dataset.project.exports / self.dataset.key / self.format

@@ -6,6 +6,7 @@ from caseline import hashing
 from caseline.context import DatasetContext
 from caseline.steps.base import Step
 from caseline.steps.cases import Cases
+from caseline.steps.checks import Checks, Gate
 from caseline.steps.exports import Exports
 from caseline.steps.holdout import Holdout
 from caseline.steps.options import Options
@@ -34,8 +35,10 @@ def graph(dataset: DatasetContext) -> dict[str, Step]:
     cases = Cases(dataset, above[1:])
     holdout = Holdout(dataset, [cases])
     splits = Splits(dataset, [holdout])
-    exports = [Exports(dataset, [splits], form) for form in dataset.settings.exports]
-    return {step.name: step for step in (*traced, *above, cases, holdout, splits, *exports)}
+    gate = [step for step in [Gate(dataset, [splits, holdout])] if step.names]
+    exports = [Exports(dataset, [splits, *gate], form) for form in dataset.settings.exports]
+    checks = [step for step in [Checks(dataset, [splits, holdout, *gate])] if step.names]
+    return {step.name: step for step in (*traced, *above, cases, holdout, splits, *gate, *exports, *checks)}
 
 
 def plan(dataset: DatasetContext, options: Options) -> list[Due]:

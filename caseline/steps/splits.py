@@ -8,6 +8,7 @@ import polars as pl
 from caseline import hashing
 from caseline.cases.snapshot import Snapshot, Tally
 from caseline.exports.request import in_sets
+from caseline.quality.checks import count_moved
 from caseline.report import Report
 from caseline.settings.split import SETS
 from caseline.splits import counts, seeds
@@ -27,7 +28,12 @@ class Splits(Step):
         settings = self.dataset.settings
         pins = [(place, source.split) for place, source in enumerate(settings.tables) if source.split]
         options = settings.split.model_dump(mode="json", exclude_defaults=True, exclude=set(SETS))
-        return [options, counts.weights(settings), pins]
+        return [
+            options,
+            counts.weights(settings),
+            pins,
+            "near_duplicates" in settings.split.group_by and settings.similarity,
+        ]
 
     def inputs(self, options: Options) -> dict[str, str]:
         settings = self.dataset.settings.split
@@ -50,7 +56,11 @@ class Splits(Step):
         buffer = io.BytesIO()
         result.sets.write_parquet(buffer, compression="lz4")
         name = f"splits/{whole}.parquet"
-        files.sweep(self.folder / "splits", keep=[], older_than=3600)
+        files.sweep(
+            self.folder / "splits",
+            keep=[self.folder / old for old in (self.outcome.stamps if self.outcome else ())],
+            older_than=3600,
+        )
         tally = Tally.of(snapshot.index.filter(~pl.col("holdout")))
         report = Report(warnings=result.notices)
         if tally.pending or tally.no_input or tally.withheld:
@@ -65,12 +75,26 @@ class Splits(Step):
         return Outcome(
             versions={WHOLE: whole, **versions},
             summary=", ".join(f"{size:,} {name}" for name, size in result.sizes.items()) + f", seed {result.seed}",
-            figures={WHOLE: {"version": snapshot.version, **facts, **figures.schema(snapshot.shape)}, **shown},
+            figures={
+                WHOLE: {
+                    "version": snapshot.version,
+                    "moved": self._moved(result.sets),
+                    **facts,
+                    **figures.schema(snapshot.shape),
+                },
+                **shown,
+            },
             pinned=snapshot.version,
             stamps={name: files.write(self.folder / name, buffer.getvalue())},
             detail=result.describe(),
             report=report,
         )
+
+    def _moved(self, sets: pl.DataFrame) -> int:
+        last = self.outcome
+        if not last or last.waiting or super().flaw(last, Options()):
+            return 0
+        return count_moved(read_sets(self), sets)
 
 
 def read_sets(splits: Step) -> pl.DataFrame:

@@ -23,10 +23,13 @@ class Sensor:
             tick = definitions.resolve_sensor_def("out_of_date").evaluate_tick(context)
         self.cursor = tick.cursor
         for request in tick.run_requests:
-            definitions.resolve_job_def(request.job_name).execute_in_process(
+            subset = {
+                "asset_selection": set(request.asset_selection),
+                "asset_check_selection": set(request.asset_check_keys),
+            }
+            definitions.resolve_job_def(request.job_name).get_subset(**subset).execute_in_process(
                 {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}},
                 instance=self.instance,
-                asset_selection=request.asset_selection,
                 tags=request.tags,
                 raise_on_error=False,
             )

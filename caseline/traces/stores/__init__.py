@@ -9,7 +9,13 @@ from caseline.settings.traces import Traces
 from caseline.traces.stores.base import TraceStore
 
 # Imported on use, to keep start-up light.
-STORES = {"otlp": "OtlpFiles", "phoenix": "Phoenix", "mlflow": "Mlflow", "langfuse": "Langfuse", "langsmith": "LangSmith"}
+STORES = {
+    "otlp": "OtlpFiles",
+    "phoenix": "Phoenix",
+    "mlflow": "Mlflow",
+    "langfuse": "Langfuse",
+    "langsmith": "LangSmith",
+}
 
 
 def connect(project: ProjectContext, settings: Traces, environment: Mapping[str, str]) -> closing[TraceStore]:

@@ -1,0 +1,40 @@
+from collections.abc import Iterator
+
+import dagster as dg
+
+from assets import results, specs
+from caseline.quality.checks import CHECKS
+from caseline.steps.base import Step
+from caseline.steps.checks import Gate, card_path, findings
+from resources.store import DeltaStore
+
+
+def define(step: Step) -> dg.AssetsDefinition:
+    label, blocking = step.label, isinstance(step, Gate)
+    checks = [
+        dg.AssetCheckSpec(key.name, asset=key.asset_key, description=CHECKS[key.name][1], blocking=blocking)
+        for key in specs.check_keys(step)
+    ]
+    severity = dg.AssetCheckSeverity.ERROR if blocking else dg.AssetCheckSeverity.WARN
+
+    # Checks that only warn come last in their run, so that the search for near-duplicates holds up no export.
+    @dg.multi_asset_check(
+        name=specs.op_name(step), specs=checks, can_subset=True, op_tags={"dagster/priority": "0" if blocking else "-1"}
+    )
+    def split_checks(context: dg.AssetCheckExecutionContext, store: DeltaStore) -> Iterator[dg.AssetCheckResult]:
+        built = results.update(context, store, label)
+        found = findings(built and built[1])
+        card = {"card": dg.MetadataValue.path(str(card_path(built[0].dataset)))} if built else {}
+        for key in sorted(context.selected_asset_check_keys, key=lambda key: key.name):
+            if finding := found.get(key.name):
+                shown = results.metadata({"count": finding.count, **finding.facts, "examples": finding.examples})
+                yield dg.AssetCheckResult(
+                    asset_key=key.asset_key,
+                    check_name=key.name,
+                    passed=finding.passed,
+                    severity=severity,
+                    description=finding.message,
+                    metadata=shown | card,
+                )
+
+    return split_checks

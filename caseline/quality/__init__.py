@@ -1,0 +1,1 @@
+"""Near-duplicates, the checks and the dataset card."""

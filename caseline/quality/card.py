@@ -1,0 +1,52 @@
+"""A dataset on one HTML page that needs no other file. It shows no holdout case."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import jinja2
+import polars as pl
+
+from caseline.cases.snapshot import Snapshot, Tally
+from caseline.quality.subject import Finding, Subject
+from caseline.settings.split import SETS
+from caseline.store.history import MAKES_VERSION
+
+_POINTS = 300
+_LABELS = 100
+
+
+def render(subject: Subject, split: Mapping[str, Any], findings: Mapping[str, Finding]) -> bytes:
+    snapshot, balance = subject.snapshot, subject.balance
+    pages = jinja2.Environment(loader=jinja2.PackageLoader("caseline.quality", "."), autoescape=True, trim_blocks=True)
+    pages.filters["number"] = "{:,}".format
+    sets = [name for name in SETS if subject.sizes[name]]
+    labels = [] if balance is None else balance.head(_LABELS).to_dicts()
+    leaks = [findings[name] for name in ("twin_leakage", "near_duplicate_leakage") if name in findings]
+    pairs = {pair["case"]: pair for finding in leaks for pair in finding.examples}
+    page = pages.get_template("card.html").render(
+        dataset=snapshot.dataset,
+        version=snapshot.version,
+        split=split,
+        total=snapshot.index.height,
+        sizes=subject.sizes,
+        tally=Tally.of(snapshot.index.filter(holdout=False)),
+        findings=findings,
+        severities=snapshot.settings.severities,
+        sets=sets,
+        labels=labels,
+        more_labels=0 if balance is None else balance.height - len(labels),
+        widest=max((label[name] / subject.sizes[name] for label in labels for name in sets), default=1),
+        growth=_growth(snapshot),
+        pairs=list(pairs.values()),
+    )
+    return page.encode()
+
+
+def _growth(snapshot: Snapshot) -> list[tuple[int, int]]:
+    """The number of cases at evenly spread versions."""
+    rows = snapshot.history.rows.filter(MAKES_VERSION, pl.col("version") <= snapshot.version).select(
+        "version", "change"
+    )
+    steps = (pl.col("change") == "add").cast(pl.Int64) - (pl.col("change") == "remove").cast(pl.Int64)
+    counts = rows.sort("version").select("version", cases=steps.cum_sum()).collect()
+    return [(0, 0), *counts.gather_every(counts.height // _POINTS + 1).rows(), *counts.tail(1).rows()]

@@ -1,0 +1,103 @@
+"""Checks of a dataset's answers, repeats and sizes."""
+
+import math
+
+import polars as pl
+
+from caseline import cells, words
+from caseline.quality.subject import EXAMPLES, SHOWABLE, Finding, Subject
+from caseline.settings.split import SETS
+
+_LEAST_TEST = 100
+_DEVIATIONS = 3
+
+
+def conflicting_labels(subject: Subject) -> Finding:
+    answered = _twins(subject).drop_nulls("expected")
+    conflicts = answered.filter(pl.col("expected").n_unique().over("twin") > 1)
+    if not (number := conflicts["twin"].n_unique()):
+        return Finding(True, 0, "No twins have different answers.")
+    lead = words.count(number, "group of twins has", "groups of twins have")
+    return Finding(
+        False, number, f"{lead} different answers, so no model can pass them all.", _groups(subject, conflicts)
+    )
+
+
+def duplicates(subject: Subject) -> Finding:
+    twins = _twins(subject)
+    if not (number := twins.height - twins["twin"].n_unique()):
+        return Finding(True, 0, "No case repeats another's input.")
+    lead = words.count(number, "case repeats", "cases repeat")
+    return Finding(
+        False, number, f"{lead} another's input, which then weighs more in a score.", _groups(subject, twins)
+    )
+
+
+def label_balance(subject: Subject) -> Finding:
+    """A class is skewed in a set if chance would put it that far off about once in 370 times."""
+    if subject.balance is None:
+        return Finding(True, 0, "The answers are not labels, so there is no balance to check.")
+    total = int(subject.balance["total"].sum())
+    problems = []
+    for label in subject.balance.to_dicts():
+        for name in SETS:
+            size, share = subject.sizes[name], label["total"] / total
+            spread = math.sqrt(size * share * (1 - share) * (1 - size / total))
+            if size and (not label[name] or abs(label[name] - size * share) > _DEVIATIONS * spread + 1):
+                problem = "skewed" if label[name] else "missing"
+                problems.append(
+                    {
+                        "label": label["label"],
+                        "set": name,
+                        "problem": problem,
+                        "cases": label[name],
+                        "expected": round(size * share, 1),
+                    }
+                )
+    if not problems:
+        return Finding(True, 0, f"All {subject.balance.height:,} labels are in each set in about their share.")
+    number = len({problem["label"] for problem in problems})
+    remedy = "" if subject.snapshot.settings.split.stratify else " `stratify: label` evens that out."
+    lead = words.count(number, "label is", "labels are")
+    return Finding(False, number, f"{lead} missing from a set or skewed in one.{remedy}", problems[:EXAMPLES])
+
+
+def test_size(subject: Subject) -> Finding:
+    if not (size := subject.sizes["test"]):
+        return Finding(
+            subject.snapshot.mode == "single", 0, "There is no test set, so scores come from cases that tuning sees."
+        )
+    margin = 1.96 * 0.5 / math.sqrt(size + 1.96**2)  # Wilson's interval at a pass rate of one half, its widest.
+    cases = words.count(size, "test case")
+    message = f"A pass rate on {cases} has a margin of error of up to ±{margin * 100:.0f} points (95%)."
+    remedy = f" {_LEAST_TEST} cases allow ±10." * (size < _LEAST_TEST)
+    return Finding(size >= _LEAST_TEST, size, message + remedy, facts={"margin": round(margin, 4)})
+
+
+def moved_cases(subject: Subject) -> Finding:
+    if not subject.moved:
+        return Finding(True, 0, "No case has moved between train and test.")
+    lead = words.count(subject.moved, "case has", "cases have")
+    message = (
+        f"{lead} moved between train and test since the split before. With `stable: true` only a new seed moves cases."
+    )
+    return Finding(False, subject.moved, message)
+
+
+def _twins(subject: Subject) -> pl.DataFrame:
+    return subject.cases.filter(pl.col("twin").is_not_null(), pl.col("twin").is_duplicated())
+
+
+def _groups(subject: Subject, twins: pl.DataFrame) -> list[dict[str, str]]:
+    groups = (
+        twins.filter(SHOWABLE).sort("id").group_by("twin", maintain_order=True).agg("id", "expected").head(EXAMPLES)
+    )
+    inputs = subject.inputs(groups["id"].list.first())
+    return [
+        {
+            "cases": words.listing(ids, 5),
+            "input": inputs[ids[0]],
+            "answers": words.listing((words.shorten(cells.plain(answer), 60) or "(pending)" for answer in answers), 5),
+        }
+        for _, ids, answers in groups.rows()
+    ]

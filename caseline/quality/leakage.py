@@ -1,0 +1,100 @@
+"""Checks that no case which judges a model has a match among those that tune it."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from caseline import words
+from caseline.cases.snapshot import Snapshot
+from caseline.errors import CaselineError
+from caseline.quality.subject import EXAMPLES, SHOWABLE, Finding, Subject
+from caseline.splits.split import split
+
+
+def twin_leakage(subject: Subject) -> Finding:
+    cases = _placed(subject).filter(pl.col("twin").is_duplicated()).with_columns(node="twin")
+    links = cases.select(a=pl.col("node").unique()).with_columns(b="a", similarity=1.0)
+    return _leaks(
+        subject, cases, links, "a twin", "They are pinned apart, or an edit made them twins in a stable split."
+    )
+
+
+def near_duplicate_leakage(subject: Subject) -> Finding:
+    from caseline.quality import near  # Its libraries are slow to import.
+
+    snapshot = subject.snapshot
+    matches = near.search(snapshot.fetch(snapshot.index, ["input"]), snapshot.shape, snapshot.settings.similarity or 1)
+    cases = _placed(subject).join(matches.nodes, on="twin")
+    remedy = "`group_by: near_duplicates` keeps each cluster in one set." * (
+        "near_duplicates" not in snapshot.settings.split.group_by
+    )
+    finding = _leaks(subject, cases, matches.links, "a near-duplicate", remedy)
+    finding = replace(finding, facts=finding.facts | {"complete": matches.complete})
+    return (
+        finding if matches.complete else replace(finding, passed=False, message=f"{finding.message} {near.INCOMPLETE}")
+    )
+
+
+def held_out(subject: Subject) -> Finding:
+    """Compares with each test set's test cases and holdout."""
+    dataset = subject.snapshot.dataset
+    judging = []
+    for key in dataset.settings.test_sets:
+        try:
+            other = Snapshot(dataset.project.dataset(key))
+            tested = other.index.filter(pl.col("holdout") | pl.col("id").is_in(split(other).ids("test").implode()))
+        except CaselineError as error:
+            return Finding(False, 0, f"The test set `{key}` cannot be compared. {error}")
+        judging.append(tested.select("twin", test_set=pl.lit(key), hidden="holdout"))
+    shared = subject.cases.join(pl.concat(judging), on="twin").sort("id")
+    if shared.is_empty():
+        return Finding(True, 0, f"No case is shared with {words.listing(dataset.settings.test_sets)}.")
+    number = shared["id"].n_unique()
+    return Finding(
+        False,
+        number,
+        f"{words.count(number, 'case is', 'cases are')} also in the evaluation part of "
+        f"{words.listing(shared['test_set'].unique().sort())}. Remove them from this training set.",
+        shared.filter(SHOWABLE, ~pl.col("hidden"))
+        .select("test_set", case="id")
+        .unique(maintain_order=True)
+        .head(EXAMPLES)
+        .to_dicts(),
+    )
+
+
+def _placed(subject: Subject) -> pl.DataFrame:
+    return subject.cases.select("id", "twin", "place").drop_nulls()
+
+
+def _leaks(subject: Subject, cases: pl.DataFrame, links: pl.DataFrame, match: str, remedy: str) -> Finding:
+    """The cases that have a match in an earlier place, each with its closest."""
+    earliest = cases.sort("place", "id").unique("node", keep="first").select(b="node", match="id", match_place="place")
+    offers = links.join(earliest, on="b").sort("similarity", "match", descending=[True, False])
+    offers = offers.unique(["a", "match_place"], keep="first")
+    leaks = cases.join(offers, left_on="node", right_on="a").filter(pl.col("match_place") < pl.col("place"))
+    leaks = leaks.sort("similarity", "id", "match", descending=[True, False, False]).unique(
+        "id", keep="first", maintain_order=True
+    )
+    counts = {name: leaks.filter(place=name).height for name in ("val", "test", "holdout")}
+    if leaks.is_empty():
+        return Finding(True, 0, f"No val, test or holdout case has {match} on its tuning side.", facts=counts)
+    # A dev case that matches a holdout case would give it away, so neither is shown.
+    shown = leaks.filter(pl.col("place") != "holdout").head(EXAMPLES)
+    inputs = subject.inputs(pl.concat([shown["id"], shown["match"]]))
+    examples = [
+        {
+            "case": leak["id"],
+            "set": leak["place"],
+            "input": inputs.get(leak["id"], ""),
+            "match": leak["match"],
+            "match_set": leak["match_place"],
+            "match_input": inputs.get(leak["match"], ""),
+            "similarity": round(leak["similarity"], 2),
+        }
+        for leak in shown.to_dicts()
+    ]
+    where = ", ".join(f"{number:,} in {name}" for name, number in counts.items() if number)
+    lead = words.count(leaks.height, "case has", "cases have")
+    message = f"{lead} {match} on the tuning side ({where}). {remedy if shown.height else ''}"
+    return Finding(False, leaks.height, message.strip(), examples, counts)

@@ -1,0 +1,70 @@
+"""What the checks and the card look at."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import polars as pl
+
+from caseline import cells, words
+from caseline.cases.snapshot import Snapshot
+from caseline.rows import labels
+from caseline.settings.split import SETS
+
+PLACES = pl.Enum([*SETS, "holdout"])
+"""In the order from tuning to judging."""
+SHOWABLE = ~pl.col("holdout") & ~pl.col("withheld")
+EXAMPLES = 20
+
+
+@dataclass(frozen=True)
+class Finding:
+    passed: bool
+    count: int
+    message: str
+    examples: list[dict[str, Any]] = field(default_factory=list)
+    """Never of a holdout case."""
+    facts: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass
+class Subject:
+    snapshot: Snapshot
+    sets: pl.DataFrame
+    """The split's `id` and `set`."""
+    moved: int = 0
+
+    @cached_property
+    def cases(self) -> pl.DataFrame:
+        """The index with `expected`, and with `place` for the cases that are in a set or in the holdout."""
+        placed = self.sets.select("id", place=pl.col("set").cast(pl.String).cast(PLACES))
+        cases = self.snapshot.fetch(self.snapshot.index, ["expected"]).join(
+            placed, on="id", how="left", maintain_order="left"
+        )
+        return cases.with_columns(place=pl.when("holdout").then(pl.lit("holdout", PLACES)).otherwise("place"))
+
+    @cached_property
+    def sizes(self) -> dict[str, int]:
+        return {name: int((self.cases["place"] == name).sum()) for name in PLACES.categories}
+
+    @cached_property
+    def balance(self) -> pl.DataFrame | None:
+        """Each label's `total` and its number in each set, commonest first. None if the answers are free text."""
+        split = self.cases.filter(pl.col("place") != "holdout")
+        if (
+            not (self.snapshot.settings.labels or labels.are_classes(split["expected"]))
+            or not split["expected"].count()
+        ):
+            return None
+        counts = split.group_by("expected").agg(
+            total=pl.len(), **{name: (pl.col("place") == name).sum() for name in SETS}
+        )
+        counts = counts.sort("total", "expected", descending=[True, False])
+        return counts.with_columns(
+            label=pl.Series([words.shorten(cells.plain(cell), 60) for cell in counts["expected"]])
+        )
+
+    def inputs(self, ids: pl.Series) -> dict[str, str]:
+        """The start of each of these cases' inputs, if it may be shown."""
+        found = self.snapshot.fetch(self.cases.filter(SHOWABLE, pl.col("id").is_in(ids.implode())), ["input"])
+        return {id_: words.shorten(cells.plain(given), 600) for id_, given in found.select("id", "input").rows()}

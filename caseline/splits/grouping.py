@@ -1,0 +1,82 @@
+"""Which cases must share a set, and which stratum each belongs to."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from caseline import cells, words
+from caseline.cases.snapshot import Snapshot
+from caseline.errors import SettingsError
+
+
+def column(snapshot: Snapshot, cases: pl.DataFrame, name: str, setting: str) -> pl.Series:
+    """The cases' values of `label`, `failure_class`, an input or an item of metadata. An empty one is null."""
+    shape = snapshot.shape
+    if name in ("label", shape.output):
+        values = snapshot.fetch(cases, ["expected"])["expected"]
+        return values.alias("value")
+    if name == "failure_class":
+        return snapshot.fetch(cases, [name])[name].alias("value")
+    part = "input" if name in shape.inputs else "metadata"
+    objects = snapshot.fetch(cases, [part])[part]
+    values = cells.member(objects, name)
+    if not values.count():
+        known = ["label", "failure_class", *shape.inputs, *cells.split(objects[0])]
+        raise SettingsError(
+            f"`{setting}: {name}` names no column of `{snapshot.dataset.key}`. It has {words.listing(known)}."
+        )
+    return values.to_frame("value").select(cells.as_string(pl.first().replace(['""', "null"], None))).to_series()
+
+
+def groups(snapshot: Snapshot, cases: pl.DataFrame, most: int, notices: list[str]) -> pl.Series:
+    """Twins always share a group. `most` is the size of the largest set."""
+    settings = snapshot.settings
+    names = [name for name in settings.split.group_by if name != "near_duplicates"]
+    if not settings.split.group_by:
+        return cases["twin"]
+    keys = [cases["twin"], *(column(snapshot, cases, name, "group_by") for name in names)]
+    if len(names) < len(settings.split.group_by) and settings.similarity:
+        keys.append(_clusters(snapshot, cases, settings.similarity, most, notices))
+    places = pl.int_range(cases.height, eager=True)
+    links = [
+        pl.DataFrame({"key": key, "a": places}).drop_nulls().select("a", b=pl.col("a").min().over("key"))
+        for key in keys
+    ]
+    found = _components(cases.height, links)
+    sizes = found.value_counts()["count"]
+    if (large := sizes.filter(sizes > most)).len():
+        notices.append(
+            f"A group of {large[0]:,} cases is larger than any set should be. It stays together, so the sizes are off."
+        )
+    return found
+
+
+def _clusters(snapshot: Snapshot, cases: pl.DataFrame, least: float, most: int, notices: list[str]) -> pl.Series:
+    from caseline.quality import near  # Its libraries are slow to import.
+
+    dev = snapshot.fetch(snapshot.index.filter(~pl.col("holdout")), ["input"])
+    matches = near.search(dev, snapshot.shape, least)
+    if not matches.complete:
+        notices.append(near.INCOMPLETE)
+    nodes = cases.select("twin").join(matches.nodes, on="twin", maintain_order="left")["node"]
+    pairs = matches.pairs.filter(pl.col("a").is_in(nodes.implode()), pl.col("b").is_in(nodes.implode()))
+    clusters = (
+        _components(matches.nodes.height, [pairs])[nodes]
+        .to_frame("cluster")
+        .with_columns(size=pl.len().over("cluster"))
+    )
+    if chained := clusters.filter(pl.col("size") > most).height:
+        notices.append(
+            f"{chained:,} of {cases.height:,} cases form clusters of near-duplicates that are too large for any set, "
+            "as when inputs are made of a few words. They are split like other cases, so near-duplicates cross sets. "
+            "If similar words do not mean similar cases here, set `near_duplicates: false`."
+        )
+    return clusters.select(pl.when(pl.col("size") <= most).then("cluster")).to_series()
+
+
+def _components(size: int, links: Sequence[pl.DataFrame]) -> pl.Series:
+    from scipy.sparse import coo_array, csgraph
+
+    edges = pl.concat(frame.select("a", "b", weight=1.0) for frame in links)
+    graph = coo_array((edges["weight"].to_numpy(), (edges["a"].to_numpy(), edges["b"].to_numpy())), shape=(size, size))
+    return pl.Series("group", csgraph.connected_components(graph, directed=False)[1])

@@ -1,0 +1,77 @@
+"""The search for near-duplicates."""
+
+import itertools
+import json
+import random
+import re
+import unicodedata
+
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from caseline.cases.shape import Shape
+from caseline.quality import near
+from caseline.quality.near import join
+
+TEMPLATE = " ".join(f"rule{n}" for n in range(150))
+
+
+def pairs(inputs, least=0.8):
+    cases = pl.DataFrame({"input": [json.dumps({"input": given}, separators=",:") for given in inputs]})
+    matches = near.search(cases.with_columns(twin=pl.int_range(pl.len()), holdout=False), Shape(), least)
+    found = matches.links.join(matches.nodes, left_on="a", right_on="node").join(
+        matches.nodes, left_on="b", right_on="node"
+    )
+    assert matches.complete
+    return {(a, b) for a, b in found.select("twin", "twin_right").rows() if a < b}
+
+
+def brute_force(inputs, least):
+    sets = [set(re.findall(r"\w+", unicodedata.normalize("NFKC", text).casefold())) for text in inputs]
+    every = itertools.combinations(enumerate(sets), 2)
+    return {(i, j) for (i, a), (j, b) in every if a and len(a & b) / len(a | b) >= least}
+
+
+@settings(max_examples=60)
+@given(
+    st.integers(0, 10**6), st.sampled_from([0.5, 0.7, 0.8, 0.9, 1]), st.sampled_from([6, 40, 500]), st.integers(0, 90)
+)
+def test_it_agrees_with_brute_force(seed, least, vocabulary, longest):
+    draw = random.Random(seed)
+    words = ["ß", "SS", "ﬁ", "É", *(f"w{n}" for n in range(vocabulary))]
+    inputs = []
+    for _ in range(15):
+        base = draw.choices(words, k=draw.randint(0, longest))
+        for _ in range(3):
+            changed = [word for word in base if draw.random() > 0.05] + draw.choices(words, k=draw.randint(0, 3))
+            inputs.append(draw.choice([" ", ", "]).join(draw.sample(changed, len(changed))))
+    assert pairs(inputs, least) == brute_force(inputs, least)
+
+
+@pytest.mark.parametrize("count", [6, 300])
+def test_a_shared_template_is_no_match(count):
+    questions = [f"{n} is topic{n} with thing{n} and item{n} or part{n} case{n}" for n in range(count)]
+    questions.append(questions[0] + " please")
+    assert pairs([f"{TEMPLATE} {question} {TEMPLATE}" for question in questions]) == {(0, count)}
+
+
+def test_a_chat_is_compared_without_its_system_prompt():
+    chats = [
+        [{"role": "system", "content": TEMPLATE}, {"role": "user", "content": text}] for text in ("a b", "c d", "B, a")
+    ]
+    assert pairs(chats) == {(0, 2)}
+
+
+def test_scripts_without_spaces_go_by_pairs_of_characters():
+    order = "先週注文した商品がまだ届いていないので配送状況を確認してください"
+    assert pairs([order, "返金の手続きを教えてください", order + "ね", "", "?"]) == {(0, 2)}
+
+
+def test_a_search_that_is_cut_short_says_so(bench, cli, monkeypatch):
+    monkeypatch.setattr(join, "MOST_CANDIDATES", 0)
+    bench.upload([{"q": f"a b c d e f g h i {n}", "a": "x"} for n in range(9)])
+    bench.load()
+    found = cli("check", "d", "--json").json["checks"]["near_duplicate_leakage"]
+    assert not found["complete"] and not found["passed"] and "stopped early" in found["message"]
