@@ -12,7 +12,7 @@ def measure(bench: Bench) -> None:
         rows = bench.folder / "planted.csv"
         run(script("plant_copies", projects.rows(bench, 200_000), rows, template))
         _compare(bench, name, projects.dataset(rows, split={"seed": 7, "stable": False}))
-        if not template:  # With the template, every input lands in the same buckets, and LSH takes hours.
+        if not template:  # With the template, MinHash measures the template, not the question.
             show("  rensa: MinHash, LSH and verifying", bench.median(script("minhash", rows)))
 
 

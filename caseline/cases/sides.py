@@ -8,7 +8,7 @@ from caseline.errors import ConflictError
 from caseline.store.history import History
 
 
-def assign(new: pl.DataFrame, history: History, share: int) -> pl.DataFrame:
+def assign(new: pl.DataFrame, history: History, share: int, edited: pl.DataFrame | None = None) -> pl.DataFrame:
     """Fill `holdout` for cases that are being added.
 
     A value that is there already is a wish, as from a pinned source or an imported record. An id's past side
@@ -16,6 +16,8 @@ def assign(new: pl.DataFrame, history: History, share: int) -> pl.DataFrame:
     """
     pinned = pl.col("pinned") if "pinned" in new.columns else pl.lit(False)
     past = history.rows.select("id", "twin", "holdout").filter(pl.col("id").is_not_null()).collect()
+    if edited is not None:  # What the same batch makes of other cases counts too.
+        past = pl.concat([past, edited.select(past.columns)])
     if not (share or past["holdout"].any() or new["holdout"].any()):
         return new.with_columns(holdout=False)
     rows = new.select("id", "twin", wish="holdout", pinned=pinned).join(

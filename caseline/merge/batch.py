@@ -176,8 +176,8 @@ class Merge:
         similarity = self.dataset.settings.similarity
         if share and similarity and removed.height and _same_keys(work.shape, self.history.state.shape or work.shape):
             added = keep_sides(added, removed, work.shape, similarity)
-        added = sides.assign(added.with_columns(pinned=pinned), self.history, share).drop("pinned")
         others = changes.filter(~new)
+        added = sides.assign(added.with_columns(pinned=pinned), self.history, share, others).drop("pinned")
         return pl.concat([others, added]) if others.height else added
 
     def _state(self, name: str, load: Load, work: Reconciliation) -> SourceState:

@@ -93,3 +93,12 @@ def test_a_dev_case_edited_into_a_twin_of_the_holdout_is_withheld(bench, cli):
     exported = cli("export", "d", "--format", "risicare", "--cases", "all")
     assert "1 is a twin of a holdout case" in exported.err
     assert dev not in [case["id"] for case in exported.lines]
+
+
+def test_a_new_case_follows_a_twin_that_the_same_load_makes(bench):
+    dev, drawn_for_holdout = some_id(False), some_id(True)
+    bench.upload([{"id": dev, "q": "old", "a": "x"}], WITH_ID, holdout=50)
+    bench.load()
+    bench.write([{"id": id_, "q": "new", "a": "x"} for id_ in (dev, drawn_for_holdout)])
+    bench.load()
+    assert bench.sides() == {dev: False, drawn_for_holdout: False}

@@ -1,0 +1,1 @@
+"""Eval runs: their trials, scores and looks, and copies of their cases."""

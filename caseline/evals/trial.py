@@ -1,0 +1,17 @@
+"""One attempt at one case."""
+
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Trial:
+    case_id: str
+    answer: Any
+    passed: bool
+    score: float | None = None
+    predicted: Any = None
+    """The predicted label, if it is not the answer itself."""
+    trace_id: str | None = None
+    id: str | None = None
+    """A trial that is sent again with the same id is stored once."""
