@@ -5,7 +5,7 @@ import polars as pl
 from caseline import cells
 from caseline.cases.shape import Shape
 from caseline.exports.formats import chat, fields
-from caseline.exports.formats.base import Format, LoadImage
+from caseline.exports.formats.base import STAMP_KEY, Format, LoadImage
 
 # The colon after a column's name can complete a marker, so a key that ends in the rest of one counts.
 _MARKER = r'\[DEEPEVAL:(?:IMAGE|PDF)"?:'
@@ -19,6 +19,8 @@ from deepeval.dataset import EvaluationDataset, Golden
 
 HERE = Path(__file__).resolve().parent
 FILES = {files!a}
+# Pass `metadata=golden.additional_metadata` to each test case: it tells `caseline eval import` which version was run.
+METADATA = {metadata!a}
 
 
 def load(file):
@@ -27,6 +29,7 @@ def load(file):
     # DeepEval looks for images in the working directory.
     anchored = f"[DEEPEVAL:IMAGE:{{(HERE / 'images').as_uri()}}/"
     for golden in dataset.goldens:
+        golden.additional_metadata.update(METADATA)
         if isinstance(golden, Golden):
             golden.input = golden.input.replace("[DEEPEVAL:IMAGE:images/", anchored)
     return dataset
@@ -58,8 +61,8 @@ def unsupported(cases: pl.DataFrame, shape: Shape) -> pl.Series:
     return in_input | fields.answer(cases, shape).str.contains(_MARKER).fill_null(False)
 
 
-def runners(files: list[str], cases: pl.DataFrame, shape: Shape) -> dict[str, str]:
-    return {"caseline_goldens.py": _LOADER.format(files=files)}
+def runners(files: list[str], cases: pl.DataFrame, shape: Shape, stamp: str = "") -> dict[str, str]:
+    return {"caseline_goldens.py": _LOADER.format(files=files, metadata={STAMP_KEY: stamp} if stamp else {})}
 
 
 def _conversations(inputs: pl.Series, chats: pl.Series, shape: Shape) -> dict[str, pl.Expr]:

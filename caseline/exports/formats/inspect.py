@@ -9,7 +9,7 @@ import polars as pl
 from caseline import cells
 from caseline.cases.shape import Shape
 from caseline.exports.formats import chat, fields, names
-from caseline.exports.formats.base import Format, LoadImage
+from caseline.exports.formats.base import STAMP_KEY, Format, LoadImage
 
 _HEADER = '''"""`inspect eval caseline_task.py --model MODEL` runs every task. Add `@NAME` for one."""
 
@@ -21,15 +21,17 @@ from inspect_ai.scorer import match
 from inspect_ai.solver import generate
 
 HERE = Path(__file__).resolve().parent
+# Keep this in each task: it tells `caseline eval import` which version was run.
+METADATA = {metadata!a}
 '''
 _TASK = """
 
 @task
 def {name}():
     dataset = json_dataset(str(HERE / {file!a}))
-    return Task(dataset=dataset, solver=generate(), scorer=match("exact"))
+    return Task(dataset=dataset, solver=generate(), scorer=match("exact"), metadata=METADATA)
 """
-_TAKEN = {*keyword.kwlist, "Path", "Task", "task", "json_dataset", "match", "generate", "HERE", "str"}
+_TAKEN = {*keyword.kwlist, "Path", "Task", "task", "json_dataset", "match", "generate", "HERE", "METADATA", "str"}
 
 
 def lines(cases: pl.DataFrame, shape: Shape, load_image: LoadImage) -> pl.Series:
@@ -47,9 +49,9 @@ def lines(cases: pl.DataFrame, shape: Shape, load_image: LoadImage) -> pl.Series
     )
 
 
-def runners(files: list[str], cases: pl.DataFrame, shape: Shape) -> dict[str, str]:
+def runners(files: list[str], cases: pl.DataFrame, shape: Shape, stamp: str = "") -> dict[str, str]:
     tasks = [_TASK.format(name=name, file=file) for file, name in names.file_identifiers(files, _TAKEN).items()]
-    return {"caseline_task.py": _HEADER + "".join(tasks)}
+    return {"caseline_task.py": _HEADER.format(metadata={STAMP_KEY: stamp} if stamp else {}) + "".join(tasks)}
 
 
 def _sample_id(case_id: pl.Expr) -> pl.Expr:
