@@ -1,0 +1,110 @@
+"""An Inspect log, as an `.eval` archive or as one JSON document."""
+
+import math
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any
+
+import msgspec
+
+from caseline.evals.results.archive import SIGNATURE, Archive
+from caseline.evals.results.base import Findings, Marks, mean, verdict
+from caseline.evals.results.file import ResultsFile
+
+_HEADERS = ("header.json", "_journal/start.json")  # An eval that was stopped may have only the second.
+_GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
+_WORDS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
+
+
+class _Score(msgspec.Struct):
+    value: Any = None
+    answer: str | None = None
+
+
+class _Part(msgspec.Struct):
+    text: str | None = None
+
+
+class _Message(msgspec.Struct):
+    content: str | list[_Part] = ""
+
+
+class _Choice(msgspec.Struct):
+    message: _Message
+
+
+class _Output(msgspec.Struct):
+    completion: str | None = None
+    choices: list[_Choice] = []
+
+
+class _Sample(msgspec.Struct):
+    output: _Output | None = None
+    scores: dict[str, _Score] | None = None
+    metadata: Marks | None = None
+
+
+class _Eval(msgspec.Struct):
+    created: datetime
+    metadata: Marks | None = None
+
+
+class _Log(msgspec.Struct):
+    eval: _Eval
+    samples: list[_Sample] | None = None
+
+
+def read(file: ResultsFile) -> Findings | None:
+    if file.data.startswith(SIGNATURE):
+        return _read_archive(file)
+    if not {"eval", "plan"} <= file.members.keys():
+        return None
+    log = file.decode(file.data, _Log)
+    return _findings(log.eval, log.samples or ())
+
+
+def _read_archive(file: ResultsFile) -> Findings | None:
+    archive = Archive(file)
+    header = next((name for name in _HEADERS if name in archive.members), None)
+    if header is None:
+        return None
+    names = [name for name in archive.members if name.startswith("samples/") and name.endswith(".json")]
+    archive.check_size([header, *names])
+    samples = (file.decode(archive.read(name), _Sample, f"sample {number}") for number, name in enumerate(names, 1))
+    return _findings(file.decode(archive.read(header), _Log, "header").eval, samples)
+
+
+def _findings(header: _Eval, samples: Iterable[_Sample]) -> Findings:
+    found = Findings(header.created)
+    found.note_stamp(header.metadata)
+    for sample in samples:
+        scores = sample.scores or {}
+        found.metrics.update(scores)
+        numbers = [_number(value) for score in scores.values() for value in _values(score.value)]
+        passed = verdict(None if number is None else number >= 1 for number in numbers)
+        predicted = next((score.answer for score in scores.values() if score.answer is not None), None)
+        found.add(sample.metadata, _text(sample.output or _Output()), passed, mean(numbers), predicted)
+    return found
+
+
+def _values(value: Any) -> Iterable[Any]:
+    if isinstance(value, dict):
+        return value.values()
+    return value if isinstance(value, list) else [value]
+
+
+def _number(value: Any) -> float | None:
+    if isinstance(value, str):
+        value = _GRADES.get(value, _WORDS.get(value.lower(), value))
+    try:
+        number = float(value)
+    except (TypeError, ValueError, OverflowError):
+        return None
+    return number if math.isfinite(number) else None
+
+
+def _text(output: _Output) -> str | None:
+    if output.completion or not output.choices:
+        return output.completion
+    content = output.choices[0].message.content
+    return content if isinstance(content, str) else "\n".join(part.text for part in content if part.text)
