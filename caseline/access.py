@@ -17,13 +17,16 @@ class Actor:
     role: Role = "owner"
     is_key: bool = False
     """A key is a member that cannot see the holdout."""
+    token: str | None = None
+    """The id of the token that they came with. Unlike its name, it is never given out again."""
 
     def has(self, role: Role) -> bool:
         return ROLES.index(self.role) >= ROLES.index(role)
 
     def require(self, role: Role, action: str) -> None:
         if not self.has(role):
-            raise NotAllowedError(f"A {'key' if self.is_key else self.role} cannot {action}. Ask an admin.")
+            who = "A key" if self.is_key else f"The role `{self.role}`"
+            raise NotAllowedError(f"{who} cannot {action}. That takes the role `{role}`.")
 
 
 PIPELINE = Actor("pipeline", "member", is_key=True)

@@ -1,5 +1,6 @@
 """A client for other tools' JSON APIs. It retries, and its errors are plain, stable and free of secrets."""
 
+import json
 import logging
 import ssl
 import time
@@ -27,9 +28,17 @@ sleep = time.sleep
 class ServiceError(CaselineError):
     """A service cannot be reached, or refused a request."""
 
-    def __init__(self, message: str, status: int | None = None) -> None:
+    def __init__(self, message: str, status: int | None = None, body: bytes = b"") -> None:
         super().__init__(message)
         self.status = status
+        self._body = body
+
+    @property
+    def detail(self) -> str | None:
+        """The service's own message. Only Caseline's is known to be free of secrets."""
+        with suppress(ValueError, KeyError, TypeError):
+            return str(json.loads(self._body)["detail"])
+        return None
 
 
 class Client:
@@ -74,8 +83,9 @@ class Client:
                 ).raise_for_status()
             )
         except FAILURES as error:
-            status = error.response.status_code if isinstance(error, httpx.HTTPStatusError) else None
-            raise ServiceError(f"{self._who} failed: {cause(error)}. {self._remedy(status)}", status) from None
+            refused = isinstance(error, httpx.HTTPStatusError) and error.response
+            status, reply = (refused.status_code, refused.content) if refused else (None, b"")
+            raise ServiceError(f"{self._who} failed: {cause(error)}. {self._remedy(status)}", status, reply) from None
         try:
             return response.json()
         except (ValueError, RecursionError):

@@ -4,8 +4,11 @@ import shutil
 from importlib.util import find_spec
 from pathlib import Path
 
-from caseline.context import ProjectContext
+from upath import UPath
+
+from caseline.context import ProjectContext, slug
 from caseline.errors import ConflictError
+from caseline.store import files
 
 _IGNORED = (".caseline/", "store/", "exports/", "downloads/")
 _SETTINGS = """\
@@ -28,10 +31,14 @@ def init(project: ProjectContext) -> None:
     _ = project.store
 
 
-def new_dataset(project: ProjectContext, key: str) -> None:
-    """Write the file of a dataset with no sources, unless there is one."""
-    if not (path := project.file(key)).exists():
-        path.write_text("split: {stable: true}\n")
+def new_dataset(project: ProjectContext, key: str) -> bool:
+    """Write the file of a dataset with no sources. Returns False if there is one."""
+    if (path := project.file(key)).exists():
+        return False
+    if clash := next((other for other in project.files() if slug(other).lower() == slug(key).lower()), None):
+        raise ConflictError(f"Dagster cannot tell `{key}` from the dataset `{clash}`. Choose another key.")
+    files.create_once(UPath(path), b"split: {stable: true}\n")
+    return True
 
 
 def copy_example(project: ProjectContext) -> None:

@@ -1,6 +1,7 @@
 """Cases as users read them."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 import polars as pl
@@ -9,13 +10,13 @@ from caseline import cells
 from caseline.access import Actor
 from caseline.cases.snapshot import Snapshot
 from caseline.errors import NotFoundError
-from caseline.store import evidence
+from caseline.store import evidence, images
 
 FIELDS = (
     *("id", "input", "expected", "metadata", "failure_class", "evidence", "trace_id", "source", "release"),
     *("prompt", "added", "holdout", "version", "from_evidence"),
 )
-JSON_FIELDS = ("input", "expected", "metadata", "source", "prompt")
+JSON_FIELDS = ("input", "expected", "metadata", "source", "prompt", "answer", "predicted")
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,20 @@ def read(snapshot: Snapshot, index: pl.DataFrame) -> pl.DataFrame:
     """The indexed cases with all their fields."""
     cases = snapshot.fetch(index, FIELDS).select(FIELDS)
     return cases.with_columns(evidence=evidence.get(snapshot.dataset.project.store, cases["evidence"]))
+
+
+def self_contained(snapshot: Snapshot, index: pl.DataFrame) -> pl.DataFrame:
+    """The indexed cases for code that cannot reach the store: with images as data URIs, and no evidence."""
+    cases = snapshot.fetch(index, FIELDS).select(FIELDS).with_columns(evidence=pl.lit(None, pl.String))
+    if not (keys := snapshot.shape.images):
+        return cases
+    load = partial(images.get, snapshot.dataset.project.store)
+
+    def inline(given: str) -> str:
+        members = cells.split(given)
+        return cells.join(members | {key: images.inline(members[key], load) for key in keys})
+
+    return cases.with_columns(input=pl.Series([inline(given) for given in cases["input"]], dtype=pl.String))
 
 
 def one(snapshot: Snapshot, case_id: str, actor: Actor) -> pl.DataFrame:

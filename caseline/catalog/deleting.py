@@ -9,6 +9,7 @@ from caseline.catalog import database, library
 from caseline.catalog.entry import Entry
 from caseline.context import ProjectContext
 from caseline.errors import ConflictError, NotFoundError
+from caseline.evals.ledger import Ledger
 from caseline.store import evidence, files
 from caseline.store.history import CaseLog
 from caseline.traces.inbox import Inbox
@@ -43,6 +44,7 @@ def delete(project: ProjectContext, key: str, *, force: bool = False) -> None:
     for _, batch in refs.group_by(pl.col("evidence").str.head(32).alias("batch")):
         with suppress(FileNotFoundError):
             evidence.erase(project.store, batch["evidence"])
+    Ledger(project.store).forget(key)
     files.remove(project.exports / key)
     files.remove(folder)
     database.discard(project)

@@ -7,18 +7,25 @@ from caseline.cases import tags
 from caseline.cases.snapshot import Snapshot, Tally
 from caseline.catalog import library
 from caseline.context import DatasetContext
+from caseline.evals import summary
+from caseline.evals.ledger import Ledger
 from caseline.settings.traces import TraceSource
+
+_NEWEST_RUNS = 5
 
 
 def describe(dataset: DatasetContext) -> dict[str, Any]:
     snapshot = Snapshot(dataset)
     sides = {side: snapshot.index.filter(holdout=side == "holdout") for side in ("dev", "holdout")}
     shape = snapshot.state.shape
+    ledger = Ledger(dataset.project.store)
     return {
         **library.entry_of(dataset.project, dataset.key).describe(),
         "cases": snapshot.index.height,
         "version": snapshot.version,
         "holdout_share": snapshot.state.share,
+        "looks": ledger.looks(dataset.key).height,
+        "runs": summary.totals(dataset, ledger.runs(dataset.key)[:_NEWEST_RUNS]),
         "sides": {side: {"cases": index.height, **asdict(Tally.of(index))} for side, index in sides.items()},
         "keys": asdict(shape) if shape else None,
         # Only locations: a source's other settings, and its URL as written, may hold a secret.

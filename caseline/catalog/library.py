@@ -12,6 +12,7 @@ from caseline.catalog.entry import Entry
 from caseline.catalog.usage import used_in
 from caseline.context import ProjectContext
 from caseline.errors import NotFoundError, SettingsError, StorageError
+from caseline.evals.ledger import Ledger, RunRecord
 from caseline.store.failures import storage_errors
 from caseline.store.history import MAKES_VERSION, CaseLog
 
@@ -33,7 +34,8 @@ def entries(project: ProjectContext) -> list[Entry]:
 
 
 def survey(project: ProjectContext, known: dict[str, Entry]) -> list[Entry]:
-    found = (entry_of(project, key, known.get(key)) for key in keys(project))
+    runs = Ledger(project.store).runs()
+    found = (_entry(project, key, runs, known.get(key)) for key in keys(project))
     return sorted(found, key=lambda entry: (entry.name.casefold(), entry.key))
 
 
@@ -45,8 +47,12 @@ def page(found: Sequence[Entry], number: int) -> tuple[Sequence[Entry], int]:
     return found[(number - 1) * PAGE : number * PAGE], pages
 
 
-def entry_of(project: ProjectContext, key: str, known: Entry | None = None) -> Entry:
-    entry = replace(_from_settings(project, key), used_in=tuple(used_in(project, key)))
+def entry_of(project: ProjectContext, key: str) -> Entry:
+    return _entry(project, key, Ledger(project.store).runs(key), None)
+
+
+def _entry(project: ProjectContext, key: str, runs: Sequence[RunRecord], known: Entry | None) -> Entry:
+    entry = replace(_from_settings(project, key), used_in=tuple(used_in(project, key, runs)))
     log = CaseLog(project.store.folder(key))
     try:
         with storage_errors():

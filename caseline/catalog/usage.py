@@ -1,12 +1,15 @@
 """What uses a dataset, so that people know what is safe to delete."""
 
 import re
+from collections.abc import Sequence
 
+from caseline import words
 from caseline.context import ProjectContext
 from caseline.errors import SettingsError
+from caseline.evals.ledger import RunRecord
 
 
-def used_in(project: ProjectContext, key: str) -> list[str]:
+def used_in(project: ProjectContext, key: str, runs: Sequence[RunRecord]) -> list[str]:
     """One short phrase for each use. The dataset's own file need not exist."""
     uses = []
     for other in sorted({*project.datasets, *project.broken} - {key}):
@@ -21,4 +24,7 @@ def used_in(project: ProjectContext, key: str) -> list[str]:
             uses.append(f"{other} (source)")
         if key in settings.test_sets:
             uses.append(f"{other} (test set)")
+    if own := [run for run in runs if run.dataset == key]:
+        metrics = sorted({metric for run in own for metric in run.metrics})
+        uses += [words.count(len(own), "run"), *(f"{metric} (metric)" for metric in metrics)]
     return uses

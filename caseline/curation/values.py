@@ -16,6 +16,7 @@ from caseline.context import DatasetContext
 from caseline.errors import SettingsError, UnreadableFileError
 from caseline.rows import labels
 from caseline.settings.dataset import Labels
+from caseline.settings.reading import Limits
 from caseline.sources.pictures import Pictures
 from caseline.store.history import History
 
@@ -60,7 +61,9 @@ class Values:
         """The answer, given bare or as an object with the output key. An empty one is pending."""
         if isinstance(given, Mapping) and list(given) == [self.shape.output]:
             given = given[self.shape.output]
-        cell = self._cell(given)
+        return self.expected_cell(self._cell(given))
+
+    def expected_cell(self, cell: str) -> str | None:
         if cell in EMPTY_CELLS:
             return None
         declared = self.dataset.settings.labels
@@ -76,16 +79,7 @@ class Values:
         return given or None
 
     def _cell(self, value: Any) -> str:
-        limits = self.dataset.project.settings.limits
-        try:
-            cell = cells.dumps(value)
-        except (TypeError, UnicodeError, RecursionError, msgspec.EncodeError):
-            raise SettingsError("A value is not valid text or JSON.") from None
-        if len(cell.encode()) > limits.cell_size:
-            raise SettingsError(f"A value is over the limit of {limits.cell_size:,} bytes, `limits: {{cell_size: …}}`.")
-        if not _is_shallow(value, limits.json_depth):
-            raise SettingsError(f"A value is nested more than {limits.json_depth} levels deep.")
-        return cell
+        return checked_cell(value, self.dataset.project.settings.limits)
 
     def _image(self, key: str, value: Any) -> str:
         project = self.dataset.project
@@ -93,6 +87,18 @@ class Values:
             return Pictures(self.folder, project.store, project.settings.limits.cell_size).keep(str(value))
         except UnreadableFileError as error:
             raise SettingsError(f"Input `{key}`: {error}.") from None
+
+
+def checked_cell(value: Any, limits: Limits) -> str:
+    try:
+        cell = cells.dumps(value)
+    except (TypeError, UnicodeError, RecursionError, msgspec.EncodeError):
+        raise SettingsError("A value is not valid text or JSON.") from None
+    if len(cell.encode()) > limits.cell_size:
+        raise SettingsError(f"A value is over the limit of {limits.cell_size:,} bytes, `limits: {{cell_size: …}}`.")
+    if not _is_shallow(value, limits.json_depth):
+        raise SettingsError(f"A value is nested more than {limits.json_depth} levels deep.")
+    return cell
 
 
 def check_failure_class(dataset: DatasetContext, given: str | None) -> None:

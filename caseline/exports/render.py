@@ -8,9 +8,12 @@ from functools import partial
 from typing import Any
 
 import polars as pl
+from upath import UPath
 
 from caseline import cells, hashing, words
+from caseline.cases import selections
 from caseline.cases.snapshot import Snapshot
+from caseline.context import DatasetContext
 from caseline.errors import ConflictError
 from caseline.exports.formats import FORMATS
 from caseline.store import images
@@ -20,6 +23,10 @@ NONE_READY = "No case is ready to export"
 _FIELDS = ("input", "expected", "metadata", "failure_class", "source", "release", "prompt", "from_evidence")
 
 
+def exported(dataset: DatasetContext) -> UPath:
+    return dataset.folder / "exported"
+
+
 @dataclass
 class Export:
     snapshot: Snapshot
@@ -27,6 +34,8 @@ class Export:
     cases: pl.DataFrame
     """The cases with their content, and in `part` the stem of the file that each belongs in."""
     split: Mapping[str, Any] | None
+    stamp: str
+    """Names these cases. The runners hand it to the tool, whose results hand it back."""
     warnings: list[str] = field(default_factory=list)
     left_out: int = 0
 
@@ -36,7 +45,9 @@ class Export:
         form = FORMATS[name]
         cases = snapshot.fetch(index, _FIELDS)
         unsupported = form.unsupported(cases, snapshot.shape)
-        export = cls(snapshot, name, cases.filter(~unsupported), split, left_out=int(unsupported.sum()))
+        cases = cases.filter(~unsupported)
+        stamp = selections.stamp(snapshot.version, cases)
+        export = cls(snapshot, name, cases, split, stamp, left_out=int(unsupported.sum()))
         if export.left_out:
             lead = words.count(export.left_out, "case is", "cases are")
             export.warnings.append(f"{lead} left out: {form.unsupported_reason}")
@@ -48,6 +59,10 @@ class Export:
                 "case by default, so filter on `pending` before you read a score."
             )
         return export
+
+    def remember(self) -> None:
+        """Note which cases went out, so that results can be pinned to them."""
+        selections.save(exported(self.snapshot.dataset), self.stamp, self.cases, self.split)
 
     @property
     def counts(self) -> dict[str, int]:
@@ -81,7 +96,7 @@ class Export:
 
         for name, cases in shards.items():
             yield listing(name, self.lines(cases), cases=cases.height)
-        for name, text in form.runners(list(shards), self.cases, self.snapshot.shape).items():
+        for name, text in form.runners(list(shards), self.cases, self.snapshot.shape, self.stamp).items():
             yield listing(rename(name), text.encode())
         for name in self.images:
             yield listing(name, images.get(self.snapshot.dataset.project.store, name))

@@ -10,6 +10,7 @@ from caseline import words
 from caseline.access import Actor
 from caseline.cases.snapshot import Snapshot, Tally
 from caseline.errors import ConflictError, NotAllowedError, SettingsError
+from caseline.evals.ledger import Ledger
 from caseline.exports.formats import FORMATS
 from caseline.exports.render import MANIFEST, NONE_READY, Export
 from caseline.settings.split import SETS
@@ -67,18 +68,17 @@ def prepare(snapshot: Snapshot, form: str, name: str, actor: Actor, *, pending: 
     return Export.of(snapshot, form, index, chosen.split.describe() if chosen.split else None), summary
 
 
-def release(export: Export, out: Path | None, actor: Actor) -> None:
-    """What must happen before an export is handed out."""
-    _check_target(export, out)
+def release(export: Export, actor: Actor) -> None:
+    """Count the look, if it is one, before the export is handed out."""
+    dataset = export.snapshot.dataset
+    if export.cases["holdout"].any():
+        Ledger(dataset.project.store).count_export(dataset, actor)
+    export.remember()
 
 
-def _check_target(export: Export, out: Path | None) -> None:
+def _check_target(export: Export, out: Path) -> None:
     """Refuse a place that cannot take the export, before anything is written or counted."""
     project = export.snapshot.dataset.project
-    if out is None:
-        if export.images:
-            raise SettingsError("This export has image files beside its lines. Give --out FILE.")
-        return
     if out.is_dir():
         raise SettingsError(f"{out} is a folder. Give a file's name, such as {out / 'cases.jsonl'}.")
     target = out.resolve()
@@ -88,8 +88,11 @@ def _check_target(export: Export, out: Path | None) -> None:
         raise NotAllowedError(f"The pipeline manages {project.show(target.parent)}. Choose another place.")
 
 
-def save(export: Export, out: Path) -> list[Path]:
+def save(export: Export, out: Path, actor: Actor) -> list[Path]:
     """Write the data to `out`, with the runner and the manifest named after it."""
+    _check_target(export, out)
+    out.parent.mkdir(parents=True, exist_ok=True)
+    release(export, actor)
     export = replace(export, cases=export.cases.with_columns(part=pl.lit(out.stem)))
     written = []
     for name, data in export.files(lambda name: _beside(name, out)):

@@ -57,7 +57,11 @@ def label_balance(subject: Subject) -> Finding:
     if not problems:
         return Finding(True, 0, f"All {subject.balance.height:,} labels are in each set in about their share.")
     number = len({problem["label"] for problem in problems})
-    remedy = "" if subject.snapshot.settings.split.stratify or subject.snapshot.pins else " `stratify: label` evens that out."
+    remedy = (
+        ""
+        if subject.snapshot.settings.split.stratify or subject.snapshot.pins
+        else " `stratify: label` evens that out."
+    )
     lead = words.count(number, "label is", "labels are")
     return Finding(False, number, f"{lead} missing from a set or skewed in one.{remedy}", problems[:EXAMPLES])
 

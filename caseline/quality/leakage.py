@@ -28,7 +28,13 @@ def near_duplicate_leakage(subject: Subject) -> Finding:
     remedy = "`group_by: near_duplicates` keeps each cluster in one set." * (
         "near_duplicates" not in snapshot.settings.split.group_by
     )
-    finding = _leaks(subject, cases, matches.links, "a near-duplicate", "Pinned rows stay where they are." if snapshot.pins else remedy)
+    finding = _leaks(
+        subject,
+        cases,
+        matches.links,
+        "a near-duplicate",
+        "Pinned rows stay where they are." if snapshot.pins else remedy,
+    )
     finding = replace(finding, facts=finding.facts | {"complete": matches.complete})
     return (
         finding if matches.complete else replace(finding, passed=False, message=f"{finding.message} {near.INCOMPLETE}")

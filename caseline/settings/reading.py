@@ -31,5 +31,7 @@ class Limits(Settings):
     """The largest size of a workbook, a Parquet file or a sparse table once unpacked."""
     cell_size: ByteSize = ByteSize(20_000_000)
     """The largest cell or image."""
+    request_size: ByteSize = ByteSize(8_000_000)
+    """The largest body of a request to `caseline serve`."""
     json_depth: PositiveInt = 64
     """The deepest nesting of JSON values."""

@@ -47,6 +47,7 @@ class Exports(Step):
         snapshot = Snapshot(self.dataset, self.upstream.pinned)
         index = in_sets(snapshot, read_sets(self.parents[0]))
         export = Export.of(snapshot, self.format, index, self.upstream.detail)
+        export.remember()
         stamps = publish(self.folder, export.files())
         where = self.dataset.project.show(self.folder)
         versions: dict[str, str] = {}

@@ -3,6 +3,7 @@
 import base64
 import binascii
 import re
+from collections.abc import Callable
 from urllib.parse import unquote_to_bytes
 
 import filetype
@@ -42,3 +43,11 @@ def from_data_uri(uri: str) -> bytes:
         return base64.b64decode(data) if head.lower().endswith(";base64") else data
     except binascii.Error:
         raise UnreadableFileError("the data URI is cut off or is not base64") from None
+
+
+def inline(cell: str, load: Callable[[str], bytes]) -> str:
+    """A cell that refers to a stored image as one that holds its data URI. Any other stays as it is."""
+    if not cell.startswith('"images/'):
+        return cell
+    data = load(cell.strip('"'))
+    return f'"data:{filetype.image_match(data).mime};base64,{base64.b64encode(data).decode()}"'

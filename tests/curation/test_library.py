@@ -59,7 +59,7 @@ def test_list_reads_delta_only_after_a_commit(bench, run, monkeypatch):
     first = run("list", "--json").json
     assert (first["cases"], first["version"], first["tags"]) == (5, 5, ["qa"])
     with monkeypatch.context() as patch:
-        patch.delattr(CaseLog.__base__, "scan")
+        patch.setattr(CaseLog, "scan", None)
         assert run("list", "--json").json == first
     bench.editor().remove(["r1"])
     second = run("list", "--json").json

@@ -1,6 +1,5 @@
 """Tests for Promptfoo, encoded so that it takes no case's text for a template, a file or a package."""
 
-import base64
 import functools
 from collections.abc import Mapping
 
@@ -10,9 +9,9 @@ from caseline import cells
 from caseline.cases.shape import Shape
 from caseline.exports.formats import chat, fields, promptfoo_config
 from caseline.exports.formats.base import Format, LoadImage
+from caseline.store import images
 
 _TEMPLATE = r"\{[{%#]|#\}"
-_IMAGE_TYPES = {"jpg": "jpeg", "svg": "svg+xml", "tif": "tiff"}
 _BRACES = {"{": r"{{ \"{\" }}", "#}": r"{{ \"#\" }}}"}
 
 
@@ -96,14 +95,8 @@ def _metadata() -> pl.Expr:
 
 
 def _data_uris(column: pl.Series, load_image: LoadImage) -> pl.Series:
-    @functools.cache
-    def data_uri(cell: str) -> str:
-        path = cells.loads(cell)
-        ending = path.rpartition(".")[2]
-        content = base64.b64encode(load_image(path)).decode()
-        return f'"data:image/{_IMAGE_TYPES.get(ending, ending)};base64,{content}"'
-
-    return fields.redo(column, column.str.starts_with('"images/'), data_uri)
+    inline = functools.cache(lambda cell: images.inline(cell, load_image))
+    return fields.redo(column, column.str.starts_with('"images/'), inline)
 
 
 FORMAT = Format(lines, promptfoo_config.runners, shard_size=100_000)

@@ -1,0 +1,52 @@
+"""Tries a user's function and metric on the contract samples, before a whole run is spent on them."""
+
+import math
+from collections.abc import Callable, Mapping
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from caseline import cells, words
+from caseline.cases import listing
+from caseline.cases.case import Case, as_cases
+from caseline.cases.snapshot import Snapshot
+from caseline.splits.split import split
+
+Function = Callable[[Mapping[str, Any]], Any]
+Metric = Callable[[Case, Any], Any]
+
+
+def check(snapshot: Snapshot, function: Function, metric: Metric | None) -> dict[str, str | None]:
+    """What broke on each sample, or None."""
+    samples = pl.DataFrame({"id": split(snapshot).contract_samples}).join(
+        snapshot.index, on="id", maintain_order="left"
+    )
+    return {case.id: _try(case, function, metric) for case in as_cases(listing.self_contained(snapshot, samples))}
+
+
+def _try(case: Case, function: Function, metric: Metric | None) -> str | None:
+    try:
+        answer = function(case.input)
+    except Exception as error:  # noqa: BLE001 - whatever the user's code raises is the finding.
+        return f"The function raised {_named(error)}. It is called with the input: {words.listing(case.input)}."
+    if answer is None:
+        return "The function returned None. It must return the answer."
+    try:
+        cells.dumps(answer)
+    except (TypeError, UnicodeError):
+        return f"The function returned a {type(answer).__name__}. It must return text or other JSON."
+    if metric is None:
+        return None
+    try:
+        verdict = metric(case, answer)
+    except Exception as error:  # noqa: BLE001
+        return f"The metric raised {_named(error)}. It is called with the case and the answer."
+    if isinstance(verdict, np.bool_) or (isinstance(verdict, Real) and math.isfinite(verdict)):
+        return None
+    return f"The metric returned {words.shorten(repr(verdict), 60)}. It must return true, false or a finite number."
+
+
+def _named(error: Exception) -> str:
+    return f"{type(error).__name__}: {words.shorten(str(error), 200).rstrip('.')}"

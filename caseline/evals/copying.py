@@ -1,0 +1,129 @@
+"""Copies cases of a run into another dataset."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import polars as pl
+
+from caseline import cells, scaffold, words
+from caseline.cases import listing
+from caseline.cases.shape import Shape
+from caseline.context import DatasetContext
+from caseline.curation.editor import Editor, adding
+from caseline.curation.values import Values, shape_of
+from caseline.errors import ConflictError, NotAllowedError, SettingsError
+from caseline.evals.runs import EvalRun
+from caseline.store import evidence
+from caseline.store.history import CONTENT, Batch, History
+
+MOST_CASES = 1000
+Which = Literal["failed", "passed", "all"]
+
+
+@dataclass(frozen=True)
+class Copied:
+    dataset: str
+    before: int
+    version: int
+    copied: int
+    already_there: int
+    holdout: int
+
+    def __str__(self) -> str:
+        versions = f" (version {self.before} → {self.version})" if self.copied else ""
+        rest = ((self.already_there, "already there"), (self.holdout, "went to the holdout"))
+        first = f"{words.count(self.copied, 'case')} copied to {self.dataset}{versions}."
+        return " ".join([first, *(f"{number:,} {fate}." for number, fate in rest if number)])
+
+
+def copy(run: EvalRun, key: str, which: Which, wanted: listing.Filter, limit: int | None = None) -> Copied:
+    """Copy into the dataset `key`, which is made if need be. `limit` counts only the cases that are not there yet."""
+    run.actor.require("member", "copy cases")
+    if run.record.holdout:
+        raise NotAllowedError("A holdout run cannot be copied, since its cases would leave the holdout.")
+    if key == run.dataset.key:
+        raise ConflictError(f"The run's cases are in `{key}` already. Choose another dataset.")
+    project, results = run.dataset.project, run.results()
+    results = results if which == "all" else results.filter(passed=which == "passed")
+    index = listing.select(run.snapshot, results, wanted).sort("id")
+    cases = run.snapshot.fetch(index, [*CONTENT, "release", "prompt"])
+    if not project.file(key).exists():
+        if cases.is_empty():
+            return Copied(key, 0, 0, 0, 0, 0)
+        _check_size(cases.head(limit or cases.height))
+        scaffold.new_dataset(project, key)
+    target, there = project.dataset(key), 0
+    kept: dict[tuple[str, ...], pl.DataFrame] = {}
+
+    def decide(history: History) -> Batch:
+        nonlocal there
+        shape = _shape(run, target, history)
+        fitted = _fitted(cases, run.snapshot.shape, Values(target, shape))
+        new = _absent(fitted, run.dataset.key, history)
+        there, new = fitted.height - new.height, new.head(limit or new.height)
+        _check_size(new)
+        if (ids := tuple(new["id"])) not in kept:  # A lost race stores no second copy of the evidence.
+            kept[ids] = _from_trials(run, new)
+        links = [cells.join({name: cells.dumps(value) for name, value in _link(run, id_).items()}) for id_ in ids]
+        rows = new.select(*CONTENT, "release", "prompt", source=pl.Series(links, dtype=pl.String))
+        return adding(target, history, rows.with_columns(kept[ids]), shape)
+
+    change = Editor(target, run.actor, f"Copied from run {run.record.id}").commit(decide)
+    return Copied(key, change.before, change.version, len(change.ids), there, change.holdout)
+
+
+def _link(run: EvalRun, case_id: str) -> dict[str, Any]:
+    return {"dataset": run.dataset.key, "case_id": case_id, "run": run.record.id, "version": run.record.version}
+
+
+def _check_size(cases: pl.DataFrame) -> None:
+    if cases.height > MOST_CASES:
+        raise SettingsError(
+            f"{cases.height:,} cases match, and a copy takes at most {MOST_CASES:,}. Narrow the filter, or set a limit."
+        )
+
+
+def _shape(run: EvalRun, target: DatasetContext, history: History) -> Shape:
+    """The target's keys, which a dataset with no cases and no sources takes from the run's."""
+    own = run.snapshot.shape
+    shape = shape_of(target, history) if history.version or target.settings.tables else own
+    same_keys = sorted(shape.inputs) == sorted(own.inputs) and sorted(shape.images) == sorted(own.images)
+    if not (same_keys or (len(shape.inputs) == len(own.inputs) == 1 and len(shape.images) == len(own.images))):
+        raise ConflictError(
+            f"The inputs of `{target.key}` are {words.listing(shape.inputs)}, and those of the run are "
+            f"{words.listing(own.inputs)}. Choose a dataset with the same inputs, or a new one."
+        )
+    return shape
+
+
+def _fitted(cases: pl.DataFrame, own: Shape, values: Values) -> pl.DataFrame:
+    """The cases under the target's keys, with answers that its labels allow."""
+    shape = values.shape
+    if len(shape.inputs) == 1:
+        only = cells.unpack(cases["input"], own.inputs)[own.inputs[0]]
+        cases = cases.with_columns(input=cells.pack({shape.inputs[0]: pl.lit(only)}))
+    answers = cells.unpack(cases["expected"], [own.output])[own.output]
+    return cases.with_columns(
+        expected=pl.Series([cell and values.expected_cell(cell) for cell in answers], dtype=pl.String)
+    )
+
+
+def _absent(cases: pl.DataFrame, source: str, history: History) -> pl.DataFrame:
+    """The cases that were never copied, even if edited or removed since, and that no case equals."""
+    present = history.latest(["source", "input", "expected", "removed"])
+    links = present.filter(cells.member(present["source"], "dataset") == cells.dumps(source))["source"]
+    copied = pl.select(id=cells.decode(pl.lit(cells.member(links, "case_id"))))
+    equal = present.filter(~pl.col("removed"))
+    cases = cases.join(copied, on="id", how="anti", maintain_order="left")
+    return cases.join(equal, on=["input", "expected"], how="anti", nulls_equal=True, maintain_order="left")
+
+
+def _from_trials(run: EvalRun, cases: pl.DataFrame) -> pl.DataFrame:
+    """The `evidence` and `trace_id` of each copy, from its first failed trial, else its first."""
+    trials = run.trials().filter(pl.col("case_id").is_in(cases["id"].implode())).sort("passed", "seq")
+    firsts = trials.filter(pl.col("case_id").is_first_distinct()).select("answer", id="case_id", traced="trace_id")
+    rows = cases.select("id", "trace_id").join(firsts.collect(), on="id", how="left", maintain_order="left")
+    early = pl.int_range(pl.len()) < run.dataset.project.settings.copy_evidence
+    texts = rows.select(pl.when(early).then(cells.decode(pl.col("answer")))).to_series()
+    references = evidence.put(run.dataset.project.store, texts)
+    return rows.select(evidence=references, trace_id=pl.coalesce("traced", "trace_id"))

@@ -1,0 +1,110 @@
+"""Makes a run of an eval tool's results, pinned to the version that was exported."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import msgspec
+import polars as pl
+
+from caseline import hashing, words
+from caseline.access import Actor
+from caseline.cases import selections
+from caseline.cases.snapshot import Snapshot
+from caseline.context import DatasetContext
+from caseline.errors import ConflictError, NotFoundError
+from caseline.evals import results as readers
+from caseline.evals.ledger import Ledger, RunRecord
+from caseline.evals.runs import Plan
+from caseline.evals.trials import Trials
+from caseline.exports.render import exported
+from caseline.report import Report
+from caseline.settings.split import SETS
+from caseline.splits.split import TooFewCasesError, check_limit, split
+
+
+def import_results(
+    dataset: DatasetContext, path: Path, actor: Actor, *, version: str | None = None, name: str | None = None
+) -> tuple[RunRecord, Report]:
+    """The same results give the same run, so a second import adds nothing and spends no look."""
+    actor.require("member", "import results")
+    results, report = readers.read(path, dataset.project.settings.limits), Report()
+    began = results.time.timestamp() + 1 if results.time else path.stat().st_mtime  # Some tools round to seconds.
+    ids = pl.Series([trial.case_id for trial in results.trials], dtype=pl.String).unique()
+    snapshot, parts, settings = _origin(dataset, results.stamp, began, ids, version, report)
+    plan = _plan(snapshot, parts, ids, settings)
+    taken = set(plan.index["id"])
+    trials = [replace(trial, id=str(n)) for n, trial in enumerate(results.trials) if trial.case_id in taken]
+    for number, problem in (
+        (len(results.trials) - len(trials), f"no ready case of version {snapshot.version} has the id"),
+        (results.without_id, "there is no case id"),
+        (results.ungraded, "the tool gave no verdict"),
+    ):
+        if number:
+            report.warnings.append(f"{words.count(number, 'result is', 'results are')} left out: {problem}.")
+    if not trials:
+        raise NotFoundError(" ".join([f"{path.name} has no result for a case of `{dataset.key}`.", *report.warnings]))
+    content = hashing.of_bytes(path.read_bytes())
+    run_id = "r" + hashing.of_values(dataset.key, snapshot.history.born, snapshot.version, content)[:12]
+    wanted = plan.record(actor, run_id, name or f"{results.tool}: {path.name}", results.metrics)
+    Trials(dataset).add(run_id, trials)  # First, so that no run is ever seen without its trials.
+    run = Ledger(dataset.project.store).open(dataset, msgspec.structs.replace(wanted, closed=wanted.opened))
+    if run.opened != wanted.opened:
+        report.notices.append("These results were imported before.")
+    elif run.holdout:
+        report.notices.append("The results hold holdout cases, so this is a holdout run and counts as one look.")
+    return run, report
+
+
+def _origin(
+    dataset: DatasetContext, named: str | None, began: float, ids: pl.Series, version: str | None, report: Report
+) -> tuple[Snapshot, pl.DataFrame, dict[str, object] | None]:
+    """The version that was run, the `part` of each case in its export, and the settings of that split."""
+    snapshot, folder = Snapshot(dataset, version), exported(dataset)
+    stamps = selections.saved(folder)
+    if version is not None:
+        stamps = {stamp: time for stamp, time in stamps.items() if selections.version_of(stamp) == snapshot.version}
+    elif named and named not in stamps:
+        raise ConflictError(
+            f"These results are of an export that `{dataset.key}` never made. Check the dataset, or give the version."
+        )
+    stamp = named if named in stamps else next(_fitting(snapshot, stamps, began, ids), None)
+    if stamp:
+        snapshot = snapshot if version else Snapshot(dataset, selections.version_of(stamp), snapshot.history)
+    if version is None and not named:
+        source = "of the last export with these cases" if stamp else "the newest"
+        report.notices.append(
+            f"The results name no export, so they are pinned to version {snapshot.version}, {source}."
+        )
+    if stamp:
+        return snapshot, selections.load(folder, stamp), selections.settings(folder, stamp)
+    try:
+        made = split(snapshot)
+    except TooFewCasesError:
+        return snapshot, snapshot.index.select("version", part=pl.lit("all")), None
+    index = snapshot.index.join(made.sets, on="id", how="left")
+    return snapshot, index.select("version", part=pl.col("set").cast(pl.String).fill_null("holdout")), made.describe()
+
+
+def _fitting(snapshot: Snapshot, stamps: dict[str, float], began: float, ids: pl.Series) -> Iterator[str]:
+    """The exports that hold all of the cases. Those made before the eval began come first, newest first."""
+    tried = snapshot.history.rows.filter(pl.col("id").is_in(ids.implode())).select("id", "version").collect()
+    for stamp in sorted(stamps, key=lambda stamp: (stamps[stamp] > began, abs(began - stamps[stamp]))):
+        held = tried.join(selections.load(exported(snapshot.dataset), stamp), on="version", how="semi")
+        if held["id"].n_unique() == tried["id"].n_unique():
+            yield stamp
+
+
+def _plan(snapshot: Snapshot, parts: pl.DataFrame, ids: pl.Series, settings: dict[str, object] | None) -> Plan:
+    """The run takes every part that has a result. Without one for a holdout case, it takes none of those."""
+    index = snapshot.index.filter("ready").join(parts, on="version", how="left")
+    tried, guarded = pl.col("id").is_in(ids.implode()), pl.col("holdout") | pl.col("withheld")
+    beside = pl.col("part").is_in(pl.col("part").filter(tried).implode()).fill_null(False)
+    index = index.filter(tried | beside).filter(~guarded | (guarded & tried).any())
+    check_limit(snapshot, index.height)
+    names = index["part"].unique().to_list()
+    if index["holdout"].any():
+        name = "holdout" if index["holdout"].all() else "all"
+    else:
+        name = names[0] if len(names) == 1 and names[0] in SETS else "dev"
+    return Plan(snapshot, name, index.sort("id"), settings if name in SETS else None)

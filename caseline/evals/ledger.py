@@ -1,0 +1,126 @@
+"""The store's one table of eval runs and looks at holdouts. It holds no content of any case."""
+
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+import msgspec
+import polars as pl
+
+from caseline import words
+from caseline.access import Actor
+from caseline.context import DatasetContext
+from caseline.errors import ConflictError, NotFoundError
+from caseline.store.log import TIME, Log, Schema
+from caseline.store.root import Store
+
+_ROW: Schema = {
+    **dict.fromkeys(("event", "dataset", "run", "author"), pl.String),
+    "time": TIME,
+    "look": pl.Boolean,
+    "facts": pl.String,
+}
+
+
+class RunRecord(msgspec.Struct, frozen=True, kw_only=True):
+    id: str
+    dataset: str
+    version: int
+    split: str
+    settings: dict[str, Any] | None
+    """The settings that made the split."""
+    cases: int
+    holdout: bool
+    name: str | None
+    metrics: tuple[str, ...]
+    author: str
+    opened: datetime
+    expires: datetime
+    closed: datetime | None = None
+    selection: str
+    token: str | None
+    born: str
+
+    @property
+    def state(self) -> Literal["open", "closed", "expired"]:
+        return "closed" if self.closed else "open" if datetime.now(UTC) < self.expires else "expired"
+
+    def describe(self) -> dict[str, Any]:
+        facts = msgspec.structs.asdict(self).items()
+        return {name: v for name, v in facts if name not in ("selection", "token", "born")} | {"state": self.state}
+
+
+class Ledger(Log):
+    def __init__(self, store: Store) -> None:
+        super().__init__(store.path / "runs", _ROW)
+
+    def runs(self, key: str | None = None) -> list[RunRecord]:
+        """The runs of one dataset or of all, newest first."""
+        rows = _standing(self.scan())
+        return _runs(rows if key is None else rows.filter(dataset=key))
+
+    def find(self, run_id: str) -> RunRecord:
+        if not (found := _runs(_standing(self.scan()).filter(run=run_id))):
+            raise NotFoundError(f"There is no run `{words.shorten(run_id, 64)}`. `caseline eval list` shows the ids.")
+        return found[0]
+
+    def looks(self, key: str) -> pl.DataFrame:
+        """Each look at a dataset's holdout, newest first. An export's look has no run."""
+        looks = _standing(self.scan()).filter("look", dataset=key).sort("seq", descending=True)
+        return looks.select("time", "author", "run").collect()
+
+    def open(self, dataset: DatasetContext, run: RunRecord) -> RunRecord:
+        """Enter a run together with its look. If the id is taken, enter nothing and return the run that has it."""
+
+        def decide(present: pl.LazyFrame) -> tuple[pl.DataFrame | None, RunRecord]:
+            if taken := _runs(present.filter(run=run.id)):
+                return None, taken[0]
+            if run.holdout:
+                _check_budget(dataset, present)
+            facts = msgspec.json.encode(run).decode()
+            return _row("open", run.dataset, run.author, run=run.id, look=run.holdout, facts=facts), run
+
+        return self.change(decide)
+
+    def close(self, run: RunRecord, actor: Actor) -> None:
+        self.append(_row("close", run.dataset, actor.name, run=run.id))
+
+    def count_export(self, dataset: DatasetContext, actor: Actor) -> None:
+        def decide(present: pl.LazyFrame) -> tuple[pl.DataFrame, None]:
+            _check_budget(dataset, present)
+            return _row("export", dataset.key, actor.name, look=True), None
+
+        self.change(decide)
+
+    def forget(self, key: str) -> None:
+        """A new dataset with the key of a deleted one has no runs and no looks."""
+        self.change(lambda rows: (_row("forget", key, "") if _count(rows.filter(dataset=key)) else None, None))
+
+
+def _check_budget(dataset: DatasetContext, rows: pl.LazyFrame) -> None:
+    budget = dataset.settings.looks
+    if budget is not None and _count(_standing(rows).filter("look", dataset=dataset.key)) >= budget:
+        raise ConflictError(
+            f"The holdout of `{dataset.key}` has had its {words.count(budget, 'look')}. "
+            f"An owner can raise `looks:` in datasets/{dataset.key}.yaml."
+        )
+
+
+def _standing(rows: pl.LazyFrame) -> pl.LazyFrame:
+    forgotten = pl.when(event="forget").then("seq").max().over("dataset").fill_null(0)
+    return rows.filter(pl.col("seq") > forgotten)
+
+
+def _runs(rows: pl.LazyFrame) -> list[RunRecord]:
+    events = rows.sort("seq", descending=True).collect()
+    closed = dict(events.filter(event="close").select("run", "time").rows())
+    opened = (msgspec.json.decode(facts, type=RunRecord) for facts in events.filter(event="open")["facts"])
+    return [msgspec.structs.replace(run, closed=run.closed or closed.get(run.id)) for run in opened]
+
+
+def _count(rows: pl.LazyFrame) -> int:
+    return int(rows.select(pl.len()).collect().item())
+
+
+def _row(event: str, key: str, author: str, **more: Any) -> pl.DataFrame:
+    row = {"event": event, "dataset": key, "author": author, "time": datetime.now(UTC), "look": False, **more}
+    return pl.DataFrame([row], _ROW)

@@ -1,0 +1,173 @@
+"""An eval run's life, and the guard on the cases that it serves."""
+
+import re
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import Any, Self
+
+import polars as pl
+
+from caseline import words
+from caseline.access import Actor
+from caseline.cases import listing, selections
+from caseline.cases.snapshot import Snapshot, Tally
+from caseline.context import ProjectContext
+from caseline.errors import ConflictError, NotAllowedError, NotFoundError, SettingsError
+from caseline.evals.ledger import Ledger, RunRecord
+from caseline.evals.trial import Trial
+from caseline.evals.trials import Trials
+from caseline.exports import request
+from caseline.splits.split import check_limit, split
+
+RUN_ID = r"[A-Za-z0-9][A-Za-z0-9_-]{7,63}"
+_GUARDED = pl.col("holdout") | pl.col("withheld")
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The cases that a run would take. Making one spends no look."""
+
+    snapshot: Snapshot
+    split: str
+    index: pl.DataFrame
+    settings: dict[str, Any] | None = None
+
+    @classmethod
+    def of(cls, snapshot: Snapshot, name: str | None, actor: Actor) -> Self:
+        """Without a name, the set to report on."""
+        name = name or split(snapshot).report_on
+        if name == "holdout":
+            chosen = request.Selection(snapshot.index.filter("holdout"), None)
+        else:
+            chosen = request.select(snapshot, name, actor)
+        index = chosen.index.filter("ready", ~pl.col("withheld"))
+        if index.is_empty():
+            advice = f"Report on `{chosen.split.report_on}`." if chosen.split else str(Tally.of(chosen.index))
+            raise ConflictError(f"`{snapshot.dataset.key}` has no ready case in `{name}`. {advice}")
+        check_limit(snapshot, index.height)
+        return cls(snapshot, name, index.sort("id"), chosen.split.describe() if chosen.split else None)
+
+    @property
+    def holdout(self) -> bool:
+        return bool(self.index.select(_GUARDED.any()).item())
+
+    def describe(self) -> dict[str, Any]:
+        ids = None if self.holdout else self.index["id"].to_list()
+        return {"version": self.snapshot.version, "split": self.split, "cases": self.index.height, "ids": ids}
+
+    def record(self, actor: Actor, run_id: str, name: str | None, metrics: Sequence[str]) -> RunRecord:
+        """The record of a run that starts now, for the ledger. Its cases are stored."""
+        dataset, now = self.snapshot.dataset, datetime.now(UTC)
+        index = self.index.with_columns(part=pl.lit(self.split))
+        selections.save(dataset.folder / "selections", stamp := selections.stamp(self.snapshot.version, index), index)
+        return RunRecord(
+            id=run_id,
+            dataset=dataset.key,
+            version=self.snapshot.version,
+            split=self.split,
+            settings=self.settings,
+            cases=index.height,
+            holdout=self.holdout,
+            name=name,
+            metrics=tuple(metrics),
+            author=actor.name,
+            opened=now,
+            expires=now + dataset.project.settings.run_expiry,
+            selection=stamp,
+            token=actor.token,
+            born=self.snapshot.history.born,
+        )
+
+
+def open_run(
+    plan: Plan, actor: Actor, *, run_id: str | None = None, name: str | None = None, metrics: Sequence[str] = ()
+) -> RunRecord:
+    """Opening the same id again gives the same run, so a request that is repeated spends no second look."""
+    actor.require("member", "open a run")
+    if run_id is not None and not re.fullmatch(RUN_ID, run_id):
+        raise SettingsError("A run's id has 8 to 64 letters, digits, - and _. Leave it out to get one.")
+    dataset = plan.snapshot.dataset
+    wanted = plan.record(actor, run_id or f"r{secrets.token_hex(6)}", name, metrics)
+    run = Ledger(dataset.project.store).open(dataset, wanted)
+    if (run.dataset, run.split, run.token, run.born) != (wanted.dataset, wanted.split, wanted.token, wanted.born):
+        raise ConflictError(f"The run id `{run.id}` is taken. Choose another, or leave it out.")
+    return run
+
+
+class EvalRun:
+    """A stored run, as one actor may use it."""
+
+    def __init__(self, project: ProjectContext, run_id: str, actor: Actor) -> None:
+        self._ledger = Ledger(project.store)
+        self.record = self._ledger.find(run_id)
+        self.dataset = project.dataset(self.record.dataset)
+        self.actor = actor
+
+    @cached_property
+    def snapshot(self) -> Snapshot:
+        history = self.dataset.log.read()
+        if history.born != self.record.born or history.version < self.record.version:
+            raise ConflictError(f"The version that run `{self.record.id}` pinned is lost. Restore a backup.")
+        return Snapshot(self.dataset, self.record.version, history)
+
+    @property
+    def may_see_results(self) -> bool:
+        """Whether the actor gets more than the totals."""
+        return not (self.record.holdout and self.actor.is_key)
+
+    def results(self) -> pl.DataFrame:
+        """The index of the run's cases with `passed`, which is null for a case with no trial."""
+        self._require_results()
+        verdicts = Trials(self.dataset).verdicts().filter(run=self.record.id).select("passed", id="case_id")
+        return self._index().join(verdicts.collect(), on="id", how="left", maintain_order="left")
+
+    def trials(self) -> pl.LazyFrame:
+        self._require_results()
+        return Trials(self.dataset).of(self.record.id)
+
+    def serve(self, offset: int = 0, limit: int | None = None) -> pl.DataFrame:
+        """The cases to run, by id. They carry no evidence, and their images are data URIs."""
+        if self.record.holdout:
+            self._require_own("get its cases")
+            self._require_open("serves no cases")
+        return listing.self_contained(self.snapshot, self._index().slice(offset, limit))
+
+    def add(self, trials: Sequence[Trial]) -> int:
+        self.actor.require("member", "record trials")
+        self._require_own("record its trials")
+        self._require_open("takes no trials")
+        ids = {trial.case_id for trial in trials}
+        cases = self.snapshot.history.latest(["version"], version=self.record.version, ids=list(ids))
+        if strays := ids - set(cases.join(self._selection(), on="version", how="semi")["id"]):
+            stray = words.shorten(min(strays), 64)
+            raise NotFoundError(f"Run `{self.record.id}` has no case `{stray}`, so none of these trials is recorded.")
+        return Trials(self.dataset).add(self.record.id, trials)
+
+    def close(self) -> None:
+        """Closing a run that has ended changes nothing."""
+        self.actor.require("member", "close a run")
+        self._require_own("close it")
+        if self.record.state == "open":
+            self._ledger.close(self.record, self.actor)
+            self.record = self._ledger.find(self.record.id)
+
+    def _selection(self) -> pl.DataFrame:
+        return selections.load(self.dataset.folder / "selections", self.record.selection)
+
+    def _index(self) -> pl.DataFrame:
+        return self.snapshot.index.join(self._selection(), on="version", how="semi").sort("id")
+
+    def _require_results(self) -> None:
+        if not self.may_see_results:
+            raise NotAllowedError("A key gets only the totals of a holdout run. Ask a person for more.")
+
+    def _require_own(self, action: str) -> None:
+        if self.actor.is_key and self.actor.token != self.record.token:
+            raise NotAllowedError(f"This key did not open run `{self.record.id}`, so it cannot {action}.")
+
+    def _require_open(self, refusal: str) -> None:
+        if (state := self.record.state) != "open":
+            raise ConflictError(f"Run `{self.record.id}` is {state}, and {refusal}. Open a new run.")
