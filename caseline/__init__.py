@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from caseline.cases.case import Case
     from caseline.curation.editor import Change
     from caseline.curation.versions import Difference
+    from caseline.harness.helper import Run, run
 
 __all__ = [
     "Case",
@@ -28,8 +29,10 @@ __all__ = [
     "NotAllowedError",
     "NotFoundError",
     "Project",
+    "Run",
     "Version",
     "open",
+    "run",
 ]
 
 
@@ -37,4 +40,4 @@ def __getattr__(name: str) -> Any:
     """Load the library on first use, so that the command's help and the pytest plugin stay light."""
     if name not in __all__:
         raise AttributeError(f"module 'caseline' has no attribute {name!r}")
-    return getattr(import_module("caseline.api"), name)
+    return getattr(import_module("caseline.harness.helper" if name in ("Run", "run") else "caseline.api"), name)

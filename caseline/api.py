@@ -18,6 +18,7 @@ from caseline.curation import versions
 from caseline.curation.editor import KEEP, Change, Edit, Editor, NewCase
 from caseline.curation.restore import restore
 from caseline.curation.versions import Difference
+from caseline.evals import contract
 from caseline.exports import request
 
 SplitName = Literal["train", "val", "test", "dev", "holdout", "all"]
@@ -165,8 +166,12 @@ class Dataset:
     ) -> list[Path]:
         """Write the ready cases to a file, with a runner and a manifest beside it. Returns all the files."""
         export, _ = request.prepare(Snapshot(self._context, version), format, split, self._actor, pending=False)
-        request.release(export, Path(path), self._actor)
-        return request.save(export, Path(path))
+        return request.save(export, Path(path), self._actor)
+
+    def check_contract(self, function: contract.Function, metric: contract.Metric | None = None) -> list[str]:
+        """Call `function(case.input)` and `metric(case, answer)` on the contract samples. Returns what broke."""
+        found = contract.check(Snapshot(self._context), function, metric)
+        return [f"{case_id}: {problem}" for case_id, problem in found.items() if problem]
 
     def _editor(self, note: str | None) -> Editor:
         return Editor(self._context, self._actor, note, UPath(Path.cwd()))

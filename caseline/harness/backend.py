@@ -1,0 +1,41 @@
+"""What the run helper needs of a project, wherever it is."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+from caseline.cases.case import Case
+from caseline.evals.trial import Trial
+
+
+@dataclass(frozen=True)
+class Wanted:
+    dataset: str
+    split: str | None = None
+    version: int | str | None = None
+
+
+class Backend(Protocol):
+    def plan(self, wanted: Wanted) -> dict[str, Any]: ...
+
+    def open(self, wanted: Wanted, run_id: str, name: str | None, metrics: Sequence[str]) -> dict[str, Any]: ...
+
+    def cases(self, run_id: str) -> list[Case]: ...
+
+    def record(self, run_id: str, trials: Sequence[Trial]) -> None: ...
+
+    def close(self, run_id: str) -> dict[str, Any]: ...
+
+
+def connect(project: str | Path | None, key: str | None) -> Backend:
+    """A folder or a URL. By default `CASELINE_URL`, else `CASELINE_PROJECT`, else the current folder."""
+    where = str(project or os.environ.get("CASELINE_URL", ""))
+    if "://" in where:
+        from caseline.harness.remote import Remote
+
+        return Remote(where, key or os.environ.get("CASELINE_KEY", ""))
+    from caseline.harness.local import Local
+
+    return Local(where or None)

@@ -1,0 +1,156 @@
+"""The eval runs of one pytest session. Tests with the same marker share one, which opens when the first runs."""
+
+import uuid
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from caseline import hashing
+from caseline.cases.case import Case
+from caseline.errors import CaselineError
+from caseline.evals.scores import sentence
+from caseline.harness.backend import Backend, Wanted, connect
+from caseline.harness.helper import Run
+
+_HIDDEN = "A holdout case failed. Its content is kept out of the report."
+
+
+@dataclass(repr=False, slots=True)
+class Attempt:
+    case: Case
+    run: Run
+    hidden: bool
+    answer: Any = None
+    score: float | None = None
+    predicted: Any = None
+    trace_id: str | None = None
+
+
+@dataclass
+class _Planned:
+    """A run that has not spent its look yet."""
+
+    project: str | None
+    wanted: Wanted
+    ids: list[str] | None
+    count: int
+    run_id: str
+    name: str | None
+    metrics: Sequence[str]
+    opened: bool = False
+
+    @cached_property
+    def backend(self) -> Backend:
+        return connect(self.project, None)
+
+    @cached_property
+    def run(self) -> Run:
+        record = self.backend.open(self.wanted, self.run_id, self.name, self.metrics)
+        self.opened = True
+        return Run(self.backend, record)
+
+
+class Runs:
+    def __init__(self, config: pytest.Config, name: str) -> None:
+        self._config, self._name = config, name
+        self._session = getattr(config, "workerinput", {}).get("testrunuid") or uuid.uuid4().hex
+        self._planned: dict[str, _Planned] = {}
+        self._to_close: dict[str, str | None] = {}
+        self._told: list[str] = []
+
+    def parametrize(self, metafunc: pytest.Metafunc, marker: pytest.Mark) -> None:
+        if "trial" not in metafunc.fixturenames:
+            pytest.fail(
+                f"{metafunc.function.__name__} has the marker `caseline`, so it needs the fixture `trial`.", False
+            )
+        with _plainly():
+            planned = self._plan(*marker.args, **marker.kwargs)
+        names = planned.ids or [f"holdout-{place + 1}" for place in range(planned.count)]
+        metafunc.parametrize("trial", [(planned, place) for place in range(planned.count)], indirect=True, ids=names)
+
+    def attempt(self, planned: _Planned, place: int) -> Attempt:
+        with _plainly():
+            run = planned.run
+        if planned.ids and planned.ids[place] != run.cases[place].id:
+            pytest.fail("The split's settings changed after the tests were collected. Run them again.", pytrace=False)
+        return Attempt(run.cases[place], run, hidden=planned.ids is None)
+
+    def adopt(self, opened: dict[str, str | None]) -> None:
+        self._to_close |= opened
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        attempt = (getattr(item, "funcargs", None) or {}).get("trial")
+        if not isinstance(attempt, Attempt):
+            return report
+        if attempt.hidden:
+            report.sections = []
+            report.longrepr = _HIDDEN if report.failed or hasattr(report, "wasxfail") else report.longrepr
+        if call.when == "call" and not (call.excinfo and call.excinfo.errisinstance(pytest.skip.Exception)):
+            details = {name: getattr(attempt, name) for name in ("score", "predicted", "trace_id")}
+            try:
+                attempt.run.record(attempt.case, attempt.answer, passed=call.excinfo is None, **details)
+            except (CaselineError, TypeError, ValueError) as error:
+                report.outcome, report.longrepr = "failed", f"The trial could not be recorded. {error}"
+        return report
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        for planned in filter(lambda planned: planned.opened, self._planned.values()):
+            self._to_close[planned.run_id] = planned.project
+            with self._noting(session):
+                planned.run._send()
+        if (output := getattr(self._config, "workeroutput", None)) is not None:
+            output[self._name] = self._to_close
+            return
+        for run_id, project in self._to_close.items():
+            with self._noting(session):
+                found = connect(project, None).close(run_id)
+                self._told.append(f"Run {run_id}, {found['dataset']} {found['split']}: {sentence(found)}")
+
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        if self._told:
+            terminalreporter.section("caseline")
+            terminalreporter.line("\n".join(self._told))
+
+    def _plan(
+        self,
+        dataset: str,
+        split: str | None = None,
+        *,
+        version: int | str | None = None,
+        name: str | None = None,
+        metrics: Sequence[str] = (),
+        project: str | Path | None = None,
+    ) -> _Planned:
+        where, metrics = str(project) if project else None, [metrics] if isinstance(metrics, str) else metrics
+        if (marker := hashing.of_values(where, dataset, split, version, name, metrics)) not in self._planned:
+            wanted = Wanted(dataset, split, version)
+            plan = connect(where, None).plan(wanted)
+            wanted = replace(wanted, split=plan["split"], version=plan["version"] if version is None else version)
+            run_id = "r" + hashing.of_values(self._session, marker, plan["version"])[:12]
+            self._planned[marker] = _Planned(where, wanted, plan["ids"], plan["cases"], run_id, name, metrics)
+        return self._planned[marker]
+
+    @contextmanager
+    def _noting(self, session: pytest.Session) -> Iterator[None]:
+        try:
+            yield
+        except CaselineError as error:
+            self._told.append(f"Error: {error}")
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+
+@contextmanager
+def _plainly() -> Iterator[None]:
+    try:
+        yield
+    except CaselineError as error:
+        raise pytest.fail.Exception(str(error), pytrace=False) from None

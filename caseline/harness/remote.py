@@ -1,0 +1,66 @@
+"""Runs through `caseline serve`. Runs and trials carry ids, so any request can safely be sent again."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+from urllib.parse import quote
+
+import msgspec
+
+from caseline import rest
+from caseline.cases.case import Case
+from caseline.errors import ConflictError, NotAllowedError, NotFoundError, SettingsError
+from caseline.evals.trial import Trial
+from caseline.harness.backend import Wanted
+
+Reply = TypeVar("Reply")
+_REFUSALS = {401: NotAllowedError, 403: NotAllowedError, 404: NotFoundError, 409: ConflictError, 422: SettingsError}
+
+
+class Remote:
+    def __init__(self, url: str, key: str) -> None:
+        if not key.strip():
+            raise NotAllowedError(
+                "A project at a URL needs a key. Set CASELINE_KEY to one from `caseline keys create`."
+            )
+        self._url, self._headers = url, {"Authorization": f"Bearer {key.strip()}"}
+
+    def plan(self, wanted: Wanted) -> dict[str, Any]:
+        return dict(self._call(lambda client: client.get(f"{_runs(wanted)}/plan", _choices(wanted))))
+
+    def open(self, wanted: Wanted, run_id: str, name: str | None, metrics: Sequence[str]) -> dict[str, Any]:
+        body = _choices(wanted) | {"id": run_id, "name": name, "metrics": list(metrics)}
+        return dict(self._call(lambda client: client.post(_runs(wanted), body)))
+
+    def cases(self, run_id: str) -> list[Case]:
+        def pages(client: rest.Client) -> list[Case]:
+            found: list[Case] = []
+            while True:
+                page = client.get(f"runs/{run_id}/cases", {"offset": len(found)})
+                found += msgspec.convert(page["items"], list[Case])
+                if page["next_offset"] is None:
+                    return found
+
+        return self._call(pages)
+
+    def record(self, run_id: str, trials: Sequence[Trial]) -> None:
+        self._call(lambda client: client.post(f"runs/{run_id}/trials", {"trials": msgspec.to_builtins(trials)}))
+
+    def close(self, run_id: str) -> dict[str, Any]:
+        return dict(self._call(lambda client: client.post(f"runs/{run_id}/close", None)))
+
+    def _call(self, send: Callable[[rest.Client], Reply]) -> Reply:
+        with rest.Client("Caseline", self._url, credentials="CASELINE_KEY", headers=self._headers) as client:
+            try:
+                return send(client)
+            except rest.ServiceError as error:
+                if error.status in _REFUSALS and error.detail:
+                    raise _REFUSALS[error.status](error.detail) from None
+                raise
+
+
+def _runs(wanted: Wanted) -> str:
+    return f"datasets/{quote(wanted.dataset, safe='')}/runs"
+
+
+def _choices(wanted: Wanted) -> dict[str, Any]:
+    return {name: value for name in ("split", "version") if (value := getattr(wanted, name)) is not None}

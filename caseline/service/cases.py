@@ -1,0 +1,103 @@
+"""Routes that read and change cases."""
+
+import os
+from dataclasses import asdict
+from typing import Any
+
+import msgspec
+from fastapi import APIRouter, Response
+from pydantic import Field
+
+from caseline.cases import listing
+from caseline.curation.editor import Change, Edit, NewCase
+from caseline.exports import request
+from caseline.service.common import Body, Paged, Version, Who, reply
+from caseline.traces import adding
+
+router = APIRouter(prefix="/datasets/{key}", tags=["cases"])
+
+
+class CaseBody(Body):
+    input: dict[str, Any]
+    expected: Any = None
+    metadata: dict[str, Any] = Field(default_factory=dict)
+    failure_class: str | None = None
+    id: str | None = None
+    note: str | None = None
+
+
+class EditBody(Body):
+    """Only the fields that are sent change, and of `input` and `metadata` only the keys that are sent."""
+
+    input: dict[str, Any] = Field(default_factory=dict)
+    expected: Any = None
+    metadata: dict[str, Any] = Field(default_factory=dict)
+    failure_class: str | None = None
+    note: str | None = None
+
+
+class TraceBody(Body):
+    trace_id: str
+    span_id: str | None = None
+    failure_class: str | None = None
+    source: str | None = None
+    """The name of one of the dataset's trace sources. Default: try each."""
+    note: str | None = None
+
+
+@router.get("/cases")
+def list_cases(
+    who: Who,
+    page: Paged,
+    key: str,
+    version: Version = None,
+    split: str | None = None,
+    pending: bool = False,
+    failure_class: str | None = None,
+    text: str | None = None,
+) -> Response:
+    """List cases, newest first. A key sees no holdout case."""
+    snapshot = who.snapshot(key, version)
+    index = listing.visible(snapshot, who.actor)
+    if split is not None:
+        index = index.join(request.select(snapshot, split, who.actor).index, on="id", how="semi")
+    index = listing.select(snapshot, index, listing.Filter(pending, failure_class, None, text))
+    return page.of_rows(listing.read(snapshot, index.slice(page.offset, page.limit)), index.height)
+
+
+@router.get("/cases/{id:path}")
+def show_case(who: Who, key: str, id: str, version: Version = None) -> Response:
+    """Show one case. To a key, a holdout case does not exist."""
+    return reply(msgspec.Raw(listing.json_lines(listing.one(who.snapshot(key, version), id, who.actor))[0]))
+
+
+@router.post("/cases")
+def add_case(who: Who, key: str, body: CaseBody) -> Response:
+    """Add a case. An image is a data URI or a URL, which is never fetched."""
+    case = NewCase(body.input, body.expected, body.metadata, body.failure_class, body.id)
+    return _changed(who.editor(key, body.note).add([case]))
+
+
+@router.patch("/cases/{id:path}")
+def edit_case(who: Who, key: str, id: str, body: EditBody) -> Response:
+    """Change a case."""
+    fields = {name: getattr(body, name) for name in body.model_fields_set - {"note"}}
+    return _changed(who.editor(key, body.note).edit([Edit(id, **fields)]))
+
+
+@router.delete("/cases/{id:path}")
+def remove_case(who: Who, key: str, id: str, note: str | None = None) -> Response:
+    """Remove a case. Earlier versions keep it."""
+    return _changed(who.editor(key, note).remove([id]))
+
+
+@router.post("/traces")
+def add_trace(who: Who, key: str, body: TraceBody) -> Response:
+    """Add a trace or span from the dataset's own trace sources."""
+    choices = body.model_dump(include={"span_id", "failure_class", "source"})
+    change = adding.add_trace(who.editor(key, body.note), body.trace_id, os.environ, **choices)
+    return _changed(change, message=adding.announce(change))
+
+
+def _changed(change: Change, **more: str) -> Response:
+    return reply({"id": next(iter(change.ids), None), **asdict(change), **more})

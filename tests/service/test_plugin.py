@@ -1,0 +1,59 @@
+"""The pytest plugin, in a real pytest process."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+from caseline.evals.ledger import Ledger
+
+TESTS = """
+import pytest
+
+@pytest.mark.caseline("d", split={split!r}, metrics=["exact"])
+def test_answers(trial):
+    print(trial.case.input)
+    trial.answer = "wrong" if trial.case.id == {failing!r} else trial.case.answer
+    assert trial.answer == trial.case.answer
+"""
+
+
+def run_pytest(folder, source, *arguments, **environment):
+    (folder / "test_eval.py").write_text(source)
+    command = [sys.executable, "-m", "pytest", "-p", "caseline", "-p", "xdist", *arguments, "test_eval.py"]
+    environment = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"} | environment
+    return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True).stdout
+
+
+def test_one_test_for_each_case_of_a_local_project(service, cli):
+    printed = run_pytest(service.bench.root, TESTS.format(split="dev", failing=service.dev[0]))
+    assert f"FAILED test_eval.py::test_answers[{service.dev[0]}]" in printed
+    (run,) = cli("eval", "list", "d", "--json").lines
+    assert (run["state"], run["failed"], run["no_result"], run["metrics"]) == ("closed", 1, 0, ["exact"])
+    assert f"Run {run['id']}, d dev: {len(service.dev) - 1} of {len(service.dev)} cases passed" in printed
+    assert cli("eval", "trials", run["id"], "--json").lines[0]["answer"] == "wrong"
+
+
+@pytest.mark.parametrize("workers", ["0", "2"])
+def test_a_holdout_run_on_a_url_shows_no_case_and_is_one_look(service, cli, tmp_path, workers):
+    environment = {"CASELINE_URL": service.url, "CASELINE_KEY": service.token("ci")}
+    source, ledger = TESTS.format(split="holdout", failing=service.holdout[0]), Ledger(service.bench.project.store)
+    listed = run_pytest(tmp_path, source, "--collect-only", "-q", **environment)
+    assert listed.count("[holdout-") == len(service.holdout) and not ledger.looks("d").height
+    printed = run_pytest(tmp_path, source, "-n", workers, "-rA", "--showlocals", "--junitxml=j.xml", **environment)
+    assert f"1 failed, {len(service.holdout) - 1} passed" in printed
+    shown = listed + printed + (tmp_path / "j.xml").read_text()
+    assert "SECRET" not in shown and f"[{service.holdout[0]}]" not in shown
+    (run,) = cli("eval", "list", "d", "--json").lines
+    assert (run["state"], run["failed"], run["no_result"], ledger.looks("d").height) == ("closed", 1, 0, 1)
+
+
+def test_the_plugin_is_light_until_it_is_used(tmp_path):
+    source = "import sys\ndef test_light():\n    assert not {'polars', 'pydantic', 'httpx'} & set(sys.modules)\n"
+    assert "1 passed" in run_pytest(tmp_path, source + "    assert 'caseline.harness.plugin' in sys.modules\n")
+
+
+def test_a_missing_project_is_one_plain_error(tmp_path):
+    printed = run_pytest(tmp_path, TESTS.format(split="dev", failing=""))
+    assert "is not a Caseline project" in printed and "context.py" not in printed
