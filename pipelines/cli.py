@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import typer
 
-from caseline.cli import app, checking, editing, files, history, library, reading, review
+from caseline.cli import app, checking, editing, evals, files, history, library, reading, review, serving
 from pipelines import commands, trace_commands
 
 COMMANDS: dict[str, app.Command | typer.Typer] = {
@@ -30,6 +30,9 @@ COMMANDS: dict[str, app.Command | typer.Typer] = {
     "split": reading.split,
     "check": checking.check,
     "export": reading.export,
+    "eval": evals.COMMANDS,
+    "serve": serving.serve,
+    "keys": serving.KEYS,
     "upkeep": history.upkeep,
 }
 

@@ -46,9 +46,9 @@ def list_(
 
 
 def show(key: app.Key, as_json: app.AsJson = False) -> None:
-    """Show a dataset's settings, counts, keys, sources and tags, and what uses it."""
+    """Show a dataset's settings, counts, keys, sources, tags, looks and newest runs, and what uses it."""
     from caseline.catalog import details
-    from caseline.cli import output
+    from caseline.cli import output, scores
 
     found = details.describe(app.dataset(key))
     if found["problem"]:
@@ -67,6 +67,7 @@ def show(key: app.Key, as_json: app.AsJson = False) -> None:
         "Input keys": keys and ", ".join(keys["inputs"]),
         "Output key": keys and keys["output"],
         "Holdout share": f"{found['holdout_share']}%",
+        "Holdout looks": f"{found['looks']:,}" + (f" of {budget:,}" if (budget := found["settings"]["looks"]) else ""),
         "Sources": ", ".join(found["sources"]),
         "Used in": ", ".join(found["used_in"]),
     }
@@ -74,6 +75,9 @@ def show(key: app.Key, as_json: app.AsJson = False) -> None:
     counts = ((side, *(f"{count:,}" for count in tally.values())) for side, tally in found["sides"].items())
     output.table(["Side", "Cases", "Ready", "Pending", "No input", "Twins of holdout"], counts)
     output.result("")
+    if found["runs"]:
+        scores.runs(found["runs"])
+        output.result("")
     settings = ((name, json.dumps(value, ensure_ascii=False)) for name, value in found["settings"].items())
     output.table(["Setting", "Value"], settings)
 

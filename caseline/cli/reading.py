@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from caseline.cli import app
+from caseline.errors import SettingsError
 
 if TYPE_CHECKING:
     from caseline.cases.snapshot import Snapshot
@@ -123,9 +124,11 @@ def export(
         output.warning(warning)
     if dry_run:
         return
-    request.release(prepared, out, person())
     if out is None:
+        if prepared.images:
+            raise SettingsError("This export has image files beside its lines. Give --out FILE.")
+        request.release(prepared, person())
         output.data(prepared.lines(prepared.cases))
         return
-    written = request.save(prepared, out)
+    written = request.save(prepared, out, person())
     output.result("Wrote " + ", ".join(str(path) for path in written if path.parent == out.parent) + ".")

@@ -1,6 +1,6 @@
 """The jobs that people launch from the UI."""
 
-from pipelines.jobs import cases, files, traces, upkeep
+from pipelines.jobs import cases, evals, files, traces, upkeep
 
 JOBS = [
     files.upload_file,
@@ -10,5 +10,7 @@ JOBS = [
     cases.remove_cases,
     cases.clear_evidence,
     traces.add_trace,
+    evals.import_results,
+    evals.copy_cases,
     upkeep.upkeep,
 ]

@@ -71,7 +71,6 @@ def export_dataset(context: dg.OpExecutionContext, project: ProjectContext, conf
     out = project.root / (
         config.out or f"downloads/{config.dataset}-v{snapshot.version}-{config.format}/{config.split}.jsonl"
     )
-    request.release(export, out, config.actor)
-    request.save(export, out)
+    request.save(export, out, config.actor)
     results.log(context, Report(warnings=export.warnings))
     return f"{summary} Wrote {project.show(out)}."

@@ -1,9 +1,11 @@
 """The jobs of the launchpad."""
 
+import json
+
 import pytest
 
 from pipelines import location
-from tests.workbench import table
+from tests.workbench import WITH_ID, table
 
 
 @pytest.fixture
@@ -49,3 +51,14 @@ def test_materializations_show_schema_balance_and_preview(bench, cli, events):
     shown = {(r.asset_key.path[1], r.partition_key): r.asset_materialization.metadata for r in events()}
     for key in (("cases", None), ("holdout", "dev"), ("splits", "train"), ("exports", "train")):
         assert {"dagster/row_count", "dagster/column_schema", "version", "label_balance", "preview"} <= set(shown[key])
+
+
+def test_import_results_and_copy_the_failures(bench, launch):
+    bench.upload(table(20), WITH_ID)
+    bench.load()
+    samples = [{"id": "r1", "metadata": {"case_id": "r1"}, "scores": {"match": {"value": "I"}}}]
+    log = {"version": 2, "plan": {}, "eval": {"created": "2026-01-01T00:00:00Z"}, "samples": samples}
+    (bench.root / "log.json").write_text(json.dumps(log))
+    told = launch("import_results", dataset="d", file="log.json")
+    assert "version 20" in told and "0 of 1 case passed" in told
+    assert launch("copy_cases", dataset="new", run=told[4:17]) == "1 case copied to new (version 0 → 1)."
