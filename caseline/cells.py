@@ -12,6 +12,8 @@ from typing import Any
 import msgspec
 import polars as pl
 
+SLICE = 20_000
+"""How many rows of content to work on at once. Each operation copies its column, so this bounds the memory."""
 _SCALAR = r'"(?:[^"\\]|\\.)*"|[^"\[\]{},]+'
 
 

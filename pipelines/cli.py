@@ -1,5 +1,7 @@
 """The `caseline` command."""
 
+import atexit
+import gc
 from collections.abc import Sequence
 
 import typer
@@ -14,6 +16,7 @@ COMMANDS: dict[str, app.Command | typer.Typer] = {
     "import": commands.import_,
     "run": commands.run,
     "ui": commands.ui,
+    "worker": commands.worker,
     "list": library.list_,
     "show": library.show,
     "rename": library.rename,
@@ -38,4 +41,7 @@ COMMANDS: dict[str, app.Command | typer.Typer] = {
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    # Importing Dagster makes millions of objects that live to the end. Walking them again and again takes seconds.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     app.run(app.build(COMMANDS), arguments)

@@ -21,6 +21,8 @@ from caseline.store.history import History, State
 _INDEX = ("removed", "holdout", "answered", "twin", "digest", "owner", "version", "added", "trace_id")
 USABLE = pl.col("ready") & ~pl.col("holdout") & ~pl.col("withheld")
 """The cases that a split takes."""
+_last_read: dict[tuple[str, str, int, int], pl.DataFrame] = {}
+"""The steps of a run read the same version one after another."""
 
 
 @dataclass(frozen=True)
@@ -94,7 +96,12 @@ class Snapshot:
 
     @cached_property
     def _present(self) -> pl.DataFrame:
-        return self.history.latest(_INDEX, version=self.version).filter(~pl.col("removed"))
+        moment = str(self.dataset.folder), self.history.born, self.history.seq, self.version
+        if (found := _last_read.get(moment)) is None:
+            found = self.history.latest(_INDEX, version=self.version).filter(~pl.col("removed"))
+            _last_read.clear()
+            _last_read[moment] = found
+        return found
 
     @cached_property
     def mode(self) -> Literal["pairs", "single"]:

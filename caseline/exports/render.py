@@ -5,7 +5,7 @@ import json
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 from upath import UPath
@@ -21,6 +21,16 @@ from caseline.store import images
 MANIFEST = "manifest.json"
 NONE_READY = "No case is ready to export"
 _FIELDS = ("input", "expected", "metadata", "failure_class", "source", "release", "prompt", "from_evidence")
+
+
+class File(NamedTuple):
+    name: str
+    data: bytes
+    sha256: str
+
+    @classmethod
+    def of(cls, name: str, data: bytes) -> "File":
+        return cls(name, data, hashing.of_bytes(data))
 
 
 def exported(dataset: DatasetContext) -> UPath:
@@ -71,7 +81,8 @@ class Export:
     def shards(self) -> dict[str, pl.DataFrame]:
         """The cases of each data file, by its name."""
         shards = {}
-        for (part,), cases in self.cases.partition_by("part", as_dict=True).items():
+        for part in self.counts:
+            cases = self.cases.filter(part=part)
             pieces = list(cases.iter_slices(FORMATS[self.format].shard_size or cases.height))
             for number, piece in enumerate(pieces, 1):
                 shards[f"{part}-{number:03}.jsonl" if len(pieces) > 1 else f"{part}.jsonl"] = piece
@@ -80,19 +91,21 @@ class Export:
     def lines(self, cases: pl.DataFrame) -> bytes:
         load_image = partial(images.get, self.snapshot.dataset.project.store)
         buffer = io.BytesIO()
-        lines = FORMATS[self.format].lines(cases, self.snapshot.shape, load_image)
-        lines.to_frame("line").write_csv(buffer, include_header=False, quote_style="never")
+        for piece in cases.iter_slices(cells.SLICE):
+            lines = FORMATS[self.format].lines(piece, self.snapshot.shape, load_image)
+            lines.to_frame("line").write_csv(buffer, include_header=False, quote_style="never")
         return buffer.getvalue()
 
-    def files(self, rename: Callable[[str], str] = str) -> Iterator[tuple[str, bytes]]:
-        """Each file's name and content. The manifest is last."""
+    def files(self, rename: Callable[[str], str] = str) -> Iterator[File]:
+        """The manifest is last."""
         form = FORMATS[self.format]
         shards = {rename(name): cases for name, cases in self.shards().items()}
         listed: dict[str, dict[str, Any]] = {}
 
-        def listing(name: str, data: bytes, **facts: int) -> tuple[str, bytes]:
-            listed[name] = {"sha256": hashing.of_bytes(data), **facts}
-            return name, data
+        def listing(name: str, data: bytes, **facts: int) -> File:
+            file = File.of(name, data)
+            listed[name] = {"sha256": file.sha256, **facts}
+            return file
 
         for name, cases in shards.items():
             yield listing(name, self.lines(cases), cases=cases.height)
@@ -100,10 +113,8 @@ class Export:
             yield listing(rename(name), text.encode())
         for name in self.images:
             yield listing(name, images.get(self.snapshot.dataset.project.store, name))
-        yield (
-            rename(MANIFEST),
-            f"{json.dumps(self._manifest(listed), indent=2, ensure_ascii=False)}\n".encode(),
-        )
+        manifest = json.dumps(self._manifest(listed), indent=2, ensure_ascii=False)
+        yield File.of(rename(MANIFEST), f"{manifest}\n".encode())
 
     @property
     def images(self) -> list[str]:

@@ -95,9 +95,9 @@ def save(export: Export, out: Path, actor: Actor) -> list[Path]:
     release(export, actor)
     export = replace(export, cases=export.cases.with_columns(part=pl.lit(out.stem)))
     written = []
-    for name, data in export.files(lambda name: _beside(name, out)):
+    for name, data, sha256 in export.files(lambda name: _beside(name, out)):
         written.append(out.parent / name)
-        files.write(UPath(written[-1].resolve()), data)
+        files.write(UPath(written[-1].resolve()), data, sha256)
     return written
 
 

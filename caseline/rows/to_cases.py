@@ -83,12 +83,13 @@ class Typer:
 
     def _inputs(self, table: Table, bounds: list[Bound], values: list[pl.Series]) -> pl.DataFrame:
         plain = not table.typed and all(bound.kind == "text" for bound in bounds)
-        cell = {bound.key: pl.lit(column) for bound, column in zip(bounds, values, strict=True)}
-        text = {b.key: table.text(b.column) if plain else fingerprints.input_text(cell[b.key]) for b in bounds}
-        frame = table.frame.select(input=cells.pack(cell), twin=fingerprints.twin(text)).with_columns(
-            hash=fingerprints.sha256(pl.col("input"))
-        )
-        of_text = pl.col("hash") if plain else fingerprints.sha256(fingerprints.as_text(cell))
+        columns = pl.DataFrame({f"cell{n}": column for n, column in enumerate(values)})
+        if plain:
+            columns = columns.hstack(
+                table.frame.select(table.text(b.column).alias(str(n)) for n, b in enumerate(bounds))
+            )
+        keys = [bound.key for bound in bounds]
+        frame = pl.concat(_identify(piece, keys, plain) for piece in columns.iter_slices(cells.SLICE))
         for bound, column in zip(bounds, values, strict=True):
             if long := table.rows.filter(column.str.len_bytes() > _LONG_INPUT).to_list():
                 self.report.warnings.append(
@@ -96,7 +97,7 @@ class Typer:
                 )
         if empty := table.rows.filter(frame["twin"].is_null()).to_list():
             self.report.warnings.append(f"The input is empty in {words.rows(empty)}, so splits leave it out.")
-        return frame.with_columns(stem=fingerprints.stem(of_text))
+        return frame
 
     def _answers(self, table: Table, bound: Bound | None) -> pl.Expr:
         if bound is None:
@@ -132,6 +133,16 @@ class Typer:
     def _refuse(self, table: Table, bound: Bound, mask: pl.Series, problem: str) -> None:
         if mask.any():
             self.report.errors.append(f"Column `{bound.column}`, {words.rows(table.rows.filter(mask))}: {problem}.")
+
+
+def _identify(columns: pl.DataFrame, keys: list[str], plain: bool) -> pl.DataFrame:
+    """Inputs with their hashes. `columns` has each key's cells and then, if they are all plain, each key's text."""
+    cell = {key: pl.nth(n) for n, key in enumerate(keys)}
+    text = {key: pl.nth(len(keys) + n) if plain else fingerprints.input_text(cell[key]) for n, key in enumerate(keys)}
+    frame = columns.with_columns(input=cells.pack(cell))
+    frame = frame.with_columns(hash=fingerprints.sha256(pl.col("input")), twin=fingerprints.twin(text))
+    of_text = pl.col("hash") if plain else fingerprints.sha256(fingerprints.as_text(cell))
+    return frame.select("input", "hash", "twin", stem=fingerprints.stem(of_text))
 
 
 def _pack(members: dict[str, pl.Series]) -> pl.Expr:

@@ -33,7 +33,7 @@ def locate(base: Path, location: str) -> UPath:
     """A path relative to `base`, or a URL. A key in an `s3://KEY:SECRET@` URL is used, and is no part of the path."""
     for scheme, library, extra in (("s3://", "s3fs", "s3"), ("gs://", "gcsfs", "gcs")):
         if location.startswith(scheme) and not find_spec(library):
-            raise SettingsError(f"{scheme} needs the library {library}. Install `caseline[{extra}]`.")
+            raise SettingsError(f"{scheme} needs the library {library}. Install Caseline with its `{extra}` extra.")
     if location.startswith("s3://"):
         login = re.match(r"s3://([^/:]*):([^/]*)@", location)
         keys: dict[str, Any] = {"key": unquote(login[1]), "secret": unquote(login[2])} if login else {}

@@ -145,9 +145,9 @@ class History:
         rows = self.rows.filter(pl.col("id").is_not_null() if ids is None else pl.col("id").is_in(ids))
         if version is not None:
             rows = rows.filter(pl.col("version") <= version)
-        found = rows.select(*dict.fromkeys(["seq", "id", *columns])).collect()
-        found = found if found["seq"].is_sorted() else found.sort("seq")
-        return found.filter(pl.col("id").is_last_distinct())
+        found = _in_order(rows.select(*dict.fromkeys(["seq", "id", *columns])).collect())
+        last = found["id"].is_last_distinct()
+        return found if last.all() else found.filter(last)
 
     def fetch(self, index: pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame:
         """Add columns to a frame that has `seq`."""
@@ -156,6 +156,10 @@ class History:
         rows = self.rows.select("seq", *wanted)
         if index.height * 2 < self.seq:
             rows = rows.filter(pl.col("seq").is_in(index["seq"].implode()))
+        else:
+            every = _in_order(rows.collect())
+            if every.height == self.seq:  # With no gap, a row's `seq` is its place.
+                return index.hstack(every.drop("seq")[index["seq"] - 1])
         return index.lazy().join(rows, on="seq", how="left", maintain_order="left").collect()
 
 
@@ -186,6 +190,10 @@ def no_changes() -> pl.DataFrame:
 
 def as_changes(cases: pl.DataFrame, change: str | pl.Expr) -> pl.DataFrame:
     return conform(cases.with_columns(change=pl.lit(change) if isinstance(change, str) else change), CHANGE)
+
+
+def _in_order(rows: pl.DataFrame) -> pl.DataFrame:
+    return rows if rows["seq"].is_sorted() else rows.sort("seq")
 
 
 def _number(batch: Batch, history: History, author: str, note: str | None) -> pl.DataFrame:

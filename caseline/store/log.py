@@ -32,6 +32,8 @@ class Log:
         self.path = path
         self._schema = pl.Schema({"seq": pl.Int64, **schema})
         self._options = files.engine_options(path)
+        # Delta's ten tries would keep a user waiting for a minute at each request to a bucket that is down.
+        self._delta_options = None if self._options is None else self._options | {"max_retries": "4"}
 
     def scan(self) -> pl.LazyFrame:
         """The rows as they are now. Later commits do not change the frame."""
@@ -101,7 +103,7 @@ class Log:
         if files.is_local(self.path) and not self.path.exists():
             return None
         try:
-            return DeltaTable(str(self.path), storage_options=self._options)
+            return DeltaTable(str(self.path), storage_options=self._delta_options)
         except TableNotFoundError:
             return None
 
@@ -112,7 +114,7 @@ class Log:
                 str(self.path),
                 self._schema,
                 configuration={"delta.dataSkippingStatsColumns": "seq"},  # No content in Delta's own log.
-                storage_options=self._options,
+                storage_options=self._delta_options,
                 commit_properties=_NO_RETRY,
             )
         except DeltaError:

@@ -95,5 +95,5 @@ def test_credentials_are_sent_and_kept_nowhere_but_in_the_settings(bench, site, 
 def test_a_missing_library_names_the_extra(bench, monkeypatch, scheme, extra):
     monkeypatch.setattr(files, "find_spec", lambda _: None)
     monkeypatch.setattr(uploads, "_offer", None)
-    with pytest.raises(UnreadableFileError, match=rf"caseline\[{extra}\]"):
+    with pytest.raises(UnreadableFileError, match=f"its `{extra}` extra"):
         read(bench, f"{scheme}://bucket/a.csv")
