@@ -148,3 +148,18 @@ def ui(
 
     output.notice("Starting Dagster. Stop it with Ctrl-C.")
     serve(app.project(), port, lambda url: output.result(f"The UI is at {url}"))
+
+
+def worker(
+    runs: Annotated[int, typer.Option(metavar="N", min=1, help="How many runs to execute at once.")] = 1,
+) -> None:
+    """Execute the runs of a cluster, as one of its Celery workers."""
+    from importlib.util import find_spec
+
+    from caseline.errors import SettingsError
+
+    if not find_spec("dagster_celery"):
+        raise SettingsError("A worker needs the library dagster-celery. Install Caseline with its `cluster` extra.")
+    from pipelines import cluster
+
+    cluster.work(app.project(), runs)

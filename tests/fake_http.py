@@ -11,6 +11,9 @@ def serving(answer):
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
+            if self.headers["Expect"]:
+                del self.headers["Expect"]
+                self.wfile.write(b"HTTP/1.1 100 Continue\r\n\r\n")
             self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
             status, headers, body = answer(self)
             with suppress(ConnectionError):
@@ -20,11 +23,7 @@ def serving(answer):
                 self.end_headers()
                 self.wfile.write(body)
 
-        def do_HEAD(self):
-            self.do_GET()
-
-        def do_POST(self):
-            self.do_GET()
+        do_HEAD = do_POST = do_PUT = do_DELETE = do_GET
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()

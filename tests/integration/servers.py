@@ -18,7 +18,7 @@ def answers(url):
 
 
 @contextmanager
-def running(command, ready, *, cwd=None, env=None):
+def running(command, ready, *, cwd=None, env=None, patience=20):
     """Start a process in a group of its own, wait until `ready()`, and stop the group afterwards."""
     with tempfile.TemporaryFile() as log:
         process = subprocess.Popen(
@@ -36,7 +36,7 @@ def running(command, ready, *, cwd=None, env=None):
         finally:
             process.terminate()
             with suppress(subprocess.TimeoutExpired):
-                process.wait(20)
+                process.wait(patience)
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
             log.seek(0)
@@ -44,8 +44,8 @@ def running(command, ready, *, cwd=None, env=None):
 
 
 @contextmanager
-def ui(bench, caseline=CASELINE):
+def ui(bench, caseline=CASELINE, env=None):
     port = free_port()
     url = f"http://127.0.0.1:{port}"
-    with running([caseline, "ui", "--port", port], lambda: answers(f"{url}/server_info"), cwd=bench.root):
+    with running([caseline, "ui", "--port", port], lambda: answers(f"{url}/server_info"), cwd=bench.root, env=env):
         yield url

@@ -1,58 +1,20 @@
-import os
-
 import pytest
 
 from caseline.errors import UnreadableFileError
 from caseline.sources import uploads
 from caseline.sources.offers import MissingSourceError
 from tests.fake_http import serving
-from tests.support import unavailable
 from tests.workbench import QA
 
 pytestmark = pytest.mark.integration
 
 
-@pytest.fixture
-def point_at(monkeypatch):
-    try:
-        from s3fs import S3FileSystem
-    except ImportError:
-        unavailable("s3fs is not installed")
-    for name in [name for name in os.environ if name.startswith("AWS_")]:
-        monkeypatch.delenv(name)
-    for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
-        monkeypatch.setenv(name, "dummy")
-    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
-    monkeypatch.setattr(S3FileSystem, "retries", 1)
-
-    def point(url):
-        monkeypatch.setenv("AWS_ENDPOINT_URL", url)
-        S3FileSystem.clear_instance_cache()
-        return S3FileSystem(endpoint_url=url)
-
-    yield point
-    S3FileSystem.clear_instance_cache()
-
-
-@pytest.fixture
-def bucket(point_at):
-    try:
-        from moto.server import ThreadedMotoServer
-    except ImportError:
-        unavailable("moto is not installed")
-    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
-    server.start()
-    bucket = point_at(f"http://127.0.0.1:{server.get_host_and_port()[1]}")
-    bucket.mkdir("drop")
-    yield bucket
-    server.stop()
-
-
 def test_a_glob_follows_the_bucket(bench, bucket):
+    bucket.mkdir("drop")
     for name in ("a.csv", "in/b.csv", "in/.c.csv", "in/d.txt", "in/deep/e.csv"):
         bucket.pipe(f"drop/{name}", f"q,a\n{name},1\n".encode())
     for pattern, names in {"*.csv": ["a"], "*/?.csv": ["in/b"], "in/**/*.csv": ["in/b", "in/deep/e"]}.items():
-        found = uploads.offers(bench.project, f"s3://me:hush@drop/{pattern}")
+        found = uploads.offers(bench.project, f"s3://dummy:dummy@drop/{pattern}")
         assert [offer.name for offer in found] == [f"s3://drop/{name}.csv" for name in names]
     bench.configure(sources=[{"upload": "s3://drop/**/*.csv", "columns": QA}])
     bench.load()
