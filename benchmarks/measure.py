@@ -13,6 +13,8 @@ from pathlib import Path
 CASELINE = str(Path(sys.executable).with_name("caseline"))
 SCRIPTS = Path(__file__).parent / "scripts"
 GB = 1e9
+Rival = tuple[Sequence[object], Callable[[], object]]
+"""A command to time, and what to do before each run of it."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,7 @@ class Bench:
     def median(self, command: Sequence[object], prepare: Callable[[], object] = lambda: None) -> Cost:
         return self.side_by_side((command, prepare))[0]
 
-    def side_by_side(self, *rivals: tuple[Sequence[object], Callable[[], object]]) -> list[Cost]:
+    def side_by_side(self, *rivals: Rival) -> list[Cost]:
         """Rivals take turns, so that a slow minute of the machine hits them all."""
         costs: list[list[Cost]] = [[] for _ in rivals]
         for _ in range(self.repeats):

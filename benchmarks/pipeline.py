@@ -6,12 +6,14 @@ from benchmarks.measure import Bench, memory, ratio, script, show
 
 def measure(bench: Bench) -> None:
     rows, out = projects.rows(bench, 200_000), bench.folder / "out"
-    bare, ours = bench.side_by_side(
+    bare, hugging_face, ours, least, large = bench.side_by_side(
         (script("bare", rows, out), lambda: projects.emptied(out)),
-        (
-            projects.command(bench.folder / "p", "run"),
-            lambda: projects.fresh(bench, "p", {"d": projects.dataset(rows)}),
-        ),
+        (script("hugging_face", rows, out), lambda: projects.emptied(out)),
+        *(projects.first_run(bench, number) for number in (200_000, 10, 2_000_000)),
     )
     show("200,000 rows: bare polars and Delta script", bare)
-    show("200,000 rows: Caseline", ours, ratio(ours, bare, "bare", 6), memory(ours, 2))
+    show("200,000 rows: Hugging Face datasets", hugging_face)
+    targets = ratio(ours, hugging_face, "Hugging Face", 1), ratio(ours, bare, "bare", 6), memory(ours, 1.5)
+    show("200,000 rows: Caseline", ours, *targets)
+    show("10 rows: Caseline", least)
+    show("2,000,000 rows: Caseline", large, ratio(large, ours, "200,000 rows", 11), memory(large, 6))

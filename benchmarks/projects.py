@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from benchmarks.measure import CASELINE, Bench, run, script
+from benchmarks.measure import CASELINE, Bench, Rival, run, script
 
 COLUMNS = {"text": "input", "label": "output"}
 
@@ -35,6 +35,11 @@ def fresh(bench: Bench, name: str, datasets: dict[str, dict[str, Any]]) -> Path:
     for key, settings in datasets.items():
         (project / f"datasets/{key}.yaml").write_text(json.dumps(settings))
     return project
+
+
+def first_run(bench: Bench, number: int) -> Rival:
+    """`caseline run` on a new dataset of so many rows."""
+    return command(bench.folder / "p", "run"), lambda: fresh(bench, "p", {"d": dataset(rows(bench, number))})
 
 
 def dataset(upload: Path, **settings: Any) -> dict[str, Any]:

@@ -36,6 +36,7 @@ class Reading:
         """Read and type one file. Raises `UnreadableFileError`; other problems go into the report."""
         project = self.dataset.project.settings
         table = read_table(data, name, self.source, project.limits)
+        del data  # The typing is the peak of a run's memory.
         report = Report()
         for notice in table.notices:
             (report.warnings if notice.startswith("Passed over empty row") else report.notices).append(notice)
