@@ -1,6 +1,7 @@
 """20,000 rows into MLflow and Phoenix and back out, beside Caseline. `.ci/install-trace-servers` installs them."""
 
 import os
+from contextlib import redirect_stdout
 
 from benchmarks import projects
 from benchmarks.measure import SCRIPTS, Bench, ratio, show
@@ -10,7 +11,7 @@ from tests.integration import trace_servers
 def measure(bench: Bench) -> None:
     rows, out, home = projects.rows(bench, 20_000), bench.folder / "out", bench.folder / "phoenix"
     projects.emptied(home)
-    with trace_servers.phoenix(home) as server:
+    with redirect_stdout(None), trace_servers.phoenix(home) as server:  # It would print the server's log.
         os.environ |= server.environment
         mlflow, phoenix, ours = bench.side_by_side(
             *(

@@ -1,6 +1,8 @@
 """What reruns, by Dagster's own events, from the command line and from the sensor."""
 
 import shutil
+import sys
+from contextlib import contextmanager
 
 import pytest
 
@@ -123,3 +125,23 @@ def test_a_dry_run_names_the_steps_and_runs_none(bench, built, cli, events):
     bench.configure(split={"seed": 2})
     assert set(cli("run", "--dry-run", "--json").json["materialized"]) == {f"d/{name}" for name in SPLIT}
     assert not events()
+
+
+def test_an_idle_tick_reads_no_upload(bench, built, sensor):
+    opened = []
+    with listening(opened):
+        assert sensor.tick() == 0
+    assert opened and not [path for path in opened if path.endswith(".csv") or "/uploads/" in path]
+    bench.write(table(30))
+    with listening(opened):
+        assert sensor.tick() == 0
+    assert str(bench.root / "a.csv") in opened, "a file that was written again is compared by its content"
+
+
+@contextmanager
+def listening(opened):
+    """Notes each file that Python opens. An audit hook cannot be removed, so it is switched off."""
+    on = True
+    sys.addaudithook(lambda event, arguments: on and event == "open" and opened.append(str(arguments[0])))
+    yield
+    on = False
