@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint integration bench constraints
+.PHONY: demo test lint integration bench docs constraints
 
 demo: .venv/with-test
 	$(BIN)/caseline demo demo
@@ -20,6 +20,10 @@ integration: .venv/with-test .venv/with-integration
 
 bench: .venv/with-test .venv/with-bench
 	$(BIN)/python -m benchmarks $(BENCH)
+
+# Writes docs/reference/ from the code.
+docs: .venv/with-test
+	$(BIN)/python -m scripts.reference
 
 # Pins the versions that are installed in .venv.
 constraints: $(BIN)/uv

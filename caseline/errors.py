@@ -17,6 +17,11 @@ class NotFoundError(CaselineError):
     """The dataset, case, version or run does not exist."""
 
 
+class NoSuchCaseError(NotFoundError):
+    def __init__(self, dataset: str, case_id: str) -> None:
+        super().__init__(f"`{dataset}` has no case `{case_id}`. `caseline cases` lists the ids.")
+
+
 class ConflictError(CaselineError):
     """The request contradicts what is stored."""
 

@@ -37,6 +37,7 @@ COMMANDS: dict[str, app.Command | typer.Typer] = {
     "serve": serving.serve,
     "keys": serving.KEYS,
     "upkeep": history.upkeep,
+    "schema": files.schema,
 }
 
 

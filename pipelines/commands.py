@@ -66,9 +66,7 @@ def import_(
     formats: Annotated[
         list[str] | None, typer.Option("--format", metavar="F", help="An export format. May repeat.")
     ] = None,
-    pin: Annotated[
-        str | None, typer.Option("--split", metavar="SET", help="Pin all rows to train, val or test.")
-    ] = None,
+    pin: Annotated[str | None, typer.Option("--split", metavar="S", help="Pin all rows to train, val or test.")] = None,
     purpose: Annotated[
         str | None, typer.Option(metavar="P", help="`test` for a labelled test set, or `training`.")
     ] = None,
@@ -142,7 +140,7 @@ def demo(
 def ui(
     port: Annotated[int, typer.Option(metavar="N", min=1, max=65535, help="The port, on loopback.")] = 3000,
 ) -> None:
-    """Serve the Dagster UI, with the daemon that keeps datasets up to date."""
+    """Serve the Dagster UI. Its daemon keeps the datasets up to date."""
     from caseline.cli import output
     from pipelines.ui import serve
 

@@ -9,7 +9,7 @@ import polars as pl
 from caseline import cells
 from caseline.access import Actor
 from caseline.cases.snapshot import Snapshot
-from caseline.errors import NotFoundError
+from caseline.errors import NoSuchCaseError
 from caseline.store import evidence, images
 
 FIELDS = (
@@ -72,7 +72,7 @@ def self_contained(snapshot: Snapshot, index: pl.DataFrame) -> pl.DataFrame:
 
 def one(snapshot: Snapshot, case_id: str, actor: Actor) -> pl.DataFrame:
     if (index := visible(snapshot, actor).filter(id=case_id)).is_empty():
-        raise NotFoundError(f"`{snapshot.dataset.key}` has no case `{case_id}`. `caseline cases` lists the ids.")
+        raise NoSuchCaseError(snapshot.dataset.key, case_id)
     return read(snapshot, index)
 
 

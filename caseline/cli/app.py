@@ -17,7 +17,9 @@ Key = Annotated[str, typer.Argument(metavar="KEY", help="The dataset's key: its 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Version = Annotated[str | None, typer.Option(metavar="N", help="A version or a tag. Default: the newest.")]
 Note = Annotated[str | None, typer.Option(metavar="TEXT", help="Why, for the history.")]
-Author = Annotated[str | None, typer.Option(metavar="NAME", help="Default: CASELINE_AUTHOR, else your login.")]
+Author = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Who, for the history. Default: CASELINE_AUTHOR, else your login.")
+]
 Yes = Annotated[bool, typer.Option("--yes", help="Go on without asking.")]
 Pending = Annotated[bool, typer.Option("--pending", help="Only cases with no expected answer.")]
 OfClass = Annotated[str | None, typer.Option(metavar="C", help="Only cases of this failure class.")]
@@ -38,7 +40,10 @@ def dataset(key: str) -> "DatasetContext":
 
 
 def build(commands: Mapping[str, Command | typer.Typer]) -> Any:
-    root = typer.main.get_command(group("Versioned, split and guarded evaluation datasets.", commands))
+    about = "Versioned, split and guarded evaluation datasets. To see an example, run `caseline demo`."
+    app = group(about, commands)
+    app.callback()(_root)
+    root = typer.main.get_command(app)
     _add_options(root, typer.main.get_command(group("", {"shared": _shared})).params)
     return root
 
@@ -63,6 +68,20 @@ def run(root: Any, arguments: Sequence[str] | None) -> None:
 
         output.error(str(error))
         sys.exit(1)
+
+
+def _show_release(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"caseline {version('caseline')}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[bool, typer.Option("--version", help="Print the release.", callback=_show_release)] = False,
+) -> None:
+    """Declares the options that stand only before a command's name."""
 
 
 def _remember(folder: str | None) -> None:

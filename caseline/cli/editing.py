@@ -45,7 +45,9 @@ def add(
     expected: Expected = None,
     failure_class: FailureClass = None,
     metadata: Metadata = None,
-    case_id: Annotated[str | None, typer.Option("--id", metavar="ID", help="Default: made from the input.")] = None,
+    case_id: Annotated[
+        str | None, typer.Option("--id", metavar="ID", help="The id. Default: one made from the input.")
+    ] = None,
     note: app.Note = None,
     author: app.Author = None,
     as_json: app.AsJson = False,
@@ -68,7 +70,7 @@ def edit(
     author: app.Author = None,
     as_json: app.AsJson = False,
 ) -> None:
-    """Change a case's input, expected answer, failure class or metadata."""
+    """Change fields of a case."""
     from caseline.curation.editor import Edit
 
     fields = {"input": _pairs(inputs) or None, "metadata": _pairs(metadata) or None}
@@ -116,7 +118,7 @@ def use_evidence(
     author: app.Author = None,
     as_json: app.AsJson = False,
 ) -> None:
-    """Make the evidence the expected answer, once you confirm that it was correct."""
+    """Make the evidence the expected answer. You confirm first that it was correct."""
     from caseline.cases import listing
     from caseline.cli import output, reading
     from caseline.curation.editor import Edit

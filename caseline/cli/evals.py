@@ -73,7 +73,7 @@ def import_(
 
 
 def show(run: RunId, as_json: app.AsJson = False) -> None:
-    """Show a run's pass rate, by failure class too, and for labelled sets precision, recall, F1 and AUC-ROC."""
+    """Show a run's scores. It gives the pass rate, and for labels precision, recall, F1 and AUC-ROC."""
     from caseline.cli import output, scores
     from caseline.evals import summary
 
@@ -105,7 +105,7 @@ def diff(
     after: Annotated[str, typer.Argument(metavar="AFTER", help="The later run's id.")],
     as_json: app.AsJson = False,
 ) -> None:
-    """List the cases that were fixed or regressed between two runs."""
+    """Compare two runs. It lists the cases that were fixed or regressed."""
     from caseline.cli import output, scores
     from caseline.evals import summary
 
@@ -151,7 +151,7 @@ def contract(
     ] = None,
     version: app.Version = None,
 ) -> None:
-    """Try your function and metric on three cases from train or val, and report what broke."""
+    """Try your function and metric on three cases. They come from train or val, and it reports what broke."""
     from caseline.cli import output
     from caseline.evals.contract import check
 

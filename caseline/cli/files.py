@@ -1,6 +1,6 @@
 """Commands that start a project and look at files."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -14,10 +14,12 @@ Inputs = Annotated[list[str] | None, typer.Option("--input", metavar="COL", help
 Outputs = Annotated[list[str] | None, typer.Option("--output", metavar="COL", help="The column of expected answers.")]
 Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="The workbook's sheet. Default: the first visible.")]
 Encoding = Annotated[str | None, typer.Option(metavar="NAME", help="The text encoding, such as cp1250.")]
-Separator = Annotated[str | None, typer.Option(metavar="NAME", help="comma, semicolon, tab, pipe or none.")]
-Records = Annotated[str | None, typer.Option(metavar="KEY", help="The list of rows, in JSON that has several.")]
+Separator = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The CSV separator: comma, semicolon, tab, pipe or none.")
+]
+Records = Annotated[str | None, typer.Option(metavar="KEY", help="The list of rows, in JSON that has several lists.")]
 Header = Annotated[
-    list[str] | None, typer.Option(metavar="COL", help="A column's name, for a file without any. Repeat it.")
+    list[str] | None, typer.Option(metavar="COL", help="A column's name, for a file without any. May repeat.")
 ]
 HeaderRow = Annotated[int | None, typer.Option(metavar="N", help="The row that holds the column names.")]
 
@@ -48,7 +50,7 @@ def preview(
     header_row: HeaderRow = None,
     as_json: app.AsJson = False,
 ) -> None:
-    """Show how a file is read: its first rows, format, roles and split. With --json, every row."""
+    """Show how a file is read. It gives the first rows, format, roles and split. With --json, every row."""
     from caseline import importing, words
     from caseline.cli import output
     from caseline.rows.preview import Preview
@@ -74,3 +76,20 @@ def preview(
     output.report(summary.report)
     if summary.report.errors:
         raise typer.Exit(1)
+
+
+def schema(
+    file: Annotated[
+        Literal["dataset", "project"],
+        typer.Argument(metavar="[FILE]", help="`dataset`, or `project` for caseline.yaml."),
+    ] = "dataset",
+) -> None:
+    """Print the JSON Schema of a settings file, for your editor."""
+    import json
+
+    from caseline.cli import output
+    from caseline.settings import schema as schemas
+    from caseline.settings.dataset import DatasetSettings
+    from caseline.settings.project import ProjectSettings
+
+    output.result(json.dumps(schemas.of(DatasetSettings if file == "dataset" else ProjectSettings), indent=2))

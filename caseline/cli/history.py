@@ -36,7 +36,9 @@ def versions(
 def diff(
     key: app.Key,
     first: Earlier,
-    second: Annotated[str | None, typer.Argument(metavar="[B]", help="Another. Default: the newest.")] = None,
+    second: Annotated[
+        str | None, typer.Argument(metavar="[B]", help="A later version or tag. Default: the newest.")
+    ] = None,
     limit: reading.Limit = None,
     as_json: app.AsJson = False,
 ) -> None:

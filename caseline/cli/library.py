@@ -17,7 +17,7 @@ def list_(
     page: Annotated[int, typer.Option(metavar="N", help="Which page of 50 datasets.")] = 1,
     as_json: app.AsJson = False,
 ) -> None:
-    """List the datasets by name. With --json, one object on each line."""
+    """List the datasets by name."""
     from caseline.catalog import library
     from caseline.cli import output
 
@@ -46,7 +46,7 @@ def list_(
 
 
 def show(key: app.Key, as_json: app.AsJson = False) -> None:
-    """Show a dataset's settings, counts, keys, sources, tags, looks and newest runs, and what uses it."""
+    """Show one dataset. It gives the settings, counts, sources, tags, looks and newest runs, and what uses it."""
     from caseline.catalog import details
     from caseline.cli import output, scores
 
@@ -97,7 +97,7 @@ def delete(
     force: Annotated[bool, typer.Option("--force", help="Delete it even if something uses it.")] = False,
     yes: app.Yes = False,
 ) -> None:
-    """Delete a dataset's file, versions, evidence and exports, for good."""
+    """Delete a dataset for good. Its file, versions, evidence and exports all go."""
     from caseline.catalog import deleting
     from caseline.cli import output
 
@@ -115,7 +115,7 @@ def sql(
     query: Annotated[str, typer.Argument(metavar="QUERY", help="One SELECT statement, in DuckDB's SQL.")],
     as_json: app.AsJson = False,
 ) -> None:
-    """Query the tables datasets, cases and versions. With --json, one object for each row."""
+    """Query the tables datasets, cases and versions."""
     from caseline.catalog.query import run
     from caseline.cli import output
 

@@ -33,7 +33,7 @@ def review(
     note: app.Note = None,
     author: app.Author = None,
 ) -> None:
-    """Write cases to a workbook for people to label, or apply the filled workbook as one batch."""
+    """Label cases in a workbook. --out writes one, and --apply stores the filled one as one batch."""
     from caseline.access import person
     from caseline.cases.listing import Filter
     from caseline.curation.editor import Editor
@@ -87,8 +87,8 @@ def _apply(editor: "Editor", path: Path, *, dry_run: bool, yes: bool) -> None:
     else:
         output.confirm(f"Change {cases} of `{editor.dataset.key}`?", given=yes)
         change = editor.edit(found.edits)
-        if change.stale:
-            output.warning(f"Not applied, as the case changed just now: {words.listing(change.stale, 1000)}.")
+        if stale := sorted({edit.id for edit in found.edits} - set(change.ids)):
+            output.warning(f"Not applied, as the case changed just now: {words.listing(stale, 1000)}.")
         output.result(f"Changed {words.count(len(change.ids), 'case')}. The dataset is at version {change.version:,}.")
 
 

@@ -1,7 +1,7 @@
 """Adds, edits and removes cases. Each call is one batch, which lands whole or not at all."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
@@ -14,7 +14,7 @@ from caseline.cases import fingerprints, ids, sides
 from caseline.cases.shape import Shape
 from caseline.context import DatasetContext
 from caseline.curation.values import Values, shape_of
-from caseline.errors import ConflictError, NotFoundError, SettingsError
+from caseline.errors import ConflictError, NoSuchCaseError, SettingsError
 from caseline.merge.fields import rewritten
 from caseline.store import evidence
 from caseline.store.history import CASE, Batch, History, as_changes
@@ -54,11 +54,9 @@ class Change:
     ids: tuple[str, ...] = ()
     holdout: int = 0
     """How many of the changed cases are in the holdout."""
-    stale: tuple[str, ...] = ()
-    """The cases that were left alone because they had changed in the meantime."""
 
     def describe(self, verb: str = "Changed") -> str:
-        """A sentence for people, such as "Added c1 as version 13." """
+        """A sentence for people, such as `Added c1 as version 13.`"""
         if len(self.ids) == 1:
             return f"{verb} {self.ids[0]} as version {self.version}." + " It is in the holdout." * self.holdout
         if not self.ids:
@@ -96,14 +94,11 @@ class Editor:
         return self.commit(decide)
 
     def edit(self, edits: Sequence[Edit]) -> Change:
-        stale: list[str] = []
-
         def decide(history: History) -> Batch:
             values = Values(self.dataset, shape_of(self.dataset, history), self.folder)
             present = self._cases(history, [edit.id for edit in edits])
             versions = dict(present.filter(~pl.col("removed")).select("id", "version").rows())
-            stale[:] = [edit.id for edit in edits if edit.if_version not in (None, versions.get(edit.id))]
-            wanted = {edit.id: edit for edit in edits if edit.id not in stale}
+            wanted = {edit.id: edit for edit in edits if edit.if_version in (None, versions.get(edit.id))}
             cases = self._require(present, list(wanted))
             answers = evidence.get(self.dataset.project.store, cases["evidence"])
             rows = [
@@ -113,7 +108,7 @@ class Editor:
             edited = rewritten(cases, pl.DataFrame(rows, cases.schema), values.shape)
             return Batch(as_changes(edited.filter(pl.col("digest") != cases["digest"]), "edit"), history.state)
 
-        return replace(self.commit(decide), stale=tuple(stale))
+        return self.commit(decide)
 
     def remove(self, case_ids: Sequence[str]) -> Change:
         def decide(history: History) -> Batch:
@@ -158,7 +153,7 @@ class Editor:
     def _require(self, cases: pl.DataFrame, case_ids: Sequence[str]) -> pl.DataFrame:
         cases = cases.filter(~pl.col("removed"), pl.col("id").is_in(list(case_ids)))
         if absent := set(case_ids) - set(cases["id"]):
-            raise NotFoundError(f"`{self.dataset.key}` has no case `{min(absent)}`. `caseline cases` lists the ids.")
+            raise NoSuchCaseError(self.dataset.key, min(absent))
         return cases
 
 

@@ -95,9 +95,11 @@ def checked_cell(value: Any, limits: Limits) -> str:
     except (TypeError, UnicodeError, RecursionError, msgspec.EncodeError):
         raise SettingsError("A value is not valid text or JSON.") from None
     if len(cell.encode()) > limits.cell_size:
-        raise SettingsError(f"A value is over the limit of {limits.cell_size:,} bytes, `limits: {{cell_size: …}}`.")
+        raise SettingsError(
+            f"A value is over the limit of {limits.cell_size:,} bytes. Raise `limits.cell_size` in caseline.yaml."
+        )
     if not _is_shallow(value, limits.json_depth):
-        raise SettingsError(f"A value is nested more than {limits.json_depth} levels deep.")
+        raise SettingsError(f"A value is nested more than {limits.json_depth} levels deep. Raise `limits.json_depth`.")
     return cell
 
 

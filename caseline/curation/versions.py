@@ -10,7 +10,7 @@ from caseline import cells
 from caseline.access import Actor
 from caseline.cases import listing, sides, tags
 from caseline.cases.snapshot import Snapshot
-from caseline.errors import ConflictError, NotFoundError, SettingsError
+from caseline.errors import ConflictError, NoSuchCaseError, SettingsError
 from caseline.settings.split import SETS
 from caseline.splits import counts, seeds
 from caseline.store.history import CONTENT, MAKES_VERSION
@@ -37,7 +37,7 @@ def history(snapshot: Snapshot, actor: Actor, case_id: str | None = None) -> pl.
         rows = rows.filter(id=case_id)
     found = rows.select("version", "change", pl.col("id").alias("case_id"), "author", "time", "note").collect()
     if case_id is not None and found.is_empty():
-        raise NotFoundError(f"`{snapshot.dataset.key}` has no case `{case_id}`. `caseline cases` lists the ids.")
+        raise NoSuchCaseError(snapshot.dataset.key, case_id)
     return found.sort("version")
 
 

@@ -31,7 +31,7 @@ def parse_json(values: pl.Series, rows: pl.Series, column: str, limits: Limits, 
     try:  # The reader applies the limits, and spells values as it does in a JSON file.
         parsed = read_table(b"\n".join([b'{"v":0}', *lines]), "cells.jsonl", ReadOptions(), limits)
     except UnreadableFileError:
-        report.errors.append(f"Column `{column}` holds JSON that is past `limits: {{json_depth: …}}` or malformed.")
+        report.errors.append(f"Column `{column}` holds JSON that is malformed or deeper than `limits.json_depth`.")
         return values
     return values.clone().scatter(places, parsed.frame["v"][1:])
 

@@ -66,7 +66,7 @@ def serve(project: ProjectContext, host: str, port: int, on_ready: Callable[[str
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError:
-        raise CaselineError(f"Port {port} of {host} is in use or not ours. Choose another with --port.") from None
+        raise CaselineError(f"Port {port} of {host} cannot be used. Choose another --port or --host.") from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     on_ready(f"http://{f'[{host}]' if ':' in host else host}:{port}")
     uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])

@@ -6,7 +6,9 @@ from typing import Annotated
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, WithJsonSchema
 
-Names = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+Names = BeforeValidator(
+    lambda value: [value] if isinstance(value, str) else value, json_schema_input_type=str | list[str]
+)
 """Lets a list of names be written as one name."""
 
 

@@ -2,9 +2,11 @@
 
 from typing import Annotated, Literal
 
-from pydantic import ByteSize, Field, PositiveInt
+from pydantic import ByteSize, Field, PositiveInt, WithJsonSchema
 
 from caseline.settings.base import Settings
+
+Size = Annotated[ByteSize, WithJsonSchema({"type": ["string", "integer"]})]
 
 
 class ReadOptions(Settings):
@@ -25,13 +27,13 @@ class ReadOptions(Settings):
 class Limits(Settings):
     run_cases: PositiveInt = 200_000
     """The most cases that one split or eval run takes."""
-    file_size: ByteSize = ByteSize(500_000_000)
+    file_size: Size = ByteSize(500_000_000)
     """The largest file, such as `2GB`."""
-    workbook_size: ByteSize = ByteSize(500_000_000)
+    workbook_size: Size = ByteSize(500_000_000)
     """The largest size of a workbook, a Parquet file or a sparse table once unpacked."""
-    cell_size: ByteSize = ByteSize(20_000_000)
+    cell_size: Size = ByteSize(20_000_000)
     """The largest cell or image."""
-    request_size: ByteSize = ByteSize(8_000_000)
+    request_size: Size = ByteSize(8_000_000)
     """The largest body of a request to `caseline serve`."""
     json_depth: PositiveInt = 64
     """The deepest nesting of JSON values."""

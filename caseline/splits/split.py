@@ -99,7 +99,7 @@ def check_limit(snapshot: Snapshot, cases: int) -> None:
     if cases > (most := snapshot.dataset.project.settings.limits.run_cases):
         raise ConflictError(
             f"`{snapshot.dataset.key}` has {cases:,} ready cases, and a split or run takes at most {most:,}. "
-            "Raise `limits: {run_cases: N}` in caseline.yaml."
+            "Raise `limits.run_cases` in caseline.yaml."
         )
 
 

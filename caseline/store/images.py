@@ -21,7 +21,7 @@ URL = r"(?i)^https?://"
 def put(store: Store | None, data: bytes, most_bytes: int) -> str:
     """Check an image and return its reference. Without a store, nothing is kept."""
     if len(data) > most_bytes:
-        raise UnreadableFileError("the image is larger than `limits: {cell_size: …}` allows")
+        raise UnreadableFileError("the image is larger than `limits.cell_size` allows")
     if not (kind := filetype.image_match(data)):
         raise UnreadableFileError("this is not an image, such as PNG, JPEG, GIF or WebP")
     reference = f"images/{hashing.of_bytes(data)}.{kind.extension}"

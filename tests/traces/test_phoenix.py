@@ -94,7 +94,7 @@ def test_a_project_with_a_slash_is_read_by_its_id(spans):
     ("reply", "cause"),
     [
         (lambda *_: 401, "401 Unauthorized. Check PHOENIX_API_KEY"),
-        (lambda *_: 404, "has no project 'default'"),
+        (lambda *_: 404, "has no project `default`"),
         (lambda path, _: 404 if path.endswith("/traces") else {}, "version 13.15"),
         (lambda *_: [], "does not answer as Phoenix does"),
     ],

@@ -141,7 +141,7 @@ class Langfuse(Server):
     def _check_project(self) -> None:
         if self.settings.project and self.settings.project not in self._own_project:
             raise NotFoundError(
-                f"The Langfuse keys are not those of the project {self.settings.project!r}. "
+                f"The Langfuse keys are not those of the project `{self.settings.project}`. "
                 "A key picks its own project, so use that project's keys or remove `project`."
             )
 

@@ -138,7 +138,7 @@ class LangSmith(Server):
         name = self.settings.project or self._variable("PROJECT") or "default"
         found = flat.reply(_NAME, self._client.get(self._projects_path, {"name": name, "limit": 1}), list[_Project])
         if not found:
-            raise NotFoundError(f"LangSmith has no project {name!r}. Check `project` and LANGSMITH_WORKSPACE_ID.")
+            raise NotFoundError(f"LangSmith has no project `{name}`. Check `project` and LANGSMITH_WORKSPACE_ID.")
         return found[0]
 
     def _picked(self, window: flat.Row, lost: Slice) -> Iterator[_Outline]:

@@ -89,7 +89,7 @@ class Mlflow(Server):
         experiment = self._get(f"api/2.0/mlflow/experiments/{route}", params, missing=(404,)).get("experiment", {})
         if "experiment_id" not in experiment or experiment.get("lifecycle_stage") == "deleted":
             raise NotFoundError(
-                f"MLflow at {self._address} has no experiment '{name or id_}'. Check `project` and `url`."
+                f"MLflow at {self._address} has no experiment `{name or id_}`. Check `project` and `url`."
             )
         return str(experiment["experiment_id"])
 

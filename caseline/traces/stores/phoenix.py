@@ -78,7 +78,7 @@ class Phoenix(Server):
                     raise
             else:
                 return route
-        raise NotFoundError(f"Phoenix at {self._address} has no project '{self._name}'. Check `project` and `url`.")
+        raise NotFoundError(f"Phoenix at {self._address} has no project `{self._name}`. Check `project` and `url`.")
 
     def _listing(self, start: datetime, end: datetime) -> Iterator[list[Row]]:
         route = f"{self._route}/traces"

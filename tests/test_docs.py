@@ -1,0 +1,60 @@
+"""The docs and the help, against the code."""
+
+import json
+import re
+from pathlib import Path
+
+import jsonschema
+import pytest
+from ruamel.yaml import YAML
+
+from caseline.settings import files
+from caseline.settings.dataset import DatasetSettings
+from caseline.settings.project import ProjectSettings
+from pipelines.cli import COMMANDS
+from scripts import reference
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+
+
+def test_the_reference_is_up_to_date():
+    for name, text in reference.pages().items():
+        assert (ROOT / "docs" / name).read_text(encoding="utf-8") == text, "run `make docs`"
+
+
+def test_each_link_leads_somewhere_and_each_page_is_linked():
+    linked = set()
+    for page in PAGES:
+        for file, anchor in re.findall(r"\]\(([^)#:]*)#?([^):]*)\)", page.read_text(encoding="utf-8")):
+            linked.add(target := (page.parent / (file or page.name)).resolve())
+            assert target.exists(), f"{page.name}: {file}"
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
+                assert anchor in [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings]
+    assert set(PAGES[1:]) <= linked
+
+
+def test_the_settings_in_the_docs_and_the_example_are_valid_by_the_code_and_by_the_schema(cli):
+    schemas = {DatasetSettings: cli("schema").json, ProjectSettings: cli("schema", "project").json}
+    texts = [text for page in PAGES for text in re.findall(r"```yaml\n(.*?)```", page.read_text("utf-8"), re.DOTALL)]
+    texts += [path.read_text() for path in ROOT.glob("examples/datasets/*.yaml")]
+    texts += ["{tags: one, labels: [0, 1], description: 2024, split: {group_by: user}}", "# caseline.yaml\nsettle: 5"]
+    for text in (text for text in texts if not text.startswith("load_from")):
+        model = ProjectSettings if text.startswith("# caseline.yaml") else DatasetSettings
+        files.parse(text.encode(), model, text)
+        jsonschema.validate(YAML(typ="safe").load(text), schemas[model])
+
+
+@pytest.mark.parametrize(
+    "wrong", [{"holdot": 5}, {"holdout": 51}, {"sources": [{"upload": "a", "columns": {"q": "x"}}]}]
+)
+def test_the_shipped_schema_refuses_mistakes(wrong):
+    with pytest.raises(jsonschema.ValidationError):
+        jsonschema.validate(wrong, json.loads((ROOT / "docs/reference/dataset.schema.json").read_text()))
+
+
+def test_the_help_cuts_no_summary_short(cli):
+    for group in ([], *([name] for name, command in COMMANDS.items() if hasattr(command, "registered_commands"))):
+        assert "..." not in cli(*group, "--help").out.partition("Commands:")[2]
+    assert re.fullmatch(r"caseline \d\S+\n", cli("--version").out)
