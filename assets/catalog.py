@@ -15,7 +15,7 @@ def define(keys: list[str]) -> dg.AssetsDefinition:
     def catalog(
         context: dg.AssetExecutionContext, store: DeltaStore, duckdb: DuckDBResource
     ) -> dg.MaterializeResult[None]:
-        """One summary row for each dataset. It is derived from Delta, and can be deleted at any time."""
+        """One summary row for each dataset. Materialize it for today's figures, or wait for `daily_catalog`."""
         with results.plain_failures():
             project = store.project()
             entries = library.survey(project, database.load(project))

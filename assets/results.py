@@ -44,17 +44,30 @@ def update(
     """Bring a step up to date. If it is already, a planned run reports nothing, and a manual one what is there."""
     planner = context.run.tags.get(PLANNED_BY)
     key, name = label.split("/", 1)
-    progress.info(label)
     with plain_failures():
         step = graph(store.dataset(key)).get(name)
+        if step and step.can_start:
+            progress.info(label)
         outcome = step and step.update(replace(options or Options(), settled_only=planner == "sensor"))
         if step is None or (outcome is None and planner):
+            return None
+        if above := _waiting_for_cases(step):
+            log(context, above.report)  # Too few cases are no failure.
             return None
         if not step.can_start or not (outcome := outcome or step.outcome):
             raise ConflictError(
                 f"{label} has nothing to build on. The assets above it must be built, and pass their blocking checks."
             )
     return step, outcome
+
+
+def _waiting_for_cases(step: Step) -> Outcome | None:
+    """The outcome of a step above that has too few cases. A blocking check is never a first parent."""
+    while step.parents:
+        step = step.parents[0]
+        if step.outcome and step.outcome.waiting:
+            return step.outcome
+    return None
 
 
 def materialize(
@@ -78,7 +91,9 @@ def materialize(
             yield _verdict(check, outcome.report)
 
 
-def log(context: dg.AssetExecutionContext | dg.OpExecutionContext, report: Report) -> None:
+def log(
+    context: dg.AssetExecutionContext | dg.AssetCheckExecutionContext | dg.OpExecutionContext, report: Report
+) -> None:
     for level, lines in (
         (logging.ERROR, report.errors),
         (logging.WARNING, report.warnings),
@@ -96,7 +111,9 @@ def _value(figure: Any) -> Any:
     """A list of rows becomes a table, in which the UI renders no markup. A mapping is a column schema."""
     if isinstance(figure, list):
         return dg.MetadataValue.table([dg.TableRecord(row) for row in figure])
-    return dg.TableSchema.from_name_type_dict(figure) if isinstance(figure, dict) else figure
+    if isinstance(figure, dict):
+        return dg.TableSchema([dg.TableColumn(name, kind, about) for name, (kind, about) in figure.items()])
+    return figure
 
 
 @contextmanager

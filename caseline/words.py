@@ -41,6 +41,15 @@ def shorten(text: str, most: int = 120) -> str:
     return line if len(line) <= most and len(text) <= most * 4 else line[: most - 1] + "…"
 
 
+def setting(value: object) -> str:
+    """`true`, `a, b` or `seed: 7, stable: true`. What is not set gives nothing."""
+    if isinstance(value, dict):
+        return ", ".join(f"{key}: {shown}" for key, item in value.items() if (shown := setting(item)))
+    if isinstance(value, list):
+        return ", ".join(map(setting, value))
+    return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+
+
 def without_credentials(location: str) -> str:
     """A URL without its user, password and query, which is where signed URLs keep their secret."""
     if "://" not in location:

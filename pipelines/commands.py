@@ -145,7 +145,11 @@ def ui(
     from pipelines.ui import serve
 
     output.notice("Starting Dagster. Stop it with Ctrl-C.")
-    serve(app.project(), port, lambda url: output.result(f"The UI is at {url}"))
+    serve(
+        app.project(),
+        port,
+        lambda url: output.result(f"The UI is at {url}\nThe datasets' graph is at {url}/asset-groups"),
+    )
 
 
 def worker(

@@ -15,6 +15,7 @@ from caseline.errors import CaselineError
 from pipelines import instance
 
 _HOST = "127.0.0.1"
+_WORKSPACE = "load_from: [python_module: {module_name: pipelines.definitions, location_name: caseline}]"
 _RELOAD = {"query": "mutation { reloadWorkspace { __typename } }"}
 
 
@@ -27,21 +28,12 @@ def serve(project: ProjectContext, port: int, on_ready: Callable[[str], None]) -
     home, url = instance.home(project), f"http://{_HOST}:{port}"
     log = project.scratch / "ui.log"
     log.parent.mkdir(exist_ok=True)
-    command = [
-        sys.executable,
-        "-m",
-        "dagster",
-        "dev",
-        "-m",
-        "pipelines.definitions",
-        "-h",
-        _HOST,
-        "-p",
-        str(port),
-    ]
+    workspace = project.scratch / "workspace.yaml"
+    workspace.write_text(_WORKSPACE)
+    command = [sys.executable, "-m", "dagster", "dev", "-w", str(workspace), "-h", _HOST, "-p", str(port)]
     environment = {**os.environ, "DAGSTER_HOME": str(home), "CASELINE_PROJECT": str(project.root)}
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    # Not started from the project's folder, where the user's own `assets` package would hide ours.
+    # Not started from the project's folder, where the user's own `pipelines` package would hide ours.
     with log.open("w") as output, httpx.Client(base_url=url, timeout=120, trust_env=False) as client:
         process = subprocess.Popen(command, cwd=project.scratch, env=environment, stdout=output, stderr=output)
         try:

@@ -78,7 +78,7 @@ def show(key: app.Key, as_json: app.AsJson = False) -> None:
     if found["runs"]:
         scores.runs(found["runs"])
         output.result("")
-    settings = ((name, json.dumps(value, ensure_ascii=False)) for name, value in found["settings"].items())
+    settings = ((name, shown) for name, value in found["settings"].items() if (shown := words.setting(value)))
     output.table(["Setting", "Value"], settings)
 
 

@@ -52,13 +52,18 @@ class Exports(Step):
         where = self.dataset.project.show(self.folder)
         versions: dict[str, str] = {}
         shown: dict[str, Figures] = {
-            WHOLE: {"version": snapshot.version, "left_out": export.left_out, **figures.schema(snapshot.shape)}
+            WHOLE: {
+                "dagster/row_count": sum(export.counts.values()),
+                "version": snapshot.version,
+                "left_out": export.left_out,
+                **figures.schema(snapshot.shape),
+            }
         }
         for name in SETS:
             own = {file: stamp for file, stamp in stamps.items() if file.startswith(name) and file.endswith(".jsonl")}
             versions[name] = hashing.of_values([stamp.sha256 for stamp in own.values()])
             shown[name] = self.upstream.figures[name] | {
-                "dagster/row_count": export.counts.get(name, 0),
+                "dagster/partition_row_count": export.counts.get(name, 0),
                 "bytes": sum(stamp.size for stamp in own.values()),
                 "files": ", ".join(f"{where}/{file}" for file in own) or "none, as the set is empty",
             }

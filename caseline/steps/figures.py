@@ -17,10 +17,15 @@ def content_hash(index: pl.DataFrame, *columns: str) -> str:
 
 
 def schema(shape: Shape) -> Figures:
-    columns = {"id": "text"} | {
-        f"input.{key}": "image" if key in shape.images else "text or JSON" for key in shape.inputs
+    """Each column's type and description."""
+    given = {f"input.{key}": "image" if key in shape.images else "text or JSON" for key in shape.inputs}
+    columns = {
+        "id": ("text", "The same in every version."),
+        **{name: (kind, "Given to the model.") for name, kind in given.items()},
+        f"expected.{shape.output}": ("text or JSON", "The expected answer. Empty while it is pending."),
+        "metadata": ("JSON", "Kept, and never graded."),
+        "failure_class": ("text", "One of the project's failure classes, or empty."),
     }
-    columns |= {f"expected.{shape.output}": "text or JSON", "metadata": "JSON", "failure_class": "text"}
     return {"dagster/column_schema": columns}
 
 

@@ -27,7 +27,8 @@ class Holdout(Step):
             for name, index in sides.items()
         }
         shown: dict[str, Figures] = {
-            name: {"dagster/row_count": index.height, **asdict(Tally.of(index))} for name, index in sides.items()
+            name: {"dagster/partition_row_count": index.height, **asdict(Tally.of(index))}
+            for name, index in sides.items()
         }
         shown["dev"] |= figures.of_dev(snapshot, sides["dev"])
         return Outcome(
@@ -35,6 +36,7 @@ class Holdout(Step):
             summary=", ".join(f"{index.height:,} {name}" for name, index in sides.items()),
             figures={
                 WHOLE: {
+                    "dagster/row_count": snapshot.index.height,
                     "version": snapshot.version,
                     "holdout_share": snapshot.state.share,
                     **figures.schema(snapshot.shape),

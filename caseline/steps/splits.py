@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from caseline import hashing
+from caseline import hashing, words
 from caseline.cases.snapshot import Snapshot, Tally
 from caseline.exports.request import in_sets
 from caseline.quality.checks import count_moved
@@ -48,7 +48,9 @@ class Splits(Step):
             if self.dataset.settings.tables and not self.dataset.settings.trace_sources:
                 raise
             report = Report(notices=[f"Waiting for cases. {error}"])
-            return Outcome(versions={WHOLE: "waiting"}, summary="waiting for cases", report=report, waiting=True)
+            return Outcome(
+                versions={WHOLE: "waiting"}, summary="too few ready cases to split", report=report, waiting=True
+            )
         index = snapshot.fetch(in_sets(snapshot, result.sets), ["expected"])
         sets = {name: index.filter(part=name) for name in SETS}
         versions = {name: figures.content_hash(cases) for name, cases in sets.items()}
@@ -68,15 +70,17 @@ class Splits(Step):
                 "In single mode, the split is the first row alone." if result.mode == "single" else str(tally)
             )
         shown: dict[str, Figures] = {
-            name: {"dagster/row_count": cases.height, **figures.of_dev(snapshot, cases)} for name, cases in sets.items()
+            name: {"dagster/partition_row_count": cases.height, **figures.of_dev(snapshot, cases)}
+            for name, cases in sets.items()
         }
         # A seed is no quantity, and may not fit the 32 bits that the UI plots.
-        facts = {key: str(value) for key, value in result.describe().items() if key != "fractions"}
+        facts = {key: words.setting(value) for key, value in result.describe().items() if key != "fractions"}
         return Outcome(
             versions={WHOLE: whole, **versions},
             summary=", ".join(f"{size:,} {name}" for name, size in result.sizes.items()) + f", seed {result.seed}",
             figures={
                 WHOLE: {
+                    "dagster/row_count": index.height,
                     "version": snapshot.version,
                     "moved": self._moved(result.sets),
                     **facts,

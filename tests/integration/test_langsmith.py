@@ -127,7 +127,7 @@ def test_counts_a_malformed_trace_and_reads_the_rest(fake):
     [
         ({"environment": {}}, "Set the environment variable LANGSMITH_API_KEY"),
         ({"environment": {"LANGSMITH_API_KEY": SECRET + "x"}}, "401.*LANGSMITH_API_KEY"),
-        ({"project": "other"}, "no project 'other'"),
+        ({"project": "other"}, "no project `other`"),
         ({}, "self-hosted 0.16"),
     ],
 )

@@ -90,5 +90,5 @@ def check_connector(store, server, start, end):
     assert fetched(score=BELOW) == [LOW, LOW_SPAN]
     assert fetched(score={"name": BELOW["name"], "above": 0.5}) == [HIGH]
     assert fetched(errors=True, score={"name": "review", "label": "fail"}) == [FAILED_CHILD, FAILED_ROOT, LABELLED]
-    with pytest.raises(CaselineError, match=r"has no \w+ 'nowhere'"):
+    with pytest.raises(CaselineError, match=r"has no \w+ `nowhere`"):
         fetched("nowhere")

@@ -33,7 +33,7 @@ def test_partitions_have_their_own_figures_and_the_log_holds_no_holdout_case(ben
     found = {(record.asset_key.path[1], record.partition_key): record.asset_materialization for record in events()}
     sets = list(bench.sets().values())
     for step in ("splits", "exports"):
-        counts = {name: found[step, name].metadata["dagster/row_count"].value for name in set(sets)}
+        counts = {name: found[step, name].metadata["dagster/partition_row_count"].value for name in set(sets)}
         assert counts == {name: sets.count(name) for name in set(sets)}
     assert all({"dagster/data_version", "dagster/code_version"} <= set(event.tags) for event in found.values())
     log = "".join(dg.serialize_value(entry) for run in instance.get_runs() for entry in instance.all_logs(run.run_id))
@@ -46,3 +46,12 @@ def test_a_manual_materialization_reports_what_is_there(bench, built, instance):
     job = location.build(bench.project).resolve_job_def("split")
     result = job.execute_in_process(instance=instance, partition_key="val")
     assert len(result.get_asset_materialization_events()) == 3 and bench.exported() == before
+
+
+def test_a_manual_materialization_waits_for_cases_without_failing(bench, cli, instance):
+    cli("init", "--dataset", "d")
+    cli("case", "add", "d", "--input", "q=One", "--expected", "is too few")
+    assert "too few ready cases to split" in cli("run").out
+    job = location.build(bench.project).resolve_job_def("split")
+    result = job.execute_in_process(instance=instance, partition_key="val")
+    assert [event.asset_key.path for event in result.get_asset_materialization_events()] == [["d", "splits"]]
