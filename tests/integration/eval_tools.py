@@ -99,11 +99,15 @@ Path("goldens.json").write_text(json.dumps(goldens))
 """
 
 
+def find_promptfoo():
+    if not (promptfoo := _TOOLS / "promptfoo/node_modules/.bin/promptfoo").exists():
+        unavailable("Promptfoo is not installed: run .ci/install-promptfoo")
+    return promptfoo
+
+
 def run_promptfoo(export, results):
     """One JSON results file for each config."""
-    promptfoo = _TOOLS / "promptfoo/node_modules/.bin/promptfoo"
-    if not promptfoo.exists():
-        unavailable("Promptfoo is not installed: run .ci/install-promptfoo")
+    promptfoo = find_promptfoo()
     results.mkdir(parents=True, exist_ok=True)
     provider = results / "echo.yaml"
     provider.write_text(json.dumps({"id": "echo", "transform": _LAST_MESSAGE}))
@@ -112,7 +116,7 @@ def run_promptfoo(export, results):
         output = results / config.name.replace("promptfooconfig.yaml", "promptfoo.json")
         options = ["--providers", f"file://{provider}", "--no-cache", "--no-table", "--no-progress-bar"]
         # Promptfoo exits with 100 when it has run and some test has failed.
-        _run([promptfoo, "eval", "--config", config, "--output", output, *options], results, codes=(0, 100))
+        run_offline([promptfoo, "eval", "--config", config, "--output", output, *options], results, codes=(0, 100))
         written.append(output)
     return written
 
@@ -138,14 +142,15 @@ def load_deepeval(export, results):
 def _python(package, script, arguments, results):
     if importlib.util.find_spec(package) is None:
         unavailable(f"{package} is not installed: install the integration extra")
-    _run([sys.executable, "-c", script, *arguments], results)
+    run_offline([sys.executable, "-c", script, *arguments], results)
 
 
-def _run(command, results, codes=(0,)):
+def run_offline(command, results, codes=(0,)):
+    """Run a command in a folder, and return all that it printed."""
     home = results / "home"
     home.mkdir(parents=True, exist_ok=True)
     # A fresh environment keeps the developer's keys and settings away from the tools.
-    path = f"{_TOOLS / 'node/bin'}{os.pathsep}{os.environ['PATH']}"
+    path = os.pathsep.join([str(_TOOLS / "node/bin"), str(Path(sys.executable).parent), os.environ["PATH"]])
     env = {"PATH": path, "HOME": str(home), "LANG": "C.UTF-8", CANARY: "leaked", **_QUIET}
     done = subprocess.run(
         [*_offline(), *command],
@@ -157,6 +162,7 @@ def _run(command, results, codes=(0,)):
         timeout=300,
     )
     assert done.returncode in codes, f"exit code {done.returncode}\n{done.stdout}\n{done.stderr}"
+    return done.stdout + done.stderr
 
 
 @functools.cache

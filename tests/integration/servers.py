@@ -44,8 +44,8 @@ def running(command, ready, *, cwd=None, env=None, patience=20):
 
 
 @contextmanager
-def ui(bench, caseline=CASELINE, env=None):
+def ui(root, caseline=CASELINE, env=None):
     port = free_port()
     url = f"http://127.0.0.1:{port}"
-    with running([caseline, "ui", "--port", port], lambda: answers(f"{url}/server_info"), cwd=bench.root, env=env):
+    with running([caseline, "ui", "--port", port], lambda: answers(f"{url}/server_info"), cwd=root, env=env):
         yield url

@@ -49,7 +49,7 @@ def test_workers_build_what_one_machine_builds_and_survive_a_kill(bench, bucket,
             stack.enter_context(running([CASELINE, "worker"], lambda: True, cwd=folder, env=home(folder), patience=0))
             for folder in checkouts
         ]
-        stack.enter_context(ui(bench, env=home(bench.root)))
+        stack.enter_context(ui(bench.root, env=home(bench.root)))
 
         stalled = eventually(lambda: started(instance, "hold_out", "a"))
         task = instance.run_launcher.celery.AsyncResult(stalled.tags["dagster-celery/task_id"])

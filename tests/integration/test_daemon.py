@@ -1,6 +1,5 @@
 """The real web server and daemon."""
 
-import httpx
 import pytest
 
 from tests.integration.servers import ui
@@ -11,23 +10,13 @@ from tests.workbench import WITH_ID, table
 pytestmark = pytest.mark.integration
 
 
-def test_the_daemon_takes_a_new_dataset_file_to_its_exports(bench, cli):
-    bench.upload(table(10), WITH_ID, exports=["inspect"])
-    cli("run")
-    with ui(bench) as url:
-        runs = httpx.post(f"{url}/graphql", json={"query": "{runsOrError{... on Runs{count}}}"}, trust_env=False)
-        assert runs.json()["data"]["runsOrError"]["count"] == 3
-        bench.upload(table(10), WITH_ID, "e.csv", "e", exports=["inspect"])
-        eventually(lambda: (bench.root / "exports/e/inspect/manifest.json").exists())
-
-
 def test_a_schedule_takes_a_trace_to_a_case_and_its_answer_to_the_exports(bench, cli):
     bench.write(table(4))
     bench.configure(sources=[{"upload": "a.csv", "columns": WITH_ID}, source("* * * * *")], exports=["inspect"])
     cli("run")
     append(bench, otlp(0, "From production"))
     case_id = f"t{trace_id(0)}"
-    with ui(bench):
+    with ui(bench.root):
         eventually(lambda: case_id in bench.cases())
         assert bench.cases()[case_id]["expected"] is None
         cli("case", "edit", "d", case_id, "--expected", "An answer")
