@@ -103,7 +103,7 @@ class ProjectContext:
         """What is wrong with each of the others."""
         return self._survey[1]
 
-    def show(self, path: UPath | Path) -> str:
+    def show(self, path: UPath | Path | str) -> str:
         """A path as a user of the project would write it."""
         return str(path).removeprefix(f"{self.root}{os.sep}")
 

@@ -130,7 +130,9 @@ class TypedCases(Step):
                 reading.report.errors.append(str(error))
         rows = reading.finish()
         good = kept if rows is None else self._keep(rows, reading, given)
-        return Typed(source.location, key, reading.report, good, images=reading.images)
+        # Relative paths, so that a copy of the project watches its own images.
+        images = {self.dataset.project.show(path): token for path, token in reading.images.items()}
+        return Typed(source.location, key, reading.report, good, images=images)
 
     def _keep(self, rows: pl.DataFrame, reading: Reading, given: str) -> GoodLoad:
         roles = reading.roles[0]

@@ -2,10 +2,12 @@
 
 import base64
 import json
+import shutil
 
 import pytest
 
 from tests.exports.test_formats import PNG
+from tests.workbench import Workbench
 
 PICTURED = {"id": "id", "q": "input", "photo": {"role": "input", "kind": "image"}, "a": "output"}
 URL = "https://images.invalid/cat.png"
@@ -80,3 +82,12 @@ def test_the_full_record_imports_again_with_nothing_lost(bench, cli):
 
     assert unnumbered("copy") == unnumbered("d") and any(bench.sides("copy").values())
     assert bench.snapshot("copy").shape.images == ("photo",)
+
+
+def test_a_copy_of_the_project_watches_its_own_images(bench, tmp_path):
+    upload(bench, ["dot.png", "dot.png"])
+    bench.build()
+    copy = Workbench(shutil.copytree(bench.root, tmp_path / "copy"))
+    (copy.root / "data/dot.png").write_bytes(PNG + b"changed")
+    copy.build()
+    assert copy.version() == 4
