@@ -1,0 +1,42 @@
+"""Every store format that has been released opens whole, and can be worked on."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from caseline import keys
+from caseline.store.root import FORMAT
+
+
+@pytest.fixture(params=range(1, FORMAT + 1))
+def expected(request, bench):
+    shutil.unpack_archive(Path(__file__).with_name(f"format-{request.param}.tar.gz"), bench.root)
+    return json.loads((bench.root / "expected.json").read_text())
+
+
+def test_it_answers_as_it_did_also_after_a_run_and_upkeep(bench, cli, expected):
+    def check():
+        for line, before in expected["answers"].items():
+            now = cli(*line.split()).lines
+            # A later release may add fields.
+            assert [{key: new[key] for key in old} for old, new in zip(before, now, strict=True)] == before, line
+
+    check()
+    cli("run")
+    cli("upkeep")
+    check()
+    assert keys.holder(bench.project.store, expected["token"]).name == "ci"
+
+
+def test_the_next_upload_merges_with_the_manual_work(bench, cli, expected):
+    before, version = bench.cases(), bench.version()
+    upload = bench.root / "a.csv"
+    upload.write_bytes(upload.read_bytes().replace(b"answer 1", b"renamed"))
+    cli("run", "d")
+    after = bench.cases()
+    changed = {case_id for case_id, case in before.items() if case["expected"] == {"a": "answer 1"}}
+    assert {case_id for case_id in after if after[case_id] != before[case_id]} == changed
+    assert (after.keys(), bench.version()) == (before.keys(), version + len(changed))
+    assert after["r1"]["expected"] == {"a": "by hand"} and len(changed) == 5
