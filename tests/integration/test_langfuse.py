@@ -100,7 +100,7 @@ def test_counts_malformed_and_oversized_traces_and_reads_the_rest(fake):
     [
         ({"environment": {"LANGFUSE_PUBLIC_KEY": "pk"}}, [], "Set the environment variable LANGFUSE_SECRET_KEY"),
         ({"environment": {"LANGFUSE_PUBLIC_KEY": "no", "LANGFUSE_SECRET_KEY": SECRET}}, [], "401.*LANGFUSE_SECRET"),
-        ({"project": "other"}, [], "not those of the project 'other'"),
+        ({"project": "other"}, [], "not those of the project `other`"),
         ({}, [(404, {})], "v4 or Cloud"),
         ({}, [(200, {})], "unknown shape"),
     ],
