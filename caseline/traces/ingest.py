@@ -45,6 +45,7 @@ class Ingestion:
     end: datetime | None = None
     counts: Counter[str] = field(default_factory=Counter)
     _seen: set[str] = field(default_factory=set)
+    _hint: str | None = None
 
     def is_idle(self) -> bool:
         with stores.connect(self.dataset.project, self.settings, self.environment) as store:
@@ -77,10 +78,11 @@ class Ingestion:
                 if part.position is not None or len(rows) >= _MOST_ROWS:
                     yield pl.DataFrame(rows, TRACED), part.position
                     rows = []
+            self._hint = None if self._seen else store.why_empty()
         yield pl.DataFrame(rows, TRACED), None
 
     def report(self) -> Report:
-        counts, report = self.counts, Report()
+        counts, report = self.counts, Report(notices=[self._hint] if self._hint else [])
         if counts["ids_only"]:
             logs = " Tracers that send content as log records look the same if the logs are left out."
             report.notices.append(

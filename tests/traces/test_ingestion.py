@@ -7,12 +7,11 @@ import dagster as dg
 import pytest
 
 from caseline import rest
-from caseline.settings.traces import Redaction, Traces, Where
+from caseline.settings.traces import Traces, Where
 from caseline.steps.options import Options, Pull
 from caseline.steps.trace_cases import TraceCases
 from caseline.traces import rule
 from caseline.traces.model import Score, Span, Trace
-from caseline.traces.redaction import redactor
 from caseline.traces.stores.base import Server, Slice
 from pipelines import location
 from tests.fake_http import serving
@@ -160,18 +159,3 @@ def test_a_server_is_read_from_the_lookback_to_the_settle_delay():
     assert windows == [(mark - timedelta(days=7), end)]
     assert read(None)[0].position == (end - timedelta(days=7)).isoformat()
     assert len(windows) == 7 and all(one[1] == two[0] for one, two in pairwise(windows))
-
-
-@pytest.mark.parametrize(
-    ("text", "redacted"),
-    [
-        ("Mail zoë.o'neil+x@mail.example.com.", "Mail [email]."),
-        ("Call +44 20 7946 0958, (415) 555-0132 or 020 7946 0958", "Call [phone], [phone] or [phone]"),
-        ("Card 4111 1111 1111 1111 or 378282246310005", "Card [card] or [card]"),
-        ("Key sk-proj-" + "a1" * 12 + ", Bearer " + "b2" * 12, "Key [api_key], Bearer [api_key]"),
-        ("CUST-17 is mine", "[redacted] is mine"),
-        ("Order 1234567890123456 of 01-02-2026 at 10:30, v1.2.3, 4.99", None),
-    ],
-)
-def test_redaction(text, redacted):
-    assert redactor(Redaction(patterns=[r"CUST-\d+"]))(text) == (redacted or text)

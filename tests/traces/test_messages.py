@@ -113,6 +113,10 @@ def test_plain_input_is_a_preview_without_images():
     assert found == Exchange("preview", '{"photo":"[media]","question":"Q"}', "A", 0)
 
 
+def test_a_long_run_of_letters_is_no_image():
+    assert read(span(io("translate " + "ACGT" * 100, "A"))).input == "translate " + "ACGT" * 100
+
+
 def test_the_root_wins_over_a_guard_and_a_span_stands_alone():
     spans = span(chat("Q", "A")), span({}, "b", "a", 1), span(chat("Is it safe?", "Yes"), "c", "b", 2)
     assert read(*spans, message="last") == Exchange("user_message", "Q", "A", 1)

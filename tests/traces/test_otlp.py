@@ -148,3 +148,8 @@ def test_a_range_and_a_single_trace(reader):
     (part,) = reader.store.between(NOW, NOW + day, lambda name: name != "unwanted")
     assert ([(trace.id, len(trace.spans)) for trace in part.traces], part.position) == ([("b", 1)], None)
     assert (reader.store.trace("c").id, reader.store.trace("z")) == ("c", None)
+
+
+def test_a_path_that_matches_no_file_is_named(bench):
+    bench.configure(sources=[{"traces": {"store": "otlp", "path": "typo/*.jsonl"}}])
+    assert "otlp: No file matches typo/*.jsonl yet." in bench.build().notices

@@ -14,7 +14,8 @@ _RESULTS = ("tool_result", "tool-result", "tool_call_response", "function_call_o
 _WRAPPERS = ("kwargs", "inputs", "request", "body", "args", "output", "outputs", "response", "message")
 _MEDIA = re.compile(
     r"data:[\w.+/-]+(?:;[\w=.-]+)*;base64,[\w+/=-]*|@@@langfuseMedia:[^@]*@@@|mlflow-attachment://[^\s\"]*"
-    r"|(?<=\")(?:iVBORw0KGg|/9j/|R0lGOD|UklGR)[\w+/=-]*|(?<![\w+/-])[\w+/-]{256,}={0,2}",
+    r"|(?<=\")(?:iVBORw0KGg|/9j/|R0lGOD|UklGR)[\w+/=-]*"
+    r"|(?<![\w+/-])(?![A-Z]{256}|[a-z]{256}|-{256}|_{256})[\w+/-]{256,}={0,2}",
     re.ASCII,
 )
 

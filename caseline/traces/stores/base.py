@@ -45,6 +45,10 @@ class TraceStore(ABC):
         """Whether it is certain, without reading anything, that there is nothing new."""
         return False
 
+    def why_empty(self) -> str | None:
+        """What may be wrong, when a run has seen no trace."""
+        return None
+
     def close(self) -> None:  # noqa: B027  Only servers hold a connection.
         """Release the connection."""
 

@@ -12,6 +12,7 @@ from caseline.traces.model import Trace
 from caseline.traces.stores.base import Slice, TraceStore, Wanted
 from caseline.traces.stores.otlp_files import File, Line, find
 from caseline.traces.stores.otlp_index import Entry, Index, Place
+from caseline.words import without_credentials
 
 SLICE_TRACES = 5000
 _SLICE_BYTES = 64_000_000
@@ -79,6 +80,9 @@ class OtlpFiles(TraceStore):
         if any(self._is_due(entry, now) for entry in old.held.values()):
             return False
         return all(file.token and file.token == old.files.get(file.name, _Mark()).token for file in self._files())
+
+    def why_empty(self) -> str | None:
+        return None if self._files() else f"No file matches {without_credentials(self.settings.path or '')} yet."
 
     def _files(self) -> list[File]:
         return find(self.project, self.settings.path or "")
