@@ -14,11 +14,10 @@ _WIDEST_MATRIX = 12
 
 
 def runs(found: Iterable[dict[str, Any]]) -> None:
-    facts = ("id", "state", "opened", "name", "author", "version", "split", "cases")
+    facts = ("id", "state", "opened", "name", "author", "version", "split", "cases", "no_result")
     rows = ((*(run[name] for name in facts), rate(run).partition(" ")[0]) for run in found)
-    output.table(
-        ["Run", "State", "Opened (UTC)", "Name", "Author", "Version", "Split", "Cases", "Passed"], rows, keep=2
-    )
+    heads = ["Run", "State", "Opened (UTC)", "Name", "Author", "Version", "Split", "Cases", "No result", "Passed"]
+    output.table(heads, rows, keep=2)
 
 
 def headline(run: dict[str, Any]) -> None:

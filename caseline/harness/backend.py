@@ -1,12 +1,14 @@
 """What the run helper needs of a project, wherever it is."""
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
 from caseline.cases.case import Case
+from caseline.errors import SettingsError
 from caseline.evals.trial import Trial
 
 
@@ -36,6 +38,8 @@ def connect(project: str | Path | None, key: str | None) -> Backend:
         from caseline.harness.remote import Remote
 
         return Remote(where, key or os.environ.get("CASELINE_KEY", ""))
+    if re.fullmatch(r"[\w.-]+:\d+/?", where):
+        raise SettingsError(f"`{where}` is no URL. Start it with http:// or https://.")
     from caseline.harness.local import Local
 
     return Local(where or None)

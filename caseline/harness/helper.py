@@ -53,6 +53,8 @@ class Run:
             raise SettingsError(f"Run `{self.id}` is closed. Record trials inside its `with` block.")
         if case_id not in self._ids:
             raise NotFoundError(f"Run `{self.id}` has no case `{case_id}`. Take cases from `run.cases`.")
+        if passed not in (True, False):
+            raise SettingsError(f"`passed` must be True or False. It is of type `{type(passed).__name__}`.")
         score = None if score is None else float(score)
         if score is not None and not math.isfinite(score):
             raise SettingsError("A trial's score must be a finite number.")

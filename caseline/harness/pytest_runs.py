@@ -1,8 +1,9 @@
 """The eval runs of one pytest session. Tests with the same marker share one, which opens when the first runs."""
 
 import uuid
+import warnings
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -83,6 +84,19 @@ class Runs:
     def adopt(self, opened: dict[str, str | None]) -> None:
         self._to_close |= opened
 
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
+        """Warnings and live logs reach the terminal past a test's report."""
+        with ExitStack() as stack:
+            match item.callspec.params.get("trial") if hasattr(item, "callspec") else None:
+                case (_Planned(ids=None), _):
+                    stack.enter_context(warnings.catch_warnings(record=True))
+                    logs = self._config.pluginmanager.get_plugin("logging-plugin")
+                    for handler in (logs.log_cli_handler, logs.log_file_handler) if logs else ():
+                        handler.addFilter(_drop)
+                        stack.callback(handler.removeFilter, _drop)
+            return (yield)
+
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(
         self, item: pytest.Item, call: pytest.CallInfo[None]
@@ -92,8 +106,7 @@ class Runs:
         if not isinstance(attempt, Attempt):
             return report
         if attempt.hidden:
-            report.sections = []
-            report.longrepr = _HIDDEN if report.failed or hasattr(report, "wasxfail") else report.longrepr
+            _hide(report)
         if call.when == "call" and not (call.excinfo and call.excinfo.errisinstance(pytest.skip.Exception)):
             details = {name: getattr(attempt, name) for name in ("score", "predicted", "trace_id")}
             try:
@@ -146,6 +159,20 @@ class Runs:
         except CaselineError as error:
             self._told.append(f"Error: {error}")
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+
+def _hide(report: pytest.TestReport) -> None:
+    report.sections = []
+    if hasattr(report, "wasxfail"):
+        report.wasxfail, report.longrepr = "", _HIDDEN
+    elif report.failed:
+        report.longrepr = _HIDDEN
+    elif isinstance(report.longrepr, tuple):
+        report.longrepr = (*report.longrepr[:2], "Skipped: a holdout case")
+
+
+def _drop(_record: object) -> bool:
+    return False
 
 
 @contextmanager

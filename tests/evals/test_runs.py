@@ -181,3 +181,15 @@ def test_the_contract_check_uses_three_tuning_cases_and_says_what_broke(bench, h
     assert cli("eval", "contract", "d", "my_bot:reply").out.count(" ok") == 3
     assert "metric raised" in cli("eval", "contract", "d", "my_bot:reply", "--metric", "my_bot:reply", status=1).out
     assert "cannot be imported" in cli("eval", "contract", "d", "my_bot:nothing", status=1).err
+
+
+def test_a_word_is_no_verdict(bench, held):
+    with caseline.run("d", split="dev", project=bench.root) as run:
+        with pytest.raises(caseline.CaselineError, match="True or False"):
+            run.record(run.cases[0], "x", passed="false")
+        run.record(run.cases[0], "x", passed=np.False_)
+
+
+def test_an_address_without_its_scheme_is_no_folder():
+    with pytest.raises(caseline.CaselineError, match="http://"), caseline.run("d", project="127.0.0.1:8000"):
+        pass

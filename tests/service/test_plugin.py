@@ -49,6 +49,31 @@ def test_a_holdout_run_on_a_url_shows_no_case_and_is_one_look(service, cli, tmp_
     assert (run["state"], run["failed"], run["no_result"], ledger.looks("d").height) == ("closed", 1, 0, 1)
 
 
+TALKATIVE = """
+import logging, warnings, pytest
+
+@pytest.mark.caseline("d", split="holdout")
+@pytest.mark.parametrize("end", [str, pytest.skip, pytest.xfail])
+def test_talks(trial, end):
+    warnings.warn(str(trial.case.input))
+    logging.warning(trial.case.input)
+    end(str(trial.case.input))
+
+def test_other():
+    warnings.warn("ordinary warning")
+    logging.warning("ordinary log")
+"""
+
+
+def test_warnings_logs_and_reasons_show_no_holdout_case(service):
+    options = ("-rA", "-v", "-o", "log_cli=true", "--log-file=log.txt", "--junitxml=j.xml")
+    printed, count = run_pytest(service.bench.root, TALKATIVE, *options), len(service.holdout)
+    assert f"{count + 1} passed, {count} skipped, {count} xfailed" in printed
+    log, report = ((service.bench.root / name).read_text() for name in ("log.txt", "j.xml"))
+    assert "SECRET" not in printed + log + report
+    assert "ordinary warning" in printed and "ordinary log" in log
+
+
 def test_the_plugin_is_light_until_it_is_used(tmp_path):
     source = "import sys\ndef test_light():\n    assert not {'polars', 'pydantic', 'httpx'} & set(sys.modules)\n"
     assert "1 passed" in run_pytest(tmp_path, source + "    assert 'caseline.harness.plugin' in sys.modules\n")
