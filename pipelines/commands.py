@@ -10,7 +10,7 @@ from caseline.report import Report
 from caseline.steps.options import Options, Pull
 
 AllowRemoval = Annotated[
-    bool, typer.Option("--allow-removal", help="Remove a missing source's cases, or over half of a source's.")
+    bool, typer.Option("--allow-removal", help="Allow a load that drops or empties most cases, or moves their ids.")
 ]
 AllowRevert = Annotated[
     bool, typer.Option("--allow-revert", help="Load a file that a newer one has replaced in a shared store.")

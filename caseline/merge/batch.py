@@ -12,7 +12,7 @@ from caseline.cases import sides
 from caseline.cases.shape import Shape
 from caseline.context import DatasetContext
 from caseline.errors import ConflictError
-from caseline.merge import fields, loads
+from caseline.merge import fields, loads, mishaps
 from caseline.merge.changes import Reconciliation
 from caseline.merge.corrections import keep_sides
 from caseline.merge.loads import BlockedError, Load
@@ -67,9 +67,11 @@ class Merge:
 
     def _gone(self, name: str) -> str:
         fate = "is missing" if name in self._sources else "is gone from the dataset's sources"
+        project = self.dataset.project
         return (
             f"{self._known[name].location} {fate}, and its cases are kept. "
-            "Put it back, or remove them with `caseline run --allow-removal`."
+            "Put it back, or remove them with `caseline run --allow-removal`. "
+            f"If it has a new name, change its path in {project.show(project.file(self.dataset.key))}."
         )
 
     def _share(self) -> int:
@@ -160,6 +162,9 @@ class Merge:
                 name,
                 f"it would remove {lost:,} of its {present:,} cases. If that is meant, run with --allow-removal.",
             )
+        if not self.options.allow_removal and name not in work.rekeyed:
+            cases = self.history.latest(mishaps.COLUMNS).filter("listed", ~pl.col("removed"), owner=name)
+            mishaps.check(name, load, cases.filter(pl.col("said") == pl.col("digest")), work.rows.filter(owner=name))
 
     def _reshaped(self, shape: Shape, done: pl.Series) -> pl.DataFrame:
         """The cases that no source rewrites, under the new keys."""

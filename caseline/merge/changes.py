@@ -96,7 +96,7 @@ class Reconciliation:
             raise BlockedError(
                 name,
                 f"the id in {words.rows(clashes.filter(owner=name)['row'])} belongs to another case as well. "
-                "Give this source an `id_prefix`.",
+                "Give this source an `id_prefix`. If its file replaces another, change that source's path instead.",
             )
         sides = self.known.select("id", "holdout")
         moved = rows.select("id", "was", "owner").join(sides, on="id").join(sides, left_on="was", right_on="id")

@@ -35,7 +35,8 @@ def near_duplicate_leakage(subject: Subject) -> Finding:
         "a near-duplicate",
         "Pinned rows stay where they are." if snapshot.pins else remedy,
     )
-    finding = replace(finding, facts=finding.facts | {"complete": matches.complete})
+    note = " Only twins share a side, so the holdout's score is optimistic." * bool(finding.facts["holdout"])
+    finding = replace(finding, message=finding.message + note, facts=finding.facts | {"complete": matches.complete})
     return (
         finding if matches.complete else replace(finding, passed=False, message=f"{finding.message} {near.INCOMPLETE}")
     )
@@ -56,16 +57,14 @@ def held_out(subject: Subject) -> Finding:
     if shared.is_empty():
         return Finding(True, 0, f"No case is shared with {words.listing(dataset.settings.test_sets)}.")
     number = shared["id"].n_unique()
+    shown = shared.filter(SHOWABLE, ~pl.col("hidden")).select("test_set", case="id").unique(maintain_order=True)
+    named = f", such as {words.listing(shown['case'].unique(maintain_order=True).head(5))}" * bool(shown.height)
     return Finding(
         False,
         number,
         f"{words.count(number, 'case is', 'cases are')} also in the evaluation part of "
-        f"{words.listing(shared['test_set'].unique().sort())}. Remove them from this training set.",
-        shared.filter(SHOWABLE, ~pl.col("hidden"))
-        .select("test_set", case="id")
-        .unique(maintain_order=True)
-        .head(EXAMPLES)
-        .to_dicts(),
+        f"{words.listing(shared['test_set'].unique().sort())}{named}. Remove them from this training set.",
+        shown.head(EXAMPLES).to_dicts(),
     )
 
 

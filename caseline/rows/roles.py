@@ -78,8 +78,10 @@ def suggest(header: Sequence[str], given: Mapping[str, Column], *, labelled: boo
     return {name: Column(role=role) for role, names in chosen for name in names} | dict(given)
 
 
-def bind(header: Sequence[str], given: Mapping[str, Column], report: Report) -> Roles:
+def bind(header: Sequence[str], given: Mapping[str, Column], report: Report, *, guarded: bool) -> Roles:
+    """With `guarded`, a header that has none of the columns is not quoted, as it may be a holdout case."""
     bound: list[Bound] = []
+    hidden = guarded and not any(_find(name, header) for name in given)
     last_output = next((name for name in reversed(list(given)) if given[name].role == "output"), None)
     for name, column in given.items():
         role = column.role
@@ -90,6 +92,8 @@ def bind(header: Sequence[str], given: Mapping[str, Column], report: Report) -> 
             bound.append(Bound(found, name, column.key or name, role, column.kind))
         elif sum(_plain(other) == _plain(name) for other in header) > 1:
             report.errors.append(f"Several columns match `{name}`. Spell it exactly as the file does.")
+        elif role != "skip" and hidden:
+            report.errors.append(f"There is no column `{name}`. Is the header lost? `caseline preview` shows the file.")
         elif role != "skip":
             report.errors.append(
                 f"There is no column `{name}`. The nearest is `{nearest(name, header)}`; "

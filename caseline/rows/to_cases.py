@@ -55,7 +55,7 @@ class Typer:
         if self._holds_records(table):
             kept = records.provenance(table)
             table, columns = records.flatten(table, columns)
-        bound = roles.bind(table.frame.columns, columns, self.report)
+        bound = roles.bind(table.frame.columns, columns, self.report, guarded=bool(self.dataset.holdout))
         inputs = [self._cells(table, column).fill_null('""') for column in bound.all("input")]
         parts = {
             "id": self._ids(table, bound.one("id")),

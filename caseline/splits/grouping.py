@@ -9,8 +9,11 @@ from caseline.cases.snapshot import Snapshot
 from caseline.errors import SettingsError
 
 
-def column(snapshot: Snapshot, cases: pl.DataFrame, name: str, setting: str) -> pl.Series:
-    """The cases' values of `label`, `failure_class`, an input or an item of metadata. An empty one is null."""
+def column(snapshot: Snapshot, cases: pl.DataFrame, name: str, setting: str | None) -> pl.Series:
+    """The cases' values of `label`, `failure_class`, an input or an item of metadata. An empty one is null.
+
+    With a `setting` to blame, a column that none of them has is an error.
+    """
     shape = snapshot.shape
     if name in ("label", shape.output):
         values = snapshot.fetch(cases, ["expected"])["expected"]
@@ -20,7 +23,7 @@ def column(snapshot: Snapshot, cases: pl.DataFrame, name: str, setting: str) -> 
     part = "input" if name in shape.inputs else "metadata"
     objects = snapshot.fetch(cases, [part])[part]
     values = cells.member(objects, name)
-    if not values.count():
+    if setting and not values.count():
         known = ["label", "failure_class", *shape.inputs, *cells.split(objects[0])]
         raise SettingsError(
             f"`{setting}: {name}` names no column of `{snapshot.dataset.key}`. It has {words.listing(known)}."
@@ -35,6 +38,13 @@ def groups(snapshot: Snapshot, cases: pl.DataFrame, most: int, notices: list[str
     if not settings.split.group_by:
         return cases["twin"]
     keys = [cases["twin"], *(column(snapshot, cases, name, "group_by") for name in names)]
+    held = snapshot.index.filter("holdout")
+    for name, values in zip(names, keys[1:], strict=True):
+        if held.height and (crossing := column(snapshot, held, name, None).is_in(values.drop_nulls().implode()).sum()):
+            notices.append(
+                f"{words.count(int(crossing), 'holdout case shares its', 'holdout cases share their')} `{name}` "
+                "with dev. `group_by` acts on the sets, and sides go by id."
+            )
     if len(names) < len(settings.split.group_by) and settings.similarity:
         keys.append(_clusters(snapshot, cases, settings.similarity, most, notices))
     places = pl.int_range(cases.height, eager=True)

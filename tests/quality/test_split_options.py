@@ -92,3 +92,25 @@ def test_a_corrected_typo_keeps_its_side(bench):
     bench.load()
     assert {case["metadata"]["n"]: case["holdout"] for case in bench.cases().values()} == before
     assert bench.version() == 80
+
+
+@pytest.mark.parametrize(
+    ("typed", "kept"),
+    [("crad 1", True), ("cad 1", True), ("carrd 1", True), ("cord 1", True), ("card 2", False), ("loan 1", False)],
+)
+def test_one_slip_in_a_short_input_keeps_its_side(bench, typed, kept):
+    rows = [{"q": f"{typed} lost{n:02}", "a": "x", "n": n} for n in range(60)]
+    bench.upload(rows, holdout=50)
+    bench.load()
+    before = {case["metadata"]["n"]: case["holdout"] for case in bench.cases().values()}
+    bench.write([row | {"q": row["q"].replace(typed, "card 1")} if row["n"] % 2 else row for row in rows])
+    bench.load()
+    assert ({case["metadata"]["n"]: case["holdout"] for case in bench.cases().values()} == before) == kept
+
+
+def test_a_group_on_both_sides_is_reported(bench):
+    bench.upload([row | {"user": n % 4} for n, row in enumerate(table(60))], WITH_ID, holdout=50)
+    bench.configure(split={"group_by": "user"})
+    bench.load()
+    held = sum(bench.sides().values())
+    assert any(f"{held} holdout cases share their `user`" in warning for warning in bench.build().warnings)
