@@ -18,6 +18,7 @@ from caseline.curation import versions
 from caseline.curation.editor import KEEP, Change, Edit, Editor, NewCase
 from caseline.curation.restore import restore
 from caseline.curation.versions import Difference
+from caseline.errors import SettingsError
 from caseline.evals import contract
 from caseline.exports import request
 
@@ -105,7 +106,7 @@ class Dataset:
 
     def case(self, id: str, *, version: int | str | None = None) -> Case:
         """One case, of either side."""
-        return as_cases(listing.one(Snapshot(self._context, version), id, self._actor))[0]
+        return as_cases(listing.one(Snapshot(self._context, version), _id(id), self._actor))[0]
 
     def add(
         self,
@@ -118,7 +119,9 @@ class Dataset:
         note: str | None = None,
     ) -> Change:
         """Add a case. Plain text stands for the dataset's only input."""
-        return self._editor(note).add([NewCase(input, expected, metadata or {}, failure_class, id)])
+        return self._editor(note).add(
+            [NewCase(input, expected, metadata or {}, failure_class, None if id is None else _id(id))]
+        )
 
     def edit(
         self,
@@ -131,22 +134,23 @@ class Dataset:
         note: str | None = None,
     ) -> Change:
         """Change the given fields, or the given keys of them. `expected=None` makes the case pending."""
-        return self._editor(note).edit([Edit(id, input, expected, metadata, failure_class)])
+        return self._editor(note).edit([Edit(_id(id), input, expected, metadata, failure_class)])
 
     def remove(self, *ids: str, note: str | None = None) -> Change:
         """Remove cases. Earlier versions keep them."""
-        return self._editor(note).remove(ids)
+        return self._editor(note).remove(list(map(_id, ids)))
 
     def use_evidence(self, id: str, *, note: str | None = None) -> Change:
         """Confirm that the evidence was correct, and make it the expected answer."""
-        return self._editor(note).edit([Edit(id, use_evidence=True)])
+        return self._editor(note).edit([Edit(_id(id), use_evidence=True)])
 
     def clear_evidence(self, *ids: str, note: str | None = None) -> Change:
         """Erase the evidence of cases, from every version."""
-        return self._editor(note).clear_evidence(ids)
+        return self._editor(note).clear_evidence(list(map(_id, ids)))
 
     def versions(self, case_id: str | None = None) -> list[Version]:
         """The history of the dataset or of one case, oldest first."""
+        case_id = None if case_id is None else _id(case_id)
         return [Version(*row) for row in versions.history(Snapshot(self._context), self._actor, case_id).rows()]
 
     def diff(self, before: int | str, after: int | str | None = None) -> list[Difference]:
@@ -175,3 +179,10 @@ class Dataset:
 
     def _editor(self, note: str | None) -> Editor:
         return Editor(self._context, self._actor, note, UPath(Path.cwd()))
+
+
+def _id(given: object) -> str:
+    """A number stands for its digits, as it does in a file."""
+    if not isinstance(given, str | int):
+        raise SettingsError(f"A case's id is a text. This is of type `{type(given).__name__}`.")
+    return str(given)

@@ -73,7 +73,7 @@ class Editor:
 
     def add(self, cases: Sequence[NewCase]) -> Change:
         def decide(history: History) -> Batch:
-            first = cases[0].input if cases and not isinstance(cases[0].input, str) else None
+            first = cases[0].input if cases and isinstance(cases[0].input, Mapping) else None
             values = Values(self.dataset, shape_of(self.dataset, history, first), self.folder)
             rows = [
                 {

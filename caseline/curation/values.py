@@ -46,6 +46,7 @@ class Values:
             if len(self.shape.inputs) > 1:
                 raise SettingsError(f"The input has several keys. Name one of {words.listing(self.shape.inputs)}.")
             given = {self.shape.inputs[0]: given}
+        _require_object(given, "An input is a text, or an object")
         if unknown := [key for key in given if key not in self.shape.inputs]:
             raise SettingsError(
                 f"`{self.dataset.key}` has no input `{unknown[0]}`. Its inputs are {words.listing(self.shape.inputs)}."
@@ -72,6 +73,7 @@ class Values:
         return cells.join({self.shape.output: cell})
 
     def metadata(self, given: Mapping[str, Any], present: str | None = None) -> str:
+        _require_object(given, "Metadata is an object")
         return cells.join(cells.split(present) | {key: self._cell(value) for key, value in given.items()})
 
     def failure_class(self, given: str | None) -> str | None:
@@ -108,6 +110,11 @@ def check_failure_class(dataset: DatasetContext, given: str | None) -> None:
     if given and given not in known:
         choices = f"Choose one of {words.listing(known)}, or add" if known else "Add"
         raise SettingsError(f"`{given}` is no failure class. {choices} it to `failure_classes` in caseline.yaml.")
+
+
+def _require_object(given: object, wanted: str) -> None:
+    if not isinstance(given, Mapping) or not all(isinstance(key, str) for key in given):
+        raise SettingsError(f"{wanted} whose keys are text.")
 
 
 @lru_cache(1024)

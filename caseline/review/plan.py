@@ -51,7 +51,11 @@ def plan(dataset: DatasetContext, path: Path) -> Plan:
         case = shown.get(row[layout.REF].strip())
         if case is None:
             if any(row.get(name, "").strip() for name in (layout.ID, layout.REF, *planner.columns)):
-                planner.refuse(number, layout.REF, "It names no case. Restore the cell, or delete the row.")
+                planner.refuse(
+                    number,
+                    layout.REF,
+                    "It names no case. Restore the cell, or delete the row: a workbook adds no cases.",
+                )
         elif not _is_untouched(row[layout.ID], case["id"]):
             planner.refuse(number, layout.ID, "It does not go with `ref`. Keep the ids, and sort all columns together.")
         else:

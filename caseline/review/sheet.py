@@ -9,6 +9,8 @@ from caseline.readers import Table, check_size, read_table
 from caseline.review import layout
 from caseline.settings.reading import Limits, ReadOptions
 
+_FIXED = (layout.ID, layout.EVIDENCE, layout.EXPECTED, layout.FAILURE_CLASS, layout.REF)
+
 
 @dataclass(frozen=True)
 class Sheet:
@@ -20,18 +22,30 @@ class Sheet:
 
 def read(dataset: DatasetContext, path: Path) -> Sheet:
     table = _table(path, dataset.project.settings.limits)
-    if absent := [name for name in (layout.ID, layout.REF) if name not in table.frame.columns]:
+    frame = table.frame.rename(_respelled(table.frame.columns))
+    # A reviewer may delete a column. With a new one beside it, it was more likely renamed.
+    foreign = any(name not in _FIXED and not name.startswith(layout.input_column("")) for name in frame.columns)
+    needed = (layout.ID, layout.REF, *[layout.EXPECTED] * foreign)
+    if absent := [name for name in needed if name not in frame.columns]:
         raise UnreadableFileError(
             f"{path.name} has no column `{absent[0]}`. Put it back, or write a workbook with `caseline review --out`."
         )
-    rows = dict(zip(table.rows, table.frame.to_dicts(), strict=True))
+    rows = dict(zip(table.rows, frame.to_dicts(), strict=True))
     refs = [ref for row in rows.values() if (ref := layout.parse_ref(row[layout.REF].strip()))]
     if {origin for origin, _ in refs} - {layout.origin(dataset)}:
         raise ConflictError(
             f"{path.name} was written for another dataset or store, not for this `{dataset.key}`. "
             "Apply it where it came from."
         )
-    return Sheet(rows, [version for _, version in refs], table.warnings)
+    unread = [f"{path.name} has no column `{layout.FAILURE_CLASS}`, so no class is read from it."]
+    lost = foreign and layout.FAILURE_CLASS not in frame.columns
+    return Sheet(rows, [version for _, version in refs], table.warnings + unread * lost)
+
+
+def _respelled(header: list[str]) -> dict[str, str]:
+    """The right name for each column that differs from it in letter case or outer spaces."""
+    spellings = {name.strip().lower(): name for name in header}
+    return {spellings[name]: name for name in _FIXED if name in spellings and name not in header}
 
 
 def _table(path: Path, limits: Limits) -> Table:

@@ -150,3 +150,25 @@ def test_a_copy_of_the_store_is_a_backup(bench, dataset, cli, tmp_path):
     shutil.copytree(tmp_path / "backup", bench.root / "store")
     assert cli("run", "--json").json == {"materialized": ["d/exports/inspect"]}
     assert (bench.cases(version="v1"), bench.exported()) == before
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda dataset: dataset.add(["q"]),
+        lambda dataset: dataset.add("q", metadata=["x"]),
+        lambda dataset: dataset.edit("r0", metadata={1: "x"}),
+        lambda dataset: dataset.edit(None, expected="x"),
+        lambda dataset: dataset.remove(["r0", "r1"]),
+        lambda dataset: dataset.case(dataset.cases()[0]),
+    ],
+)
+def test_python_arguments_of_the_wrong_type_get_a_plain_error(dataset, call):
+    with pytest.raises(caseline.CaselineError, match="text"):
+        call(dataset)
+    assert len(dataset.versions()) == 10
+
+
+def test_a_number_stands_for_its_digits_as_an_id(dataset):
+    dataset.add("seven", id=7)
+    assert dataset.case(7).id == "7"

@@ -117,3 +117,20 @@ def test_a_workbook_from_elsewhere_is_refused(bench, cli, tmp_path, other):
     there.upload(table(2), WITH_ID, "a.jsonl", key=key)
     there.load(key)
     assert "another dataset" in cli("review", key, "--apply", "r.xlsx", "--project", there.root, status=1).err
+
+
+def test_a_respelled_header_is_read_and_a_renamed_one_is_named(bench, cli):
+    def rename(old, new):
+        book = openpyxl.load_workbook(bench.root / "r.xlsx")
+        next(cell for cell in book.active[1] if cell.value == old).value = new
+        book.save(bench.root / "r.xlsx")
+
+    load(bench, table(3))
+    cli(*OUT)
+    fill(bench, {("r0", EXPECTED): "mine"})
+    rename(EXPECTED, "Answer")
+    assert f"no column `{EXPECTED}`" in cli(*APPLY, "--yes", status=1).err
+    rename("Answer", f"{EXPECTED.title()} ")
+    rename(FAILURE_CLASS, "Class")
+    assert "no class is read" in cli(*APPLY, "--yes").err
+    assert bench.cases()["r0"]["expected"] == {"a": "mine"}
