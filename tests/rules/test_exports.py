@@ -95,3 +95,15 @@ def test_a_folder_is_replaced_whole_or_not_at_all(bench, monkeypatch):
     assert bench.exported() == before
     bench.build()
     assert "inspect/test.jsonl" not in bench.exported()
+
+
+def test_an_export_replaces_only_an_export(bench, cli):
+    bench.upload(table(10), name="a.jsonl")
+    bench.load()
+    bench.write(table(3), "notes.csv")
+    for name, message in (("a.jsonl", "is a source"), ("notes.csv", "is no export")):
+        before = (bench.root / name).read_bytes()
+        assert message in cli("export", "d", "--format", "inspect", "--out", name, status=1).err
+        assert (bench.root / name).read_bytes() == before
+    for _ in range(2):
+        cli("export", "d", "--format", "inspect", "--out", "out.txt")
