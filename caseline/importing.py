@@ -3,9 +3,11 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
+from caseline import hashing
 from caseline.context import ProjectContext
 from caseline.errors import SettingsError
 from caseline.readers import read_table
@@ -14,8 +16,10 @@ from caseline.rows import records, roles
 from caseline.settings import files as settings_files
 from caseline.settings.dataset import DatasetSettings
 from caseline.settings.editing import editing
-from caseline.settings.sources import Column
+from caseline.settings.sources import Column, UploadSource
 from caseline.sources.kinds import offered
+from caseline.sources.uploads import matches
+from caseline.steps.raw_upload import kept_as
 from caseline.words import without_credentials
 
 
@@ -48,6 +52,10 @@ def write(project: ProjectContext, key: str, entry: dict[str, Any], settings: Ma
     with editing(path) as data:
         listed = data["sources"] = data.get("sources") or []
         source = next((source for source in listed if _same_file(source.get("upload"), entry["upload"])), None)
+        if source is None and (renamed := _renamed(project, key, listed, entry["upload"])):
+            source = renamed
+            report.notices.append(f"{entry['upload']} is taken as the new name of {renamed['upload']}.")
+        earlier = [other.get("columns") or {} for other in listed] if source is None else []
         if source is None:
             listed.append(source := {})
         source.update(entry | _given({"columns": _merged(source.get("columns") or {}, entry.get("columns", {}))}))
@@ -59,9 +67,10 @@ def write(project: ProjectContext, key: str, entry: dict[str, Any], settings: Ma
         draft = settings_files.validate(
             {"sources": [source], "purpose": data.get("purpose")}, DatasetSettings, "The options"
         )
-        if chosen := _choose_roles(project, draft):
-            source.setdefault("columns", {}).update({name: column.role for name, column in chosen.items()})
-            report.notices.append(f"Chose the roles: {roles.describe(chosen)}. They are saved in {project.show(path)}.")
+        if chosen := _choose_roles(project, draft, earlier):
+            source.setdefault("columns", {}).update(chosen)
+            told = roles.describe({n: Column.model_validate({"role": _role(c)}) for n, c in chosen.items()})
+            report.notices.append(f"Chose the roles: {told}. They are saved in {project.show(path)}.")
     return report
 
 
@@ -71,29 +80,57 @@ def _same_file(one: str | None, other: str) -> bool:
     return one == other or bool(one and signed and without_credentials(one) == without_credentials(other))
 
 
+def _renamed(project: ProjectContext, key: str, listed: Sequence[Any], upload: str) -> Any:
+    """The one source whose file is gone, if the dataset has loaded this file's content before."""
+
+    def is_gone(location: str) -> bool:
+        return "://" not in location and not any(path.exists() for path in matches(project.root, location))
+
+    gone = [source for source in listed if source.get("upload") and is_gone(str(source["upload"]))]
+    if len(gone) != 1 or "://" in upload or is_gone(upload):
+        return None
+    content = hashing.of_bytes(offered(project, UploadSource(upload=upload))[0].read())
+    return gone[0] if (project.store.folder(key) / kept_as(content)).exists() else None
+
+
+def _role(column: Any) -> str:
+    return str(column.get("role") if isinstance(column, Mapping) else column)
+
+
 def _merged(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:
     """New inputs replace the old ones. A new output comes last, which turns an earlier one into `skip`."""
-
-    def role(column: Any) -> str:
-        return column if isinstance(column, str) else str(column.get("role"))
-
-    replaced = {role(column) for column in new.values()} & {"input", "id"}
-    kept = {name: column for name, column in old.items() if name not in new and role(column) not in replaced}
-    same = {n: old[n] for n, column in new.items() if n in old and isinstance(column, str) and role(old[n]) == column}
+    replaced = {_role(column) for column in new.values()} & {"input", "id"}
+    kept = {name: column for name, column in old.items() if name not in new and _role(column) not in replaced}
+    same = {n: old[n] for n, column in new.items() if n in old and isinstance(column, str) and _role(old[n]) == column}
     merged = kept | dict(new) | same
     return dict(old) if merged == dict(old) else merged
 
 
-def _choose_roles(project: ProjectContext, settings: DatasetSettings) -> dict[str, Column]:
+def _choose_roles(
+    project: ProjectContext, settings: DatasetSettings, earlier: Sequence[Mapping[str, Any]]
+) -> dict[str, Any]:
+    """The roles that were not given: those that the `earlier` sources have, else the usual ones."""
     source, labelled = settings.tables[0], settings.purpose == "test"
     offer = offered(project, source)[0]
-    if roles.are_complete(source.columns, labelled=labelled):
+    skipped = {name: "skip" for columns in earlier for name in columns if _role(columns[name]) == "skip"}
+    complete = roles.are_complete(source.columns, labelled=labelled)
+    if complete and not skipped:
         return {}
     table = read_table(offer.read(), offer.name, source, project.settings.limits)
     if records.is_records(table) and not source.columns:
         return {}
-    suggested = roles.suggest(table.frame.columns, source.columns, labelled=labelled)
-    return {name: column for name, column in suggested.items() if name not in source.columns}
+    header = table.frame.columns
+    chosen = {name: role for name, role in skipped.items() if name in header}
+    for columns in () if complete else earlier:
+        if (inputs := {name for name in columns if _role(columns[name]) == "input"}) and inputs <= set(header):
+            taken = {column.role for column in source.columns.values()} & {"output", "id", "failure_class"}
+            chosen |= {n: deepcopy(c) for n, c in columns.items() if n in header and _role(c) not in taken}
+            break
+    known = settings_files.validate(
+        {"upload": offer.name, "columns": chosen}, UploadSource, "An earlier source"
+    ).columns
+    suggested = roles.suggest(header, {**known, **source.columns}, labelled=labelled)
+    return {name: chosen.get(name, column.role) for name, column in suggested.items() if name not in source.columns}
 
 
 def _given(values: Mapping[str, Any]) -> dict[str, Any]:

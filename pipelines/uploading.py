@@ -5,6 +5,7 @@ from typing import Any
 
 from caseline import importing, scaffold
 from caseline.context import DatasetContext, ProjectContext
+from caseline.errors import SettingsError
 from caseline.report import Report
 from caseline.steps import planner
 from caseline.steps.typed_cases import typed
@@ -16,6 +17,12 @@ def import_file(
     """`run` gets the notices so far, runs the dataset, and returns whether all went well."""
     path = project.file(key)
     before = path.read_bytes() if path.exists() else None
+    if not (project.root / "caseline.yaml").exists() and (
+        outer := next((folder for folder in project.root.parents if (folder / "caseline.lock").exists()), None)
+    ):
+        raise SettingsError(
+            f"{project.root} is inside the project {outer}. Import from there, or run `caseline init` for a second one."
+        )
     if not (project.root / "caseline.lock").exists() or not path.parent.exists():
         scaffold.init(project)
     _ = project.store

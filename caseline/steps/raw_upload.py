@@ -67,7 +67,7 @@ class RawUpload(Step):
             if not last or not self.outcome:
                 return Fetched(source.location)
             if stamps is not None:
-                stamps |= {name: self.outcome.stamps[name] for name in map(_kept_as, last.files.values())}
+                stamps |= {name: self.outcome.stamps[name] for name in map(kept_as, last.files.values())}
             return last
 
     def _take(self, offer: Offer, stamps: dict[str, Stamp] | None) -> str:
@@ -75,17 +75,17 @@ class RawUpload(Step):
         if offer.token and (sha256 := fingerprints.recall(offer.name, offer.token)):
             if stamps is None:
                 return sha256
-            stamp = self.outcome.stamps.get(_kept_as(sha256)) if self.outcome else None
-            if stamp and fingerprints.matches(self.folder / _kept_as(sha256), stamp):
-                stamps[_kept_as(sha256)] = stamp
+            stamp = self.outcome.stamps.get(kept_as(sha256)) if self.outcome else None
+            if stamp and fingerprints.matches(self.folder / kept_as(sha256), stamp):
+                stamps[kept_as(sha256)] = stamp
                 return sha256
         data = offer.read()
         sha256 = hashing.of_bytes(data)
         fingerprints.remember(offer.name, offer.token, sha256)
         if stamps is not None:
-            stamps[_kept_as(sha256)] = files.write(self.folder / _kept_as(sha256), data, sha256)
+            stamps[kept_as(sha256)] = files.write(self.folder / kept_as(sha256), data, sha256)
         return sha256
 
 
-def _kept_as(sha256: str) -> str:
+def kept_as(sha256: str) -> str:
     return f"uploads/{sha256}"

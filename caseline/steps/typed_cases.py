@@ -16,7 +16,7 @@ from caseline.settings.sources import Column, TableSource
 from caseline.sources import pictures
 from caseline.steps.base import WHOLE, Outcome, Step
 from caseline.steps.options import Options
-from caseline.steps.raw_upload import Fetched, fetched
+from caseline.steps.raw_upload import Fetched, fetched, kept_as
 from caseline.store import files
 from caseline.store.files import Stamp
 
@@ -125,7 +125,7 @@ class TypedCases(Step):
         reading = Reading(self.dataset, source, self.dataset.project.store, chosen)
         for name, sha256 in raw.files.items():
             try:
-                reading.add((self.folder / "uploads" / sha256).read_bytes(), name)
+                reading.add((self.folder / kept_as(sha256)).read_bytes(), name)
             except UnreadableFileError as error:
                 reading.report.errors.append(str(error))
         rows = reading.finish()

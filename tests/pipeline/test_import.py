@@ -1,0 +1,32 @@
+"""Importing further files into a dataset."""
+
+import pytest
+
+from tests.workbench import table
+
+IMPORT = ("import", "a.csv", "--dataset", "d")
+
+
+def test_a_renamed_file_replaces_its_source(bench, cli):
+    bench.write(table(10))
+    cli(*IMPORT)
+    before = bench.cases()
+    (bench.root / "a.csv").rename(bench.root / "b.csv")
+    assert "b.csv is taken as the new name of a.csv" in cli("import", "b.csv", "--dataset", "d").err
+    assert [source.upload for source in bench.dataset().settings.tables] == ["b.csv"]
+    assert (bench.cases(), bench.version()) == (before, 10)
+
+
+@pytest.mark.parametrize("roles", [(), ("--input", "ask", "--output", "truth")])
+def test_a_further_file_takes_the_roles_and_skips_the_same_columns(bench, cli, roles):
+    rows = [{"truth": "x", "ask": f"q{n}", "email": "PRIVATE"} for n in range(10)]
+    bench.upload(rows[:5], {"ask": "input", "truth": "output", "email": "skip"})
+    bench.write(rows[5:], "b.csv")
+    cli("import", "b.csv", "--dataset", "d", *roles)
+    assert [(case["expected"], case["metadata"]) for case in bench.cases().values()] == [({"truth": "x"}, {})] * 10
+
+
+def test_no_second_project_is_started_by_accident_inside_one(bench, cli, monkeypatch):
+    monkeypatch.chdir(bench.write(table(5), "data/a.csv").parent)
+    assert "is inside the project" in cli(*IMPORT, status=1).err
+    assert [path.name for path in (bench.root / "data").iterdir()] == ["a.csv"]
