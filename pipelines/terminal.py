@@ -27,6 +27,11 @@ def run(project: ProjectContext, keys: Sequence[str], options: Options, *, as_js
         result = runner.run(datasets, options)
     rows, report = result.account()
     report.errors += [] if keys else project.broken.values()
+    if result.ran and not keys and (left := sorted(set(project.store.keys()) - set(project.files()))):
+        report.warnings.append(
+            f"The store has data without a dataset file: {words.listing(left)}. "
+            "A file that was renamed is a new dataset, without the old one's edits and history."
+        )
     if as_json:
         output.as_json({"materialized": result.materialized})
     elif rows:
@@ -38,14 +43,19 @@ def run(project: ProjectContext, keys: Sequence[str], options: Options, *, as_js
 
 
 def show_plan(project: ProjectContext, keys: Sequence[str], options: Options, *, as_json: bool) -> bool:
-    due = [item for dataset in runner.choose(project, keys) for item in planner.plan(dataset, options)]
+    datasets = runner.choose(project, keys)
+    due: list[planner.Due] = []
+    report = Report([] if keys else list(project.broken.values()))
+    for dataset in datasets:
+        due += (own := planner.plan(dataset, options))
+        report.include(Report(planner.standing(dataset, own).errors), f"{dataset.key}: " * (len(datasets) > 1))
     if as_json:
         output.as_json({"materialized": [item.step.label for item in due if item.step.is_asset], "dry_run": True})
     elif due:
         output.table(["Would run", "Why"], ((item.step.label, item.reason) for item in due))
     else:
-        output.result("Everything is up to date.")
-    output.report(report := Report([] if keys else list(project.broken.values())))
+        output.result("No step would run." if report.errors else "Everything is up to date.")
+    output.report(report)
     return not report.errors
 
 

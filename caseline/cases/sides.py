@@ -64,7 +64,8 @@ def settle_share(wanted: int | None, history: History, *, confirmed: bool) -> in
     if (present := staying_in_dev(history)) and not confirmed:
         raise ConflictError(
             f"A holdout share of {wanted} is final and applies to new cases only: "
-            f"{words.count(present, 'case stays', 'cases stay')} in dev. Confirm it with --confirm-holdout."
+            f"{words.count(present, 'case stays', 'cases stay')} in dev. "
+            "Confirm it with --confirm-holdout, or over HTTP with `confirm`."
         )
     return wanted
 

@@ -21,7 +21,7 @@ PAGE = 50
 
 def keys(project: ProjectContext) -> list[str]:
     """Every dataset that has a file or data."""
-    return sorted({*project.files(), *project.store.keys()} - {".DS_Store"})
+    return sorted({*project.files(), *project.store.keys()})
 
 
 def entries(project: ProjectContext) -> list[Entry]:

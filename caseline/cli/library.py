@@ -49,8 +49,9 @@ def show(key: app.Key, as_json: app.AsJson = False) -> None:
     """Show one dataset. It gives the settings, counts, sources, tags, looks and newest runs, and what uses it."""
     from caseline.catalog import details
     from caseline.cli import output, scores
+    from caseline.steps import planner
 
-    found = details.describe(app.dataset(key))
+    found = details.describe(dataset := app.dataset(key))
     if found["problem"]:
         output.warning(found["problem"])
     if as_json:
@@ -80,6 +81,7 @@ def show(key: app.Key, as_json: app.AsJson = False) -> None:
         output.result("")
     settings = ((name, shown) for name, value in found["settings"].items() if (shown := words.setting(value)))
     output.table(["Setting", "Value"], settings)
+    output.report(planner.standing(dataset))
 
 
 def rename(

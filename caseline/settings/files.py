@@ -11,9 +11,17 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from caseline.errors import SettingsError
-from caseline.settings.dataset import SOURCE_KINDS
+from caseline.settings.dataset import SOURCE_KINDS, DatasetSettings
+from caseline.settings.sources import UploadSource
 
 Model = TypeVar("Model", bound=BaseModel)
+_FORMS = {
+    "holdout": "a whole number from 0 to 50, such as 20 for 20%",
+    "labels": "`boolean`, or a list such as [a, b]",
+    "near_duplicates": "true, false, or a similarity from 0.5 to 1",
+}
+"""The keys for which pydantic would name only one of the forms that they take."""
+_EXACT = ("value_error", "extra_forbidden", "less_than_equal", "greater_than_equal")
 
 
 def read(path: Path, model: type[Model], label: str) -> Model:
@@ -46,7 +54,8 @@ def validate(data: Any, model: type[Model], label: str) -> Model:
 
 
 def nearest(word: str, choices: Iterable[str]) -> str | None:
-    return next(iter(difflib.get_close_matches(word, list(choices), n=1, cutoff=0)), None)
+    folded = {choice.casefold(): choice for choice in choices}
+    return next((folded[near] for near in difflib.get_close_matches(word.casefold(), folded, n=1, cutoff=0)), None)
 
 
 def _without_blanks(data: Any) -> Any:
@@ -59,7 +68,11 @@ def _explain(details: ErrorDetails, model: type[BaseModel]) -> tuple[str, str]:
     """The place of one problem, and its description."""
     location = details["loc"]
     place = ".".join(str(part + 1) if isinstance(part, int) else part for part in location if _is_key(part))
+    if place in _FORMS and details["type"] not in _EXACT:
+        return place, f"expected {_FORMS[place]}."
     match details["type"]:
+        case "extra_forbidden" if model is DatasetSettings and place in UploadSource.model_fields:
+            return place, "this key belongs to a source. Indent it under the source's `upload:`."
         case "extra_forbidden":
             valid = [field.alias or name for name, field in _owner(model, location).model_fields.items()]
             return place, f"unknown key. The nearest valid key is `{nearest(str(location[-1]), valid)}`."

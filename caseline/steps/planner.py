@@ -1,9 +1,11 @@
 """Names the steps that are out of date. The command line and the sensor both ask here."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from caseline import hashing
 from caseline.context import DatasetContext
+from caseline.report import Report
 from caseline.steps.base import Step
 from caseline.steps.cases import Cases
 from caseline.steps.checks import Checks, Gate
@@ -60,3 +62,12 @@ def next_run(due: list[Due]) -> list[Step]:
 def signature(steps: list[Step], options: Options) -> str:
     """Equal for two plans if nothing has been built or has changed between them."""
     return hashing.of_values([(s.name, s.code, s.inputs(options), s.outcome and s.outcome.time) for s in steps])
+
+
+def standing(dataset: DatasetContext, due: Collection[Due] = ()) -> Report:
+    """The errors and warnings of each step's last run, except for the steps that are due to run again."""
+    report, again = Report(), {item.step.name for item in due}
+    for step in graph(dataset).values():
+        if step.outcome and step.can_start and step.name not in again:
+            report.include(Report(step.outcome.report.errors, step.outcome.report.warnings))
+    return report

@@ -29,7 +29,7 @@ class Store:
     def keys(self) -> list[str]:
         """The datasets that have data, whether or not they still have a file."""
         parent = self.path / "datasets"
-        return sorted(folder.name for folder in parent.iterdir()) if parent.exists() else []
+        return sorted({folder.name for folder in parent.iterdir()} - {".DS_Store"}) if parent.exists() else []
 
 
 def open_store(path: UPath, lock: Path, *, adopt: bool = False) -> Store:

@@ -79,3 +79,34 @@ def test_the_library_and_the_help_load_no_dagster():
         "import sys, caseline.steps.planner, pipelines.cli, pipelines.terminal; sys.exit('dagster' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0
+
+
+def test_an_error_that_the_daemon_met_is_repeated_by_show_and_a_dry_run(bench, cli):
+    bench.upload(table(10))
+    bench.build()
+    assert "up to date" in cli("run", "--dry-run").out
+    (bench.root / "a.csv").write_text('id,q,a\nr0,"never closed,x\n')
+    (error,) = bench.build().errors
+    for printed in (cli("show", "d"), cli("run", "--dry-run", status=1)):
+        assert error[:30] in printed.err and "up to date" not in printed.out
+
+
+def test_a_renamed_dataset_file_is_pointed_out(bench, cli):
+    bench.upload(table(5), exports=["inspect"])
+    bench.build()
+    (bench.root / "datasets/d.yaml").rename(bench.root / "datasets/e.yaml")
+    assert "data without a dataset file: d." in cli("run").err
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"holdout": 0.2}, "such as 20 for 20%"),
+        ({"labels": "a, b"}, "a list such as [a, b]"),
+        ({"near_duplicates": "often"}, "a similarity from 0.5 to 1"),
+        ({"columns": {"q": "input"}}, "belongs to a source"),
+    ],
+)
+def test_a_setting_in_the_wrong_form_is_told_the_right_ones(bench, cli, settings, message):
+    bench.configure(**settings)
+    assert message in cli("cases", "d", status=1).err
