@@ -37,7 +37,7 @@ def test_an_unreadable_file_is_refused_without_its_values(refusal, name):
         (b"\n \n", "f.json", "empty"),
         (b",,\n,,\n", "f.csv", "only empty cells"),
         (b"PK\x03\x04rest", "f.csv", "Excel workbook"),
-        (gzip.compress(b"{}"), "f.jsonl", "compressed"),
+        (gzip.compress(b"{}", mtime=0), "f.jsonl", "compressed"),
         (b"```csv\nq\n```", "f.csv", "Markdown"),
         (b"%PDF-1.7", "f.csv", "PDF"),
         (b"<!DOCTYPE html><html>", "f.xls", "HTML"),
