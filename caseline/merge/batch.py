@@ -156,15 +156,14 @@ class Merge:
         lost = work.dropped.filter(owner=name).height
         if lost and self._new_identity(name, load) and not self.options.rekey:
             raise BlockedError(name, "its input or id columns have changed. Run with --rekey to keep sides and edits.")
-        present = work.known.filter("listed", ~pl.col("removed"), owner=name).height
+        present = work.present(name).height
         if lost * 2 > present and not self.options.allow_removal:
             raise BlockedError(
                 name,
                 f"it would remove {lost:,} of its {present:,} cases. If that is meant, run with --allow-removal.",
             )
         if not self.options.allow_removal and name not in work.rekeyed:
-            cases = self.history.latest(mishaps.COLUMNS).filter("listed", ~pl.col("removed"), owner=name)
-            mishaps.check(name, load, cases.filter(pl.col("said") == pl.col("digest")), work.rows.filter(owner=name))
+            mishaps.check(name, load, work.unedited(name), work.rows.filter(owner=name))
 
     def _reshaped(self, shape: Shape, done: pl.Series) -> pl.DataFrame:
         """The cases that no source rewrites, under the new keys."""

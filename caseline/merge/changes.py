@@ -57,6 +57,14 @@ class Reconciliation:
         """The present cases that their source no longer lists."""
         return self.known.filter(self._is_loaded, "listed", ~pl.col("removed"), ~_among("id", self.rows["was"]))
 
+    def present(self, name: str) -> pl.DataFrame:
+        """A source's cases before this load."""
+        return self.known.filter("listed", ~pl.col("removed"), owner=name)
+
+    def unedited(self, name: str) -> pl.DataFrame:
+        """Those of them that no one has edited, with `twin` and `answered`."""
+        return self.history.fetch(self.present(name).filter(~_EDITED), ("twin", "answered"))
+
     def changes(self) -> pl.DataFrame:
         renamed = self.known.filter(_among("id", self.rows.filter(pl.col("was") != pl.col("id"))["was"]), "listed")
         self._mention_losses()

@@ -6,7 +6,6 @@ from caseline.merge.loads import BlockedError, Load
 
 _FEW = 5
 """Fewer changes than this are taken as meant."""
-COLUMNS = ("owner", "listed", "removed", "twin", "answered", "said", "digest")
 
 
 def check(name: str, load: Load, cases: pl.DataFrame, rows: pl.DataFrame) -> None:
