@@ -7,6 +7,7 @@ from caseline.context import DatasetContext
 from caseline.errors import ConflictError, UnreadableFileError
 from caseline.readers import Table, check_size, read_table
 from caseline.review import layout
+from caseline.rows.roles import find_column
 from caseline.settings.reading import Limits, ReadOptions
 
 _FIXED = (layout.ID, layout.EVIDENCE, layout.EXPECTED, layout.FAILURE_CLASS, layout.REF)
@@ -22,7 +23,7 @@ class Sheet:
 
 def read(dataset: DatasetContext, path: Path) -> Sheet:
     table = _table(path, dataset.project.settings.limits)
-    frame = table.frame.rename(_respelled(table.frame.columns))
+    frame = table.frame.rename({found: name for name in _FIXED if (found := find_column(name, table.frame.columns))})
     # A reviewer may delete a column. With a new one beside it, it was more likely renamed.
     foreign = any(name not in _FIXED and not name.startswith(layout.input_column("")) for name in frame.columns)
     needed = (layout.ID, layout.REF, *[layout.EXPECTED] * foreign)
@@ -40,12 +41,6 @@ def read(dataset: DatasetContext, path: Path) -> Sheet:
     unread = [f"{path.name} has no column `{layout.FAILURE_CLASS}`, so no class is read from it."]
     lost = foreign and layout.FAILURE_CLASS not in frame.columns
     return Sheet(rows, [version for _, version in refs], table.warnings + unread * lost)
-
-
-def _respelled(header: list[str]) -> dict[str, str]:
-    """The right name for each column that differs from it in letter case or outer spaces."""
-    spellings = {name.strip().lower(): name for name in header}
-    return {spellings[name]: name for name in _FIXED if name in spellings and name not in header}
 
 
 def _table(path: Path, limits: Limits) -> Table:

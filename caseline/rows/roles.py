@@ -57,7 +57,7 @@ def suggest(header: Sequence[str], given: Mapping[str, Column], *, labelled: boo
     if are_complete(given, labelled=labelled):
         return dict(given)
     roles = {column.role for column in given.values()}
-    taken = {_find(name, header) for name in given}
+    taken = {find_column(name, header) for name in given}
     free = [name for name in header if name not in taken]
 
     def usual(names: Sequence[str]) -> list[str]:
@@ -81,14 +81,14 @@ def suggest(header: Sequence[str], given: Mapping[str, Column], *, labelled: boo
 def bind(header: Sequence[str], given: Mapping[str, Column], report: Report, *, guarded: bool) -> Roles:
     """With `guarded`, a header that has none of the columns is not quoted, as it may be a holdout case."""
     bound: list[Bound] = []
-    hidden = guarded and not any(_find(name, header) for name in given)
+    hidden = guarded and not any(find_column(name, header) for name in given)
     last_output = next((name for name in reversed(list(given)) if given[name].role == "output"), None)
     for name, column in given.items():
         role = column.role
         if role == "output" and name != last_output:
             role = "skip"
             report.notices.append(f"There is one output, `{last_output}`, so `{name}` is skipped.")
-        if found := _find(name, header):
+        if found := find_column(name, header):
             bound.append(Bound(found, name, column.key or name, role, column.kind))
         elif sum(_plain(other) == _plain(name) for other in header) > 1:
             report.errors.append(f"Several columns match `{name}`. Spell it exactly as the file does.")
@@ -121,7 +121,8 @@ def _check(roles: Roles, report: Report) -> None:
             report.errors.append(f"Two {several} columns have the same key. Give one another with `as:`.")
 
 
-def _find(name: str, header: Sequence[str]) -> str | None:
+def find_column(name: str, header: Sequence[str]) -> str | None:
+    """The column of that name, or the only one that differs from it in letter case or outer spaces."""
     if name in header:
         return name
     alike = [column for column in header if _plain(column) == _plain(name)]
