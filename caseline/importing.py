@@ -18,7 +18,7 @@ from caseline.settings.dataset import DatasetSettings
 from caseline.settings.editing import editing
 from caseline.settings.sources import Column, UploadSource
 from caseline.sources.kinds import offered
-from caseline.sources.uploads import matches
+from caseline.sources.uploads import local_matches
 from caseline.steps.raw_upload import kept_as
 from caseline.words import without_credentials
 
@@ -83,11 +83,12 @@ def _same_file(one: str | None, other: str) -> bool:
 def _renamed(project: ProjectContext, key: str, listed: Sequence[Any], upload: str) -> Any:
     """The one source whose file is gone, if the dataset has loaded this file's content before."""
 
-    def is_gone(location: str) -> bool:
-        return "://" not in location and not any(path.exists() for path in matches(project.root, location))
+    def is_here(location: str) -> bool:
+        return any(path.exists() for path in local_matches(project.root, location))
 
-    gone = [source for source in listed if source.get("upload") and is_gone(str(source["upload"]))]
-    if len(gone) != 1 or "://" in upload or is_gone(upload):
+    local = (source for source in listed if source.get("upload") and "://" not in str(source["upload"]))
+    gone = [source for source in local if not is_here(str(source["upload"]))]
+    if len(gone) != 1 or not is_here(upload):
         return None
     content = hashing.of_bytes(offered(project, UploadSource(upload=upload))[0].read())
     return gone[0] if (project.store.folder(key) / kept_as(content)).exists() else None

@@ -15,7 +15,7 @@ from caseline.exports.formats import FORMATS
 from caseline.exports.render import MANIFEST, NONE_READY, Export
 from caseline.settings.sources import UploadSource
 from caseline.settings.split import SETS
-from caseline.sources.uploads import matches
+from caseline.sources.uploads import local_matches
 from caseline.splits.split import Split, split
 from caseline.store import files
 
@@ -88,10 +88,8 @@ def _check_target(export: Export, out: Path) -> None:
         raise NotAllowedError("An export with holdout cases never goes under exports/. Choose another place.")
     if _is_under(target, project.store.path) or _is_under(target.parent, project.exports / export.snapshot.dataset.key):
         raise NotAllowedError(f"The pipeline manages {project.show(target.parent)}. Choose another place.")
-    uploads = (
-        s.upload for s in export.snapshot.settings.tables if isinstance(s, UploadSource) and "://" not in s.upload
-    )
-    if target in {Path(path).resolve() for upload in uploads for path in map(str, matches(project.root, upload))}:
+    uploads = (source.upload for source in export.snapshot.settings.tables if isinstance(source, UploadSource))
+    if target in {path.resolve() for upload in uploads for path in local_matches(project.root, upload)}:
         raise NotAllowedError(f"{out} is a source of this dataset. Choose another name.")
     if out.suffix != ".jsonl" and out.is_file() and not _holds_lines(out):
         raise NotAllowedError(f"{out} exists and is no export. Choose another name, or delete it first.")

@@ -58,6 +58,11 @@ def matches(base: Path, location: str) -> list[UPath]:
     return sorted(m for m in found if not any(part.startswith(_HIDDEN) for part in m.parts[len(folder.parts) :]))
 
 
+def local_matches(base: Path, location: str) -> list[Path]:
+    """A URL has none, and is not contacted."""
+    return [] if "://" in location else [Path(path.path) for path in matches(base, location)]
+
+
 def _is_file(path: UPath) -> bool:
     if files.is_local(path):
         return path.is_file()
