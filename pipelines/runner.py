@@ -42,8 +42,10 @@ class Run:
                     report.errors.append(prefix + self.failed[step.label])
                 elif step.outcome and step.can_start and step.name not in stuck:
                     ran, told = step.label in self.ran, step.outcome.report
-                    held = "failed" if told.errors else "waiting"
-                    status = held if step.outcome.waiting else "ran" if ran else "up to date"
+                    if step.outcome.waiting:
+                        status = "failed" if told.errors else "waiting"
+                    else:
+                        status = "ran" if ran else "up to date"
                     rows.append((step.label, status, step.outcome.summary))
                     report.include(told if ran or step.outcome.waiting else Report(told.errors), prefix)
                 else:

@@ -1,5 +1,6 @@
 """JSON Schemas of the settings files, for editors."""
 
+from datetime import timedelta
 from typing import Any
 
 from pydantic import BaseModel
@@ -15,7 +16,9 @@ class _AsTyped(GenerateJsonSchema):
     def default_schema(self, schema: core_schema.WithDefaultSchema) -> JsonSchemaValue:
         """Pydantic would suggest a duration as `PT1H`, which no settings file may hold."""
         found = super().default_schema(schema)
-        return {key: value for key, value in found.items() if key != "default" or not str(value).startswith("P")}
+        if isinstance(schema.get("default"), timedelta):
+            del found["default"]
+        return found
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
