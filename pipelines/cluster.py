@@ -43,5 +43,7 @@ def work(project: ProjectContext, runs: int) -> None:
     project.scratch.mkdir(exist_ok=True)
     # A new process for each run reads the dataset files afresh, and gives the memory back.
     options = [f"--concurrency={runs}", "--max-tasks-per-child=1", f"--hostname={os.getpid()}@%h", "--loglevel=INFO"]
+    # A run that a busy worker has fetched ahead would wait for it, and be lost with it.
+    options.append("--disable-prefetch")
     with chdir(project.scratch):
         launcher.celery.worker_main(["worker", *options, "--without-mingle", "--without-gossip"])

@@ -41,22 +41,25 @@ def test_workers_build_what_one_machine_builds_and_survive_a_kill(bench, bucket,
         monkeypatch.setenv("CASELINE_POSTGRES_URL", stack.enter_context(cluster_servers.postgres()))
         monkeypatch.setenv("CASELINE_REDIS_URL", stack.enter_context(cluster_servers.redis()))
         instance = stack.enter_context(dg.DagsterInstance.from_config(home(bench.root)["DAGSTER_HOME"]))
-        # While the test holds these, a run that has committed the cases of `a` stalls in its next step.
-        locks = [FileLock(folder / ".caseline/locks/a/holdout.lock") for folder in checkouts]
-        for lock in locks:
-            lock.acquire()
-        workers = [
-            stack.enter_context(running([CASELINE, "worker"], lambda: True, cwd=folder, env=home(folder), patience=0))
-            for folder in checkouts
-        ]
-        stack.enter_context(ui(bench.root, env=home(bench.root)))
 
-        stalled = eventually(lambda: started(instance, "hold_out", "a"))
+        def worker(folder):
+            return stack.enter_context(
+                running([CASELINE, "worker"], lambda: True, cwd=folder, env=home(folder), patience=0)
+            )
+
+        # The first worker commits the cases of `a`, and stalls on this lock in the next step.
+        stack.enter_context(FileLock(checkouts[0] / ".caseline/locks/a/holdout.lock"))
+        victim = worker(checkouts[0])
+        stack.enter_context(ui(bench.root, env=home(bench.root)))
+        stalled = eventually(lambda: run_of(instance, "a", "STARTED", "hold_out"))
         task = instance.run_launcher.celery.AsyncResult(stalled.tags["dagster-celery/task_id"])
-        [victim] = [worker for worker in workers if task.info["hostname"].startswith(f"{worker.pid}@")]
+        assert task.info["hostname"].startswith(f"{victim.pid}@")
+
+        # A busy worker leaves a waiting run to the next one that is free.
+        eventually(lambda: run_of(instance, "b", "STARTING"))
+        worker(checkouts[1])
+        eventually(lambda: bucket.exists(f"{storage}/exports/b/card.html"))
         os.killpg(victim.pid, signal.SIGKILL)
-        for lock in locks:
-            lock.release()
         eventually(lambda: all(bucket.exists(f"{storage}/exports/{key}/card.html") for key in KEYS), 400)
 
         assert instance.get_run_by_id(stalled.run_id).status == dg.DagsterRunStatus.FAILURE
@@ -77,6 +80,6 @@ def home(checkout):
     return {"DAGSTER_HOME": str(folder)}
 
 
-def started(instance, job, key):
-    wanted = dg.RunsFilter(job_name=job, tags={"caseline/dataset": key}, statuses=[dg.DagsterRunStatus.STARTED])
+def run_of(instance, key, status, job=None):
+    wanted = dg.RunsFilter(job_name=job, tags={"caseline/dataset": key}, statuses=[dg.DagsterRunStatus[status]])
     return next(iter(instance.get_runs(wanted)), None)
