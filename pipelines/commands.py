@@ -76,6 +76,7 @@ def import_(
     sheet: files.Sheet = None,
     encoding: files.Encoding = None,
     separator: files.Separator = None,
+    quote: files.Quote = None,
     records: files.Records = None,
     header: files.Header = None,
     header_row: files.HeaderRow = None,
@@ -98,6 +99,7 @@ def import_(
         "sheet": sheet,
         "encoding": encoding,
         "separator": separator,
+        "quote": quote,
         "records": records,
         "header": header,
     }

@@ -17,6 +17,10 @@ Encoding = Annotated[str | None, typer.Option(metavar="NAME", help="The text enc
 Separator = Annotated[
     str | None, typer.Option(metavar="NAME", help="The CSV separator: comma, semicolon, tab, pipe or none.")
 ]
+Quote = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help='`none` if " is text like any other, or `double` if it encloses cells.'),
+]
 Records = Annotated[str | None, typer.Option(metavar="KEY", help="The list of rows, in JSON that has several lists.")]
 Header = Annotated[
     list[str] | None, typer.Option(metavar="COL", help="A column's name, for a file without any. May repeat.")
@@ -45,6 +49,7 @@ def preview(
     sheet: Sheet = None,
     encoding: Encoding = None,
     separator: Separator = None,
+    quote: Quote = None,
     records: Records = None,
     header: Header = None,
     header_row: HeaderRow = None,
@@ -56,7 +61,7 @@ def preview(
     from caseline.rows.preview import Preview
 
     project = app.project()
-    reading = {"sheet": sheet, "encoding": encoding, "separator": separator, "records": records}
+    reading = {"sheet": sheet, "encoding": encoding, "separator": separator, "quote": quote, "records": records}
     source = importing.source_entry(
         project,
         file,

@@ -33,7 +33,7 @@ class Record(NamedTuple):
 
 
 def records(source: Source, text: bytes, dialect: Dialect) -> Iterator[Record]:
-    match, limit = _cell_pattern(dialect).match, source.limits.cell_size
+    match, limit = _cell_pattern(dialect, source.options.quote != "none").match, source.limits.cell_size
     at, number = dialect.start, 0
     while at < len(text):
         number += 1
@@ -59,10 +59,12 @@ def records(source: Source, text: bytes, dialect: Dialect) -> Iterator[Record]:
         yield record
 
 
-def _cell_pattern(dialect: Dialect) -> re.Pattern[bytes]:
+def _cell_pattern(dialect: Dialect, quoted: bool) -> re.Pattern[bytes]:
     separator = re.escape(dialect.separator)
     space = " *+" if dialect.padded else ""
     in_quotes = r'"([^"]*+(?:""[^"]*+)*+)" *+'
     # Text may begin with a quotation, if that ends before the cell does.
     bare = rf'((?:(?!")|"[^"\r\n{separator}]*+"(?!"))[^\r\n{separator}]*+)'
+    if not quoted:
+        in_quotes, bare = "((?!))", rf"([^\r\n{separator}]*+)"
     return re.compile(rf"(?:{in_quotes}|{bare})(?:(\r\n?|\n|\Z)|{separator or '(?!)'}{space})".encode())

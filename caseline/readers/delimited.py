@@ -51,7 +51,7 @@ def read(source: Source) -> Table:
 
 def _read_regular(source: Source, text: bytes, start: int, dialect: Dialect, width: int) -> pl.DataFrame | None:
     """The rows at pyarrow's speed, or None unless they are all of one width and properly quoted."""
-    if dialect.padded or b"\0" in text:
+    if dialect.padded or source.options.quote == "none" or b"\0" in text:
         return None
     separator = dialect.separator or _UNIT_SEPARATOR
     block = _BLOCK_BYTES

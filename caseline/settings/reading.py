@@ -14,6 +14,8 @@ class ReadOptions(Settings):
     """The text encoding, such as `cp1250`. Needed only if it is not UTF-8, UTF-16 or Windows-1252."""
     separator: Literal["comma", "semicolon", "tab", "pipe", "none"] | None = None
     """What parts the cells of a CSV file, or `none` for one column. Needed only if the file is ambiguous."""
+    quote: Literal["double", "none"] | None = None
+    """`none` if `"` is text like any other, or `double` if it encloses cells. Needed only if the file is ambiguous."""
     sheet: str | None = None
     """The workbook's sheet to read. Default: the first visible one."""
     records: str | None = None
