@@ -61,7 +61,7 @@ class GalileoSource(TableSource):
     galileo: str
     """The name of a dataset in Galileo."""
     url: str | None = None
-    """The address of Galileo's API. Default: `GALILEO_API_URL`, else Galileo's cloud."""
+    """The address of Galileo's API. Default: `GALILEO_API_URL`, else that of `GALILEO_CONSOLE_URL`, else the cloud."""
 
     @property
     def location(self) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 
 import msgspec
 
@@ -19,6 +19,8 @@ from caseline.sources.offers import MissingSourceError, Offer, UnsettledError
 
 CLOUD = "https://api.galileo.ai"
 PAGE = 500
+PATIENCE = 10.0
+"""Seconds for each request that asks whether a dataset changed. The sensor waits for it, and so does every dataset."""
 _KEY = "GALILEO_API_KEY"
 
 
@@ -48,22 +50,40 @@ class _Page(msgspec.Struct):
 
 def offers(project: ProjectContext, source: GalileoSource) -> list[Offer]:
     """The dataset's current version, as one JSONL file."""
-    with _session(source) as client:
+    with _session(source, PATIENCE) as client:
         dataset = _find(client, source)
     read = partial(_read, source, dataset, project.settings.limits)
-    return [Offer(f"{source.location}.jsonl", hashing.of_values(_url(source), dataset), read)]
+    return [Offer(f"{source.location}.jsonl", hashing.of_values(api_url(source), dataset), read)]
 
 
-def _url(source: GalileoSource) -> str:
-    return source.url or os.environ.get("GALILEO_API_URL") or CLOUD
+def api_url(source: GalileoSource) -> str:
+    """Where the key is sent. It is Galileo's cloud only if nothing names another server."""
+    given = source.url or os.environ.get("GALILEO_API_URL", "").strip()
+    console = os.environ.get("GALILEO_CONSOLE_URL", "").strip()
+    return given or (_api_of(console) if console else CLOUD)
+
+
+def _api_of(console: str) -> str:
+    """The API that belongs to a console, by the rules of Galileo's SDK."""
+    if "://" not in console:
+        console = f"https://{console}"
+    try:
+        host = urlsplit(console).hostname
+    except ValueError:
+        raise UnreadableFileError("GALILEO_CONSOLE_URL is not a valid URL. Correct it, or set `url`.") from None
+    if host in ("localhost", "127.0.0.1"):
+        return "http://localhost:8088"
+    if host == "app.galileo.ai":
+        return CLOUD
+    return console.replace("console", "api").rstrip("/")
 
 
 @contextmanager
-def _session(source: GalileoSource) -> Iterator[rest.Client]:
+def _session(source: GalileoSource, patience: float | None = None) -> Iterator[rest.Client]:
     if not (key := os.environ.get(_KEY, "").strip()):
         raise UnreadableFileError(f"{source.location} cannot be read without a key. Set {_KEY}.")
     try:
-        with rest.Client("Galileo", _url(source), credentials=_KEY) as client:
+        with rest.Client("Galileo", api_url(source), credentials=_KEY, patience=patience) as client:
             login = msgspec.convert(client.post("login/api_key", {"api_key": key}), _Login)
             client.headers["Authorization"] = f"Bearer {login.access_token}"
             yield client
