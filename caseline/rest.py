@@ -18,6 +18,8 @@ from caseline.words import without_credentials
 
 TIMEOUT = httpx.Timeout(60, connect=10)
 ATTEMPTS = 4
+RATE_LIMIT_WAITS = (5.0, 10.0, 20.0, 40.0)
+"""After a 429 that names no time. Together they outlast a limit that is counted by the minute."""
 LONGEST_WAIT = 120.0
 FAILURES = (httpx.HTTPError, httpx.InvalidURL, UnicodeError)
 """What a request can raise. The messages may quote a URL or a header, so show `cause` instead."""
@@ -36,8 +38,12 @@ class ServiceError(CaselineError):
     @property
     def detail(self) -> str | None:
         """The service's own message. Only Caseline's is known to be free of secrets."""
+        return self.field("detail")
+
+    def field(self, name: str) -> str | None:
+        """A member of the service's JSON answer, to compare and never to show."""
         with suppress(ValueError, KeyError, TypeError):
-            return str(json.loads(self._body)["detail"])
+            return str(json.loads(self._body)[name])
         return None
 
 
@@ -82,7 +88,7 @@ class Client:
     def _call(self, method: str, path: str, body: Any, params: Mapping[str, Any] | None) -> Any:
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception(_may_pass),
-            stop=tenacity.stop_after_attempt(ATTEMPTS),
+            stop=_is_last_attempt,
             wait=_wait,
             sleep=sleep,
             reraise=True,
@@ -146,10 +152,28 @@ def _may_pass(error: BaseException) -> bool:
     return isinstance(error, httpx.TimeoutException | httpx.NetworkError | httpx.RemoteProtocolError)
 
 
-def _wait(state: tenacity.RetryCallState) -> float:
+def _refusal(state: tenacity.RetryCallState) -> httpx.Response | None:
     error = state.outcome.exception() if state.outcome else None
-    asked = _asked_wait(error.response.headers) if isinstance(error, httpx.HTTPStatusError) else None
-    return min(max(2.0 ** (state.attempt_number - 2) if asked is None else asked, 0), LONGEST_WAIT)
+    return error.response if isinstance(error, httpx.HTTPStatusError) else None
+
+
+def _is_rate_limited(state: tenacity.RetryCallState) -> bool:
+    refusal = _refusal(state)
+    return refusal is not None and refusal.status_code == 429
+
+
+def _is_last_attempt(state: tenacity.RetryCallState) -> bool:
+    return state.attempt_number >= (len(RATE_LIMIT_WAITS) + 1 if _is_rate_limited(state) else ATTEMPTS)
+
+
+def _wait(state: tenacity.RetryCallState) -> float:
+    refusal = _refusal(state)
+    asked = None if refusal is None else _asked_wait(refusal.headers)
+    if asked is not None:
+        return min(max(asked, 0), LONGEST_WAIT)
+    if _is_rate_limited(state):
+        return RATE_LIMIT_WAITS[min(state.attempt_number, len(RATE_LIMIT_WAITS)) - 1]
+    return 2.0 ** (state.attempt_number - 2)
 
 
 def _asked_wait(headers: httpx.Headers) -> float | None:

@@ -29,7 +29,7 @@ def test_backs_off_and_honours_retry_after_up_to_a_cap(waits):
         ({"retry-after-ms": "1500", "Retry-After": "2"}, 1.5),
         ({"retry-after-ms": "1x", "Retry-After": "2"}, 2),
         ({"Retry-After": "Wed, 21 Oct 2015 07:28:00 GMT"}, 0),
-        ({"retry-after-ms": "nan", "Retry-After": "soon"}, 0.5),
+        ({"retry-after-ms": "nan", "Retry-After": "soon"}, 5),
     ],
 )
 def test_waits_as_long_as_the_server_asks(waits, headers, seconds):
@@ -57,6 +57,15 @@ def test_a_refusal_is_named_and_not_repeated(waits, status, said):
     ):
         get(url.replace("://", "://me:hush@"))
     assert "hush" not in str(caught.value) and not waits
+
+
+def test_a_rate_limit_that_names_no_time_is_waited_out_for_over_a_minute(waits):
+    with serving(lambda _: (429, {}, b"") if sum(waits) <= 60 else (200, {}, b"[1]")) as url:
+        assert get(url) == [1]
+    waits.clear()
+    with serving(lambda _: (429, {}, b"")) as url, pytest.raises(rest.ServiceError, match="Try again later"):
+        get(url)
+    assert waits == [5, 10, 20, 40]
 
 
 def test_gives_up_on_a_server_that_is_down(waits):

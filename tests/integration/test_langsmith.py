@@ -56,7 +56,7 @@ def test_reads_wanted_traces_in_batches_through_empty_pages_and_a_429(fake, monk
     fake.refusals += [(429, {}), (429, {"retry-after-ms": "250"})]
     traces, _ = fake.read(ago(days=500), wanted=lambda id_: int(id_, 16) != 7)
     assert sizes(traces) == {n: 2 for n in range(120) if n != 7}
-    assert waits == [0.5, 0.25] and len(fake.requests) < 35 and str(UUID(int=7)) not in str(fake.requests)
+    assert waits == [5, 0.25] and len(fake.requests) < 35 and str(UUID(int=7)) not in str(fake.requests)
 
 
 def test_keeps_what_the_store_knows(fake):
