@@ -1,6 +1,7 @@
 """The settings in `datasets/<key>.yaml`."""
 
 import re
+from itertools import chain, count
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import Discriminator, Field, PositiveInt, Tag, model_validator
@@ -40,6 +41,11 @@ Source = Annotated[
 ]
 
 
+def _as_identifier(name: str) -> str:
+    """Schedules and assets are named so, which can make two names one."""
+    return re.sub(r"\W", "_", name, flags=re.ASCII)
+
+
 class DatasetSettings(Settings):
     name: str | None = Field(None, min_length=1, max_length=255)
     """The name that people see, unique in the project. Default: the key."""
@@ -74,12 +80,16 @@ class DatasetSettings(Settings):
 
     @property
     def trace_sources(self) -> dict[str, TraceSource]:
-        """The trace sources by name. A second source on one store is `<store>_2`."""
+        """The trace sources by name. One without a name has its store's, or `<store>_<place>` if that is taken."""
+        sources = [source for source in self.sources if isinstance(source, TraceSource)]
+        taken = {_as_identifier(source.name) for source in sources if source.name}
         named: dict[str, TraceSource] = {}
-        for source in self.sources:
-            if isinstance(source, TraceSource):
-                name = source.name or source.traces.store
-                named[f"{name}_{len(named) + 1}" if name in named else name] = source
+        for place, source in enumerate(sources, 1):
+            store = source.traces.store
+            candidates = chain([store], (f"{store}_{number}" for number in count(place)))
+            name = source.name or next(candidate for candidate in candidates if candidate not in taken)
+            taken.add(name)
+            named[name] = source
         return named
 
     @property
@@ -112,7 +122,7 @@ class DatasetSettings(Settings):
         if "near_duplicates" in self.split.group_by and self.similarity is None:
             raise ValueError("`group_by: near_duplicates` needs the search. Remove `near_duplicates: false`.")
         names = [source.name for source in self.sources if source.name]
-        if len({re.sub(r"\W", "_", name, flags=re.ASCII) for name in names}) < len(names):
+        if len({_as_identifier(name) for name in names}) < len(names):
             raise ValueError("Two sources have the same `name`. Give each its own.")
         if len(set(self.exports)) < len(self.exports):
             raise ValueError("`exports` names a format twice.")

@@ -11,6 +11,7 @@ from caseline.settings.traces import Traces, Where
 from caseline.steps.options import Options, Pull
 from caseline.steps.trace_cases import TraceCases
 from caseline.traces import rule
+from caseline.traces.inbox import Inbox
 from caseline.traces.model import Score, Span, Trace
 from caseline.traces.stores.base import Server, Slice
 from pipelines import location
@@ -103,6 +104,28 @@ def test_each_source_has_its_schedule_and_a_bad_one_takes_nothing_down(bench):
     assert (
         "no cron expression" in definitions.resolve_asset_graph().get(dg.AssetKey(["broken_files", "bad"])).description
     )
+
+
+@pytest.mark.parametrize(
+    ("given", "names"),
+    [
+        ([None, None, None], ["otlp", "otlp_2", "otlp_3"]),
+        (["otlp_3", None, None], ["otlp_3", "otlp", "otlp_4"]),
+        ([None, "otlp"], ["otlp_1", "otlp"]),
+        ([None, None, "otlp-2"], ["otlp", "otlp_3", "otlp-2"]),
+    ],
+)
+def test_a_source_keeps_its_name_and_none_is_lost(bench, given, names):
+    bench.configure(sources=[source(path=f"{n}.jsonl") | {"name": name} for n, name in enumerate(given)])
+    paths = {name: found.traces.path for name, found in bench.dataset().settings.trace_sources.items()}
+    assert paths == {name: f"{n}.jsonl" for n, name in enumerate(names)}
+
+
+def test_a_position_goes_by_place_and_rule_as_stored_projects_have_it(bench):
+    append(bench, otlp(0, error=True))
+    bench.configure(sources=[source(where={"errors": True}) | {"name": "any"}])
+    TraceCases(bench.dataset()).update(Options(pull=Pull()))
+    assert Inbox(bench.dataset().folder).position("047a0a9e1002f15020149f63ee691d7889d40a93c1c46ebe8a5974767fa9eaf2")
 
 
 def made(number, start=0, parent=None, error=False, **facts):
