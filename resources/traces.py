@@ -17,6 +17,13 @@ class Phoenix(TraceStore):
 
     phoenix_collector_endpoint: str | None = None
     phoenix_api_key: str | None = None
+    phoenix_client_headers: str | None = None
+
+    def environment(self) -> dict[str, str]:
+        given = super().environment()
+        if self.phoenix_collector_endpoint:  # Or the process's own PHOENIX_ENDPOINT would come first.
+            given["PHOENIX_ENDPOINT"] = self.phoenix_collector_endpoint
+        return given
 
 
 class Mlflow(TraceStore):

@@ -2,7 +2,7 @@
 
 import io
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
@@ -16,6 +16,7 @@ from caseline.cases.snapshot import Snapshot
 from caseline.context import DatasetContext
 from caseline.errors import ConflictError
 from caseline.exports.formats import FORMATS
+from caseline.settings.traces import PREVIEW_LENGTH
 from caseline.store import images
 
 MANIFEST = "manifest.json"
@@ -35,6 +36,13 @@ class File(NamedTuple):
 
 def exported(dataset: DatasetContext) -> UPath:
     return dataset.folder / "exported"
+
+
+def _cut_inputs(cases: pl.DataFrame, keys: Iterable[str]) -> list[str]:
+    """The ids of cases whose input is still a cut preview. Its length tells, since an edit leaves the metadata."""
+    previews = cases.filter(cells.member(cases["metadata"], "input_kind").is_not_null())
+    texts = [(id_, cells.loads(given).get(key)) for id_, given in previews.select("id", "input").rows() for key in keys]
+    return [id_ for id_, text in texts if isinstance(text, str) and len(text) == PREVIEW_LENGTH]
 
 
 @dataclass
@@ -67,6 +75,11 @@ class Export:
             export.warnings.append(
                 f"{words.count(pending, 'case has', 'cases have')} no expected answer. Eval tools pass such a "
                 "case by default, so filter on `pending` before you read a score."
+            )
+        if cut := _cut_inputs(export.cases, snapshot.shape.inputs):
+            export.warnings.append(
+                f"{words.count(len(cut), 'case has', 'cases have')} only the first {PREVIEW_LENGTH:,} characters of a "
+                f"trace's input, such as `{cut[0]}`. The question may be missing, so edit the input."
             )
         return export
 

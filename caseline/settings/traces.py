@@ -10,6 +10,8 @@ from caseline.settings.base import Duration, Names, Settings
 
 StoreName = Literal["otlp", "phoenix", "mlflow", "langfuse", "langsmith"]
 Secret = Literal["email", "phone", "card", "api_key"]
+PREVIEW_LENGTH = 1000
+"""How many characters a case keeps of an input that is a structure with no user message."""
 
 
 def _compiles(pattern: str) -> str:

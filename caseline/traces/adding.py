@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import asdict, dataclass
 
 import msgspec
 import polars as pl
@@ -16,7 +17,14 @@ from caseline.traces import messages, stores
 from caseline.traces.inbox import TRACED, Inbox, as_cases
 from caseline.traces.ingest import chosen
 from caseline.traces.model import normal_id
-from caseline.traces.to_case import Converter, case_id
+from caseline.traces.to_case import Converter, case_id, cut_warning
+
+
+@dataclass(frozen=True)
+class Added(Change):
+    """The change that made a case of one trace."""
+
+    is_cut: bool = False
 
 
 def from_inbox(dataset: DatasetContext, history: History) -> Batch:
@@ -36,7 +44,7 @@ def add_trace(
     span_id: str | None = None,
     failure_class: str | None = None,
     source: str | None = None,
-) -> Change:
+) -> Added:
     """Add one trace or span from the dataset's own trace sources, whatever their rules say."""
     dataset = editor.dataset
     editor.actor.require("member", "change cases")
@@ -69,12 +77,13 @@ def add_trace(
             raise NotFoundError(f"Trace {trace_id} has no span {span_id}. Copy the id from the trace store.")
         row = Converter(settings).row(messages.enriched(trace), failure_class, span_id)
         inbox.deliver(dataset.project.store, pl.DataFrame([row], TRACED))
-        return editor.commit(decide)
+        return Added(**asdict(editor.commit(decide)), is_cut=row["is_cut"])
     raise NotFoundError(f"There is no trace {trace_id} in {', '.join(sources)}. Check the id and the project.")
 
 
-def announce(change: Change) -> str:
-    return f"Added as version {change.version}."
+def announce(change: Added) -> str:
+    sentence = f"Added as version {change.version}."
+    return f"{sentence} {cut_warning(1)}" if change.is_cut else sentence
 
 
 def _batch(dataset: DatasetContext, history: History, rows: pl.DataFrame) -> Batch:

@@ -1,6 +1,6 @@
 """The append-only inbox of traced cases. A source's position commits with its rows."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 from upath import UPath
@@ -18,6 +18,14 @@ TRACED: Schema = dict.fromkeys(
 _IS_CASE = pl.col("id").is_not_null()
 
 
+class Mark(NamedTuple):
+    """How far a source is read."""
+
+    position: Any = None
+    place: str | None = None
+    """The `place` of the store that the position is from. It is kept in the column `source`."""
+
+
 class Inbox(Log):
     def __init__(self, folder: UPath) -> None:
         super().__init__(folder / "inbox", {**TRACED, "reader": pl.String, "position": pl.String})
@@ -25,9 +33,9 @@ class Inbox(Log):
     def ids(self) -> pl.Series:
         return self.scan().filter(_IS_CASE).select("id").collect()["id"]
 
-    def position(self, reader: str) -> Any:
-        found = self.scan().filter(reader=reader).select("seq", "position").top_k(1, by="seq").collect()
-        return cells.loads(found["position"][0]) if found.height else None
+    def mark(self, reader: str) -> Mark:
+        found = self.scan().filter(reader=reader).select("seq", "position", "source").top_k(1, by="seq").collect()
+        return Mark(cells.loads(found["position"][0]), found["source"][0]) if found.height else Mark()
 
     def head(self, fingerprints: Fingerprints) -> int:
         """The `seq` of the newest case."""
@@ -38,15 +46,18 @@ class Inbox(Log):
         return self.scan().filter(_IS_CASE, pl.col("seq") > seq).collect().sort("seq")
 
     def deliver(
-        self, store: Store, cases: pl.DataFrame, reader: str | None = None, position: Any = None
+        self, store: Store, cases: pl.DataFrame, reader: str | None = None, mark: Mark | None = None
     ) -> pl.DataFrame:
         """Append the cases that are not here yet, and return them. Their evidence comes as text."""
         cases = cases.with_columns(evidence=evidence.put(store, cases["evidence"]))
 
         def decide(present: pl.LazyFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
             new = cases.lazy().join(present.select("id"), on="id", how="anti", maintain_order="left").collect()
-            mark = pl.DataFrame({"reader": [reader], "position": [cells.dumps(position)]})
-            return new if position is None else pl.concat([new, mark], how="diagonal"), new
+            if mark is None:
+                return new, new
+            row = {"reader": reader, "position": cells.dumps(mark.position), "source": mark.place}
+            marked = pl.DataFrame([row], dict.fromkeys(row, pl.String))
+            return pl.concat([new, marked], how="diagonal"), new
 
         new = self.change(decide)
         evidence.erase(store, cases.join(new, on="id", how="anti")["evidence"])  # Another writer's copy stands.

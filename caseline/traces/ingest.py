@@ -16,10 +16,10 @@ from caseline.errors import NotFoundError
 from caseline.report import Report
 from caseline.settings.traces import Traces
 from caseline.traces import messages, rule, stores
-from caseline.traces.inbox import TRACED, Inbox
+from caseline.traces.inbox import TRACED, Inbox, Mark
 from caseline.traces.model import Trace
 from caseline.traces.stores.base import Slice, TraceStore
-from caseline.traces.to_case import Converter, case_id
+from caseline.traces.to_case import Converter, case_id, cut_warning
 
 COUNTS = ("seen", "added", "already_there", "without_content", "unreadable")
 _MOST_ROWS = 5000
@@ -45,27 +45,31 @@ class Ingestion:
     end: datetime | None = None
     counts: Counter[str] = field(default_factory=Counter)
     _seen: set[str] = field(default_factory=set)
-    _hint: str | None = None
+    _deferred: set[str] = field(default_factory=set)
+    _evaluations: set[str] = field(default_factory=set)
+    _notices: list[str | None] = field(default_factory=list)
 
     def is_idle(self) -> bool:
         with stores.connect(self.dataset.project, self.settings, self.environment) as store:
-            return store.is_idle(self._inbox.position(self._reader), datetime.now(UTC))
+            return store.is_idle(self._inbox.mark(self._reader).position, datetime.now(UTC))
 
     def run(self) -> None:
-        stored = self._inbox.position(self._reader)
-        for rows, position in self.batches():
-            if rows.height or position not in (None, stored):
-                new = self._inbox.deliver(self.dataset.project.store, rows, self._reader, position)
+        stored = self._inbox.mark(self._reader)
+        for rows, mark in self.batches():
+            if rows.height or mark not in (None, stored):
+                new = self._inbox.deliver(self.dataset.project.store, rows, self._reader, mark)
                 self.counts.update(added=new.height - rows.height, already_there=rows.height - new.height)
-                stored = position or stored
+                stored = mark or stored
 
-    def batches(self) -> Iterator[tuple[pl.DataFrame, Any]]:
+    def batches(self) -> Iterator[tuple[pl.DataFrame, Mark | None]]:
         """The new cases, each batch with the position that it may commit. Nothing is stored."""
         where = self.settings.where
         check_failure_class(self.dataset, where.failure_class)
         rows: list[dict[str, Any]] = []
         with stores.connect(self.dataset.project, self.settings, self.environment) as store:
+            self._notices.append(store.notice)
             for part in self._slices(store):
+                self._deferred.update(part.deferred)
                 self.counts["unreadable"] += part.unreadable
                 for row in filter(None, map(self._row, part.traces)):
                     if self.counts["added"] == where.limit:
@@ -74,15 +78,19 @@ class Ingestion:
                         return
                     rows.append(row)
                     self._known.add(row["id"])
-                    self.counts.update(["added", row["kind"]] + ["without_content"] * (not row["text"]))
+                    self.counts.update(["added", row["kind"]], without_content=not row["text"], cut=row["is_cut"])
                 if part.position is not None or len(rows) >= _MOST_ROWS:
-                    yield pl.DataFrame(rows, TRACED), part.position
+                    yield (
+                        pl.DataFrame(rows, TRACED),
+                        None if part.position is None else Mark(part.position, store.place),
+                    )
                     rows = []
-            self._hint = None if self._seen else store.why_empty()
+            if not self._seen:
+                self._notices.append(store.why_empty())
         yield pl.DataFrame(rows, TRACED), None
 
     def report(self) -> Report:
-        counts, report = self.counts, Report(notices=[self._hint] if self._hint else [])
+        counts, report = self.counts, Report(notices=list(filter(None, self._notices)))
         if counts["ids_only"]:
             logs = " Tracers that send content as log records look the same if the logs are left out."
             report.notices.append(
@@ -92,11 +100,30 @@ class Ingestion:
         if counts["dropped"]:
             lead = words.count(counts["dropped"], "trace has", "traces have")
             report.notices.append(f"{lead} content but no user message, as some tracers drop one that has an image.")
+        if self._evaluations:
+            report.notices.append(
+                f"{words.count(len(self._evaluations), 'trace is', 'traces are')} left out, as a judge or an "
+                "experiment made them. To take such traces, give their `environment` or `name` under `where`."
+            )
         if counts["capped"]:
             report.notices.append(f"Stopped at the limit of {self.settings.where.limit:,}. The next run goes on.")
         if counts["unreadable"]:
             report.warnings.append(f"{words.count(counts['unreadable'], 'trace')} could not be read.")
+        if self._deferred:
+            report.warnings.append(self._deferred_warning())
+        if counts["cut"]:
+            report.warnings.append(cut_warning(counts["cut"]))
         return report
+
+    def _deferred_warning(self) -> str:
+        traces = words.count(len(self._deferred), "trace")
+        problem = f"The store did not hand over {traces} that it lists, such as {min(self._deferred)}."
+        if self.start:
+            return f"{problem} Run the backfill again."
+        return (
+            f"{problem} The watermark waits, and the next run tries again. "
+            "To give up on a trace, delete it in the store or set `since` to a later time."
+        )
 
     @cached_property
     def _inbox(self) -> Inbox:
@@ -121,8 +148,13 @@ class Ingestion:
     def _slices(self, store: TraceStore) -> Iterator[Slice]:
         now = datetime.now(UTC)
         if self.start:
-            return store.between(self.start, self.end or now, self._wanted)
-        return store.since(self._inbox.position(self._reader), now, self._wanted)
+            yield from store.between(self.start, self.end or now, self._wanted)
+            return
+        position, place = self._inbox.mark(self._reader)
+        if position and place != store.place:
+            position = store.rewound(position, now)
+            yield Slice(position=position)
+        yield from store.since(position, now, self._wanted)
 
     def _wanted(self, trace_id: str) -> bool:
         known = case_id(trace_id) in self._known
@@ -137,11 +169,16 @@ class Ingestion:
         where = self.settings.where
         try:
             trace = messages.enriched(trace)
-            row = self._converter.row(trace, where.failure_class) if rule.takes(trace, where) else None
+            if not rule.takes(trace, where):
+                return None
+            if rule.is_unwanted_evaluation(trace, where):
+                self._evaluations.add(trace.id)
+                return None
+            row = self._converter.row(trace, where.failure_class)
         except (ValueError, TypeError, LookupError, AttributeError, RecursionError):  # A payload of no known shape.
             self.counts["unreadable"] += 1
             return None
-        if row and max(len(row["text"]), len(row["evidence"] or "")) > self.dataset.project.settings.limits.cell_size:
+        if max(len(row["text"]), len(row["evidence"] or "")) > self.dataset.project.settings.limits.cell_size:
             self.counts["unreadable"] += 1
             return None
         return row

@@ -3,6 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+MLFLOW_EVALUATION = "mlflow-evaluation"
+"""The environment of the traces that MLflow's scorers and evaluation runs make."""
+
 
 @dataclass(slots=True)
 class Event:
@@ -26,6 +29,8 @@ class Span:
     attributes: dict[str, Any]
     """By dotted key. A store with its own fields for content puts them under `input.value` and `output.value`."""
     events: list[Event] = field(default_factory=list)
+    kind: str | None = None
+    """Such as `GUARDRAIL`, from a store that keeps it apart from the attributes."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,6 +75,8 @@ class Exchange:
     """Empty for `ids_only`. A preview is not cut yet, so that redaction sees it whole."""
     answer: str | None
     turns: int
+    is_structure: bool = False
+    """The input is a payload written as JSON, not a text. Only such an input is cut."""
 
 
 def normal_id(given: str) -> str:

@@ -2,7 +2,12 @@
 
 from caseline import hashing
 from caseline.settings.traces import ScoreRule, Where
-from caseline.traces.model import Score, Trace
+from caseline.traces.messages.conventions import kinds
+from caseline.traces.model import MLFLOW_EVALUATION, Score, Trace
+
+# Langfuse keeps the environments that start with its name for itself.
+_EVALUATION_PREFIX = "langfuse"
+_EVALUATION_ENVIRONMENTS = ("sdk-experiment", MLFLOW_EVALUATION)
 
 
 def is_sampled(trace_id: str, where: Where) -> bool:
@@ -20,6 +25,15 @@ def takes(trace: Trace, where: Where) -> bool:
         and (not where.tag or any(tag in where.tag for tag in trace.tags))
         and (not where.environment or trace.environment in where.environment)
     )
+
+
+def is_unwanted_evaluation(trace: Trace, where: Where) -> bool:
+    """Whether a judge or an experiment made the trace, and the rule does not ask for it by environment or name."""
+    environment = trace.environment or ""
+    if environment.startswith(_EVALUATION_PREFIX) or environment in _EVALUATION_ENVIRONMENTS:
+        return environment not in where.environment
+    root = trace.root
+    return root is not None and "evaluator" in kinds(root) and root.name not in where.name
 
 
 def meets(score: Score, rule: ScoreRule) -> bool:

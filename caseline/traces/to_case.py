@@ -5,13 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from caseline import cells
-from caseline.settings.traces import Traces
+from caseline import cells, words
+from caseline.settings.traces import PREVIEW_LENGTH, Traces
 from caseline.traces import messages
 from caseline.traces.model import Trace
 from caseline.traces.redaction import redactor
-
-_PREVIEW = 1000
 
 
 def case_id(trace_id: str, span_id: str | None = None) -> str:
@@ -19,15 +17,24 @@ def case_id(trace_id: str, span_id: str | None = None) -> str:
     return f"t{trace_id}-{span_id}" if span_id else f"t{trace_id}"
 
 
+def cut_warning(count: int) -> str:
+    return (
+        f"{words.count(count, 'input is', 'inputs are')} cut at {PREVIEW_LENGTH:,} characters, and marked with "
+        "`input_cut` in the metadata. Copy the question from the trace before you give an expected answer."
+    )
+
+
 @dataclass
 class Converter:
     settings: Traces
 
     def row(self, trace: Trace, failure_class: str | None, span_id: str | None = None) -> dict[str, Any]:
-        """A row for the inbox, and in `kind` what its input is."""
+        """A row for the inbox, with `kind` and `is_cut` for what its input is."""
         found = messages.exchange(trace, message=self.settings.message, span_id=span_id)
         text = self._clean(found.input)
+        is_cut = found.is_structure and len(text) > PREVIEW_LENGTH
         metadata = {
+            "input_cut": is_cut,
             "input_kind": found.kind != "user_message" and found.kind,
             "session": trace.session and self._clean(trace.session),
             "turns": found.turns > 1 and found.turns,
@@ -36,7 +43,7 @@ class Converter:
         return {
             "id": case_id(trace.id, span_id),
             "trace_id": trace.id,
-            "text": text if found.kind == "user_message" else text[:_PREVIEW],
+            "text": text[:PREVIEW_LENGTH] if is_cut else text,
             "evidence": self._clean(found.answer) if found.answer else None,
             "metadata": _object(metadata),
             "failure_class": failure_class,
@@ -44,6 +51,7 @@ class Converter:
             "release": trace.release and self._clean(trace.release),
             "prompt": _object(trace.prompt) if trace.prompt else None,
             "kind": found.kind,
+            "is_cut": is_cut,
         }
 
     @cached_property

@@ -78,7 +78,10 @@ class Fake:
         except (AssertionError, ValueError, KeyError, TypeError) as fault:
             self.faults.append(fault)
             reply = 400
-        return (reply, {}, b"{}") if isinstance(reply, int) else (200, {}, json.dumps(reply).encode())
+        if isinstance(reply, int):
+            return reply, {}, b"{}"
+        status, body = reply if isinstance(reply, tuple) else (200, reply)
+        return status, {}, json.dumps(body).encode()
 
 
 def assert_no_secret(bench, instance, printed, *secrets):
@@ -96,6 +99,8 @@ class FakeLangfuse(Fake):
         super().__init__()
         self.environment = {"LANGFUSE_PUBLIC_KEY": "pk", "LANGFUSE_SECRET_KEY": SECRET}
         self.scores, self.largest_reply = [], 5_000_000
+        self.too_large = 422, {"error": "PayloadTooLargeError"}
+        self.times_out = lambda query: False
         self.observations_sdk = sdk("langfuse.api.observations.raw_client")
         self.scores_sdk = sdk("langfuse.api.scores.raw_client")
         self.projects_sdk = sdk("langfuse.api.projects.raw_client")
@@ -136,13 +141,15 @@ class FakeLangfuse(Fake):
         }[path]
         assert f'"{path[1:]}"' in source
         assert set(query) <= set(re.findall(r'"(\w+)":', source.split("params={")[1].split("},")[0]))
+        if self.times_out(query):
+            return 422, {"error": "Request timed out"}
         limit = int(query["limit"])
         assert limit <= most
         rows, cursor = self.cut(list(select(query)), query.get("cursor"), limit)
         reply = {"data": rows, "meta": {"limit": limit} | ({"cursor": cursor} if cursor else {})}
         self.parse(model, reply)
         if len(json.dumps(reply)) > self.largest_reply:
-            return 413
+            return self.too_large
         return reply | {"data": [self.spoil(row) for row in rows]}
 
     def _observations(self, query):

@@ -7,6 +7,7 @@ from caseline import rest
 from caseline.errors import CaselineError
 from caseline.traces.model import Score
 from tests.integration.fake_lang import NOW, SECRET, FakeLangfuse, ago, assert_no_secret
+from tests.traces import scenarios
 
 pytestmark = pytest.mark.integration
 LOW = {"score": {"name": "quality", "below": 0.5}}
@@ -27,6 +28,19 @@ def test_reads_wanted_traces_in_batches_through_empty_pages_and_a_429(fake, monk
     traces, _ = fake.read(wanted=lambda id_: id_ != "t7")
     assert {id_: len(trace.spans) for id_, trace in traces.items()} == {f"t{n}": 2 for n in range(120) if n != 7}
     assert waits == [60] and len(fake.requests) < 25 and '"t7"' not in str(fake.requests)
+
+
+def test_the_scenarios(fake, bench, cli, monkeypatch):
+    types = {"LLM": "GENERATION", "RERANKER": "RETRIEVER"}
+    for span in scenarios.placed(ago(hours=2)):
+        call = span.call
+        fields = {"id": span.id, "type": types.get(call.kind, call.kind), "endTime": span.end.isoformat()}
+        fields |= {"input": scenarios.as_text(call.input), "output": scenarios.as_text(call.output)}
+        fields |= {"level": "ERROR" if call.error else "DEFAULT", "environment": span.environment}
+        fake.add(span.trace_id, span.start, span.parent_id, **fields)
+    for name, value in fake.environment.items():
+        monkeypatch.setenv(name, value)
+    scenarios.check_scenarios(bench, cli, {"store": "langfuse", "url": fake.url})
 
 
 def test_keeps_what_the_store_knows(fake):
@@ -86,7 +100,35 @@ def test_waits_for_settling_and_open_spans_but_not_for_ever(fake):
     assert {trace.id for part in second for trace in part.traces} == {"event", "open", "fresh"}
 
 
-def test_counts_malformed_and_oversized_traces_and_reads_the_rest(fake):
+def test_a_trace_that_times_out_comes_in_a_later_run(fake):
+    fake.add("slow", ago(days=3))
+    fake.add("quick", ago(days=3))
+    fake.times_out = lambda query: "slow" in query.get("filter", "")
+    with fake.connect() as store:
+        first = list(store.since(None, NOW, bool))
+        with pytest.raises(CaselineError, match="in time"):
+            store.trace("slow")
+        fake.times_out = lambda query: True
+        with pytest.raises(CaselineError, match="could not finish a query"):
+            list(store.since(first[-1].position, NOW, bool))
+        fake.times_out = lambda query: False
+        second = list(store.since(first[-1].position, NOW, bool))
+    assert [trace.id for part in first for trace in part.traces] == ["quick"]
+    assert [id_ for part in first for id_ in part.deferred] == ["slow"] and not any(part.unreadable for part in first)
+    assert "slow" in {trace.id for part in second for trace in part.traces}
+
+
+def test_a_listed_trace_is_waited_for_but_not_one_that_only_a_score_names(fake):
+    fake.add("lagging", level="ERROR")
+    fake.score("never", 0)
+    fake.spoil = lambda row: {} if "input" in row else row
+    with fake.connect(where=LOW | {"errors": True}) as store:
+        assert [id_ for part in store.between(ago(days=1), NOW, bool) for id_ in part.deferred] == ["lagging"]
+
+
+@pytest.mark.parametrize("refusal", [413, (422, {"error": "PayloadTooLargeError"})])
+def test_counts_malformed_and_oversized_traces_and_reads_the_rest(fake, refusal):
+    fake.too_large = refusal
     for id_, size in {"good": 1, "bad": 1, "huge": 9000, "large": 3000}.items():
         fake.add(id_, parent=fake.add(id_, output="x" * size), output="x" * size)
     fake.largest_reply = 5000

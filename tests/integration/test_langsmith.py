@@ -10,6 +10,7 @@ from caseline.errors import CaselineError
 from caseline.traces.messages import exchange
 from caseline.traces.model import Score, normal_id
 from tests.integration.fake_lang import NOW, PROJECT, SECRET, TENANT, FakeLangSmith, ago, assert_no_secret, at
+from tests.traces import scenarios
 
 pytestmark = pytest.mark.integration
 SAMPLES = Path(__file__).parents[1] / "traces" / "samples" / "langsmith"
@@ -33,6 +34,7 @@ def quality(**stats):
 def test_the_sdks_own_runs_give_the_expected_messages(fake):
     for run in json.loads((SAMPLES / "sdk_runs.json").read_text()):
         parent = run.pop("parent_run_id")
+        run["run_type"] = run["run_type"].upper()
         status = "ERROR" if run["error"] else "SUCCESS"
         fake.rows.append(run | {"is_root": not parent, "parent_run_ids": [parent] if parent else [], "status": status})
     start = min(at(run["start_time"]) for run in fake.rows)
@@ -57,6 +59,26 @@ def test_reads_wanted_traces_in_batches_through_empty_pages_and_a_429(fake, monk
     traces, _ = fake.read(ago(days=500), wanted=lambda id_: int(id_, 16) != 7)
     assert sizes(traces) == {n: 2 for n in range(120) if n != 7}
     assert waits == [5, 0.25] and len(fake.requests) < 35 and str(UUID(int=7)) not in str(fake.requests)
+
+
+def test_the_scenarios(fake, bench, cli, monkeypatch):
+    def wrapped(content, key):
+        return {key: content} if isinstance(content, str) else content or {}
+
+    # LangSmith has no run type for a check or a reranker.
+    types = {"GUARDRAIL": "TOOL", "EVALUATOR": "TOOL", "RERANKER": "RETRIEVER"}
+    spans = scenarios.placed(ago(hours=2))
+    ids = {span.id: str(UUID(span.id.zfill(32) if span.parent_id else span.trace_id)) for span in spans}
+    for span in spans:
+        call = span.call
+        fields = {"id": ids[span.id], "parent_run_ids": [ids[span.parent_id]] if span.parent_id else []}
+        fields |= {"run_type": types.get(call.kind, call.kind), "end_time": span.end.isoformat()}
+        fields |= {"inputs": wrapped(call.input, "input"), "outputs": wrapped(call.output, "output")}
+        fields |= {"status": "ERROR" if call.error else "SUCCESS", "metadata": {"environment": span.environment}}
+        fake.add(int(span.trace_id, 16), span.start, child=bool(span.parent_id), **fields)
+    for name, value in fake.environment.items():
+        monkeypatch.setenv(name, value)
+    scenarios.check_scenarios(bench, cli, {"store": "langsmith", "url": fake.url})
 
 
 def test_keeps_what_the_store_knows(fake):
@@ -112,6 +134,13 @@ def test_a_pending_run_and_a_late_score_come_in_a_later_run(fake):
         second = list(store.since(first[-1].position, NOW + timedelta(minutes=10), bool))
     assert {int(trace.id, 16) for part in first for trace in part.traces} == {3}
     assert {int(trace.id, 16) for part in second for trace in part.traces} == {1, 2, 3}
+
+
+def test_a_listed_trace_whose_runs_do_not_come_is_deferred(fake):
+    fake.add(1)
+    with fake.connect() as store:
+        slices = list(store.between(ago(days=1), NOW, lambda _: not fake.rows.clear()))
+    assert [id_ for part in slices for id_ in part.deferred] == [str(UUID(int=1))]
 
 
 def test_counts_a_malformed_trace_and_reads_the_rest(fake):

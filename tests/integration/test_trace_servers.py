@@ -9,6 +9,7 @@ from caseline.settings.traces import Traces
 from caseline.traces.stores import connect
 from tests.integration import trace_servers
 from tests.integration.trace_servers import PROJECT, span, trace_id
+from tests.traces import scenarios
 
 pytestmark = pytest.mark.integration
 
@@ -19,6 +20,7 @@ BELOW = {"name": "answer quality", "below": 0.5}
 
 def test_phoenix(bench, cli, monkeypatch, tmp_path_factory):
     with trace_servers.phoenix(tmp_path_factory.mktemp("phoenix")) as server:
+        check_scenarios("phoenix", server, bench, cli, monkeypatch)
         check_ingestion("phoenix", server, bench, cli, monkeypatch)
         monkeypatch.setenv("PHOENIX_API_KEY", "wrong-key")
         printed = "".join(cli("run", status=1))
@@ -28,7 +30,19 @@ def test_phoenix(bench, cli, monkeypatch, tmp_path_factory):
 
 def test_mlflow(bench, cli, monkeypatch, tmp_path_factory):
     with trace_servers.mlflow(tmp_path_factory.mktemp("mlflow")) as server:
+        check_scenarios("mlflow", server, bench, cli, monkeypatch)
         check_ingestion("mlflow", server, bench, cli, monkeypatch)
+
+
+def check_scenarios(store, server, bench, cli, monkeypatch):
+    """They lie further back than any other check reads."""
+    for name, value in server.environment.items():
+        monkeypatch.setenv(name, value)
+    start = datetime.now(UTC) - timedelta(days=20)
+    server.send([trace_servers.for_protobuf(scenarios.as_otlp(span)) for span in scenarios.placed(start)])
+    scenarios.check_scenarios(bench, cli, {"store": store, "project": PROJECT, "since": start.date().isoformat()})
+    for path in (bench.root / "datasets").glob("*.yaml"):
+        path.unlink()
 
 
 def check_ingestion(store, server, bench, cli, monkeypatch):

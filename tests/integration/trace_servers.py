@@ -72,6 +72,11 @@ def span(number, start, *, root=False, error=False):
     }
 
 
+def for_protobuf(span):
+    """A span of an OTLP file. Protobuf's own JSON has ids in base64."""
+    return span | {key: _base64(span[key]) for key in ("traceId", "spanId", "parentSpanId")}
+
+
 @dataclass
 class _Running:
     python: Path

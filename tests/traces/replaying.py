@@ -21,7 +21,7 @@ def sample(name):
 
 @contextmanager
 def replayed(store, reply, *, environment=None, **settings):
-    """`reply(path, query or body)` gives JSON or a status. Yields the connector and the requests it has made."""
+    """`reply(path, query or body)` gives JSON, a status or both. Yields the connector and its requests."""
     requests = []
 
     def answer(request):
@@ -29,7 +29,10 @@ def replayed(store, reply, *, environment=None, **settings):
         request.asked = json.loads(request.body) if request.body else parse_qs(url.query)
         requests.append(request)
         given = reply(unquote(url.path), request.asked)
-        return (given, {"Retry-After": "0"}, b"No") if isinstance(given, int) else (200, {}, json.dumps(given).encode())
+        if isinstance(given, int):
+            return given, {"Retry-After": "0"}, b"No"
+        status, body = given if isinstance(given, tuple) else (200, given)
+        return status, {"Retry-After": "0"}, json.dumps(body).encode()
 
     with serving(answer) as url:
         url = url if environment else url.replace("://", "://ann:hunter2@")
@@ -41,6 +44,12 @@ def read(connector, wanted=lambda _: True):
     """The day's traces, and the number of unreadable ones."""
     slices = list(connector.between(*DAY, wanted))
     return [trace for part in slices for trace in part.traces], sum(part.unreadable for part in slices)
+
+
+def outcomes(connector):
+    """How many of the day's traces are read, unreadable and deferred."""
+    counts = [(len(part.traces), part.unreadable, len(part.deferred)) for part in connector.between(*DAY, bool)]
+    return tuple(map(sum, zip(*counts, strict=True)))
 
 
 def check_expected(name, traces):

@@ -1,5 +1,6 @@
 """From a trace source to pending cases."""
 
+import json
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 
@@ -39,13 +40,41 @@ def test_a_trace_becomes_a_pending_case_once(bench, cli):
 
 
 def test_a_preview_is_cut_after_redaction_and_uses_the_datasets_key(bench):
-    append(bench, otlp(0, "", **{"input.value": "x " * 495 + "someone@example.com" + " y" * 500}))
+    append(bench, otlp(0, "", **{"input.value": json.dumps(["x " * 494 + "someone@example.com" + " y" * 500])}))
     bench.write(table(3))
     bench.configure(sources=[{"upload": "a.csv", "columns": QA}, source(redact=True)])
     bench.load()
     text = bench.cases()[f"t{trace_id(0)}"]["input"]["q"]
     assert len(text) == 1000 and "[email]" in text
     assert [path.name for path in bench.files_with("someone")] == ["traces.jsonl"]
+
+
+def test_a_cut_input_is_marked_and_warned_of_until_it_is_edited(bench, cli):
+    text = "tide " * 250 + "When is high water?"
+    given = (text, json.dumps({"notes": text}), json.dumps({"log": text}))
+    append(bench, *(otlp(n, "", **{"input.value": value}) for n, value in enumerate(given)))
+    bench.configure(sources=[source()], exports=["inspect"])
+    assert "1 input is cut" in cli("trace", "add", "d", trace_id(2)).out
+    assert "1 input is cut at 1,000 characters" in cli("run").err
+    whole, cut, added = (bench.cases()[f"t{trace_id(n)}"] for n in range(3))
+    assert (whole["input"], whole["metadata"]) == ({"input": text}, {"input_kind": "preview"})
+    assert cut["metadata"] == added["metadata"] == {"input_cut": True, "input_kind": "preview"}
+    for case in (whole, cut, added):
+        cli("case", "edit", "d", case["id"], "--expected", "At noon.")
+    assert "2 cases have only the first 1,000 characters" in cli("run").err
+    for case in (cut, added):
+        cli("case", "edit", "d", case["id"], "--input", f"input=When is high water, {case['id']}?")
+    assert "only the first" not in cli("run").err
+
+
+def test_a_judges_trace_is_counted_and_taken_only_on_request(bench, cli):
+    append(bench, otlp(0), otlp(1, **{"langfuse.environment": "sdk-experiment"}))
+    append(bench, otlp(2, name="judge", **{"openinference.span.kind": "EVALUATOR"}))
+    bench.configure(sources=[source()])
+    assert "2 traces are left out" in cli("run").err and len(bench.cases()) == 1
+    bench.configure(sources=[source(where={"environment": "sdk-experiment"}), source(where={"name": "judge"})])
+    cli("run")
+    assert len(bench.cases()) == 3
 
 
 def test_a_cap_skips_nothing_and_two_ticks_lose_nothing(bench):
@@ -125,7 +154,9 @@ def test_a_position_goes_by_place_and_rule_as_stored_projects_have_it(bench):
     append(bench, otlp(0, error=True))
     bench.configure(sources=[source(where={"errors": True}) | {"name": "any"}])
     TraceCases(bench.dataset()).update(Options(pull=Pull()))
-    assert Inbox(bench.dataset().folder).position("047a0a9e1002f15020149f63ee691d7889d40a93c1c46ebe8a5974767fa9eaf2")
+    assert (
+        Inbox(bench.dataset().folder).mark("047a0a9e1002f15020149f63ee691d7889d40a93c1c46ebe8a5974767fa9eaf2").position
+    )
 
 
 def made(number, start=0, parent=None, error=False, **facts):

@@ -110,7 +110,7 @@ def test_the_output_that_phoenix_invents_is_no_answer():
 
 def test_plain_input_is_a_preview_without_images():
     found = read(span(io({"photo": "data:image/png;base64,AAAA", "question": "Q"}, "A")))
-    assert found == Exchange("preview", '{"photo":"[media]","question":"Q"}', "A", 0)
+    assert found == Exchange("preview", '{"photo":"[media]","question":"Q"}', "A", 0, is_structure=True)
 
 
 def test_a_long_run_of_letters_is_no_image():
@@ -135,3 +135,20 @@ def test_attributes_fill_only_the_gaps():
     trace = enriched(Trace("t", [span(attributes)], resource, environment="prod"))
     assert (trace.session, trace.tags, trace.release, trace.environment) == ("7", ["vip"], "1.2", "prod")
     assert trace.prompt == {"name": "p", "version": "3"}
+
+
+@pytest.mark.parametrize(
+    ("given", "prompt"),
+    [
+        ({"question": "Who signed?", "document": "The lease"}, "The lease. Who signed?"),
+        ({"user": "ann"}, "Greet ann."),
+        ("yes", "What happened yesterday?"),
+    ],
+)
+def test_a_prompt_stays_the_input_unless_the_root_holds_the_whole_question(given, prompt):
+    assert read(span(io(given)), span(chat(prompt, "A"), "b", "a", 1)).input == prompt
+
+
+def test_an_output_does_not_bring_back_a_hidden_input():
+    history = {"messages": [["user", "Q"], ["ai", "A"]]}
+    assert [read(span(io(given, history))).input for given in (HIDDEN, None)] == ["", ""]

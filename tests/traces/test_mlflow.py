@@ -1,10 +1,13 @@
+from datetime import UTC, datetime
+
 import pytest
 
 from caseline.errors import CaselineError
-from caseline.settings.traces import Traces
+from caseline.settings.traces import Traces, Where
 from caseline.traces.model import Score
+from caseline.traces.rule import is_unwanted_evaluation
 from caseline.traces.stores import connect
-from tests.traces.replaying import check_expected, read, replayed, sample
+from tests.traces.replaying import check_expected, outcomes, read, replayed, sample
 
 SIMPLE = "8cfe16dbfc1b3e6be33062e9055e074b"
 LOCATION = "mlflow.trace.spansLocation"
@@ -15,7 +18,7 @@ def stored():
     return sample("mlflow/batch_get_autolog.json")["traces"]
 
 
-def server(stored, damaged=()):
+def server(stored, damaged=(), artifact=None):
     """Ignores filters, and repeats a row on each next page, as a late trace makes the real one do."""
     by_id = {trace["trace_info"]["trace_id"]: trace for trace in stored}
 
@@ -31,8 +34,8 @@ def server(stored, damaged=()):
             if any(t in damaged or t["trace_info"]["tags"][LOCATION] != "TRACKING_STORE" for t in found):
                 return 500
             return {"traces": [trace for trace in found if "spans" in trace]}
-        if path.endswith("/get-trace-artifact"):
-            return sample("mlflow/trace_artifact.json")
+        if path == "/ajax-api/2.0/mlflow/get-trace-artifact":
+            return artifact or sample("mlflow/trace_artifact.json")
         return {"trace": by_id[id_]} if (id_ := path.rsplit("/", 1)[1]) in by_id else 404
 
     return reply
@@ -87,12 +90,34 @@ def test_spans_are_fetched_only_for_matching_feedback(stored, rule):
         assert [trace.id for trace in read(mlflow)[0]] == [SIMPLE]
 
 
-def test_malformed_incomplete_and_damaged_traces_are_counted(stored):
+@pytest.mark.parametrize(
+    ("artifact", "expected"),
+    [
+        (None, (6, 1, 0)),
+        ((404, {"error_code": "NOT_FOUND"}), (4, 1, 2)),
+        ((500, {"error_code": "INTERNAL_ERROR"}), (4, 1, 2)),
+        ((500, {"error_code": "INVALID_STATE"}), (4, 3, 0)),
+    ],
+)
+def test_only_a_malformed_or_corrupt_trace_is_given_up(stored, artifact, expected):
     stored[0]["spans"][0]["span_id"] = "?"
     del stored[1]["spans"]
-    with replayed("mlflow", server(stored, damaged=[stored[2]])) as (mlflow, _):
-        traces, unreadable = read(mlflow)
-    assert (len(traces), unreadable) == (4, 3)
+    with replayed("mlflow", server(stored, [stored[2]], artifact)) as (mlflow, _):
+        assert outcomes(mlflow) == expected
+
+
+def test_a_young_trace_that_lacks_spans_is_waited_for(stored):
+    del stored[0]["spans"]
+    stored[0]["trace_info"]["request_time"] = datetime.now(UTC).isoformat()
+    with replayed("mlflow", server(stored)) as (mlflow, _):
+        assert outcomes(mlflow) == (6, 0, 1)
+
+
+@pytest.mark.parametrize("tag", ["mlflow.trace.sourceScorer", "mlflow.eval.requestId"])
+def test_an_evaluations_trace_has_an_environment_of_its_own(stored, tag):
+    stored[0]["trace_info"]["tags"][tag] = "x"
+    with replayed("mlflow", server(stored)) as (mlflow, _):
+        assert [trace.id for trace in read(mlflow)[0] if is_unwanted_evaluation(trace, Where())] == [SIMPLE]
 
 
 def test_an_outage_does_not_pass_for_damaged_traces(stored):

@@ -4,7 +4,8 @@ from caseline.errors import CaselineError
 from caseline.settings.traces import Traces
 from caseline.traces.model import Score
 from caseline.traces.stores import connect
-from tests.traces.replaying import check_expected, read, replayed, sample
+from resources.traces import Phoenix
+from tests.traces.replaying import check_expected, outcomes, read, replayed, sample
 
 SIMPLE = "fbba222b76f879ef298d0355321a3040"
 
@@ -109,3 +110,32 @@ def test_no_address_is_an_error(monkeypatch):
     monkeypatch.setenv("PHOENIX_COLLECTOR_ENDPOINT", "http://127.0.0.1:1")
     with pytest.raises(CaselineError, match="set PHOENIX_COLLECTOR_ENDPOINT"):
         connect(None, Traces(store="phoenix"), {})
+
+
+def test_a_listed_trace_whose_spans_do_not_come_is_deferred(spans):
+    others = [span for span in spans if span["context"]["trace_id"] != SIMPLE]
+
+    def reply(path, query):
+        return server(others if path.endswith("/spans") else spans)(path, query)
+
+    with replayed("phoenix", reply) as (phoenix, _):
+        assert outcomes(phoenix) == (6, 0, 1)
+
+
+def test_the_variables_of_phoenixs_own_client_are_read(spans):
+    environment = {"PHOENIX_PROJECT": "shop", "PHOENIX_PROJECT_NAME": "other", "PHOENIX_API_KEY": "unused"}
+    environment["PHOENIX_CLIENT_HEADERS"] = "Authorization=Bearer%20a==, x-team=b"
+    with replayed("phoenix", server(spans, "shop"), environment=environment) as (phoenix, requests):
+        assert len(read(phoenix)[0]) == 7 and phoenix.notice is None
+    assert (requests[0].headers.get_all("Authorization"), requests[0].headers["X-Team"]) == (["Bearer a=="], "b")
+
+
+def test_a_header_with_no_name_is_refused_and_not_shown():
+    with pytest.raises(CaselineError, match="has a part with no `=`") as raised:
+        connect(None, Traces(store="phoenix", url="http://127.0.0.1:1"), {"PHOENIX_CLIENT_HEADERS": "hunter2"})
+    assert "hunter2" not in str(raised.value)
+
+
+def test_a_resources_address_comes_before_either_variable():
+    given = Phoenix(phoenix_collector_endpoint="http://127.0.0.1:1").environment()
+    assert given == dict.fromkeys(["PHOENIX_COLLECTOR_ENDPOINT", "PHOENIX_ENDPOINT"], "http://127.0.0.1:1")

@@ -14,7 +14,9 @@ _KINDS = (
     "langsmith.span.kind",
     "traceloop.span.kind",
 )
-_AUXILIARY = {"tool", "execute_tool", "embedding", "embeddings", "retriever", "reranker", "guardrail", "evaluator"}
+CHECKS = frozenset({"guardrail", "evaluator"})
+AUXILIARY = CHECKS | {"tool", "execute_tool", "embedding", "embeddings", "retriever", "retrieval", "reranker"}
+"""The kinds of span whose content is no part of the conversation."""
 _ROLE_EVENTS = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
 _INVENTED = {"id", "model"}
 
@@ -30,6 +32,8 @@ class Direction:
     """Prefixes of messages that are spread over many attributes."""
     raw: tuple[str, ...]
     """Each holds a payload of any shape."""
+    wrapper: str
+    """The key of an object that stands for a plain text."""
 
 
 INPUT = Direction(
@@ -43,19 +47,21 @@ INPUT = Direction(
         "traceloop.entity.input",
         "langfuse.trace.input",
     ),
+    "input",
 )
 OUTPUT = Direction(
     "assistant",
     ("gen_ai.output.messages", "gen_ai.completion"),
     ("llm.output_messages.", "gen_ai.completion."),
     tuple(key.replace("input", "output").replace("Input", "Output") for key in INPUT.raw),
+    "output",
 )
 
 
-def is_auxiliary(span: Span) -> bool:
-    """Whether a span is a tool, a search or a check, whose content is no part of the conversation."""
-    attributes = span.attributes
-    return any(str(attributes[key]).strip('"').lower() in _AUXILIARY for key in _KINDS if key in attributes)
+def kinds(span: Span) -> set[str]:
+    """What the store and the conventions call a span, in lower case."""
+    given = (span.kind, *(span.attributes.get(key) for key in _KINDS))
+    return {str(kind).strip('"').lower() for kind in given if kind}
 
 
 def declared(span: Span, direction: Direction) -> list[Message]:
@@ -73,6 +79,13 @@ def raw(span: Span, direction: Direction) -> Any:
     """A span's payload, or None."""
     for key in direction.raw:
         if key in span.attributes and (value := parsed(span.attributes[key])) not in (None, "", "null", [], {}):
+            # LangSmith and MLflow wrap a plain text in an object.
+            if (
+                isinstance(value, dict)
+                and value.keys() == {direction.wrapper}
+                and isinstance(value[direction.wrapper], str)
+            ):
+                return value[direction.wrapper] or None
             # For GenAI spans, Phoenix makes up an output from the reply's id and model.
             is_invented = direction is OUTPUT and isinstance(value, dict) and value.keys() <= _INVENTED
             if not (is_invented and any(name.startswith("gen_ai.") for name in span.attributes)):

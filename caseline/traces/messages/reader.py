@@ -1,12 +1,14 @@
 """Picks the input and the answer from all that the spans of a trace say."""
 
+import re
 from operator import attrgetter
 from typing import Any, Literal, NamedTuple
 
-from caseline.traces.messages.conventions import INPUT, OUTPUT, Direction, declared, is_auxiliary, raw
+from caseline.traces.messages.conventions import AUXILIARY, CHECKS, INPUT, OUTPUT, Direction, declared, kinds, raw
 from caseline.traces.messages.payloads import REDACTED, Message, as_text, messages
 from caseline.traces.model import Exchange, Span, Trace
 
+_QUESTION_KEYS = ("question", "query", "input", "message", "prompt", "text")
 _ANSWER_KEYS = ("answer", "output", "response", "result", "text")
 
 
@@ -19,28 +21,45 @@ class _Content(NamedTuple):
 def exchange(trace: Trace, *, message: Literal["first", "last"] = "first", span_id: str | None = None) -> Exchange:
     """What was asked and answered in a trace, or in one span and its descendants."""
     top = trace.root if span_id is None else next(span for span in trace.spans if span.id == span_id)
-    spans = _family(trace, top) if top and span_id else trace.spans
-    others = sorted((span for span in spans if span is not top and not is_auxiliary(span)), key=attrgetter("start"))
-    spans = [top, *others] if top else others
+    family = _families(trace, [top]) if top and span_id else trace.spans
+    spans = _conversation(trace, family, top, AUXILIARY)
     asked, is_hidden = _contents(trace, spans, INPUT)
-    answer = _answer(_contents(trace, spans, OUTPUT)[0], top)
-    if turns := _turns(asked, top):
+    if not asked and not is_hidden:  # The whole application may run inside a tool.
+        spans = _conversation(trace, family, top, CHECKS)
+        asked, is_hidden = _contents(trace, spans, INPUT)
+    answered = _contents(trace, spans, OUTPUT)[0]
+    answer = _answer(answered, top)
+    turns = _without_template(_turns(asked, top), asked, top)
+    if not turns and asked and not is_hidden:
+        # A resumed graph gets only the reply to its interrupt, but its output repeats the conversation.
+        turns = _turns(answered, top)
+    if turns:
         text = turns[0 if message == "first" else -1]
         if REDACTED in text.split("\n") and not text.replace(REDACTED, "").strip():
             return Exchange("ids_only", "", answer, len(turns))
         return Exchange("user_message", text, answer, len(turns))
-    preview = _preview(asked)
+    preview, is_structure = _preview(asked)
     if not preview and (is_hidden or not answer):
         return Exchange("ids_only", "", answer, 0)
     is_lost = not preview or any(said.role == "user" and said.blank for content in asked for said in content.messages)
-    return Exchange("dropped" if is_lost else "preview", preview, answer, 0)
+    return Exchange("dropped" if is_lost else "preview", preview, answer, 0, is_structure)
 
 
-def _family(trace: Trace, top: Span) -> list[Span]:
+def _conversation(trace: Trace, family: list[Span], top: Span | None, closed: frozenset[str]) -> list[Span]:
+    """The top span, then the others in order. Auxiliary spans are left out, and all below those of `closed` kinds."""
+    others = [span for span in family if span is not top]
+    inside = {span.id for span in _families(trace, [span for span in others if kinds(span) & closed])}
+    kept = [span for span in others if span.id not in inside and not kinds(span) & AUXILIARY]
+    kept.sort(key=attrgetter("start"))
+    return [top, *kept] if top else kept
+
+
+def _families(trace: Trace, tops: list[Span]) -> list[Span]:
+    """These spans and their descendants."""
     children: dict[str | None, list[Span]] = {}
     for span in trace.spans:
         children.setdefault(span.parent_id, []).append(span)
-    family = [top]
+    family = list(tops)
     for span in family:
         family.extend(children.pop(span.id, ()))
     return family
@@ -77,12 +96,35 @@ def _turns(asked: list[_Content], top: Span | None) -> list[str]:
     return turns
 
 
-def _preview(asked: list[_Content]) -> str:
+def _without_template(turns: list[str], asked: list[_Content], top: Span | None) -> list[str]:
+    """Where the application put its own input into a prompt, as for retrieval, the user said only that input."""
+    payload = next((content.payload for content in asked if content.span is top and not content.messages), None)
+    fields = payload if isinstance(payload, dict) else {"input": payload}
+    texts = {key: value for key, value in fields.items() if isinstance(value, str) and value.strip()}
+    if any(text in turns for text in texts.values()):
+        return turns
+    for place in reversed(range(len(turns))):
+        filled = [key for key, text in texts.items() if _is_quoted(text, turns[place])]
+        # With two fields, such as a question and a document, neither is the whole input.
+        if len(filled) == 1 and filled[0] in _QUESTION_KEYS:
+            return [*turns[:place], texts[filled[0]], *turns[place + 1 :]]
+    return turns
+
+
+def _is_quoted(text: str, prompt: str) -> bool:
+    """Whether a prompt holds the text, and not just as part of a word."""
+    before, found, after = prompt.partition(text.strip())
+    return bool(found) and not re.search(r"\w", before[-1:] + after[:1], re.ASCII)
+
+
+def _preview(asked: list[_Content]) -> tuple[str, bool]:
+    """The first input that there is, and whether it is a structure."""
     for content in asked:
         texts = [said.text for said in content.messages if said.text.strip() and REDACTED not in said.text]
-        if texts or content.payload is not None:
-            return as_text("\n".join(texts) or content.payload)
-    return ""
+        given = "\n".join(texts) or content.payload
+        if given is not None:
+            return as_text(given), not isinstance(given, str)
+    return "", False
 
 
 def _answer(answered: list[_Content], top: Span | None) -> str | None:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from typing import Any, ClassVar
 
@@ -19,12 +19,20 @@ _FIRST_WINDOW = timedelta(days=7)
 class Slice:
     traces: list[Trace] = field(default_factory=list)
     unreadable: int = 0
+    """How many traces no retry could read, since they are malformed or too large."""
     position: Any = None
     """JSON from which a later run may go on once these traces are stored. None leaves it where it was."""
+    deferred: list[str] = field(default_factory=list)
+    """The ids of traces that the store lists but did not hand over this time. The position waits for them."""
 
 
 class TraceStore(ABC):
     """May hand over more traces than the rule takes, and one trace twice. Raises `CaselineError`."""
+
+    place: str | None = None
+    """A hash of the server and project, which variables can change while the settings stay."""
+    notice: str | None = None
+    """A choice that was made for the user, such as of a default project."""
 
     def __init__(self, project: ProjectContext, settings: Traces, environment: Mapping[str, str]) -> None:
         self.project, self.settings, self.environment = project, settings, environment
@@ -45,6 +53,10 @@ class TraceStore(ABC):
         """Whether it is certain, without reading anything, that there is nothing new."""
         return False
 
+    def rewound(self, position: Any, now: datetime) -> Any:
+        """Where to go on from a position that may be another place's."""
+        return position
+
     def why_empty(self) -> str | None:
         """What may be wrong, when a run has seen no trace."""
         return None
@@ -60,20 +72,45 @@ class Server(TraceStore):
 
     def since(self, position: Any, now: datetime, wanted: Wanted) -> Iterator[Slice]:
         settings = self.settings
-        end = now - (self.settle if settings.settle is None else settings.settle)
-        first = settings.since and settings.since.replace(tzinfo=settings.since.tzinfo or UTC)
-        watermark = datetime.fromisoformat(position) if position else first or end - _FIRST_WINDOW
+        end, first = self._end(now), self._first_start(now)
+        watermark = datetime.fromisoformat(position) if position else first
         lookback = max(settings.lookback, settings.score_lookback) if settings.where.score else settings.lookback
         start = watermark - lookback if position else watermark
-        start = max(start, first or start)
+        if settings.since:
+            start = max(start, first)
         # A rootless trace that is passed over here is young enough to be in the next run's lookback.
         grown = (now - settings.lookback).timestamp() * 1e9
         step = max(timedelta(days=1), (end - watermark) / 8)
         if not position:  # Or a first run that stops at its cap would start later the next time.
             yield Slice(position=watermark.isoformat())
+        is_held = False
         while start < end:
             stop = min(end, max(start, watermark) + step)
             for page in self.between(start, stop, wanted):
-                yield Slice([trace for trace in page.traces if trace.root or trace.start < grown], page.unreadable)
-            yield Slice(position=max(stop, watermark).isoformat())
+                is_held = is_held or bool(page.deferred)
+                yield replace(page, traces=[trace for trace in page.traces if trace.root or trace.start < grown])
+            # Later traces are still read, so that one that never comes holds up no other.
+            if not is_held:
+                watermark = max(stop, watermark)
+            yield Slice(position=watermark.isoformat())
             start = stop
+
+    def rewound(self, position: Any, now: datetime) -> Any:
+        """The earlier of the two, as it may also be the same project at a new address or with a new key."""
+        return min(datetime.fromisoformat(position), self._first_start(now)).isoformat()
+
+    def _end(self, now: datetime) -> datetime:
+        return now - (self.settle if self.settings.settle is None else self.settings.settle)
+
+    def _first_start(self, now: datetime) -> datetime:
+        since = self.settings.since
+        return since.replace(tzinfo=since.tzinfo or UTC) if since else self._end(now) - _FIRST_WINDOW
+
+
+def variable(environment: Mapping[str, str], *names: str) -> str | None:
+    """The first of these variables that is set and not blank."""
+    return next((value for name in names if (value := environment.get(name, "").strip())), None)
+
+
+def default_project(name: str, variable_name: str) -> str:
+    return f"No project is named, so `{name}` is read. Give the source a `project`, or set {variable_name}."

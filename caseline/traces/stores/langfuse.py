@@ -10,21 +10,20 @@ from urllib.parse import quote
 
 import msgspec
 
-from caseline import rest
+from caseline import hashing, rest
 from caseline.context import ProjectContext
 from caseline.errors import NotFoundError
 from caseline.settings.traces import ScoreRule, Traces
 from caseline.traces.model import Score, Span, Trace, normal_id
 from caseline.traces.rule import meets
 from caseline.traces.stores import langfuse_langsmith as flat
-from caseline.traces.stores.base import Server, Slice, Wanted
+from caseline.traces.stores.base import Server, Slice, Wanted, variable
 from caseline.words import without_credentials
 
 _NAME = "Langfuse"
 _OBSERVATIONS, _SCORES = "api/public/v2/observations", "api/public/v3/scores"
 _TRACES_AT_ONCE = 50  # Their ids go into the URL.
 _ROWS_WITH_CONTENT = 100  # A reply is limited to 5 MB.
-_TOO_LARGE = (413, 422)
 _LONGEST_TRACE = timedelta(days=1)
 
 
@@ -70,6 +69,7 @@ class _Observation(msgspec.Struct, rename="camel"):
             end=flat.nanoseconds(self.end_time or self.start_time),
             error=self.level == "ERROR",
             attributes=flat.content(self.input, self.output),
+            kind=self.type,
         )
 
 
@@ -105,9 +105,10 @@ class Langfuse(Server):
         super().__init__(project, settings, environment)
         names = ("LANGFUSE_PUBLIC_KEY", "LANGFUSE_SECRET_KEY")
         pair = ":".join(flat.key(_NAME, environment, name) for name in names)
-        url = settings.url or flat.variable(environment, "LANGFUSE_BASE_URL", "LANGFUSE_HOST")
+        url = settings.url or variable(environment, "LANGFUSE_BASE_URL", "LANGFUSE_HOST")
         url = url or "https://cloud.langfuse.com"
         self._site = without_credentials(url).rstrip("/")
+        self.place = hashing.of_values(self._site, variable(environment, "LANGFUSE_PUBLIC_KEY"))
         headers = {"Authorization": f"Basic {b64encode(pair.encode(errors='replace')).decode()}"}
         self._client = rest.Client(_NAME, url, credentials=" and ".join(names), headers=headers)
 
@@ -122,18 +123,21 @@ class Langfuse(Server):
         if where.errors or not where.score:
             # Not only roots: a trace may have none, and a child may fail under a good one.
             ids += self._trace_ids(window | ({"level": "ERROR"} if where.errors else {}), lost)
+        listed = set(ids)
         if where.score:
             ids += self._scored(where.score, flat.utc(end), window, lost)
         # A score can be about a trace of any age.
         bounds = {} if where.score else {"fromStartTime": flat.stamp(start - _LONGEST_TRACE)}
         for batch in flat.batches([id_ for id_ in dict.fromkeys(ids) if wanted(normal_id(id_))], _TRACES_AT_ONCE):
-            yield self._read(batch, bounds, wait=True)
+            yield self._read(batch, bounds, listed, wait=True)
         if lost.unreadable:
             yield lost
 
     def trace(self, trace_id: str) -> Trace | None:
         self._check_project()
-        found = self._read(list(filter(None, (trace_id, flat.dashed(trace_id)))), {}, wait=False)
+        found = self._read(list(filter(None, (trace_id, flat.dashed(trace_id)))), {}, set(), wait=False)
+        if found.deferred and not found.traces:
+            raise rest.ServiceError(f"Langfuse could not look up the trace {trace_id} in time. Try again later.")
         if found.unreadable and not found.traces:
             raise rest.ServiceError(f"Langfuse has the trace {trace_id}, but it is malformed or too large to be read.")
         return next(iter(found.traces), None)
@@ -170,8 +174,11 @@ class Langfuse(Server):
             ids += self._trace_ids(window | _any_of(batch), lost)
         return ids
 
-    def _read(self, ids: list[str], bounds: flat.Row, *, wait: bool) -> Slice:
-        result, rows = Slice(), self._observations(ids, bounds, _ROWS_WITH_CONTENT)
+    def _read(self, ids: list[str], bounds: flat.Row, listed: set[str], *, wait: bool) -> Slice:
+        """`listed` are the traces known to have observations. A score may name one that was never recorded."""
+        result = Slice()
+        rows = self._observations(ids, bounds, _ROWS_WITH_CONTENT, result.deferred)
+        result.deferred += [id_ for id_ in ids if id_ in listed and id_ not in rows and id_ not in result.deferred]
         scores: dict[str | None, list[Score]] = {}
         for row in self._scores({"traceId": ",".join(ids)}, Slice()) if rows else ():
             scores.setdefault(row.trace_id, []).append(row.score())
@@ -187,19 +194,24 @@ class Langfuse(Server):
                 result.traces.append(trace)
         return result
 
-    def _observations(self, ids: list[str], bounds: flat.Row, limit: int) -> Mapping[str, list[flat.Row] | None]:
-        """By trace. None stands for a trace that is too large even row by row."""
+    def _observations(
+        self, ids: list[str], bounds: flat.Row, limit: int, deferred: list[str]
+    ) -> Mapping[str, list[flat.Row] | None]:
+        """By trace. None stands for one that is too large even row by row. One that times out goes to `deferred`."""
         query = bounds | _any_of(ids) | {"fields": "core,basic,io,prompt,trace_context", "limit": limit}
         try:
             return flat.grouped(self._rows(_OBSERVATIONS, query), "traceId")
         except rest.ServiceError as error:
-            if error.status not in _TOO_LARGE:
+            if error.status not in (413, 422):
                 raise
+            if len(ids) == 1 and not _is_too_large(error):
+                deferred += ids
+                return {}
         if len(ids) == limit == 1:
             return {ids[0]: None}
         found: dict[str, list[flat.Row] | None] = {}
         for half in flat.batches(ids, (len(ids) + 1) // 2):
-            found.update(self._observations(half, bounds, max(1, limit // 2)))
+            found.update(self._observations(half, bounds, max(1, limit // 2), deferred))
         return found
 
     def _trace(self, id_: str, rows: list[_Observation], scores: list[Score]) -> Trace:
@@ -228,10 +240,19 @@ class Langfuse(Server):
                 if error.status in (404, 501):
                     needs = f"Caseline needs Langfuse v4 or Cloud, as older servers lack /{path}."
                     raise rest.ServiceError(f"{error} {needs}", error.status) from None
+                if error.status == 422 and not _is_too_large(error):
+                    raise rest.ServiceError(
+                        f"Langfuse at {self._site} could not finish a query. Try again later.", 422
+                    ) from None
                 raise
             return page.data, page.meta.cursor
 
         return flat.paged(_NAME, fetch)
+
+
+def _is_too_large(error: rest.ServiceError) -> bool:
+    """Langfuse also answers 422 when its database times out, which a retry can cure."""
+    return error.status == 413 or error.field("error") == "PayloadTooLargeError"
 
 
 def _score_queries(rule: ScoreRule) -> Iterator[flat.Row]:

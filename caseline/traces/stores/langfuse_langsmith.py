@@ -11,15 +11,11 @@ import msgspec
 from caseline.errors import SettingsError
 from caseline.rest import ServiceError
 from caseline.traces.model import Trace
-from caseline.traces.stores.base import Slice
+from caseline.traces.stores.base import Slice, variable
 
 T = TypeVar("T")
 Row = dict[str, Any]
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-
-
-def variable(environment: Mapping[str, str], *names: str) -> str | None:
-    return next((value for name in names if (value := environment.get(name, "").strip())), None)
 
 
 def key(service: str, environment: Mapping[str, str], *names: str) -> str:

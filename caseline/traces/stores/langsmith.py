@@ -8,21 +8,21 @@ from typing import Any
 
 import msgspec
 
-from caseline import rest
+from caseline import hashing, rest
 from caseline.context import ProjectContext
 from caseline.errors import NotFoundError
 from caseline.settings.traces import ScoreRule, Traces
 from caseline.traces.model import Score, Span, Trace, normal_id
 from caseline.traces.rule import meets
 from caseline.traces.stores import langfuse_langsmith as flat
-from caseline.traces.stores.base import Server, Slice, Wanted
+from caseline.traces.stores.base import Server, Slice, Wanted, default_project, variable
 from caseline.words import without_credentials
 
 _NAME = "LangSmith"
 _OUTLINE = ["ID", "TRACE_ID", "START_TIME"]
 _WHOLE = [
     *_OUTLINE,
-    *("NAME", "STATUS", "END_TIME", "ERROR", "INPUTS", "OUTPUTS", "IS_ROOT", "PARENT_RUN_IDS"),
+    *("NAME", "RUN_TYPE", "STATUS", "END_TIME", "ERROR", "INPUTS", "OUTPUTS", "IS_ROOT", "PARENT_RUN_IDS"),
     *("FEEDBACK_STATS", "TAGS", "METADATA", "THREAD_ID"),
 ]
 _AT_ONCE = 100
@@ -67,6 +67,7 @@ class _Outline(_Member, kw_only=True):
 
 class _Run(_Outline, kw_only=True):
     name: str | None = None
+    run_type: str | None = None
     status: str | None = None
     end_time: datetime | None = None
     error: str | None = None
@@ -90,6 +91,7 @@ class _Run(_Outline, kw_only=True):
             error=self.status == "ERROR" if self.status else bool(self.error),
             # The tracer wraps a result in an object, also the missing result of a call that failed.
             attributes=flat.content(self.inputs, None if self.outputs == {"output": None} else self.outputs),
+            kind=self.run_type,
         )
 
 
@@ -107,6 +109,10 @@ class LangSmith(Server):
         credentials = "LANGSMITH_API_KEY and LANGSMITH_WORKSPACE_ID"
         self._client = rest.Client(_NAME, base, credentials=credentials, headers=headers)
         self._filters_feedback = True
+        name = settings.project or self._variable("PROJECT") or self._variable("SESSION")
+        self._name = name or "default"
+        self.notice = None if name else default_project(self._name, "LANGSMITH_PROJECT")
+        self.place = hashing.of_values(self._site, workspace, self._name)
 
     def close(self) -> None:
         self._client.close()
@@ -131,11 +137,11 @@ class LangSmith(Server):
         return self._trace(runs) if runs else None
 
     def _variable(self, suffix: str) -> str | None:
-        return flat.variable(self.environment, f"LANGSMITH_{suffix}", f"LANGCHAIN_{suffix}")
+        return variable(self.environment, f"LANGSMITH_{suffix}", f"LANGCHAIN_{suffix}")
 
     @cached_property
     def _project(self) -> _Project:
-        name = self.settings.project or self._variable("PROJECT") or "default"
+        name = self._name
         found = flat.reply(_NAME, self._client.get(self._projects_path, {"name": name, "limit": 1}), list[_Project])
         if not found:
             raise NotFoundError(f"LangSmith has no project `{name}`. Check `project` and LANGSMITH_WORKSPACE_ID.")
@@ -177,15 +183,18 @@ class LangSmith(Server):
             for id_ in batch:
                 try:
                     runs = msgspec.convert(rows.get(id_, []), list[_Run])
-                    if not any(run.id == id_ and flat.utc(run.end_time or run.start_time) < end for run in runs):
-                        runs = self._runs_of(id_)  # It reaches outside the window.
+                    is_inside = any(run.id == id_ and flat.utc(run.end_time or run.start_time) < end for run in runs)
+                    if not is_inside or len(runs) < len(set(run_ids[id_])):
+                        runs = self._runs_of(id_)
                 except msgspec.ValidationError:
                     result.unreadable += 1
                     continue
-                if runs:
-                    trace, is_open = self._trace(runs), any(run.status == "PENDING" for run in runs)
-                    if not (is_open and flat.may_still_finish(trace, self.settings.lookback)):
-                        result.traces.append(trace)
+                if not runs:
+                    result.deferred.append(id_)
+                    continue
+                trace, is_open = self._trace(runs), any(run.status == "PENDING" for run in runs)
+                if not (is_open and flat.may_still_finish(trace, self.settings.lookback)):
+                    result.traces.append(trace)
             yield result
 
     def _runs_of(self, trace_id: str) -> list[_Run]:

@@ -3,17 +3,18 @@
 import base64
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, suppress
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any
 from urllib.parse import quote
 
+from caseline import hashing
 from caseline.context import ProjectContext
 from caseline.errors import NotFoundError, SettingsError
 from caseline.rest import Client, ServiceError
 from caseline.settings.traces import ScoreRule, Traces
 from caseline.traces.model import Score, Trace, normal_id
-from caseline.traces.stores.base import Server, Slice, Wanted
+from caseline.traces.stores.base import Server, Slice, Wanted, default_project, variable
 from caseline.traces.stores.mlflow_replies import MALFORMED, Row, scores, to_trace
 from caseline.words import without_credentials
 
@@ -21,6 +22,8 @@ PAGE = 500
 IDS_PER_REQUEST = 50
 """They go in the URL, whose length proxies limit."""
 _TRACES = "api/3.0/mlflow/traces"
+_ARTIFACT = "ajax-api/2.0/mlflow/get-trace-artifact"
+"""Servers before 3.9 lack it under 3.0."""
 _LOCATION = "mlflow.trace.spansLocation"
 # A trace's status is its root's, and the server cannot search the spans that it keeps as artifacts.
 _MAY_HAVE_FAILED = (
@@ -42,6 +45,10 @@ class Mlflow(Server):
                 "It must start with http:// or https://."
             )
         self._address = without_credentials(url).rstrip("/")
+        self._name = settings.project or variable(environment, "MLFLOW_EXPERIMENT_NAME")
+        self._id = variable(environment, "MLFLOW_EXPERIMENT_ID")
+        self.notice = None if self._name or self._id else default_project("Default", "MLFLOW_EXPERIMENT_NAME")
+        self.place = hashing.of_values(self._address, variable(environment, "MLFLOW_WORKSPACE"), self._name or self._id)
         self._open = ExitStack()
         client = Client("MLflow", url, credentials=_CREDENTIALS, headers=_headers(environment))
         self._client = self._open.enter_context(client)
@@ -83,8 +90,7 @@ class Mlflow(Server):
     @cached_property
     def _experiment(self) -> str:
         """Its id, which must be checked: a search in an unknown experiment succeeds and finds nothing."""
-        name = self.settings.project or self.environment.get("MLFLOW_EXPERIMENT_NAME")
-        id_ = self.environment.get("MLFLOW_EXPERIMENT_ID") or "0"
+        name, id_ = self._name, self._id or "0"
         route, params = ("get-by-name", {"experiment_name": name}) if name else ("get", {"experiment_id": id_})
         experiment = self._get(f"api/2.0/mlflow/experiments/{route}", params, missing=(404,)).get("experiment", {})
         if "experiment_id" not in experiment or experiment.get("lifecycle_stage") == "deleted":
@@ -133,16 +139,44 @@ class Mlflow(Server):
             i["trace_id"] for i in infos if i.get("tags", {}).get(_LOCATION) in ("TRACKING_STORE", "ARCHIVE_REPO")
         ]
         spans = self._stored_spans(stored) if stored else {}
-        traces = []
+        result = Slice()
         for info in infos:
             id_ = info["trace_id"]
-            if id_ not in stored:
-                reply = self._get("ajax-api/3.0/mlflow/get-trace-artifact", {"request_id": id_}, missing=(404, 500))
-                spans[id_] = reply.get("spans", [])
+            # The batch leaves out a trace that lacks spans. They may come yet, but a crash must not hold it for ever.
+            is_awaited = id_ in stored and self._is_young(info)
+            found = spans.get(id_) or (None if is_awaited else self._artifact_spans(id_))
+            if found is None:
+                result.deferred.append(normal_id(id_))
+                continue
             link = f"{self._address}/#/experiments/{self._experiment}/traces?selectedEvaluationId={id_}"
-            with suppress(*MALFORMED):
-                traces.append(to_trace(info, spans[id_], link))
-        return Slice(traces, len(infos) - len(traces))
+            try:
+                result.traces.append(to_trace(info, found, link))
+            except MALFORMED:
+                result.unreadable += 1
+        return result
+
+    def _is_young(self, info: Row) -> bool:
+        with suppress(*MALFORMED):
+            return datetime.fromisoformat(info["request_time"]) > datetime.now(UTC) - self.settings.lookback
+        return False
+
+    def _artifact_spans(self, trace_id: str) -> list[Row] | None:
+        """Empty for data that is corrupt, and None where a retry may help."""
+        try:
+            reply = self._checked(self._client.get(_ARTIFACT, {"request_id": trace_id}))
+        except ServiceError as error:
+            if error.field("error_code") == "INVALID_STATE":
+                return []
+            # MLflow answers 404 for any failure of its artifact store, an outage too.
+            if error.status not in (404, 500):
+                raise
+            self._check_up()
+            return None
+        return list(reply.get("spans") or ())
+
+    def _check_up(self) -> None:
+        """Raises if the whole server is at fault, so that an outage fails the run."""
+        self._client.get("api/2.0/mlflow/experiments/get", {"experiment_id": self._experiment})
 
     def _stored_spans(self, ids: list[str]) -> dict[str, list[Row]]:
         """The server leaves out a trace that is deleted or incomplete."""
@@ -164,8 +198,7 @@ class Mlflow(Server):
             if error.status not in missing:
                 raise
             if error.status == 500:
-                # This raises if the fault is the server's, so that an outage does not pass for damaged traces.
-                self._client.get("api/2.0/mlflow/experiments/get", {"experiment_id": self._experiment})
+                self._check_up()
             return {}
 
     def _checked(self, reply: Any) -> Row:

@@ -5,7 +5,7 @@ import json
 from contextlib import suppress
 from typing import Any
 
-from caseline.traces.model import Event, Score, Span, Trace, normal_id
+from caseline.traces.model import MLFLOW_EVALUATION, Event, Score, Span, Trace, normal_id
 
 Row = dict[str, Any]
 MALFORMED = (KeyError, TypeError, ValueError, AttributeError, RecursionError)
@@ -22,13 +22,15 @@ def to_trace(info: Row, spans: list[Row], link: str) -> Trace:
     def first(*keys: str) -> str | None:
         return next((str(facts[key]) for key in keys if facts.get(key)), None)
 
+    environment = first("environment", "deployment.environment.name", "deployment.environment")
+    is_evaluation = first("mlflow.trace.sourceScorer", "mlflow.eval.requestId")
     return Trace(
         normal_id(info["trace_id"]),
         [_span(span) for span in spans],
         resource=tags,
         scores=scores(info),
         tags=[f"{key}={value}" for key, value in tags.items()],
-        environment=first("environment", "deployment.environment.name", "deployment.environment"),
+        environment=environment or (MLFLOW_EVALUATION if is_evaluation else None),
         release=first("release", "service.version", "mlflow.source.git.commit"),
         session=first("mlflow.trace.session"),
         prompt=_prompt(first("mlflow.linkedPrompts")),

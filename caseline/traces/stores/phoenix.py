@@ -7,14 +7,15 @@ from contextlib import ExitStack, suppress
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
+from caseline import hashing
 from caseline.context import ProjectContext
 from caseline.errors import NotFoundError, SettingsError
 from caseline.rest import Client, ServiceError
 from caseline.settings.traces import Traces, Where
 from caseline.traces.model import Event, Score, Span, Trace, normal_id
-from caseline.traces.stores.base import Server, Slice, Wanted
+from caseline.traces.stores.base import Server, Slice, Wanted, default_project, variable
 from caseline.words import without_credentials
 
 PAGE = 500
@@ -28,17 +29,22 @@ Row = dict[str, Any]
 class Phoenix(Server):
     def __init__(self, project: ProjectContext, settings: Traces, environment: Mapping[str, str]) -> None:
         super().__init__(project, settings, environment)
-        url = settings.url or environment.get("PHOENIX_COLLECTOR_ENDPOINT")
+        url = settings.url or variable(
+            environment, "PHOENIX_ENDPOINT", "PHOENIX_COLLECTOR_ENDPOINT", "PHOENIX_BASE_URL"
+        )
         if not url:
             raise SettingsError("Phoenix has no address. Give the source a `url`, or set PHOENIX_COLLECTOR_ENDPOINT.")
         # The application's exporter shares the variable, and may need the whole route in it.
         url = url.rstrip("/").removesuffix("/v1/traces")
-        key = environment.get("PHOENIX_API_KEY")
-        headers = {"Authorization": f"Bearer {key}"} if key else {}
         self._address = without_credentials(url)
-        self._name = settings.project or environment.get("PHOENIX_PROJECT_NAME") or "default"
+        name = settings.project or variable(environment, "PHOENIX_PROJECT", "PHOENIX_PROJECT_NAME")
+        self._name = name or "default"
+        self.notice = None if name else default_project(self._name, "PHOENIX_PROJECT")
+        self.place = hashing.of_values(self._address, self._name)
         self._open = ExitStack()
-        self._client = self._open.enter_context(Client("Phoenix", url, credentials="PHOENIX_API_KEY", headers=headers))
+        credentials = "PHOENIX_API_KEY or PHOENIX_CLIENT_HEADERS"
+        client = Client("Phoenix", url, credentials=credentials, headers=_headers(environment))
+        self._client = self._open.enter_context(client)
 
     def between(self, start: datetime, end: datetime, wanted: Wanted) -> Iterator[Slice]:
         for page in self._listing(start, end):
@@ -124,7 +130,8 @@ class Phoenix(Server):
                 traces[id_] = _trace(id_, grouped[id_], f"{self._address}/redirects/traces/{id_}")
         self._annotate("trace", traces)
         self._annotate("span", {span.id: trace for trace in traces.values() for span in trace.spans})
-        return Slice(list(traces.values()), len(ids) - len(traces))
+        deferred = [id_ for id_ in ids if id_ not in grouped]
+        return Slice(list(traces.values()), len(ids) - len(traces) - len(deferred), deferred=deferred)
 
     def _annotate(self, kind: str, owners: Mapping[str, Trace]) -> None:
         try:
@@ -139,6 +146,18 @@ class Phoenix(Server):
                 result = row["result"]
                 value = None if result.get("score") is None else float(result["score"])
                 owners[row[f"{kind}_id"]].scores.append(Score(row["name"], value, result.get("label")))
+
+
+def _headers(environment: Mapping[str, str]) -> dict[str, str]:
+    """As in Phoenix's own client, an `authorization` among the headers comes before the key."""
+    key = variable(environment, "PHOENIX_API_KEY")
+    headers = {"authorization": f"Bearer {key}"} if key else {}
+    for pair in filter(str.strip, environment.get("PHOENIX_CLIENT_HEADERS", "").split(",")):
+        name, equals, value = pair.partition("=")
+        if not equals:
+            raise SettingsError("PHOENIX_CLIENT_HEADERS has a part with no `=`. Write it as `name=value,name=value`.")
+        headers[unquote(name).strip().lower()] = unquote(value).strip()
+    return headers
 
 
 def _batches(ids: Sequence[str]) -> Iterator[Sequence[str]]:
@@ -196,6 +215,7 @@ def _span(row: Row) -> Span:
         error=row.get("status_code") == "ERROR",
         attributes=attributes,
         events=[Event(event["name"], event.get("attributes") or {}) for event in row.get("events") or ()],
+        kind=row.get("span_kind"),
     )
 
 
