@@ -102,8 +102,8 @@ class Ingestion:
             report.notices.append(f"{lead} content but no user message, as some tracers drop one that has an image.")
         if self._evaluations:
             report.notices.append(
-                f"{words.count(len(self._evaluations), 'trace is', 'traces are')} left out, as a judge or an "
-                "experiment made them. To take such traces, give their `environment` or `name` under `where`."
+                f"{words.count(len(self._evaluations), 'trace is', 'traces are')} left out as the work of a "
+                "judge or an experiment. To take such traces, give their `environment` or `name` under `where`."
             )
         if counts["capped"]:
             report.notices.append(f"Stopped at the limit of {self.settings.where.limit:,}. The next run goes on.")
