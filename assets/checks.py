@@ -27,14 +27,16 @@ def define(step: Step) -> dg.AssetsDefinition:
         card = {"card": dg.MetadataValue.path(str(card_path(built[0].dataset)))} if built else {}
         for key in sorted(context.selected_asset_check_keys, key=lambda key: key.name):
             if finding := found.get(key.name):
-                shown = results.metadata({"count": finding.count, **finding.facts, "examples": finding.examples})
+                figures = {"count": finding.count, **finding.facts, "examples": finding.examples}
+                if note := finding.omissions(step.dataset.key):
+                    figures |= {"left_out": finding.left_out, "hidden": finding.hidden, "note": note}
                 yield dg.AssetCheckResult(
                     asset_key=key.asset_key,
                     check_name=key.name,
                     passed=finding.passed,
                     severity=severity,
                     description=finding.message,
-                    metadata=shown | card,
+                    metadata=results.metadata(figures) | card,
                 )
 
     return split_checks

@@ -11,6 +11,8 @@ from caseline.quality.subject import Finding, Subject
 from caseline.settings.split import SETS
 from caseline.store.history import MAKES_VERSION
 
+EXAMPLES = 1000
+"""How many examples of each finding the card lists, unless it is asked for all."""
 _POINTS = 300
 _LABELS = 100
 

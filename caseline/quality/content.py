@@ -1,15 +1,17 @@
 """Checks of a dataset's answers, repeats and sizes."""
 
 import math
+from typing import Any
 
 import polars as pl
 
 from caseline import cells, words
-from caseline.quality.subject import EXAMPLES, SHOWABLE, Finding, Subject
+from caseline.quality.subject import SHOWABLE, Finding, Subject
 from caseline.settings.split import SETS
 
 _LEAST_TEST = 100
 _DEVIATIONS = 3
+_MEMBERS = 5
 
 
 def conflicting_labels(subject: Subject) -> Finding:
@@ -18,9 +20,7 @@ def conflicting_labels(subject: Subject) -> Finding:
     if not (number := conflicts["twin"].n_unique()):
         return Finding(True, 0, "No twins have different answers.")
     lead = words.count(number, "group of twins has", "groups of twins have")
-    return Finding(
-        False, number, f"{lead} different answers, so no model can pass them all.", _groups(subject, conflicts)
-    )
+    return _groups(subject, conflicts, number, f"{lead} different answers, so no model can pass them all.")
 
 
 def duplicates(subject: Subject) -> Finding:
@@ -28,9 +28,7 @@ def duplicates(subject: Subject) -> Finding:
     if not (number := twins.height - twins["twin"].n_unique()):
         return Finding(True, 0, "No case repeats another's input.")
     lead = words.count(number, "case repeats", "cases repeat")
-    return Finding(
-        False, number, f"{lead} another's input, which then weighs more in a score.", _groups(subject, twins)
-    )
+    return _groups(subject, twins, number, f"{lead} another's input, which then weighs more in a score.")
 
 
 def label_balance(subject: Subject) -> Finding:
@@ -63,7 +61,8 @@ def label_balance(subject: Subject) -> Finding:
         else " `stratify: label` evens that out."
     )
     lead = words.count(number, "label is", "labels are")
-    return Finding(False, number, f"{lead} missing from a set or skewed in one.{remedy}", problems[:EXAMPLES])
+    finding = Finding(False, number, f"{lead} missing from a set or skewed in one.{remedy}", problems)
+    return finding if subject.most is None else finding.cut(subject.most)
 
 
 def test_size(subject: Subject) -> Finding:
@@ -92,16 +91,22 @@ def _twins(subject: Subject) -> pl.DataFrame:
     return subject.cases.filter(pl.col("twin").is_not_null(), pl.col("twin").is_duplicated())
 
 
-def _groups(subject: Subject, twins: pl.DataFrame) -> list[dict[str, str]]:
-    groups = (
-        twins.filter(SHOWABLE).sort("id").group_by("twin", maintain_order=True).agg("id", "expected").head(EXAMPLES)
-    )
-    inputs = subject.inputs(groups["id"].list.first())
-    return [
-        {
-            "cases": words.listing(ids, 5),
+def _groups(subject: Subject, twins: pl.DataFrame, count: int, message: str) -> Finding:
+    """A failure with one example for each group of twins."""
+    groups = twins.filter(SHOWABLE).sort("id").group_by("twin", maintain_order=True).agg("id", "expected")
+    listed = groups[: subject.most]
+    inputs = subject.inputs(listed["id"].list.first())
+    examples = []
+    for _, ids, answers in listed.rows():
+        members = len(ids) if subject.most is None else _MEMBERS
+        shown = (words.shorten(cells.plain(answer), 60) or "(pending)" for answer in answers)
+        example: dict[str, Any] = {
+            "cases": words.listing(ids, members),
             "input": inputs[ids[0]],
-            "answers": words.listing((words.shorten(cells.plain(answer), 60) or "(pending)" for answer in answers), 5),
+            "answers": words.listing(shown, members),
         }
-        for _, ids, answers in groups.rows()
-    ]
+        if subject.most is None:
+            example["ids"] = ids  # An id may hold a comma.
+        examples.append(example)
+    hidden = twins["twin"].n_unique() - groups.height
+    return Finding(False, count, message, examples, left_out=groups.height - listed.height, hidden=hidden)

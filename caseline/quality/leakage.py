@@ -7,7 +7,7 @@ import polars as pl
 from caseline import words
 from caseline.cases.snapshot import Snapshot
 from caseline.errors import CaselineError
-from caseline.quality.subject import EXAMPLES, SHOWABLE, Finding, Subject
+from caseline.quality.subject import SHOWABLE, Finding, Subject
 from caseline.splits.split import split
 
 
@@ -58,13 +58,16 @@ def held_out(subject: Subject) -> Finding:
         return Finding(True, 0, f"No case is shared with {words.listing(dataset.settings.test_sets)}.")
     number = shared["id"].n_unique()
     shown = shared.filter(SHOWABLE, ~pl.col("hidden")).select("test_set", case="id").unique(maintain_order=True)
+    listed = shown[: subject.most]
     named = f", such as {words.listing(shown['case'].unique(maintain_order=True).head(5))}" * bool(shown.height)
     return Finding(
         False,
         number,
         f"{words.count(number, 'case is', 'cases are')} also in the evaluation part of "
         f"{words.listing(shared['test_set'].unique().sort())}{named}. Remove them from this training set.",
-        shown.head(EXAMPLES).to_dicts(),
+        listed.to_dicts(),
+        left_out=shown.height - listed.height,
+        hidden=number - shown["case"].n_unique(),
     )
 
 
@@ -85,7 +88,8 @@ def _leaks(subject: Subject, cases: pl.DataFrame, links: pl.DataFrame, match: st
     if leaks.is_empty():
         return Finding(True, 0, f"No val, test or holdout case has {match} on its tuning side.", facts=counts)
     # A dev case that matches a holdout case would give it away, so neither is shown.
-    shown = leaks.filter(pl.col("place") != "holdout").head(EXAMPLES)
+    showable = leaks.filter(pl.col("place") != "holdout")
+    shown = showable[: subject.most]
     inputs = subject.inputs(pl.concat([shown["id"], shown["match"]]))
     examples = [
         {
@@ -95,11 +99,19 @@ def _leaks(subject: Subject, cases: pl.DataFrame, links: pl.DataFrame, match: st
             "match": leak["match"],
             "match_set": leak["match_place"],
             "match_input": inputs.get(leak["match"], ""),
-            "similarity": round(leak["similarity"], 2),
+            "similarity": round(leak["similarity"], 3),
         }
         for leak in shown.to_dicts()
     ]
     where = ", ".join(f"{number:,} in {name}" for name, number in counts.items() if number)
     lead = words.count(leaks.height, "case has", "cases have")
     message = f"{lead} {match} on the tuning side ({where}). {remedy if shown.height else ''}"
-    return Finding(False, leaks.height, message.strip(), examples, counts)
+    return Finding(
+        False,
+        leaks.height,
+        message.strip(),
+        examples,
+        counts,
+        left_out=showable.height - shown.height,
+        hidden=counts["holdout"],
+    )

@@ -1,6 +1,6 @@
 """What the checks and the card look at."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -15,16 +15,39 @@ PLACES = pl.Enum([*SETS, "holdout"])
 """In the order from tuning to judging."""
 SHOWABLE = ~pl.col("holdout") & ~pl.col("withheld")
 EXAMPLES = 20
+"""How many examples a step's record, and so Dagster, keeps of each finding."""
 
 
 @dataclass(frozen=True)
 class Finding:
+    """The result of one check."""
+
     passed: bool
     count: int
     message: str
     examples: list[dict[str, Any]] = field(default_factory=list)
     """Never of a holdout case."""
     facts: dict[str, Any] = field(default_factory=dict)
+    left_out: int = 0
+    """How many more examples there are, which were cut from the list."""
+    hidden: int = 0
+    """How many are never listed, because they would give a holdout case away."""
+
+    def cut(self, most: int) -> "Finding":
+        return replace(self, examples=self.examples[:most], left_out=self.left_out + len(self.examples[most:]))
+
+    def omissions(self, key: str) -> str:
+        """What the list lacks and where to get it, or nothing if it is whole."""
+        notes = []
+        if self.left_out:
+            listed = len(self.examples)
+            notes.append(
+                f"This list is cut: it has {listed:,} of {listed + self.left_out:,}. "
+                f"`caseline check {key} --all` gives every one."
+            )
+        if self.hidden:
+            notes.append(f"{words.count(self.hidden, 'is', 'are')} never listed, to guard a holdout.")
+        return " ".join(notes)
 
 
 @dataclass
@@ -33,6 +56,8 @@ class Subject:
     sets: pl.DataFrame
     """The split's `id` and `set`."""
     moved: int = 0
+    most: int | None = EXAMPLES
+    """How many examples each finding lists. None is all."""
 
     @cached_property
     def cases(self) -> pl.DataFrame:

@@ -9,7 +9,7 @@ from caseline import hashing
 from caseline.cases.snapshot import Snapshot
 from caseline.context import DatasetContext
 from caseline.quality import checks
-from caseline.quality.subject import Finding, Subject
+from caseline.quality.subject import EXAMPLES, Finding, Subject
 from caseline.report import Report
 from caseline.steps.base import WHOLE, Outcome, Step
 from caseline.steps.options import Options
@@ -30,6 +30,7 @@ class Checks(Step):
     name = "checks"
     stage = "split"
     is_asset = False
+    logic = 2
     severity: ClassVar[str] = "warn"
 
     @property
@@ -60,9 +61,11 @@ class Checks(Step):
     def build(self, options: Options) -> Outcome:
         from caseline.quality import card  # Its template engine is slow to import.
 
-        inputs, subject = self.inputs(options), self.subject()
+        inputs, subject = self.inputs(options), self.subject(card.EXAMPLES)
         found = checks.run(subject, self.names)
         every = found | {name: f for gate in self.parents[2:] for name, f in findings(gate.outcome).items()}
+        # The gate's record keeps fewer examples than the card lists.
+        every |= checks.run(subject, [name for name in every if name not in found and every[name].left_out])
         page = card.render(
             subject, self.upstream.detail, {name: every[name] for name in checks.CHECKS if name in every}
         )
@@ -71,14 +74,15 @@ class Checks(Step):
         outcome.summary += f"; {self.dataset.project.show(self.folder / CARD)}"
         return outcome
 
-    def subject(self) -> Subject:
+    def subject(self, most: int = EXAMPLES) -> Subject:
         splits, sides = self.parents[:2]
         assert sides.outcome is not None
         return Subject(
-            Snapshot(self.dataset, sides.outcome.pinned), read_sets(splits), self.upstream.figures[WHOLE]["moved"]
+            Snapshot(self.dataset, sides.outcome.pinned), read_sets(splits), self.upstream.figures[WHOLE]["moved"], most
         )
 
     def outcome_of(self, found: dict[str, Finding], inputs: dict[str, str]) -> Outcome:
+        found = {name: finding.cut(EXAMPLES) for name, finding in found.items()}
         failed = [f"{name}: {finding.message}" for name, finding in found.items() if not finding.passed]
         blocks = self.severity == "block" and bool(failed)
         return Outcome(

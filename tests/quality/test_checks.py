@@ -1,5 +1,9 @@
 """The checks and the card."""
 
+import re
+
+import pytest
+
 from caseline.curation.editor import Edit, NewCase
 from tests.pipeline.conftest import events, sensor  # noqa: F401
 from tests.workbench import WITH_ID, table
@@ -79,7 +83,10 @@ def test_holdout_leaks_are_counted_and_never_shown(bench, cli, instance):
     cli("run")
     found = checked(cli)
     assert (found["near_duplicate_leakage"]["holdout"], found["conflicting_labels"]["count"]) == (2, 1)
-    shown = str(found) + str(evaluations(instance)) + (bench.root / "exports/d/card.html").read_text()
+    assert (found["near_duplicate_leakage"]["hidden"], found["conflicting_labels"]["hidden"]) == (2, 1)
+    listed = cli("check", "d", "--all").out
+    assert "2 are never listed" in listed and held not in listed
+    shown = listed + str(found) + str(evaluations(instance)) + (bench.root / "exports/d/card.html").read_text()
     assert "secret" not in shown.lower() and "declined" not in shown
 
 
@@ -126,3 +133,42 @@ def test_a_training_set_shares_no_row_with_the_evaluation_part(bench, cli):
     assert "1 case is also in the evaluation part of truth" in cli("run", "d", status=1).err
     bench.configure(test_sets=["absent"])
     assert "cannot be compared" in checked(cli, status=1)["held_out"]["message"]
+
+
+def leaky(bench, **settings):
+    """Each of 30 test cases has a near-copy in train, and 25 groups of 7 twins in train disagree."""
+    texts = [" ".join(f"w{n}x{place}" for place in range(9)) for n in range(30)]
+    train = [{"id": f"a{n}", "q": text, "a": "yes"} for n, text in enumerate(texts)]
+    train += [{"id": f"g{n},{copy}", "q": f"twin {n}", "a": str(copy)} for n in range(25) for copy in range(7)]
+    bench.write(train, "train.csv")
+    bench.write([{"id": f"b{n}", "q": f"{text} more", "a": "yes"} for n, text in enumerate(texts)], "test.csv")
+    sources = [{"upload": f"{name}.csv", "columns": WITH_ID, "split": name} for name in ("train", "test")]
+    bench.configure(sources=sources, exports=[], **settings)
+
+
+def test_the_command_can_give_every_finding(bench, cli):
+    leaky(bench)
+    bench.load()
+    found = checked(cli)
+    pairs = {(e["case"], e["match"], e["similarity"]) for e in found["near_duplicate_leakage"]["examples"]}
+    assert pairs == {(f"b{n}", f"a{n}", 0.9) for n in range(30)}
+    groups = sorted(example["ids"] for example in found["conflicting_labels"]["examples"])
+    assert groups == sorted([f"g{n},{copy}" for copy in range(7)] for n in range(25))
+    short, whole = cli("check", "d").out, cli("check", "d", "--all").out
+    assert "it has 5 of 30. `caseline check d --all`" in short and short.count("it has 5 of 25") == 2
+    assert len(re.findall(r"b(\d+) +test +a\1 +train +0\.9 ", whole)) == 30 and "is cut" not in whole
+
+
+@pytest.mark.parametrize("severity", ["warn", "block"])
+def test_dagster_and_the_card_say_when_a_list_is_cut(bench, cli, instance, monkeypatch, severity):
+    monkeypatch.setattr("caseline.quality.card.EXAMPLES", 28)
+    leaky(bench, checks={"near_duplicate_leakage": severity})
+    cli("run", status=int(severity == "block"))
+    [shown] = [e.metadata for e in evaluations(instance) if e.check_name == "near_duplicate_leakage"]
+    assert (len(shown["examples"].records), shown["left_out"].value) == (20, 10) and "20 of 30" in shown["note"].value
+    cli("check", "d", "--card", "cut.html", status=int(severity == "block"))
+    cli("check", "d", "--card", "whole.html", "--all", status=int(severity == "block"))
+    for name in ("cut.html", "whole.html"):
+        card = (bench.root / name).read_text()
+        assert (card.count("<mark>more"), "it has 28 of 30" in card) == ((28, True) if "cut" in name else (30, False))
+    assert "it has 28 of 30" in (bench.root / "exports/d/card.html").read_text()
