@@ -17,6 +17,7 @@ from upath import UPath
 
 from caseline import hashing
 from caseline.errors import SettingsError
+from caseline.store import buckets
 from caseline.words import without_credentials
 
 
@@ -35,7 +36,7 @@ def locate(base: Path, location: str) -> UPath:
         if location.startswith(scheme) and not find_spec(library):
             raise SettingsError(f"{scheme} needs the library {library}. Install Caseline with its `{extra}` extra.")
     if location.startswith("s3://"):
-        login = re.match(r"s3://([^/:]*):([^/]*)@", location)
+        login = re.match(r"s3://([^/:]*):([^/]*|[^@]*)@", location)
         keys: dict[str, Any] = {"key": unquote(login[1]), "secret": unquote(login[2])} if login else {}
         limits = {"connect_timeout": 10, "read_timeout": 60, "retries": {"max_attempts": 2}}
         path: UPath = UPath(without_credentials(location), use_listings_cache=False, config_kwargs=limits, **keys)
@@ -108,8 +109,7 @@ def engine_options(path: UPath) -> dict[str, Any] | None:
     """What Delta and polars need, beyond the environment, to reach a path."""
     if is_local(path):
         return None
-    endpoint = os.environ.get("AWS_ENDPOINT_URL", "")
-    return {"aws_endpoint_url": endpoint, "aws_allow_http": "true"} if endpoint.startswith("http:") else {}
+    return buckets.engine_options(path.fs) if path.protocol == "s3" else {}
 
 
 class Fingerprints:

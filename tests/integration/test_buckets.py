@@ -1,10 +1,15 @@
+import re
+import subprocess
+
 import pytest
 
 from caseline.errors import UnreadableFileError
 from caseline.sources import uploads
 from caseline.sources.offers import MissingSourceError
 from tests.fake_http import serving
-from tests.workbench import QA
+from tests.integration.test_outages import Gateway
+from tests.support import CASELINE
+from tests.workbench import QA, table
 
 pytestmark = pytest.mark.integration
 
@@ -41,3 +46,37 @@ def test_a_bucket_that_refuses_or_is_down_is_not_missing(bench, point_at, name):
         assert "access was refused" in failure()
     assert "Credential=me/" in signed[0]
     assert "cannot be reached" in failure()
+
+
+@pytest.mark.parametrize("source", ["profile", "url", "environment"])
+def test_every_client_signs_as_one_identity(bench, storage, s3_endpoint, tmp_path, monkeypatch, source):
+    """The server knows one key, `dummy`. The other keys here belong to sources that must not be chosen."""
+    gateway, signed = Gateway(s3_endpoint, fatal="never"), set()
+
+    def answer(request):
+        key, region = re.search(r"Credential=(\w+)/\d+/([\w-]+)", request.headers["Authorization"]).groups()
+        signed.add((key, region, request.headers["X-Amz-Security-Token"] or None))
+        return gateway(request)
+
+    bench.upload(table(10), exports=["inspect"], near_duplicates=False)
+    (tmp_path / "credentials").write_text(
+        "[default]\naws_access_key_id=other\naws_secret_access_key=other\n"
+        "[team]\naws_access_key_id=dummy\naws_secret_access_key=dummy\n"
+    )
+    (tmp_path / "config").write_text("[default]\nregion=eu-west-1\n[profile team]\nregion=eu-west-1\n")
+    monkeypatch.setenv("AWS_SHARED_CREDENTIALS_FILE", str(tmp_path / "credentials"))
+    monkeypatch.setenv("AWS_CONFIG_FILE", str(tmp_path / "config"))
+    monkeypatch.delenv("AWS_REGION")
+    if source == "profile":
+        monkeypatch.setenv("AWS_PROFILE", "team")
+        monkeypatch.delenv("AWS_ACCESS_KEY_ID")
+        monkeypatch.delenv("AWS_SECRET_ACCESS_KEY")
+    elif source == "url":
+        bench.settings(storage=f"s3://dummy:dummy@{storage}")
+        for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"):
+            monkeypatch.setenv(name, "other")
+    with serving(answer) as url:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", url)
+        done = subprocess.run([CASELINE, "run"], cwd=bench.root, capture_output=True, text=True)
+    assert done.returncode == 0 and "7 train" in done.stdout, done.stdout + done.stderr
+    assert signed == {("dummy", "eu-west-1", None)}
