@@ -2,6 +2,8 @@
 
 import atexit
 import gc
+import io
+import sys
 from collections.abc import Sequence
 
 import typer
@@ -45,4 +47,12 @@ def main(arguments: Sequence[str] | None = None) -> None:
     # Importing Dagster makes millions of objects that live to the end. Walking them again and again takes seconds.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    _print_any_text()
     app.run(app.build(COMMANDS), arguments)
+
+
+def _print_any_text() -> None:
+    """Windows gives redirected output a code page that lacks most characters, so it is written as UTF-8."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding=stream.encoding if stream.isatty() else "utf-8", errors="backslashreplace")

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from caseline.context import ProjectContext
+from caseline.store import aliases
 
 _SETTINGS = """\
 telemetry:
@@ -22,9 +23,9 @@ retention:
 def home(project: ProjectContext) -> Path:
     """`DAGSTER_HOME` if it is set, else the project's own instance, which is made on first use."""
     if given := os.environ.get("DAGSTER_HOME"):
-        return Path(given)
+        return aliases.plain(Path(given))
     folder = project.scratch / "dagster"
     if not (settings := folder / "dagster.yaml").exists():
         folder.mkdir(parents=True, exist_ok=True)
         settings.write_text(_SETTINGS)
-    return folder
+    return aliases.plain(folder)

@@ -5,8 +5,9 @@ import signal
 import socket
 import subprocess
 import sys
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
 
 import httpx
 
@@ -32,16 +33,33 @@ def serve(project: ProjectContext, port: int, on_ready: Callable[[str], None]) -
     workspace.write_text(_WORKSPACE)
     command = [sys.executable, "-m", "dagster", "dev", "-w", str(workspace), "-h", _HOST, "-p", str(port)]
     environment = {**os.environ, "DAGSTER_HOME": str(home), "CASELINE_PROJECT": str(project.root)}
+    environment["PYTHONIOENCODING"] = "utf-8"  # For the log, whatever the system's code page.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # Not started from the project's folder, where the user's own `pipelines` package would hide ours.
-    with log.open("w") as output, httpx.Client(base_url=url, timeout=120, trust_env=False) as client:
-        process = subprocess.Popen(command, cwd=project.scratch, env=environment, stdout=output, stderr=output)
-        try:
-            _watch(project, process, client, on_ready)
-            raise CaselineError(f"Dagster stopped. Its log is in {project.show(log)}.")
-        except KeyboardInterrupt:
-            process.send_signal(signal.SIGINT)
-            process.wait()
+    with (
+        log.open("wb") as output,
+        httpx.Client(base_url=url, timeout=120, trust_env=False) as client,
+        _child(command, cwd=project.scratch, env=environment, stdout=output, stderr=output) as process,
+        suppress(KeyboardInterrupt),
+    ):
+        _watch(project, process, client, on_ready)
+        raise CaselineError(f"Dagster stopped. Its log is in {project.show(log)}.")
+
+
+@contextmanager
+def _child(command: list[str], **options: Any) -> Iterator[subprocess.Popen[bytes]]:
+    """A process that is asked to stop, and waited for, however the block ends."""
+    if sys.platform == "win32":  # It refuses SIGINT, and sends a break to a whole group of processes.
+        flags, interrupt = subprocess.CREATE_NEW_PROCESS_GROUP, signal.CTRL_BREAK_EVENT
+    else:
+        flags, interrupt = 0, signal.SIGINT
+    process = subprocess.Popen(command, creationflags=flags, **options)
+    try:
+        yield process
+    finally:
+        if process.poll() is None:
+            process.send_signal(interrupt)
+        process.wait()
 
 
 def _watch(

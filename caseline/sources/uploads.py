@@ -45,7 +45,7 @@ def matches(base: Path, location: str) -> list[UPath]:
         return [path]
     parts = location.split("/")
     first = 3 if "://" in location else 0  # A bucket's name is no pattern.
-    fixed = next((place for place in range(first, len(parts)) if glob.has_magic(parts[place])), None)
+    fixed = next((place for place in range(first, len(parts)) if _is_pattern(base, parts[: place + 1])), None)
     if fixed is None:
         return [path]
     folder = files.locate(base, "/".join(parts[:fixed]) or ".")
@@ -61,6 +61,14 @@ def matches(base: Path, location: str) -> list[UPath]:
 def local_matches(base: Path, location: str) -> list[Path]:
     """A URL has none, and is not contacted."""
     return [] if "://" in location else [Path(path.path) for path in matches(base, location)]
+
+
+def _is_pattern(base: Path, parts: list[str]) -> bool:
+    """Whether a path's last part is a pattern. The name of a local folder, such as `[old] x`, stands for itself."""
+    if not glob.has_magic(parts[-1]):
+        return False
+    path = files.locate(base, "/".join(parts))
+    return not (files.is_local(path) and path.is_dir())
 
 
 def _is_file(path: UPath) -> bool:

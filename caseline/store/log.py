@@ -2,17 +2,19 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from typing import TypeVar
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
 from urllib.parse import unquote
 
 import polars as pl
 import tenacity
-from deltalake import CommitProperties, DeltaTable, WriterProperties, write_deltalake
+from deltalake import CommitProperties, DeltaTable, PostCommitHookProperties, WriterProperties, write_deltalake
 from deltalake.exceptions import CommitFailedError, DeltaError, TableNotFoundError
 from upath import UPath
 
 from caseline.errors import ConflictError
-from caseline.store import files
+from caseline.store import aliases, files
 
 Result = TypeVar("Result")
 Schema = Mapping[str, pl.DataType | type[pl.DataType]]
@@ -20,6 +22,9 @@ TIME = pl.Datetime("us", "UTC")
 
 # Delta's own retry would let two writers both append rows that were numbered from the same reading.
 _NO_RETRY = CommitProperties(max_commit_retries=0)
+# Checkpoints follow each compaction instead, since one that a commit writes cannot go through an alias.
+_NO_CHECKPOINT = PostCommitHookProperties(create_checkpoint=False)
+_COMMIT: dict[str, Any] = {"commit_properties": _NO_RETRY, "post_commithook_properties": _NO_CHECKPOINT}
 _WRITER = WriterProperties(compression="SNAPPY", max_row_group_size=32_768)
 _MOST_FILES = 64
 _SMALL_FILE = 8_000_000
@@ -31,9 +36,6 @@ class Log:
     def __init__(self, path: UPath, schema: Schema) -> None:
         self.path = path
         self._schema = pl.Schema({"seq": pl.Int64, **schema})
-        self._options = files.engine_options(path)
-        # Delta's ten tries would keep a user waiting for a minute at each request to a bucket that is down.
-        self._delta_options = None if self._options is None else self._options | {"max_retries": "4"}
 
     def scan(self) -> pl.LazyFrame:
         """The rows as they are now. Later commits do not change the frame."""
@@ -76,8 +78,13 @@ class Log:
         """Compact, checkpoint, and delete the files that no reader can still be using."""
         if table := self._open():
             self._compact(table)
-            table.create_checkpoint()
-            table.vacuum(retention_hours, dry_run=False, enforce_retention_duration=False, full=True)
+            table.vacuum(
+                retention_hours,
+                dry_run=False,
+                enforce_retention_duration=False,
+                full=True,
+                post_commithook_properties=_NO_CHECKPOINT,
+            )
             table.cleanup_metadata()
 
     def _change(self, decide: Callable[[pl.LazyFrame], tuple[pl.DataFrame | None, Result]]) -> Result:
@@ -89,7 +96,7 @@ class Log:
         table = table or self._create()
         first = last_seq(present) + 1
         rows = conform(rows.with_columns(seq=pl.int_range(first, first + pl.len())), self._schema)
-        write_deltalake(table, rows, mode="append", writer_properties=_WRITER, commit_properties=_NO_RETRY)
+        write_deltalake(table, rows, mode="append", writer_properties=_WRITER, **_COMMIT)
         if table.version() % _MOST_FILES == 0:
             with suppress(DeltaError, OSError):  # The rows are committed, whatever becomes of the tidying.
                 self._compact(table)
@@ -97,26 +104,29 @@ class Log:
 
     def _compact(self, table: DeltaTable) -> None:
         with suppress(CommitFailedError):
-            table.optimize.compact(target_size=_SMALL_FILE, writer_properties=_WRITER, commit_properties=_NO_RETRY)
+            table.optimize.compact(target_size=_SMALL_FILE, writer_properties=_WRITER, **_COMMIT)
+        self._table(DeltaTable, log_only=True).create_checkpoint()
 
     def _open(self) -> DeltaTable | None:
-        if files.is_local(self.path) and not self.path.exists():
+        if files.is_local(self.path) and not (self.path / "_delta_log").exists():
             return None
         try:
-            return DeltaTable(str(self.path), storage_options=self._delta_options)
+            return self._table(DeltaTable)
         except TableNotFoundError:
             return None
 
     def _create(self) -> DeltaTable:
         """Create the table empty, since creating it by appending escapes the check for other writers."""
+        create = partial(
+            DeltaTable.create,
+            schema=self._schema,
+            configuration={"delta.dataSkippingStatsColumns": "seq"},  # No content in Delta's own log.
+            commit_properties=_NO_RETRY,
+        )
+        if files.is_local(self.path):
+            (self.path / "_delta_log").mkdir(parents=True, exist_ok=True)  # An alias must have something to point at.
         try:
-            table = DeltaTable.create(
-                str(self.path),
-                self._schema,
-                configuration={"delta.dataSkippingStatsColumns": "seq"},  # No content in Delta's own log.
-                storage_options=self._delta_options,
-                commit_properties=_NO_RETRY,
-            )
+            table = self._table(create)
         except DeltaError:
             if self._open() is None:
                 raise
@@ -124,6 +134,16 @@ class Log:
         if table.version() > 0:
             raise CommitFailedError("Another writer has appended already.")
         return table
+
+    def _table(self, open_table: Callable[..., DeltaTable], *, log_only: bool = False) -> DeltaTable:
+        options = files.engine_options(self.path)
+        if options is not None:
+            # Delta's ten tries would keep a user waiting for a minute at each request to a bucket that is down.
+            return open_table(str(self.path), storage_options=options | {"max_retries": "4"})
+        folder = Path(self.path.path)
+        if aliases.is_misread(folder):
+            return aliases.delta_table(folder, open_table, log_only=log_only)
+        return open_table(str(self.path))
 
     def _scan(self, table: DeltaTable | None) -> pl.LazyFrame:
         names = [unquote(uri.rsplit("/", 1)[-1]) for uri in table.file_uris()] if table else []
@@ -134,7 +154,8 @@ class Log:
             schema=self._schema,
             glob=False,
             missing_columns="insert",
-            storage_options=self._options,
+            storage_options=files.engine_options(self.path),
+            credential_provider=None if self.path.protocol == "s3" else "auto",
         )
 
 
