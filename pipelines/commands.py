@@ -1,5 +1,6 @@
 """The commands that materialize assets or start Dagster."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -136,7 +137,7 @@ def demo(
     if not terminal.run(project, [], Options(confirm_holdout=True, pull=Pull()), as_json=False):
         raise typer.Exit(1)
     output.result(f"\nThe exports are in {project.exports}")
-    output.result(f"See the graph with: caseline ui --project {folder}")
+    output.result(f"See the graph with: caseline ui --project {shlex.quote(folder.as_posix())}")
 
 
 def ui(
