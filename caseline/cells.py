@@ -14,6 +14,7 @@ import polars as pl
 
 SLICE = 20_000
 """How many rows of content to work on at once. Each operation copies its column, so this bounds the memory."""
+_MOST_PATTERNS = 30  # Each key's pattern scans the object again, so with more keys one parse is quicker.
 _SCALAR = r'"(?:[^"\\]|\\.)*"|[^"\[\]{},]+'
 
 
@@ -78,6 +79,9 @@ def unpack(objects: pl.Series, keys: Sequence[str]) -> dict[str, pl.Series]:
     if len(keys) == 1:
         only = _inner(pl.first(), "{" + dumps(keys[0]) + ":")
         return {keys[0]: objects.to_frame().select(only).to_series()}
+    if len(keys) > _MOST_PATTERNS:
+        rows = [split(text) for text in objects]
+        return {key: pl.Series(objects.name, [row.get(key) for row in rows], pl.String) for key in keys}
     return {key: member(objects, key) for key in keys}
 
 

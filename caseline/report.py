@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 
 @dataclass
 class Report:
+    """Errors stop the work, warnings are worth checking, and notices say what was done."""
+
     errors: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
@@ -14,6 +16,11 @@ class Report:
         return "in error" if self.errors else "valid with warnings" if self.warnings else "valid"
 
     def include(self, other: "Report", prefix: str = "") -> None:
-        self.errors += [prefix + line for line in other.errors]
-        self.warnings += [prefix + line for line in other.warnings]
-        self.notices += [prefix + line for line in other.notices]
+        """Add another report's lines. A line that is already here is not repeated."""
+        self.errors = _joined(self.errors, other.errors, prefix)
+        self.warnings = _joined(self.warnings, other.warnings, prefix)
+        self.notices = _joined(self.notices, other.notices, prefix)
+
+
+def _joined(lines: list[str], more: list[str], prefix: str) -> list[str]:
+    return list(dict.fromkeys([*lines, *(prefix + line for line in more)]))

@@ -15,16 +15,24 @@ def listing(items: Iterable[object], most: int = 20) -> str:
     return ", ".join(names[:most]) + rest
 
 
-def rows(numbers: Iterable[int]) -> str:
-    """`row 3`, or `rows 3, 7, 12-40`."""
-    spans: list[list[int]] = []
+def quoted(names: Iterable[str]) -> str:
+    """Names of columns, keys or sheets, kept short."""
+    return listing((f'"{name[:60]}…"' if len(name) > 60 else f'"{name}"' for name in names), most=10)
+
+
+def rows(numbers: Iterable[int], noun: str = "row") -> str:
+    """`row 3`, or `rows 3, 7, 12-40`. A long list ends with how many more there are."""
+    runs: list[list[int]] = []
     for number in sorted(numbers):
-        if spans and number == spans[-1][-1] + 1:
-            spans[-1].append(number)
+        if runs and number == runs[-1][-1] + 1:
+            runs[-1].append(number)
         else:
-            spans.append([number])
-    parts = [part for span in spans for part in (span if len(span) < 6 else [f"{span[0]}-{span[-1]}"])]
-    return f"{'row' if sum(map(len, spans)) == 1 else 'rows'} {listing(parts, 1000)}"
+            runs.append([number])
+    parts = [part for run in runs for part in ([run] if len(run) > 5 else [[number] for number in run])]
+    shown = ", ".join(f"{part[0]}-{part[-1]}" if len(part) > 1 else str(part[0]) for part in parts[:20])
+    hidden = sum(map(len, parts[20:]))
+    plural = "" if sum(map(len, runs)) == 1 else "s"
+    return f"{noun}{plural} {shown} and {hidden:,} more" if hidden else f"{noun}{plural} {shown}"
 
 
 def size(number: float) -> str:

@@ -2,10 +2,11 @@
 
 import re
 from collections import Counter
-from contextlib import suppress
 from dataclasses import dataclass
+from statistics import mode
 
 from caseline.errors import UnreadableFileError
+from caseline.readers.csv_quoting import is_quoted
 from caseline.readers.csv_records import Dialect, Record, records
 from caseline.readers.grid import HEAD_ROWS
 from caseline.readers.source import Source
@@ -37,7 +38,10 @@ def detect(source: Source, text: bytes) -> Dialect:
         separator = SEPARATORS.get(source.options.separator, "")
     else:
         separator = declared[1].decode() if declared else _choose(source, text)
-    return Dialect(separator, start, _is_padded(text[start : start + _SAMPLE_BYTES], separator.encode()))
+    padded = _is_padded(text[start : start + _SAMPLE_BYTES], separator.encode())
+    widths = [len(record.cells) for record in _sample(source, text, separator) if len(record.cells) > 1]
+    width = len(source.options.header or ()) or mode(widths or [1])
+    return Dialect(separator, start, padded, is_quoted(source, text, separator, width))
 
 
 def _is_padded(head: bytes, separator: bytes) -> bool:
@@ -75,16 +79,20 @@ def _choose(source: Source, text: bytes) -> str:
     return SEPARATORS[best[0].name]
 
 
-def _sample(source: Source, text: bytes, separator: str) -> list[Record]:
+def _sample(source: Source, text: bytes, separator: str, *, quoted: bool = True) -> list[Record]:
     sample: list[Record] = []
-    # A fault may come from trying the wrong separator. A real one is met again when the file is read.
-    with suppress(UnreadableFileError):
-        for record in records(source, text, Dialect(separator)):
+    dialect = Dialect(separator, quoted=quoted and source.options.quote != "none")
+    try:
+        for record in records(source, text, dialect, cut_wide=True):
             if record.filled and record.number >= (source.options.header_row or 0):
                 sample.append(record)
             long = len(sample) >= _SAMPLE_ROWS and record.start > _SAMPLE_BYTES
             if long or len(sample) == HEAD_ROWS:
                 break
+    except UnreadableFileError:
+        # An open quote may be text, or come from the wrong separator. A real one is met again when the file is read.
+        if separator == "\t" and source.name.lower().endswith(".tsv"):
+            return _sample(source, text, separator, quoted=False)
     return sample
 
 
@@ -119,9 +127,9 @@ def _fit(source: Source, name: str, sample: list[Record]) -> _Fit | None:
 
 
 def _warn_of_whole_lines(source: Source, samples: dict[str, list[Record]]) -> None:
-    for name, sample in samples.items():
-        if 2 * sum(len(record.cells) > 1 for record in sample) > len(sample):
-            source.warnings.append(
-                f"Read as one column, with {name}s as part of the text. "
-                f"Set `separator: none` to confirm that, or `separator: {name}`."
-            )
+    common = [name for name, rows in samples.items() if 2 * sum(len(row.cells) > 1 for row in rows) > len(rows)]
+    if common:
+        source.warnings.append(
+            f"Read as one column, with {' and '.join(f'{name}s' for name in common)} as part of the text. "
+            f"Set `separator: none` to confirm that, or `separator: {common[0]}`."
+        )

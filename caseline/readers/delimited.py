@@ -2,6 +2,7 @@
 
 import re
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from itertools import islice
 
 import polars as pl
@@ -9,10 +10,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
+from caseline import words
+from caseline.errors import UnreadableFileError
 from caseline.readers import grid
 from caseline.readers.csv_dialect import SEPARATORS, detect
-from caseline.readers.csv_records import Dialect, records
-from caseline.readers.source import Source, numbered
+from caseline.readers.csv_records import Dialect, Record, records
+from caseline.readers.source import Source
 from caseline.readers.table import Table
 from caseline.readers.text import as_utf8
 
@@ -51,7 +54,7 @@ def read(source: Source) -> Table:
 
 def _read_regular(source: Source, text: bytes, start: int, dialect: Dialect, width: int) -> pl.DataFrame | None:
     """The rows at pyarrow's speed, or None unless they are all of one width and properly quoted."""
-    if dialect.padded or source.options.quote == "none" or b"\0" in text:
+    if dialect.padded or b"\0" in text:
         return None
     separator = dialect.separator or _UNIT_SEPARATOR
     block = _BLOCK_BYTES
@@ -62,12 +65,17 @@ def _read_regular(source: Source, text: bytes, start: int, dialect: Dialect, wid
     names = [str(index) for index in range(width)]
     batches, height = [], 0
     with ThreadPoolExecutor(1) as pool:
-        proper = pool.submit(_properly_quoted, content, separator) if b'"' in text else None
+        proper = pool.submit(_properly_quoted, content, separator) if dialect.quoted and b'"' in text else None
         try:
             for batch in csv.open_csv(
                 pa.BufferReader(content),
                 csv.ReadOptions(column_names=names, block_size=block, use_threads=False),
-                csv.ParseOptions(delimiter=separator, newlines_in_values=True, ignore_empty_lines=False),
+                csv.ParseOptions(
+                    delimiter=separator,
+                    quote_char='"' if dialect.quoted else False,
+                    newlines_in_values=True,
+                    ignore_empty_lines=False,
+                ),
                 csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
             ):
                 height += batch.num_rows
@@ -81,7 +89,7 @@ def _read_regular(source: Source, text: bytes, start: int, dialect: Dialect, wid
 def _properly_quoted(content: pa.Buffer, separator: str) -> bool:
     """Whether each quote that opens a cell is closed at that cell's end, which pyarrow does not check."""
     ends = rf"\r\n\x{ord(separator):02x}"
-    cell = rf'(?:"(?:[^"]|"")*"|[^"{ends}][^{ends}]*)?'
+    cell = rf'(?:"(?:[^"]|"")*"| *(?:[^ "{ends}][^{ends}]*)?)'
     offsets = pa.py_buffer(bytes(8) + content.size.to_bytes(8, "little"))
     whole = pa.Array.from_buffers(pa.large_binary(), 1, [None, offsets, content])
     return bool(pc.match_substring_regex(whole, rf"\A{cell}(?:[{ends}]{cell})*\z")[0].as_py())
@@ -91,13 +99,15 @@ def _read_irregular(source: Source, text: bytes, dialect: Dialect, header_row: i
     """The rows below the header, with short ones filled up and long ones refused."""
     width, named = len(header), len(grid.column_names(header))
     schema = {str(index): pl.String for index in range(width)}
-    batches, short = [pl.DataFrame(schema=schema)], []
+    batches, short, spaced = [pl.DataFrame(schema=schema)], [], []
     first_long, exact = None, False
     remaining = islice(records(source, text, dialect), header_row, None)
     while batch := list(islice(remaining, _BATCH_ROWS)):
         source.check_area(batch[-1].number, width)
         for record in batch:
             cells = record.cells
+            if record.space_before_quote:
+                spaced.append(record.number)
             if len(cells) == width:
                 exact = exact or record.filled
             elif not record.filled:
@@ -105,24 +115,32 @@ def _read_irregular(source: Source, text: bytes, dialect: Dialect, header_row: i
             elif len(cells) < named:
                 short.append(record.number)
             elif len(cells) > width:
-                first_long = first_long or (record.number, len(cells))
                 if any(cells[width:]):
-                    first_long, exact = (record.number, len(cells)), True
+                    raise _too_long(source, dialect, record, width)
+                first_long = first_long or replace(record, cells=cells.copy())
             # An empty extra cell is harmless on every row. On some rows only, it may have been pushed there.
             if first_long and exact:
-                raise source.refusal(
-                    f"the row has {first_long[1]} cells, but the header has {width}. Put quotes around a "
-                    "cell that holds the separator, or set `header_row:` if the header is lower.",
-                    f"row {first_long[0]}",
-                )
+                raise _too_long(source, dialect, first_long, width)
             cells[width:] = []
             cells.extend([""] * (width - len(cells)))
         batches.append(pl.DataFrame([record.cells for record in batch], schema=schema, orient="row"))
     if first_long:
         source.notices.append("Passed over the separator at the end of each row.")
+    if spaced:
+        source.notices.append(f"Passed over the space before a quoted cell in {words.rows(spaced)}.")
     if short:
         source.warnings.append(
-            f"Found fewer cells than the header has in {numbered('row', short)}, and left the rest empty. "
+            f"Found fewer cells than the header has in {words.rows(short)}, and left the rest empty. "
             "A cell that holds a line break needs quotes."
         )
     return pl.concat(batches)
+
+
+def _too_long(source: Source, dialect: Dialect, record: Record, width: int) -> UnreadableFileError:
+    remedy = 'Put a " at each end of a cell that holds the separator, and write "" for a quote inside it'
+    return source.refusal(
+        f"the row has {len(record.cells):,} cells, but the header has {width:,}. "
+        f"{remedy if dialect.quoted else 'Quotes are read as text, so no cell can hold the separator'}. "
+        "If the header is lower, set `header_row:`.",
+        f"row {record.number}",
+    )

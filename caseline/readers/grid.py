@@ -6,12 +6,18 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from caseline.readers.source import Source, numbered, quoted
+from caseline import words
+from caseline.readers.source import Source
 from caseline.readers.table import Table
 
 HEAD_ROWS = 100
 """How many filled rows are looked at to find the header."""
 _ONE_COLUMN_TITLES = 6
+_NAME_THEM = "If the file has no header, name its columns with --header (`header:`)."
+_USUAL_NAME = re.compile(r"(?i)id|input|question|prompt|text|expected|output|label|answer|target")
+_NUMBER_OR_DATE = re.compile(r"-?\d[-\d.:T ]*")
+_SENTENCE = re.compile(r"(?s)\S+ \S+ .*[.!]|(?:\S+ ){6}.*[^?:)]|.*。")
+_QUESTION_MARKS = ("?", "\uff1f")
 
 
 def find_header(source: Source, head: dict[int, list[str]]) -> tuple[int, list[str]]:
@@ -24,52 +30,87 @@ def find_header(source: Source, head: dict[int, list[str]]) -> tuple[int, list[s
         raise source.refusal("there are no column names here. Correct `header_row:`.", f"row {number}")
     if titles := [above for above in head if above < number]:
         source.notices.append(
-            f"Passed over {numbered('title row', titles)} above the header in row {number}. "
+            f"Passed over {words.rows(titles, 'title row')} above the header in row {number}. "
             "If the header is elsewhere, set `header_row:`."
         )
     elif number > 1:
-        source.notices.append(f"Passed over {numbered('empty row', range(1, number))}.")
-    if not options.header_row and all(re.fullmatch(r"[-\d.:T ]*", cell) for cell in head[number]):
+        source.notices.append(f"Passed over {words.rows(range(1, number), 'empty row')}.")
+    if not options.header_row and _looks_like_data(head[number], [head[row] for row in head if row > number]):
         source.warnings.append(
-            f"The column names in row {number} are all numbers or dates. If that row is data, set `header:`."
+            f"Row {number} was read as the column names, but it looks like data. {_NAME_THEM} "
+            f"If not, set `header_row: {number}`."
         )
     return number, head[number]
 
 
 def build(source: Source, header: Sequence[str], body: Sequence[pl.Series], rows: pl.Series, format: str) -> Table:
     """The table for the columns below a header. `rows` numbers their cells."""
-    place = "`header:`" if source.options.header else "the header"
     names = column_names(header)
-    source.check_names([name or f"column_{number}" for number, name in enumerate(names, 1)], place)
-    columns, unused = [], []
+    all_names = [name or f"column_{number}" for number, name in enumerate(names, 1)]
+    if source.options.header:
+        source.check_names(all_names, "`header:`")
+    else:
+        source.check_names(all_names, "the header", f"Rename or remove one. {_NAME_THEM}")
+    columns, unused, unnamed = [], [], []
     for number, column in enumerate(body, 1):
-        name = names[number - 1] if number <= len(names) else ""
-        if name:
-            columns.append(column.alias(name))
-        elif not (filled := column != "").any():
+        if number <= len(names) and names[number - 1]:
+            columns.append(column.alias(names[number - 1]))
+        elif (column == "").all():
             unused.append(number)
         elif number > len(names):
             raise source.refusal(
-                f"column {number} has a value, but the header ends at column {len(names)}. "
-                "Name the column, remove the value, or set `header_row:` if the header is further down.",
-                f"row {rows.filter(filled)[0]}",
+                f"column {number} has a value, but the header ends at column {len(names)}. Name the column, "
+                f"remove the value, or set `header_row:` if the header is further down. {_NAME_THEM}",
+                f"row {rows.filter(column != '')[0]}",
             )
         else:
-            columns.append(column.alias(f"column_{number}"))
-            source.warnings.append(f"Column {number} has no name, so it is {quoted([columns[-1].name])}.")
+            unnamed.append(all_names[number - 1])
+            columns.append(column.alias(unnamed[-1]))
+    if unnamed:
+        source.warnings.append(f"A column without a name is named by its place: {words.quoted(unnamed)}.")
     if unused:
-        source.notices.append(f"Passed over {numbered('empty column', unused)}.")
+        source.notices.append(f"Passed over {words.rows(unused, 'empty column')}.")
     frame = pl.DataFrame(columns)
-    empty = frame.select(pl.all_horizontal(pl.all() == "")).to_series()
-    if empty.any():
-        source.notices.append(f"Passed over {numbered('empty row', rows.filter(empty))}.")
+    empty = _rows_equal_to(frame, [""] * frame.width)
+    empty_rows = rows.filter(empty).to_list()
+    if empty_rows:
         frame, rows = frame.filter(~empty), rows.filter(~empty)
     source.check_cells(frame, rows)
-    echoes = frame.select(pl.all_horizontal(pl.nth(i) == name for i, name in enumerate(frame.columns)))
-    if echoes.to_series().any():
-        again = numbered("row", rows.filter(echoes.to_series()))
-        source.warnings.append(f"The column names appear again as data in {again}.")
-    return Table(frame, rows, format, notices=source.notices, warnings=source.warnings)
+    echoes = rows.filter(_rows_equal_to(frame, frame.columns)).to_list()
+    if echoes:
+        source.warnings.append(f"The column names appear again as data in {words.rows(echoes)}.")
+    gap = f"Passed over {words.rows(empty_rows, 'empty row')}." if empty_rows else None
+    return Table(frame, rows, format, False, [*source.notices, gap] if gap else source.notices, source.warnings, gap)
+
+
+def _rows_equal_to(frame: pl.DataFrame, cells: Sequence[str]) -> pl.Series:
+    """Column by column, since in a wide table the first few settle it."""
+    equal = pl.repeat(True, frame.height, eager=True)
+    for column, cell in zip(frame, cells, strict=True):
+        equal &= column.alias("") == cell
+        if not equal.any():
+            break
+    return equal
+
+
+def _looks_like_data(header: list[str], below: list[list[str]]) -> bool:
+    """Whether a supposed name is a sentence, or is like the values under it."""
+    names = [cell.strip() for cell in header]
+    if any(map(_USUAL_NAME.fullmatch, names)):
+        return False
+    if all(_NUMBER_OR_DATE.fullmatch(name) for name in names if name):
+        return True
+    for place, name in enumerate(names[:HEAD_ROWS]):
+        values = [row[place].strip() for row in below if row != header and place < len(row)]
+        questions = sum(value.endswith(_QUESTION_MARKS) for value in values)
+        if (
+            _SENTENCE.fullmatch(name)
+            or (name and name in values)
+            or (name.endswith(_QUESTION_MARKS) and 2 * questions >= len(values))
+            or all(map(_NUMBER_OR_DATE.fullmatch, [name, *values]))
+        ):
+            return True
+    return False
 
 
 def column_names(header: Sequence[str]) -> list[str]:

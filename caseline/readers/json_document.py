@@ -4,9 +4,10 @@ import re
 
 import msgspec
 
+from caseline import words
 from caseline.readers import json_rows
 from caseline.readers.json_rows import ITEMS, MEMBERS
-from caseline.readers.source import Source, quoted
+from caseline.readers.source import Source
 from caseline.readers.table import Table
 from caseline.readers.text import as_utf8
 
@@ -58,13 +59,13 @@ def _rows(source: Source, document: msgspec.Raw) -> list[msgspec.Raw]:
         source.notices.append("Read the object as one row.")
         return [document]
     if key not in lists:
-        remedy = f"Set it to one of {quoted(list(lists))}." if lists else "The object has none, so remove it."
+        remedy = f"Set it to one of {words.quoted(list(lists))}." if lists else "The object has none, so remove it."
         raise source.refusal(f"`records: {key}` names no list. {remedy}")
     if len(re.findall(re.escape(msgspec.json.encode(key)) + rb"\s*:\s*\[", memoryview(document))) > 1:
         json_rows.check_keys(source, bytes(document), "the outer object")
     others = [other for other in members if other != key and not key.startswith(f"{other}.")]
-    passed = f", and passed over {quoted(others)}" if others else ""
-    source.notices.append(f"Read the rows under {quoted([key])}{passed}.")
+    passed = f", and passed over {words.quoted(others)}" if others else ""
+    source.notices.append(f"Read the rows under {words.quoted([key])}{passed}.")
     return ITEMS.decode(lists[key])
 
 
@@ -88,7 +89,7 @@ def _only_list(source: Source, members: dict[str, msgspec.Raw], lists: dict[str,
     if len(tables) == 1 and (tables[0] in members or len(members) == 1):
         return tables[0]
     if tables:
-        raise source.refusal(f"the rows could be under {quoted(tables)}. Choose with `records:`. {_ONE_ROW}")
+        raise source.refusal(f"the rows could be under {words.quoted(tables)}. Choose with `records:`. {_ONE_ROW}")
     if members and all(_opens(value, rb"\{") for value in members.values()):
         shapes = {frozenset(MEMBERS.decode(value)) for value in members.values()}
         if len(shapes) == 1 and (len(members) > 1 or "0" in shapes.pop()):

@@ -9,8 +9,9 @@ from itertools import islice
 import msgspec
 import polars as pl
 
+from caseline import words
 from caseline.errors import UnreadableFileError
-from caseline.readers.source import MAX_COLUMNS, Source, numbered, quoted
+from caseline.readers.source import MAX_COLUMNS, Source
 from caseline.readers.table import Table
 
 MEMBERS = msgspec.json.Decoder(dict[str, msgspec.Raw])
@@ -45,7 +46,7 @@ def build(source: Source, rows: Iterable[tuple[int, bytes]], unit: str, format: 
             values = {key: [members.get(key) for members in parsed] for key in keys}
             batches.append(pl.DataFrame({k: pl.Series(v, dtype=pl.Binary).cast(pl.String) for k, v in values.items()}))
     if empty:
-        source.notices.append(f"Passed over {numbered(f'empty {unit}', empty)}.")
+        source.notices.append(f"Passed over {words.rows(empty, f'empty {unit}')}.")
     frame = pl.concat(batches, how="diagonal") if batches else pl.DataFrame(schema=dict.fromkeys(header, pl.String))
     return Table(frame, pl.Series(numbers, dtype=pl.Int64), format, True, source.notices, source.warnings)
 
@@ -90,7 +91,7 @@ def check_keys(source: Source, value: bytes, place: str) -> None:
     seen = set()
     for key, _ in pairs:
         if key in seen:
-            raise source.refusal(f"the key {quoted([key])} is repeated. Rename or remove one.", place)
+            raise source.refusal(f"the key {words.quoted([key])} is repeated. Rename or remove one.", place)
         seen.add(key)
 
 
@@ -141,13 +142,13 @@ def _cell(source: Source, value: bytes, place: str, key: str) -> bytes:
     if (b"\\u" in value or b"\\/" in value) and len(value) <= 6 * limits.cell_size:
         value = _respell(value) if is_string else _STRING.sub(lambda found: _respell(found[0]), value)
     if len(value) > limits.cell_size:
-        raise source.over_limit("cell_size", "a cell", f"{place}, column {quoted([key])}")
+        raise source.over_limit("cell_size", "a cell", f"{place}, column {words.quoted([key])}")
     if not is_string and value.count(b"[") + value.count(b"{") > limits.json_depth:
         depth = 0
         for sign in _STRING.sub(b"", value):
             depth += (sign in b"[{") - (sign in b"]}")
             if depth > limits.json_depth:
-                raise source.too_deep(f"{place}, column {quoted([key])}")
+                raise source.too_deep(f"{place}, column {words.quoted([key])}")
     return value
 
 

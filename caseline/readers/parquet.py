@@ -11,8 +11,8 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from caseline import cells
-from caseline.readers.source import SLOT_BYTES, Source, quoted
+from caseline import cells, words
+from caseline.readers.source import SLOT_BYTES, Source
 from caseline.readers.table import Table
 
 _IMAGES = {"png": rb"\x89PNG", "jpeg": rb"\xff\xd8\xff", "gif": rb"GIF8[79]a", "webp": rb"(?s)RIFF....WEBP"}
@@ -29,13 +29,17 @@ def read(source: Source) -> Table:
         stored = pl.read_parquet(io.BytesIO(source.data))
     except _DAMAGE:
         raise source.refusal("the Parquet file is damaged, encrypted or incomplete. Export it again.") from None
-    size = 0
+    size, not_finite = 0, {}
     for column in stored:
         for depth, leaf in _leaves(column.alias("")):
             if depth > source.limits.json_depth:
-                raise source.too_deep(f"column {quoted([column.name])}")
+                raise source.too_deep(f"column {words.quoted([column.name])}")
             size += _text_size(leaf)
             source.check_unpacked(size)
+            if leaf.dtype.is_float() and not leaf.is_finite().all():
+                not_finite[column.name] = True
+    if not_finite:
+        source.warnings.append(f"NaN and infinite numbers in column {words.quoted(not_finite)} were read as null.")
     frame = pl.DataFrame({column.name: _cells(source, column) for column in stored})
     rows = pl.int_range(1, frame.height + 1, eager=True)
     source.check_cells(frame, rows)
@@ -50,7 +54,7 @@ def _check_footer(source: Source, file: pq.ParquetFile) -> None:
     for chunk in chunks:
         # Twice the limit leaves room for page headers and statistics.
         if chunk.total_uncompressed_size > (chunk.num_values + 1) * (2 * source.limits.cell_size + 10_000):
-            raise source.over_limit("cell_size", "a cell", f"column {quoted([chunk.path_in_schema])}")
+            raise source.over_limit("cell_size", "a cell", f"column {words.quoted([chunk.path_in_schema])}")
 
 
 def _leaves(column: pl.Series, depth: int = 0) -> Iterator[tuple[int, pl.Series]]:
@@ -76,13 +80,10 @@ def _text_size(leaf: pl.Series) -> int:
 
 
 def _cells(source: Source, column: pl.Series) -> pl.Series:
-    leaves = [leaf for _, leaf in _leaves(column.alias(""))]
-    if any(leaf.dtype.is_float() and not leaf.is_finite().all() for leaf in leaves):
-        source.warnings.append(f"NaN and infinite numbers in column {quoted([column.name])} were read as null.")
-    if all(map(_is_json, leaves)):
+    if all(_is_json(leaf) for _, leaf in _leaves(column.alias(""))):
         return column.to_frame().select(cells.encode(pl.first())).to_series()
     values = (
-        _plain(source, value, f"row {row}, column {quoted([column.name])}")
+        _plain(source, value, f"row {row}, column {words.quoted([column.name])}")
         for row, value in enumerate(column.to_list(), 1)
     )
     return pl.Series([_ENCODER.encode(value).decode() for value in values], dtype=pl.String)

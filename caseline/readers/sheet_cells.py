@@ -6,7 +6,8 @@ from datetime import timedelta
 import fastexcel
 import polars as pl
 
-from caseline.readers.source import Source, numbered
+from caseline import words
+from caseline.readers.source import Source
 
 _NUMBER = r"^-?\d+(\.\d+)?$"
 _MOMENT = r"^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(\.\d+)?$"
@@ -36,7 +37,7 @@ def load(source: Source, reader: fastexcel.ExcelReader, name: str) -> tuple[list
         places = [fault.offset_position for fault in faults]
         text = text.scatter([column * height + row for row, column in places], [_error(f.detail) for f in faults])
         rows = sorted({row + 1 for row, _ in places})
-        source.warnings.append(f"Formula errors in {numbered('row', rows)} were kept as text.")
+        source.warnings.append(f"Formula errors in {words.rows(rows)} were kept as text.")
     return [text.slice(start, height) for start in range(0, len(text), height)], left
 
 

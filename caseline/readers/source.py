@@ -3,7 +3,7 @@
 Messages go to a permanent log, so they give places and column names but never a cell's value.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -11,15 +11,16 @@ import polars as pl
 
 from caseline.errors import UnreadableFileError
 from caseline.settings.reading import Limits, ReadOptions
+from caseline.words import quoted
 
 MAX_COLUMNS = 16_384  # As many as a spreadsheet has.
 SLOT_BYTES = 16  # What a frame spends on each cell, even an empty one.
-_LISTED = 10
-_NAME_LENGTH = 60
 
 
 @dataclass(frozen=True)
 class Source:
+    """A file's bytes and options. It collects what the reader has to say, and words its refusals."""
+
     data: bytes = field(repr=False)
     name: str
     options: ReadOptions
@@ -47,7 +48,7 @@ class Source:
         )
 
     def too_wide(self, place: str) -> UnreadableFileError:
-        return self.refusal(f"there are more than {MAX_COLUMNS:,} columns. Put each case on a row.", place)
+        return self.refusal(f"this is over the limit of {MAX_COLUMNS:,} columns. Put each case on a row.", place)
 
     def check_unpacked(self, size: int, subject: str = "the unpacked content", place: str = "") -> None:
         if size > self.limits.workbook_size:
@@ -59,34 +60,19 @@ class Source:
         self.check_unpacked(height * width * slot, subject, place)
 
     def check_cells(self, frame: pl.DataFrame, rows: pl.Series) -> None:
-        for column in frame:
-            # Series methods read a name like `^…$` as a pattern.
-            large = column.alias("").str.len_bytes() > self.limits.cell_size
-            if large.any():
+        longest = frame.select(pl.all().str.len_bytes().max())
+        for column in longest:
+            if (column.item() or 0) > self.limits.cell_size:
+                # Series methods read a name like `^…$` as a pattern.
+                large = frame[column.name].alias("").str.len_bytes() > self.limits.cell_size
                 place = f"row {rows.filter(large)[0]}, column {quoted([column.name])}"
                 raise self.over_limit("cell_size", "a cell", place)
 
-    def check_names(self, names: Iterable[str], place: str) -> None:
+    def check_names(self, names: Sequence[str], place: str, remedy: str = "Rename or remove one.") -> None:
+        if len(names) > MAX_COLUMNS:
+            raise self.too_wide(place)
         seen: dict[str, int] = {}
         for number, name in enumerate(names, 1):
             if seen.setdefault(name, number) != number:
-                raise self.refusal(
-                    f"the name {quoted([name])} is repeated, in columns {seen[name]} and {number}. "
-                    "Rename or remove one.",
-                    place,
-                )
-
-
-def quoted(names: Sequence[str]) -> str:
-    """Names of columns, keys or sheets, kept short."""
-    return _listed([f'"{name[:_NAME_LENGTH]}"' for name in names[:_LISTED]], len(names))
-
-
-def numbered(noun: str, numbers: Sequence[int] | pl.Series) -> str:
-    """Such as "row 3" or "rows 3, 5"."""
-    plural = "s" if len(numbers) > 1 else ""
-    return f"{noun}{plural} {_listed([str(number) for number in numbers[:_LISTED]], len(numbers))}"
-
-
-def _listed(first: list[str], total: int) -> str:
-    return ", ".join(first) + (f" and {total - len(first):,} more" if total > len(first) else "")
+                cause = f"the name {quoted([name])} is repeated, in columns {seen[name]} and {number}"
+                raise self.refusal(f"{cause}. {remedy}", place)

@@ -1,6 +1,7 @@
 """What every file format is read into."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import polars as pl
 
@@ -23,13 +24,20 @@ class Table:
     typed: bool = False
     notices: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    empty_rows_notice: str | None = None
+    """The notice of empty rows among the data, which a load shows as a warning."""
+
+    @cached_property
+    def _columns(self) -> dict[str, pl.Expr]:
+        """By place, since `pl.col` reads `*` and `^…$` as patterns."""
+        return {name: pl.nth(place) for place, name in enumerate(self.frame.columns)}
 
     def cell(self, column: str) -> pl.Expr:
         """A column as JSON cells."""
-        values = pl.nth(self.frame.columns.index(column))  # `pl.col` reads `*` and `^…$` as patterns
+        values = self._columns[column]
         return values if self.typed else cells.encode(values)
 
     def text(self, column: str) -> pl.Expr:
         """A column as plain text, with "" where it is empty, null or absent."""
-        values = pl.nth(self.frame.columns.index(column))
+        values = self._columns[column]
         return cells.decode(values.replace("null", None)).fill_null("") if self.typed else values

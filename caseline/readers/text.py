@@ -6,7 +6,8 @@ from itertools import islice
 
 from bs4 import UnicodeDammit
 
-from caseline.readers.source import Source, quoted
+from caseline import words
+from caseline.readers.source import Source
 
 _LABELS = {
     "utf-8": "UTF-8",
@@ -40,7 +41,7 @@ def as_utf8(source: Source) -> tuple[bytes, str]:
         raise source.refusal(f"it is not text in {tried}. Save it as UTF-8, or name its encoding, {_EXAMPLE}.")
     if used == "cp1252" and not given:
         source.warnings.append(
-            f"The file is not UTF-8 and was read as Windows-1252, giving {quoted(_accented_words(text))}. "
+            f"The file is not UTF-8 and was read as Windows-1252, giving {words.quoted(_accented_words(text))}. "
             f"If that looks wrong, name its encoding, {_EXAMPLE}."
         )
     return decoded.detector.markup if used == "utf-8" else text.encode(), _LABELS.get(used, used)
@@ -60,8 +61,8 @@ def _given_encoding(source: Source) -> str | None:
 
 
 def _accented_words(text: str) -> list[str]:
-    words = []
+    samples = []
     for found in islice(re.finditer(r"[^\x00-\x7f](?:[A-Za-z]|[^\x00-\x7f]){0,12}", text), 20):
         before = re.split(r"[^A-Za-z]", text[max(found.start() - 12, 0) : found.start()])[-1]
-        words.append(before + found[0])
-    return list(dict.fromkeys(words))[:3]
+        samples.append(before + found[0])
+    return list(dict.fromkeys(samples))[:3]

@@ -11,8 +11,9 @@ from zipfile import BadZipFile, ZipFile
 import fastexcel
 import polars as pl
 
+from caseline import words
 from caseline.readers import grid, sheet_cells, xlsx_survey
-from caseline.readers.source import Source, quoted
+from caseline.readers.source import Source
 from caseline.readers.table import Table
 
 _DAMAGE = (fastexcel.FastExcelError, BadZipFile, ExpatError, zlib.error, EOFError, LookupError, ValueError)
@@ -35,7 +36,9 @@ def read(source: Source) -> Table:
     frame = pl.DataFrame({str(index): column for index, column in enumerate(columns)})
     filled = frame.select(pl.any_horizontal(False, pl.all() != "")).to_series().arg_true()
     if filled.is_empty():
-        raise source.refusal("the sheet is empty. Fill it, or choose another with `sheet:`.", f"sheet {quoted([name])}")
+        raise source.refusal(
+            "the sheet is empty. Fill it, or choose another with `sheet:`.", f"sheet {words.quoted([name])}"
+        )
     top = filled[: grid.HEAD_ROWS + (source.options.header_row or 0)]
     number, header = grid.find_header(source, {row + 1: list(frame.row(row)) for row in top})
     # Empty columns are put back on the left and right, so that messages count columns as the sheet does.
@@ -44,7 +47,7 @@ def read(source: Source) -> Table:
     columns = [blank] * left + columns + [blank] * (len(header) - left - len(columns))
     body = [column.slice(number) for column in columns]
     rows = pl.int_range(1, frame.height + 1, eager=True).slice(number)
-    return grid.build(source, header, body, rows, f"Excel .{kind}, sheet {quoted([name])}")
+    return grid.build(source, header, body, rows, f"Excel .{kind}, sheet {words.quoted([name])}")
 
 
 def _open_xlsx(source: Source) -> tuple[fastexcel.ExcelReader, str]:
@@ -77,8 +80,10 @@ def _choose(source: Source, names: list[str], is_visible: Callable[[str], bool])
         alike = (name for name in names if name.strip().casefold() == wanted.strip().casefold())
         name = wanted if wanted in names else next(alike, None)
     if name is None:
-        cause = "no sheet is visible" if wanted is None else f"there is no sheet {quoted([wanted])}"
-        raise source.refusal(f"{cause}. Set `sheet:` to one of {quoted(names)}.")
+        cause = "no sheet is visible" if wanted is None else f"there is no sheet {words.quoted([wanted])}"
+        raise source.refusal(f"{cause}. Set `sheet:` to one of {words.quoted(names)}.")
     if others := [other for other in names if other != name]:
-        source.notices.append(f"Read sheet {quoted([name])} and passed over {quoted(others)}. Choose with `sheet:`.")
+        source.notices.append(
+            f"Read sheet {words.quoted([name])} and passed over {words.quoted(others)}. Choose with `sheet:`."
+        )
     return name

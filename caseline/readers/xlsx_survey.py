@@ -12,7 +12,8 @@ from typing import NamedTuple
 from xml.parsers import expat
 from zipfile import ZipFile
 
-from caseline.readers.source import Source, numbered, quoted
+from caseline import words
+from caseline.readers.source import Source
 
 SHEET_SLOT_BYTES = 96  # The loader's cell, and a copy each as text, number and time.
 _CHUNK = 1 << 20
@@ -42,13 +43,13 @@ def list_sheets(source: Source, archive: ZipFile) -> dict[str, SheetPart]:
 
 
 def check_sheet(source: Source, archive: ZipFile, name: str, part: SheetPart) -> None:
-    survey = _Survey(source, f"sheet {quoted([name])}")
+    survey = _Survey(source, f"sheet {words.quoted([name])}")
     shared = [path for path in archive.namelist() if path.lower() == "xl/sharedstrings.xml"]
     for path in [*shared, part.path]:
         _parse(archive, path, survey.start, survey.text, survey.end)
     if survey.uncalculated:
         source.warnings.append(
-            f"Formulas in {numbered('row', list(survey.uncalculated))} have no saved result and were read as "
+            f"Formulas in {words.rows(list(survey.uncalculated))} have no saved result and were read as "
             "empty. Open the workbook in a spreadsheet program and save it."
         )
 

@@ -18,10 +18,13 @@ from caseline.sources.kinds import offered
 from caseline.splits import counts
 
 _SHOWN = 5
+_SHOWN_COLUMNS = 20
 
 
 @dataclass(frozen=True)
 class Summary:
+    """The first rows of a source, with its format, roles and split in words."""
+
     headline: str
     header: list[str]
     rows: list[tuple[str, ...]]
@@ -31,6 +34,8 @@ class Summary:
 
 
 class Preview:
+    """A source that is read for display, as a dataset with default settings would read it."""
+
     def __init__(self, project: ProjectContext, source: dict[str, Any]) -> None:
         settings = settings_files.validate({"sources": [source]}, DatasetSettings, "The options")
         self._dataset = DatasetContext(project, "preview", settings)
@@ -45,20 +50,21 @@ class Preview:
             yield table.frame.select(line).to_series().to_list(), Report([], table.warnings, table.notices)
 
     def summary(self) -> Summary:
-        reading = Reading(self._dataset, self._source, None)
+        reading = Reading(self._dataset, self._source, None, announce_roles=False)
         first, *others = [reading.add(offer.read(), offer.name) for offer in self._offers]
         cases = reading.finish()
-        names = first.frame.columns
+        names = first.frame.columns[:_SHOWN_COLUMNS]
         shown = first.frame.head(_SHOWN).select(first.text(name).alias(str(n)) for n, name in enumerate(names))
         rows = sum(table.frame.height for table in (first, *others))
-        size = f"{words.count(rows, 'row')} · {words.count(len(names), 'column')}"
+        size = f"{words.count(rows, 'row')} · {words.count(first.frame.width, 'column')}"
         bound = reading.roles[0].columns if reading.roles else ()
-        reading.report.notices = [line for line in reading.report.notices if "Chose the roles" not in line]
+        if first.frame.width > len(names):
+            reading.report.notices.append(f"Only the first {len(names)} columns are shown. --json gives them all.")
         return Summary(
             f"{self._source.location}: {first.format} · {size} · {reading.report.state}\n",
             names,
             shown.rows(),
-            ", ".join(f"`{column.column}` is {column.role}" for column in bound) or "none",
+            words.listing(f"`{column.column}` is {column.role}" for column in bound) or "none",
             "none" if cases is None else _split(cases, reading.roles[0].one("output") is not None),
             reading.report,
         )

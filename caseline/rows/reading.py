@@ -27,6 +27,7 @@ class Reading:
     """Where images are kept. Without it they are only checked."""
     columns: dict[str, Column] | None = None
     """The roles. If None, they are chosen from the first file."""
+    announce_roles: bool = True
     report: Report = field(default_factory=Report)
     roles: list[Roles] = field(default_factory=list)
     images: dict[str, str | None] = field(default_factory=dict)
@@ -39,13 +40,14 @@ class Reading:
         del data  # The typing is the peak of a run's memory.
         report = Report()
         for notice in table.notices:
-            (report.warnings if notice.startswith("Passed over empty row") else report.notices).append(notice)
+            (report.warnings if notice == table.empty_rows_notice else report.notices).append(notice)
         report.warnings += table.warnings
         pictures = Pictures(self._folder(name), self.store, project.limits.cell_size, self.images)
         typer = Typer(self.source, self.dataset.settings, project, pictures.keep, report)
         if self.columns is None:
             self.columns = typer.choose(table)
-            if chosen := {key: column for key, column in self.columns.items() if key not in self.source.columns}:
+            chosen = {key: column for key, column in self.columns.items() if key not in self.source.columns}
+            if chosen and self.announce_roles:
                 report.notices.append(f"Chose the roles: {roles.describe(chosen)}.")
         if result := typer.cases(table, name, self.columns):
             if self.roles and result[1].shape != self.roles[0].shape:

@@ -11,6 +11,8 @@ from caseline.settings.sources import Column, Role
 
 _INPUTS = ("input", "question", "prompt", "text")
 _OUTPUTS = ("expected", "output", "label", "answer", "target", "ideal", "expected_output", "ground_truth")
+_MOST_GUESSED_INPUTS = 200
+"""So many columns are no prompt's variables. Past this, the first is the input and the others are metadata."""
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,7 @@ def suggest(header: Sequence[str], given: Mapping[str, Column], *, labelled: boo
         others = [name for name in free if name not in (*ids, *inputs, *outputs)]
         if not outputs and "output" not in roles and len(others) > (0 if inputs else 1):
             outputs = [others.pop()]
-        inputs = inputs or others
+        inputs = inputs or (others if len(others) <= _MOST_GUESSED_INPUTS else others[:1])
     chosen: list[tuple[Role, list[str]]] = [("input", inputs), ("output", outputs), ("id", ids)]
     return {name: Column(role=role) for role, names in chosen for name in names} | dict(given)
 
@@ -81,6 +83,7 @@ def suggest(header: Sequence[str], given: Mapping[str, Column], *, labelled: boo
 def bind(header: Sequence[str], given: Mapping[str, Column], report: Report, *, guarded: bool) -> Roles:
     """With `guarded`, a header that has none of the columns is not quoted, as it may be a holdout case."""
     bound: list[Bound] = []
+    missing: list[str] = []
     hidden = guarded and not any(find_column(name, header) for name in given)
     last_output = next((name for name in reversed(list(given)) if given[name].role == "output"), None)
     for name, column in given.items():
@@ -92,13 +95,16 @@ def bind(header: Sequence[str], given: Mapping[str, Column], report: Report, *, 
             bound.append(Bound(found, name, column.key or name, role, column.kind))
         elif sum(_plain(other) == _plain(name) for other in header) > 1:
             report.errors.append(f"Several columns match `{name}`. Spell it exactly as the file does.")
-        elif role != "skip" and hidden:
-            report.errors.append(f"There is no column `{name}`. Is the header lost? `caseline preview` shows the file.")
         elif role != "skip":
-            report.errors.append(
-                f"There is no column `{name}`. The nearest is `{nearest(name, header)}`; "
-                f"the file has {words.listing(header)}."
-            )
+            missing.append(name)
+    if missing:
+        absent = f"There is no column {words.listing(f'`{name}`' for name in missing)}."
+        if hidden:
+            report.errors.append(f"{absent} Is the header lost? `caseline preview` shows the file.")
+        else:
+            near = words.listing(dict.fromkeys(f"`{nearest(name, header)}`" for name in missing[:3]))
+            names = words.listing(words.shorten(name, 60) for name in header)
+            report.errors.append(f"{absent} The nearest is {near}; the file has {names}.")
     named = {item.column for item in bound}
     roles = Roles((*bound, *(Bound(name, name, name, "metadata") for name in header if name not in named)))
     _check(roles, report)
@@ -106,7 +112,7 @@ def bind(header: Sequence[str], given: Mapping[str, Column], report: Report, *, 
 
 
 def describe(columns: Mapping[str, Column]) -> str:
-    return ", ".join(f"`{name}` is {column.role}" for name, column in columns.items())
+    return words.listing(f"`{name}` is {column.role}" for name, column in columns.items())
 
 
 def _check(roles: Roles, report: Report) -> None:

@@ -61,17 +61,21 @@ class Typer:
             "id": self._ids(table, bound.one("id")),
             "expected": self._answers(table, bound.one("output")),
             "failure_class": self._failure_classes(table, bound.one("failure_class")),
-            "metadata": _pack({column.key: self._cells(table, column) for column in bound.all("metadata")}),
+            "metadata": cells.pack({column.key: self._cell(table, column) for column in bound.all("metadata")}),
         }
         if self.report.errors:
             return None
-        frame = self._inputs(table, bound.all("input"), inputs).with_columns(**parts, file=pl.lit(file), row=table.rows)
+        others = table.frame.with_columns(**parts).select(*parts)
+        frame = self._inputs(table, bound.all("input"), inputs).with_columns(*others, file=pl.lit(file), row=table.rows)
         if kept is not None:
             frame = frame.with_columns(kept.drop("failure_class") if bound.one("failure_class") else kept)
         return conform(frame.with_columns(digest=fingerprints.digest(pl.col("hash"))), TYPED), bound
 
     def _holds_records(self, table: Table) -> bool:
         return records.is_records(table) and (isinstance(self.source, LibrarySource) or not self.source.columns)
+
+    def _cell(self, table: Table, bound: Bound) -> pl.Expr:
+        return table.cell(bound.column) if bound.kind == "text" else pl.lit(self._cells(table, bound))
 
     def _cells(self, table: Table, bound: Bound) -> pl.Series:
         values = table.frame.select(table.cell(bound.column).alias("cell")).to_series()
@@ -143,7 +147,3 @@ def _identify(columns: pl.DataFrame, keys: list[str], plain: bool) -> pl.DataFra
     frame = frame.with_columns(hash=fingerprints.sha256(pl.col("input")), twin=fingerprints.twin(text))
     of_text = pl.col("hash") if plain else fingerprints.sha256(fingerprints.as_text(cell))
     return frame.select("input", "hash", "twin", stem=fingerprints.stem(of_text))
-
-
-def _pack(members: dict[str, pl.Series]) -> pl.Expr:
-    return cells.pack({key: pl.lit(values) for key, values in members.items()})

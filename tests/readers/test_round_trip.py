@@ -52,7 +52,12 @@ def test_csv(read, rows, separator, line_end, quoting, encoding):
         lines.append(line.getvalue().removesuffix("\r\n") + line_end)
     # One unquoted column can be ambiguous, and is then rightly refused.
     options = {"separator": "none"} if width == 1 and quoting == csv.QUOTE_MINIMAL else {}
-    assert_same_cells(read("".join(lines).encode(encoding), **options), rows)
+    data = "".join(lines).encode(encoding)
+    table = read(data, **options)
+    if any("Quotes were read as text" in warning for warning in table.warnings):
+        assert separator == "\t"
+        table = read(data, quote="double", **options)
+    assert_same_cells(table, rows)
 
 
 @given(ANY_TABLE, st.booleans())
