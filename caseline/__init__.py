@@ -10,7 +10,7 @@ The names in `__all__` are the public interface. The modules of this package are
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from caseline.errors import CaselineError, ConflictError, NotAllowedError, NotFoundError
+from caseline.errors import CaselineError, CaselineWarning, ConflictError, NotAllowedError, NotFoundError
 
 if TYPE_CHECKING:
     from caseline.api import Dataset, Project, Version, open
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Case",
     "CaselineError",
+    "CaselineWarning",
     "Change",
     "ConflictError",
     "Dataset",

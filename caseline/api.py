@@ -1,5 +1,6 @@
 """The Python interface. Everything that is public is exported by the `caseline` package itself."""
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
@@ -18,9 +19,10 @@ from caseline.curation import versions
 from caseline.curation.editor import KEEP, Change, Edit, Editor, NewCase
 from caseline.curation.restore import restore
 from caseline.curation.versions import Difference
-from caseline.errors import SettingsError
+from caseline.errors import CaselineWarning, SettingsError
 from caseline.evals import contract
-from caseline.exports import request
+from caseline.evals.ledger import Ledger
+from caseline.exports import request, saving
 
 SplitName = Literal["train", "val", "test", "dev", "holdout", "all"]
 
@@ -83,7 +85,10 @@ class Dataset:
         failure_class: str | None = None,
         text: str | None = None,
     ) -> list[Case]:
-        """The cases of a split, newest first. A set has ready cases only; `pending` keeps only those with no answer."""
+        """The cases of a split, newest first. A set has ready cases only; `pending` keeps only those with no answer.
+
+        A result with holdout cases counts as one look, as an export does.
+        """
         return as_cases(
             self.frame(version=version, split=split, pending=pending, failure_class=failure_class, text=text)
         )
@@ -100,9 +105,12 @@ class Dataset:
         """The same cases as a polars frame, in which the fields that are objects are JSON text."""
         snapshot = Snapshot(self._context, version)
         index = request.select(snapshot, split, self._actor).index.filter(~pl.col("withheld"))
-        return listing.read(
+        cases = listing.read(
             snapshot, listing.select(snapshot, index, listing.Filter(pending, failure_class, None, text))
         )
+        if cases["holdout"].any():
+            Ledger(self._context.project.store).count_export(self._context, self._actor)
+        return cases
 
     def case(self, id: str, *, version: int | str | None = None) -> Case:
         """One case, of either side."""
@@ -169,8 +177,12 @@ class Dataset:
         self, path: str | Path, format: str, *, version: int | str | None = None, split: SplitName = "dev"
     ) -> list[Path]:
         """Write the ready cases to a file, with a runner and a manifest beside it. Returns all the files."""
-        export, _ = request.prepare(Snapshot(self._context, version), format, split, self._actor, pending=False)
-        return request.save(export, Path(path), self._actor)
+        snapshot = Snapshot(self._context, version)
+        export, summary = request.prepare(snapshot, format, split, self._actor, pending=False)
+        written, report = saving.save(export, Path(path), self._actor)
+        for line in [*[summary] * bool(export.not_ready), *export.warnings, *report.warnings]:
+            warnings.warn(line, CaselineWarning, stacklevel=2)
+        return written
 
     def check_contract(self, function: contract.Function, metric: contract.Metric | None = None) -> list[str]:
         """Call `function(case.input)` and `metric(case, answer)` on the contract samples. Returns what broke."""

@@ -15,7 +15,8 @@ from caseline.settings.dataset import DatasetSettings
 from caseline.settings.project import ProjectSettings
 from caseline.store import files
 from caseline.store.history import CaseLog
-from caseline.store.root import Store, open_store
+from caseline.store.layout import DatasetFolder
+from caseline.store.root import Store
 
 
 class ProjectContext:
@@ -25,6 +26,7 @@ class ProjectContext:
         self.root = Path(root or os.environ.get("CASELINE_PROJECT") or ".").expanduser().resolve()
         self._new_store = new_store
         self._read: dict[str, DatasetContext] = {}
+        self._has_draft = False
 
     @cached_property
     def settings(self) -> ProjectSettings:
@@ -33,9 +35,10 @@ class ProjectContext:
 
     @cached_property
     def store(self) -> Store:
-        self.require()
+        if not self._has_draft:
+            self.require()
         path = files.locate(self.root, self.settings.storage)
-        return open_store(path, self.root / "caseline.lock", adopt=self._new_store)
+        return Store(path, self.root / "caseline.lock", adopt=self._new_store)
 
     @property
     def exports(self) -> UPath:
@@ -50,10 +53,14 @@ class ProjectContext:
 
     @cached_property
     def fingerprints(self) -> files.Fingerprints:
-        return files.Fingerprints(self.scratch / "fingerprints")
+        return files.Fingerprints(self.scratch / "fingerprints" if self.exists else None)
+
+    @property
+    def exists(self) -> bool:
+        return any((self.root / name).exists() for name in ("datasets", "caseline.yaml", "caseline.lock"))
 
     def require(self) -> None:
-        if not any((self.root / name).exists() for name in ("datasets", "caseline.yaml", "caseline.lock")):
+        if not self.exists:
             raise NotFoundError(
                 f"{self.root} is not a Caseline project. Run `caseline init` there, or give --project DIR."
             )
@@ -81,6 +88,19 @@ class ProjectContext:
             settings = settings_files.read(path, DatasetSettings, f"datasets/{path.name}")
             self._read[key] = DatasetContext(self, key, settings)
         return self._read[key]
+
+    def draft(self, key: str, settings: DatasetSettings) -> "DatasetContext":
+        """A dataset as it would be with settings that are not saved yet, in a folder that need be no project yet."""
+        project = self.reopened()
+        project._has_draft = True
+        dataset = project._read[key] = DatasetContext(project, key, settings)
+        if problem := _clashes(self.datasets | {key: dataset}, project.store).get(key):
+            raise SettingsError(problem)
+        return dataset
+
+    def reopened(self) -> "ProjectContext":
+        """The project with its settings as they are now."""
+        return ProjectContext(self.root, new_store=self._new_store)
 
     @cached_property
     def _survey(self) -> tuple[dict[str, "DatasetContext"], dict[str, str]]:
@@ -119,7 +139,7 @@ class DatasetContext:
         return self.settings.name or self.key
 
     @property
-    def folder(self) -> UPath:
+    def folder(self) -> DatasetFolder:
         return self.project.store.folder(self.key)
 
     @property
@@ -152,7 +172,7 @@ def _clashes(datasets: dict[str, DatasetContext], store: Store | None) -> dict[s
             holders.setdefault(value_of(dataset), []).append(key)
         for value, keys in holders.items():
             if len(keys) > 1:  # A newcomer must not take down a dataset that has data.
-                first, *others = sorted(keys, key=lambda key: not (store and store.folder(key).exists()))
+                first, *others = sorted(keys, key=lambda key: not (store and store.folder(key).path.exists()))
                 for key in others:
                     problems[key] = f"datasets/{key}.yaml: `{first}` has the {what} `{value}` too. {remedy}"
     for key in datasets:

@@ -32,3 +32,7 @@ class NotAllowedError(CaselineError):
 
 class StorageError(CaselineError):
     """The storage cannot be read or written."""
+
+
+class CaselineWarning(UserWarning):
+    """A request was carried out, but not in full or not as you may think. The command line prints the same text."""

@@ -2,24 +2,25 @@
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
-from caseline import hashing
-from caseline.context import ProjectContext
-from caseline.errors import SettingsError
+from caseline import hashing, scaffold
+from caseline.context import DatasetContext, ProjectContext
+from caseline.errors import SettingsError, UnreadableFileError
 from caseline.readers import read_table
 from caseline.report import Report
 from caseline.rows import records, roles
 from caseline.settings import files as settings_files
 from caseline.settings.dataset import DatasetSettings
-from caseline.settings.editing import editing
+from caseline.settings.editing import DatasetFile
 from caseline.settings.sources import Column, UploadSource
 from caseline.sources.kinds import offered
 from caseline.sources.uploads import local_matches
-from caseline.steps.raw_upload import kept_as
+from caseline.steps.options import Options
+from caseline.steps.rehearsal import rehearse
 from caseline.words import without_credentials
 
 
@@ -43,35 +44,90 @@ def source_entry(
     return {"upload": file, **_given({"columns": named, **options})}
 
 
-def write(project: ProjectContext, key: str, entry: dict[str, Any], settings: Mapping[str, Any]) -> Report:
-    """Add the source to the dataset's file, or update it there. Roles that are not given are chosen and saved."""
-    report = Report()
-    path = project.file(key)
-    if not path.exists():
+def add_source(
+    project: ProjectContext,
+    key: str,
+    entry: dict[str, Any],
+    settings: Mapping[str, Any],
+    allow: Callable[[DatasetContext], Options],
+) -> tuple[Options, Report]:
+    """Put the source into the dataset's file, if its load would be accepted with the options that `allow` gives."""
+    _refuse_nested_project(project)
+    file, report = DatasetFile(project.file(key)), Report()
+    if not file.path.exists():
         settings = {**settings, "split": {**settings.get("split", {}), "stable": True}}
-    with editing(path) as data:
-        listed = data["sources"] = data.get("sources") or []
-        source = next((source for source in listed if _same_file(source.get("upload"), entry["upload"])), None)
-        if source is None and (renamed := _renamed(project, key, listed, entry["upload"])):
-            source = renamed
-            report.notices.append(f"{entry['upload']} is taken as the new name of {renamed['upload']}.")
-        earlier = [other.get("columns") or {} for other in listed] if source is None else []
-        if source is None:
-            listed.append(source := {})
-        source.update(entry | _given({"columns": _merged(source.get("columns") or {}, entry.get("columns", {}))}))
-        for name, value in _given(settings).items():
-            if isinstance(value, dict):
-                data[name] = (data.get(name) or {}) | value
-            else:
-                data[name] = value
-        draft = settings_files.validate(
-            {"sources": [source], "purpose": data.get("purpose")}, DatasetSettings, "The options"
+    for name, value in _given(settings).items():
+        file.data[name] = (file.data.get(name) or {}) | value if isinstance(value, dict) else value
+    position = _put_source(project.draft(key, file.settings()), file, entry, report)
+    dataset = project.draft(key, file.settings())
+    options, source = allow(dataset), dataset.settings.sources[position]
+    assert isinstance(source, UploadSource)
+    rehearse(dataset, source, options)
+    if not (project.root / "caseline.lock").exists() or not file.path.parent.exists():
+        scaffold.init(project)
+    file.save()
+    return options, report
+
+
+def _refuse_nested_project(project: ProjectContext) -> None:
+    outer = next((folder for folder in project.root.parents if (folder / "caseline.lock").exists()), None)
+    if outer and not (project.root / "caseline.yaml").exists():
+        raise SettingsError(
+            f"{project.root} is inside the project {outer}. Import from there, or run `caseline init` for a second one."
         )
-        if chosen := _choose_roles(project, draft, earlier):
-            source.setdefault("columns", {}).update(chosen)
-            told = roles.describe({n: Column.model_validate({"role": _role(c)}) for n, c in chosen.items()})
-            report.notices.append(f"Chose the roles: {told}. They are saved in {project.show(path)}.")
-    return report
+
+
+def _put_source(dataset: DatasetContext, file: DatasetFile, entry: dict[str, Any], report: Report) -> int:
+    """Add the source or update it, and return its position. Roles that are not given are chosen."""
+    project = dataset.project
+    listed = file.data["sources"] = file.data.get("sources") or []
+    same_file = [source for source in listed if _same_file(source.get("upload"), entry["upload"])]
+    if not same_file and (same_file := _renamed(dataset, listed, entry["upload"])):
+        report.notices.append(f"{entry['upload']} is taken as the new name of {same_file[0]['upload']}.")
+    for other in same_file:
+        other["upload"] = entry["upload"]
+    source = _same_part(project, same_file, entry)
+    earlier = [other.get("columns") or {} for other in listed] if source is None else []
+    if source is None:
+        listed.append(source := {})
+    source.update(entry | _given({"columns": _merged(source.get("columns") or {}, entry.get("columns", {}))}))
+    draft = settings_files.validate(
+        {"sources": [source], "purpose": dataset.settings.purpose}, DatasetSettings, "The options"
+    )
+    if chosen := _choose_roles(project, draft, earlier):
+        source.setdefault("columns", {}).update(chosen)
+        told = roles.describe({n: Column.model_validate({"role": _role(c)}) for n, c in chosen.items()})
+        report.notices.append(f"Chose the roles: {told}. They are saved in {project.show(file.path)}.")
+    return next(position for position, other in enumerate(listed) if other is source)
+
+
+def _same_part(project: ProjectContext, sources: Sequence[Any], entry: Mapping[str, Any]) -> Any:
+    """The one of a file's sources that reads the entry's sheet or list. Another sheet or list is another source."""
+
+    def part(source: Mapping[str, Any]) -> str:
+        return str(source.get("sheet") or source.get("records") or "")
+
+    def rows(source: Mapping[str, Any]) -> Any:
+        options = settings_files.validate(dict(source), UploadSource, "The options")
+        offer = offered(project, options)[0]
+        try:
+            return read_table(offer.read(), offer.name, options, project.settings.limits).frame.rows()
+        except UnreadableFileError:
+            return None
+
+    if named := [source for source in sources if part(source) == part(entry)]:
+        return named[0]
+    if len(sources) == 1 and not part(entry) and entry.get("split") in (None, sources[0].get("split")):
+        return sources[0]
+    # One of the two may go by the default where the other gives its name. A part that is gone has a new name.
+    wanted = rows(entry) if sources else None
+    for source in sources:
+        found = rows(source)
+        by_default = not (part(source) and part(entry))
+        renamed = found is None and len(sources) == 1 and entry.get("split") in (None, source.get("split"))
+        if renamed or (by_default and found == wanted):
+            return source
+    return None
 
 
 def _same_file(one: str | None, other: str) -> bool:
@@ -80,18 +136,19 @@ def _same_file(one: str | None, other: str) -> bool:
     return one == other or bool(one and signed and without_credentials(one) == without_credentials(other))
 
 
-def _renamed(project: ProjectContext, key: str, listed: Sequence[Any], upload: str) -> Any:
-    """The one source whose file is gone, if the dataset has loaded this file's content before."""
+def _renamed(dataset: DatasetContext, listed: Sequence[Any], upload: str) -> list[Any]:
+    """The sources of the one file that is gone, if the dataset has loaded this file's content before."""
+    project = dataset.project
 
     def is_here(location: str) -> bool:
         return any(path.exists() for path in local_matches(project.root, location))
 
     local = (source for source in listed if source.get("upload") and "://" not in str(source["upload"]))
     gone = [source for source in local if not is_here(str(source["upload"]))]
-    if len(gone) != 1 or not is_here(upload):
-        return None
+    if len({source["upload"] for source in gone}) != 1 or not is_here(upload):
+        return []
     content = hashing.of_bytes(offered(project, UploadSource(upload=upload))[0].read())
-    return gone[0] if (project.store.folder(key) / kept_as(content)).exists() else None
+    return gone if (dataset.folder.uploads / content).exists() else []
 
 
 def _role(column: Any) -> str:

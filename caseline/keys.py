@@ -35,6 +35,7 @@ def create(store: Store, name: str, role: Role | None, actor: Actor) -> str:
         raise SettingsError("A key's name has up to 63 letters, digits, dots, @, - and _, and is not `pipeline`.")
     if _live(store, name):
         raise ConflictError(f"There is a key `{name}` already. Revoke it first, or choose another name.")
+    store.create()
     token = f"cl_{secrets.token_hex(32)}"
     files.write(_path(store, token), msgspec.json.encode(Key(name, role, actor.name, datetime.now(UTC))))
     return token
@@ -70,11 +71,11 @@ def _require(actor: Actor, role: Role | None) -> None:
 
 
 def _path(store: Store, token: str) -> UPath:
-    return store.path / "keys" / f"{hashing.of_values(token)}.json"
+    return store.tokens / f"{hashing.of_values(token)}.json"
 
 
 def _stored(store: Store) -> dict[UPath, Key]:
-    paths = (path for path in files.below(store.path / "keys") if path.suffix == ".json")
+    paths = (path for path in files.below(store.tokens) if path.suffix == ".json")
     return {path: msgspec.json.decode(path.read_bytes(), type=Key) for path in paths}
 
 

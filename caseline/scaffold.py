@@ -28,7 +28,7 @@ def init(project: ProjectContext) -> None:
     present = ignore.read_bytes() if ignore.exists() else b""
     if absent := [line for line in _IGNORED if line.encode() not in present.split()]:
         ignore.write_bytes(b"\n".join([*present.splitlines(), *map(str.encode, absent), b""]))
-    _ = project.store
+    project.store.create()
 
 
 def new_dataset(project: ProjectContext, key: str) -> bool:

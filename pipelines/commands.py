@@ -7,7 +7,6 @@ from typing import Annotated
 import typer
 
 from caseline.cli import app, files
-from caseline.report import Report
 from caseline.steps.options import Options, Pull
 
 AllowRemoval = Annotated[
@@ -92,7 +91,7 @@ def import_(
     from caseline import importing
     from caseline.cli import output
     from caseline.context import ProjectContext
-    from pipelines import terminal, uploading
+    from pipelines import terminal
 
     project = ProjectContext(app.project().root, new_store=new_store)
     columns = {"input": inputs, "image": images, "output": outputs, "id": id_column, "skip": skip}
@@ -112,13 +111,13 @@ def import_(
         "split": {} if seed is None else {"seed": seed},
         "exports": formats,
     }
-    options = Options(allow_removal, allow_revert, rekey, confirm_holdout)
-
-    def run_dataset(notices: Report) -> bool:
-        output.report(notices)
-        return terminal.run(project, [dataset], options, as_json=as_json)
-
-    if not uploading.import_file(project, dataset, entry, settings, run_dataset):
+    given = Options(allow_removal, allow_revert, rekey, confirm_holdout)
+    options, notices = importing.add_source(
+        project, dataset, entry, settings, lambda draft: terminal.ask_about_holdout([draft], given)
+    )
+    output.report(notices)
+    if not terminal.run(project.reopened(), [dataset], options, as_json=as_json):
+        output.notice("The file itself is imported. Once the error is mended, `caseline run` does the rest.")
         raise typer.Exit(1)
 
 

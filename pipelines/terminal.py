@@ -20,14 +20,13 @@ from pipelines import runner
 def run(project: ProjectContext, keys: Sequence[str], options: Options, *, as_json: bool) -> bool:
     """Returns whether all went well."""
     datasets = runner.choose(project, keys)
-    _ = project.store
-    if sys.stdin.isatty() and not options.confirm_holdout:
-        options = replace(options, confirm_holdout=_ask_about_holdout(datasets))
+    options = ask_about_holdout(datasets, options)
+    project.store.create()
     with output.progress():
         result = runner.run(datasets, options)
     rows, report = result.account()
     report.errors += [] if keys else project.broken.values()
-    if result.ran and not keys and (left := sorted(set(project.store.keys()) - set(project.files()))):
+    if result.ran and not keys and (left := sorted(set(project.store.dataset_keys()) - set(project.files()))):
         report.warnings.append(
             f"The store has data without a dataset file: {words.listing(left)}. "
             "A file that was renamed is a new dataset, without the old one's edits and history."
@@ -59,7 +58,10 @@ def show_plan(project: ProjectContext, keys: Sequence[str], options: Options, *,
     return not report.errors
 
 
-def _ask_about_holdout(datasets: Sequence[DatasetContext]) -> bool:
+def ask_about_holdout(datasets: Sequence[DatasetContext], options: Options) -> Options:
+    """The options, with the confirmation of a person at the terminal if a share is about to be set."""
+    if options.confirm_holdout or not sys.stdin.isatty():
+        return options
     asked = False
     for dataset in datasets:
         if dataset.settings.holdout and not (history := dataset.log.read()).state.share:
@@ -68,4 +70,4 @@ def _ask_about_holdout(datasets: Sequence[DatasetContext]) -> bool:
             question = f"Hold out {dataset.settings.holdout}% of the new cases of `{dataset.key}`? This is final.{note}"
             if not (asked := typer.confirm(question, err=True)):
                 raise NotAllowedError("Nothing was changed.")
-    return asked
+    return replace(options, confirm_holdout=asked)

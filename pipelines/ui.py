@@ -22,7 +22,7 @@ _RELOAD = {"query": "mutation { reloadWorkspace { __typename } }"}
 
 def serve(project: ProjectContext, port: int, on_ready: Callable[[str], None]) -> None:
     """Run until interrupted, and reload the definitions whenever a settings file changes."""
-    _ = project.store
+    project.store.create()
     with socket.socket() as probe:
         if probe.connect_ex((_HOST, port)) == 0:
             raise CaselineError(f"Port {port} is in use. Choose another with --port.")

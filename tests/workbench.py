@@ -122,6 +122,11 @@ class Workbench:
 
         return [path for path in self.root.rglob("*") if path.is_file() and text.encode() in content(path)]
 
+    def contents(self):
+        """Every file of the project but the disposable ones."""
+        paths = (path for path in self.root.rglob("*") if path.is_file() and ".caseline" not in path.parts)
+        return {str(path.relative_to(self.root)): path.read_bytes() for path in paths}
+
     def exported(self, key="d"):
         folder = self.root / "exports" / key
         return {str(path.relative_to(folder)): path.read_bytes() for path in folder.glob("*/**/*") if path.is_file()}

@@ -4,6 +4,7 @@ import functools
 import hashlib
 from collections.abc import Mapping
 
+import msgspec
 import polars as pl
 import polars_hash as plh
 
@@ -12,6 +13,8 @@ from caseline.cases.shape import Shape
 
 EMPTY_CELLS = ['""', "null"]
 STEM_LENGTH = 17
+_EXACT = msgspec.json.Decoder(float_hook=msgspec.Raw)
+_SORTED = msgspec.json.Encoder(order="sorted")
 
 
 def sha256(text: pl.Expr) -> pl.Expr:
@@ -37,12 +40,19 @@ def digest(input_hash: pl.Expr | None = None) -> pl.Expr:
 
 def input_text(cell: pl.Expr) -> pl.Expr:
     """What a cell says, for comparing inputs. Line breaks inside chat messages count as white space."""
-    nested = pl.when(~cells.is_string(cell)).then(cell.replace("null", "")).str.replace_all(r"\\[nrt]", " ")
-    return pl.coalesce(nested, cells.decode(cell))
+    nested = in_key_order(pl.when(~cells.is_string(cell)).then(cell.replace("null", "")))
+    return pl.coalesce(
+        nested.str.replace_all(r"\\[nrt]", " "), in_key_order(cells.decode(pl.when(cells.is_string(cell)).then(cell)))
+    )
+
+
+def in_key_order(text: pl.Expr) -> pl.Expr:
+    """Text that is JSON with objects in it, with their keys sorted. Other text stays as it is."""
+    return text.map_batches(_in_key_order, return_dtype=pl.String, is_elementwise=True)
 
 
 def twin(texts: Mapping[str, pl.Expr]) -> pl.Expr:
-    """Equal for inputs that differ only in form, letter case and white space. Null for an empty input."""
+    """Equal for inputs that differ only in form, letter case, white space and key order. Null for an empty input."""
     columns = [texts[key] for key in sorted(texts)]
     normal = [fold(text).str.replace_all(r"\s{2,}|[^\S ]", " ").str.strip_chars(" ") for text in columns]
     joined = pl.concat_str(normal, separator="\n") if len(normal) > 1 else normal[0]
@@ -54,17 +64,35 @@ def fold(text: pl.Expr) -> pl.Expr:
     return text.map_batches(_fold, return_dtype=pl.String, is_elementwise=True)
 
 
+def twin_keys(inputs: pl.Series, shape: Shape) -> pl.Series:
+    by_key = cells.unpack(inputs, shape.inputs)
+    columns = pl.DataFrame({str(n): column for n, column in enumerate(by_key.values())})
+    return columns.select(twin({key: input_text(pl.nth(n)) for n, key in enumerate(by_key)})).to_series()
+
+
 def derive(cases: pl.DataFrame, shape: Shape) -> pl.DataFrame:
     """Set the columns that follow from a case's content."""
-    inputs = cells.unpack(cases["input"], shape.inputs)
-    columns = pl.DataFrame({str(n): column for n, column in enumerate(inputs.values())})
-    key = columns.select(twin({key: input_text(pl.nth(n)) for n, key in enumerate(inputs)})).to_series()
-    return cases.with_columns(twin=key, digest=digest(), answered=pl.col("expected").is_not_null())
+    twins = twin_keys(cases["input"], shape)
+    return cases.with_columns(twin=twins, digest=digest(), answered=pl.col("expected").is_not_null())
 
 
 def of_rows(rows: pl.DataFrame) -> str:
     """One hash for a frame of short values, in their order."""
     return hashlib.sha256(rows.write_csv(include_header=False).encode()).hexdigest()
+
+
+def _in_key_order(texts: pl.Series) -> pl.Series:
+    def ordered(text: str) -> str:
+        try:
+            return _SORTED.encode(_EXACT.decode(text)).decode()
+        except (msgspec.DecodeError, RecursionError):
+            return text
+
+    texts = texts.alias("")  # Series methods read a column name like `^…$` as a pattern.
+    places = texts.str.contains(r"^\s*(?:\{|\[[^{]*\{)").arg_true()
+    if places.is_empty():
+        return texts
+    return texts.clone().scatter(places, pl.Series([ordered(text) for text in texts[places]]))
 
 
 def _fold(text: pl.Series) -> pl.Series:

@@ -1,6 +1,5 @@
 """Remembers which cases an export or a run took, since settings that have changed since would choose others."""
 
-import io
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -8,7 +7,6 @@ from typing import Any
 import polars as pl
 from upath import UPath
 
-from caseline import cells
 from caseline.cases import fingerprints
 from caseline.store import files
 
@@ -26,18 +24,16 @@ def version_of(name: str) -> int | None:
 
 def save(folder: UPath, name: str, index: pl.DataFrame, split: Mapping[str, Any] | None = None) -> None:
     """A case is kept as the version of its last change, which is as unique as its id and much smaller."""
-    buffer = io.BytesIO()
-    index.select("version", "part").sort("version").write_parquet(buffer, metadata={"split": cells.dumps(split)})
-    files.write(folder / f"{name}.parquet", buffer.getvalue())
+    files.write_frame(folder / f"{name}.parquet", index.select("version", "part").sort("version"), split)
 
 
 def load(folder: UPath, name: str) -> pl.DataFrame:
-    return pl.read_parquet((folder / f"{name}.parquet").read_bytes())
+    return files.read_frame(folder / f"{name}.parquet")
 
 
 def settings(folder: UPath, name: str) -> Any:
     """The settings of the split that the cases were taken from."""
-    return cells.loads(pl.read_parquet_metadata((folder / f"{name}.parquet").read_bytes())["split"])
+    return files.read_facts(folder / f"{name}.parquet")
 
 
 def saved(folder: UPath) -> dict[str, float]:

@@ -21,7 +21,7 @@ from caseline.store.history import History, State
 _INDEX = ("removed", "holdout", "answered", "twin", "digest", "owner", "version", "added", "trace_id")
 USABLE = pl.col("ready") & ~pl.col("holdout") & ~pl.col("withheld")
 """The cases that a split takes."""
-_last_read: dict[tuple[str, str, int, int], pl.DataFrame] = {}
+_last_read: dict[tuple[object, ...], pl.DataFrame] = {}
 """The steps of a run read the same version one after another."""
 
 
@@ -71,6 +71,8 @@ class Snapshot:
             choices = f"from 0 to {newest}" + (f", or a tag: {words.listing(names)}" if names else "")
             raise NotFoundError(f"`{dataset.key}` has no version `{version}`. Choose one {choices}.")
         self.version = newest if version is None else int(version)
+        self.past = self.history.as_it_was(self.tag.seq) if self.tag else self.history
+        """The history that the version is read from. A tag sees nothing that was written after it."""
 
     @cached_property
     def settings(self) -> DatasetSettings:
@@ -82,7 +84,7 @@ class Snapshot:
 
     @cached_property
     def state(self) -> State:
-        return self.history.state_at(self.version)
+        return self.past.state_at(self.version)
 
     @property
     def shape(self) -> Shape:
@@ -96,15 +98,23 @@ class Snapshot:
 
     @cached_property
     def _present(self) -> pl.DataFrame:
-        moment = str(self.dataset.folder), self.history.born, self.history.seq, self.version
+        moment = (
+            str(self.dataset.folder.path),
+            self.history.born,
+            self.past.seq,
+            self.version,
+            self.past.new_twins is None,
+        )
         if (found := _last_read.get(moment)) is None:
-            found = self.history.latest(_INDEX, version=self.version).filter(~pl.col("removed"))
+            found = self.past.latest(_INDEX, version=self.version).filter(~pl.col("removed"))
             _last_read.clear()
             _last_read[moment] = found
         return found
 
     @cached_property
     def mode(self) -> Literal["pairs", "single"]:
+        if self.tag and self.tag.mode:
+            return self.tag.mode
         sources = self.state.sources.values()
         traced = self.dataset.settings.trace_sources or self._present["trace_id"].count()
         pairs = traced or not sources or any(s.has_output for s in sources) or self._present["answered"].any()
@@ -119,18 +129,27 @@ class Snapshot:
             firsts = [source.first_id for source in self.state.sources.values()]
             usable = self._present.filter(has_input, ~pl.col("holdout"))["id"]
             ready = pl.col("id").is_in([next((id_ for id_ in firsts if id_ in usable), usable.first())])
-        guarded = sides.guarded_twins(self.history, self.version)
+        guarded = sides.guarded_twins(self.past, self.version)
         withheld = (~pl.col("holdout") & pl.col("twin").is_in(guarded.implode())).fill_null(False)
         return self._present.with_columns(ready=ready, withheld=withheld)
 
     @property
     def pins(self) -> dict[str, str]:
-        """The set of each source that has one, by the source's stable name."""
+        """The set of each source that has one, by the source's stable name.
+
+        Today's settings count only for a source that still reads the same place. Rows that were loaded from
+        elsewhere, as when a load is refused or the source is gone, keep the pin that they came with.
+        """
         if self.tag:
             return self.tag.pins
         tables = self.dataset.settings.tables
-        named = zip(loads.names(tables, self.history.state.sources), tables, strict=True)
-        return {name: source.split for name, source in named if source.split}
+        today = dict(zip(loads.names(tables, self.history.state.sources), tables, strict=True))
+        pins = {}
+        for name, loaded in self.state.sources.items():
+            source = today.get(name)
+            is_current = source and (source.place == loaded.location or loaded.pin is None)
+            pins[name] = source.split if source and is_current else loaded.pin
+        return {name: pin for name, pin in pins.items() if pin}
 
     def fetch(self, index: pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame:
         return self.history.fetch(index, columns)

@@ -2,7 +2,7 @@
 
 import re
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
@@ -21,19 +21,28 @@ class Tag(msgspec.Struct, frozen=True):
     similarity: float | None
     author: str
     time: datetime
+    seq: int | None = None
+    """The last row of the change log when the tag was made. Format 1 recorded neither this nor what follows."""
+    mode: Literal["pairs", "single"] | None = None
+    sets: str | None = None
+    """The name of the file that holds its split, if the version could be split."""
 
 
 def find(dataset: DatasetContext, name: str) -> Tag | None:
-    path = dataset.folder / "tags" / f"{name}.json"
+    path = dataset.folder.tags / f"{name}.json"
     return msgspec.json.decode(path.read_bytes(), type=Tag) if NAME.fullmatch(name) and path.exists() else None
 
 
 def every(dataset: DatasetContext) -> list[Tag]:
-    paths = [path for path in files.below(dataset.folder / "tags") if path.suffix == ".json"]
+    paths = [path for path in files.below(dataset.folder.tags) if path.suffix == ".json"]
     return sorted((msgspec.json.decode(path.read_bytes(), type=Tag) for path in paths), key=lambda tag: tag.time)
 
 
 def put(dataset: DatasetContext, tag: Tag) -> Tag:
     """Store a tag unless its name is taken, and return the one that has the name."""
-    stored = files.create_once(dataset.folder / "tags" / f"{tag.name}.json", msgspec.json.encode(tag))
+    stored = files.create_once(dataset.folder.tags / f"{tag.name}.json", msgspec.json.encode(tag))
     return msgspec.json.decode(stored, type=Tag)
+
+
+def update(dataset: DatasetContext, tag: Tag) -> None:
+    files.write(dataset.folder.tags / f"{tag.name}.json", msgspec.json.encode(tag))

@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 import polars as pl
+from upath import UPath
 
 from caseline import words
 from caseline.catalog import database, library
@@ -10,6 +11,9 @@ from caseline.catalog.entry import Entry
 from caseline.context import ProjectContext
 from caseline.errors import ConflictError, NotFoundError
 from caseline.evals.ledger import Ledger
+from caseline.exports import publish
+from caseline.exports.formats import FORMATS
+from caseline.quality import card
 from caseline.store import evidence, files
 from caseline.store.history import CaseLog
 from caseline.traces.inbox import Inbox
@@ -45,6 +49,15 @@ def delete(project: ProjectContext, key: str, *, force: bool = False) -> None:
         with suppress(FileNotFoundError):
             evidence.erase(project.store, batch["evidence"])
     Ledger(project.store).forget(key)
-    files.remove(project.exports / key)
-    files.remove(folder)
+    _delete_exports(project.exports / key)
+    files.remove(folder.path)
     database.discard(project)
+
+
+def _delete_exports(folder: UPath) -> None:
+    """The user's own files there, such as logs, stay."""
+    for name in FORMATS:
+        publish.withdraw(folder / name)
+    if card.is_card(folder / card.NAME):
+        (folder / card.NAME).unlink()
+    files.remove_if_empty(folder)

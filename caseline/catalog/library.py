@@ -21,7 +21,7 @@ PAGE = 50
 
 def keys(project: ProjectContext) -> list[str]:
     """Every dataset that has a file or data."""
-    return sorted({*project.files(), *project.store.keys()})
+    return sorted({*project.files(), *project.store.dataset_keys()})
 
 
 def entries(project: ProjectContext) -> list[Entry]:

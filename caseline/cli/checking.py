@@ -23,10 +23,15 @@ def check(
     as_json: app.AsJson = False,
 ) -> None:
     """Check for leaks, conflicts and skew. Fails if a blocking check does."""
-    from caseline.cli import output
-    from caseline.quality import checks, on_request
-    from caseline.quality.card import EXAMPLES, render
+    from upath import UPath
 
+    from caseline.cli import output
+    from caseline.errors import NotAllowedError
+    from caseline.quality import checks, on_request
+    from caseline.quality.card import EXAMPLES, is_card, render
+
+    if card and card.is_file() and card.stat().st_size and not is_card(UPath(card)):
+        raise NotAllowedError(f"{card} exists and is no card. Choose another name, or delete it first.")
     snapshot = reading.snapshot(key, version)
     subject, split = on_request.subject_of(snapshot, None if every or as_json else EXAMPLES)
     severities = {str(name): severity for name, severity in snapshot.settings.severities.items()}

@@ -36,6 +36,8 @@ def init(
     from caseline.cli import output
 
     project = app.project()
+    if dataset:
+        project.file(dataset)  # It refuses a bad key.
     scaffold.init(project)
     if dataset:
         scaffold.new_dataset(project, dataset)

@@ -116,7 +116,7 @@ def export(
     """Export one version and split. With --out, a manifest and a runner go beside the file."""
     from caseline.access import person
     from caseline.cli import output
-    from caseline.exports import request
+    from caseline.exports import request, saving
 
     prepared, summary = request.prepare(snapshot(key, version), form, split, person(), pending=cases == "all")
     (output.result if dry_run or out else output.notice)(summary)
@@ -130,5 +130,6 @@ def export(
         request.release(prepared, person())
         output.data(prepared.lines(prepared.cases))
         return
-    written = request.save(prepared, out, person())
+    written, report = saving.save(prepared, out, person())
+    output.report(report)
     output.result("Wrote " + ", ".join(str(path) for path in written if path.parent == out.parent) + ".")

@@ -89,6 +89,7 @@ class Editor:
             batch = adding(self.dataset, history, pl.DataFrame(rows, CASE), values.shape)
             if batch.changes["twin"].has_nulls():
                 raise SettingsError("A new case needs an input that is not empty.")
+            values.store_images()
             return batch
 
         return self.commit(decide)
@@ -106,6 +107,7 @@ class Editor:
                 for case, answer in zip(cases.to_dicts(), answers, strict=True)
             ]
             edited = rewritten(cases, pl.DataFrame(rows, cases.schema), values.shape)
+            values.store_images()
             return Batch(as_changes(edited.filter(pl.col("digest") != cases["digest"]), "edit"), history.state)
 
         return self.commit(decide)

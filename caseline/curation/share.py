@@ -4,7 +4,7 @@ import msgspec
 
 from caseline.cases import sides
 from caseline.curation.editor import Editor
-from caseline.settings.editing import editing
+from caseline.settings.editing import DatasetFile
 from caseline.store.history import Batch, History, no_changes
 
 
@@ -17,7 +17,8 @@ def set_share(editor: Editor, share: int, *, confirmed: bool) -> int:
         settled = sides.settle_share(share, history, confirmed=confirmed)
         return Batch(no_changes(), msgspec.structs.replace(history.state, share=settled))
 
+    file = DatasetFile(dataset.project.file(dataset.key))
+    file.data["holdout"] = share
     editor.commit(decide)
-    with editing(dataset.project.file(dataset.key)) as settings:
-        settings["holdout"] = share
+    file.save()
     return sides.staying_in_dev(dataset.log.read())

@@ -24,12 +24,15 @@ class Upkeep:
 
 def tidy(project: ProjectContext) -> Upkeep:
     store = project.store
-    folders = [store.path, *map(store.folder, store.keys())]
-    tables = [log.parent for folder in folders for log in folder.glob("*/_delta_log")]
+    folders = [store.folder(key) for key in store.dataset_keys()]
+    logs = [
+        Log(path, {}, store.prepare) for path in (store.runs, *(path for folder in folders for path in folder.tables))
+    ]
+    tables = [log for log in logs if log.token()]
     for table in tables:
-        Log(table, {}).tidy()
+        table.tidy()
     # A dataset whose file is gone or broken is looked after too.
-    datasets = [DatasetContext(project, key, DatasetSettings()) for key in store.keys()]  # noqa: SIM118
+    datasets = [DatasetContext(project, key, DatasetSettings()) for key in store.dataset_keys()]
     return Upkeep(len(tables), sum(map(_drop_uploads, datasets)))
 
 
@@ -38,9 +41,9 @@ def _drop_uploads(dataset: DatasetContext) -> int:
     if not (outcome := RawUpload(dataset).outcome):
         return 0
     dropped = 0
-    for upload in files.below(dataset.folder / "uploads"):
-        marker = dataset.folder / "superseded" / upload.name
-        if f"uploads/{upload.name}" not in outcome.stamps:
+    for upload in files.below(dataset.folder.uploads):
+        marker = dataset.folder.superseded / upload.name
+        if dataset.folder.name_of(upload) not in outcome.stamps:
             since = float(files.create_once(marker, str(time.time()).encode()))
             if time.time() - since < dataset.project.settings.keep_uploads.total_seconds():
                 continue

@@ -1,7 +1,7 @@
 """Checks the values that a person gives, and turns them into a case's content."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
@@ -18,6 +18,7 @@ from caseline.rows import labels
 from caseline.settings.dataset import Labels
 from caseline.settings.reading import Limits
 from caseline.sources.pictures import Pictures
+from caseline.store import images
 from caseline.store.history import History
 
 
@@ -39,6 +40,12 @@ class Values:
     shape: Shape
     folder: UPath | None = None
     """Where the paths of images start. None refuses paths."""
+    _images: dict[str, bytes] = field(default_factory=dict)
+
+    def store_images(self) -> None:
+        """Store the images that the values named. Call it once nothing more can be refused."""
+        for reference, data in self._images.items():
+            images.put(self.dataset.project.store, reference, data)
 
     def input(self, given: Mapping[str, Any] | str, present: str | None = None) -> str:
         """The input with the given keys replaced. Plain text stands for the only key."""
@@ -86,7 +93,7 @@ class Values:
     def _image(self, key: str, value: Any) -> str:
         project = self.dataset.project
         try:
-            return Pictures(self.folder, project.store, project.settings.limits.cell_size).keep(str(value))
+            return Pictures(self.folder, self._images.__setitem__, project.settings.limits.cell_size).keep(str(value))
         except UnreadableFileError as error:
             raise SettingsError(f"Input `{key}`: {error}.") from None
 

@@ -12,7 +12,7 @@ from caseline.cases import listing, sides, tags
 from caseline.cases.snapshot import Snapshot
 from caseline.errors import ConflictError, NoSuchCaseError, SettingsError
 from caseline.settings.split import SETS
-from caseline.splits import counts, seeds
+from caseline.splits import counts, record, seeds
 from caseline.store.history import CONTENT, MAKES_VERSION
 
 
@@ -65,13 +65,29 @@ def tag(snapshot: Snapshot, name: str, actor: Actor) -> tags.Tag:
     actor.require("member", "tag a version")
     if not tags.NAME.fullmatch(name):
         raise SettingsError("A tag starts with a letter, and has up to 63 letters, digits, dots, - and _.")
-    settings = snapshot.settings
-    split = settings.split.model_dump(exclude_defaults=True) | {"seed": seeds.choose(snapshot)}
+    settings, seed = snapshot.settings, seeds.choose(snapshot)
+    split = settings.split.model_dump(exclude_defaults=True) | {"seed": seed}
     if weights := counts.weights(settings):
         split |= {name: weight / 20 for name, weight in zip(SETS, weights, strict=True)}
-    wanted = tags.Tag(name, snapshot.version, split, snapshot.pins, settings.similarity, actor.name, datetime.now(UTC))
-    stored = tags.put(snapshot.dataset, wanted)
-    if stored.version != wanted.version or cells.dumps(stored.split) != cells.dumps(split):
+    stored = tags.find(snapshot.dataset, name)
+    if stored is None:
+        made = record.try_to_split(snapshot)
+        snapshot.dataset.folder.prepare()
+        record.hand_out(snapshot, made)
+        wanted = tags.Tag(
+            name,
+            snapshot.version,
+            split,
+            snapshot.pins,
+            settings.similarity,
+            actor.name,
+            datetime.now(UTC),
+            seq=snapshot.tag.seq if snapshot.tag else snapshot.history.seq,
+            mode=snapshot.mode,
+            sets=record.freeze(snapshot.dataset, made) if made else None,
+        )
+        stored = tags.put(snapshot.dataset, wanted)
+    if stored.version != snapshot.version or cells.dumps(stored.split) != cells.dumps(split):
         raise ConflictError(f"The tag `{name}` is on version {stored.version}, and never moves. Choose another name.")
     return stored
 

@@ -6,7 +6,7 @@ from typing import Any, Literal
 import polars as pl
 
 from caseline import cells, scaffold, words
-from caseline.cases import listing
+from caseline.cases import listing, sides
 from caseline.cases.shape import Shape
 from caseline.context import DatasetContext
 from caseline.curation.editor import Editor, adding
@@ -62,6 +62,7 @@ def copy(run: EvalRun, key: str, which: Which, wanted: listing.Filter, limit: in
         new = _absent(fitted, run.dataset.key, history)
         there, new = fitted.height - new.height, new.head(limit or new.height)
         _check_size(new)
+        sides.settle_share(target.settings.holdout, history, confirmed=False)  # It refuses before evidence is stored.
         if (ids := tuple(new["id"])) not in kept:  # A lost race stores no second copy of the evidence.
             kept[ids] = _from_trials(run, new)
         links = [cells.join({name: cells.dumps(value) for name, value in _link(run, id_).items()}) for id_ in ids]

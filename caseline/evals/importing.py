@@ -17,7 +17,6 @@ from caseline.evals import results as readers
 from caseline.evals.ledger import Ledger, RunRecord
 from caseline.evals.runs import Plan
 from caseline.evals.trials import Trials
-from caseline.exports.render import exported
 from caseline.report import Report
 from caseline.settings.split import SETS
 from caseline.splits.split import TooFewCasesError, check_limit, split
@@ -47,8 +46,13 @@ def import_results(
     content = hashing.of_bytes(path.read_bytes())
     run_id = "r" + hashing.of_values(dataset.key, snapshot.history.born, snapshot.version, content)[:12]
     wanted = plan.record(actor, run_id, name or f"{results.tool}: {path.name}", results.metrics)
-    Trials(dataset).add(run_id, trials)  # First, so that no run is ever seen without its trials.
-    run = Ledger(dataset.project.store).open(dataset, msgspec.structs.replace(wanted, closed=wanted.opened))
+
+    def store_content() -> None:
+        Trials(dataset).add(run_id, trials)
+        plan.store()
+
+    closed = msgspec.structs.replace(wanted, closed=wanted.opened)
+    run = Ledger(dataset.project.store).open(dataset, closed, store_content)
     if run.opened != wanted.opened:
         report.notices.append("These results were imported before.")
     elif run.holdout:
@@ -60,7 +64,7 @@ def _origin(
     dataset: DatasetContext, named: str | None, began: float, ids: pl.Series, version: str | None, report: Report
 ) -> tuple[Snapshot, pl.DataFrame, dict[str, object] | None]:
     """The version that was run, the `part` of each case in its export, and the settings of that split."""
-    snapshot, folder = Snapshot(dataset, version), exported(dataset)
+    snapshot, folder = Snapshot(dataset, version), dataset.folder.exported
     stamps = selections.saved(folder)
     if version is not None:
         stamps = {stamp: time for stamp, time in stamps.items() if selections.version_of(stamp) == snapshot.version}
@@ -90,7 +94,7 @@ def _fitting(snapshot: Snapshot, stamps: dict[str, float], began: float, ids: pl
     """The exports that hold all of the cases. Those made before the eval began come first, newest first."""
     tried = snapshot.history.rows.filter(pl.col("id").is_in(ids.implode())).select("id", "version").collect()
     for stamp in sorted(stamps, key=lambda stamp: (stamps[stamp] > began, abs(began - stamps[stamp]))):
-        held = tried.join(selections.load(exported(snapshot.dataset), stamp), on="version", how="semi")
+        held = tried.join(selections.load(snapshot.dataset.folder.exported, stamp), on="version", how="semi")
         if held["id"].n_unique() == tried["id"].n_unique():
             yield stamp
 

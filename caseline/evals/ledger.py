@@ -1,5 +1,6 @@
 """The store's one table of eval runs and looks at holdouts. It holds no content of any case."""
 
+from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any, Literal
 
@@ -51,7 +52,7 @@ class RunRecord(msgspec.Struct, frozen=True, kw_only=True):
 
 class Ledger(Log):
     def __init__(self, store: Store) -> None:
-        super().__init__(store.path / "runs", _ROW)
+        super().__init__(store.runs, _ROW, store.prepare)
 
     def runs(self, key: str | None = None) -> list[RunRecord]:
         """The runs of one dataset or of all, newest first."""
@@ -68,14 +69,18 @@ class Ledger(Log):
         looks = _standing(self.scan()).filter("look", dataset=key).sort("seq", descending=True)
         return looks.select("time", "author", "run").collect()
 
-    def open(self, dataset: DatasetContext, run: RunRecord) -> RunRecord:
-        """Enter a run together with its look. If the id is taken, enter nothing and return the run that has it."""
+    def open(self, dataset: DatasetContext, run: RunRecord, store_content: Callable[[], None]) -> RunRecord:
+        """Enter a run together with its look. If the id is taken, enter nothing and return the run that has it.
+
+        `store_content` is called once the run cannot be refused, and before anyone can see it.
+        """
 
         def decide(present: pl.LazyFrame) -> tuple[pl.DataFrame | None, RunRecord]:
             if taken := _runs(present.filter(run=run.id)):
                 return None, taken[0]
             if run.holdout:
                 _check_budget(dataset, present)
+            store_content()
             facts = msgspec.json.encode(run).decode()
             return _row("open", run.dataset, run.author, run=run.id, look=run.holdout, facts=facts), run
 

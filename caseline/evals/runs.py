@@ -20,7 +20,8 @@ from caseline.evals.ledger import Ledger, RunRecord
 from caseline.evals.trial import Trial
 from caseline.evals.trials import Trials
 from caseline.exports import request
-from caseline.splits.split import check_limit, split
+from caseline.splits import record
+from caseline.splits.split import Split, check_limit, split
 
 RUN_ID = r"[A-Za-z0-9][A-Za-z0-9_-]{7,63}"
 _GUARDED = pl.col("holdout") | pl.col("withheld")
@@ -34,6 +35,8 @@ class Plan:
     split: str
     index: pl.DataFrame
     settings: dict[str, Any] | None = None
+    made: Split | None = None
+    """The split, if it was made for this plan."""
 
     @classmethod
     def of(cls, snapshot: Snapshot, name: str | None, actor: Actor) -> Self:
@@ -48,7 +51,7 @@ class Plan:
             advice = f"Report on `{chosen.split.report_on}`." if chosen.split else str(Tally.of(chosen.index))
             raise ConflictError(f"`{snapshot.dataset.key}` has no ready case in `{name}`. {advice}")
         check_limit(snapshot, index.height)
-        return cls(snapshot, name, index.sort("id"), chosen.split.describe() if chosen.split else None)
+        return cls(snapshot, name, index.sort("id"), chosen.split.describe() if chosen.split else None, chosen.split)
 
     @property
     def holdout(self) -> bool:
@@ -59,27 +62,38 @@ class Plan:
         return {"version": self.snapshot.version, "split": self.split, "cases": self.index.height, "ids": ids}
 
     def record(self, actor: Actor, run_id: str, name: str | None, metrics: Sequence[str]) -> RunRecord:
-        """The record of a run that starts now, for the ledger. Its cases are stored."""
+        """The record of a run that starts now, for the ledger."""
         dataset, now = self.snapshot.dataset, datetime.now(UTC)
-        index = self.index.with_columns(part=pl.lit(self.split))
-        selections.save(dataset.folder / "selections", stamp := selections.stamp(self.snapshot.version, index), index)
         return RunRecord(
             id=run_id,
             dataset=dataset.key,
             version=self.snapshot.version,
             split=self.split,
             settings=self.settings,
-            cases=index.height,
+            cases=self.index.height,
             holdout=self.holdout,
             name=name,
             metrics=tuple(metrics),
             author=actor.name,
             opened=now,
             expires=now + dataset.project.settings.run_expiry,
-            selection=stamp,
+            selection=self._stamp,
             token=actor.token,
             born=self.snapshot.history.born,
         )
+
+    def store(self) -> None:
+        """Store which cases the run takes."""
+        record.hand_out(self.snapshot, self.made)
+        selections.save(self.snapshot.dataset.folder.selections, self._stamp, self._parts)
+
+    @property
+    def _parts(self) -> pl.DataFrame:
+        return self.index.with_columns(part=pl.lit(self.split))
+
+    @cached_property
+    def _stamp(self) -> str:
+        return selections.stamp(self.snapshot.version, self._parts)
 
 
 def open_run(
@@ -91,7 +105,7 @@ def open_run(
         raise SettingsError("A run's id has 8 to 64 letters, digits, - and _. Leave it out to get one.")
     dataset = plan.snapshot.dataset
     wanted = plan.record(actor, run_id or f"r{secrets.token_hex(6)}", name, metrics)
-    run = Ledger(dataset.project.store).open(dataset, wanted)
+    run = Ledger(dataset.project.store).open(dataset, wanted, plan.store)
     if (run.dataset, run.split, run.token, run.born) != (wanted.dataset, wanted.split, wanted.token, wanted.born):
         raise ConflictError(f"The run id `{run.id}` is taken. Choose another, or leave it out.")
     return run
@@ -155,7 +169,7 @@ class EvalRun:
             self.record = self._ledger.find(self.record.id)
 
     def _selection(self) -> pl.DataFrame:
-        return selections.load(self.dataset.folder / "selections", self.record.selection)
+        return selections.load(self.dataset.folder.selections, self.record.selection)
 
     def _index(self) -> pl.DataFrame:
         return self.snapshot.index.join(self._selection(), on="version", how="semi").sort("id")

@@ -28,7 +28,7 @@ _TURN = threading.Lock()
 
 class Trials(Log):
     def __init__(self, dataset: DatasetContext) -> None:
-        super().__init__(dataset.folder / "trials", _ROW)
+        super().__init__(dataset.folder.trials, _ROW, dataset.folder.prepare)
         self._limits = dataset.project.settings.limits
 
     def of(self, run_id: str) -> pl.LazyFrame:

@@ -1,62 +1,93 @@
-"""Replaces an export folder as one unit."""
+"""Replaces the export in one of the pipeline's folders, and leaves the user's files there alone."""
 
-import shutil
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from pathlib import Path
 
 from upath import UPath
 
 from caseline.errors import StorageError
-from caseline.exports.render import MANIFEST, File
+from caseline.exports import ownership
+from caseline.exports.ownership import Written
+from caseline.exports.render import MANIFEST, Export
+from caseline.report import Report
 from caseline.store import files
 from caseline.store.failures import storage_errors
 from caseline.store.files import Stamp
 
+_NEXT = "next.json"
+"""The manifest of the export that is being put in place, so that its files are known after a crash."""
 
-def publish(folder: UPath, contents: Iterable[File]) -> dict[str, Stamp]:
-    """Write every file aside, then swap. A failure before the swap leaves the earlier export whole."""
+
+def publish(folder: UPath, export: Export, recorded: Mapping[str, Stamp], report: Report) -> dict[str, Stamp]:
+    """Write every file aside, then swap. `recorded` is what the last build wrote, in case its manifest is lost."""
     draft = folder.with_name(f".{folder.name}.draft" if files.is_local(folder) else f".{uuid.uuid4().hex}.draft")
-    retired = folder.with_name(f".{folder.name}.old")
+    written = _written(folder)
+    for name, stamp in recorded.items():
+        written.setdefault(name, set()).add(stamp.sha256)
     files.remove(draft)
+    stamps, spared = {}, {}
     try:
-        stamps = {name: files.write(draft / name, data, sha256) for name, data, sha256 in contents}
-        if files.is_local(folder):
-            _swap(Path(draft.path), Path(folder.path), Path(retired.path))
-        else:
-            _swap_by_copying(draft, folder, retired)
+        for file in export.files():
+            if ownership.spare_runner(file, folder / file.name, written, export.stamp, report):
+                spared[file.name] = Stamp(file.sha256, len(file.data), None)
+            else:
+                if not file.is_runner:
+                    ownership.refuse_foreign(file, folder / file.name, written)
+                stamps[file.name] = files.write(draft / file.name, file.data, file.sha256)
+        _swap(folder, _own(folder, written), draft, stamps)
     finally:
         with suppress(StorageError), storage_errors():  # It must not hide the failure that came first.
             files.remove(draft)
-    return stamps
+    return spared | {name: Stamp(s.sha256, s.size, files.probe(folder / name)[1]) for name, s in stamps.items()}
 
 
-def _swap(draft: Path, folder: Path, retired: Path) -> None:
-    if folder.exists():
-        shutil.rmtree(retired, ignore_errors=True)
-        folder.rename(retired)
-    draft.rename(folder)
-    shutil.rmtree(retired, ignore_errors=True)
+def withdraw(folder: UPath) -> None:
+    """Delete what Caseline wrote into a format's folder."""
+    for name in reversed(_own(folder, _written(folder))):
+        (folder / name).unlink()
+    for leftover in (_retired(folder), folder.with_name(f".{folder.name}.draft")):
+        files.remove(leftover)
+    for emptied in (folder / "images", folder):
+        files.remove_if_empty(emptied)
 
 
-def _swap_by_copying(draft: UPath, folder: UPath, retired: UPath) -> None:
-    """A bucket cannot rename. At every moment, the folder or else its retired copy holds a whole export."""
-    if (folder / MANIFEST).exists():
-        _copy(folder, retired)
+def is_runner(name: str) -> bool:
+    return name.endswith((".py", ".yaml"))
+
+
+def _written(folder: UPath) -> Written:
+    return ownership.listed_in(folder / MANIFEST, _retired(folder) / MANIFEST, _retired(folder) / _NEXT)
+
+
+def _own(folder: UPath, written: Written) -> list[str]:
+    """The files in the folder that are Caseline's to replace, the manifest first."""
+    present = (name for name in written if (folder / name).exists())
+    own = (name for name in present if not (is_runner(name) and ownership.differs(folder / name, written[name])))
+    return sorted(own, key=lambda name: name != MANIFEST)
+
+
+def _swap(folder: UPath, old: list[str], draft: UPath, new: Iterable[str]) -> None:
+    """Files of two exports are never side by side, and the folder or else its retired copy holds a whole one."""
+    retired = _retired(folder)
+    if MANIFEST in old:
+        _clear(retired)
+        for name in reversed(old):
+            files.copy(folder / name, retired / name)
     try:
         with storage_errors():
-            _copy(draft, folder)
+            for name in old:
+                (folder / name).unlink(missing_ok=True)
+            files.copy(draft / MANIFEST, retired / _NEXT)
+            for name in new:
+                files.copy(draft / name, folder / name)
     except StorageError as error:
         raise StorageError(f"{error} Until then, the last export, if there was one, is whole in {retired}.") from None
     _clear(retired)
 
 
-def _copy(source: UPath, target: UPath) -> None:
-    _clear(target)
-    start = len(source.path) + 1
-    for path in sorted(files.below(source), key=lambda path: path.path[start:] == MANIFEST):
-        target.fs.cp_file(path.path, f"{target.path}/{path.path[start:]}")
+def _retired(folder: UPath) -> UPath:
+    return folder.with_name(f".{folder.name}.old")
 
 
 def _clear(folder: UPath) -> None:

@@ -8,18 +8,20 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import polars as pl
-from upath import UPath
 
 from caseline import cells, hashing, words
 from caseline.cases import selections
 from caseline.cases.snapshot import Snapshot
-from caseline.context import DatasetContext
 from caseline.errors import ConflictError
 from caseline.exports.formats import FORMATS
+from caseline.exports.formats.base import STAMP_KEY
 from caseline.settings.traces import PREVIEW_LENGTH
+from caseline.splits.split import Split
 from caseline.store import images
 
 MANIFEST = "manifest.json"
+STAMP = "stamp.json"
+"""The runners read the stamp from this file, so that one which a user has edited or copied stays true."""
 NONE_READY = "No case is ready to export"
 _FIELDS = ("input", "expected", "metadata", "failure_class", "source", "release", "prompt", "from_evidence")
 
@@ -28,14 +30,11 @@ class File(NamedTuple):
     name: str
     data: bytes
     sha256: str
+    is_runner: bool = False
 
     @classmethod
-    def of(cls, name: str, data: bytes) -> "File":
-        return cls(name, data, hashing.of_bytes(data))
-
-
-def exported(dataset: DatasetContext) -> UPath:
-    return dataset.folder / "exported"
+    def of(cls, name: str, data: bytes, *, is_runner: bool = False) -> "File":
+        return cls(name, data, hashing.of_bytes(data), is_runner)
 
 
 def _cut_inputs(cases: pl.DataFrame, keys: Iterable[str]) -> list[str]:
@@ -56,6 +55,10 @@ class Export:
     """Names these cases. The runners hand it to the tool, whose results hand it back."""
     warnings: list[str] = field(default_factory=list)
     left_out: int = 0
+    not_ready: int = 0
+    """How many cases of the chosen split were not offered to the format."""
+    made: Split | None = None
+    """The split, if it was made for this export."""
 
     @classmethod
     def of(cls, snapshot: Snapshot, name: str, index: pl.DataFrame, split: Mapping[str, Any] | None) -> "Export":
@@ -67,8 +70,8 @@ class Export:
         stamp = selections.stamp(snapshot.version, cases)
         export = cls(snapshot, name, cases, split, stamp, left_out=int(unsupported.sum()))
         if export.left_out:
-            lead = words.count(export.left_out, "case is", "cases are")
-            export.warnings.append(f"{lead} left out: {form.unsupported_reason}")
+            number = words.count(export.left_out, "case is", "cases are")
+            export.warnings.append(f"{number} left out: {form.unsupported_reason}")
         if export.cases.is_empty():
             raise ConflictError(" ".join([f"{NONE_READY}.", *export.warnings]))
         if (pending := export.cases["expected"].null_count()) and name != "risicare":
@@ -85,7 +88,7 @@ class Export:
 
     def remember(self) -> None:
         """Note which cases went out, so that results can be pinned to them."""
-        selections.save(exported(self.snapshot.dataset), self.stamp, self.cases, self.split)
+        selections.save(self.snapshot.dataset.folder.exported, self.stamp, self.cases, self.split)
 
     @property
     def counts(self) -> dict[str, int]:
@@ -115,17 +118,19 @@ class Export:
         shards = {rename(name): cases for name, cases in self.shards().items()}
         listed: dict[str, dict[str, Any]] = {}
 
-        def listing(name: str, data: bytes, **facts: int) -> File:
-            file = File.of(name, data)
-            listed[name] = {"sha256": file.sha256, **facts}
+        def listing(file: File, **facts: int) -> File:
+            listed[file.name] = {"sha256": file.sha256, **facts}
             return file
 
         for name, cases in shards.items():
-            yield listing(name, self.lines(cases), cases=cases.height)
-        for name, text in form.runners(list(shards), self.cases, self.snapshot.shape, self.stamp).items():
-            yield listing(rename(name), text.encode())
+            yield listing(File.of(name, self.lines(cases)), cases=cases.height)
+        runners = form.runners(list(shards), self.cases, self.snapshot.shape, rename(STAMP))
+        for name, text in runners.items():
+            yield listing(File.of(rename(name), text.encode(), is_runner=True))
+        if runners:
+            yield listing(File.of(rename(STAMP), f"{json.dumps({'metadata': {STAMP_KEY: self.stamp}})}\n".encode()))
         for name in self.images:
-            yield listing(name, images.get(self.snapshot.dataset.project.store, name))
+            yield listing(File.of(name, images.get(self.snapshot.dataset.project.store, name)))
         manifest = json.dumps(self._manifest(listed), indent=2, ensure_ascii=False)
         yield File.of(rename(MANIFEST), f"{manifest}\n".encode())
 

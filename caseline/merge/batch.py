@@ -1,7 +1,7 @@
 """Decides which sources' loads may be applied, and makes one batch of them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import msgspec
@@ -32,6 +32,7 @@ class Merge:
     """For each table source of the settings, its last good load."""
     missing: Sequence[bool]
     options: Options
+    _accepted: list[str] = field(default_factory=list)
 
     def decide(self) -> tuple[Batch, Report]:
         try:
@@ -45,11 +46,18 @@ class Merge:
         accepted = {name: load for name, load in accepted.items() if name not in self._vanished}
         while True:
             report = Report(list(refusals))
+            if self.offered and not (accepted or self.history.version or self.dataset.settings.trace_sources):
+                share = self.history.state.share  # A first upload that is refused must not make its share final.
+            self._accepted = list(accepted)
             try:
                 return self._batch(accepted, share, report), report
             except BlockedError as blocked:
                 del accepted[blocked.name]
-                refusals.append(f"{self._sources[blocked.name].location} was not loaded: {blocked}")
+                refusals.append(f"{self._sources[blocked.name].place} was not loaded: {blocked}")
+
+    def has_refused(self, position: int) -> bool:
+        """Whether the decision leaves out the source at this position of the settings."""
+        return list(self._sources)[position] not in self._accepted
 
     @cached_property
     def _sources(self) -> dict[str, TableSource]:
@@ -80,9 +88,7 @@ class Merge:
         single = self.offered and all(load and not load.has_output for load in self.offered)
         if share != self.history.state.share and single and not settings.trace_sources and not self._has_answers:
             raise ConflictError("With no output column nothing can be held out. Name an output, or drop `holdout`.")
-        # A first upload that is refused must not make its share final.
-        refused = self.offered and not (any(self.offered) or self.history.version or settings.trace_sources)
-        return self.history.state.share if refused else share
+        return share
 
     @cached_property
     def _has_answers(self) -> bool:
@@ -102,6 +108,7 @@ class Merge:
         if self.history.version and not _same_keys(shape, self.history.state.shape or shape):
             changes = pl.concat([changes, self._reshaped(shape, changes["id"])])
         changes = self._with_sides(changes, share, work)
+        self._check_limit(changes, list(changed))
 
         sources = {name: state for name, state in self._known.items() if name not in emptied}
         sources |= {name: self._state(name, load, work) for name, load in accepted.items()}
@@ -165,6 +172,25 @@ class Merge:
         if not self.options.allow_removal and name not in work.rekeyed:
             mishaps.check(name, load, work.unedited(name), work.rows.filter(owner=name))
 
+    def _check_limit(self, changes: pl.DataFrame, changed: list[str]) -> None:
+        """Refuse the load that takes the dataset past what can be split, the last one first."""
+        most = self.dataset.project.settings.limits.run_cases
+        if not changed or self.history.seq + changes.height <= most:
+            return
+        columns = ["id", "removed", "holdout", "answered", "twin"]
+        before = self.history.latest(columns).select(columns)
+        after = pl.concat([before, changes.select(columns)]).unique("id", keep="last")
+        ready = (
+            ~pl.col("removed").fill_null(False) & ~pl.col("holdout") & pl.col("answered") & pl.col("twin").is_not_null()
+        )
+        number = after.filter(ready).height
+        if number > max(most, before.filter(ready).height):
+            raise BlockedError(
+                changed[-1],
+                f"the dataset would have {number:,} ready cases, and a split or run takes at most {most:,}. "
+                "Raise `limits.run_cases` in caseline.yaml.",
+            )
+
     def _reshaped(self, shape: Shape, done: pl.Series) -> pl.DataFrame:
         """The cases that no source rewrites, under the new keys."""
         rest = self.history.latest(tuple(CASE)).filter(~pl.col("removed"), ~pl.col("id").is_in(done.implode()))
@@ -192,7 +218,14 @@ class Merge:
             first_id = None if load.has_output else work.rows.filter(owner=name)["id"][0]
             superseded = (*superseded, before.content)[-_MOST_SUPERSEDED:] if before else ()
         return SourceState(
-            source.name, source.location, load.identity, load.content, superseded, load.has_output, first_id
+            source.name,
+            source.place,
+            load.identity,
+            load.content,
+            superseded,
+            load.has_output,
+            first_id,
+            source.split or "",
         )
 
 

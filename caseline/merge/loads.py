@@ -34,7 +34,7 @@ def names(sources: Sequence[TableSource], known: Mapping[str, SourceState]) -> l
     found: dict[int, str] = {}
     tests: tuple[Callable[[TableSource, SourceState], bool], ...] = (
         lambda source, state: source.name is not None and source.name == state.label,
-        lambda source, state: source.location == state.location,
+        lambda source, state: source.place == state.location,
         lambda source, state: source.name is None or state.label is None,
     )
     for same in tests:

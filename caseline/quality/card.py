@@ -5,6 +5,7 @@ from typing import Any
 
 import jinja2
 import polars as pl
+from upath import UPath
 
 from caseline.cases.snapshot import Snapshot, Tally
 from caseline.quality.subject import Finding, Subject
@@ -13,6 +14,7 @@ from caseline.store.history import MAKES_VERSION
 
 EXAMPLES = 1000
 """How many examples of each finding the card lists, unless it is asked for all."""
+NAME = "card.html"
 _POINTS = 300
 _LABELS = 100
 
@@ -42,6 +44,10 @@ def render(subject: Subject, split: Mapping[str, Any], findings: Mapping[str, Fi
         pairs=list(pairs.values()),
     )
     return page.encode()
+
+
+def is_card(path: UPath) -> bool:
+    return path.is_file() and b"dataset card</title>" in path.read_bytes()
 
 
 def _growth(snapshot: Snapshot) -> list[tuple[int, int]]:

@@ -14,6 +14,7 @@ CHECKS: dict[str, tuple[Callable[[Subject], Finding], str]] = {
         "Val, test and holdout cases with a near-duplicate on their tuning side.",
     ),
     "conflicting_labels": (content.conflicting_labels, "Groups of twins with different answers."),
+    "unknown_labels": (content.unknown_labels, "Cases whose answer or failure class is not among the declared ones."),
     "duplicates": (content.duplicates, "Cases that repeat another's input."),
     "label_balance": (content.label_balance, "Labels that are missing from a set, or skewed in one."),
     "test_size": (content.test_size, "The test set's size, and the margin of error that it allows."),

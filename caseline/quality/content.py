@@ -7,6 +7,7 @@ import polars as pl
 
 from caseline import cells, words
 from caseline.quality.subject import SHOWABLE, Finding, Subject
+from caseline.rows import labels
 from caseline.settings.split import SETS
 
 _LEAST_TEST = 100
@@ -21,6 +22,31 @@ def conflicting_labels(subject: Subject) -> Finding:
         return Finding(True, 0, "No twins have different answers.")
     lead = words.count(number, "group of twins has", "groups of twins have")
     return _groups(subject, conflicts, number, f"{lead} different answers, so no model can pass them all.")
+
+
+def unknown_labels(subject: Subject) -> Finding:
+    """An answer or a class was checked when it was given, but the settings may have changed since."""
+    snapshot = subject.snapshot
+    declared, classes = snapshot.settings.labels, snapshot.dataset.project.settings.failure_classes
+    cases = snapshot.fetch(subject.cases, ["failure_class"])
+    answer = pl.lit(cells.unpack(cases["expected"], [snapshot.shape.output])[snapshot.shape.output])
+    bad_answer = answer.is_not_null() & labels.accept(answer, declared).is_null() if declared else pl.lit(False)
+    bad_class = ~pl.col("failure_class").is_in(list(classes))
+    value = pl.when(bad_answer).then(cells.decode(answer)).when(bad_class).then("failure_class")
+    field = pl.when(bad_answer).then(pl.lit("answer")).otherwise(pl.lit("failure class"))
+    unknown = cases.with_columns(field=field, value=value).drop_nulls("value").sort("id")
+    if unknown.is_empty():
+        return Finding(True, 0, "No case has an answer or a failure class that the settings do not allow.")
+    shown = unknown.filter(SHOWABLE).select(pl.col("id").alias("case"), "field", pl.col("value").str.head(120))
+    listed = shown[: subject.most]
+    message = (
+        f"{words.count(unknown.height, 'case has', 'cases have')} an answer that is not under `labels`, or a class "
+        "that is not under `failure_classes`. Edit the case, or declare the value again."
+    )
+    hidden = unknown.height - shown.height
+    return Finding(
+        False, unknown.height, message, listed.to_dicts(), left_out=shown.height - listed.height, hidden=hidden
+    )
 
 
 def duplicates(subject: Subject) -> Finding:

@@ -15,7 +15,7 @@ from caseline.rows.to_cases import Typer
 from caseline.settings.sources import Column, LibrarySource, TableSource, UploadSource
 from caseline.sources.pictures import Pictures
 from caseline.splits import counts
-from caseline.store import files
+from caseline.store import files, images
 from caseline.store.root import Store
 
 
@@ -42,7 +42,7 @@ class Reading:
         for notice in table.notices:
             (report.warnings if notice == table.empty_rows_notice else report.notices).append(notice)
         report.warnings += table.warnings
-        pictures = Pictures(self._folder(name), self.store, project.limits.cell_size, self.images)
+        pictures = Pictures(self._folder(name), self._put_image, project.limits.cell_size, self.images)
         typer = Typer(self.source, self.dataset.settings, project, pictures.keep, report)
         if self.columns is None:
             self.columns = typer.choose(table)
@@ -75,6 +75,10 @@ class Reading:
             origin = "Uploaded" if isinstance(self.source, UploadSource) else "Imported"
             parts += [origin, f"{weights[2] * 5}% → ~{counts.for_sets(rows, weights)[2]:,} for eval"]
         return " · ".join(parts)
+
+    def _put_image(self, reference: str, data: bytes) -> None:
+        if self.store:
+            images.put(self.store, reference, data)
 
     def _folder(self, name: str) -> UPath | None:
         if isinstance(self.source, LibrarySource):

@@ -142,7 +142,10 @@ class Typer:
 def _identify(columns: pl.DataFrame, keys: list[str], plain: bool) -> pl.DataFrame:
     """Inputs with their hashes. `columns` has each key's cells and then, if they are all plain, each key's text."""
     cell = {key: pl.nth(n) for n, key in enumerate(keys)}
-    text = {key: pl.nth(len(keys) + n) if plain else fingerprints.input_text(cell[key]) for n, key in enumerate(keys)}
+    if plain:
+        text = {key: fingerprints.in_key_order(pl.nth(len(keys) + n)) for n, key in enumerate(keys)}
+    else:
+        text = {key: fingerprints.input_text(cell[key]) for key in keys}
     frame = columns.with_columns(input=cells.pack(cell))
     frame = frame.with_columns(hash=fingerprints.sha256(pl.col("input")), twin=fingerprints.twin(text))
     of_text = pl.col("hash") if plain else fingerprints.sha256(fingerprints.as_text(cell))

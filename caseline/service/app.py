@@ -61,7 +61,7 @@ def build(root: Path) -> FastAPI:
 
 
 def serve(project: ProjectContext, host: str, port: int, on_ready: Callable[[str], None]) -> None:
-    _ = project.store
+    project.store.create()
     app = build(project.root)
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)

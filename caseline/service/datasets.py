@@ -75,6 +75,6 @@ def export_cases(
     if not export.images:
         return Response(export.lines(export.cases), headers=headers, media_type="application/x-ndjson")
     with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
-        for file, data, _ in export.files():
-            archive.writestr(zipfile.ZipInfo(file), data)
+        for file in export.files():
+            archive.writestr(zipfile.ZipInfo(file.name), file.data)
     return Response(buffer.getvalue(), headers=headers, media_type="application/zip")

@@ -16,6 +16,7 @@ CheckName = Literal[
     "twin_leakage",
     "near_duplicate_leakage",
     "conflicting_labels",
+    "unknown_labels",
     "duplicates",
     "label_balance",
     "test_size",

@@ -1,8 +1,6 @@
 """Changes a dataset's file, keeping its comments and layout."""
 
 import io
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -15,20 +13,31 @@ from caseline.settings.dataset import DatasetSettings
 from caseline.store import files
 
 
-@contextmanager
-def editing(path: Path) -> Iterator[Any]:
-    """Yield the file's data. It is written back if it is still valid and has changed."""
-    yaml = YAML()
-    yaml.preserve_quotes, yaml.width = True, 1000
-    yaml.indent(mapping=2, sequence=4, offset=2)
-    before = b""
-    if path.exists():
-        settings_files.read(path, DatasetSettings, f"datasets/{path.name}")
-        before = path.read_bytes()
-    data = yaml.load(before) or CommentedMap()
-    yield data
-    buffer = io.BytesIO()
-    yaml.dump(data, buffer)
-    settings_files.parse(buffer.getvalue(), DatasetSettings, f"datasets/{path.name}")
-    if buffer.getvalue() != before:
-        files.write(UPath(path), buffer.getvalue())
+class DatasetFile:
+    """A dataset's file, opened for a change. Change `data`, then `save`."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._yaml = YAML()
+        self._yaml.preserve_quotes, self._yaml.width = True, 1000
+        self._yaml.indent(mapping=2, sequence=4, offset=2)
+        self._before = path.read_bytes() if path.exists() else b""
+        self._parse(self._before)
+        self.data: Any = self._yaml.load(self._before) or CommentedMap()
+
+    def settings(self) -> DatasetSettings:
+        """The settings as they would be saved. Raises if they are not valid."""
+        return self._parse(self._content())
+
+    def save(self) -> None:
+        self._parse(content := self._content())
+        if content != self._before:
+            files.write(UPath(self.path), content)
+
+    def _content(self) -> bytes:
+        buffer = io.BytesIO()
+        self._yaml.dump(self.data, buffer)
+        return buffer.getvalue()
+
+    def _parse(self, content: bytes) -> DatasetSettings:
+        return settings_files.parse(content, DatasetSettings, f"datasets/{self.path.name}")

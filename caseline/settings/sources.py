@@ -47,6 +47,12 @@ class TableSource(ReadOptions):
         """Where the rows come from, in words that are safe to log."""
         raise NotImplementedError
 
+    @property
+    def place(self) -> str:
+        """The location with the sheet or list, which tells two sources in one file apart."""
+        part = self.sheet or self.records
+        return f"{self.location} ({part})" if part else self.location
+
 
 class UploadSource(TableSource):
     upload: str

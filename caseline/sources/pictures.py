@@ -1,20 +1,21 @@
 """Finds the images that an upload's cells name, and keeps them in the store."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from upath import UPath
 
 from caseline.errors import UnreadableFileError
 from caseline.store import files, images
-from caseline.store.root import Store
 
 
 @dataclass
 class Pictures:
     folder: UPath | None
     """The folder that paths start from and must stay in. None if the cells cannot be paths."""
-    store: Store | None
+    put: Callable[[str, bytes], None]
+    """Takes each image's reference and content."""
     most_bytes: int
     seen: dict[str, str | None] = field(default_factory=dict)
     """The token of each file that was looked for, so that a change to it can be noticed."""
@@ -23,8 +24,10 @@ class Pictures:
         cell = cell.strip()
         if re.match(images.URL, cell):
             return cell
-        inline = cell.lower().startswith("data:")
-        return images.put(self.store, images.from_data_uri(cell) if inline else self._read(cell), self.most_bytes)
+        data = images.from_data_uri(cell) if cell.lower().startswith("data:") else self._read(cell)
+        reference = images.reference_to(data, self.most_bytes)
+        self.put(reference, data)
+        return reference
 
     def _read(self, cell: str) -> bytes:
         if self.folder is None:

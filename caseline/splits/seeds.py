@@ -19,17 +19,25 @@ def request(dataset: DatasetContext, settings: SplitSettings) -> str:
 
 
 def choose(snapshot: Snapshot) -> int:
-    """The given seed, or the one stored for this request, which is derived from the cases the first time."""
+    """The given seed, or the one stored for this request, or else one derived from the cases."""
     dataset, settings = snapshot.dataset, snapshot.settings.split
     if settings.seed is not None:
         return settings.seed
     wanted = request(dataset, settings)
-    path = dataset.folder / "seeds" / wanted
+    path = dataset.folder.seeds / wanted
     if path.exists():
         return int(path.read_bytes())
     cases = fingerprints.of_rows(snapshot.index.filter(USABLE).select("id", "digest").sort("id"))
-    derived = int(hashing.of_values(wanted, cases)[:8], 16)
-    return int(files.create_once(path, str(derived).encode()))
+    return int(hashing.of_values(wanted, cases)[:8], 16)
+
+
+def keep(snapshot: Snapshot, seed: int) -> bool:
+    """Store a derived seed. Returns False if another process has stored another meanwhile."""
+    dataset, settings = snapshot.dataset, snapshot.settings.split
+    if settings.seed is not None:
+        return True
+    path = dataset.folder.seeds / request(dataset, settings)
+    return int(files.create_once(path, str(seed).encode())) == seed
 
 
 def _is_file(path: Path) -> bool:

@@ -1,4 +1,4 @@
-"""Splits the ready dev cases of one version."""
+"""Splits the ready dev cases of one version. It stores nothing: `splits.record` does."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -12,7 +12,8 @@ from caseline.errors import ConflictError
 from caseline.settings.split import SETS, SplitSettings
 from caseline.splits import counts, grouping, seeds
 from caseline.splits.assign import SET, assign
-from caseline.splits.stable import assign_stably
+from caseline.splits.stable import Assignments
+from caseline.store import files
 
 
 class TooFewCasesError(ConflictError):
@@ -28,6 +29,8 @@ class Split:
     settings: SplitSettings
     fractions: tuple[float, ...]
     notices: list[str] = field(default_factory=list)
+    drawn: pl.DataFrame | None = None
+    """In a stable split, the `id`, `twin` and `set` of the cases that are not pinned."""
 
     def ids(self, name: str) -> pl.Series:
         return self.sets.filter(set=name)["id"]
@@ -38,7 +41,9 @@ class Split:
 
     @property
     def select_on(self) -> str:
-        return "val" if self.sizes["val"] else "train"
+        return next(
+            (name for name in ("val", "train") if self.sizes[name]), "test" if self.mode == "single" else "train"
+        )
 
     @property
     def report_on(self) -> str:
@@ -62,24 +67,27 @@ class Split:
 
 
 def split(snapshot: Snapshot) -> Split:
-    settings = snapshot.settings.split
+    settings, seed = snapshot.settings.split, seeds.choose(snapshot)
+    weights = counts.weights(snapshot.settings)
+    fractions = (1, 0, 0) if snapshot.mode == "single" else tuple(weight / 20 for weight in weights or (14, 3, 3))
+    if snapshot.tag and snapshot.tag.sets:
+        frozen = snapshot.dataset.folder.tagged_sets / snapshot.tag.sets
+        return Split(files.read_frame(frozen), snapshot.mode, seed, settings, fractions, files.read_facts(frozen))
     cases = snapshot.index.filter(USABLE)
     _check_size(snapshot, cases.height)
-    seed = seeds.choose(snapshot)
-    weights = counts.weights(snapshot.settings)
-    if snapshot.mode == "single":
-        return Split(cases.select("id", set=pl.lit("train", SET)), "single", seed, settings, (1, 0, 0))
-    targets = counts.for_sets(cases.height, weights)
     pinned = pl.col("owner").replace_strict(snapshot.pins, default=None, return_dtype=pl.String).cast(SET)
+    if snapshot.mode == "single":
+        return Split(cases.select("id", set=pinned.fill_null("train")), "single", seed, settings, fractions)
+    targets = counts.for_sets(cases.height, weights)
     notices: list[str] = []
     stratum = grouping.column(snapshot, cases, settings.stratify, "stratify") if settings.stratify else pl.lit(0)
     group = grouping.groups(snapshot, cases, max(targets), notices)
-    cases = cases.select("id", "twin", group=group, stratum=stratum, set=pinned)
-    placed = assign_stably(snapshot.dataset, cases, targets, seed) if settings.stable else assign(cases, targets, seed)
-    fractions = tuple(weight / 20 for weight in weights or (14, 3, 3))
-    if not cases["set"].count():
+    cases = cases.select("id", "twin", group=group, stratum=stratum, set=pinned, pinned=pinned.is_not_null())
+    placed = assign(Assignments(snapshot, seed).fill(cases) if settings.stable else cases, targets, seed)
+    if not cases["pinned"].any():
         notices += _shortfalls(placed, targets, settings)
-    return Split(placed.select("id", "set"), "pairs", seed, settings, fractions, notices)
+    drawn = placed.filter(~pl.col("pinned")).select("id", "twin", "set") if settings.stable else None
+    return Split(placed.select("id", "set"), "pairs", seed, settings, fractions, notices, drawn)
 
 
 def _shortfalls(placed: pl.DataFrame, targets: list[int], settings: SplitSettings) -> Iterator[str]:

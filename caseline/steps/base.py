@@ -73,7 +73,7 @@ class Step(ABC):
     @property
     def folder(self) -> UPath:
         """What the names of the step's files are relative to."""
-        return self.dataset.folder
+        return self.dataset.folder.path
 
     @cached_property
     def outcome(self) -> Outcome | None:
@@ -96,9 +96,11 @@ class Step(ABC):
 
     def flaw(self, outcome: Outcome, options: Options) -> str | None:
         """Why an output is no good although its inputs and settings are the same."""
-        intact = self.dataset.project.fingerprints.matches
-        whole = all(intact(self.folder / name, stamp) for name, stamp in outcome.stamps.items())
+        whole = all(self.is_intact(name, stamp) for name, stamp in outcome.stamps.items())
         return None if whole else "its files are missing or changed"
+
+    def is_intact(self, name: str, stamp: Stamp) -> bool:
+        return self.dataset.project.fingerprints.matches(self.folder / name, stamp)
 
     def reason(self, options: Options) -> str | None:
         """Why the step is out of date, or None."""
@@ -115,6 +117,7 @@ class Step(ABC):
         with FileLock(self.dataset.project.scratch / "locks" / f"{self.label}.lock"):
             if not self.can_start or not self.reason(options):
                 return None
+            self.dataset.folder.prepare()
             outcome = self.build(options)
             outcome.inputs = outcome.inputs or self.inputs(options)
             outcome.code, outcome.time = self.code, time.time()
@@ -124,4 +127,4 @@ class Step(ABC):
 
     @property
     def _record(self) -> UPath:
-        return self.dataset.folder / "steps" / f"{self.name}.json"
+        return self.dataset.folder.steps / f"{self.name}.json"

@@ -3,19 +3,16 @@
 from functools import partial
 from typing import Any
 
-import polars as pl
-
 from caseline import hashing, words
 from caseline.access import PIPELINE
 from caseline.cases.snapshot import Snapshot
 from caseline.curation.editor import Editor
 from caseline.merge.batch import Merge
-from caseline.merge.loads import Load
 from caseline.report import Report
 from caseline.steps import figures
 from caseline.steps.base import WHOLE, Outcome, Step
 from caseline.steps.options import Options
-from caseline.steps.typed_cases import GoodLoad, typed
+from caseline.steps.typed_cases import typed
 from caseline.store.history import Batch, History
 from caseline.traces.adding import from_inbox
 from caseline.traces.inbox import Inbox
@@ -27,12 +24,13 @@ class Cases(Step):
 
     def settings(self) -> Any:
         settings = self.dataset.settings
-        return [settings.holdout, [(source.name, source.location) for source in settings.tables]]
+        sources = [(source.name, source.place, source.split) for source in settings.tables]
+        return [settings.holdout, sources, self.dataset.project.settings.limits.run_cases]
 
     @property
     def can_start(self) -> bool:
         """Typed rows of other sources than the settings have now would be merged under the wrong names."""
-        located = [source.location for source in self.dataset.settings.tables]
+        located = [source.place for source in self.dataset.settings.tables]
         return not located or [source.location for source in typed(self.parents[0].outcome)] == located
 
     def flaw(self, outcome: Outcome, options: Options) -> str | None:
@@ -45,7 +43,7 @@ class Cases(Step):
 
     def build(self, options: Options) -> Outcome:
         sources = typed(self.upstream) if self.dataset.settings.tables else []
-        offered = [self._load(source.good) if source.good else None for source in sources]
+        offered = [source.load(self._read) for source in sources]
 
         def decide(history: History) -> tuple[Batch, tuple[Batch, Report, int]]:
             merge = Merge(self.dataset, history, offered, [source.missing for source in sources], options)
@@ -73,7 +71,11 @@ class Cases(Step):
         if not version and not report.errors and not sources:
             report.notices.append("Waiting for cases. A split needs at least 2 that are ready.")
         return Outcome(
-            versions={WHOLE: hashing.of_values(history.born, version, snapshot.state.shape, batch.state.share, firsts)},
+            versions={
+                WHOLE: hashing.of_values(
+                    history.born, version, snapshot.state.shape, batch.state.share, firsts, snapshot.pins
+                )
+            },
             summary=f"{words.count(present, 'case')}, version {version:,}" + (f" ({changes})" if changes else ""),
             figures={WHOLE: {"dagster/row_count": present, "version": version, **made, **shown}},
             pinned=version,
@@ -84,10 +86,7 @@ class Cases(Step):
 
     def _inbox_head(self) -> int:
         """The inbox is asked, not `trace_cases`, which may have failed after it stored some slices."""
-        return Inbox(self.folder).head(self.dataset.project.fingerprints)
+        return Inbox(self.dataset.folder).head(self.dataset.project.fingerprints)
 
-    def _load(self, good: GoodLoad) -> Load:
-        return Load(good.shape, good.identity, good.has_output, good.content, partial(self._rows, good.file))
-
-    def _rows(self, file: str) -> pl.DataFrame:
-        return pl.read_parquet((self.folder / file).read_bytes())
+    def _read(self, name: str) -> bytes:
+        return (self.folder / name).read_bytes()

@@ -49,7 +49,10 @@ class Checks(Step):
 
     def settings(self) -> Any:
         settings = self.dataset.settings
-        return [settings.severities, settings.similarity, settings.test_sets, settings.labels]
+        classes = self.dataset.project.settings.failure_classes
+        checked = [settings.severities, settings.similarity, settings.test_sets, settings.labels, classes]
+        on_card = [self.dataset.name, settings.description, settings.tags]
+        return checked if self.severity == "block" else [*checked, *on_card]
 
     def inputs(self, options: Options) -> dict[str, str]:
         versions = {

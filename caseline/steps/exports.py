@@ -8,7 +8,7 @@ from upath import UPath
 from caseline import hashing
 from caseline.cases.snapshot import Snapshot
 from caseline.context import DatasetContext
-from caseline.exports.publish import publish
+from caseline.exports.publish import is_runner, publish
 from caseline.exports.render import Export
 from caseline.exports.request import in_sets
 from caseline.report import Report
@@ -17,11 +17,13 @@ from caseline.steps import figures
 from caseline.steps.base import WHOLE, Figures, Outcome, Step
 from caseline.steps.options import Options
 from caseline.steps.splits import read_sets
+from caseline.store.files import Stamp
 
 
 class Exports(Step):
     stage = "split"
     partitions = SETS
+    logic = 2
 
     def __init__(self, dataset: DatasetContext, parents: Sequence[Step], form: str) -> None:
         super().__init__(dataset, parents)
@@ -39,16 +41,17 @@ class Exports(Step):
     def folder(self) -> UPath:
         return self.dataset.project.exports / self.dataset.key / self.format
 
-    def flaw(self, outcome: Outcome, options: Options) -> str | None:
-        strays = (path.name not in outcome.stamps for path in self.folder.glob("*.jsonl"))
-        return super().flaw(outcome, options) or ("it holds a file that is not listed" if any(strays) else None)
+    def is_intact(self, name: str, stamp: Stamp) -> bool:
+        """A runner is there to be edited."""
+        return (self.folder / name).exists() if is_runner(name) else super().is_intact(name, stamp)
 
     def build(self, options: Options) -> Outcome:
         snapshot = Snapshot(self.dataset, self.upstream.pinned)
         index = in_sets(snapshot, read_sets(self.parents[0]))
         export = Export.of(snapshot, self.format, index, self.upstream.detail)
         export.remember()
-        stamps = publish(self.folder, export.files())
+        report = Report(warnings=export.warnings)
+        stamps = publish(self.folder, export, self.outcome.stamps if self.outcome else {}, report)
         where = self.dataset.project.show(self.folder)
         versions: dict[str, str] = {}
         shown: dict[str, Figures] = {
@@ -74,5 +77,5 @@ class Exports(Step):
             figures=shown,
             pinned=snapshot.version,
             stamps=stamps,
-            report=Report(warnings=export.warnings),
+            report=report,
         )

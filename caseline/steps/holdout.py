@@ -14,6 +14,7 @@ class Holdout(Step):
     name = "holdout"
     stage = "hold_out"
     partitions = ("dev", "holdout")
+    logic = 2
 
     def settings(self) -> Any:
         return bool(self.dataset.settings.trace_sources)
@@ -21,7 +22,7 @@ class Holdout(Step):
     def build(self, options: Options) -> Outcome:
         snapshot = Snapshot(self.dataset, self.upstream.pinned)
         sides = {name: snapshot.index.filter(holdout=name == "holdout") for name in self.partitions}
-        common = [snapshot.history.born, snapshot.shape, snapshot.mode]
+        common = [snapshot.history.born, snapshot.shape, snapshot.mode, snapshot.pins]
         versions = {
             name: hashing.of_values(common, figures.content_hash(index.sort("id"), "ready", "withheld"))
             for name, index in sides.items()

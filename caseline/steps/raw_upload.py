@@ -35,11 +35,11 @@ class RawUpload(Step):
         return [source.location for source in self.dataset.settings.tables]
 
     def inputs(self, options: Options) -> dict[str, str]:
-        return {"sources": hashing.of_values(self._fetch_all(options, None))}
+        return {"sources": hashing.of_values(self.fetch_all(options, None))}
 
     def build(self, options: Options) -> Outcome:
         stamps: dict[str, Stamp] = {}
-        found = self._fetch_all(options, stamps)
+        found = self.fetch_all(options, stamps)
         version = hashing.of_values(found)
         size = sum(stamp.size for stamp in stamps.values())
         listed = [{"file": name, "sha256": sha} for source in found for name, sha in source.files.items()]
@@ -52,7 +52,7 @@ class RawUpload(Step):
             detail=msgspec.to_builtins(found),
         )
 
-    def _fetch_all(self, options: Options, stamps: dict[str, Stamp] | None) -> list[Fetched]:
+    def fetch_all(self, options: Options, stamps: dict[str, Stamp] | None) -> list[Fetched]:
         return [self._fetch(source, options, stamps) for source in self.dataset.settings.tables]
 
     def _fetch(self, source: TableSource, options: Options, stamps: dict[str, Stamp] | None) -> Fetched:
@@ -67,7 +67,7 @@ class RawUpload(Step):
             if not last or not self.outcome:
                 return Fetched(source.location)
             if stamps is not None:
-                stamps |= {name: self.outcome.stamps[name] for name in map(kept_as, last.files.values())}
+                stamps |= {name: self.outcome.stamps[name] for name in map(self._name, last.files.values())}
             return last
 
     def _take(self, offer: Offer, stamps: dict[str, Stamp] | None) -> str:
@@ -75,17 +75,16 @@ class RawUpload(Step):
         if offer.token and (sha256 := fingerprints.recall(offer.name, offer.token)):
             if stamps is None:
                 return sha256
-            stamp = self.outcome.stamps.get(kept_as(sha256)) if self.outcome else None
-            if stamp and fingerprints.matches(self.folder / kept_as(sha256), stamp):
-                stamps[kept_as(sha256)] = stamp
+            stamp = self.outcome.stamps.get(self._name(sha256)) if self.outcome else None
+            if stamp and fingerprints.matches(self.folder / self._name(sha256), stamp):
+                stamps[self._name(sha256)] = stamp
                 return sha256
         data = offer.read()
         sha256 = hashing.of_bytes(data)
         fingerprints.remember(offer.name, offer.token, sha256)
         if stamps is not None:
-            stamps[kept_as(sha256)] = files.write(self.folder / kept_as(sha256), data, sha256)
+            stamps[self._name(sha256)] = files.write(self.folder / self._name(sha256), data, sha256)
         return sha256
 
-
-def kept_as(sha256: str) -> str:
-    return f"uploads/{sha256}"
+    def _name(self, sha256: str) -> str:
+        return self.dataset.folder.name_of(self.dataset.folder.uploads / sha256)

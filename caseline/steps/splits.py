@@ -11,8 +11,8 @@ from caseline.exports.request import in_sets
 from caseline.quality.checks import count_moved
 from caseline.report import Report
 from caseline.settings.split import SETS
-from caseline.splits import counts, seeds
-from caseline.splits.split import TooFewCasesError, split
+from caseline.splits import counts, record, seeds
+from caseline.splits.split import TooFewCasesError
 from caseline.steps import figures
 from caseline.steps.base import WHOLE, Figures, Outcome, Step
 from caseline.steps.options import Options
@@ -26,13 +26,12 @@ class Splits(Step):
 
     def settings(self) -> Any:
         settings = self.dataset.settings
-        pins = [(place, source.split) for place, source in enumerate(settings.tables) if source.split]
         options = settings.split.model_dump(mode="json", exclude_defaults=True, exclude=set(SETS))
         return [
             options,
             counts.weights(settings),
-            pins,
             "near_duplicates" in settings.split.group_by and settings.similarity,
+            self.dataset.project.settings.limits.run_cases,
         ]
 
     def inputs(self, options: Options) -> dict[str, str]:
@@ -43,7 +42,7 @@ class Splits(Step):
     def build(self, options: Options) -> Outcome:
         snapshot = Snapshot(self.dataset, self.upstream.pinned)
         try:
-            result = split(snapshot)
+            result = record.build(snapshot)
         except TooFewCasesError as error:
             if self.dataset.settings.tables and not self.dataset.settings.trace_sources:
                 raise
@@ -57,9 +56,9 @@ class Splits(Step):
         whole = hashing.of_values(versions, result.describe(), snapshot.shape, snapshot.history.born)
         buffer = io.BytesIO()
         result.sets.write_parquet(buffer, compression="lz4")
-        name = f"splits/{whole}.parquet"
+        name = self.dataset.folder.name_of(self.dataset.folder.splits / f"{whole}.parquet")
         files.sweep(
-            self.folder / "splits",
+            self.dataset.folder.splits,
             keep=[self.folder / old for old in (self.outcome.stamps if self.outcome else ())],
             older_than=3600,
         )

@@ -48,7 +48,7 @@ class TraceCases(Step):
             report.include(ingestion.report(), f"{name}: ")
         if report.errors:
             raise CaselineError("\n".join(report.errors))
-        inbox = Inbox(self.folder)
+        inbox = Inbox(self.dataset.folder)
         figures = {"dagster/row_count": len(inbox.ids()), **{name: counts[name] for name in ingest.COUNTS}}
         return Outcome(
             versions={WHOLE: hashing.of_values(inbox.head(self.dataset.project.fingerprints))},

@@ -1,6 +1,7 @@
 """Reads and validates each source's files. A source in error keeps its last good load."""
 
 import io
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import msgspec
@@ -10,15 +11,17 @@ from caseline import hashing, words
 from caseline.cases import fingerprints
 from caseline.cases.shape import Identity, Shape
 from caseline.errors import UnreadableFileError
+from caseline.merge.loads import Load
 from caseline.report import Report
 from caseline.rows.reading import Reading
 from caseline.settings.sources import Column, TableSource
 from caseline.sources import pictures
 from caseline.steps.base import WHOLE, Outcome, Step
 from caseline.steps.options import Options
-from caseline.steps.raw_upload import Fetched, fetched, kept_as
+from caseline.steps.raw_upload import Fetched, fetched
 from caseline.store import files
 from caseline.store.files import Stamp
+from caseline.store.root import Store
 
 
 class GoodLoad(msgspec.Struct, frozen=True):
@@ -46,6 +49,16 @@ class Typed(msgspec.Struct, frozen=True):
     missing: bool = False
     images: dict[str, str | None] = {}
 
+    def load(self, read: Callable[[str], bytes]) -> Load | None:
+        """The last good rows, for the merge. `read` gives the content of the step's files."""
+        if (good := self.good) is None:
+            return None
+        return Load(good.shape, good.identity, good.has_output, good.content, lambda: pl.read_parquet(read(good.file)))
+
+
+rehearsed: dict[str, tuple[Typed, bytes]] = {}
+"""What a rehearsal in this process has typed, by its key, so that the step need not type it again."""
+
 
 def typed(outcome: Outcome | None) -> list[Typed]:
     return msgspec.convert(outcome.detail, list[Typed]) if outcome else []
@@ -54,6 +67,7 @@ def typed(outcome: Outcome | None) -> list[Typed]:
 class TypedCases(Step):
     name = "typed_cases"
     stage = "load"
+    logic = 2
 
     def settings(self) -> Any:
         return [self._settings_of(source) for source in self.dataset.settings.tables]
@@ -69,14 +83,13 @@ class TypedCases(Step):
         return "an image changed" if changed else super().flaw(outcome, options)
 
     def build(self, options: Options) -> Outcome:
-        pairs = enumerate(zip(self.dataset.settings.tables, fetched(self.upstream), strict=True))
-        found = [self._type(source, raw, self._last(place, source)) for place, (source, raw) in pairs]
+        found = self.type_all(fetched(self.upstream))
         report = Report()
         for source in found:
             report.include(source.report)
         loads = [source.good for source in found if source.good]
         stamps = {load.file: load.stamp for load in loads}
-        files.sweep(self.folder / "typed", keep=[self.folder / name for name in stamps], older_than=3600)
+        files.sweep(self.dataset.folder.typed, keep=[self.folder / name for name in stamps], older_than=3600)
         rows = sum(load.rows for load in loads)
         summary = loads[0].summary if len(loads) == 1 else words.count(rows, "row")
         figures = {
@@ -94,19 +107,33 @@ class TypedCases(Step):
             report=report,
         )
 
+    def type_all(self, uploads: Sequence[Fetched]) -> list[Typed]:
+        pairs = enumerate(zip(self.dataset.settings.tables, uploads, strict=True))
+        return [self._type(source, raw, self._last(position, source)) for position, (source, raw) in pairs]
+
+    @property
+    def image_store(self) -> Store | None:
+        return self.dataset.project.store
+
+    def read_upload(self, source: TableSource, name: str, sha256: str) -> bytes:
+        return (self.dataset.folder.uploads / sha256).read_bytes()
+
+    def write(self, name: str, data: bytes, sha256: str) -> Stamp:
+        return files.write(self.folder / name, data, sha256)
+
     def _settings_of(self, source: TableSource) -> Any:
         dataset, project = self.dataset.settings, self.dataset.project.settings
         classed = any(column.role == "failure_class" for column in source.columns.values())
         return [
             source.model_dump(mode="json", exclude_defaults=True, exclude={"name", "split", "upload"}),
             [dataset.labels, dataset.purpose, dataset.split.weights if dataset.purpose == "test" else None],
-            project.limits.model_dump(mode="json", exclude_defaults=True, exclude={"run_cases"}),
+            project.limits.model_dump(mode="json", exclude_defaults=True, exclude={"run_cases", "request_size"}),
             project.failure_classes if classed else (),
         ]
 
-    def _last(self, place: int, source: TableSource) -> Typed | None:
-        alike = [last for last in typed(self.outcome) if last.location == source.location]
-        earlier = sum(other.location == source.location for other in self.dataset.settings.tables[:place])
+    def _last(self, position: int, source: TableSource) -> Typed | None:
+        alike = [last for last in typed(self.outcome) if last.location == source.place]
+        earlier = sum(other.place == source.place for other in self.dataset.settings.tables[:position])
         return alike[earlier] if earlier < len(alike) else None
 
     def _type(self, source: TableSource, raw: Fetched, last: Typed | None) -> Typed:
@@ -121,18 +148,22 @@ class TypedCases(Step):
         elif last and last.key == key and not self._images_changed(last):
             return last
         if not raw.files:
-            return Typed(source.location, key, Report([raw.error] if raw.error else []), kept, raw.missing)
-        reading = Reading(self.dataset, source, self.dataset.project.store, chosen)
+            return Typed(source.place, key, Report([raw.error] if raw.error else []), kept, raw.missing)
+        found, data = rehearsed.pop(key, (None, b""))
+        if found and found.good:
+            stamp = self.write(found.good.file, data, found.good.stamp.sha256)
+            return msgspec.structs.replace(found, good=msgspec.structs.replace(found.good, stamp=stamp))
+        reading = Reading(self.dataset, source, self.image_store, chosen)
         for name, sha256 in raw.files.items():
             try:
-                reading.add((self.folder / kept_as(sha256)).read_bytes(), name)
+                reading.add(self.read_upload(source, name, sha256), name)
             except UnreadableFileError as error:
                 reading.report.errors.append(str(error))
         rows = reading.finish()
         good = kept if rows is None else self._keep(rows, reading, given)
         # Relative paths, so that a copy of the project watches its own images.
         images = {self.dataset.project.show(path): token for path, token in reading.images.items()}
-        return Typed(source.location, key, reading.report, good, images=images)
+        return Typed(source.place, key, reading.report, good, images=images)
 
     def _keep(self, rows: pl.DataFrame, reading: Reading, given: str) -> GoodLoad:
         roles = reading.roles[0]
@@ -144,10 +175,10 @@ class TypedCases(Step):
         buffer = io.BytesIO()
         rows.write_parquet(buffer, compression="lz4", statistics=False)
         sha256 = hashing.of_bytes(buffer.getvalue())
-        file = f"typed/{sha256}.parquet"
+        file = self.dataset.folder.name_of(self.dataset.folder.typed / f"{sha256}.parquet")
         return GoodLoad(
             file,
-            files.write(self.folder / file, buffer.getvalue(), sha256),
+            self.write(file, buffer.getvalue(), sha256),
             content,
             roles.shape,
             identity,

@@ -1,6 +1,5 @@
 """What traced systems answered. It is kept outside Delta, so that clearing it really erases it."""
 
-import io
 import uuid
 
 import polars as pl
@@ -17,13 +16,13 @@ def put(store: Store, texts: pl.Series) -> pl.Series:
         ref=pl.when(pl.col("text").is_not_null()).then(pl.format(batch + "-{}", pl.int_range(pl.len())))
     )
     if texts.null_count() < len(texts):
-        _write(_path(store, batch), rows.drop_nulls())
+        files.write_frame(_path(store, batch), rows.drop_nulls())
     return rows["ref"]
 
 
 def get(store: Store, refs: pl.Series) -> pl.Series:
     """The text behind each reference, or null if it has been erased."""
-    batches = [_read(_path(store, batch)) for batch in _batches(refs)]
+    batches = [files.read_frame(_path(store, batch)) for batch in _batches(refs)]
     if not batches:
         return refs.clear(len(refs))
     found = pl.concat(batches)
@@ -33,17 +32,17 @@ def get(store: Store, refs: pl.Series) -> pl.Series:
 def erase(store: Store, refs: pl.Series) -> None:
     for batch in _batches(refs):
         path = _path(store, batch)
-        marks = store.path / "evidence" / "erased" / batch
+        marks = store.erased_evidence / batch
         mine = refs.filter(refs.str.starts_with(batch))
         files.write(marks / uuid.uuid4().hex, "\n".join(mine).encode())
         # Two erasers of one batch may overwrite each other, so each goes on until all that is marked is gone.
         while True:
             erased = [ref for mark in files.below(marks) for ref in _marked(mark)]
-            rows = _read(path)
+            rows = files.read_frame(path)
             kept = rows.filter(~pl.col("ref").is_in(erased))
             if kept.height == rows.height:
                 break
-            _write(path, kept)
+            files.write_frame(path, kept)
 
 
 def _marked(mark: UPath) -> list[str]:
@@ -55,14 +54,4 @@ def _batches(refs: pl.Series) -> list[str]:
 
 
 def _path(store: Store, batch: str) -> UPath:
-    return store.path / "evidence" / f"{batch}.parquet"
-
-
-def _read(path: UPath) -> pl.DataFrame:
-    return pl.read_parquet(path.read_bytes())
-
-
-def _write(path: UPath, rows: pl.DataFrame) -> None:
-    buffer = io.BytesIO()
-    rows.write_parquet(buffer, statistics=False)
-    files.write(path, buffer.getvalue())
+    return store.evidence / f"{batch}.parquet"

@@ -1,18 +1,20 @@
 """Whole files on a disk or in a bucket: writing them safely, and noticing when they change."""
 
 import hashlib
+import io
 import os
 import re
 import time
 import uuid
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
 import msgspec
+import polars as pl
 from upath import UPath
 
 from caseline import hashing
@@ -60,6 +62,31 @@ def write(path: UPath, data: bytes, sha256: str | None = None) -> Stamp:
     return Stamp(sha256 or hashing.of_bytes(data), len(data), probe(path)[1])
 
 
+def write_frame(path: UPath, rows: pl.DataFrame, facts: object = None) -> None:
+    """Write a small Parquet file. `facts` go along as JSON, for `read_facts`."""
+    buffer = io.BytesIO()
+    rows.write_parquet(buffer, statistics=False, metadata={"split": msgspec.json.encode(facts).decode()})
+    write(path, buffer.getvalue())
+
+
+def read_frame(path: UPath) -> pl.DataFrame:
+    return pl.read_parquet(path.read_bytes())
+
+
+def read_facts(path: UPath) -> Any:
+    return msgspec.json.decode(pl.read_parquet_metadata(path.read_bytes())["split"])
+
+
+def copy(source: UPath, target: UPath) -> None:
+    """On a disk this is a link, which takes neither time nor space."""
+    if not is_local(source):
+        source.fs.cp_file(source.path, target.path)
+        return
+    target.parent.mkdir(parents=True, exist_ok=True)
+    target.unlink(missing_ok=True)
+    os.link(source.path, target.path)
+
+
 def create_once(path: UPath, data: bytes) -> bytes:
     """Write a file unless it exists, and return what it holds. Of two writers, both get the winner's."""
     try:
@@ -97,6 +124,12 @@ def remove(folder: UPath) -> None:
         folder.fs.rm(folder.path, recursive=True)
 
 
+def remove_if_empty(folder: UPath) -> None:
+    if is_local(folder):
+        with suppress(OSError):
+            folder.rmdir()
+
+
 def sweep(folder: UPath, *, keep: Collection[UPath], older_than: float) -> int:
     """Delete a folder's other files, sparing those written in the last seconds, which a run may be reading."""
     stale = [path for path in below(folder) if path not in keep and time.time() - modified(path) > older_than]
@@ -115,8 +148,9 @@ def engine_options(path: UPath) -> dict[str, Any] | None:
 class Fingerprints:
     """Tells whether files are as stamped, and reads one at most once for each token that it has."""
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = UPath(folder)
+    def __init__(self, folder: Path | None) -> None:
+        """Without a folder, nothing is remembered."""
+        self._folder = UPath(folder) if folder else None
 
     def matches(self, path: UPath, stamp: Stamp) -> bool:
         try:
@@ -132,12 +166,14 @@ class Fingerprints:
         return sha256 == stamp.sha256
 
     def recall(self, name: str, token: str | None) -> str | None:
+        if self._folder is None:
+            return None
         note = self._folder / hashing.of_values(name)
         noted, _, sha256 = note.read_text().rpartition(" ") if note.exists() else ("", "", "")
         return sha256 if noted == token else None
 
     def remember(self, name: str, token: str | None, sha256: str) -> None:
-        if token:
+        if token and self._folder:
             write(self._folder / hashing.of_values(name), f"{token} {sha256}".encode())
 
 

@@ -7,10 +7,11 @@ from functools import cached_property
 
 import msgspec
 import polars as pl
-from upath import UPath
 
 from caseline.cases.shape import Identity, Shape
+from caseline.store import files
 from caseline.store.files import Fingerprints
+from caseline.store.layout import DatasetFolder
 from caseline.store.log import TIME, Log, Result, Schema, conform
 
 CONTENT = ("input", "expected", "metadata", "failure_class")
@@ -55,6 +56,8 @@ class SourceState(msgspec.Struct, frozen=True):
     superseded: tuple[str, ...]
     has_output: bool
     first_id: str | None
+    pin: str | None = None
+    """The set that its rows were pinned to when they were loaded, or empty text. Format 1 did not record it."""
 
 
 class Era(msgspec.Struct, frozen=True):
@@ -99,8 +102,21 @@ class Batch:
 class History:
     """The change log at one moment."""
 
-    def __init__(self, rows: pl.LazyFrame) -> None:
-        self.rows = rows
+    def __init__(self, stored: pl.LazyFrame, new_twins: pl.DataFrame | None = None) -> None:
+        """`new_twins` has the `new` twin key for each `old` one that format 1 spelled otherwise."""
+        self._stored, self.new_twins = stored, new_twins
+        self.rows = self.with_new_twins(stored)
+
+    def with_new_twins(self, rows: pl.LazyFrame) -> pl.LazyFrame:
+        if self.new_twins is None:
+            return rows
+        return rows.with_columns(pl.col("twin").replace(self.new_twins["old"], self.new_twins["new"]))
+
+    def as_it_was(self, seq: int | None) -> "History":
+        """The log when `seq` was its last row. None stands for the way that format 1 read it."""
+        return (
+            History(self._stored) if seq is None else History(self._stored.filter(pl.col("seq") <= seq), self.new_twins)
+        )
 
     @cached_property
     def _head(self) -> tuple[int, int]:
@@ -164,11 +180,15 @@ class History:
 
 
 class CaseLog(Log):
-    def __init__(self, folder: UPath) -> None:
-        super().__init__(folder / "cases", _ROW)
+    def __init__(self, folder: DatasetFolder) -> None:
+        super().__init__(folder.cases, _ROW, folder.prepare)
+        self._new_twins = folder.new_twins
 
     def read(self) -> History:
-        return History(self.scan())
+        return self._history(self.scan())
+
+    def _history(self, rows: pl.LazyFrame) -> History:
+        return History(rows, files.read_frame(self._new_twins) if self._new_twins.exists() else None)
 
     def version(self, fingerprints: Fingerprints) -> int:
         return self.recall(fingerprints, lambda: self.read().version)
@@ -177,7 +197,7 @@ class CaseLog(Log):
         """Append the batch that `decide` makes of the history. It may be called again if it loses a race."""
 
         def rows(present: pl.LazyFrame) -> tuple[pl.DataFrame, Result]:
-            history = History(present)
+            history = self._history(present)
             batch, result = decide(history)
             return _number(batch, history, author, note), result
 

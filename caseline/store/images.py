@@ -18,22 +18,24 @@ REFERENCE = r"^images/[0-9a-f]{64}\.[a-z0-9]+$"
 URL = r"(?i)^https?://"
 
 
-def put(store: Store | None, data: bytes, most_bytes: int) -> str:
-    """Check an image and return its reference. Without a store, nothing is kept."""
+def reference_to(data: bytes, most_bytes: int) -> str:
+    """Check an image, and return what a case holds in its place."""
     if len(data) > most_bytes:
         raise UnreadableFileError("the image is larger than `limits.cell_size` allows")
     if not (kind := filetype.image_match(data)):
         raise UnreadableFileError("this is not an image, such as PNG, JPEG, GIF or WebP")
-    reference = f"images/{hashing.of_bytes(data)}.{kind.extension}"
-    if store and not (store.path / reference).exists():
-        files.write(store.path / reference, data)
-    return reference
+    return f"images/{hashing.of_bytes(data)}.{kind.extension}"
+
+
+def put(store: Store, reference: str, data: bytes) -> None:
+    if not store.image(reference).exists():
+        files.write(store.image(reference), data)
 
 
 def get(store: Store, reference: str) -> bytes:
     if not re.fullmatch(REFERENCE, reference):
         raise UnreadableFileError("A case's image cell holds neither a stored image nor a URL.")
-    return (store.path / reference).read_bytes()
+    return store.image(reference).read_bytes()
 
 
 def from_data_uri(uri: str) -> bytes:

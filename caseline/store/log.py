@@ -15,6 +15,7 @@ from upath import UPath
 
 from caseline.errors import ConflictError
 from caseline.store import aliases, files
+from caseline.store.layout import Prepare
 
 Result = TypeVar("Result")
 Schema = Mapping[str, pl.DataType | type[pl.DataType]]
@@ -33,8 +34,9 @@ _SMALL_FILE = 8_000_000
 class Log:
     """Each row gets the next `seq`, so the rows have one order that compaction cannot change."""
 
-    def __init__(self, path: UPath, schema: Schema) -> None:
+    def __init__(self, path: UPath, schema: Schema, prepare: Prepare) -> None:
         self.path = path
+        self._prepare = prepare
         self._schema = pl.Schema({"seq": pl.Int64, **schema})
 
     def scan(self) -> pl.LazyFrame:
@@ -93,6 +95,8 @@ class Log:
         rows, result = decide(present)
         if rows is None or rows.is_empty():
             return result
+        if self._prepare():
+            return self._change(decide)
         table = table or self._create()
         first = last_seq(present) + 1
         rows = conform(rows.with_columns(seq=pl.int_range(first, first + pl.len())), self._schema)

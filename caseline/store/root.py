@@ -1,63 +1,95 @@
-"""The storage root, and the lock file that ties a project to it."""
+"""The storage root, its format, and the lock file that ties a project to it."""
 
-import json
 import uuid
-from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
+import msgspec
 from upath import UPath
 
 from caseline.errors import ConflictError, StorageError
-from caseline.store import files
+from caseline.store import files, migrations
+from caseline.store.layout import StoreFolder
+from caseline.store.migrations import FORMAT
 
-FORMAT = 1
+Content = TypeVar("Content")
 
 
-@dataclass(frozen=True)
-class Store:
-    path: UPath
+class _Marker(msgspec.Struct, frozen=True, omit_defaults=True):
     id: str
+    format: int
+    upgrading_from: int | None = None
+    """Set while a migration is under way. The new format stands from its start, to keep older releases out."""
+
+
+class _Lock(msgspec.Struct, frozen=True):
+    store: str | None = None
+
+
+class Store(StoreFolder):
+    """Opening a store changes nothing. The first write creates it, or brings it to the present format."""
+
+    def __init__(self, path: UPath, lock: Path, *, adopt: bool = False) -> None:
+        """With `adopt`, the lock file will follow whatever store is there."""
+        super().__init__(path, self._prepare)
+        self._lock = UPath(lock)
+        self._locked_id = _read(self._lock, _Lock).store if lock.exists() and not adopt else None
+        self._marker = self._read_marker()
+
+    @property
+    def id(self) -> str:
+        """Empty while nothing has been stored."""
+        return self._marker.id if self._marker else ""
 
     @property
     def shared(self) -> bool:
         """Whether other checkouts write to it too."""
         return not files.is_local(self.path)
 
-    def folder(self, key: str) -> UPath:
-        return self.path / "datasets" / key
+    def create(self) -> None:
+        """Make sure that the store exists, and that the lock file names it."""
+        if self._marker is None:
+            files.create_once(self.marker, msgspec.json.encode(_Marker(uuid.uuid4().hex, FORMAT)))
+            self._marker = self._read_marker()
+        if self._locked_id is None:
+            files.write(self._lock, msgspec.json.format(msgspec.json.encode(_Lock(self.id)), indent=0) + b"\n")
+            self._locked_id = self.id
 
-    def keys(self) -> list[str]:
-        """The datasets that have data, whether or not they still have a file."""
-        parent = self.path / "datasets"
-        return sorted({folder.name for folder in parent.iterdir()} - {".DS_Store"}) if parent.exists() else []
+    def _prepare(self) -> bool:
+        self.create()
+        if self._marker == (current := _Marker(self.id, FORMAT)):
+            return False
+        found = self._read_marker()  # Another process may have done the work.
+        if found and found != current:
+            start = found.upgrading_from or found.format
+            files.write(self.marker, msgspec.json.encode(_Marker(self.id, FORMAT, start)))
+            for target in range(start + 1, FORMAT + 1):
+                migrations.STEPS[target](self)
+            files.write(self.marker, msgspec.json.encode(current))
+        self._marker = current
+        return True
 
-
-def open_store(path: UPath, lock: Path, *, adopt: bool = False) -> Store:
-    """Open the store, or create it. With `adopt`, the lock file follows whatever store is there."""
-    expected = _read(UPath(lock)).get("store") if lock.exists() and not adopt else None
-    marker = path / "store.json"
-    if not marker.exists():
-        if expected:
+    def _read_marker(self) -> _Marker | None:
+        if not self.marker.exists():
+            if self._locked_id:
+                raise ConflictError(
+                    f"{self._lock.name} names a store that is not at {self.path}. Restore it from a backup or correct "
+                    "`storage:` in caseline.yaml. To start an empty one, run `caseline run --new-store`."
+                )
+            return None
+        marker = _read(self.marker, _Marker)
+        if marker.format > FORMAT:
+            raise StorageError(f"The store at {self.path} was written by a newer Caseline. Upgrade this one.")
+        if self._locked_id not in (None, marker.id):
             raise ConflictError(
-                f"{lock.name} names a store that is not at {path}. Restore it from a backup or correct "
-                "`storage:` in caseline.yaml. To start an empty one, run `caseline run --new-store`."
+                f"The store at {self.path} is not the one that {self._lock.name} names, so its versions mean other "
+                "cases. Correct `storage:` in caseline.yaml, or accept this store with `caseline run --new-store`."
             )
-        files.create_once(marker, json.dumps({"id": uuid.uuid4().hex, "format": FORMAT}).encode())
-    found = _read(marker)
-    if int(found["format"]) > FORMAT:
-        raise StorageError(f"The store at {path} was written by a newer Caseline. Upgrade this one.")
-    if expected and expected != found["id"]:
-        raise ConflictError(
-            f"The store at {path} is not the one that {lock.name} names, so its versions mean other cases. "
-            "Correct `storage:` in caseline.yaml, or accept this store with `caseline run --new-store`."
-        )
-    if not expected:
-        files.write(UPath(lock), f"{json.dumps({'store': found['id']})}\n".encode())
-    return Store(path, found["id"])
+        return marker
 
 
-def _read(path: UPath) -> dict[str, str]:
+def _read(path: UPath, kind: type[Content]) -> Content:
     try:
-        return dict(json.loads(path.read_bytes()))
-    except (ValueError, TypeError):
+        return msgspec.json.decode(path.read_text("utf-8-sig"), type=kind)
+    except ValueError:
         raise StorageError(f"{path} is damaged. Restore it from git or from a backup.") from None

@@ -3,12 +3,12 @@
 from typing import Any, NamedTuple
 
 import polars as pl
-from upath import UPath
 
 from caseline import cells
 from caseline.cases.shape import Shape
 from caseline.store import evidence
 from caseline.store.files import Fingerprints
+from caseline.store.layout import DatasetFolder
 from caseline.store.log import Log, Schema
 from caseline.store.root import Store
 
@@ -27,8 +27,8 @@ class Mark(NamedTuple):
 
 
 class Inbox(Log):
-    def __init__(self, folder: UPath) -> None:
-        super().__init__(folder / "inbox", {**TRACED, "reader": pl.String, "position": pl.String})
+    def __init__(self, folder: DatasetFolder) -> None:
+        super().__init__(folder.inbox, {**TRACED, "reader": pl.String, "position": pl.String}, folder.prepare)
 
     def ids(self) -> pl.Series:
         return self.scan().filter(_IS_CASE).select("id").collect()["id"]

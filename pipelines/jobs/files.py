@@ -10,10 +10,9 @@ from caseline import importing
 from caseline.cases.snapshot import Snapshot
 from caseline.context import ProjectContext
 from caseline.errors import ConflictError
-from caseline.exports import request
-from caseline.report import Report
+from caseline.exports import request, saving
 from caseline.steps.options import Options
-from pipelines import runner, uploading
+from pipelines import runner
 from pipelines.jobs.base import ForDataset, job
 
 
@@ -45,17 +44,12 @@ def upload_file(context: dg.OpExecutionContext, project: ProjectContext, config:
     columns = {"input": config.inputs} | {role: [name] for role, name in single.items() if name}
     location = config.file if "://" in config.file else str(project.root / config.file)
     entry = importing.source_entry(project, location, columns, {"sheet": config.sheet})
-    report, summaries = Report(), {}
-
-    def run(notices: Report) -> bool:
-        options = Options(confirm_holdout=config.confirm_holdout)
-        rows, told = runner.run(runner.choose(project, [config.dataset]), options, context.instance).account()
-        summaries.update({label: summary for label, _, summary in rows})
-        report.include(notices)
-        report.include(told)
-        return not report.errors
-
-    if not uploading.import_file(project, config.dataset, entry, {"holdout": config.holdout}, run):
+    options = Options(confirm_holdout=config.confirm_holdout)
+    _, report = importing.add_source(project, config.dataset, entry, {"holdout": config.holdout}, lambda _: options)
+    rows, told = runner.run(runner.choose(project.reopened(), [config.dataset]), options, context.instance).account()
+    summaries = {label: summary for label, _, summary in rows}
+    report.include(told)
+    if report.errors:
         raise ConflictError("\n".join(report.errors))
     results.log(context, report)
     return f"`{config.dataset}` has {summaries[f'{config.dataset}/cases']}."
@@ -71,6 +65,7 @@ def export_dataset(context: dg.OpExecutionContext, project: ProjectContext, conf
     out = project.root / (
         config.out or f"downloads/{config.dataset}-v{snapshot.version}-{config.format}/{config.split}.jsonl"
     )
-    request.save(export, out, config.actor)
-    results.log(context, Report(warnings=export.warnings))
+    _, report = saving.save(export, out, config.actor)
+    report.warnings += export.warnings
+    results.log(context, report)
     return f"{summary} Wrote {project.show(out)}."

@@ -139,7 +139,7 @@ def test_diff_lists_fixed_and_regressed_cases(bench, held, evaluate, cli):
 
 def test_results_are_pinned_to_the_export_that_they_name(bench, held, results_file, cli):
     bench.build()
-    stamp = re.search(r"v60-\w+", bench.exported()["promptfoo/test.promptfooconfig.yaml"].decode())[0]
+    stamp = re.search(r"v60-\w+", bench.exported()["promptfoo/stamp.json"].decode())[0]
     test = sorted(id_ for id_, name in bench.sets().items() if name == "test")
     caseline.open(bench.root).dataset("d").edit(test[0], expected="later")
     bench.build()

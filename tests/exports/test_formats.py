@@ -256,7 +256,10 @@ def test_a_column_name_cannot_add_to_a_promptfoo_config(name, value):
     shape = Shape((name, "b"))
     [text] = FORMATS["promptfoo"].runners(["a.jsonl"], frame([case("x", value, shape=shape)]), shape).values()
     config = YAML(typ="safe", pure=True).load(text)
-    assert (list(config), list(config["prompts"][0])) == (["prompts", "providers", "tests"], ["label", "raw"])
+    assert (list(config), list(config["prompts"][0])) == (
+        ["prompts", "providers", "tests", "defaultTest"],
+        ["label", "raw"],
+    )
 
 
 @pytest.mark.parametrize("name", ["deepeval", "inspect"])

@@ -32,7 +32,7 @@ def bench(tmp_path):
 def test_a_log_is_written_compacted_and_read_in_its_own_folder(tmp_path, monkeypatch, name):
     (temporary := tmp_path / "temporary").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(temporary))
-    log = Log(UPath(tmp_path / name / "log"), {"n": pl.Int64})
+    log = Log(UPath(tmp_path / name / "log"), {"n": pl.Int64}, lambda: False)
     for n in range(3):
         log.append(pl.DataFrame({"n": [n]}))
     log.tidy(retention_hours=0)
@@ -42,7 +42,7 @@ def test_a_log_is_written_compacted_and_read_in_its_own_folder(tmp_path, monkeyp
 
 
 def test_a_long_log_gets_checkpoints_through_its_alias(tmp_path):
-    log = Log(UPath(tmp_path / "a%20b"), {"n": pl.Int64})
+    log = Log(UPath(tmp_path / "a%20b"), {"n": pl.Int64}, lambda: False)
     for n in range(101):
         log.append(pl.DataFrame({"n": [n]}))
     assert log.scan().collect()["n"].sort().to_list() == list(range(101))
@@ -52,7 +52,7 @@ def test_a_long_log_gets_checkpoints_through_its_alias(tmp_path):
 def test_a_system_without_links_is_told_the_cause(tmp_path, monkeypatch):
     monkeypatch.setattr(Path, "symlink_to", Mock(side_effect=OSError))
     with pytest.raises(StorageError, match="Rename the folder"):
-        Log(UPath(tmp_path / "[old]"), {"n": pl.Int64}).append(pl.DataFrame({"n": [1]}))
+        Log(UPath(tmp_path / "[old]"), {"n": pl.Int64}, lambda: False).append(pl.DataFrame({"n": [1]}))
 
 
 def test_the_commands_work_in_a_folder_of_any_name(bench, cli):

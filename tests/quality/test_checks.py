@@ -172,3 +172,18 @@ def test_dagster_and_the_card_say_when_a_list_is_cut(bench, cli, instance, monke
         card = (bench.root / name).read_text()
         assert (card.count("<mark>more"), "it has 28 of 30" in card) == ((28, True) if "cut" in name else (30, False))
     assert "it has 28 of 30" in (bench.root / "exports/d/card.html").read_text()
+
+
+def test_answers_and_classes_that_are_no_longer_declared_are_reported_by_run_and_check(bench, cli):
+    labels = ["answer 0", "answer 1", "answer 2"]
+    bench.upload(table(20), WITH_ID, labels=[*labels, "old"], exports=["inspect"])
+    bench.load()
+    bench.editor().edit([Edit("r1", expected="old"), Edit("r2", failure_class="tone")])
+    assert not any("unknown_labels" in line for line in bench.build().warnings)
+    bench.configure(labels=labels)
+    bench.settings(failure_classes=["refusal"])
+    assert "unknown_labels: 2 cases have an answer that is not under `labels`" in cli("run").err
+    assert cli("check", "d", "--json").json["checks"]["unknown_labels"]["examples"] == [
+        {"case": "r1", "field": "answer", "value": "old"},
+        {"case": "r2", "field": "failure class", "value": "tone"},
+    ]

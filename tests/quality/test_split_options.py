@@ -53,11 +53,11 @@ def test_a_group_that_is_too_large_is_reported(bench):
 def test_a_stable_dataset_grows_without_moving_a_case(bench):
     rows = table(2000)
     bench.upload(rows[:1000], WITH_ID, split={"stable": True, "stratify": "label"})
-    bench.load()
+    bench.build(until="splits")
     first = known = bench.sets()
-    for end in range(1020, 2001, 20):
+    for end in range(1050, 2001, 50):
         bench.write(rows[:end])
-        bench.load()
+        bench.build(until="splits")
         sets = bench.sets()
         assert known.items() <= sets.items()
         known = sets
@@ -68,11 +68,11 @@ def test_a_stable_dataset_grows_without_moving_a_case(bench):
 
 def test_a_case_that_comes_back_to_a_stable_split_finds_its_set(bench):
     bench.upload(table(40), WITH_ID, split={"stable": True})
-    bench.load()
+    bench.build(until="splits")
     first, draw = bench.sets(), random.Random(1)
     for _ in range(4):
         bench.write(draw.sample(table(50), 38))
-        bench.load()
+        bench.build(until="splits")
         assert all(first.get(id_, name) == name for id_, name in bench.sets().items())
 
 

@@ -1,12 +1,14 @@
 """The share, sides and twins."""
 
 import hashlib
+import json
 
+import polars as pl
 import pytest
 
 from caseline.curation.editor import Edit, NewCase
 from caseline.errors import ConflictError, SettingsError
-from tests.workbench import WITH_ID, table
+from tests.workbench import QA, WITH_ID, table
 
 
 def drawn(case_id, share):
@@ -102,3 +104,14 @@ def test_a_new_case_follows_a_twin_that_the_same_load_makes(bench):
     bench.write([{"id": id_, "q": "new", "a": "x"} for id_ in (dev, drawn_for_holdout)])
     bench.load()
     assert bench.sides() == {dev: False, drawn_for_holdout: False}
+
+
+def test_json_in_another_key_order_is_a_twin_in_any_format(bench):
+    inputs = [{"a": n, "b": {"x": 1.50, "y": [{"k": 1, "j": 2}]}} for n in range(20)]
+    turned = [{"b": {"y": [{"j": 2, "k": 1}], "x": 1.50}, "a": n} for n in range(20)]
+    bench.write([{"q": value, "a": "x"} for value in inputs + turned], "a.jsonl")
+    bench.write([{"q": json.dumps(value), "a": "x"} for value in turned], "b.csv")
+    bench.configure(sources=[{"upload": name, "columns": QA} for name in ("a.jsonl", "b.csv")], holdout=40)
+    bench.load()
+    groups = bench.snapshot().index.group_by("twin").agg(pl.len(), pl.col("holdout").n_unique())
+    assert groups.drop("twin").rows() == [(3, 1)] * 20

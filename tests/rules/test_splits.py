@@ -146,6 +146,7 @@ def test_a_split_needs_two_cases_and_has_a_limit(bench):
     with pytest.raises(ConflictError, match="at least 2 ready cases"):
         bench.build()
     bench.write(table(6))
+    bench.load()
     bench.settings(limits={"run_cases": 5})
     with pytest.raises(ConflictError, match="at most 5"):
         bench.build()

@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 
 import caseline
-from caseline.store.root import FORMAT
+from caseline.store.migrations import FORMAT
 from tests.exports.test_formats import PNG
 from tests.support import CASELINE
 from tests.traces.making import append, otlp, source, trace_id

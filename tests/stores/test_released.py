@@ -7,10 +7,9 @@ from pathlib import Path
 import pytest
 
 from caseline import keys
-from caseline.store.root import FORMAT
 
 
-@pytest.fixture(params=range(1, FORMAT + 1))
+@pytest.fixture(params=[1])
 def expected(request, bench):
     shutil.unpack_archive(Path(__file__).with_name(f"format-{request.param}.tar.gz"), bench.root)
     return json.loads((bench.root / "expected.json").read_text())

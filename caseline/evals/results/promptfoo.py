@@ -62,6 +62,7 @@ def _findings(rows: Iterable[_Row]) -> Findings:
     for row in rows:
         types = _assertion_types(row.grading_result) if row.grading_result else set()
         found.metrics |= types
+        found.note_stamp(row.metadata)
         # A test without assertions is reported as a success.
         graded = types and row.failure_reason != _ERROR
         found.add(row.metadata, _text(row.response), row.success if graded else None, row.score)

@@ -14,14 +14,16 @@ STAMP_KEY = "caseline_export"
 
 
 class Runners(Protocol):
-    def __call__(self, files: list[str], cases: pl.DataFrame, shape: Shape, stamp: str = "") -> dict[str, str]: ...
+    def __call__(
+        self, files: list[str], cases: pl.DataFrame, shape: Shape, stamp_file: str = "stamp.json"
+    ) -> dict[str, str]: ...
 
 
 def _none_unsupported(cases: pl.DataFrame, shape: Shape) -> pl.Series:
     return pl.repeat(False, cases.height, eager=True)
 
 
-def _no_runners(files: list[str], cases: pl.DataFrame, shape: Shape, stamp: str = "") -> dict[str, str]:
+def _no_runners(files: list[str], cases: pl.DataFrame, shape: Shape, stamp_file: str = "stamp.json") -> dict[str, str]:
     return {}
 
 

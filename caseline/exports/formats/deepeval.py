@@ -5,7 +5,7 @@ import polars as pl
 from caseline import cells
 from caseline.cases.shape import Shape
 from caseline.exports.formats import chat, fields
-from caseline.exports.formats.base import STAMP_KEY, Format, LoadImage
+from caseline.exports.formats.base import Format, LoadImage
 
 # The colon after a column's name can complete a marker, so a key that ends in the rest of one counts.
 _MARKER = r'\[DEEPEVAL:(?:IMAGE|PDF)"?:'
@@ -13,6 +13,7 @@ _SCENARIO = "Continue the conversation."
 _SPEAKERS = ("user", "assistant")
 _LOADER = '''"""`load(FILE).goldens` are the cases of one data file. Run this module to count them."""
 
+import json
 from pathlib import Path
 
 from deepeval.dataset import EvaluationDataset, Golden
@@ -20,7 +21,7 @@ from deepeval.dataset import EvaluationDataset, Golden
 HERE = Path(__file__).resolve().parent
 FILES = {files!a}
 # Pass `metadata=golden.additional_metadata` to each test case: it tells `caseline eval import` which version was run.
-METADATA = {metadata!a}
+METADATA = json.loads((HERE / {stamp_file!a}).read_bytes())["metadata"]
 
 
 def load(file):
@@ -61,8 +62,8 @@ def unsupported(cases: pl.DataFrame, shape: Shape) -> pl.Series:
     return in_input | fields.answer(cases, shape).str.contains(_MARKER).fill_null(False)
 
 
-def runners(files: list[str], cases: pl.DataFrame, shape: Shape, stamp: str = "") -> dict[str, str]:
-    return {"caseline_goldens.py": _LOADER.format(files=files, metadata={STAMP_KEY: stamp} if stamp else {})}
+def runners(files: list[str], cases: pl.DataFrame, shape: Shape, stamp_file: str = "stamp.json") -> dict[str, str]:
+    return {"caseline_goldens.py": _LOADER.format(files=files, stamp_file=stamp_file)}
 
 
 def _conversations(inputs: pl.Series, chats: pl.Series, shape: Shape) -> dict[str, pl.Expr]:

@@ -9,10 +9,11 @@ import polars as pl
 from caseline import cells
 from caseline.cases.shape import Shape
 from caseline.exports.formats import chat, fields, names
-from caseline.exports.formats.base import STAMP_KEY, Format, LoadImage
+from caseline.exports.formats.base import Format, LoadImage
 
 _HEADER = '''"""`inspect eval caseline_task.py --model MODEL` runs every task. Add `@NAME` for one."""
 
+import json
 from pathlib import Path
 
 from inspect_ai import Task, task
@@ -22,7 +23,7 @@ from inspect_ai.solver import generate
 
 HERE = Path(__file__).resolve().parent
 # Keep this in each task: it tells `caseline eval import` which version was run.
-METADATA = {metadata!a}
+METADATA = json.loads((HERE / {stamp_file!a}).read_bytes())["metadata"]
 '''
 _TASK = """
 
@@ -31,7 +32,19 @@ def {name}():
     dataset = json_dataset(str(HERE / {file!a}))
     return Task(dataset=dataset, solver=generate(), scorer=match("exact"), metadata=METADATA)
 """
-_TAKEN = {*keyword.kwlist, "Path", "Task", "task", "json_dataset", "match", "generate", "HERE", "METADATA", "str"}
+_TAKEN = {
+    *keyword.kwlist,
+    "Path",
+    "Task",
+    "task",
+    "json_dataset",
+    "match",
+    "generate",
+    "HERE",
+    "METADATA",
+    "str",
+    "json",
+}
 
 
 def lines(cases: pl.DataFrame, shape: Shape, load_image: LoadImage) -> pl.Series:
@@ -49,9 +62,9 @@ def lines(cases: pl.DataFrame, shape: Shape, load_image: LoadImage) -> pl.Series
     )
 
 
-def runners(files: list[str], cases: pl.DataFrame, shape: Shape, stamp: str = "") -> dict[str, str]:
+def runners(files: list[str], cases: pl.DataFrame, shape: Shape, stamp_file: str = "stamp.json") -> dict[str, str]:
     tasks = [_TASK.format(name=name, file=file) for file, name in names.file_identifiers(files, _TAKEN).items()]
-    return {"caseline_task.py": _HEADER.format(metadata={STAMP_KEY: stamp} if stamp else {}) + "".join(tasks)}
+    return {"caseline_task.py": _HEADER.format(stamp_file=stamp_file) + "".join(tasks)}
 
 
 def _sample_id(case_id: pl.Expr) -> pl.Expr:

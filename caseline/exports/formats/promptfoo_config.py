@@ -8,7 +8,6 @@ import polars as pl
 
 from caseline.cases.shape import Shape
 from caseline.exports.formats import chat, fields, names
-from caseline.exports.formats.base import STAMP_KEY
 
 # Words that mean something else to the template engine, to Promptfoo or to any JavaScript object.
 _TAKEN = {
@@ -17,16 +16,14 @@ _TAKEN = {
 }
 _CONFIG = """\
 # Run with `promptfoo eval -c {name}`, after naming your model in place of `echo`.
-{stamp}prompts:
+# Once you have edited this file, Caseline leaves it alone.
+prompts:
   - label: case
     raw: {prompt}
 providers: [echo]
 tests: {tests}
-"""
-_STAMP = """\
-# Keep this tag: it tells `caseline eval import` which version was run.
-tags:
-  {key}: {stamp}
+# Keep this line: it tells `caseline eval import` which version was run.
+defaultTest: {stamp}
 """
 _ADD_TEXT = "{{% set _text = _text.concat({label} + {name}) %}}"
 _ADD_CHAT = "{{% if {name}[0].role %}}{{% set _chat = _chat.concat({name}) %}}{{% else %}}{text}{{% endif %}}"
@@ -46,14 +43,14 @@ def variables(shape: Shape) -> dict[str, str]:
     return names.identifiers(shape.inputs, _TAKEN, "column")
 
 
-def runners(files: list[str], cases: pl.DataFrame, shape: Shape, stamp: str = "") -> dict[str, str]:
+def runners(files: list[str], cases: pl.DataFrame, shape: Shape, stamp_file: str = "stamp.json") -> dict[str, str]:
     """One config for each file, since Promptfoo's limit on tests holds for a whole config."""
     prompt = _yaml(_prompt(cases, shape))
-    tag = _STAMP.format(key=STAMP_KEY, stamp=json.dumps(stamp)) if stamp else ""
+    stamp = json.dumps(f"file://{stamp_file}")
     configs = {}
     for file, stem in names.file_identifiers(files).items():
         name = f"{stem}.promptfooconfig.yaml"
-        configs[name] = _CONFIG.format(name=name, stamp=tag, prompt=prompt, tests=json.dumps(f"file://{file}"))
+        configs[name] = _CONFIG.format(name=name, stamp=stamp, prompt=prompt, tests=json.dumps(f"file://{file}"))
     return configs
 
 

@@ -1,0 +1,55 @@
+"""Tries a dataset's load in memory, so that an import that would be refused has changed nothing."""
+
+from caseline.context import DatasetContext
+from caseline.errors import ConflictError, UnreadableFileError
+from caseline.merge.batch import Merge
+from caseline.settings.sources import TableSource
+from caseline.sources.kinds import offered
+from caseline.steps.cases import Cases
+from caseline.steps.options import Options
+from caseline.steps.raw_upload import RawUpload
+from caseline.steps.typed_cases import TypedCases, rehearsed
+from caseline.store.files import Stamp
+
+
+class _InMemory(TypedCases):
+    """Reads the sources where they are, and writes nowhere."""
+
+    image_store = None
+
+    def __init__(self, dataset: DatasetContext) -> None:
+        super().__init__(dataset)
+        self.written: dict[str, bytes] = {}
+
+    def read_upload(self, source: TableSource, name: str, sha256: str) -> bytes:
+        return next(offer for offer in offered(self.dataset.project, source) if offer.name == name).read()
+
+    def write(self, name: str, data: bytes, sha256: str) -> Stamp:
+        self.written[name] = data
+        return Stamp(sha256, len(data), None)
+
+    def read(self, name: str) -> bytes:
+        return self.written.get(name) or (self.folder / name).read_bytes()
+
+
+def rehearse(dataset: DatasetContext, source: TableSource, options: Options) -> None:
+    """Raise if the source would not be loaded, or if anything else would go wrong that is not wrong already."""
+    rehearsed.clear()
+    typing = _InMemory(dataset)
+    found = typing.type_all(RawUpload(dataset).fetch_all(options, None))
+    position = dataset.settings.tables.index(source)
+    standing = [line for step in (typing, Cases(dataset)) if step.outcome for line in step.outcome.report.errors]
+    errors = [
+        line for typed in found for line in typed.report.errors if typed is found[position] or line not in standing
+    ]
+    if errors:
+        raise UnreadableFileError("\n".join(errors))
+
+    loads = [typed.load(typing.read) for typed in found]
+    merge = Merge(dataset, dataset.log.read(), loads, [typed.missing for typed in found], options)
+    refusals = merge.decide()[1].errors
+    if merge.has_refused(position) or not set(refusals) <= set(standing):
+        raise ConflictError("\n".join(refusals))
+    for typed in found:
+        if typed.good and typed.good.file in typing.written and not typed.good.shape.images:
+            rehearsed[typed.key] = typed, typing.written[typed.good.file]

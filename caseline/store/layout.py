@@ -1,0 +1,76 @@
+"""Every path in a store. `docs/store.md` says what each holds."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from upath import UPath
+
+Prepare = Callable[[], bool]
+"""Makes a store ready for a write. Returns whether that changed how it reads."""
+
+
+@dataclass(frozen=True)
+class _Child:
+    """Declares a path inside a folder."""
+
+    name: str
+
+    def __get__(self, folder: "Folder", _: type) -> UPath:
+        return folder.path / self.name
+
+
+@dataclass(frozen=True)
+class Folder:
+    path: UPath
+    prepare: Prepare
+
+
+class DatasetFolder(Folder):
+    """The data of one dataset."""
+
+    cases = _Child("cases")
+    inbox = _Child("inbox")
+    assignments = _Child("assignments")
+    trials = _Child("trials")
+    tags = _Child("tags")
+    tagged_sets = _Child("tagged_sets")
+    seeds = _Child("seeds")
+    selections = _Child("selections")
+    exported = _Child("exported")
+    uploads = _Child("uploads")
+    superseded = _Child("superseded")
+    typed = _Child("typed")
+    splits = _Child("splits")
+    steps = _Child("steps")
+    new_twins = _Child("new_twins.parquet")
+
+    @property
+    def tables(self) -> list[UPath]:
+        return [self.cases, self.inbox, self.assignments, self.trials]
+
+    def name_of(self, path: UPath) -> str:
+        """A file's name as step records spell it."""
+        return "/".join(path.parts[len(self.path.parts) :])
+
+
+class StoreFolder(Folder):
+    """What all datasets share."""
+
+    marker = _Child("store.json")
+    datasets = _Child("datasets")
+    runs = _Child("runs")
+    tokens = _Child("keys")
+    evidence = _Child("evidence")
+    erased_evidence = _Child("evidence/erased")
+
+    def folder(self, key: str) -> DatasetFolder:
+        return DatasetFolder(self.datasets / key, self.prepare)
+
+    def image(self, reference: str) -> UPath:
+        return self.path / reference
+
+    def dataset_keys(self) -> list[str]:
+        """The datasets that have data, whether or not they still have a file."""
+        if not self.datasets.exists():
+            return []
+        return sorted({folder.name for folder in self.datasets.iterdir()} - {".DS_Store"})

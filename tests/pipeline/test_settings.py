@@ -1,0 +1,108 @@
+"""Each setting makes exactly the steps that read it out of date."""
+
+import pytest
+
+from caseline.settings.dataset import DatasetSettings
+from caseline.settings.project import ProjectSettings
+from caseline.settings.reading import Limits
+from caseline.settings.sources import UploadSource
+from caseline.settings.split import SplitSettings
+from caseline.steps import planner
+from caseline.steps.options import Options
+from tests.workbench import WITH_ID, table
+
+SOURCE = {"upload": "a.csv", "columns": WITH_ID}
+CHANGES = {
+    DatasetSettings: {
+        "name": ("Other", "checks"),
+        "description": ("Other", "checks"),
+        "tags": (["other"], "checks"),
+        "purpose": ("test", "typed_cases splits"),
+        "labels": (["answer 0", "answer 1", "answer 2"], "typed_cases checks"),
+        "holdout": (10, "cases"),
+        "looks": (3, ""),
+        "exports": (["inspect", "promptfoo"], "exports/promptfoo"),
+        "near_duplicates": (0.9, "checks"),
+        "checks": ({"duplicates": "off"}, "checks"),
+        "test_sets": (["other"], "blocking_checks typed_cases checks"),
+    },
+    SplitSettings: {
+        "train": (1, "splits"),
+        "val": (1, "splits"),
+        "test": (1, "splits"),
+        "seed": (5, "splits"),
+        "objective": ("Other", "splits"),
+        "artifact": ("Other", "splits"),
+        "stratify": ("label", "splits"),
+        "group_by": ("a", "splits"),
+        "stable": (True, "splits checks"),
+    },
+    UploadSource: {
+        "upload": ("b.csv", "raw_upload cases"),
+        "name": ("other", "cases"),
+        "columns": ({"q": "input"}, "typed_cases"),
+        "id_prefix": ("x", "typed_cases"),
+        "split": ("test", "cases"),
+        "encoding": ("cp1250", "typed_cases"),
+        "separator": ("comma", "typed_cases"),
+        "quote": ("none", "typed_cases"),
+        "sheet": ("Other", "typed_cases cases"),
+        "records": ("other", "typed_cases cases"),
+        "header": (["x"], "typed_cases"),
+        "header_row": (2, "typed_cases"),
+    },
+    ProjectSettings: {
+        "exports": ("elsewhere", "exports/inspect checks"),
+        "failure_classes": (["other"], "checks"),
+        "settle": (9, ""),
+        "keep_uploads": (9, ""),
+        "run_expiry": (9, ""),
+        "copy_evidence": (9, ""),
+    },
+    Limits: {
+        "run_cases": (99, "cases splits"),
+        "file_size": (9999, "typed_cases"),
+        "workbook_size": (9999, "typed_cases"),
+        "cell_size": (9999, "typed_cases"),
+        "json_depth": (9, "typed_cases"),
+        "request_size": (9999, ""),
+    },
+}
+
+
+def test_every_setting_is_in_the_table():
+    nested = {"sources", "split", "limits", "storage"}  # Another storage is another store, in which nothing is built.
+    assert {model: set(model.model_fields) - nested - set(table) for model, table in CHANGES.items()} == {
+        model: set() for model in CHANGES
+    }
+
+
+@pytest.mark.parametrize("model", CHANGES, ids=lambda model: model.__name__)
+def test_a_change_makes_the_steps_that_read_it_out_of_date(bench, model):
+    bench.upload(table(20), WITH_ID, exports=["inspect"])
+    bench.build()
+    apply = {
+        DatasetSettings: lambda change: bench.configure(
+            **change, **{"purpose": "training"} if "test_sets" in change else {}
+        ),
+        SplitSettings: lambda change: bench.configure(split=change),
+        UploadSource: lambda change: bench.configure(sources=[SOURCE | change]),
+        ProjectSettings: lambda change: bench.settings(**change),
+        Limits: lambda change: bench.settings(limits=change),
+    }[model]
+    saved = {path: path.read_bytes() for path in bench.root.rglob("*.yaml") if "exports" not in path.parts}
+    found = {}
+    for name, (value, _) in CHANGES[model].items():
+        apply({name: value})
+        found[name] = {step.name for step in planner.graph(bench.dataset()).values() if step.reason(Options())}
+        for path, content in saved.items():
+            path.write_bytes(content)
+    assert found == {name: set(steps.split()) for name, (_, steps) in CHANGES[model].items()}
+
+
+def test_the_card_follows_the_name_description_and_tags(bench):
+    bench.upload(table(20), exports=["inspect"])
+    bench.build()
+    bench.configure(name="New name", description="New words", tags=["newtag"])
+    bench.build()
+    assert all(text in (bench.root / "exports/d/card.html").read_text() for text in ("New name", "New words", "newtag"))
