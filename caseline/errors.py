@@ -13,6 +13,10 @@ class UnreadableFileError(CaselineError):
     """A file cannot be read without guessing."""
 
 
+class NoSuchSheetError(UnreadableFileError):
+    """A workbook lacks the sheet that was asked for."""
+
+
 class NotFoundError(CaselineError):
     """The dataset, case, version or run does not exist."""
 

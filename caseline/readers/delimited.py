@@ -1,4 +1,8 @@
-"""CSV and TSV files. Every cell is text."""
+"""CSV and TSV files. Every cell is text.
+
+A regular file goes to pyarrow for its speed. Any other goes to `csv_records`, which reads what pyarrow cannot and
+gives the place of a fault.
+"""
 
 import re
 from concurrent.futures import ThreadPoolExecutor

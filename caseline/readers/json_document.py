@@ -9,27 +9,27 @@ from caseline.readers import json_rows
 from caseline.readers.json_rows import ITEMS, MEMBERS
 from caseline.readers.source import Source
 from caseline.readers.table import Table
-from caseline.readers.text import as_utf8
+from caseline.readers.text import Text, as_utf8
 
 _WRAPPER_DEPTH = 3
 _ONE_ROW = "If the object is one row, put [ ] around it."
 
 
 def read(source: Source) -> Table:
-    return read_text(source, *as_utf8(source))
+    return read_text(source, as_utf8(source))
 
 
-def read_text(source: Source, text: bytes, encoding: str) -> Table:
+def read_text(source: Source, text: Text) -> Table:
     try:
-        document = msgspec.json.decode(text, type=msgspec.Raw)
+        document = msgspec.json.decode(text.content, type=msgspec.Raw)
         rows = _rows(source, document)
     except msgspec.DecodeError as error:
-        if "trailing characters" in str(error) and _first_line_is_json(text):
-            return json_rows.build_from_lines(source, text, encoding)
-        raise json_rows.syntax_error(source, error, text) from None
+        if _first_line_is_json(text.content):
+            return json_rows.build_from_lines(source, text)
+        raise json_rows.syntax_error(source, error, text.content) from None
     except RecursionError:
         raise source.too_deep() from None
-    return json_rows.build(source, enumerate(map(bytes, rows), 1), "item", f"JSON, {encoding}")
+    return json_rows.build(source, enumerate(map(bytes, rows), 1), "item", f"JSON, {text.encoding}")
 
 
 def _first_line_is_json(text: bytes) -> bool:
@@ -41,14 +41,18 @@ def _first_line_is_json(text: bytes) -> bool:
     return True
 
 
-def _opens(value: msgspec.Raw, pattern: bytes) -> bool:
-    return re.match(pattern, memoryview(value)) is not None
+def _opens(value: msgspec.Raw, sign: bytes) -> bool:
+    return memoryview(value)[:1] == sign
+
+
+def _holds_rows(items: msgspec.Raw) -> bool:
+    return any(_opens(first, b"{") or _opens(first, b"[") for first in ITEMS.decode(items)[:1])
 
 
 def _rows(source: Source, document: msgspec.Raw) -> list[msgspec.Raw]:
-    if _opens(document, rb"\["):
+    if _opens(document, b"["):
         return ITEMS.decode(document)
-    if not _opens(document, rb"\{"):
+    if not _opens(document, b"{"):
         raise source.refusal("the file is a single value, not rows. Write a list of objects.")
     members = MEMBERS.decode(document)
     lists = _lists(members, _WRAPPER_DEPTH)
@@ -61,8 +65,9 @@ def _rows(source: Source, document: msgspec.Raw) -> list[msgspec.Raw]:
     if key not in lists:
         remedy = f"Set it to one of {words.quoted(list(lists))}." if lists else "The object has none, so remove it."
         raise source.refusal(f"`records: {key}` names no list. {remedy}")
+    # A search spares nearly every file the exact check for a repeated key, which copies the document.
     if len(re.findall(re.escape(msgspec.json.encode(key)) + rb"\s*:\s*\[", memoryview(document))) > 1:
-        json_rows.check_keys(source, bytes(document), "the outer object")
+        json_rows.members_of(source, msgspec.json.format(document, indent=-1), "the outer object")
     others = [other for other in members if other != key and not key.startswith(f"{other}.")]
     passed = f", and passed over {words.quoted(others)}" if others else ""
     source.notices.append(f"Read the rows under {words.quoted([key])}{passed}.")
@@ -73,9 +78,9 @@ def _lists(members: dict[str, msgspec.Raw], depth: int) -> dict[str, msgspec.Raw
     """The lists in an object and in the objects inside it, by dotted path."""
     found = {}
     for key, value in members.items():
-        if _opens(value, rb"\["):
+        if _opens(value, b"["):
             found[key] = value
-        elif depth > 1 and _opens(value, rb"\{"):
+        elif depth > 1 and _opens(value, b"{"):
             found |= {f"{key}.{path}": inner for path, inner in _lists(MEMBERS.decode(value), depth - 1).items()}
     return found
 
@@ -83,14 +88,14 @@ def _lists(members: dict[str, msgspec.Raw], depth: int) -> dict[str, msgspec.Raw
 def _only_list(source: Source, members: dict[str, msgspec.Raw], lists: dict[str, msgspec.Raw]) -> str | None:
     """The key of the rows, or None if the object is itself a row."""
     plain = [key for key, value in lists.items() if not json_rows.is_chat(value)]
-    tables = [key for key in plain if _opens(lists[key], rb"\[\s*[\[{]")]
+    tables = [key for key in plain if _holds_rows(lists[key])]
     if not tables and plain == list(members):
         tables = plain
     if len(tables) == 1 and (tables[0] in members or len(members) == 1):
         return tables[0]
     if tables:
         raise source.refusal(f"the rows could be under {words.quoted(tables)}. Choose with `records:`. {_ONE_ROW}")
-    if members and all(_opens(value, rb"\{") for value in members.values()):
+    if members and all(_opens(value, b"{") for value in members.values()):
         shapes = {frozenset(MEMBERS.decode(value)) for value in members.values()}
         if len(shapes) == 1 and (len(members) > 1 or "0" in shapes.pop()):
             raise source.refusal(

@@ -11,10 +11,9 @@ from caseline.readers.text import as_utf8
 
 
 def read(source: Source) -> Table:
-    text, encoding = as_utf8(source)
-    if _is_document(source, text):
-        return json_document.read_text(source, text, encoding)
-    return json_rows.build_from_lines(source, text, encoding)
+    text = as_utf8(source)
+    read_text = json_document.read_text if _is_document(source, text.content) else json_rows.build_from_lines
+    return read_text(source, text)
 
 
 def _is_document(source: Source, text: bytes) -> bool:

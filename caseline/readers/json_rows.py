@@ -1,8 +1,13 @@
-"""Make a table from rows of JSON text. Values are never parsed into numbers, so they keep their spelling."""
+"""Make a table from rows of JSON text. Values are never parsed into numbers, so they keep their spelling.
+
+For the same reason a nested value is never decoded: one pattern finds its strings, to respell them and to count
+its brackets. msgspec gives the place of a syntax error only in its message, which is read here alone.
+"""
 
 import io
 import json
 import re
+from collections import Counter
 from collections.abc import Iterable
 from itertools import islice
 
@@ -13,6 +18,7 @@ from caseline import words
 from caseline.errors import UnreadableFileError
 from caseline.readers.source import MAX_COLUMNS, Source
 from caseline.readers.table import Table
+from caseline.readers.text import Text
 
 MEMBERS = msgspec.json.Decoder(dict[str, msgspec.Raw])
 ITEMS = msgspec.json.Decoder(list[msgspec.Raw])
@@ -32,15 +38,15 @@ def build(source: Source, rows: Iterable[tuple[int, bytes]], unit: str, format: 
     while batch := list(islice(remaining, _BATCH_ROWS)):
         parsed = []
         for number, row in batch:
-            if members := _members(source, row, f"{unit} {number}"):
-                parsed.append(members)
-                numbers.append(number)
-                if not members.keys() <= keys.keys():
-                    keys.update(dict.fromkeys(members))
-                    if len(keys) > MAX_COLUMNS:
-                        raise source.too_wide(f"{unit} {number}")
-            else:
+            members = _members(source, row, f"{unit} {number}")
+            if not members:
                 empty.append(number)
+                continue
+            parsed.append(members)
+            numbers.append(number)
+            keys.update(dict.fromkeys(members))
+            if len(keys) > MAX_COLUMNS:
+                raise source.too_wide(f"{unit} {number}")
         source.check_area(len(numbers), len(keys))
         if parsed:
             values = {key: [members.get(key) for members in parsed] for key in keys}
@@ -51,9 +57,9 @@ def build(source: Source, rows: Iterable[tuple[int, bytes]], unit: str, format: 
     return Table(frame, pl.Series(numbers, dtype=pl.Int64), format, True, source.notices, source.warnings)
 
 
-def build_from_lines(source: Source, text: bytes, encoding: str) -> Table:
-    lines = io.BytesIO(text if b"\n" in text else text.replace(b"\r", b"\n"))
-    return build(source, enumerate(lines, 1), "line", f"JSON Lines, {encoding}")
+def build_from_lines(source: Source, text: Text) -> Table:
+    lines = text.content if b"\n" in text.content else text.content.replace(b"\r", b"\n")
+    return build(source, enumerate(io.BytesIO(lines), 1), "line", f"JSON Lines, {text.encoding}")
 
 
 def is_chat(value: bytes | msgspec.Raw) -> bool:
@@ -85,14 +91,16 @@ def syntax_error(source: Source, error: msgspec.DecodeError, text: bytes, place:
     return source.refusal(f"this is not valid JSON: {cause}. {remedy}", place or f"line {line}")
 
 
-def check_keys(source: Source, value: bytes, place: str) -> None:
-    """Refuse an object with a repeated key, of which a parser would silently keep one value."""
-    pairs = json.loads(value, object_pairs_hook=list, parse_int=str, parse_float=str)
-    seen = set()
-    for key, _ in pairs:
-        if key in seen:
+def members_of(source: Source, compact: bytes, place: str) -> dict[str, msgspec.Raw]:
+    """An object's members. A repeated key is refused, since a parser would silently keep one of its values."""
+    members = MEMBERS.decode(compact)
+    # The members add up to the whole unless a key is repeated or spelled with escapes.
+    if len(msgspec.json.encode(members)) != len(compact):
+        pairs = json.loads(compact, object_pairs_hook=list, parse_int=str, parse_float=str)
+        [(key, uses)] = Counter(key for key, _ in pairs).most_common(1)
+        if uses > 1:
             raise source.refusal(f"the key {words.quoted([key])} is repeated. Rename or remove one.", place)
-        seen.add(key)
+    return members
 
 
 def _members(source: Source, row: bytes, place: str) -> dict[str, bytes]:
@@ -100,20 +108,12 @@ def _members(source: Source, row: bytes, place: str) -> dict[str, bytes]:
         return {}
     try:
         compact = msgspec.json.format(row, indent=-1)
-        raw = _object(source, compact, place) if compact.startswith(b"{") else _list(source, compact, place)
+        raw = members_of(source, compact, place) if compact.startswith(b"{") else _list(source, compact, place)
         return {key: _cell(source, bytes(value), place, key) for key, value in raw.items()}
     except msgspec.DecodeError as error:
         raise syntax_error(source, error, row, place) from None
     except RecursionError:
         raise source.too_deep(place) from None
-
-
-def _object(source: Source, compact: bytes, place: str) -> dict[str, msgspec.Raw]:
-    members = MEMBERS.decode(compact)
-    # The members add up to the whole unless a key is repeated or spelled with escapes.
-    if len(msgspec.json.encode(members)) != len(compact):
-        check_keys(source, compact, place)
-    return members
 
 
 def _list(source: Source, compact: bytes, place: str) -> dict[str, msgspec.Raw]:

@@ -2,6 +2,7 @@
 
 import re
 from datetime import timedelta
+from typing import NamedTuple
 
 import fastexcel
 import polars as pl
@@ -14,16 +15,21 @@ _MOMENT = r"^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(\.\d+)?$"
 _ERRORS = {"Div0": "#DIV/0!", "NA": "#N/A", "Name": "#NAME?", "GettingData": "#GETTING_DATA"}
 
 
-def load(source: Source, reader: fastexcel.ExcelReader, name: str) -> tuple[list[pl.Series], int]:
-    """The columns from row 1 down, and how many empty columns lie to their left."""
+class SheetCells(NamedTuple):
+    """A sheet's columns from row 1 down, and how many empty columns lie to their left."""
 
+    columns: list[pl.Series]
+    left_margin: int
+
+
+def load(source: Source, reader: fastexcel.ExcelReader, name: str) -> SheetCells:
     def sheet(dtype: fastexcel.DType) -> fastexcel.ExcelSheet:
         # The header is read as data, because the loader renames repeated and blank names.
         return reader.load_sheet(name, header_row=None, skip_rows=0, dtypes=dtype, schema_sample_rows=1)
 
     as_text = sheet("string")
     if not as_text.width:
-        return [], 0
+        return SheetCells([], 0)
     left = as_text.selected_columns[0].absolute_index
     batch, errors = as_text.to_arrow_with_errors()
     del as_text
@@ -33,12 +39,13 @@ def load(source: Source, reader: fastexcel.ExcelReader, name: str) -> tuple[list
         text = _exact_numbers(text, _stacked(sheet("float").to_polars()))
     if text.str.contains(_MOMENT).any():
         text = _iso_dates(text, _stacked(sheet("duration").to_polars()))
-    if errors and (faults := errors.errors):
-        places = [fault.offset_position for fault in faults]
-        text = text.scatter([column * height + row for row, column in places], [_error(f.detail) for f in faults])
+    if errors and errors.errors:
+        places = [error.offset_position for error in errors.errors]
+        texts = [_error(error.detail) for error in errors.errors]
+        text = text.scatter([column * height + row for row, column in places], texts)
         rows = sorted({row + 1 for row, _ in places})
         source.warnings.append(f"Formula errors in {words.rows(rows)} were kept as text.")
-    return [text.slice(start, height) for start in range(0, len(text), height)], left
+    return SheetCells([text.slice(start, height) for start in range(0, len(text), height)], left)
 
 
 def _stacked(frame: pl.DataFrame) -> pl.Series:
@@ -67,5 +74,7 @@ def _moment(text: str, serial: timedelta) -> str:
 
 
 def _error(detail: str) -> str:
-    kind = found[1] if (found := re.search(r"Error\((\w+)\)", detail)) else "Value"
+    """The loader gives an error's kind only in its description."""
+    found = re.search(r"Error\((\w+)\)", detail)
+    kind = found[1] if found else "Value"
     return _ERRORS.get(kind, f"#{kind.upper()}!")

@@ -73,6 +73,8 @@ class Source:
             raise self.too_wide(place)
         seen: dict[str, int] = {}
         for number, name in enumerate(names, 1):
+            if len(name) > self.limits.cell_size:
+                raise self.over_limit("cell_size", "a column's name", place)
             if seen.setdefault(name, number) != number:
                 cause = f"the name {quoted([name])} is repeated, in columns {seen[name]} and {number}"
                 raise self.refusal(f"{cause}. {remedy}", place)

@@ -1,28 +1,33 @@
-"""Turn a text file's bytes into UTF-8."""
+"""Turn a text file's bytes into UTF-8.
+
+BeautifulSoup's decoder honours a byte-order mark and tries encodings in order in one call, where the standard
+library has none. `charset_normalizer` guesses, and misreads short files.
+"""
 
 import codecs
 import re
 from itertools import islice
+from typing import NamedTuple
 
 from bs4 import UnicodeDammit
 
 from caseline import words
 from caseline.readers.source import Source
 
-_LABELS = {
-    "utf-8": "UTF-8",
-    "utf-16-le": "UTF-16",
-    "utf-16-be": "UTF-16",
-    "utf-32-le": "UTF-32",
-    "utf-32-be": "UTF-32",
-    "cp1252": "Windows-1252",
-}
+_LABELS = {"utf-8": "UTF-8", "cp1252": "Windows-1252"}
+_LABELS |= {f"utf-{bits}-{order}": f"UTF-{bits}" for bits in (16, 32) for order in ("le", "be")}
 _HEAD = 4096
 _EXAMPLE = "such as `encoding: cp1250`"
 
 
-def as_utf8(source: Source) -> tuple[bytes, str]:
-    """The text without its byte-order mark, and the name of the encoding that it had."""
+class Text(NamedTuple):
+    """A file's text as UTF-8 without a byte-order mark, and the name of the encoding that it had."""
+
+    content: bytes
+    encoding: str
+
+
+def as_utf8(source: Source) -> Text:
     given = _given_encoding(source)
     decoded = UnicodeDammit(source.data, [given] if given else [], user_encodings=["utf-8", "cp1252"])
     text, used = decoded.unicode_markup or "", codecs.lookup(decoded.original_encoding or "utf-8").name
@@ -44,7 +49,7 @@ def as_utf8(source: Source) -> tuple[bytes, str]:
             f"The file is not UTF-8 and was read as Windows-1252, giving {words.quoted(_accented_words(text))}. "
             f"If that looks wrong, name its encoding, {_EXAMPLE}."
         )
-    return decoded.detector.markup if used == "utf-8" else text.encode(), _LABELS.get(used, used)
+    return Text(decoded.detector.markup if used == "utf-8" else text.encode(), _LABELS.get(used, used))
 
 
 def _given_encoding(source: Source) -> str | None:

@@ -12,6 +12,7 @@ import fastexcel
 import polars as pl
 
 from caseline import words
+from caseline.errors import NoSuchSheetError
 from caseline.readers import grid, sheet_cells, xlsx_survey
 from caseline.readers.source import Source
 from caseline.readers.table import Table
@@ -27,7 +28,7 @@ def read(source: Source) -> Table:
     kind = "xlsx" if source.data.startswith(b"PK") else "xls"
     try:
         reader, name = _open_xlsx(source) if kind == "xlsx" else _open_xls(source)
-        columns, left = sheet_cells.load(source, reader, name)
+        columns, left_margin = sheet_cells.load(source, reader, name)
     except BaseException as error:
         # The loader panics on some damaged .xls files, with an exception class that cannot be imported.
         if not isinstance(error, _DAMAGE + _UNSUPPORTED_ZIP) and type(error).__name__ != "PanicException":
@@ -43,8 +44,8 @@ def read(source: Source) -> Table:
     number, header = grid.find_header(source, {row + 1: list(frame.row(row)) for row in top})
     # Empty columns are put back on the left and right, so that messages count columns as the sheet does.
     blank = pl.repeat("", frame.height, eager=True)
-    header = [""] * left + header
-    columns = [blank] * left + columns + [blank] * (len(header) - left - len(columns))
+    header = [""] * left_margin + header
+    columns = [blank] * left_margin + columns + [blank] * (len(header) - left_margin - len(columns))
     body = [column.slice(number) for column in columns]
     rows = pl.int_range(1, frame.height + 1, eager=True).slice(number)
     return grid.build(source, header, body, rows, f"Excel .{kind}, sheet {words.quoted([name])}")
@@ -81,8 +82,9 @@ def _choose(source: Source, names: list[str], is_visible: Callable[[str], bool])
         name = wanted if wanted in names else next(alike, None)
     if name is None:
         cause = "no sheet is visible" if wanted is None else f"there is no sheet {words.quoted([wanted])}"
-        raise source.refusal(f"{cause}. Set `sheet:` to one of {words.quoted(names)}.")
-    if others := [other for other in names if other != name]:
+        raise NoSuchSheetError(f"{source.name}: {cause}. Set `sheet:` to one of {words.quoted(names)}.")
+    others = [other for other in names if other != name]
+    if others:
         source.notices.append(
             f"Read sheet {words.quoted([name])} and passed over {words.quoted(others)}. Choose with `sheet:`."
         )

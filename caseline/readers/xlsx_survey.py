@@ -1,7 +1,8 @@
 """Measure an .xlsx workbook as a stream, before it is loaded.
 
 The loader builds a sheet's whole rectangle and copies a shared string for each use, and it ends the process
-when memory runs out. So a small file has to be refused beforehand.
+when memory runs out. So a small file has to be refused beforehand, and no spreadsheet library measures one
+without loading its strings. This takes sizes only, never a value.
 """
 
 import posixpath
@@ -21,6 +22,8 @@ _REFERENCE = re.compile(r"([A-Za-z]+)(\d+)")
 
 
 class SheetPart(NamedTuple):
+    """A worksheet's file in the archive."""
+
     path: str
     visible: bool
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from caseline.context import DatasetContext
-from caseline.errors import ConflictError, UnreadableFileError
+from caseline.errors import ConflictError, NoSuchSheetError, UnreadableFileError
 from caseline.readers import Table, check_size, read_table
 from caseline.review import layout
 from caseline.rows.roles import find_column
@@ -15,6 +15,8 @@ _FIXED = (layout.ID, layout.EVIDENCE, layout.EXPECTED, layout.FAILURE_CLASS, lay
 
 @dataclass(frozen=True)
 class Sheet:
+    """A filled workbook, with the versions that its rows were written from."""
+
     rows: dict[int, dict[str, str]]
     """Each row's cells, by the number that the reviewer sees."""
     versions: list[int]
@@ -26,8 +28,9 @@ def read(dataset: DatasetContext, path: Path) -> Sheet:
     frame = table.frame.rename({found: name for name in _FIXED if (found := find_column(name, table.frame.columns))})
     # A reviewer may delete a column. With a new one beside it, it was more likely renamed.
     foreign = any(name not in _FIXED and not name.startswith(layout.input_column("")) for name in frame.columns)
-    needed = (layout.ID, layout.REF, *[layout.EXPECTED] * foreign)
-    if absent := [name for name in needed if name not in frame.columns]:
+    needed = [layout.ID, layout.REF, layout.EXPECTED] if foreign else [layout.ID, layout.REF]
+    absent = [name for name in needed if name not in frame.columns]
+    if absent:
         raise UnreadableFileError(
             f"{path.name} has no column `{absent[0]}`. Put it back, or write a workbook with `caseline review --out`."
         )
@@ -38,9 +41,9 @@ def read(dataset: DatasetContext, path: Path) -> Sheet:
             f"{path.name} was written for another dataset or store, not for this `{dataset.key}`. "
             "Apply it where it came from."
         )
-    unread = [f"{path.name} has no column `{layout.FAILURE_CLASS}`, so no class is read from it."]
-    lost = foreign and layout.FAILURE_CLASS not in frame.columns
-    return Sheet(rows, [version for _, version in refs], table.warnings + unread * lost)
+    if foreign and layout.FAILURE_CLASS not in frame.columns:
+        table.warnings.append(f"{path.name} has no column `{layout.FAILURE_CLASS}`, so no class is read from it.")
+    return Sheet(rows, [version for _, version in refs], table.warnings)
 
 
 def _table(path: Path, limits: Limits) -> Table:
@@ -53,7 +56,5 @@ def _table(path: Path, limits: Limits) -> Table:
         raise UnreadableFileError(f"{path} cannot be read: {error.strerror}.") from None
     try:
         return read_table(data, path.name, ReadOptions(sheet=layout.SHEET), limits)
-    except UnreadableFileError as error:
-        if "there is no sheet" not in str(error):
-            raise
+    except NoSuchSheetError:
         return read_table(data, path.name, ReadOptions(), limits)  # The reviewer renamed it.

@@ -10,6 +10,8 @@ Size = Annotated[ByteSize, WithJsonSchema({"type": ["string", "integer"]})]
 
 
 class ReadOptions(Settings):
+    """How to read a file whose form cannot be told from its content."""
+
     encoding: str | None = None
     """The text encoding, such as `cp1250`. Needed only if it is not UTF-8, UTF-16 or Windows-1252."""
     separator: Literal["comma", "semicolon", "tab", "pipe", "none"] | None = None
@@ -27,6 +29,8 @@ class ReadOptions(Settings):
 
 
 class Limits(Settings):
+    """The sizes past which input is refused."""
+
     run_cases: PositiveInt = 200_000
     """The most cases that one split or eval run takes."""
     file_size: Size = ByteSize(500_000_000)

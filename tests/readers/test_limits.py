@@ -71,3 +71,7 @@ def test_sparse_and_wide_text_files(refusal):
     sparse = "\n".join(json.dumps({f"key{number}": 1}) for number in range(500))
     assert "`workbook_size`" in refusal(sparse, "f.jsonl", {"workbook_size": "1MB"})
     assert "16,384 columns" in refusal("a," * 20_000, separator="comma")
+
+
+def test_a_header_is_held_to_the_cell_size(refusal):
+    assert "`cell_size`" in refusal("q" * 2000 + ",a\nx,y\n", limits={"cell_size": "1kB"})

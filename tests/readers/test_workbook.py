@@ -1,5 +1,9 @@
 from datetime import date, datetime, time, timedelta
 
+import pytest
+
+from caseline.errors import NoSuchSheetError
+
 VALUES = [
     (17.0, "17"),
     (0.1 + 0.2, "0.3"),
@@ -44,6 +48,11 @@ def test_the_first_visible_sheet_is_read_unless_one_is_named(read, refusal, xlsx
     assert 'passed over "Sheet"' in table.notices[0]
     assert read(data, "f.xls", sheet="sheet").frame.columns == ["hidden"]
     assert '`sheet:` to one of "Sheet", "Cases"' in refusal(data, "f.xlsx", sheet="Other")
+
+
+def test_a_missing_sheet_has_its_own_error(read, xlsx):
+    with pytest.raises(NoSuchSheetError):
+        read(xlsx([["q"]]), "f.xlsx", sheet="Other")
 
 
 def test_a_formula_without_a_result_has_a_warning(read, xlsx):
