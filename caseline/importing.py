@@ -90,6 +90,10 @@ def _put_source(dataset: DatasetContext, file: DatasetFile, entry: dict[str, Any
     earlier = [other.get("columns") or {} for other in listed] if source is None else []
     if source is None:
         listed.append(source := {})
+    old = source.get("columns") or {}
+    if "header" in entry and "header" not in source and old and "skip" not in map(_role, old.values()):
+        # The roles were for a row of data. A skipped column keeps them, or it would return under its new name.
+        source["columns"] = {name: column for name, column in old.items() if name in entry["header"]}
     source.update(entry | _given({"columns": _merged(source.get("columns") or {}, entry.get("columns", {}))}))
     draft = settings_files.validate(
         {"sources": [source], "purpose": dataset.settings.purpose}, DatasetSettings, "The options"

@@ -30,3 +30,20 @@ def test_no_second_project_is_started_by_accident_inside_one(bench, cli, monkeyp
     monkeypatch.chdir(bench.write(table(5), "data/a.csv").parent)
     assert "is inside the project" in cli(*IMPORT, status=1).err
     assert [path.name for path in (bench.root / "data").iterdir()] == ["a.csv"]
+
+
+def test_a_lost_header_can_be_given_after_its_warning(bench, cli):
+    (bench.root / "a.csv").write_text("Is it red?,yes\nIs it blue?,no\nIs it green?,no\n")
+    assert "--header" in cli(*IMPORT).err
+    named = (*IMPORT, "--header", "question", "--header", "answer")
+    assert "--rekey" in cli(*named, status=1).err
+    cli(*named, "--rekey")
+    questions = sorted(case["input"]["question"] for case in bench.cases().values())
+    assert questions == ["Is it blue?", "Is it green?", "Is it red?"]
+
+
+def test_the_quote_flag_is_saved_with_the_source(bench, cli):
+    (bench.root / "a.csv").write_text('question,answer\n"Go,yes\nnow",no\n')
+    cli(*IMPORT, "--quote", "none")
+    assert bench.dataset().settings.tables[0].quote == "none"
+    assert sorted(case["input"]["question"] for case in bench.cases().values()) == ['"Go', 'now"']
