@@ -2,8 +2,8 @@ import dagster as dg
 from pydantic import Field
 
 from assets import results, specs
+from caseline.settings.options import Options
 from caseline.steps.base import Step
-from caseline.steps.options import Options
 from resources.store import DeltaStore
 
 

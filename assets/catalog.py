@@ -6,7 +6,7 @@ from dagster_duckdb import DuckDBResource
 from assets import results, specs
 from caseline.catalog import database, library
 from caseline.catalog.entry import Entry
-from caseline.steps.base import Figures
+from caseline.store.records import Figures
 from resources.store import DeltaStore
 
 

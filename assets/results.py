@@ -9,12 +9,13 @@ from typing import Any
 import dagster as dg
 
 from assets import specs
-from caseline.errors import CaselineError, ConflictError
-from caseline.report import Report
-from caseline.steps.base import WHOLE, Figures, Outcome, Step
-from caseline.steps.options import Options
+from caseline.base.errors import CaselineError, ConflictError
+from caseline.base.failures import storage_errors
+from caseline.base.report import Report
+from caseline.settings.options import Options
+from caseline.steps.base import Step
 from caseline.steps.planner import graph
-from caseline.store.failures import storage_errors
+from caseline.store.records import WHOLE, Figures, Outcome
 from resources.store import DeltaStore
 
 PLANNED_BY = "caseline/planned_by"

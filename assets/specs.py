@@ -6,7 +6,7 @@ from functools import cache
 
 import dagster as dg
 
-from caseline.context import DatasetContext, slug
+from caseline.dataset.context import DatasetContext, slug
 from caseline.steps.base import Step
 from caseline.steps.checks import Checks
 

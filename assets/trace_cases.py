@@ -2,8 +2,8 @@ import dagster as dg
 from pydantic import Field
 
 from assets import results, specs
+from caseline.settings.options import Options, Pull
 from caseline.steps.base import Step
-from caseline.steps.options import Options, Pull
 from resources import traces
 from resources.store import DeltaStore
 

@@ -10,14 +10,14 @@ The names in `__all__` are the public interface. The modules of this package are
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from caseline.errors import CaselineError, CaselineWarning, ConflictError, NotAllowedError, NotFoundError
+from caseline.base.errors import CaselineError, CaselineWarning, ConflictError, NotAllowedError, NotFoundError
 
 if TYPE_CHECKING:
     from caseline.api import Dataset, Project, Version, open
-    from caseline.cases.case import Case
     from caseline.curation.editor import Change
     from caseline.curation.versions import Difference
     from caseline.harness.helper import Run, run
+    from caseline.model.case import Case
 
 __all__ = [
     "Case",

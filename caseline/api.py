@@ -10,19 +10,20 @@ from typing import Any, Literal
 import polars as pl
 from upath import UPath
 
-from caseline.access import Actor, person
-from caseline.cases import listing
-from caseline.cases.case import Case, as_cases
-from caseline.cases.snapshot import Snapshot
-from caseline.context import DatasetContext, ProjectContext
+from caseline.base.access import Actor, person
+from caseline.base.errors import CaselineWarning, SettingsError
 from caseline.curation import versions
 from caseline.curation.editor import KEEP, Change, Edit, Editor, NewCase
 from caseline.curation.restore import restore
 from caseline.curation.versions import Difference
-from caseline.errors import CaselineWarning, SettingsError
+from caseline.dataset import listing
+from caseline.dataset.context import DatasetContext, ProjectContext
+from caseline.dataset.listing import as_cases
+from caseline.dataset.snapshot import Snapshot
 from caseline.evals import contract
-from caseline.evals.ledger import Ledger
 from caseline.exports import request, saving
+from caseline.model.case import Case
+from caseline.store.ledger import Ledger
 
 SplitName = Literal["train", "val", "test", "dev", "holdout", "all"]
 
@@ -109,7 +110,7 @@ class Dataset:
             snapshot, listing.select(snapshot, index, listing.Filter(pending, failure_class, None, text))
         )
         if cases["holdout"].any():
-            Ledger(self._context.project.store).count_export(self._context, self._actor)
+            Ledger(self._context.project.store).count_export(self.key, self._context.settings.looks, self._actor)
         return cases
 
     def case(self, id: str, *, version: int | str | None = None) -> Case:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import typer
 
-from caseline.cli import app, checking, editing, evals, files, history, library, reading, review, serving
+from caseline.cli import app, checking, editing, evals, files, history, keys, library, reading, review
 from pipelines import commands, trace_commands
 
 COMMANDS: dict[str, app.Command | typer.Typer] = {
@@ -36,8 +36,8 @@ COMMANDS: dict[str, app.Command | typer.Typer] = {
     "check": checking.check,
     "export": reading.export,
     "eval": evals.COMMANDS,
-    "serve": serving.serve,
-    "keys": serving.KEYS,
+    "serve": commands.serve,
+    "keys": keys.KEYS,
     "upkeep": history.upkeep,
     "schema": files.schema,
 }

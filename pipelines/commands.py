@@ -1,4 +1,4 @@
-"""The commands that materialize assets or start Dagster."""
+"""The commands that materialize assets or start a server."""
 
 import shlex
 from pathlib import Path
@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from caseline.cli import app, files
-from caseline.steps.options import Options, Pull
+from caseline.settings.options import Options, Pull
 
 AllowRemoval = Annotated[
     bool, typer.Option("--allow-removal", help="Allow a load that drops or empties most cases, or moves their ids.")
@@ -36,7 +36,7 @@ def run(
     as_json: app.AsJson = False,
 ) -> None:
     """Bring datasets up to date. Only the steps whose data or settings changed are run."""
-    from caseline.context import ProjectContext
+    from caseline.dataset.context import ProjectContext
     from pipelines import terminal
 
     project = ProjectContext(app.project().root, new_store=new_store)
@@ -88,9 +88,9 @@ def import_(
     as_json: app.AsJson = False,
 ) -> None:
     """Add a file to a dataset's settings, then run the dataset."""
-    from caseline import importing
     from caseline.cli import output
-    from caseline.context import ProjectContext
+    from caseline.dataset.context import ProjectContext
+    from caseline.operations import importing
     from pipelines import terminal
 
     project = ProjectContext(app.project().root, new_store=new_store)
@@ -125,9 +125,9 @@ def demo(
     folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="A new folder.")] = Path("caseline-demo"),
 ) -> None:
     """Copy the example project into a folder and run it."""
-    from caseline import scaffold
     from caseline.cli import output
-    from caseline.context import ProjectContext
+    from caseline.dataset import scaffold
+    from caseline.dataset.context import ProjectContext
     from pipelines import terminal
 
     project = ProjectContext(folder)
@@ -154,13 +154,26 @@ def ui(
     )
 
 
+def serve(
+    port: Annotated[int, typer.Option(metavar="N", min=1, max=65535, help="The port.")] = 8000,
+    host: Annotated[str, typer.Option(metavar="ADDRESS", help="The address to listen on.")] = "127.0.0.1",
+) -> None:
+    """Serve the project over HTTP to those who have a token."""
+    from caseline.cli import output
+    from caseline.service.app import serve as serve_project
+
+    if host not in ("127.0.0.1", "::1", "localhost"):
+        output.warning("Tokens travel in plain text. Put a proxy with TLS in front of the service.")
+    serve_project(app.project(), host, port, lambda url: output.result(f"Serving at {url}, with docs at {url}/docs"))
+
+
 def worker(
     runs: Annotated[int, typer.Option(metavar="N", min=1, help="How many runs to execute at once.")] = 1,
 ) -> None:
     """Execute the runs of a cluster, as one of its Celery workers."""
     from importlib.util import find_spec
 
-    from caseline.errors import SettingsError
+    from caseline.base.errors import SettingsError
 
     if not find_spec("dagster_celery"):
         raise SettingsError("A worker needs the library dagster-celery. Install Caseline with its `cluster` extra.")

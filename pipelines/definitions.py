@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from caseline.context import ProjectContext
+from caseline.dataset.context import ProjectContext
 from pipelines import location
 
 

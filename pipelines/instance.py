@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from caseline.context import ProjectContext
+from caseline.dataset.context import ProjectContext
 from caseline.store import aliases
 
 _SETTINGS = """\

@@ -9,9 +9,9 @@ from filelock import FileLock
 
 import assets
 from assets import specs
-from caseline.context import ProjectContext
+from caseline.dataset.context import ProjectContext
+from caseline.settings.options import Options, Pull
 from caseline.steps.base import Step
-from caseline.steps.options import Options, Pull
 from pipelines import instance, stages
 from resources import traces
 from resources.store import DeltaStore

@@ -4,8 +4,8 @@ import dagster as dg
 
 import assets
 from assets import catalog
-from caseline.context import ProjectContext, slug
-from caseline.errors import SettingsError
+from caseline.base.errors import SettingsError
+from caseline.dataset.context import ProjectContext, slug
 from caseline.steps import planner
 from pipelines import schedules, sensors, stages
 from pipelines.jobs import JOBS, upkeep

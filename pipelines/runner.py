@@ -5,12 +5,12 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
-from caseline.context import DatasetContext, ProjectContext
-from caseline.errors import SettingsError
-from caseline.report import Report
+from caseline.base.errors import SettingsError
+from caseline.base.report import Report
+from caseline.dataset.context import DatasetContext, ProjectContext
+from caseline.settings.options import Options
 from caseline.steps import planner
 from caseline.steps.base import Step
-from caseline.steps.options import Options
 
 if TYPE_CHECKING:
     from dagster import DagsterInstance

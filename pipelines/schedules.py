@@ -6,8 +6,8 @@ import dagster as dg
 
 from assets import specs
 from assets.results import PLANNED_BY
-from caseline.context import DatasetContext, slug
-from caseline.errors import SettingsError
+from caseline.base.errors import SettingsError
+from caseline.dataset.context import DatasetContext, slug
 from caseline.steps.trace_cases import TraceCases
 
 

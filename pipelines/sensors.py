@@ -9,11 +9,11 @@ from typing import Any
 import dagster as dg
 
 from assets import specs
-from caseline.context import DatasetContext
-from caseline.errors import CaselineError
+from caseline.base.errors import CaselineError
+from caseline.base.failures import storage_errors
+from caseline.dataset.context import DatasetContext
+from caseline.settings.options import Options
 from caseline.steps import planner
-from caseline.steps.options import Options
-from caseline.store.failures import storage_errors
 from pipelines import stages
 from resources.store import DeltaStore
 

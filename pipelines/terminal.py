@@ -6,14 +6,14 @@ from dataclasses import replace
 
 import typer
 
-from caseline import words
-from caseline.cases import sides
+from caseline.base import words
+from caseline.base.errors import NotAllowedError
+from caseline.base.report import Report
 from caseline.cli import output
-from caseline.context import DatasetContext, ProjectContext
-from caseline.errors import NotAllowedError
-from caseline.report import Report
+from caseline.dataset import sides
+from caseline.dataset.context import DatasetContext, ProjectContext
+from caseline.settings.options import Options
 from caseline.steps import planner
-from caseline.steps.options import Options
 from pipelines import runner
 
 

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from caseline.cli import app, editing, reading
-from caseline.steps.options import Options, Pull
+from caseline.settings.options import Options, Pull
 
 Source = Annotated[str | None, typer.Option(metavar="NAME", help="One trace source. Default: all of the dataset's.")]
 
@@ -42,7 +42,7 @@ def pull(
     ] = False,
 ) -> None:
     """Read new traces now, or those of a range of dates."""
-    from caseline import words
+    from caseline.base import words
     from caseline.cli import output
     from caseline.steps.trace_cases import TraceCases
     from caseline.traces import ingest

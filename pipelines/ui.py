@@ -11,8 +11,8 @@ from typing import Any
 
 import httpx
 
-from caseline.context import ProjectContext
-from caseline.errors import CaselineError
+from caseline.base.errors import CaselineError
+from caseline.dataset.context import ProjectContext
 from pipelines import instance
 
 _HOST = "127.0.0.1"

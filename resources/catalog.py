@@ -3,7 +3,7 @@
 from dagster_duckdb import DuckDBResource
 
 from caseline.catalog import database
-from caseline.context import ProjectContext
+from caseline.dataset.context import ProjectContext
 
 
 def resource(project: ProjectContext) -> DuckDBResource:

@@ -3,7 +3,7 @@
 import dagster as dg
 from pydantic import Field
 
-from caseline.context import DatasetContext, ProjectContext
+from caseline.dataset.context import DatasetContext, ProjectContext
 
 
 class DeltaStore(dg.ConfigurableResource):  # type: ignore[type-arg]

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, Phase, settings
 
-from caseline.context import ProjectContext
+from caseline.dataset.context import ProjectContext
 from pipelines import launch
 from pipelines.cli import main
 from tests.support import Printed, unavailable

@@ -4,7 +4,7 @@ import polars as pl
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from caseline import cells
+from caseline.base import cells
 
 TEXT = st.text(st.sampled_from('"\\,:{}[]/ab$^*.\n\0\x1f\x7fé😀\u2028') | st.characters(codec="utf-8"), max_size=6)
 KEYS = st.sampled_from(["a", "b", "é", "", '"a"', "a\\", "*", "^a$", "a b", "\n", "😀"])

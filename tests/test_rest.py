@@ -1,6 +1,6 @@
 import pytest
 
-from caseline import rest
+from caseline.base import rest
 from tests.fake_http import serving
 
 

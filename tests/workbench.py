@@ -7,17 +7,16 @@ from pathlib import Path
 
 import polars as pl
 
-from caseline import scaffold
-from caseline.access import Actor
-from caseline.cases import listing
-from caseline.cases.snapshot import Snapshot
-from caseline.context import ProjectContext
+from caseline.base.access import Actor
+from caseline.base.report import Report
 from caseline.curation.editor import Editor, adding
 from caseline.curation.values import shape_of
-from caseline.report import Report
+from caseline.dataset import listing, scaffold
+from caseline.dataset.context import ProjectContext
+from caseline.dataset.snapshot import Snapshot
+from caseline.settings.options import Options, Pull
 from caseline.splits.split import split
 from caseline.steps import planner
-from caseline.steps.options import Options, Pull
 from caseline.store import evidence
 
 QA = {"q": "input", "a": "output"}

@@ -8,7 +8,7 @@ import duckdb
 import msgspec
 
 from caseline.catalog.entry import Entry
-from caseline.context import ProjectContext
+from caseline.dataset.context import ProjectContext
 
 # Rows travel as JSON, so that reading them needs neither Arrow nor a library of time zones.
 _READ = (

@@ -5,17 +5,17 @@ from contextlib import suppress
 import polars as pl
 from upath import UPath
 
-from caseline import words
+from caseline.base import words
+from caseline.base.errors import ConflictError, NotFoundError
 from caseline.catalog import database, library
 from caseline.catalog.entry import Entry
-from caseline.context import ProjectContext
-from caseline.errors import ConflictError, NotFoundError
-from caseline.evals.ledger import Ledger
+from caseline.dataset.context import ProjectContext
 from caseline.exports import publish
 from caseline.exports.formats import FORMATS
 from caseline.quality import card
 from caseline.store import evidence, files
 from caseline.store.history import CaseLog
+from caseline.store.ledger import Ledger
 from caseline.traces.inbox import Inbox
 
 

@@ -3,13 +3,13 @@
 from dataclasses import asdict
 from typing import Any
 
-from caseline.cases import tags
-from caseline.cases.snapshot import Snapshot, Tally
 from caseline.catalog import library
-from caseline.context import DatasetContext
+from caseline.dataset import tags
+from caseline.dataset.context import DatasetContext
+from caseline.dataset.snapshot import Snapshot, Tally
 from caseline.evals import summary
-from caseline.evals.ledger import Ledger
 from caseline.settings.traces import TraceSource
+from caseline.store.ledger import Ledger
 
 _NEWEST_RUNS = 5
 

@@ -6,15 +6,15 @@ from contextlib import suppress
 import polars as pl
 from msgspec.structs import replace
 
-from caseline import words
+from caseline.base import words
+from caseline.base.errors import NotFoundError, SettingsError, StorageError
+from caseline.base.failures import storage_errors
 from caseline.catalog import database
 from caseline.catalog.entry import Entry
 from caseline.catalog.usage import used_in
-from caseline.context import ProjectContext
-from caseline.errors import NotFoundError, SettingsError, StorageError
-from caseline.evals.ledger import Ledger, RunRecord
-from caseline.store.failures import storage_errors
+from caseline.dataset.context import ProjectContext
 from caseline.store.history import MAKES_VERSION, CaseLog
+from caseline.store.ledger import Ledger, RunRecord
 
 PAGE = 50
 

@@ -6,10 +6,10 @@ from typing import Any
 import duckdb
 import polars as pl
 
-from caseline.cases import listing
+from caseline.base.errors import NotAllowedError, SettingsError
 from caseline.catalog import library
-from caseline.context import ProjectContext
-from caseline.errors import NotAllowedError, SettingsError
+from caseline.dataset import listing
+from caseline.dataset.context import ProjectContext
 from caseline.store.history import CASE, MAKES_VERSION, CaseLog
 from caseline.store.log import TIME, Schema
 

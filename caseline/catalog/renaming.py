@@ -7,8 +7,8 @@ from contextlib import suppress
 from ruamel.yaml import YAML
 from upath import UPath
 
-from caseline.context import DatasetContext
-from caseline.errors import ConflictError, SettingsError
+from caseline.base.errors import ConflictError, SettingsError
+from caseline.dataset.context import DatasetContext
 from caseline.settings import files as settings_files
 from caseline.settings.dataset import DatasetSettings
 from caseline.store import files

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Sequence
 
-from caseline import words
-from caseline.context import ProjectContext
-from caseline.errors import SettingsError
-from caseline.evals.ledger import RunRecord
+from caseline.base import words
+from caseline.base.errors import SettingsError
+from caseline.dataset.context import ProjectContext
+from caseline.store.ledger import RunRecord
 
 
 def used_in(project: ProjectContext, key: str, runs: Sequence[RunRecord]) -> list[str]:

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from caseline.errors import CaselineError
-from caseline.store.failures import storage_errors
+from caseline.base.errors import CaselineError
+from caseline.base.failures import storage_errors
 
 if TYPE_CHECKING:
-    from caseline.context import DatasetContext, ProjectContext
+    from caseline.dataset.context import DatasetContext, ProjectContext
 
 Key = Annotated[str, typer.Argument(metavar="KEY", help="The dataset's key: its file's name without .yaml.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
@@ -30,7 +30,7 @@ _given: dict[str, str] = {}
 
 
 def project() -> "ProjectContext":
-    from caseline.context import ProjectContext
+    from caseline.dataset.context import ProjectContext
 
     return ProjectContext(_given.get("project"))
 

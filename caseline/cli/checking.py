@@ -25,9 +25,10 @@ def check(
     """Check for leaks, conflicts and skew. Fails if a blocking check does."""
     from upath import UPath
 
+    from caseline.base.errors import NotAllowedError
     from caseline.cli import output
-    from caseline.errors import NotAllowedError
-    from caseline.quality import checks, on_request
+    from caseline.operations import checks as on_request
+    from caseline.quality import checks
     from caseline.quality.card import EXAMPLES, is_card, render
 
     if card and card.is_file() and card.stat().st_size and not is_card(UPath(card)):

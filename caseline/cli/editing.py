@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from caseline.base.errors import SettingsError
 from caseline.cli import app
-from caseline.errors import SettingsError
 
 if TYPE_CHECKING:
     from caseline.curation.editor import Change, Editor
@@ -22,7 +22,7 @@ FailureClass = Annotated[str | None, typer.Option(metavar="C", help="A failure c
 def editor(key: str, author: str | None, note: str | None) -> "Editor":
     from upath import UPath
 
-    from caseline.access import person
+    from caseline.base.access import person
     from caseline.curation.editor import Editor
 
     return Editor(app.dataset(key), person(author), note, UPath(Path.cwd()))
@@ -89,10 +89,10 @@ def remove(
 
 def show(key: app.Key, case_id: Id, version: app.Version = None, as_json: app.AsJson = False) -> None:
     """Show one case in full."""
-    from caseline import cells
-    from caseline.access import person
-    from caseline.cases import listing
+    from caseline.base import cells
+    from caseline.base.access import person
     from caseline.cli import output, reading
+    from caseline.dataset import listing
 
     case = listing.one(reading.snapshot(key, version), case_id, person())
     if as_json:
@@ -119,9 +119,9 @@ def use_evidence(
     as_json: app.AsJson = False,
 ) -> None:
     """Make the evidence the expected answer. You confirm first that it was correct."""
-    from caseline.cases import listing
     from caseline.cli import output, reading
     from caseline.curation.editor import Edit
+    from caseline.dataset import listing
 
     changing = editor(key, author, note)
     if answer := listing.one(reading.snapshot(key, None), case_id, changing.actor)["evidence"].item():

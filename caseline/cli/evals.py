@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from caseline import words
+from caseline.base import words
+from caseline.base.errors import SettingsError
 from caseline.cli import app, reading
-from caseline.errors import SettingsError
 
 if TYPE_CHECKING:
     from caseline.evals.runs import EvalRun
@@ -19,7 +19,7 @@ def list_(key: app.Key, limit: reading.Limit = None, as_json: app.AsJson = False
     """List a dataset's runs, newest first."""
     from caseline.cli import output, scores
     from caseline.evals import summary
-    from caseline.evals.ledger import Ledger
+    from caseline.store.ledger import Ledger
 
     dataset = app.dataset(key)
     runs = Ledger(dataset.project.store).runs(key)
@@ -37,7 +37,7 @@ def list_(key: app.Key, limit: reading.Limit = None, as_json: app.AsJson = False
 def looks(key: app.Key, as_json: app.AsJson = False) -> None:
     """List the looks at a dataset's holdout, newest first."""
     from caseline.cli import output
-    from caseline.evals.ledger import Ledger
+    from caseline.store.ledger import Ledger
 
     dataset = app.dataset(key)
     found = Ledger(dataset.project.store).looks(key)
@@ -61,7 +61,7 @@ def import_(
     as_json: app.AsJson = False,
 ) -> None:
     """Make a run of an eval tool's results."""
-    from caseline.access import person
+    from caseline.base.access import person
     from caseline.cli import output, scores
     from caseline.evals import summary
     from caseline.evals.importing import import_results
@@ -82,9 +82,9 @@ def show(run: RunId, as_json: app.AsJson = False) -> None:
 
 def trials(run: RunId, limit: reading.Limit = None, as_json: app.AsJson = False) -> None:
     """List a run's trials, failed ones first."""
-    from caseline import cells
-    from caseline.cases import listing
+    from caseline.base import cells
     from caseline.cli import output
+    from caseline.dataset import listing
     from caseline.evals.trials import FIELDS
 
     found = _run(run).trials().sort("passed", "seq").select(*FIELDS).collect()
@@ -127,8 +127,8 @@ def copy(
     """Copy a run's failed cases, or others, into another dataset."""
     from dataclasses import asdict
 
-    from caseline.cases.listing import Filter
     from caseline.cli import output
+    from caseline.dataset.listing import Filter
     from caseline.evals import copying
 
     copied = copying.copy(_run(run, author), to, cases, Filter(failure_class=failure_class, text=text), limit)
@@ -161,7 +161,7 @@ def contract(
 
 
 def _run(run_id: str, author: str | None = None) -> "EvalRun":
-    from caseline.access import person
+    from caseline.base.access import person
     from caseline.evals.runs import EvalRun
 
     return EvalRun(app.project(), run_id, person(author))

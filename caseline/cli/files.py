@@ -32,8 +32,8 @@ def init(
     dataset: Annotated[str | None, typer.Option(metavar="KEY", help="Also start an empty dataset.")] = None,
 ) -> None:
     """Make the folder a Caseline project."""
-    from caseline import scaffold
     from caseline.cli import output
+    from caseline.dataset import scaffold
 
     project = app.project()
     if dataset:
@@ -58,8 +58,9 @@ def preview(
     as_json: app.AsJson = False,
 ) -> None:
     """Show how a file is read. It gives the first rows, format, roles and split. With --json, every row."""
-    from caseline import importing, words
+    from caseline.base import words
     from caseline.cli import output
+    from caseline.operations import importing
     from caseline.rows.preview import Preview
 
     project = app.project()

@@ -16,10 +16,10 @@ def versions(
     as_json: app.AsJson = False,
 ) -> None:
     """List versions: what changed, who changed it, when and why."""
-    from caseline.access import person
-    from caseline.cases import listing, tags
+    from caseline.base.access import person
     from caseline.cli import output
     from caseline.curation.versions import history
+    from caseline.dataset import listing, tags
 
     snapshot = reading.snapshot(key, None)
     found = history(snapshot, person(), case_id)
@@ -45,11 +45,11 @@ def diff(
     """Compare two versions, field by field."""
     from collections import Counter
 
-    from caseline import cells, words
-    from caseline.access import person
-    from caseline.cases.snapshot import Snapshot
+    from caseline.base import cells, words
+    from caseline.base.access import person
     from caseline.cli import output
     from caseline.curation.versions import diff as compare
+    from caseline.dataset.snapshot import Snapshot
 
     before = Snapshot(app.dataset(key), first)
     after = Snapshot(before.dataset, second, before.history)
@@ -80,11 +80,11 @@ def tag(
     author: app.Author = None,
 ) -> None:
     """Name a version, and pin the split's settings with it."""
-    from caseline.access import person
-    from caseline.cases import tags
-    from caseline.cases.snapshot import Snapshot
+    from caseline.base.access import person
     from caseline.cli import output
     from caseline.curation.versions import tag as add_tag
+    from caseline.dataset import tags
+    from caseline.dataset.snapshot import Snapshot
 
     dataset = app.dataset(key)
     if name is None:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from caseline import words
+from caseline.base import words
 from caseline.cli import app
 
 

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from caseline.base.errors import SettingsError
 from caseline.cli import app
-from caseline.errors import SettingsError
 
 if TYPE_CHECKING:
-    from caseline.cases.snapshot import Snapshot
+    from caseline.dataset.snapshot import Snapshot
 
 
 PAGE = 50
@@ -19,8 +19,8 @@ Limit = Annotated[
 
 
 def snapshot(key: str, version: str | None) -> "Snapshot":
-    from caseline.cases.snapshot import Snapshot
     from caseline.cli import output
+    from caseline.dataset.snapshot import Snapshot
 
     found = Snapshot(app.dataset(key), version)
     if found.version < found.history.version:
@@ -46,9 +46,9 @@ def cases(
     as_json: app.AsJson = False,
 ) -> None:
     """List a dataset's cases, newest first."""
-    from caseline import cells, words
-    from caseline.cases import listing
+    from caseline.base import cells, words
     from caseline.cli import output
+    from caseline.dataset import listing
 
     found = snapshot(key, version)
     index = listing.select(found, found.index, listing.Filter(pending, failure_class, side, text))
@@ -77,8 +77,8 @@ def cases(
 
 def split(key: app.Key, version: app.Version = None, as_json: app.AsJson = False) -> None:
     """Show how the ready dev cases are split. With --json, the ids in each set."""
-    from caseline.cases.snapshot import Tally
     from caseline.cli import output
+    from caseline.dataset.snapshot import Tally
     from caseline.splits.split import split as split_cases
 
     found = snapshot(key, version)
@@ -114,7 +114,7 @@ def export(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Count the cases, and write nothing.")] = False,
 ) -> None:
     """Export one version and split. With --out, a manifest and a runner go beside the file."""
-    from caseline.access import person
+    from caseline.base.access import person
     from caseline.cli import output
     from caseline.exports import request, saving
 

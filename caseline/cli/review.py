@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from caseline import words
+from caseline.base import words
+from caseline.base.errors import SettingsError
 from caseline.cli import app
-from caseline.errors import SettingsError
 
 if TYPE_CHECKING:
-    from caseline.cases.listing import Filter
     from caseline.curation.editor import Editor
+    from caseline.dataset.listing import Filter
     from caseline.review.plan import Plan
 
 _MOST_SHOWN = 50
@@ -34,9 +34,9 @@ def review(
     author: app.Author = None,
 ) -> None:
     """Label cases in a workbook. --out writes one, and --apply stores the filled one as one batch."""
-    from caseline.access import person
-    from caseline.cases.listing import Filter
+    from caseline.base.access import person
     from caseline.curation.editor import Editor
+    from caseline.dataset.listing import Filter
 
     if out and not apply:
         if dry_run or note or author:
@@ -51,9 +51,9 @@ def review(
 
 
 def _write(key: str, path: Path, wanted: "Filter", *, holdout: bool, limit: int | None, yes: bool) -> None:
-    from caseline.access import person
-    from caseline.cases.snapshot import Snapshot
+    from caseline.base.access import person
     from caseline.cli import output
+    from caseline.dataset.snapshot import Snapshot
     from caseline.review import writing
 
     snapshot = Snapshot(app.dataset(key))

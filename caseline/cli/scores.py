@@ -5,9 +5,9 @@ from typing import Any
 
 import polars as pl
 
-from caseline import cells, words
-from caseline.cases.snapshot import Snapshot
+from caseline.base import cells, words
 from caseline.cli import output, reading
+from caseline.dataset.snapshot import Snapshot
 from caseline.evals.scores import rate, sentence
 
 _WIDEST_MATRIX = 12

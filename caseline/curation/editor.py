@@ -8,14 +8,15 @@ import msgspec
 import polars as pl
 from upath import UPath
 
-from caseline import cells
-from caseline.access import Actor
-from caseline.cases import fingerprints, ids, sides
-from caseline.cases.shape import Shape
-from caseline.context import DatasetContext
+from caseline.base import cells
+from caseline.base.access import Actor
+from caseline.base.errors import ConflictError, NoSuchCaseError, SettingsError
 from caseline.curation.values import Values, shape_of
-from caseline.errors import ConflictError, NoSuchCaseError, SettingsError
+from caseline.dataset import sides
+from caseline.dataset.context import DatasetContext
 from caseline.merge.fields import rewritten
+from caseline.model import fingerprints, ids
+from caseline.model.shape import Shape
 from caseline.store import evidence
 from caseline.store.history import CASE, Batch, History, as_changes
 from caseline.store.log import conform

@@ -2,9 +2,9 @@
 
 import msgspec
 
-from caseline.cases import sides
 from caseline.curation.editor import Editor
-from caseline.settings.editing import DatasetFile
+from caseline.dataset import sides
+from caseline.dataset.editing import DatasetFile
 from caseline.store.history import Batch, History, no_changes
 
 

@@ -3,11 +3,10 @@
 import time
 from dataclasses import dataclass
 
-from caseline import words
-from caseline.context import DatasetContext, ProjectContext
-from caseline.settings.dataset import DatasetSettings
-from caseline.steps.raw_upload import RawUpload
-from caseline.store import files
+from caseline.base import words
+from caseline.dataset.context import ProjectContext
+from caseline.store import files, records
+from caseline.store.layout import DatasetFolder
 from caseline.store.log import Log
 
 
@@ -31,21 +30,20 @@ def tidy(project: ProjectContext) -> Upkeep:
     tables = [log for log in logs if log.token()]
     for table in tables:
         table.tidy()
-    # A dataset whose file is gone or broken is looked after too.
-    datasets = [DatasetContext(project, key, DatasetSettings()) for key in store.dataset_keys()]
-    return Upkeep(len(tables), sum(map(_drop_uploads, datasets)))
+    keep = project.settings.keep_uploads.total_seconds()
+    return Upkeep(len(tables), sum(_drop_uploads(folder, keep) for folder in folders))
 
 
-def _drop_uploads(dataset: DatasetContext) -> int:
+def _drop_uploads(folder: DatasetFolder, keep_seconds: float) -> int:
     """A marker dates each upload from when it was first seen to be superseded."""
-    if not (outcome := RawUpload(dataset).outcome):
+    if not (outcome := records.read(folder, "raw_upload")):
         return 0
     dropped = 0
-    for upload in files.below(dataset.folder.uploads):
-        marker = dataset.folder.superseded / upload.name
-        if dataset.folder.name_of(upload) not in outcome.stamps:
+    for upload in files.below(folder.uploads):
+        marker = folder.superseded / upload.name
+        if folder.name_of(upload) not in outcome.stamps:
             since = float(files.create_once(marker, str(time.time()).encode()))
-            if time.time() - since < dataset.project.settings.keep_uploads.total_seconds():
+            if time.time() - since < keep_seconds:
                 continue
             upload.unlink(missing_ok=True)
             dropped += 1

@@ -9,11 +9,11 @@ import msgspec
 import polars as pl
 from upath import UPath
 
-from caseline import cells, words
-from caseline.cases.fingerprints import EMPTY_CELLS
-from caseline.cases.shape import Shape
-from caseline.context import DatasetContext
-from caseline.errors import SettingsError, UnreadableFileError
+from caseline.base import cells, words
+from caseline.base.errors import SettingsError, UnreadableFileError
+from caseline.dataset.context import DatasetContext
+from caseline.model.fingerprints import EMPTY_CELLS
+from caseline.model.shape import Shape
 from caseline.rows import labels
 from caseline.settings.dataset import Labels
 from caseline.settings.reading import Limits

@@ -6,11 +6,11 @@ from typing import Any
 
 import polars as pl
 
-from caseline import cells
-from caseline.access import Actor
-from caseline.cases import listing, sides, tags
-from caseline.cases.snapshot import Snapshot
-from caseline.errors import ConflictError, NoSuchCaseError, SettingsError
+from caseline.base import cells
+from caseline.base.access import Actor
+from caseline.base.errors import ConflictError, NoSuchCaseError, SettingsError
+from caseline.dataset import listing, sides, tags
+from caseline.dataset.snapshot import Snapshot
 from caseline.settings.split import SETS
 from caseline.splits import counts, record, seeds
 from caseline.store.history import CONTENT, MAKES_VERSION

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from caseline import cells, words
-from caseline.cases import listing
-from caseline.cases.case import Case, as_cases
-from caseline.cases.snapshot import Snapshot
+from caseline.base import cells, words
+from caseline.dataset import listing
+from caseline.dataset.listing import as_cases
+from caseline.dataset.snapshot import Snapshot
+from caseline.model.case import Case
 from caseline.splits.split import split
 
 Function = Callable[[Mapping[str, Any]], Any]

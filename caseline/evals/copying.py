@@ -5,14 +5,14 @@ from typing import Any, Literal
 
 import polars as pl
 
-from caseline import cells, scaffold, words
-from caseline.cases import listing, sides
-from caseline.cases.shape import Shape
-from caseline.context import DatasetContext
+from caseline.base import cells, words
+from caseline.base.errors import ConflictError, NotAllowedError, SettingsError
 from caseline.curation.editor import Editor, adding
 from caseline.curation.values import Values, shape_of
-from caseline.errors import ConflictError, NotAllowedError, SettingsError
+from caseline.dataset import listing, scaffold, sides
+from caseline.dataset.context import DatasetContext
 from caseline.evals.runs import EvalRun
+from caseline.model.shape import Shape
 from caseline.store import evidence
 from caseline.store.history import CONTENT, Batch, History
 

@@ -7,19 +7,19 @@ from pathlib import Path
 import msgspec
 import polars as pl
 
-from caseline import hashing, words
-from caseline.access import Actor
-from caseline.cases import selections
-from caseline.cases.snapshot import Snapshot
-from caseline.context import DatasetContext
-from caseline.errors import ConflictError, NotFoundError
+from caseline.base import hashing, words
+from caseline.base.access import Actor
+from caseline.base.errors import ConflictError, NotFoundError
+from caseline.base.report import Report
+from caseline.dataset import selections
+from caseline.dataset.context import DatasetContext
+from caseline.dataset.snapshot import Snapshot
 from caseline.evals import results as readers
-from caseline.evals.ledger import Ledger, RunRecord
 from caseline.evals.runs import Plan
 from caseline.evals.trials import Trials
-from caseline.report import Report
 from caseline.settings.split import SETS
 from caseline.splits.split import TooFewCasesError, check_limit, split
+from caseline.store.ledger import Ledger, RunRecord
 
 
 def import_results(
@@ -52,7 +52,7 @@ def import_results(
         plan.store()
 
     closed = msgspec.structs.replace(wanted, closed=wanted.opened)
-    run = Ledger(dataset.project.store).open(dataset, closed, store_content)
+    run = Ledger(dataset.project.store).open(closed, dataset.settings.looks, store_content)
     if run.opened != wanted.opened:
         report.notices.append("These results were imported before.")
     elif run.holdout:

@@ -10,18 +10,18 @@ from typing import Any, Self
 
 import polars as pl
 
-from caseline import words
-from caseline.access import Actor
-from caseline.cases import listing, selections
-from caseline.cases.snapshot import Snapshot, Tally
-from caseline.context import ProjectContext
-from caseline.errors import ConflictError, NotAllowedError, NotFoundError, SettingsError
-from caseline.evals.ledger import Ledger, RunRecord
+from caseline.base import words
+from caseline.base.access import Actor
+from caseline.base.errors import ConflictError, NotAllowedError, NotFoundError, SettingsError
+from caseline.dataset import listing, selections
+from caseline.dataset.context import ProjectContext
+from caseline.dataset.snapshot import Snapshot, Tally
 from caseline.evals.trial import Trial
 from caseline.evals.trials import Trials
 from caseline.exports import request
 from caseline.splits import record
 from caseline.splits.split import Split, check_limit, split
+from caseline.store.ledger import Ledger, RunRecord
 
 RUN_ID = r"[A-Za-z0-9][A-Za-z0-9_-]{7,63}"
 _GUARDED = pl.col("holdout") | pl.col("withheld")
@@ -105,7 +105,7 @@ def open_run(
         raise SettingsError("A run's id has 8 to 64 letters, digits, - and _. Leave it out to get one.")
     dataset = plan.snapshot.dataset
     wanted = plan.record(actor, run_id or f"r{secrets.token_hex(6)}", name, metrics)
-    run = Ledger(dataset.project.store).open(dataset, wanted, plan.store)
+    run = Ledger(dataset.project.store).open(wanted, dataset.settings.looks, plan.store)
     if (run.dataset, run.split, run.token, run.born) != (wanted.dataset, wanted.split, wanted.token, wanted.born):
         raise ConflictError(f"The run id `{run.id}` is taken. Choose another, or leave it out.")
     return run

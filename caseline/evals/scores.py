@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from caseline import words
+from caseline.base import words
 
 _Z = 1.959963984540054
 

@@ -5,14 +5,14 @@ from typing import Any
 
 import polars as pl
 
-from caseline import cells
-from caseline.context import DatasetContext
-from caseline.errors import ConflictError
+from caseline.base import cells
+from caseline.base.errors import ConflictError
+from caseline.dataset.context import DatasetContext
 from caseline.evals import scores
-from caseline.evals.ledger import RunRecord
 from caseline.evals.runs import EvalRun
 from caseline.evals.trials import Trials
 from caseline.rows import labels
+from caseline.store.ledger import RunRecord
 
 _COUNTS = {"passed": pl.col("passed").sum(), "failed": (~pl.col("passed")).sum()}
 

@@ -7,9 +7,9 @@ from datetime import UTC, datetime
 
 import polars as pl
 
-from caseline.context import DatasetContext
+from caseline.base.errors import SettingsError
 from caseline.curation.values import checked_cell
-from caseline.errors import SettingsError
+from caseline.dataset.context import DatasetContext
 from caseline.evals.trial import Trial
 from caseline.store.log import TIME, Log, Schema
 

@@ -1,0 +1,1 @@
+"""Writes cases in the formats of eval tools."""

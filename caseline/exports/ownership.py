@@ -6,10 +6,10 @@ from collections.abc import Collection, Mapping
 import msgspec
 from upath import UPath
 
-from caseline import hashing
-from caseline.errors import NotAllowedError
+from caseline.base import hashing
+from caseline.base.errors import NotAllowedError
+from caseline.base.report import Report
 from caseline.exports.render import File
-from caseline.report import Report
 from caseline.store import files
 
 Written = dict[str, set[str]]

@@ -6,13 +6,13 @@ from contextlib import suppress
 
 from upath import UPath
 
-from caseline.errors import StorageError
+from caseline.base.errors import StorageError
+from caseline.base.failures import storage_errors
+from caseline.base.report import Report
 from caseline.exports import ownership
 from caseline.exports.ownership import Written
 from caseline.exports.render import MANIFEST, Export
-from caseline.report import Report
 from caseline.store import files
-from caseline.store.failures import storage_errors
 from caseline.store.files import Stamp
 
 _NEXT = "next.json"

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from caseline import cells, hashing, words
-from caseline.cases import selections
-from caseline.cases.snapshot import Snapshot
-from caseline.errors import ConflictError
+from caseline.base import cells, hashing, words
+from caseline.base.errors import ConflictError
+from caseline.dataset import selections
+from caseline.dataset.snapshot import Snapshot
 from caseline.exports.formats import FORMATS
 from caseline.exports.formats.base import STAMP_KEY
 from caseline.settings.traces import PREVIEW_LENGTH

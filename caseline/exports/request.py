@@ -4,16 +4,16 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from caseline import words
-from caseline.access import Actor
-from caseline.cases.snapshot import Snapshot, Tally
-from caseline.errors import ConflictError, NotAllowedError, SettingsError
-from caseline.evals.ledger import Ledger
+from caseline.base import words
+from caseline.base.access import Actor
+from caseline.base.errors import ConflictError, NotAllowedError, SettingsError
+from caseline.dataset.snapshot import Snapshot, Tally
 from caseline.exports.formats import FORMATS
 from caseline.exports.render import NONE_READY, Export
 from caseline.settings.split import SETS
 from caseline.splits import record
 from caseline.splits.split import Split, split
+from caseline.store.ledger import Ledger
 
 SPLITS = (*SETS, "dev", "holdout", "all")
 
@@ -71,6 +71,6 @@ def release(export: Export, actor: Actor) -> None:
     """Count the look, if it is one, before the export is handed out."""
     dataset = export.snapshot.dataset
     if export.cases["holdout"].any():
-        Ledger(dataset.project.store).count_export(dataset, actor)
+        Ledger(dataset.project.store).count_export(dataset.key, dataset.settings.looks, actor)
     record.hand_out(export.snapshot, export.made)
     export.remember()

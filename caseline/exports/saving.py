@@ -8,12 +8,12 @@ from pathlib import Path
 import polars as pl
 from upath import UPath
 
-from caseline.access import Actor
-from caseline.errors import NotAllowedError, SettingsError
+from caseline.base.access import Actor
+from caseline.base.errors import NotAllowedError, SettingsError
+from caseline.base.report import Report
 from caseline.exports import ownership
 from caseline.exports.render import MANIFEST, STAMP, Export
 from caseline.exports.request import release
-from caseline.report import Report
 from caseline.settings.sources import UploadSource
 from caseline.sources.uploads import local_matches
 from caseline.store import files

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
-from caseline.cases.case import Case
-from caseline.errors import SettingsError
+from caseline.base.errors import SettingsError
 from caseline.evals.trial import Trial
+from caseline.model.case import Case
 
 
 @dataclass(frozen=True)

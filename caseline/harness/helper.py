@@ -11,10 +11,10 @@ from typing import Any
 
 import msgspec
 
-from caseline.cases.case import Case
-from caseline.errors import NotFoundError, SettingsError
+from caseline.base.errors import NotFoundError, SettingsError
 from caseline.evals.trial import Trial
 from caseline.harness.backend import Backend, Wanted, connect
+from caseline.model.case import Case
 
 _BATCH_BYTES = 500_000
 _BATCH_SECONDS = 5

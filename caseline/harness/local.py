@@ -3,14 +3,15 @@
 from collections.abc import Sequence
 from typing import Any
 
-from caseline.access import person
-from caseline.cases.case import Case, as_cases
-from caseline.cases.snapshot import Snapshot
-from caseline.context import ProjectContext
+from caseline.base.access import person
+from caseline.dataset.context import ProjectContext
+from caseline.dataset.listing import as_cases
+from caseline.dataset.snapshot import Snapshot
 from caseline.evals import summary
 from caseline.evals.runs import EvalRun, Plan, open_run
 from caseline.evals.trial import Trial
 from caseline.harness.backend import Wanted
+from caseline.model.case import Case
 
 
 class Local:

@@ -11,12 +11,12 @@ from typing import Any
 
 import pytest
 
-from caseline import hashing
-from caseline.cases.case import Case
-from caseline.errors import CaselineError
+from caseline.base import hashing
+from caseline.base.errors import CaselineError
 from caseline.evals.scores import sentence
 from caseline.harness.backend import Backend, Wanted, connect
 from caseline.harness.helper import Run
+from caseline.model.case import Case
 
 _HIDDEN = "A holdout case failed. Its content is kept out of the report."
 

@@ -6,11 +6,11 @@ from urllib.parse import quote
 
 import msgspec
 
-from caseline import rest
-from caseline.cases.case import Case
-from caseline.errors import ConflictError, NotAllowedError, NotFoundError, SettingsError
+from caseline.base import rest
+from caseline.base.errors import ConflictError, NotAllowedError, NotFoundError, SettingsError
 from caseline.evals.trial import Trial
 from caseline.harness.backend import Wanted
+from caseline.model.case import Case
 
 Reply = TypeVar("Reply")
 _REFUSALS = {401: NotAllowedError, 403: NotAllowedError, 404: NotFoundError, 409: ConflictError, 422: SettingsError}

@@ -7,18 +7,19 @@ from functools import cached_property
 import msgspec
 import polars as pl
 
-from caseline import words
-from caseline.cases import sides
-from caseline.cases.shape import Shape
-from caseline.context import DatasetContext
-from caseline.errors import ConflictError
-from caseline.merge import fields, loads, mishaps
+from caseline.base import words
+from caseline.base.errors import ConflictError
+from caseline.base.report import Report
+from caseline.dataset import sides
+from caseline.dataset.context import DatasetContext
+from caseline.dataset.source_names import stable_names
+from caseline.merge import fields, mishaps
 from caseline.merge.changes import Reconciliation
 from caseline.merge.corrections import keep_sides
 from caseline.merge.loads import BlockedError, Load
-from caseline.report import Report
+from caseline.model.shape import Shape
+from caseline.settings.options import Options
 from caseline.settings.sources import TableSource, UploadSource
-from caseline.steps.options import Options
 from caseline.store.history import CASE, Batch, History, SourceState, as_changes, no_changes
 
 _MOST_SUPERSEDED = 100
@@ -62,7 +63,7 @@ class Merge:
     @cached_property
     def _sources(self) -> dict[str, TableSource]:
         tables = self.dataset.settings.tables
-        return dict(zip(loads.names(tables, self._known), tables, strict=True))
+        return dict(zip(stable_names(tables, self._known), tables, strict=True))
 
     @property
     def _known(self) -> dict[str, SourceState]:

@@ -6,12 +6,12 @@ from functools import cached_property
 
 import polars as pl
 
-from caseline import cells, words
-from caseline.cases import fingerprints, ids
-from caseline.cases.shape import Identity, Shape
+from caseline.base import cells, words
+from caseline.base.report import Report
 from caseline.merge import fields, rekey
 from caseline.merge.loads import BlockedError, Load
-from caseline.report import Report
+from caseline.model import fingerprints, ids
+from caseline.model.shape import Identity, Shape
 from caseline.store.history import CASE, CONTENT, History, as_changes, no_changes
 
 _INDEX = ("owner", "listed", "removed", "said", "digest", "holdout", "source")

@@ -5,9 +5,9 @@ from typing import Any
 
 import polars as pl
 
-from caseline import cells
-from caseline.cases import fingerprints
-from caseline.cases.shape import Shape
+from caseline.base import cells
+from caseline.model import fingerprints
+from caseline.model.shape import Shape
 from caseline.store.history import CONTENT
 
 Content = dict[str, str | None]

@@ -6,9 +6,9 @@ from typing import Any
 
 import polars as pl
 
-from caseline import cells
-from caseline.cases.shape import Identity
+from caseline.base import cells
 from caseline.merge import fields
+from caseline.model.shape import Identity
 
 Row = dict[str, Any]
 

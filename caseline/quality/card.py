@@ -7,7 +7,7 @@ import jinja2
 import polars as pl
 from upath import UPath
 
-from caseline.cases.snapshot import Snapshot, Tally
+from caseline.dataset.snapshot import Snapshot, Tally
 from caseline.quality.subject import Finding, Subject
 from caseline.settings.split import SETS
 from caseline.store.history import MAKES_VERSION

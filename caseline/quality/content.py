@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from caseline import cells, words
+from caseline.base import cells, words
 from caseline.quality.subject import SHOWABLE, Finding, Subject
 from caseline.rows import labels
 from caseline.settings.split import SETS

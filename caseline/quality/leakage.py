@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import polars as pl
 
-from caseline import words
-from caseline.cases.snapshot import Snapshot
-from caseline.errors import CaselineError
+from caseline.base import words
+from caseline.base.errors import CaselineError
+from caseline.dataset.snapshot import Snapshot
 from caseline.quality.subject import SHOWABLE, Finding, Subject
 from caseline.splits.split import split
 
@@ -20,7 +20,7 @@ def twin_leakage(subject: Subject) -> Finding:
 
 
 def near_duplicate_leakage(subject: Subject) -> Finding:
-    from caseline.quality import near  # Its libraries are slow to import.
+    from caseline.model import near  # Its libraries are slow to import.
 
     snapshot = subject.snapshot
     matches = near.search(snapshot.fetch(snapshot.index, ["input"]), snapshot.shape, snapshot.settings.similarity or 1)

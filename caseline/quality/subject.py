@@ -6,8 +6,8 @@ from typing import Any
 
 import polars as pl
 
-from caseline import cells, words
-from caseline.cases.snapshot import Snapshot
+from caseline.base import cells, words
+from caseline.dataset.snapshot import Snapshot
 from caseline.rows import labels
 from caseline.settings.split import SETS
 

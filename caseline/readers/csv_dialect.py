@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 from statistics import mode
 
-from caseline.errors import UnreadableFileError
+from caseline.base.errors import UnreadableFileError
 from caseline.readers.csv_quoting import is_quoted
 from caseline.readers.csv_records import Dialect, Record, records
 from caseline.readers.grid import HEAD_ROWS

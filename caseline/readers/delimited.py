@@ -14,8 +14,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from caseline import words
-from caseline.errors import UnreadableFileError
+from caseline.base import words
+from caseline.base.errors import UnreadableFileError
 from caseline.readers import grid
 from caseline.readers.csv_dialect import SEPARATORS, detect
 from caseline.readers.csv_records import Dialect, Record, records

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from caseline import words
+from caseline.base import words
 from caseline.readers.source import Source
 from caseline.readers.table import Table
 

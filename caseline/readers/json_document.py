@@ -4,7 +4,7 @@ import re
 
 import msgspec
 
-from caseline import words
+from caseline.base import words
 from caseline.readers import json_rows
 from caseline.readers.json_rows import ITEMS, MEMBERS
 from caseline.readers.source import Source

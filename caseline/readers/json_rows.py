@@ -14,8 +14,8 @@ from itertools import islice
 import msgspec
 import polars as pl
 
-from caseline import words
-from caseline.errors import UnreadableFileError
+from caseline.base import words
+from caseline.base.errors import UnreadableFileError
 from caseline.readers.source import MAX_COLUMNS, Source
 from caseline.readers.table import Table
 from caseline.readers.text import Text

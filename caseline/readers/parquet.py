@@ -11,7 +11,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from caseline import cells, words
+from caseline.base import cells, words
 from caseline.readers.source import SLOT_BYTES, Source
 from caseline.readers.table import Table
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import fastexcel
 import polars as pl
 
-from caseline import words
+from caseline.base import words
 from caseline.readers.source import Source
 
 _NUMBER = r"^-?\d+(\.\d+)?$"

@@ -9,9 +9,9 @@ from typing import Literal
 
 import polars as pl
 
-from caseline.errors import UnreadableFileError
+from caseline.base.errors import UnreadableFileError
+from caseline.base.words import quoted
 from caseline.settings.reading import Limits, ReadOptions
-from caseline.words import quoted
 
 MAX_COLUMNS = 16_384  # As many as a spreadsheet has.
 SLOT_BYTES = 16  # What a frame spends on each cell, even an empty one.

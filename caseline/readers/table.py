@@ -5,7 +5,7 @@ from functools import cached_property
 
 import polars as pl
 
-from caseline import cells
+from caseline.base import cells
 
 
 @dataclass(frozen=True)

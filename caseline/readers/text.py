@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from bs4 import UnicodeDammit
 
-from caseline import words
+from caseline.base import words
 from caseline.readers.source import Source
 
 _LABELS = {"utf-8": "UTF-8", "cp1252": "Windows-1252"}

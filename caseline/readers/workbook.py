@@ -11,8 +11,8 @@ from zipfile import BadZipFile, ZipFile
 import fastexcel
 import polars as pl
 
-from caseline import words
-from caseline.errors import NoSuchSheetError
+from caseline.base import words
+from caseline.base.errors import NoSuchSheetError
 from caseline.readers import grid, sheet_cells, xlsx_survey
 from caseline.readers.source import Source
 from caseline.readers.table import Table

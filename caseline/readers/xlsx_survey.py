@@ -13,7 +13,7 @@ from typing import NamedTuple
 from xml.parsers import expat
 from zipfile import ZipFile
 
-from caseline import words
+from caseline.base import words
 from caseline.readers.source import Source
 
 SHEET_SLOT_BYTES = 96  # The loader's cell, and a copy each as text, number and time.

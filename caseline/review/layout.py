@@ -5,8 +5,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from caseline import cells
-from caseline.context import DatasetContext
+from caseline.base import cells
+from caseline.dataset.context import DatasetContext
 
 SHEET = "Review"
 ID, EVIDENCE, EXPECTED, FAILURE_CLASS, REF = "id", "evidence", "expected answer", "failure class", "ref"

@@ -7,11 +7,11 @@ from typing import Any
 import msgspec
 import polars as pl
 
-from caseline import cells, words
-from caseline.context import DatasetContext
+from caseline.base import cells, words
+from caseline.base.errors import SettingsError
 from caseline.curation.editor import KEEP, Edit
 from caseline.curation.values import Values, shape_of
-from caseline.errors import SettingsError
+from caseline.dataset.context import DatasetContext
 from caseline.review import layout, sheet
 from caseline.review.layout import Case
 

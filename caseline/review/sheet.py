@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from caseline.context import DatasetContext
-from caseline.errors import ConflictError, NoSuchSheetError, UnreadableFileError
+from caseline.base.errors import ConflictError, NoSuchSheetError, UnreadableFileError
+from caseline.dataset.context import DatasetContext
 from caseline.readers import Table, check_size, read_table
 from caseline.review import layout
 from caseline.rows.roles import find_column

@@ -9,11 +9,11 @@ import polars as pl
 import xlsxwriter
 from upath import UPath
 
-from caseline.access import Actor
-from caseline.cases import listing
-from caseline.cases.snapshot import Snapshot
+from caseline.base.access import Actor
+from caseline.base.errors import ConflictError, SettingsError
 from caseline.curation.values import check_failure_class
-from caseline.errors import ConflictError, SettingsError
+from caseline.dataset import listing
+from caseline.dataset.snapshot import Snapshot
 from caseline.review import layout
 from caseline.store import files
 

@@ -1,0 +1,1 @@
+"""Types a table's rows into cases."""

@@ -5,11 +5,11 @@ from collections.abc import Callable
 import msgspec
 import polars as pl
 
-from caseline import cells, words
-from caseline.cases.fingerprints import EMPTY_CELLS
-from caseline.errors import UnreadableFileError
+from caseline.base import cells, words
+from caseline.base.errors import UnreadableFileError
+from caseline.base.report import Report
+from caseline.model.fingerprints import EMPTY_CELLS
 from caseline.readers import read_table
-from caseline.report import Report
 from caseline.settings.reading import Limits, ReadOptions
 
 KeepImage = Callable[[str], str]

@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from caseline import cells, words
-from caseline.report import Report
+from caseline.base import cells, words
+from caseline.base.report import Report
 from caseline.settings.dataset import Labels
 
 _BOOLEANS = {"true": "true", "1": "true", "false": "false", "0": "false"}

@@ -6,10 +6,10 @@ from typing import Any
 
 import polars as pl
 
-from caseline import cells, words
-from caseline.context import DatasetContext, ProjectContext
+from caseline.base import cells, words
+from caseline.base.report import Report
+from caseline.dataset.context import DatasetContext, ProjectContext
 from caseline.readers import read_table
-from caseline.report import Report
 from caseline.rows.reading import Reading
 from caseline.settings import files as settings_files
 from caseline.settings.dataset import DatasetSettings

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 import polars as pl
 from upath import UPath
 
-from caseline import words
-from caseline.context import DatasetContext
+from caseline.base import words
+from caseline.base.report import Report
+from caseline.dataset.context import DatasetContext
 from caseline.readers import Table, read_table
-from caseline.report import Report
 from caseline.rows import labels, roles
 from caseline.rows.roles import Roles
 from caseline.rows.to_cases import Typer

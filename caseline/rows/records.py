@@ -6,8 +6,8 @@ from dataclasses import replace
 import msgspec
 import polars as pl
 
-from caseline import cells
-from caseline.errors import UnreadableFileError
+from caseline.base import cells
+from caseline.base.errors import UnreadableFileError
 from caseline.readers import Table
 from caseline.settings.sources import Column, Role
 from caseline.store.images import REFERENCE, URL

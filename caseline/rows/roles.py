@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from caseline import words
-from caseline.cases.shape import Identity, Shape
-from caseline.report import Report
+from caseline.base import words
+from caseline.base.report import Report
+from caseline.model.shape import Identity, Shape
 from caseline.settings.files import nearest
 from caseline.settings.sources import Column, Role
 

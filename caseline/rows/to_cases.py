@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from caseline import cells, words
-from caseline.cases import fingerprints
-from caseline.cases.fingerprints import EMPTY_CELLS
+from caseline.base import cells, words
+from caseline.base.report import Report
+from caseline.model import fingerprints
+from caseline.model.fingerprints import EMPTY_CELLS
 from caseline.readers import Table
-from caseline.report import Report
 from caseline.rows import kinds, labels, records, roles
 from caseline.rows.roles import Bound, Roles
 from caseline.settings.dataset import DatasetSettings

@@ -5,10 +5,10 @@ from typing import Annotated
 from fastapi import APIRouter, Response
 from pydantic import Field
 
-from caseline import keys
-from caseline.access import Role
+from caseline.base.access import Role
 from caseline.curation.share import set_share
 from caseline.service.common import Body, Paged, Who, reply
+from caseline.store import keys
 
 router = APIRouter(tags=["admin"])
 

@@ -13,12 +13,20 @@ from fastapi.security import HTTPBearer
 from starlette.concurrency import run_in_threadpool
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
-from caseline import keys, words
-from caseline.context import ProjectContext
-from caseline.errors import CaselineError, ConflictError, NotAllowedError, NotFoundError, SettingsError, StorageError
+from caseline.base import words
+from caseline.base.errors import (
+    CaselineError,
+    ConflictError,
+    NotAllowedError,
+    NotFoundError,
+    SettingsError,
+    StorageError,
+)
+from caseline.base.failures import storage_errors
+from caseline.dataset.context import ProjectContext
 from caseline.service import admin, cases, datasets, runs
 from caseline.service.common import Caller
-from caseline.store.failures import storage_errors
+from caseline.store import keys
 
 OPEN_PATHS = ("/docs", "/openapi.json")
 ROUTERS = (datasets.router, cases.router, runs.router, admin.router)

@@ -8,8 +8,8 @@ import msgspec
 from fastapi import APIRouter, Response
 from pydantic import Field
 
-from caseline.cases import listing
 from caseline.curation.editor import Change, Edit, NewCase
+from caseline.dataset import listing
 from caseline.exports import request
 from caseline.service.common import Body, Paged, Version, Who, reply
 from caseline.traces import adding

@@ -9,11 +9,11 @@ import polars as pl
 from fastapi import Depends, Query, Request, Response
 from pydantic import BaseModel, ConfigDict
 
-from caseline.access import Actor
-from caseline.cases import listing
-from caseline.cases.snapshot import Snapshot
-from caseline.context import ProjectContext
+from caseline.base.access import Actor
 from caseline.curation.editor import Editor
+from caseline.dataset import listing
+from caseline.dataset.context import ProjectContext
+from caseline.dataset.snapshot import Snapshot
 from caseline.evals.runs import EvalRun
 
 

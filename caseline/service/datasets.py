@@ -6,10 +6,10 @@ from typing import Literal
 
 from fastapi import APIRouter, Response
 
-from caseline import scaffold
+from caseline.base.errors import ConflictError
 from caseline.catalog import details, library
 from caseline.curation import versions
-from caseline.errors import ConflictError
+from caseline.dataset import scaffold
 from caseline.exports import request
 from caseline.service.common import Body, Paged, Version, Who, reply
 

@@ -7,12 +7,12 @@ import polars as pl
 from fastapi import APIRouter, Response
 from pydantic import Field, StrictBool
 
-from caseline.cases import listing
+from caseline.dataset import listing
 from caseline.evals import copying, summary, trials
-from caseline.evals.ledger import Ledger
 from caseline.evals.runs import Plan, open_run
 from caseline.evals.trial import Trial
 from caseline.service.common import Body, Paged, Version, Who, reply
+from caseline.store.ledger import Ledger
 
 router = APIRouter(tags=["runs"])
 

@@ -1,0 +1,1 @@
+"""The settings files, and the options of one run."""

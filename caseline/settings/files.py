@@ -10,7 +10,7 @@ from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
-from caseline.errors import SettingsError
+from caseline.base.errors import SettingsError
 from caseline.settings.dataset import SOURCE_KINDS, DatasetSettings
 from caseline.settings.sources import UploadSource
 

@@ -4,10 +4,10 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, NonNegativeInt, model_validator
 
+from caseline.base.words import without_credentials
 from caseline.settings.base import Settings
 from caseline.settings.reading import ReadOptions
 from caseline.settings.split import SetName
-from caseline.words import without_credentials
 
 Role = Literal["input", "output", "id", "metadata", "failure_class", "skip"]
 

@@ -9,9 +9,9 @@ from urllib.parse import quote, urlsplit
 
 import msgspec
 
-from caseline import hashing, rest
-from caseline.context import ProjectContext
-from caseline.errors import UnreadableFileError
+from caseline.base import hashing, rest
+from caseline.base.errors import UnreadableFileError
+from caseline.dataset.context import ProjectContext
 from caseline.readers import check_size
 from caseline.settings.reading import Limits
 from caseline.settings.sources import GalileoSource

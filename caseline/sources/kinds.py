@@ -1,6 +1,6 @@
 """Asks the right module for a source's files."""
 
-from caseline.context import ProjectContext
+from caseline.dataset.context import ProjectContext
 from caseline.settings.sources import GalileoSource, LibrarySource, TableSource, UploadSource
 from caseline.sources import library, uploads
 from caseline.sources.offers import Offer

@@ -4,15 +4,15 @@ from functools import partial
 
 import polars as pl
 
-from caseline import cells
-from caseline.cases import listing
-from caseline.cases.snapshot import Snapshot
-from caseline.context import DatasetContext, ProjectContext
-from caseline.errors import CaselineError, NotFoundError, UnreadableFileError
+from caseline.base import cells
+from caseline.base.errors import CaselineError, NotFoundError, UnreadableFileError
+from caseline.dataset import listing
+from caseline.dataset.context import DatasetContext, ProjectContext
+from caseline.dataset.snapshot import Snapshot
 from caseline.settings.sources import LibrarySource
 from caseline.sources.offers import MissingSourceError, Offer
-from caseline.steps.base import WHOLE
-from caseline.steps.holdout import Holdout
+from caseline.store import records
+from caseline.store.records import WHOLE
 
 
 def offers(project: ProjectContext, source: LibrarySource) -> list[Offer]:
@@ -24,7 +24,7 @@ def offers(project: ProjectContext, source: LibrarySource) -> list[Offer]:
     if source.version is not None:
         name = f"{source.location}@{source.version}.jsonl"
         return [Offer(name, dataset.log.token(), partial(_records, dataset, source.version))]
-    if not (sides := Holdout(dataset).outcome):
+    if not (sides := records.read(dataset.folder, "holdout")):
         raise UnreadableFileError(f"{source.location} has no cases yet. Run `{dataset.key}` first.")
     return [Offer(f"{source.location}.jsonl", sides.versions[WHOLE], partial(_records, dataset, sides.pinned))]
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from caseline.errors import UnreadableFileError
+from caseline.base.errors import UnreadableFileError
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from upath import UPath
 
-from caseline.errors import UnreadableFileError
+from caseline.base.errors import UnreadableFileError
 from caseline.store import files, images
 
 

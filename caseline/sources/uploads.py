@@ -11,12 +11,13 @@ from pathlib import Path
 from fsspec.utils import glob_translate
 from upath import UPath
 
-from caseline.context import ProjectContext
-from caseline.errors import CaselineError, SettingsError, UnreadableFileError
+from caseline.base import failures
+from caseline.base.errors import CaselineError, SettingsError, UnreadableFileError
+from caseline.base.words import without_credentials
+from caseline.dataset.context import ProjectContext
 from caseline.readers import check_size
 from caseline.sources.offers import MissingSourceError, Offer, UnsettledError
-from caseline.store import failures, files
-from caseline.words import without_credentials
+from caseline.store import files
 
 _HIDDEN = (".", "~$")
 

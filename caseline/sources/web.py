@@ -12,14 +12,14 @@ import httpx
 import msgspec
 from upath import UPath
 
-from caseline import hashing, rest
-from caseline.context import ProjectContext
-from caseline.errors import UnreadableFileError
+from caseline.base import hashing, rest
+from caseline.base.errors import UnreadableFileError
+from caseline.base.words import without_credentials
+from caseline.dataset.context import ProjectContext
 from caseline.readers import check_size
 from caseline.settings.reading import Limits
 from caseline.sources.offers import MissingSourceError, Offer
 from caseline.store import files
-from caseline.words import without_credentials
 
 PAUSE = 60.0
 """Seconds for which the sensor trusts a look that was costly or failed."""

@@ -1,0 +1,1 @@
+"""Puts the ready dev cases into train, val and test."""

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from caseline.cases.fingerprints import sha256
+from caseline.model.fingerprints import sha256
 from caseline.settings.split import SETS
 from caseline.splits.counts import apportion
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from caseline import cells, words
-from caseline.cases.snapshot import Snapshot
-from caseline.errors import SettingsError
+from caseline.base import cells, words
+from caseline.base.errors import SettingsError
+from caseline.dataset.snapshot import Snapshot
 
 
 def column(snapshot: Snapshot, cases: pl.DataFrame, name: str, setting: str | None) -> pl.Series:
@@ -62,7 +62,7 @@ def groups(snapshot: Snapshot, cases: pl.DataFrame, most: int, notices: list[str
 
 
 def _clusters(snapshot: Snapshot, cases: pl.DataFrame, least: float, most: int, notices: list[str]) -> pl.Series:
-    from caseline.quality import near  # Its libraries are slow to import.
+    from caseline.model import near  # Its libraries are slow to import.
 
     dev = snapshot.fetch(snapshot.index.filter(~pl.col("holdout")), ["input"])
     matches = near.search(dev, snapshot.shape, least)

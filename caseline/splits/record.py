@@ -5,11 +5,12 @@ from contextlib import suppress
 import msgspec
 import polars as pl
 
-from caseline import hashing
-from caseline.cases import fingerprints, tags
-from caseline.cases.snapshot import Snapshot
-from caseline.context import DatasetContext
-from caseline.errors import ConflictError, SettingsError
+from caseline.base import hashing
+from caseline.base.errors import ConflictError, SettingsError
+from caseline.dataset import tags
+from caseline.dataset.context import DatasetContext
+from caseline.dataset.snapshot import Snapshot
+from caseline.model import fingerprints
 from caseline.splits import seeds
 from caseline.splits.split import Split, split
 from caseline.splits.stable import Assignments

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from caseline import hashing
-from caseline.cases import fingerprints
-from caseline.cases.snapshot import USABLE, Snapshot
-from caseline.context import DatasetContext
+from caseline.base import hashing
+from caseline.dataset.context import DatasetContext
+from caseline.dataset.snapshot import USABLE, Snapshot
+from caseline.model import fingerprints
 from caseline.settings.split import SplitSettings
 from caseline.store import files
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import polars as pl
 
-from caseline import words
-from caseline.cases.snapshot import USABLE, Snapshot, Tally
-from caseline.errors import ConflictError
+from caseline.base import words
+from caseline.base.errors import ConflictError
+from caseline.dataset.snapshot import USABLE, Snapshot, Tally
 from caseline.settings.split import SETS, SplitSettings
 from caseline.splits import counts, grouping, seeds
 from caseline.splits.assign import SET, assign

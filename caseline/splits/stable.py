@@ -6,8 +6,8 @@ export, a run or a tag, hold only until the split's settings change.
 
 import polars as pl
 
-from caseline import hashing
-from caseline.cases.snapshot import Snapshot
+from caseline.base import hashing
+from caseline.dataset.snapshot import Snapshot
 from caseline.splits import counts
 from caseline.splits.assign import SET
 from caseline.store.log import Log

@@ -1,0 +1,1 @@
+"""The steps of a dataset's graph, their planner and their runner."""

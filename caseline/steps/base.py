@@ -1,4 +1,4 @@
-"""A step of the graph, and the record of what it last built and from what."""
+"""A step of the graph."""
 
 import time
 from abc import ABC, abstractmethod
@@ -6,38 +6,15 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, ClassVar
 
-import msgspec
 from filelock import FileLock
 from upath import UPath
 
-from caseline import hashing
-from caseline.context import DatasetContext
-from caseline.report import Report
-from caseline.steps.options import Options
-from caseline.store import files
+from caseline.base import hashing
+from caseline.dataset.context import DatasetContext
+from caseline.settings.options import Options
+from caseline.store import records
 from caseline.store.files import Stamp
-
-WHOLE = ""
-"""The partition that stands for the whole output."""
-Figures = dict[str, Any]
-"""Numbers, text, and tables as lists of rows, by the name under which users see them."""
-
-
-class Outcome(msgspec.Struct, kw_only=True):
-    versions: dict[str, str]
-    """The hash of each partition's content. Steps below depend on `WHOLE`."""
-    summary: str
-    figures: dict[str, Figures] = {}
-    pinned: int = 0
-    """The dataset version that steps below read."""
-    stamps: dict[str, Stamp] = {}
-    detail: Any = None
-    report: Report = msgspec.field(default_factory=Report)
-    waiting: bool = False
-    """There is nothing yet for the steps below to build on."""
-    inputs: dict[str, str] = {}
-    code: str = ""
-    time: float = 0
+from caseline.store.records import WHOLE, Outcome
 
 
 class Step(ABC):
@@ -77,10 +54,7 @@ class Step(ABC):
 
     @cached_property
     def outcome(self) -> Outcome | None:
-        try:
-            return msgspec.json.decode(self._record.read_bytes(), type=Outcome)
-        except (FileNotFoundError, msgspec.DecodeError):
-            return None
+        return records.read(self.dataset.folder, self.name)
 
     @property
     def upstream(self) -> Outcome:
@@ -121,10 +95,6 @@ class Step(ABC):
             outcome = self.build(options)
             outcome.inputs = outcome.inputs or self.inputs(options)
             outcome.code, outcome.time = self.code, time.time()
-            files.write(self._record, msgspec.json.encode(outcome))
+            records.write(self.dataset.folder, self.name, outcome)
         self.outcome = outcome
         return outcome
-
-    @property
-    def _record(self) -> UPath:
-        return self.dataset.folder.steps / f"{self.name}.json"

@@ -3,17 +3,18 @@
 from functools import partial
 from typing import Any
 
-from caseline import hashing, words
-from caseline.access import PIPELINE
-from caseline.cases.snapshot import Snapshot
+from caseline.base import hashing, words
+from caseline.base.access import PIPELINE
+from caseline.base.report import Report
 from caseline.curation.editor import Editor
+from caseline.dataset.snapshot import Snapshot
 from caseline.merge.batch import Merge
-from caseline.report import Report
+from caseline.settings.options import Options
 from caseline.steps import figures
-from caseline.steps.base import WHOLE, Outcome, Step
-from caseline.steps.options import Options
+from caseline.steps.base import Step
 from caseline.steps.typed_cases import typed
 from caseline.store.history import Batch, History
+from caseline.store.records import WHOLE, Outcome
 from caseline.traces.adding import from_inbox
 from caseline.traces.inbox import Inbox
 

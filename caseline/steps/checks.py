@@ -5,17 +5,18 @@ from typing import Any, ClassVar
 import msgspec
 from upath import UPath
 
-from caseline import hashing
-from caseline.cases.snapshot import Snapshot
-from caseline.context import DatasetContext
+from caseline.base import hashing
+from caseline.base.report import Report
+from caseline.dataset.context import DatasetContext
+from caseline.dataset.snapshot import Snapshot
 from caseline.quality import checks
 from caseline.quality.subject import EXAMPLES, Finding, Subject
-from caseline.report import Report
-from caseline.steps.base import WHOLE, Outcome, Step
-from caseline.steps.options import Options
+from caseline.settings.options import Options
+from caseline.steps.base import Step
 from caseline.steps.splits import Splits, read_sets
 from caseline.store import files
 from caseline.store.history import CaseLog
+from caseline.store.records import WHOLE, Outcome
 
 CARD = "card.html"
 

@@ -5,19 +5,20 @@ from typing import Any
 
 from upath import UPath
 
-from caseline import hashing
-from caseline.cases.snapshot import Snapshot
-from caseline.context import DatasetContext
+from caseline.base import hashing
+from caseline.base.report import Report
+from caseline.dataset.context import DatasetContext
+from caseline.dataset.snapshot import Snapshot
 from caseline.exports.publish import is_runner, publish
 from caseline.exports.render import Export
 from caseline.exports.request import in_sets
-from caseline.report import Report
+from caseline.settings.options import Options
 from caseline.settings.split import SETS
 from caseline.steps import figures
-from caseline.steps.base import WHOLE, Figures, Outcome, Step
-from caseline.steps.options import Options
+from caseline.steps.base import Step
 from caseline.steps.splits import read_sets
 from caseline.store.files import Stamp
+from caseline.store.records import WHOLE, Figures, Outcome
 
 
 class Exports(Step):

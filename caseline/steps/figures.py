@@ -2,12 +2,12 @@
 
 import polars as pl
 
-from caseline import cells, words
-from caseline.cases import fingerprints
-from caseline.cases.shape import Shape
-from caseline.cases.snapshot import Snapshot
+from caseline.base import cells, words
+from caseline.dataset.snapshot import Snapshot
+from caseline.model import fingerprints
+from caseline.model.shape import Shape
 from caseline.rows import labels
-from caseline.steps.base import Figures
+from caseline.store.records import Figures
 
 _PREVIEW = 5
 

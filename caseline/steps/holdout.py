@@ -3,11 +3,12 @@
 from dataclasses import asdict
 from typing import Any
 
-from caseline import hashing
-from caseline.cases.snapshot import Snapshot, Tally
+from caseline.base import hashing
+from caseline.dataset.snapshot import Snapshot, Tally
+from caseline.settings.options import Options
 from caseline.steps import figures
-from caseline.steps.base import WHOLE, Figures, Outcome, Step
-from caseline.steps.options import Options
+from caseline.steps.base import Step
+from caseline.store.records import WHOLE, Figures, Outcome
 
 
 class Holdout(Step):

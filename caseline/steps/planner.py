@@ -3,15 +3,15 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from caseline import hashing
-from caseline.context import DatasetContext
-from caseline.report import Report
+from caseline.base import hashing
+from caseline.base.report import Report
+from caseline.dataset.context import DatasetContext
+from caseline.settings.options import Options
 from caseline.steps.base import Step
 from caseline.steps.cases import Cases
 from caseline.steps.checks import Checks, Gate
 from caseline.steps.exports import Exports
 from caseline.steps.holdout import Holdout
-from caseline.steps.options import Options
 from caseline.steps.raw_upload import RawUpload
 from caseline.steps.splits import Splits
 from caseline.steps.trace_cases import TraceCases

@@ -4,15 +4,16 @@ from typing import Any
 
 import msgspec
 
-from caseline import hashing, words
-from caseline.errors import UnreadableFileError
+from caseline.base import hashing, words
+from caseline.base.errors import UnreadableFileError
+from caseline.settings.options import Options
 from caseline.settings.sources import TableSource
 from caseline.sources.kinds import offered
 from caseline.sources.offers import MissingSourceError, Offer, UnsettledError
-from caseline.steps.base import WHOLE, Outcome, Step
-from caseline.steps.options import Options
+from caseline.steps.base import Step
 from caseline.store import files
 from caseline.store.files import Stamp
+from caseline.store.records import WHOLE, Outcome
 
 
 class Fetched(msgspec.Struct, frozen=True):

@@ -1,12 +1,12 @@
 """Tries a dataset's load in memory, so that an import that would be refused has changed nothing."""
 
-from caseline.context import DatasetContext
-from caseline.errors import ConflictError, UnreadableFileError
+from caseline.base.errors import ConflictError, UnreadableFileError
+from caseline.dataset.context import DatasetContext
 from caseline.merge.batch import Merge
+from caseline.settings.options import Options
 from caseline.settings.sources import TableSource
 from caseline.sources.kinds import offered
 from caseline.steps.cases import Cases
-from caseline.steps.options import Options
 from caseline.steps.raw_upload import RawUpload
 from caseline.steps.typed_cases import TypedCases, rehearsed
 from caseline.store.files import Stamp

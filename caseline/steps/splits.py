@@ -5,18 +5,19 @@ from typing import Any
 
 import polars as pl
 
-from caseline import hashing, words
-from caseline.cases.snapshot import Snapshot, Tally
+from caseline.base import hashing, words
+from caseline.base.report import Report
+from caseline.dataset.snapshot import Snapshot, Tally
 from caseline.exports.request import in_sets
 from caseline.quality.checks import count_moved
-from caseline.report import Report
+from caseline.settings.options import Options
 from caseline.settings.split import SETS
 from caseline.splits import counts, record, seeds
 from caseline.splits.split import TooFewCasesError
 from caseline.steps import figures
-from caseline.steps.base import WHOLE, Figures, Outcome, Step
-from caseline.steps.options import Options
+from caseline.steps.base import Step
 from caseline.store import files
+from caseline.store.records import WHOLE, Figures, Outcome
 
 
 class Splits(Step):

@@ -4,12 +4,13 @@ import os
 from collections import Counter
 from typing import Any
 
-from caseline import hashing
-from caseline.errors import CaselineError
-from caseline.report import Report
-from caseline.steps.base import WHOLE, Outcome, Step
-from caseline.steps.options import Options, Pull
-from caseline.store.failures import storage_errors
+from caseline.base import hashing
+from caseline.base.errors import CaselineError
+from caseline.base.failures import storage_errors
+from caseline.base.report import Report
+from caseline.settings.options import Options, Pull
+from caseline.steps.base import Step
+from caseline.store.records import WHOLE, Outcome
 from caseline.traces import ingest
 from caseline.traces.inbox import Inbox
 

@@ -7,20 +7,21 @@ from typing import Any
 import msgspec
 import polars as pl
 
-from caseline import hashing, words
-from caseline.cases import fingerprints
-from caseline.cases.shape import Identity, Shape
-from caseline.errors import UnreadableFileError
+from caseline.base import hashing, words
+from caseline.base.errors import UnreadableFileError
+from caseline.base.report import Report
 from caseline.merge.loads import Load
-from caseline.report import Report
+from caseline.model import fingerprints
+from caseline.model.shape import Identity, Shape
 from caseline.rows.reading import Reading
+from caseline.settings.options import Options
 from caseline.settings.sources import Column, TableSource
 from caseline.sources import pictures
-from caseline.steps.base import WHOLE, Outcome, Step
-from caseline.steps.options import Options
+from caseline.steps.base import Step
 from caseline.steps.raw_upload import Fetched, fetched
 from caseline.store import files
 from caseline.store.files import Stamp
+from caseline.store.records import WHOLE, Outcome
 from caseline.store.root import Store
 
 

@@ -17,10 +17,10 @@ import msgspec
 import polars as pl
 from upath import UPath
 
-from caseline import hashing
-from caseline.errors import SettingsError
+from caseline.base import hashing
+from caseline.base.errors import SettingsError
+from caseline.base.words import without_credentials
 from caseline.store import buckets
-from caseline.words import without_credentials
 
 
 class Stamp(msgspec.Struct, frozen=True):

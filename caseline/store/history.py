@@ -8,7 +8,7 @@ from functools import cached_property
 import msgspec
 import polars as pl
 
-from caseline.cases.shape import Identity, Shape
+from caseline.model.shape import Identity, Shape
 from caseline.store import files
 from caseline.store.files import Fingerprints
 from caseline.store.layout import DatasetFolder

@@ -8,8 +8,8 @@ from urllib.parse import unquote_to_bytes
 
 import filetype
 
-from caseline import hashing
-from caseline.errors import UnreadableFileError
+from caseline.base import hashing
+from caseline.base.errors import UnreadableFileError
 from caseline.store import files
 from caseline.store.root import Store
 

@@ -13,7 +13,7 @@ from deltalake import CommitProperties, DeltaTable, PostCommitHookProperties, Wr
 from deltalake.exceptions import CommitFailedError, DeltaError, TableNotFoundError
 from upath import UPath
 
-from caseline.errors import ConflictError
+from caseline.base.errors import ConflictError
 from caseline.store import aliases, files
 from caseline.store.layout import Prepare
 

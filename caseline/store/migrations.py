@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import polars as pl
 
-from caseline import cells
-from caseline.cases import fingerprints
-from caseline.cases.shape import Shape
+from caseline.base import cells
+from caseline.model import fingerprints
+from caseline.model.shape import Shape
 from caseline.store import files
 from caseline.store.history import CaseLog
 from caseline.store.layout import StoreFolder

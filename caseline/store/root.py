@@ -7,7 +7,7 @@ from typing import TypeVar
 import msgspec
 from upath import UPath
 
-from caseline.errors import ConflictError, StorageError
+from caseline.base.errors import ConflictError, StorageError
 from caseline.store import files, migrations
 from caseline.store.layout import StoreFolder
 from caseline.store.migrations import FORMAT

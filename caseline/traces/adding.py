@@ -7,11 +7,11 @@ from dataclasses import asdict, dataclass
 import msgspec
 import polars as pl
 
-from caseline.cases import sides
-from caseline.context import DatasetContext
+from caseline.base.errors import ConflictError, NotFoundError, SettingsError
 from caseline.curation.editor import Change, Editor, adding
 from caseline.curation.values import check_failure_class, shape_of
-from caseline.errors import ConflictError, NotFoundError, SettingsError
+from caseline.dataset import sides
+from caseline.dataset.context import DatasetContext
 from caseline.store.history import Batch, History, no_changes
 from caseline.traces import messages, stores
 from caseline.traces.inbox import TRACED, Inbox, as_cases

@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from caseline import cells
-from caseline.cases.shape import Shape
+from caseline.base import cells
+from caseline.model.shape import Shape
 from caseline.store import evidence
 from caseline.store.files import Fingerprints
 from caseline.store.layout import DatasetFolder

@@ -9,11 +9,11 @@ from typing import Any
 
 import polars as pl
 
-from caseline import hashing, words
-from caseline.context import DatasetContext
+from caseline.base import hashing, words
+from caseline.base.errors import NotFoundError
+from caseline.base.report import Report
 from caseline.curation.values import check_failure_class
-from caseline.errors import NotFoundError
-from caseline.report import Report
+from caseline.dataset.context import DatasetContext
 from caseline.settings.traces import Traces
 from caseline.traces import messages, rule, stores
 from caseline.traces.inbox import TRACED, Inbox, Mark

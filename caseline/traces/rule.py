@@ -1,6 +1,6 @@
 """Which traces a source's `where` takes."""
 
-from caseline import hashing
+from caseline.base import hashing
 from caseline.settings.traces import ScoreRule, Where
 from caseline.traces.messages.conventions import kinds
 from caseline.traces.model import MLFLOW_EVALUATION, Score, Trace

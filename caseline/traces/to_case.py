@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from caseline import cells, words
+from caseline.base import cells, words
 from caseline.settings.traces import PREVIEW_LENGTH, Traces
 from caseline.traces import messages
 from caseline.traces.model import Trace

@@ -7,8 +7,8 @@ import dagster as dg
 from pydantic import Field
 
 from assets import results
-from caseline.access import Actor
-from caseline.context import ProjectContext
+from caseline.base.access import Actor
+from caseline.dataset.context import ProjectContext
 from resources.store import DeltaStore
 
 Settings = TypeVar("Settings", bound=dg.Config)

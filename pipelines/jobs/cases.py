@@ -5,8 +5,8 @@ from typing import Any
 import dagster as dg
 from pydantic import Field
 
-from caseline.context import ProjectContext
 from caseline.curation.editor import Edit, Editor, NewCase
+from caseline.dataset.context import ProjectContext
 from pipelines.jobs.base import ForDataset, job
 
 

@@ -6,8 +6,8 @@ import dagster as dg
 from pydantic import Field
 
 from assets import results
-from caseline.cases.listing import Filter
-from caseline.context import ProjectContext
+from caseline.dataset.context import ProjectContext
+from caseline.dataset.listing import Filter
 from caseline.evals import copying, importing, scores, summary
 from caseline.evals.runs import EvalRun
 from pipelines.jobs.base import ForDataset, job

@@ -6,12 +6,12 @@ import dagster as dg
 from pydantic import Field
 
 from assets import results
-from caseline import importing
-from caseline.cases.snapshot import Snapshot
-from caseline.context import ProjectContext
-from caseline.errors import ConflictError
+from caseline.base.errors import ConflictError
+from caseline.dataset.context import ProjectContext
+from caseline.dataset.snapshot import Snapshot
 from caseline.exports import request, saving
-from caseline.steps.options import Options
+from caseline.operations import importing
+from caseline.settings.options import Options
 from pipelines import runner
 from pipelines.jobs.base import ForDataset, job
 

@@ -5,7 +5,7 @@ import os
 import dagster as dg
 from pydantic import Field
 
-from caseline.context import ProjectContext
+from caseline.dataset.context import ProjectContext
 from caseline.traces import adding
 from pipelines.jobs.base import job
 from pipelines.jobs.cases import ForChange

@@ -2,8 +2,8 @@
 
 import dagster as dg
 
-from caseline.context import ProjectContext
 from caseline.curation.upkeep import tidy
+from caseline.dataset.context import ProjectContext
 from pipelines.jobs.base import job
 
 

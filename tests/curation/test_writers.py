@@ -20,9 +20,9 @@ for number in range(3):
 DYING = """
 import os, sys
 from pathlib import Path
-from caseline.context import ProjectContext
+from caseline.dataset.context import ProjectContext
 from caseline.steps import planner
-from caseline.steps.options import Options
+from caseline.settings.options import Options
 from caseline.store import files, log
 
 left = int(sys.argv[2])
@@ -65,8 +65,8 @@ def test_eight_processes_all_succeed_with_no_gap(bench):
 def test_a_writer_that_loses_to_a_compaction_decides_again(bench):
     import polars as pl
 
-    from caseline.cases.shape import Shape
     from caseline.curation.editor import adding
+    from caseline.model.shape import Shape
 
     bench.configure()
     for name in "ab":

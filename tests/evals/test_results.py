@@ -11,7 +11,7 @@ from pathlib import Path
 import pyarrow as pa
 import pytest
 
-from caseline.errors import UnreadableFileError
+from caseline.base.errors import UnreadableFileError
 from caseline.evals.results import Results, read
 from caseline.evals.trial import Trial
 from caseline.settings.reading import Limits

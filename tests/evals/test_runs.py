@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 import caseline
-from caseline.access import Actor
-from caseline.evals.ledger import Ledger
+from caseline.base.access import Actor
 from caseline.evals.runs import EvalRun, Plan, open_run
 from caseline.evals.trial import Trial
+from caseline.store.ledger import Ledger
 from tests.workbench import WITH_ID, table
 
 KEY = Actor("ci", "member", True, "token")

@@ -10,8 +10,8 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from ruamel.yaml import YAML
 
-from caseline.cases.shape import Shape
 from caseline.exports.formats import FORMATS
+from caseline.model.shape import Shape
 
 TOOLS = ["promptfoo", "deepeval", "inspect"]
 PLAIN = Shape()

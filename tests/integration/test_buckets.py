@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from caseline.errors import UnreadableFileError
+from caseline.base.errors import UnreadableFileError
 from caseline.sources import uploads
 from caseline.sources.offers import MissingSourceError
 from tests.fake_http import serving

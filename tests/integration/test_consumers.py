@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from caseline.cases.shape import Shape
 from caseline.exports.formats import FORMATS
+from caseline.model.shape import Shape
 from tests.exports.test_formats import CHAT, PNG, PNG_PATH, PNG_URI, TOOL_CHAT, case, frame, text_lines
 from tests.integration import eval_tools
 

@@ -10,7 +10,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 
-from caseline.errors import UnreadableFileError
+from caseline.base.errors import UnreadableFileError
 from caseline.settings.sources import GalileoSource
 from caseline.sources import galileo
 from caseline.sources.offers import MissingSourceError, UnsettledError

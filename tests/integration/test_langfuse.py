@@ -3,8 +3,8 @@ from uuid import UUID
 
 import pytest
 
-from caseline import rest
-from caseline.errors import CaselineError
+from caseline.base import rest
+from caseline.base.errors import CaselineError
 from caseline.traces.model import Score
 from tests.integration.fake_lang import NOW, SECRET, FakeLangfuse, ago, assert_no_secret
 from tests.traces import scenarios

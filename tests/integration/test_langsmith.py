@@ -5,8 +5,8 @@ from uuid import UUID
 
 import pytest
 
-from caseline import rest
-from caseline.errors import CaselineError
+from caseline.base import rest
+from caseline.base.errors import CaselineError
 from caseline.traces.messages import exchange
 from caseline.traces.model import Score, normal_id
 from tests.integration.fake_lang import NOW, PROJECT, SECRET, TENANT, FakeLangSmith, ago, assert_no_secret, at

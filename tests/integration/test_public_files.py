@@ -5,8 +5,8 @@ import json
 
 import pytest
 
-from caseline import cells
-from caseline.errors import UnreadableFileError
+from caseline.base import cells
+from caseline.base.errors import UnreadableFileError
 from caseline.readers import read_table
 from caseline.settings.reading import Limits, ReadOptions
 

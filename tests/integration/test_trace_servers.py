@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from caseline.errors import CaselineError
+from caseline.base.errors import CaselineError
 from caseline.settings.traces import Traces
 from caseline.traces.stores import connect
 from tests.integration import trace_servers

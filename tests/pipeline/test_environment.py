@@ -12,7 +12,7 @@ import polars as pl
 import pytest
 from upath import UPath
 
-from caseline.errors import StorageError
+from caseline.base.errors import StorageError
 from caseline.sources import uploads
 from caseline.store.log import Log
 from pipelines import launch, ui

@@ -3,12 +3,12 @@
 import pytest
 
 from caseline.settings.dataset import DatasetSettings
+from caseline.settings.options import Options
 from caseline.settings.project import ProjectSettings
 from caseline.settings.reading import Limits
 from caseline.settings.sources import UploadSource
 from caseline.settings.split import SplitSettings
 from caseline.steps import planner
-from caseline.steps.options import Options
 from tests.workbench import WITH_ID, table
 
 SOURCE = {"upload": "a.csv", "columns": WITH_ID}

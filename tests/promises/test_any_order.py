@@ -8,9 +8,9 @@ import pytest
 from ruamel.yaml import YAML
 
 import caseline
-from caseline import importing
-from caseline.errors import CaselineError
-from caseline.steps.options import Options
+from caseline.base.errors import CaselineError
+from caseline.operations import importing
+from caseline.settings.options import Options
 
 FRACTIONS = [{}, {"train": 0.5, "test": 0.5}, {"train": 0.2, "val": 0.4, "test": 0.4}, {"train": 1}]
 LISTS = {"test": "test", "train": "train", "free": None}

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from caseline.errors import NotAllowedError
+from caseline.base.errors import NotAllowedError
+from caseline.settings.options import Options
 from caseline.steps import planner
-from caseline.steps.options import Options
 from caseline.store import files
 from tests.workbench import WITH_ID, table
 

@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 import caseline
-from caseline.errors import CaselineWarning
+from caseline.base.errors import CaselineWarning
 from tests.service.conftest import serving
 from tests.workbench import WITH_ID, table
 

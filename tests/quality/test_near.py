@@ -11,9 +11,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from caseline.cases.shape import Shape
-from caseline.quality import near
-from caseline.quality.near import join
+from caseline.model import near
+from caseline.model.near import join
+from caseline.model.shape import Shape
 
 TEMPLATE = " ".join(f"rule{n}" for n in range(150))
 

@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from caseline.errors import SettingsError
+from caseline.base.errors import SettingsError
 from caseline.splits.counts import for_sets
 from caseline.splits.split import split
 from tests.workbench import WITH_ID, table

@@ -5,7 +5,7 @@ import zipfile
 
 import pytest
 
-from caseline.errors import UnreadableFileError
+from caseline.base.errors import UnreadableFileError
 from caseline.readers import check_size
 from caseline.settings.reading import Limits
 

@@ -7,9 +7,9 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from caseline import cells, words
-from caseline.context import ProjectContext
-from caseline.report import Report
+from caseline.base import cells, words
+from caseline.base.report import Report
+from caseline.dataset.context import ProjectContext
 from caseline.rows.preview import Preview
 from caseline.settings.sources import UploadSource
 

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from caseline import cells
+from caseline.base import cells
 
 NAMES = ["question", "the answer", "é", "label"]
 AWKWARD = [*",;|\t\"'\n #\\/é😀\u2028", "007", "N/A", "null", "1e5", "1.50", "true", "word", '{"a": 1}', "_x"]

@@ -2,7 +2,7 @@ from datetime import date, datetime, time, timedelta
 
 import pytest
 
-from caseline.errors import NoSuchSheetError
+from caseline.base.errors import NoSuchSheetError
 
 VALUES = [
     (17.0, "17"),

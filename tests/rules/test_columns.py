@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from caseline.errors import SettingsError
+from caseline.base.errors import SettingsError
 from tests.workbench import QA, WITH_ID, table
 
 

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import pytest
 
-from caseline.access import PIPELINE
+from caseline.base.access import PIPELINE
+from caseline.base.errors import NotAllowedError
 from caseline.curation.editor import Edit
-from caseline.errors import NotAllowedError
 from caseline.exports import request
 from caseline.exports.formats import FORMATS
 from caseline.store import files

@@ -6,8 +6,8 @@ import json
 import polars as pl
 import pytest
 
+from caseline.base.errors import ConflictError, SettingsError
 from caseline.curation.editor import Edit, NewCase
-from caseline.errors import ConflictError, SettingsError
 from tests.workbench import QA, WITH_ID, table
 
 

@@ -4,8 +4,8 @@ import shutil
 
 import pytest
 
+from caseline.base.errors import ConflictError
 from caseline.curation.editor import Edit, NewCase
-from caseline.errors import ConflictError
 from caseline.store.root import Store
 from tests.workbench import QA, WITH_ID, table
 

@@ -10,8 +10,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from caseline.base.errors import ConflictError, SettingsError
 from caseline.curation.editor import Edit
-from caseline.errors import ConflictError, SettingsError
 from caseline.settings.split import SETS
 from caseline.splits.assign import SET, assign
 from caseline.splits.counts import for_sets

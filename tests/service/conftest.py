@@ -6,9 +6,9 @@ import httpx
 import pytest
 import uvicorn
 
-from caseline import keys
-from caseline.access import person
+from caseline.base.access import person
 from caseline.service.app import build
+from caseline.store import keys
 from tests.workbench import WITH_ID, table
 
 

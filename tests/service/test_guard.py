@@ -6,7 +6,7 @@ import re
 import pytest
 
 import caseline
-from caseline.access import ROLES
+from caseline.base.access import ROLES
 from caseline.service.app import OPEN_PATHS, ROUTERS, build
 
 

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from caseline.evals.ledger import Ledger
+from caseline.store.ledger import Ledger
 
 TESTS = """
 import pytest

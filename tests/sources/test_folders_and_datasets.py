@@ -3,8 +3,8 @@
 import dagster as dg
 import pytest
 
+from caseline.base.words import without_credentials
 from caseline.curation.editor import Edit
-from caseline.words import without_credentials
 from pipelines import location
 from tests.workbench import QA, WITH_ID, table
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from caseline import rest
-from caseline.errors import UnreadableFileError
+from caseline.base import rest
+from caseline.base.errors import UnreadableFileError
 from caseline.settings.sources import GalileoSource
 from caseline.sources import galileo
 from tests.fake_http import serving

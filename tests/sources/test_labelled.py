@@ -2,8 +2,8 @@
 
 import pytest
 
+from caseline.base.errors import SettingsError
 from caseline.curation.editor import NewCase
-from caseline.errors import SettingsError
 from caseline.splits.split import split
 
 

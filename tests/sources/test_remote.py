@@ -3,7 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from caseline.errors import UnreadableFileError
+from caseline.base.errors import UnreadableFileError
 from caseline.sources import uploads, web
 from caseline.sources.offers import MissingSourceError
 from caseline.store import files

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from caseline import keys
+from caseline.store import keys
 
 
 @pytest.fixture(params=[1])

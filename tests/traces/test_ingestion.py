@@ -7,9 +7,9 @@ from itertools import pairwise
 import dagster as dg
 import pytest
 
-from caseline import rest
+from caseline.base import rest
+from caseline.settings.options import Options, Pull
 from caseline.settings.traces import Traces, Where
-from caseline.steps.options import Options, Pull
 from caseline.steps.trace_cases import TraceCases
 from caseline.traces import rule
 from caseline.traces.inbox import Inbox

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from caseline.context import ProjectContext
+from caseline.dataset.context import ProjectContext
 from caseline.settings.traces import Traces
 from caseline.traces.messages import enriched, exchange
 from caseline.traces.model import Event, Exchange, Span, Trace

@@ -2,7 +2,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from caseline.errors import CaselineError
+from caseline.base.errors import CaselineError
 from caseline.settings.traces import Traces, Where
 from caseline.traces.model import Score
 from caseline.traces.rule import is_unwanted_evaluation

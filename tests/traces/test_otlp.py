@@ -3,8 +3,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from caseline.context import ProjectContext
-from caseline.errors import CaselineError
+from caseline.base.errors import CaselineError
+from caseline.dataset.context import ProjectContext
 from caseline.settings.traces import Traces
 from caseline.traces.stores import otlp, otlp_files
 

@@ -1,6 +1,6 @@
 import pytest
 
-from caseline.errors import CaselineError
+from caseline.base.errors import CaselineError
 from caseline.settings.traces import Traces
 from caseline.traces.model import Score
 from caseline.traces.stores import connect

@@ -7,7 +7,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from caseline.errors import CaselineError
+from caseline.base.errors import CaselineError
 from caseline.settings.traces import Traces
 from caseline.traces.model import Span, Trace
 from caseline.traces.stores import connect

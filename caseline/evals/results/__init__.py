@@ -3,7 +3,7 @@
 import codecs
 from pathlib import Path
 
-from caseline.errors import UnreadableFileError
+from caseline.base.errors import UnreadableFileError
 from caseline.evals.results import deepeval, inspect, promptfoo
 from caseline.evals.results.base import Results
 from caseline.evals.results.file import ResultsFile

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import msgspec
 
-from caseline.errors import UnreadableFileError
+from caseline.base.errors import UnreadableFileError
 from caseline.readers.source import Source
 
 T = TypeVar("T")

@@ -6,7 +6,7 @@ from typing import Protocol
 
 import polars as pl
 
-from caseline.cases.shape import Shape
+from caseline.model.shape import Shape
 
 LoadImage = Callable[[str], bytes]
 STAMP_KEY = "caseline_export"

@@ -7,9 +7,9 @@ from typing import Any
 
 import polars as pl
 
-from caseline import cells
-from caseline.cases.shape import Shape
+from caseline.base import cells
 from caseline.exports.formats import fields
+from caseline.model.shape import Shape
 
 _CONTENT = r'"content":"(?:[^"\\]|\\.)*"'
 _ROLES = {"developer": "system", "human": "user", "ai": "assistant", "model": "assistant"}

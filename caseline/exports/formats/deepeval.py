@@ -2,10 +2,10 @@
 
 import polars as pl
 
-from caseline import cells
-from caseline.cases.shape import Shape
+from caseline.base import cells
 from caseline.exports.formats import chat, fields
 from caseline.exports.formats.base import Format, LoadImage
+from caseline.model.shape import Shape
 
 # The colon after a column's name can complete a marker, so a key that ends in the rest of one counts.
 _MARKER = r'\[DEEPEVAL:(?:IMAGE|PDF)"?:'

@@ -7,8 +7,8 @@ from collections.abc import Callable, Mapping
 
 import polars as pl
 
-from caseline import cells
-from caseline.cases.shape import Shape
+from caseline.base import cells
+from caseline.model.shape import Shape
 
 _LINE_BREAKS = {"\u2028": r"\u2028", "\u2029": r"\u2029", "\u0085": r"\u0085"}
 _NEEDLESS_ESCAPE = r"\\/|\\u00(?:0[aA]|[2-7][0-9a-fA-F])"

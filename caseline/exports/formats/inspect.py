@@ -6,10 +6,10 @@ from typing import Any
 
 import polars as pl
 
-from caseline import cells
-from caseline.cases.shape import Shape
+from caseline.base import cells
 from caseline.exports.formats import chat, fields, names
 from caseline.exports.formats.base import Format, LoadImage
+from caseline.model.shape import Shape
 
 _HEADER = '''"""`inspect eval caseline_task.py --model MODEL` runs every task. Add `@NAME` for one."""
 

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from caseline import cells
-from caseline.cases.shape import Shape
+from caseline.base import cells
 from caseline.exports.formats import chat, fields, promptfoo_config
 from caseline.exports.formats.base import Format, LoadImage
+from caseline.model.shape import Shape
 from caseline.store import images
 
 _TEMPLATE = r"\{[{%#]|#\}"

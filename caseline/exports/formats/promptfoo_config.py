@@ -6,8 +6,8 @@ import textwrap
 
 import polars as pl
 
-from caseline.cases.shape import Shape
 from caseline.exports.formats import chat, fields, names
+from caseline.model.shape import Shape
 
 # Words that mean something else to the template engine, to Promptfoo or to any JavaScript object.
 _TAKEN = {

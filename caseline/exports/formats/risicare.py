@@ -2,10 +2,10 @@
 
 import polars as pl
 
-from caseline import cells
-from caseline.cases.shape import Shape
+from caseline.base import cells
 from caseline.exports.formats import fields
 from caseline.exports.formats.base import Format, LoadImage
+from caseline.model.shape import Shape
 
 
 def lines(cases: pl.DataFrame, shape: Shape, load_image: LoadImage) -> pl.Series:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from contextlib import closing
 from importlib import import_module
 
-from caseline.context import ProjectContext
+from caseline.dataset.context import ProjectContext
 from caseline.settings.traces import Traces
 from caseline.traces.stores.base import TraceStore
 

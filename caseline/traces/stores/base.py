@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from typing import Any, ClassVar
 
-from caseline.context import ProjectContext
+from caseline.dataset.context import ProjectContext
 from caseline.settings.traces import Traces
 from caseline.traces.model import Trace
 

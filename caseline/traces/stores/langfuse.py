@@ -10,15 +10,15 @@ from urllib.parse import quote
 
 import msgspec
 
-from caseline import hashing, rest
-from caseline.context import ProjectContext
-from caseline.errors import NotFoundError
+from caseline.base import hashing, rest
+from caseline.base.errors import NotFoundError
+from caseline.base.words import without_credentials
+from caseline.dataset.context import ProjectContext
 from caseline.settings.traces import ScoreRule, Traces
 from caseline.traces.model import Score, Span, Trace, normal_id
 from caseline.traces.rule import meets
 from caseline.traces.stores import langfuse_langsmith as flat
 from caseline.traces.stores.base import Server, Slice, Wanted, variable
-from caseline.words import without_credentials
 
 _NAME = "Langfuse"
 _OBSERVATIONS, _SCORES = "api/public/v2/observations", "api/public/v3/scores"

@@ -8,8 +8,8 @@ from uuid import UUID
 
 import msgspec
 
-from caseline.errors import SettingsError
-from caseline.rest import ServiceError
+from caseline.base.errors import SettingsError
+from caseline.base.rest import ServiceError
 from caseline.traces.model import Trace
 from caseline.traces.stores.base import Slice, variable
 

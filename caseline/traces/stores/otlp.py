@@ -7,12 +7,12 @@ from typing import Any
 
 import msgspec
 
-from caseline.errors import UnreadableFileError
+from caseline.base.errors import UnreadableFileError
+from caseline.base.words import without_credentials
 from caseline.traces.model import Trace
 from caseline.traces.stores.base import Slice, TraceStore, Wanted
 from caseline.traces.stores.otlp_files import File, Line, find
 from caseline.traces.stores.otlp_index import Entry, Index, Place
-from caseline.words import without_credentials
 
 SLICE_TRACES = 5000
 _SLICE_BYTES = 64_000_000

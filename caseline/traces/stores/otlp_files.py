@@ -11,11 +11,12 @@ from typing import IO, NamedTuple
 
 from upath import UPath
 
-from caseline.context import ProjectContext
-from caseline.errors import StorageError, UnreadableFileError
+from caseline.base import failures
+from caseline.base.errors import StorageError, UnreadableFileError
+from caseline.base.words import without_credentials
+from caseline.dataset.context import ProjectContext
 from caseline.sources.uploads import matches
-from caseline.store import failures, files
-from caseline.words import without_credentials
+from caseline.store import files
 
 _BINARY = re.compile(rb"\A(?:\x28\xb5\x2f\xfd|\x1f\x8b)|[\x00-\x08]")
 _REQUEST = re.compile(rb'\{"resource(?:Spans|Logs)":')

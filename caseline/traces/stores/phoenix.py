@@ -9,14 +9,14 @@ from functools import cached_property
 from typing import Any
 from urllib.parse import quote, unquote
 
-from caseline import hashing
-from caseline.context import ProjectContext
-from caseline.errors import NotFoundError, SettingsError
-from caseline.rest import Client, ServiceError
+from caseline.base import hashing
+from caseline.base.errors import NotFoundError, SettingsError
+from caseline.base.rest import Client, ServiceError
+from caseline.base.words import without_credentials
+from caseline.dataset.context import ProjectContext
 from caseline.settings.traces import Traces, Where
 from caseline.traces.model import Event, Score, Span, Trace, normal_id
 from caseline.traces.stores.base import Server, Slice, Wanted, default_project, variable
-from caseline.words import without_credentials
 
 PAGE = 500
 IDS_PER_REQUEST = 50

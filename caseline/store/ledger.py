@@ -7,10 +7,9 @@ from typing import Any, Literal
 import msgspec
 import polars as pl
 
-from caseline import words
-from caseline.access import Actor
-from caseline.context import DatasetContext
-from caseline.errors import ConflictError, NotFoundError
+from caseline.base import words
+from caseline.base.access import Actor
+from caseline.base.errors import ConflictError, NotFoundError
 from caseline.store.log import TIME, Log, Schema
 from caseline.store.root import Store
 
@@ -69,7 +68,7 @@ class Ledger(Log):
         looks = _standing(self.scan()).filter("look", dataset=key).sort("seq", descending=True)
         return looks.select("time", "author", "run").collect()
 
-    def open(self, dataset: DatasetContext, run: RunRecord, store_content: Callable[[], None]) -> RunRecord:
+    def open(self, run: RunRecord, budget: int | None, store_content: Callable[[], None]) -> RunRecord:
         """Enter a run together with its look. If the id is taken, enter nothing and return the run that has it.
 
         `store_content` is called once the run cannot be refused, and before anyone can see it.
@@ -79,7 +78,7 @@ class Ledger(Log):
             if taken := _runs(present.filter(run=run.id)):
                 return None, taken[0]
             if run.holdout:
-                _check_budget(dataset, present)
+                _check_budget(run.dataset, budget, present)
             store_content()
             facts = msgspec.json.encode(run).decode()
             return _row("open", run.dataset, run.author, run=run.id, look=run.holdout, facts=facts), run
@@ -89,10 +88,10 @@ class Ledger(Log):
     def close(self, run: RunRecord, actor: Actor) -> None:
         self.append(_row("close", run.dataset, actor.name, run=run.id))
 
-    def count_export(self, dataset: DatasetContext, actor: Actor) -> None:
+    def count_export(self, key: str, budget: int | None, actor: Actor) -> None:
         def decide(present: pl.LazyFrame) -> tuple[pl.DataFrame, None]:
-            _check_budget(dataset, present)
-            return _row("export", dataset.key, actor.name, look=True), None
+            _check_budget(key, budget, present)
+            return _row("export", key, actor.name, look=True), None
 
         self.change(decide)
 
@@ -101,12 +100,11 @@ class Ledger(Log):
         self.change(lambda rows: (_row("forget", key, "") if _count(rows.filter(dataset=key)) else None, None))
 
 
-def _check_budget(dataset: DatasetContext, rows: pl.LazyFrame) -> None:
-    budget = dataset.settings.looks
-    if budget is not None and _count(_standing(rows).filter("look", dataset=dataset.key)) >= budget:
+def _check_budget(key: str, budget: int | None, rows: pl.LazyFrame) -> None:
+    if budget is not None and _count(_standing(rows).filter("look", dataset=key)) >= budget:
         raise ConflictError(
-            f"The holdout of `{dataset.key}` has had its {words.count(budget, 'look')}. "
-            f"An owner can raise `looks:` in datasets/{dataset.key}.yaml."
+            f"The holdout of `{key}` has had its {words.count(budget, 'look')}. "
+            f"An owner can raise `looks:` in datasets/{key}.yaml."
         )
 
 

@@ -4,12 +4,14 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
+import msgspec
 import polars as pl
 
-from caseline import cells
-from caseline.access import Actor
-from caseline.cases.snapshot import Snapshot
-from caseline.errors import NoSuchCaseError
+from caseline.base import cells
+from caseline.base.access import Actor
+from caseline.base.errors import NoSuchCaseError
+from caseline.dataset.snapshot import Snapshot
+from caseline.model.case import Case
 from caseline.store import evidence, images
 
 FIELDS = (
@@ -83,3 +85,7 @@ def json_lines(rows: pl.DataFrame) -> list[str]:
         return pl.col(name).fill_null("null") if name in JSON_FIELDS else cells.encode(pl.col(name))
 
     return rows.select(cells.pack({name: cell(name) for name in rows.columns}, sort=False)).to_series().to_list()
+
+
+def as_cases(rows: pl.DataFrame) -> list[Case]:
+    return msgspec.json.Decoder(Case, float_hook=float).decode_lines("\n".join(json_lines(rows)))

@@ -12,7 +12,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from caseline.quality.near.words import ODD, Array
+from caseline.model.near.words import ODD, Array
 
 _SLACK = 1e-9
 _BATCH = 1_000_000

@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from caseline import cells
-from caseline.cases import fingerprints
-from caseline.cases.shape import Shape
+from caseline.base import cells
+from caseline.model import fingerprints
+from caseline.model.shape import Shape
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}ー"
 _SHINGLE = 8

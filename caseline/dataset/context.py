@@ -8,8 +8,8 @@ from pathlib import Path
 
 from upath import UPath
 
-from caseline import words
-from caseline.errors import NotFoundError, SettingsError
+from caseline.base import words
+from caseline.base.errors import NotFoundError, SettingsError
 from caseline.settings import files as settings_files
 from caseline.settings.dataset import DatasetSettings
 from caseline.settings.project import ProjectSettings

@@ -5,7 +5,7 @@ import os
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from caseline.errors import NotAllowedError
+from caseline.base.errors import NotAllowedError
 
 Role = Literal["viewer", "member", "admin", "owner"]
 ROLES: tuple[Role, ...] = get_args(Role)

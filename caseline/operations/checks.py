@@ -2,12 +2,12 @@
 
 from contextlib import suppress
 
-from caseline.cases.snapshot import Snapshot
+from caseline.dataset.snapshot import Snapshot
 from caseline.quality import checks
 from caseline.quality.subject import EXAMPLES, Subject
 from caseline.splits.split import Split, split
-from caseline.steps.base import WHOLE
 from caseline.steps.splits import Splits, read_sets
+from caseline.store.records import WHOLE
 
 
 def subject_of(snapshot: Snapshot, most: int | None = EXAMPLES) -> tuple[Subject, Split]:

@@ -7,21 +7,22 @@ from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
-from caseline import hashing, scaffold
-from caseline.context import DatasetContext, ProjectContext
-from caseline.errors import SettingsError, UnreadableFileError
+from caseline.base import hashing
+from caseline.base.errors import SettingsError, UnreadableFileError
+from caseline.base.report import Report
+from caseline.base.words import without_credentials
+from caseline.dataset import scaffold
+from caseline.dataset.context import DatasetContext, ProjectContext
+from caseline.dataset.editing import DatasetFile
 from caseline.readers import read_table
-from caseline.report import Report
 from caseline.rows import records, roles
 from caseline.settings import files as settings_files
 from caseline.settings.dataset import DatasetSettings
-from caseline.settings.editing import DatasetFile
+from caseline.settings.options import Options
 from caseline.settings.sources import Column, UploadSource
 from caseline.sources.kinds import offered
 from caseline.sources.uploads import local_matches
-from caseline.steps.options import Options
 from caseline.steps.rehearsal import rehearse
-from caseline.words import without_credentials
 
 
 def source_entry(

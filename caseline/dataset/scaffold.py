@@ -6,8 +6,8 @@ from pathlib import Path
 
 from upath import UPath
 
-from caseline.context import ProjectContext, slug
-from caseline.errors import ConflictError
+from caseline.base.errors import ConflictError
+from caseline.dataset.context import ProjectContext, slug
 from caseline.store import files
 
 _IGNORED = (".caseline/", "store/", "exports/", "downloads/")
@@ -44,7 +44,7 @@ def new_dataset(project: ProjectContext, key: str) -> bool:
 def copy_example(project: ProjectContext) -> None:
     """Put the example's files into a new folder, or leave an earlier copy as it is."""
     installed = find_spec("caseline_example")
-    checkout = Path(__file__).parents[1] / "examples"
+    checkout = Path(__file__).parents[2] / "examples"
     example = (
         checkout if checkout.is_dir() or not installed else Path(next(iter(installed.submodule_search_locations or ())))
     )

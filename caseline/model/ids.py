@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from caseline.cases.fingerprints import STEM_LENGTH
+from caseline.model.fingerprints import STEM_LENGTH
 
 
 def match(rows: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:

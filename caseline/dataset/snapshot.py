@@ -8,12 +8,12 @@ from typing import Literal
 
 import polars as pl
 
-from caseline import words
-from caseline.cases import sides, tags
-from caseline.cases.shape import Shape
-from caseline.context import DatasetContext
-from caseline.errors import ConflictError, NotFoundError
-from caseline.merge import loads
+from caseline.base import words
+from caseline.base.errors import ConflictError, NotFoundError
+from caseline.dataset import sides, tags
+from caseline.dataset.context import DatasetContext
+from caseline.dataset.source_names import stable_names
+from caseline.model.shape import Shape
 from caseline.settings.dataset import DatasetSettings
 from caseline.settings.split import SplitSettings
 from caseline.store.history import History, State
@@ -143,7 +143,7 @@ class Snapshot:
         if self.tag:
             return self.tag.pins
         tables = self.dataset.settings.tables
-        today = dict(zip(loads.names(tables, self.history.state.sources), tables, strict=True))
+        today = dict(zip(stable_names(tables, self.history.state.sources), tables, strict=True))
         pins = {}
         for name, loaded in self.state.sources.items():
             source = today.get(name)

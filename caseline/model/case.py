@@ -5,11 +5,6 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-import msgspec
-import polars as pl
-
-from caseline.cases import listing
-
 
 @dataclass(frozen=True, slots=True)
 class Case:
@@ -34,8 +29,3 @@ class Case:
     def answer(self) -> Any:
         """The one value of `expected`, or None."""
         return next(iter((self.expected or {}).values()), None)
-
-
-def as_cases(rows: pl.DataFrame) -> list[Case]:
-    decoder = msgspec.json.Decoder(Case, float_hook=float)
-    return decoder.decode_lines("\n".join(listing.json_lines(rows)))

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
-from caseline.errors import SettingsError
+from caseline.base.errors import SettingsError
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,8 @@ from typing import Any, Self
 import httpx
 import tenacity
 
-from caseline.errors import CaselineError
-from caseline.words import without_credentials
+from caseline.base.errors import CaselineError
+from caseline.base.words import without_credentials
 
 TIMEOUT = httpx.Timeout(60, connect=10)
 ATTEMPTS = 4

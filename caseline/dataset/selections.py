@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 from upath import UPath
 
-from caseline.cases import fingerprints
+from caseline.model import fingerprints
 from caseline.store import files
 
 _STAMP = re.compile(r"v(\d{1,18})-[0-9a-f]{16}")

@@ -8,8 +8,8 @@ import msgspec
 import polars as pl
 import polars_hash as plh
 
-from caseline import cells
-from caseline.cases.shape import Shape
+from caseline.base import cells
+from caseline.model.shape import Shape
 
 EMPTY_CELLS = ['""', "null"]
 STEM_LENGTH = 17

@@ -2,9 +2,9 @@
 
 import polars as pl
 
-from caseline import words
-from caseline.cases.fingerprints import sha256
-from caseline.errors import ConflictError
+from caseline.base import words
+from caseline.base.errors import ConflictError
+from caseline.model.fingerprints import sha256
 from caseline.store.history import History
 
 

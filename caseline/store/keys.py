@@ -7,9 +7,9 @@ from datetime import UTC, datetime
 import msgspec
 from upath import UPath
 
-from caseline import hashing
-from caseline.access import Actor, Role
-from caseline.errors import ConflictError, NotFoundError, SettingsError
+from caseline.base import hashing
+from caseline.base.access import Actor, Role
+from caseline.base.errors import ConflictError, NotFoundError, SettingsError
 from caseline.store import files
 from caseline.store.root import Store
 

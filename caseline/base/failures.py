@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from caseline.errors import StorageError
-from caseline.words import without_credentials
+from caseline.base.errors import StorageError
+from caseline.base.words import without_credentials
 
 _STORAGE_LIBRARIES = ("botocore", "deltalake", "_internal", "aiohttp", "gcsfs", "google", "sqlite3", "fsspec")
 _ENGINE_FAILURES = re.compile(r"object.store|parquet|os error|No space left|disk is full|disk I/O", re.IGNORECASE)

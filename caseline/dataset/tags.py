@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from caseline.context import DatasetContext
+from caseline.dataset.context import DatasetContext
 from caseline.store import files
 
 NAME = re.compile(r"[A-Za-z][A-Za-z0-9_.-]{0,62}")

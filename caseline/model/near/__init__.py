@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from caseline.cases.shape import Shape
-from caseline.quality.near import join, words
+from caseline.model.near import join, words
+from caseline.model.shape import Shape
 
 INCOMPLETE = (
     "So many inputs resemble each other that the search for near-duplicates stopped early, and more may exist. "

@@ -1,0 +1,1 @@
+"""What a case is, and what follows from its content. It knows no store and no network."""
