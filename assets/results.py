@@ -15,6 +15,7 @@ from caseline.base.report import Report
 from caseline.settings.options import Options
 from caseline.steps.base import Step
 from caseline.steps.planner import graph
+from caseline.steps.runner import progress
 from caseline.store.records import WHOLE, Figures, Outcome
 from resources.store import DeltaStore
 
@@ -22,7 +23,6 @@ PLANNED_BY = "caseline/planned_by"
 """The tag of a run that the planner chose. Its value is `sensor` or `command`."""
 Results = Iterator[dg.MaterializeResult[None] | dg.AssetCheckResult]
 Decorator = Callable[[Callable[..., Results]], dg.AssetsDefinition]
-progress = logging.getLogger("caseline.progress")
 
 
 def asset(step: Step, spec: dg.AssetSpec, checks: list[dg.AssetCheckSpec] | None = None) -> Decorator:

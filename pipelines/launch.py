@@ -9,9 +9,11 @@ from filelock import FileLock
 
 import assets
 from assets import specs
+from caseline.base.errors import CaselineError
 from caseline.dataset.context import ProjectContext
 from caseline.settings.options import Options, Pull
 from caseline.steps.base import Step
+from caseline.steps.runner import Run
 from pipelines import instance, stages
 from resources import traces
 from resources.store import DeltaStore
@@ -25,8 +27,8 @@ def open_instance(project: ProjectContext) -> Iterator[dg.DagsterInstance]:
         yield opened
 
 
-def launch(on: dg.DagsterInstance, steps: Sequence[Step], options: Options) -> tuple[list[str], dict[str, str]]:
-    """Run steps of one stage. Returns the labels of those that had work, and the error of each that failed."""
+def launch(on: dg.DagsterInstance, steps: Sequence[Step], options: Options, result: Run) -> None:
+    """Run steps of one stage, and note in `result` those that had work or failed."""
     stage = steps[0].stage
     definitions = dg.Definitions(
         assets=[assets.define(step) for step in steps],
@@ -41,16 +43,18 @@ def launch(on: dg.DagsterInstance, steps: Sequence[Step], options: Options) -> t
         "loggers": {"console": {"config": {"log_level": "CRITICAL"}}},
         "ops": {specs.op_name(step): {"config": given[step.name]} for step in steps if step.name in given},
     }
-    result = definitions.resolve_job_def(stage).execute_in_process(
+    executed = definitions.resolve_job_def(stage).execute_in_process(
         config, instance=on, raise_on_error=False, tags=stages.tags(steps, "command")
     )
-    done = {event.asset_key for event in result.get_asset_materialization_events()}
-    checked = {evaluation.asset_check_key for evaluation in result.get_asset_check_evaluations()}
-    labels = {specs.op_name(step): step.label for step in steps}
-    ran = [s.label for s in steps if (specs.key(s.label) in done if s.is_asset else checked & set(specs.check_keys(s)))]
-    failed = {labels[str(event.step_key)]: _cause(event) for event in result.get_step_failure_events()}
-    # Dagster fails the step of a blocking check that did not pass, but the step has done its work.
-    return ran, {label: cause for label, cause in failed.items() if label not in ran}
+    done = {event.asset_key for event in executed.get_asset_materialization_events()}
+    checked = {evaluation.asset_check_key for evaluation in executed.get_asset_check_evaluations()}
+    failures = {event.step_key: event for event in executed.get_step_failure_events()}
+    for step in steps:
+        had_work = specs.key(step.label) in done if step.is_asset else not checked.isdisjoint(specs.check_keys(step))
+        if had_work:  # Even if Dagster failed it, as it does a blocking check that did not pass.
+            result.ran.append(step.label)
+        elif failure := failures.get(specs.op_name(step)):
+            result.failed[step.label] = CaselineError(_cause(failure))
 
 
 def _cause(event: dg.DagsterEvent) -> str:

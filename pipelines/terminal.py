@@ -13,8 +13,8 @@ from caseline.cli import output
 from caseline.dataset import sides
 from caseline.dataset.context import DatasetContext, ProjectContext
 from caseline.settings.options import Options
-from caseline.steps import planner
-from pipelines import runner
+from caseline.steps import planner, runner
+from pipelines import executor
 
 
 def run(project: ProjectContext, keys: Sequence[str], options: Options, *, as_json: bool) -> bool:
@@ -23,7 +23,7 @@ def run(project: ProjectContext, keys: Sequence[str], options: Options, *, as_js
     options = ask_about_holdout(datasets, options)
     project.store.create()
     with output.progress():
-        result = runner.run(datasets, options)
+        result = runner.run(datasets, options, executor.Dagster())
     rows, report = result.account()
     report.errors += [] if keys else project.broken.values()
     if result.ran and not keys and (left := sorted(set(project.store.dataset_keys()) - set(project.files()))):

@@ -16,7 +16,7 @@ from caseline.dataset.context import ProjectContext
 from caseline.dataset.snapshot import Snapshot
 from caseline.settings.options import Options, Pull
 from caseline.splits.split import split
-from caseline.steps import planner
+from caseline.steps import planner, runner
 from caseline.store import evidence
 
 QA = {"q": "input", "a": "output"}
@@ -68,10 +68,11 @@ class Workbench:
 
     def build(self, key="d", *, until=None, **options):
         """Bring the steps up to date without Dagster, and return all that they have to report."""
+        run = runner.run([self.dataset(key)], Options(pull=Pull(), **options), runner.InProcess(), until=until)
+        for error in run.failed.values():
+            raise error
         report = Report()
-        for name in planner.graph(self.dataset(key)):
-            step = planner.graph(self.dataset(key))[name]
-            step.update(Options(pull=Pull(), **options))
+        for name, step in planner.graph(self.dataset(key)).items():
             if step.outcome:
                 report.include(step.outcome.report)
             if name == until:

@@ -43,7 +43,7 @@ def graph(dataset: DatasetContext) -> dict[str, Step]:
     return {step.name: step for step in (*traced, *above, cases, holdout, splits, *gate, *exports, *checks)}
 
 
-def plan(dataset: DatasetContext, options: Options) -> list[Due]:
+def plan(dataset: DatasetContext, options: Options, until: str | None = None) -> list[Due]:
     """The steps that are out of date, and those below them, which will be if their input turns out to change."""
     due: dict[str, Due] = {}
     for step in graph(dataset).values():
@@ -51,6 +51,8 @@ def plan(dataset: DatasetContext, options: Options) -> list[Due]:
             due[step.name] = Due(step, f"if {parent.name} changes")
         elif step.can_start and (reason := step.reason(options)):
             due[step.name] = Due(step, reason)
+        if step.name == until:
+            break
     return list(due.values())
 
 

@@ -12,7 +12,8 @@ from caseline.dataset.snapshot import Snapshot
 from caseline.exports import request, saving
 from caseline.operations import importing
 from caseline.settings.options import Options
-from pipelines import runner
+from caseline.steps import runner
+from pipelines.executor import Dagster
 from pipelines.jobs.base import ForDataset, job
 
 
@@ -46,7 +47,9 @@ def upload_file(context: dg.OpExecutionContext, project: ProjectContext, config:
     entry = importing.source_entry(project, location, columns, {"sheet": config.sheet})
     options = Options(confirm_holdout=config.confirm_holdout)
     _, report = importing.add_source(project, config.dataset, entry, {"holdout": config.holdout}, lambda _: options)
-    rows, told = runner.run(runner.choose(project.reopened(), [config.dataset]), options, context.instance).account()
+    rows, told = runner.run(
+        runner.choose(project.reopened(), [config.dataset]), options, Dagster(context.instance)
+    ).account()
     summaries = {label: summary for label, _, summary in rows}
     report.include(told)
     if report.errors:

@@ -1,0 +1,149 @@
+"""Plans and runs until the chosen datasets are up to date. An executor decides where the steps run."""
+
+import logging
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple
+
+from caseline.base.errors import CaselineError, SettingsError
+from caseline.base.failures import storage_errors
+from caseline.base.report import Report
+from caseline.dataset.context import DatasetContext, ProjectContext
+from caseline.settings.options import Options
+from caseline.steps import planner
+from caseline.steps.base import Step
+
+progress = logging.getLogger("caseline.progress")
+"""Gets each step's label as it starts."""
+_MOST_TRIES = 3
+"""How often one run tries a step whose input keeps changing."""
+
+
+class StepStatus(NamedTuple):
+    """What a run did with one step."""
+
+    label: str
+    status: Literal["ran", "up to date", "waiting", "failed"]
+    summary: str = ""
+
+
+class Account(NamedTuple):
+    """The status of each step after a run, and what there is to tell."""
+
+    steps: list[StepStatus]
+    report: Report
+
+
+@dataclass
+class Run:
+    """The steps that had work, and the error of each that failed, by label."""
+
+    datasets: list[DatasetContext]
+    ran: list[str] = field(default_factory=list)
+    failed: dict[str, CaselineError] = field(default_factory=dict)
+
+    @property
+    def materialized(self) -> list[str]:
+        assets = {step.label for dataset in self.datasets for step in planner.graph(dataset).values() if step.is_asset}
+        return [label for label in self.ran if label in assets]
+
+    def account(self) -> Account:
+        """An error is repeated for as long as it stands. Warnings and notices are told once."""
+        statuses, report = [], Report()
+        for dataset in self.datasets:
+            prefix = f"{dataset.key}: " if len(self.datasets) > 1 else ""
+            stuck = {due.step.name for due in planner.plan(dataset, Options())} if self.failed else set()
+            for step in planner.graph(dataset).values():
+                status, step_report = self._status(step, is_stuck=step.name in stuck)
+                statuses.append(status)
+                report.include(step_report, prefix)
+        return Account(statuses, report)
+
+    def _status(self, step: Step, *, is_stuck: bool) -> tuple[StepStatus, Report]:
+        if step.label in self.failed:
+            return StepStatus(step.label, "failed"), Report([str(self.failed[step.label])])
+        if is_stuck or not step.outcome or not step.can_start:
+            return StepStatus(step.label, "waiting"), Report()
+        summary, report = step.outcome.summary, step.outcome.report
+        if step.outcome.waiting:
+            return StepStatus(step.label, "failed" if report.errors else "waiting", summary), report
+        if step.label in self.ran:
+            return StepStatus(step.label, "ran", summary), report
+        return StepStatus(step.label, "up to date", summary), Report(report.errors)
+
+
+class Executor(ABC):
+    """Where steps run. Wherever that is, a step's result is its record in the store."""
+
+    @abstractmethod
+    def execute(self, steps: Sequence[Step], options: Options, result: Run) -> None:
+        """Update steps of one stage, parents first, and note in `result` those that had work or failed."""
+
+    def close(self) -> None:  # noqa: B027
+        """Called when the run is over."""
+
+
+class InProcess(Executor):
+    """Calls the steps one after the other, without Dagster."""
+
+    def execute(self, steps: Sequence[Step], options: Options, result: Run) -> None:
+        held_up: set[Step] = set()
+        for planned in steps:
+            if not held_up.isdisjoint(planned.parents):
+                held_up.add(planned)
+                continue
+            try:
+                with storage_errors():
+                    step = planner.graph(planned.dataset)[planned.name]  # Sees what its parents have just built.
+                    if step.can_start:
+                        progress.info(step.label)
+                    if step.update(options):
+                        result.ran.append(step.label)
+            except CaselineError as error:
+                result.failed[planned.label] = error
+                held_up.add(planned)
+
+
+def choose(project: ProjectContext, keys: Sequence[str]) -> list[DatasetContext]:
+    """The named datasets and those that feed them, or all that are sound."""
+    project.require()
+    chosen = list(dict.fromkeys(keys or project.datasets))
+    for key in chosen:
+        if key in project.broken:
+            raise SettingsError(project.broken[key])
+        chosen += [up for up in project.dataset(key).settings.upstream if up in project.datasets and up not in chosen]
+    return [project.dataset(key) for key in chosen]
+
+
+def run(datasets: list[DatasetContext], options: Options, executor: Executor, *, until: str | None = None) -> Run:
+    """Bring the datasets up to date, or only as far as the step named `until`."""
+    result, tries = Run(datasets), Counter[str]()
+    with closing(executor):
+        while steps := _next_stage(result, options, tries, until):
+            executor.execute(steps, options, result)
+            tries.update(step.label for step in steps)
+    result.ran = list(dict.fromkeys(result.ran))
+    return result
+
+
+def _next_stage(result: Run, options: Options, tries: Counter[str], until: str | None) -> list[Step]:
+    """The steps to execute next: those of the earliest stage that any dataset is at."""
+    waiting: dict[str, list[Step]] = {}
+    for dataset in result.datasets:
+        # Permissions and a request to pull are each used once, or their steps would be due for ever.
+        left = Options(pull=options.pull) if tries[f"{dataset.key}/cases"] else options
+        if tries[f"{dataset.key}/trace_cases"]:
+            left = replace(left, pull=None)
+        plan = planner.plan(dataset, left, until)
+        stuck: set[Step] = set()
+        for step in (due.step for due in plan):
+            if step.label in result.failed or tries[step.label] >= _MOST_TRIES or not stuck.isdisjoint(step.parents):
+                stuck.add(step)
+        if steps := planner.next_run([due for due in plan if due.step not in stuck]):
+            waiting[dataset.key] = steps
+    free = [steps for steps in waiting.values() if not waiting.keys() & set(steps[0].dataset.settings.upstream)]
+    stage = min((steps[0].stage for steps in free), key=planner.STAGES.index, default=None)
+    return [step for steps in free for step in steps if step.stage == stage]

@@ -1,0 +1,30 @@
+"""The executor whose runs show in Dagster's UI."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from typing import TYPE_CHECKING
+
+from caseline.settings.options import Options
+from caseline.steps.base import Step
+from caseline.steps.runner import Executor, Run
+
+if TYPE_CHECKING:
+    from dagster import DagsterInstance
+
+
+class Dagster(Executor):
+    """Launches one Dagster run for each stage, in the given instance or else in the project's own."""
+
+    def __init__(self, instance: "DagsterInstance | None" = None) -> None:
+        self._instance = instance
+        self._opened = ExitStack()
+
+    def execute(self, steps: Sequence[Step], options: Options, result: Run) -> None:
+        from pipelines import launch  # With nothing to do, Dagster is never imported.
+
+        if self._instance is None:
+            self._instance = self._opened.enter_context(launch.open_instance(steps[0].dataset.project))
+        launch.launch(self._instance, steps, options, result)
+
+    def close(self) -> None:
+        self._opened.close()
