@@ -20,7 +20,7 @@ from caseline.settings import files as settings_files
 from caseline.settings.dataset import DatasetSettings
 from caseline.settings.options import Options
 from caseline.settings.sources import Column, UploadSource
-from caseline.sources.kinds import offered
+from caseline.sources.kinds import list_files
 from caseline.sources.uploads import local_matches
 from caseline.steps.rehearsal import rehearse
 
@@ -114,9 +114,9 @@ def _same_part(project: ProjectContext, sources: Sequence[Any], entry: Mapping[s
 
     def rows(source: Mapping[str, Any]) -> Any:
         options = settings_files.validate(dict(source), UploadSource, "The options")
-        offer = offered(project, options)[0]
+        source_file = list_files(project, options)[0]
         try:
-            return read_table(offer.read(), offer.name, options, project.settings.limits).frame.rows()
+            return read_table(source_file.read(), source_file.name, options, project.settings.limits).frame.rows()
         except UnreadableFileError:
             return None
 
@@ -152,7 +152,7 @@ def _renamed(dataset: DatasetContext, listed: Sequence[Any], upload: str) -> lis
     gone = [source for source in local if not is_here(str(source["upload"]))]
     if len({source["upload"] for source in gone}) != 1 or not is_here(upload):
         return []
-    content = hashing.of_bytes(offered(project, UploadSource(upload=upload))[0].read())
+    content = hashing.of_bytes(list_files(project, UploadSource(upload=upload))[0].read())
     return gone if (dataset.folder.uploads / content).exists() else []
 
 
@@ -174,12 +174,12 @@ def _choose_roles(
 ) -> dict[str, Any]:
     """The roles that were not given: those that the `earlier` sources have, else the usual ones."""
     source, labelled = settings.tables[0], settings.purpose == "test"
-    offer = offered(project, source)[0]
+    source_file = list_files(project, source)[0]
     skipped = {name: "skip" for columns in earlier for name in columns if _role(columns[name]) == "skip"}
     complete = roles.are_complete(source.columns, labelled=labelled)
     if complete and not skipped:
         return {}
-    table = read_table(offer.read(), offer.name, source, project.settings.limits)
+    table = read_table(source_file.read(), source_file.name, source, project.settings.limits)
     if records.is_records(table) and not source.columns:
         return {}
     header = table.frame.columns
@@ -190,7 +190,7 @@ def _choose_roles(
             chosen |= {n: deepcopy(c) for n, c in columns.items() if n in header and _role(c) not in taken}
             break
     known = settings_files.validate(
-        {"upload": offer.name, "columns": chosen}, UploadSource, "An earlier source"
+        {"upload": source_file.name, "columns": chosen}, UploadSource, "An earlier source"
     ).columns
     suggested = roles.suggest(header, {**known, **source.columns}, labelled=labelled)
     return {name: chosen.get(name, column.role) for name, column in suggested.items() if name not in source.columns}

@@ -14,7 +14,7 @@ from caseline.rows.reading import Reading
 from caseline.settings import files as settings_files
 from caseline.settings.dataset import DatasetSettings
 from caseline.settings.split import SETS
-from caseline.sources.kinds import offered
+from caseline.sources.kinds import list_files
 from caseline.splits import counts
 
 _SHOWN = 5
@@ -40,18 +40,20 @@ class Preview:
         settings = settings_files.validate({"sources": [source]}, DatasetSettings, "The options")
         self._dataset = DatasetContext(project, "preview", settings)
         self._source = settings.tables[0]
-        self._offers = offered(project, self._source)
+        self._files = list_files(project, self._source)
 
     def rows(self) -> Iterator[tuple[list[str], Report]]:
         """Each file's rows as JSON objects, with what the reader has to say."""
-        for offer in self._offers:
-            table = read_table(offer.read(), offer.name, self._source, self._dataset.project.settings.limits)
+        for source_file in self._files:
+            table = read_table(
+                source_file.read(), source_file.name, self._source, self._dataset.project.settings.limits
+            )
             line = cells.pack({name: table.cell(name) for name in table.frame.columns}, sort=False)
             yield table.frame.select(line).to_series().to_list(), Report([], table.warnings, table.notices)
 
     def summary(self) -> Summary:
         reading = Reading(self._dataset, self._source, None, announce_roles=False)
-        first, *others = [reading.add(offer.read(), offer.name) for offer in self._offers]
+        first, *others = [reading.add(source_file.read(), source_file.name) for source_file in self._files]
         cases = reading.finish()
         names = first.frame.columns[:_SHOWN_COLUMNS]
         shown = first.frame.head(_SHOWN).select(first.text(name).alias(str(n)) for n, name in enumerate(names))

@@ -15,7 +15,7 @@ from caseline.dataset.context import ProjectContext
 from caseline.readers import check_size
 from caseline.settings.reading import Limits
 from caseline.settings.sources import GalileoSource
-from caseline.sources.offers import MissingSourceError, Offer, UnsettledError
+from caseline.sources.source_file import MissingSourceError, SourceFile, UnsettledError
 
 CLOUD = "https://api.galileo.ai"
 PAGE = 500
@@ -48,12 +48,12 @@ class _Page(msgspec.Struct):
     next_starting_token: int | None = None
 
 
-def offers(project: ProjectContext, source: GalileoSource) -> list[Offer]:
+def list_files(project: ProjectContext, source: GalileoSource) -> list[SourceFile]:
     """The dataset's current version, as one JSONL file."""
     with _session(source, PATIENCE) as client:
         dataset = _find(client, source)
     read = partial(_read, source, dataset, project.settings.limits)
-    return [Offer(f"{source.location}.jsonl", hashing.of_values(api_url(source), dataset), read)]
+    return [SourceFile(f"{source.location}.jsonl", hashing.of_values(api_url(source), dataset), read)]
 
 
 def api_url(source: GalileoSource) -> str:

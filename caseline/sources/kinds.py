@@ -3,16 +3,16 @@
 from caseline.dataset.context import ProjectContext
 from caseline.settings.sources import GalileoSource, LibrarySource, TableSource, UploadSource
 from caseline.sources import library, uploads
-from caseline.sources.offers import Offer
+from caseline.sources.source_file import SourceFile
 
 
-def offered(project: ProjectContext, source: TableSource, *, settled: bool = False) -> list[Offer]:
+def list_files(project: ProjectContext, source: TableSource, *, settled: bool = False) -> list[SourceFile]:
     """The source's files. Raises `UnreadableFileError` if it cannot tell."""
     if isinstance(source, LibrarySource):
-        return library.offers(project, source)
+        return library.list_files(project, source)
     if isinstance(source, GalileoSource):
         from caseline.sources import galileo  # Its HTTP client is slow to import.
 
-        return galileo.offers(project, source)
+        return galileo.list_files(project, source)
     assert isinstance(source, UploadSource)
-    return uploads.offers(project, source.upload, settled=settled)
+    return uploads.list_files(project, source.upload, settled=settled)

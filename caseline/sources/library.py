@@ -10,12 +10,12 @@ from caseline.dataset import listing
 from caseline.dataset.context import DatasetContext, ProjectContext
 from caseline.dataset.snapshot import Snapshot
 from caseline.settings.sources import LibrarySource
-from caseline.sources.offers import MissingSourceError, Offer
+from caseline.sources.source_file import MissingSourceError, SourceFile
 from caseline.store import records
 from caseline.store.records import WHOLE
 
 
-def offers(project: ProjectContext, source: LibrarySource) -> list[Offer]:
+def list_files(project: ProjectContext, source: LibrarySource) -> list[SourceFile]:
     try:
         dataset = project.dataset(source.dataset)
     except CaselineError as error:
@@ -23,10 +23,10 @@ def offers(project: ProjectContext, source: LibrarySource) -> list[Offer]:
         raise kind(f"{source.location}: {error}") from None
     if source.version is not None:
         name = f"{source.location}@{source.version}.jsonl"
-        return [Offer(name, dataset.log.token(), partial(_records, dataset, source.version))]
+        return [SourceFile(name, dataset.log.token(), partial(_records, dataset, source.version))]
     if not (sides := records.read(dataset.folder, "holdout")):
         raise UnreadableFileError(f"{source.location} has no cases yet. Run `{dataset.key}` first.")
-    return [Offer(f"{source.location}.jsonl", sides.versions[WHOLE], partial(_records, dataset, sides.pinned))]
+    return [SourceFile(f"{source.location}.jsonl", sides.versions[WHOLE], partial(_records, dataset, sides.pinned))]
 
 
 def _records(dataset: DatasetContext, version: int | str) -> bytes:

@@ -16,24 +16,24 @@ from caseline.base.errors import CaselineError, SettingsError, UnreadableFileErr
 from caseline.base.words import without_credentials
 from caseline.dataset.context import ProjectContext
 from caseline.readers import check_size
-from caseline.sources.offers import MissingSourceError, Offer, UnsettledError
+from caseline.sources.source_file import MissingSourceError, SourceFile, UnsettledError
 from caseline.store import files
 
 _HIDDEN = (".", "~$")
 
 
-def offers(project: ProjectContext, location: str, *, settled: bool = False) -> list[Offer]:
+def list_files(project: ProjectContext, location: str, *, settled: bool = False) -> list[SourceFile]:
     """The files at a path or glob. With `settled`, one that was touched just now is refused."""
     name = without_credentials(location)
     if location.startswith(("http://", "https://")):
         with _reaching(name):
             from caseline.sources import web  # Its HTTP client is slow to import.
 
-            return [web.offer(project, location, settled=settled)]
+            return [web.fetch(project, location, settled=settled)]
     if "://" in location and not location.startswith(("s3://", "gs://", "file://")):
         raise UnreadableFileError(f"{location.partition('://')[0]}:// is not read. Use http(s)://, s3:// or gs://.")
     with _reaching(name):
-        found = [_offer(project, path, settled) for path in matches(project.root, location)]
+        found = [_source_file(project, path, settled) for path in matches(project.root, location)]
     if not found:
         raise MissingSourceError(f"{name}: no file matches. Check the pattern.")
     return found
@@ -93,7 +93,7 @@ def _listed(folder: UPath, prefix: str, depth: int | None) -> Iterator[str]:
             yield from _listed(folder, f"{prefix}{name}/", depth and depth - 1)
 
 
-def _offer(project: ProjectContext, path: UPath, settled: bool) -> Offer:
+def _source_file(project: ProjectContext, path: UPath, settled: bool) -> SourceFile:
     name = project.show(path)
     size, token = files.probe(path)
     if (files.is_local(path) or not token) and path.is_dir():
@@ -105,7 +105,7 @@ def _offer(project: ProjectContext, path: UPath, settled: bool) -> Offer:
         ages = (time.time() - moment for moment in (status.st_mtime, status.st_ctime))
         if any(-1 < age < project.settings.settle.total_seconds() for age in ages):
             raise UnsettledError(f"{name} is still being written.")
-    return Offer(name, token, partial(_read, path, name, token))
+    return SourceFile(name, token, partial(_read, path, name, token))
 
 
 def _read(path: UPath, name: str, token: str | None) -> bytes:

@@ -18,7 +18,7 @@ from caseline.base.words import without_credentials
 from caseline.dataset.context import ProjectContext
 from caseline.readers import check_size
 from caseline.settings.reading import Limits
-from caseline.sources.offers import MissingSourceError, Offer
+from caseline.sources.source_file import MissingSourceError, SourceFile
 from caseline.store import files
 
 PAUSE = 60.0
@@ -37,7 +37,7 @@ class _Look(msgspec.Struct, frozen=True):
     missing: bool = False
 
 
-def offer(project: ProjectContext, url: str, *, settled: bool = False) -> Offer:
+def fetch(project: ProjectContext, url: str, *, settled: bool = False) -> SourceFile:
     """The file at a URL. With `settled`, a recent look stands in for one that would be costly."""
     name = without_credentials(url)
     # The whole URL is the key, since a query may choose the file.
@@ -53,7 +53,7 @@ def offer(project: ProjectContext, url: str, *, settled: bool = False) -> Offer:
             _remember(folder, look, data)
     if look.error:
         raise (MissingSourceError if look.missing else UnreadableFileError)(look.error)
-    return Offer(name, look.sha256, lambda: (folder / look.sha256).read_bytes() if data is None else data)
+    return SourceFile(name, look.sha256, lambda: (folder / look.sha256).read_bytes() if data is None else data)
 
 
 def _look(url: str, name: str, last: _Look, limits: Limits) -> tuple[_Look, bytes | None]:

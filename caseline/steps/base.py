@@ -68,7 +68,7 @@ class Step(ABC):
     def inputs(self, options: Options) -> dict[str, str]:
         return {parent.name: parent.outcome.versions[WHOLE] for parent in self.parents if parent.outcome}
 
-    def flaw(self, outcome: Outcome, options: Options) -> str | None:
+    def outdated_by(self, outcome: Outcome, options: Options) -> str | None:
         """Why an output is no good although its inputs and settings are the same."""
         whole = all(self.is_intact(name, stamp) for name, stamp in outcome.stamps.items())
         return None if whole else "its files are missing or changed"
@@ -84,7 +84,7 @@ class Step(ABC):
             return "its settings changed"
         if self.outcome.inputs != self.inputs(options):
             return "its input changed"
-        return self.flaw(self.outcome, options)
+        return self.outdated_by(self.outcome, options)
 
     def update(self, options: Options) -> Outcome | None:
         """Build the output if it is out of date, and return the outcome if so."""

@@ -34,7 +34,7 @@ class Cases(Step):
         located = [source.place for source in self.dataset.settings.tables]
         return not located or [source.location for source in typed(self.parents[0].outcome)] == located
 
-    def flaw(self, outcome: Outcome, options: Options) -> str | None:
+    def outdated_by(self, outcome: Outcome, options: Options) -> str | None:
         if outcome.report.errors and options.permissions:
             return "a refused load may now be allowed"
         if self._inbox_head() != outcome.detail:

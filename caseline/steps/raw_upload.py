@@ -8,8 +8,8 @@ from caseline.base import hashing, words
 from caseline.base.errors import UnreadableFileError
 from caseline.settings.options import Options
 from caseline.settings.sources import TableSource
-from caseline.sources.kinds import offered
-from caseline.sources.offers import MissingSourceError, Offer, UnsettledError
+from caseline.sources.kinds import list_files
+from caseline.sources.source_file import MissingSourceError, SourceFile, UnsettledError
 from caseline.steps.base import Step
 from caseline.store import files
 from caseline.store.files import Stamp
@@ -59,8 +59,10 @@ class RawUpload(Step):
     def _fetch(self, source: TableSource, options: Options, stamps: dict[str, Stamp] | None) -> Fetched:
         """Hash a source's files, and keep them too if there are `stamps` to fill."""
         try:
-            offers = offered(self.dataset.project, source, settled=options.settled_only)
-            return Fetched(source.location, {offer.name: self._take(offer, stamps) for offer in offers})
+            source_files = list_files(self.dataset.project, source, settled=options.settled_only)
+            return Fetched(
+                source.location, {source_file.name: self._take(source_file, stamps) for source_file in source_files}
+            )
         except UnreadableFileError as error:
             last = next((f for f in fetched(self.outcome) if f.location == source.location), None)
             if not (isinstance(error, UnsettledError) and options.settled_only):
@@ -71,18 +73,18 @@ class RawUpload(Step):
                 stamps |= {name: self.outcome.stamps[name] for name in map(self._name, last.files.values())}
             return last
 
-    def _take(self, offer: Offer, stamps: dict[str, Stamp] | None) -> str:
+    def _take(self, source_file: SourceFile, stamps: dict[str, Stamp] | None) -> str:
         fingerprints = self.dataset.project.fingerprints
-        if offer.token and (sha256 := fingerprints.recall(offer.name, offer.token)):
+        if source_file.token and (sha256 := fingerprints.recall(source_file.name, source_file.token)):
             if stamps is None:
                 return sha256
             stamp = self.outcome.stamps.get(self._name(sha256)) if self.outcome else None
             if stamp and fingerprints.matches(self.folder / self._name(sha256), stamp):
                 stamps[self._name(sha256)] = stamp
                 return sha256
-        data = offer.read()
+        data = source_file.read()
         sha256 = hashing.of_bytes(data)
-        fingerprints.remember(offer.name, offer.token, sha256)
+        fingerprints.remember(source_file.name, source_file.token, sha256)
         if stamps is not None:
             stamps[self._name(sha256)] = files.write(self.folder / self._name(sha256), data, sha256)
         return sha256

@@ -5,7 +5,7 @@ from caseline.dataset.context import DatasetContext
 from caseline.merge.batch import Merge
 from caseline.settings.options import Options
 from caseline.settings.sources import TableSource
-from caseline.sources.kinds import offered
+from caseline.sources.kinds import list_files
 from caseline.steps.cases import Cases
 from caseline.steps.raw_upload import RawUpload
 from caseline.steps.typed_cases import TypedCases, rehearsed
@@ -22,7 +22,9 @@ class _InMemory(TypedCases):
         self.written: dict[str, bytes] = {}
 
     def read_upload(self, source: TableSource, name: str, sha256: str) -> bytes:
-        return next(offer for offer in offered(self.dataset.project, source) if offer.name == name).read()
+        return next(
+            source_file for source_file in list_files(self.dataset.project, source) if source_file.name == name
+        ).read()
 
     def write(self, name: str, data: bytes, sha256: str) -> Stamp:
         self.written[name] = data

@@ -96,7 +96,7 @@ class Splits(Step):
 
     def _moved(self, sets: pl.DataFrame) -> int:
         last = self.outcome
-        if not last or last.waiting or super().flaw(last, Options()):
+        if not last or last.waiting or super().outdated_by(last, Options()):
             return 0
         return count_moved(read_sets(self), sets)
 

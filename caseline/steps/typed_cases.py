@@ -79,9 +79,9 @@ class TypedCases(Step):
         raw = self.parents[0]
         return raw.outcome is not None and raw.outcome.code == raw.code
 
-    def flaw(self, outcome: Outcome, options: Options) -> str | None:
+    def outdated_by(self, outcome: Outcome, options: Options) -> str | None:
         changed = any(self._images_changed(source) for source in typed(outcome))
-        return "an image changed" if changed else super().flaw(outcome, options)
+        return "an image changed" if changed else super().outdated_by(outcome, options)
 
     def build(self, options: Options) -> Outcome:
         found = self.type_all(fetched(self.upstream))

@@ -13,7 +13,7 @@ import pytest
 from caseline.base.errors import UnreadableFileError
 from caseline.settings.sources import GalileoSource
 from caseline.sources import galileo
-from caseline.sources.offers import MissingSourceError, UnsettledError
+from caseline.sources.source_file import MissingSourceError, UnsettledError
 from tests.fake_http import serving
 from tests.support import unavailable
 
@@ -69,28 +69,28 @@ def fake(sdk, monkeypatch):
         yield fake
 
 
-def offer(bench, fake, name="qa"):
-    return galileo.offers(bench.project, GalileoSource(galileo=name, url=fake.url))[0]
+def source_file(bench, fake, name="qa"):
+    return galileo.list_files(bench.project, GalileoSource(galileo=name, url=fake.url))[0]
 
 
 def test_pages_become_one_file_whose_token_follows_the_version(bench, fake):
-    first = offer(bench, fake)
+    first = source_file(bench, fake)
     assert [json.loads(line) for line in first.read().splitlines()] == fake.rows
-    assert offer(bench, fake).token == first.token
+    assert source_file(bench, fake).token == first.token
     fake.version = 2
-    assert offer(bench, fake).token != first.token
+    assert source_file(bench, fake).token != first.token
     with pytest.raises(UnsettledError):
         first.read()
 
 
 def test_an_unknown_name_is_missing(bench, fake):
     with pytest.raises(MissingSourceError):
-        offer(bench, fake, "other")
+        source_file(bench, fake, "other")
 
 
 @pytest.mark.parametrize("key", ["", "wrong-key"])
 def test_a_bad_key_is_not_a_missing_dataset(bench, fake, monkeypatch, key):
     monkeypatch.setenv("GALILEO_API_KEY", key)
     with pytest.raises(UnreadableFileError, match="GALILEO_API_KEY") as caught:
-        offer(bench, fake)
+        source_file(bench, fake)
     assert not isinstance(caught.value, MissingSourceError) and "wrong-key" not in str(caught.value)

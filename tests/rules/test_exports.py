@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from caseline.base.access import PIPELINE
-from caseline.base.errors import NotAllowedError
+from caseline.base.errors import NotAllowedError, StorageError
 from caseline.curation.editor import Edit
 from caseline.exports import request
 from caseline.exports.formats import FORMATS
@@ -89,7 +89,7 @@ def test_a_folder_is_replaced_whole_or_not_at_all(bench, monkeypatch):
         return write(path, *rest)
 
     bench.configure(split={"train": 0.5, "val": 0.5})
-    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
+    with monkeypatch.context() as patch, pytest.raises(StorageError, match="No space"):
         patch.setattr(files, "write", full_disk)
         bench.build()
     assert bench.exported() == before

@@ -41,5 +41,5 @@ def test_asking_for_changes_does_not_wait_out_a_busy_server(bench, monkeypatch, 
     monkeypatch.setattr(rest, "sleep", (waits := []).append)
     replies = [(status, {"Retry-After": seconds}, b"") for seconds in ("1", "100")]
     with serving(lambda _: replies.pop(0)) as url, pytest.raises(UnreadableFileError, match="Try again later"):
-        galileo.offers(bench.project, GalileoSource(galileo="qa", url=url))
+        galileo.list_files(bench.project, GalileoSource(galileo="qa", url=url))
     assert waits == [1]

@@ -5,7 +5,7 @@ import pytest
 
 from caseline.base.errors import UnreadableFileError
 from caseline.sources import uploads, web
-from caseline.sources.offers import MissingSourceError
+from caseline.sources.source_file import MissingSourceError
 from caseline.store import files
 from tests.fake_http import serving
 from tests.workbench import QA
@@ -29,7 +29,7 @@ def site():
 
 
 def read(bench, url, **options):
-    return uploads.offers(bench.project, url, **options)[0].read()
+    return uploads.list_files(bench.project, url, **options)[0].read()
 
 
 @pytest.mark.parametrize("header", ["ETag", "Last-Modified"])
@@ -94,6 +94,6 @@ def test_credentials_are_sent_and_kept_nowhere_but_in_the_settings(bench, site, 
 @pytest.mark.parametrize(("scheme", "extra"), [("s3", "s3"), ("gs", "gcs")])
 def test_a_missing_library_names_the_extra(bench, monkeypatch, scheme, extra):
     monkeypatch.setattr(files, "find_spec", lambda _: None)
-    monkeypatch.setattr(uploads, "_offer", None)
+    monkeypatch.setattr(uploads, "_source_file", None)
     with pytest.raises(UnreadableFileError, match=f"its `{extra}` extra"):
         read(bench, f"{scheme}://bucket/a.csv")

@@ -1,4 +1,4 @@
-"""What a source has on offer, before any of it is read."""
+"""A file of a source, before any of it is read."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,7 +7,9 @@ from caseline.base.errors import UnreadableFileError
 
 
 @dataclass(frozen=True)
-class Offer:
+class SourceFile:
+    """A file that a source lists. Its content is read only if its token is new."""
+
     name: str
     """The file's name, with the suffix of its format. Safe to log."""
     token: str | None
