@@ -15,6 +15,8 @@ import polars as pl
 SLICE = 20_000
 """How many rows of content to work on at once. Each operation copies its column, so this bounds the memory."""
 _MOST_PATTERNS = 30  # Each key's pattern scans the object again, so with more keys one parse is quicker.
+# polars' own JSON functions parse a value and write it again, which respells numbers (`1.50`, `1e3`) and loses the
+# difference between `"17"` and `17`. A pattern returns the cell as it is written, without a Python call for each row.
 _SCALAR = r'"(?:[^"\\]|\\.)*"|[^"\[\]{},]+'
 
 

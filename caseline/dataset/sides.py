@@ -11,8 +11,8 @@ from caseline.store.history import History
 def assign(new: pl.DataFrame, history: History, share: int, edited: pl.DataFrame | None = None) -> pl.DataFrame:
     """Fill `holdout` for cases that are being added.
 
-    A value that is there already is a wish, as from a pinned source or an imported record. An id's past side
-    comes first, then a wish for the holdout or a pin, then a twin's side, then a wish for dev, then the hash.
+    A value that is there already is a request, as from a pinned source or an imported record. An id's past side
+    comes first, then a request for the holdout or a pin, then a twin's side, then a request for dev, then the hash.
     """
     pinned = pl.col("pinned") if "pinned" in new.columns else pl.lit(False)
     past = history.rows.select("id", "twin", "holdout").filter(pl.col("id").is_not_null()).collect()
@@ -20,23 +20,24 @@ def assign(new: pl.DataFrame, history: History, share: int, edited: pl.DataFrame
         past = pl.concat([past, edited.select(past.columns)])
     if not (share or past["holdout"].any() or new["holdout"].any()):
         return new.with_columns(holdout=False)
-    rows = new.select("id", "twin", wish="holdout", pinned=pinned).join(
-        past.select("id", kept="holdout").unique("id"), on="id", how="left", maintain_order="left"
+    rows = new.select("id", "twin", requested="holdout", pinned=pinned).join(
+        past.select("id", past_side="holdout").unique("id"), on="id", how="left", maintain_order="left"
     )
     rows = rows.with_columns(
-        firm=pl.coalesce("kept", pl.when("wish").then(True).when("pinned").then(False)),
+        fixed=pl.coalesce("past_side", pl.when("requested").then(True).when("pinned").then(False)),
         drawn=sha256(pl.col("id")).str.head(8).str.to_integer(base=16) % 100 < share,
     )
-    known = pl.concat([past.select("twin", "holdout"), rows.select("twin", holdout="firm")]).drop_nulls()
-    together = (
+    known = pl.concat([past.select("twin", "holdout"), rows.select("twin", holdout="fixed")]).drop_nulls()
+    new_twins = (
         rows.filter(pl.col("twin").is_not_null() & pl.col("twin").is_duplicated())
         .group_by("twin")
-        .agg(lead=pl.coalesce("wish", "drawn").sort_by("id").first())
+        .agg(first_twin_side=pl.coalesce("requested", "drawn").sort_by("id").first())
     )
+    twin_sides = known.group_by("twin").agg(twin_side=pl.col("holdout").any())
     sides = (
-        rows.join(known.group_by("twin").agg(pl.col("holdout").any()), on="twin", how="left", maintain_order="left")
-        .join(together, on="twin", how="left", maintain_order="left")
-        .select(pl.coalesce("firm", "holdout", "lead", "wish", "drawn"))
+        rows.join(twin_sides, on="twin", how="left", maintain_order="left")
+        .join(new_twins, on="twin", how="left", maintain_order="left")
+        .select(pl.coalesce("fixed", "twin_side", "first_twin_side", "requested", "drawn"))
     )
     return new.with_columns(holdout=sides.to_series())
 
@@ -47,8 +48,8 @@ def guarded_twins(history: History, version: int) -> pl.Series:
     if not rows["holdout"].any():
         return rows["twin"].clear()
     # An input that dev had first is not guarded for ever because a holdout case once passed through it.
-    telling = pl.col("id").is_last_distinct() | pl.col("twin").is_first_distinct()
-    return rows.sort("seq").filter(telling & pl.col("holdout"))["twin"].drop_nulls()
+    counts = pl.col("id").is_last_distinct() | pl.col("twin").is_first_distinct()
+    return rows.sort("seq").filter(counts & pl.col("holdout"))["twin"].drop_nulls()
 
 
 def settle_share(wanted: int | None, history: History, *, confirmed: bool) -> int:
@@ -61,7 +62,8 @@ def settle_share(wanted: int | None, history: History, *, confirmed: bool) -> in
             f"The holdout share is {stored}, and is final, because cases never change side. "
             f"Put `holdout: {stored}` back, or make a new dataset for a share of {wanted}."
         )
-    if (present := staying_in_dev(history)) and not confirmed:
+    present = staying_in_dev(history)
+    if present and not confirmed:
         raise ConflictError(
             f"A holdout share of {wanted} is final and applies to new cases only: "
             f"{words.count(present, 'case stays', 'cases stay')} in dev. "

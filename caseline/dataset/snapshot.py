@@ -100,7 +100,7 @@ class Snapshot:
     def _present(self) -> pl.DataFrame:
         moment = (
             str(self.dataset.folder.path),
-            self.history.born,
+            self.history.created_at,
             self.past.seq,
             self.version,
             self.past.new_twins is None,

@@ -44,7 +44,7 @@ def import_results(
     if not trials:
         raise NotFoundError(" ".join([f"{path.name} has no result for a case of `{dataset.key}`.", *report.warnings]))
     content = hashing.of_bytes(path.read_bytes())
-    run_id = "r" + hashing.of_values(dataset.key, snapshot.history.born, snapshot.version, content)[:12]
+    run_id = "r" + hashing.of_values(dataset.key, snapshot.history.created_at, snapshot.version, content)[:12]
     wanted = plan.record(actor, run_id, name or f"{results.tool}: {path.name}", results.metrics)
 
     def store_content() -> None:

@@ -79,7 +79,7 @@ class Plan:
             expires=now + dataset.project.settings.run_expiry,
             selection=self._stamp,
             token=actor.token,
-            born=self.snapshot.history.born,
+            log_created_at=self.snapshot.history.created_at,
         )
 
     def store(self) -> None:
@@ -106,7 +106,12 @@ def open_run(
     dataset = plan.snapshot.dataset
     wanted = plan.record(actor, run_id or f"r{secrets.token_hex(6)}", name, metrics)
     run = Ledger(dataset.project.store).open(wanted, dataset.settings.looks, plan.store)
-    if (run.dataset, run.split, run.token, run.born) != (wanted.dataset, wanted.split, wanted.token, wanted.born):
+    if (run.dataset, run.split, run.token, run.log_created_at) != (
+        wanted.dataset,
+        wanted.split,
+        wanted.token,
+        wanted.log_created_at,
+    ):
         raise ConflictError(f"The run id `{run.id}` is taken. Choose another, or leave it out.")
     return run
 
@@ -123,7 +128,7 @@ class EvalRun:
     @cached_property
     def snapshot(self) -> Snapshot:
         history = self.dataset.log.read()
-        if history.born != self.record.born or history.version < self.record.version:
+        if history.created_at != self.record.log_created_at or history.version < self.record.version:
             raise ConflictError(f"The version that run `{self.record.id}` pinned is lost. Restore a backup.")
         return Snapshot(self.dataset, self.record.version, history)
 

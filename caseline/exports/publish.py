@@ -39,7 +39,7 @@ def publish(folder: UPath, export: Export, recorded: Mapping[str, Stamp], report
     finally:
         with suppress(StorageError), storage_errors():  # It must not hide the failure that came first.
             files.remove(draft)
-    return spared | {name: Stamp(s.sha256, s.size, files.probe(folder / name)[1]) for name, s in stamps.items()}
+    return spared | {name: Stamp(s.sha256, s.size, files.probe(folder / name).token) for name, s in stamps.items()}
 
 
 def withdraw(folder: UPath) -> None:

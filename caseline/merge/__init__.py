@@ -1,1 +1,1 @@
-"""Merges what the sources now say into the stored cases, keeping manual work."""
+"""Merges what the sources now hold into the stored cases, keeping manual work."""

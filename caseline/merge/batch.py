@@ -13,7 +13,7 @@ from caseline.base.report import Report
 from caseline.dataset import sides
 from caseline.dataset.context import DatasetContext
 from caseline.dataset.source_names import stable_names
-from caseline.merge import fields, mishaps
+from caseline.merge import accidents, fields
 from caseline.merge.changes import Reconciliation
 from caseline.merge.corrections import keep_sides
 from caseline.merge.loads import BlockedError, Load
@@ -27,11 +27,14 @@ _MOST_SUPERSEDED = 100
 
 @dataclass
 class Merge:
+    """One attempt to apply the sources' loads to a history. A load that is refused holds up no other."""
+
     dataset: DatasetContext
     history: History
     offered: Sequence[Load | None]
     """For each table source of the settings, its last good load."""
     missing: Sequence[bool]
+    """For each table source of the settings, whether its file is gone."""
     options: Options
     _accepted: list[str] = field(default_factory=list)
 
@@ -40,11 +43,9 @@ class Merge:
             share = self._share()
         except ConflictError as error:  # Any case added now might get a side that was not meant.
             return Batch(no_changes(), self.history.state), Report([str(error)])
-        accepted = {name: load for name, load in zip(self._sources, self.offered, strict=True) if load}
-        refusals = []
-        if not self.options.allow_removal:
-            refusals = [self._gone(name) for name in self._vanished]
-        accepted = {name: load for name, load in accepted.items() if name not in self._vanished}
+        loads = zip(self._sources, self.offered, strict=True)
+        accepted = {name: load for name, load in loads if load and name not in self._vanished}
+        refusals = [] if self.options.allow_removal else [self._gone(name) for name in self._vanished]
         while True:
             report = Report(list(refusals))
             if self.offered and not (accepted or self.history.version or self.dataset.settings.trace_sources):
@@ -99,14 +100,14 @@ class Merge:
         shape = self._shape(accepted)
         changed = {name: load for name, load in accepted.items() if self._has_changed(name, load)}
         emptied = self._vanished if self.options.allow_removal else []
-        moved = {n: self._known[n].identity for n, load in changed.items() if self._new_identity(n, load)}
+        moved = {n: self._known[n].identity for n, load in changed.items() if self._has_new_identity(n, load)}
         work = Reconciliation(self.history, shape, changed, emptied, moved if self.options.rekey else {}, report)
         changes = no_changes()
         if changed or emptied:
             for name, load in changed.items():
                 self._guard(name, load, work)
             changes = work.changes()
-        if self.history.version and not _same_keys(shape, self.history.state.shape or shape):
+        if self.history.version and self._has_other_keys(shape):
             changes = pl.concat([changes, self._reshaped(shape, changes["id"])])
         changes = self._with_sides(changes, share, work)
         self._check_limit(changes, list(changed))
@@ -115,15 +116,19 @@ class Merge:
         sources |= {name: self._state(name, load, work) for name, load in accepted.items()}
         ordered = {name: sources[name] for name in (*self._sources, *sources) if name in sources}
         batch = Batch(changes, msgspec.structs.replace(self.history.state, share=share, sources=ordered))
-        if share != self.history.state.share and (staying := sides.staying_in_dev(self.history)):
+        staying = sides.staying_in_dev(self.history) if share != self.history.state.share else 0
+        if staying:
             report.notices.append(
                 f"The holdout share is {share}. {words.count(staying, 'case stays', 'cases stay')} in dev."
             )
         version = self.history.version
         if not version and not batch.versions:
             return batch
-        mixed = not _same_keys(shape, self.history.state.shape or shape)
-        return replace(batch, state=batch.state.with_shape(shape, version, version + batch.versions * mixed))
+        settled = version + batch.versions if self._has_other_keys(shape) else version
+        return replace(batch, state=batch.state.with_shape(shape, version, settled))
+
+    def _has_other_keys(self, shape: Shape) -> bool:
+        return not _same_keys(shape, self.history.state.shape or shape)
 
     def _shape(self, accepted: dict[str, Load]) -> Shape:
         """The dataset's keys. They change only when all sources agree on new ones."""
@@ -140,16 +145,18 @@ class Merge:
             if not agreed:
                 shape = present
             elif not (harmless or self.options.rekey):
-                raise BlockedError(name, f"{_keys(first.shape, present)} Map them with `as:`, or run with --rekey.")
+                raise BlockedError(
+                    name, f"{_key_difference(first.shape, present)} Map them with `as:`, or run with --rekey."
+                )
         for name, load in accepted.items():
             if not _fits(load, shape):
-                raise BlockedError(name, f"{_keys(load.shape, shape)} Map each column with `as:`.")
+                raise BlockedError(name, f"{_key_difference(load.shape, shape)} Map each column with `as:`.")
         return shape
 
     def _has_changed(self, name: str, load: Load) -> bool:
         return name not in self._known or self._known[name].content != load.content
 
-    def _new_identity(self, name: str, load: Load) -> bool:
+    def _has_new_identity(self, name: str, load: Load) -> bool:
         if name not in self._known:
             return False
         present = self.history.state.shape or load.shape
@@ -162,7 +169,7 @@ class Merge:
         if shared and load.content in self._known[name].superseded and not self.options.allow_revert:
             raise BlockedError(name, "a newer file has replaced this one. Fetch that, or run with --allow-revert.")
         lost = work.dropped.filter(owner=name).height
-        if lost and self._new_identity(name, load) and not self.options.rekey:
+        if lost and self._has_new_identity(name, load) and not self.options.rekey:
             raise BlockedError(name, "its input or id columns have changed. Run with --rekey to keep sides and edits.")
         present = work.present(name).height
         if lost * 2 > present and not self.options.allow_removal:
@@ -171,7 +178,7 @@ class Merge:
                 f"it would remove {lost:,} of its {present:,} cases. If that is meant, run with --allow-removal.",
             )
         if not self.options.allow_removal and name not in work.rekeyed:
-            mishaps.check(name, load, work.unedited(name), work.rows.filter(owner=name))
+            accidents.check(name, load, work.unedited(name), work.rows.filter(owner=name))
 
     def _check_limit(self, changes: pl.DataFrame, changed: list[str]) -> None:
         """Refuse the load that takes the dataset past what can be split, the last one first."""
@@ -205,7 +212,7 @@ class Merge:
         pinned = pl.col("owner").is_in([name for name, source in self._sources.items() if source.split])
         added, removed = changes.filter(new), changes.filter(change="remove")
         similarity = self.dataset.settings.similarity
-        if share and similarity and removed.height and _same_keys(work.shape, self.history.state.shape or work.shape):
+        if share and similarity and removed.height and not self._has_other_keys(work.shape):
             added = keep_sides(added, removed, work.shape, similarity)
         others = changes.filter(~new)
         added = sides.assign(added.with_columns(pinned=pinned), self.history, share, others).drop("pinned")
@@ -238,9 +245,9 @@ def _fits(load: Load, shape: Shape) -> bool:
     return _same_keys(load.shape if load.has_output else replace(load.shape, output=shape.output), shape)
 
 
-def _keys(given: Shape, wanted: Shape) -> str:
+def _key_difference(given: Shape, wanted: Shape) -> str:
     def describe(shape: Shape) -> str:
-        inputs = (f"`{key}`" + " (image)" * (key in shape.images) for key in shape.inputs)
+        inputs = (f"`{key}` (image)" if key in shape.images else f"`{key}`" for key in shape.inputs)
         return f"{words.listing(inputs)} → `{shape.output}`"
 
     return f"its keys are {describe(given)}, and the dataset's are {describe(wanted)}."

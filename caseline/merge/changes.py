@@ -12,15 +12,19 @@ from caseline.merge import fields, rekey
 from caseline.merge.loads import BlockedError, Load
 from caseline.model import fingerprints, ids
 from caseline.model.shape import Identity, Shape
-from caseline.store.history import CASE, CONTENT, History, as_changes, no_changes
+from caseline.store.history import CASE, CONTENT, SOURCE_DIGEST, History, as_changes, no_changes
 
-_INDEX = ("owner", "listed", "removed", "said", "digest", "holdout", "source")
-_KEPT = ("evidence", "trace_id", "release", "prompt", "added", "holdout", "version")
-_EDITED = pl.col("digest") != pl.col("said")
+_INDEX = ("owner", "listed", "removed", SOURCE_DIGEST, "digest", "holdout", "source")
+_KEPT = ("evidence", "from_evidence", "trace_id", "release", "prompt", "added", "holdout", "version")
+"""The columns that a case keeps when its source changes it."""
+_EDITED = pl.col("digest") != pl.col(SOURCE_DIGEST)
+_SOURCE = {"file": cells.encode(pl.col("file")), "row": pl.col("row").cast(pl.String)}
 
 
 @dataclass
 class Reconciliation:
+    """The stored cases beside the rows that their sources now list."""
+
     history: History
     shape: Shape
     loads: Mapping[str, Load]
@@ -33,29 +37,30 @@ class Reconciliation:
 
     @cached_property
     def known(self) -> pl.DataFrame:
+        """The stored cases without their content."""
         return self.history.latest(_INDEX)
 
     @cached_property
     def rows(self) -> pl.DataFrame:
-        """All loaded rows, each with its `id` and, in `was`, the id of the case that it continues."""
+        """All loaded rows, each with its `id` and, in `previous_id`, the id of the case that it continues."""
         if not self.loads:
-            return self.known.clear().with_columns(was=pl.col("id"))
+            return self.known.clear().with_columns(previous_id=pl.col("id"))
         frames = {name: self._recognise(name, load) for name, load in self.loads.items()}
         rows = pl.concat(frames.values())
         if rows["id"].has_nulls():
             # A row may come back, or move here from another source.
             free = self.known.filter(pl.col("owner").is_not_null() & (~pl.col("listed") | self._is_loaded))
-            rows = ids.match(rows, free.filter(~_among("id", pl.concat([rows["id"], rows["was"]]))))
+            rows = _match(rows, free.filter(~_among("id", pl.concat([rows["id"], rows["previous_id"]]))))
             rows = ids.allot(rows, self.known["id"])
-        own = _among("id", self.known["id"]) & ~_among("id", rows["was"])
-        rows = rows.with_columns(was=pl.coalesce("was", pl.when(own).then("id")))
+        own = _among("id", self.known["id"]) & ~_among("id", rows["previous_id"])
+        rows = rows.with_columns(previous_id=pl.coalesce("previous_id", pl.when(own).then("id")))
         self._check_ids(rows)
         return rows
 
     @cached_property
     def dropped(self) -> pl.DataFrame:
         """The present cases that their source no longer lists."""
-        return self.known.filter(self._is_loaded, "listed", ~pl.col("removed"), ~_among("id", self.rows["was"]))
+        return self.known.filter(self._is_loaded, "listed", ~pl.col("removed"), ~_among("id", self.rows["previous_id"]))
 
     def present(self, name: str) -> pl.DataFrame:
         """A source's cases before this load."""
@@ -66,7 +71,8 @@ class Reconciliation:
         return self.history.fetch(self.present(name).filter(~_EDITED), ("twin", "answered"))
 
     def changes(self) -> pl.DataFrame:
-        renamed = self.known.filter(_among("id", self.rows.filter(pl.col("was") != pl.col("id"))["was"]), "listed")
+        former_ids = self.rows.filter(pl.col("previous_id") != pl.col("id"))["previous_id"]
+        renamed = self.known.filter(_among("id", former_ids), "listed")
         self._mention_losses()
         leaving = self.history.fetch(pl.concat([self.dropped, renamed]), tuple(CASE))
         removal = pl.when("removed").then(pl.lit("base")).otherwise(pl.lit("remove"))
@@ -74,27 +80,27 @@ class Reconciliation:
         if not self.loads:
             return removals
         rows = self.rows.with_columns(
+            pl.col("digest").alias(SOURCE_DIGEST),
             source=pl.coalesce("source", cells.pack(_SOURCE)),
-            said="digest",
             answered=pl.col("expected").is_not_null(),
             listed=True,
         )
-        new = as_changes(rows.filter(pl.col("was").is_null()), "add")
-        return pl.concat([removals, self._updates(rows.filter(pl.col("was").is_not_null())), new])
+        new = as_changes(rows.filter(pl.col("previous_id").is_null()), "add")
+        return pl.concat([removals, self._updates(rows.filter(pl.col("previous_id").is_not_null())), new])
 
     @property
     def _is_loaded(self) -> pl.Expr:
         return pl.col("owner").is_in([*self.loads, *self.emptied]).fill_null(False)
 
     def _recognise(self, name: str, load: Load) -> pl.DataFrame:
-        rows = load.rows().with_columns(owner=pl.lit(name), was=pl.lit(None, pl.String))
+        rows = load.rows().with_columns(owner=pl.lit(name), previous_id=pl.lit(None, pl.String))
         own = self.known.filter("listed", owner=name)
         if name in self.rekeyed:
             cases = self.history.fetch(own, (*CONTENT, "base"))
-            rows = rows.with_columns(was=rekey.predecessors(rows, cases, self.rekeyed[name], load.identity))
-            same = pl.col("was").str.head(fingerprints.STEM_LENGTH) == pl.col("stem")
-            return rows.with_columns(id=pl.coalesce("id", pl.when(same).then("was")))
-        return ids.match(rows, own) if rows["id"].has_nulls() else rows
+            rows = rows.with_columns(previous_id=rekey.predecessors(rows, cases, self.rekeyed[name], load.identity))
+            same = pl.col("previous_id").str.head(fingerprints.STEM_LENGTH) == pl.col("stem")
+            return rows.with_columns(id=pl.coalesce("id", pl.when(same).then("previous_id")))
+        return _match(rows, own) if rows["id"].has_nulls() else rows
 
     def _check_ids(self, rows: pl.DataFrame) -> None:
         others = self.known.filter(~self._is_loaded & (pl.col("listed") | ~pl.col("removed")))
@@ -107,17 +113,22 @@ class Reconciliation:
                 "Give this source an `id_prefix`. If its file replaces another, change that source's path instead.",
             )
         sides = self.known.select("id", "holdout")
-        moved = rows.select("id", "was", "owner").join(sides, on="id").join(sides, left_on="was", right_on="id")
-        if (crossing := moved.filter(pl.col("holdout") != pl.col("holdout_right"))).height:
+        moved = (
+            rows.select("id", "previous_id", "owner")
+            .join(sides, on="id")
+            .join(sides, left_on="previous_id", right_on="id")
+        )
+        crossing = moved.filter(pl.col("holdout") != pl.col("holdout_right"))
+        if crossing.height:
             raise BlockedError(crossing["owner"][0], "a new id is an old one of the other side. Set an `id_prefix`.")
 
     def _updates(self, rows: pl.DataFrame) -> pl.DataFrame:
         """The changes to cases that the rows continue."""
         old = self.known.select("seq", pl.exclude("seq").name.prefix("old_"))
-        rows = rows.join(old, left_on="was", right_on="old_id", maintain_order="left").filter(
-            (pl.col("said") != pl.col("old_said"))
+        rows = rows.join(old, left_on="previous_id", right_on="old_id", maintain_order="left").filter(
+            (pl.col(SOURCE_DIGEST) != pl.col(f"old_{SOURCE_DIGEST}"))
             | (pl.col("owner") != pl.col("old_owner"))
-            | (pl.col("id") != pl.col("was"))
+            | (pl.col("id") != pl.col("previous_id"))
             | ~pl.col("old_listed")
         )
         if rows.is_empty():
@@ -126,14 +137,13 @@ class Reconciliation:
         rows = rows.with_columns(
             *stored.select(_KEPT),
             removed=pl.col("old_removed") & pl.col("old_listed"),
-            from_evidence=stored["from_evidence"],
             base=pl.lit(None, pl.String),
         )
         rows = self._keep_manual_edits(rows, stored)
         change = (
             pl.when("removed")
             .then(pl.lit("base"))
-            .when(pl.col("old_removed") | (pl.col("id") != pl.col("was")))
+            .when(pl.col("old_removed") | (pl.col("id") != pl.col("previous_id")))
             .then(pl.lit("add"))
             .when((pl.col("digest") != pl.col("old_digest")) | (pl.col("owner") != pl.col("old_owner")))
             .then(pl.lit("edit"))
@@ -172,7 +182,9 @@ class Reconciliation:
             self.report.warnings.append(f"The load removes {' and '.join(lost)}.{hint} Earlier versions keep them.")
 
 
-_SOURCE = {"file": cells.encode(pl.col("file")), "row": pl.col("row").cast(pl.String)}
+def _match(rows: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
+    """A row is compared with what its source last gave, whatever people have made of the case since."""
+    return ids.match(rows, known.with_columns(digest=SOURCE_DIGEST))
 
 
 def _among(column: str, values: pl.Series) -> pl.Expr:

@@ -17,7 +17,7 @@ def keep_sides(added: pl.DataFrame, removed: pl.DataFrame, shape: Shape, least: 
 
 
 def _by_words(added: pl.DataFrame, removed: pl.DataFrame, shape: Shape, least: float) -> pl.DataFrame:
-    from caseline.model import near  # Its libraries are slow to import.
+    from caseline.model import near  # numpy is slow to import, and most merges need none.
 
     both = pl.concat(frame.select("twin", "input", holdout=False) for frame in (added, removed))
     matches = near.search(both, shape, least)
@@ -45,7 +45,7 @@ def _by_one_slip(added: pl.DataFrame, removed: pl.DataFrame, shape: Shape) -> pl
 
 
 def _short_texts(cases: pl.DataFrame, shape: Shape) -> pl.DataFrame:
-    from caseline.model.near.words import texts
+    from caseline.model.near.words import texts  # As above.
 
     cases = cases.select("twin", "holdout", text=fingerprints.fold(pl.lit(texts(cases["input"], shape))))
     return cases.filter(pl.col("text").str.len_chars().is_between(*_SHORT))

@@ -8,7 +8,7 @@ import polars as pl
 from caseline.base import cells
 from caseline.model import fingerprints
 from caseline.model.shape import Shape
-from caseline.store.history import CONTENT
+from caseline.store.history import CONTENT, SOURCE_DIGEST
 
 Content = dict[str, str | None]
 
@@ -18,13 +18,13 @@ def content(case: Mapping[str, Any]) -> Content:
 
 
 def base(case: Mapping[str, Any]) -> Content:
-    """What the source last said of a stored case."""
+    """What the source last gave for a stored case."""
     return cells.loads(case["base"]) or content(case)
 
 
-def three_way(said: Content, mine: Content, theirs: Content, shape: Shape) -> tuple[Content, list[str]]:
+def three_way(original: Content, mine: Content, theirs: Content, shape: Shape) -> tuple[Content, list[str]]:
     """The source's new content with the manual changes on top, and the fields that both changed."""
-    old, manual, new = (_fields(reshape(version, shape)) for version in (said, mine, theirs))
+    old, manual, new = (_fields(reshape(version, shape)) for version in (original, mine, theirs))
     edited = [field for field in dict.fromkeys([*old, *manual]) if old.get(field) != manual.get(field)]
     conflicts = [".".join(f) for f in edited if new.get(f) not in (old.get(f), manual.get(f))]
     merged = new | {field: manual.get(field) for field in edited}
@@ -62,9 +62,10 @@ def reshaped(cases: pl.DataFrame, shape: Shape) -> pl.DataFrame:
 
 
 def rewritten(old: pl.DataFrame, new: pl.DataFrame, shape: Shape) -> pl.DataFrame:
-    """Cases with new content, row by row. What their source last said is kept for the next merge."""
-    said = old.select(pl.coalesce("base", pl.struct(CONTENT).struct.json_encode())).to_series()
-    return fingerprints.derive(new, shape).with_columns(base=pl.when(pl.col("digest") != pl.col("said")).then(said))
+    """Cases with new content, row by row. What their source last gave is kept for the next merge."""
+    source_content = old.select(pl.coalesce("base", pl.struct(CONTENT).struct.json_encode())).to_series()
+    differs = pl.col("digest") != pl.col(SOURCE_DIGEST)
+    return fingerprints.derive(new, shape).with_columns(base=pl.when(differs).then(source_content))
 
 
 def _fields(case: Content) -> dict[tuple[str, ...], str | None]:

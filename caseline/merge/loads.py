@@ -16,6 +16,7 @@ class Load:
     identity: Identity
     has_output: bool
     content: str
+    """The hash of the rows, which tells whether they need to be read at all."""
     rows: Callable[[], pl.DataFrame]
 
 

@@ -14,10 +14,10 @@ def match(rows: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
     known = known.select(
         "id",
         "seq",
-        digest="said",
+        "digest",
         stem=pl.col("id").str.head(STEM_LENGTH),
-        file=pl.col("source").str.extract(r'"file":"([^"]*)"'),
-        row=pl.col("source").str.extract(r'"row":(\d+)').cast(pl.Int64),
+        file=pl.col("source").str.json_path_match("$.file"),
+        row=pl.col("source").str.json_path_match("$.row").cast(pl.Int64, strict=False),
     ).sort("file", "row", "seq")
     for keys in (["stem", "digest"], ["stem"]):
         rows = _pair(rows, known.join(rows.select("id"), on="id", how="anti", maintain_order="left"), keys)
@@ -47,11 +47,11 @@ def allot(rows: pl.DataFrame, taken: pl.Series) -> pl.DataFrame:
     return rows.with_columns(id=ids.scatter(filled["index"], filled["id"]))
 
 
-def _pair(rows: pl.DataFrame, offers: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
-    """Give the nth row without an id the nth offered id that has the same keys."""
+def _pair(rows: pl.DataFrame, candidates: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
+    """Give the nth row without an id the nth candidate's id that has the same keys."""
     waiting = rows.select("id", *keys).with_row_index("place").filter(pl.col("id").is_null()).drop("id")
     found = waiting.with_columns(nth=_occurrence(keys)).join(
-        offers.select("id", *keys, nth=_occurrence(keys)), on=[*keys, "nth"]
+        candidates.select("id", *keys, nth=_occurrence(keys)), on=[*keys, "nth"]
     )
     return rows.with_columns(id=rows["id"].clone().scatter(found["place"], found["id"]))
 

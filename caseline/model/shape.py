@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Shape:
+    """The keys of a dataset's `input` and `expected`."""
+
     inputs: tuple[str, ...] = ("input",)
     """The input keys, in the order in which the settings name them."""
     output: str = "expected"

@@ -52,6 +52,6 @@ class Pictures:
 
 def token(path: UPath) -> str | None:
     try:
-        return files.probe(path)[1]
+        return files.probe(path).token
     except (OSError, ValueError):
         return None

@@ -111,7 +111,7 @@ def _source_file(project: ProjectContext, path: UPath, settled: bool) -> SourceF
 def _read(path: UPath, name: str, token: str | None) -> bytes:
     with _reaching(name):
         data = path.read_bytes()
-        if files.probe(path)[1] != token:
+        if files.probe(path).token != token:
             raise UnsettledError(f"{name} changed while it was being read. Run again when it is saved.")
     return data
 

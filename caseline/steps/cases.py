@@ -74,7 +74,7 @@ class Cases(Step):
         return Outcome(
             versions={
                 WHOLE: hashing.of_values(
-                    history.born, version, snapshot.state.shape, batch.state.share, firsts, snapshot.pins
+                    history.created_at, version, snapshot.state.shape, batch.state.share, firsts, snapshot.pins
                 )
             },
             summary=f"{words.count(present, 'case')}, version {version:,}" + (f" ({changes})" if changes else ""),

@@ -23,7 +23,7 @@ class Holdout(Step):
     def build(self, options: Options) -> Outcome:
         snapshot = Snapshot(self.dataset, self.upstream.pinned)
         sides = {name: snapshot.index.filter(holdout=name == "holdout") for name in self.partitions}
-        common = [snapshot.history.born, snapshot.shape, snapshot.mode, snapshot.pins]
+        common = [snapshot.history.created_at, snapshot.shape, snapshot.mode, snapshot.pins]
         versions = {
             name: hashing.of_values(common, figures.content_hash(index.sort("id"), "ready", "withheld"))
             for name, index in sides.items()

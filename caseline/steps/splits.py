@@ -54,7 +54,7 @@ class Splits(Step):
         index = snapshot.fetch(in_sets(snapshot, result.sets), ["expected"])
         sets = {name: index.filter(part=name) for name in SETS}
         versions = {name: figures.content_hash(cases) for name, cases in sets.items()}
-        whole = hashing.of_values(versions, result.describe(), snapshot.shape, snapshot.history.born)
+        whole = hashing.of_values(versions, result.describe(), snapshot.shape, snapshot.history.created_at)
         buffer = io.BytesIO()
         result.sets.write_parquet(buffer, compression="lz4")
         name = self.dataset.folder.name_of(self.dataset.folder.splits / f"{whole}.parquet")

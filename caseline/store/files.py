@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 import msgspec
@@ -30,6 +30,13 @@ class Stamp(msgspec.Struct, frozen=True):
     size: int
     token: str | None
     """Cheap to get, and changes whenever the content may have."""
+
+
+class Probe(NamedTuple):
+    """What can be learnt of a file without reading it. `token` is as in `Stamp`."""
+
+    size: int
+    token: str | None
 
 
 def locate(base: Path, location: str) -> UPath:
@@ -59,7 +66,7 @@ def write(path: UPath, data: bytes, sha256: str | None = None) -> Stamp:
             draft.replace(path.path)
     else:
         path.fs.pipe_file(path.path, data)
-    return Stamp(sha256 or hashing.of_bytes(data), len(data), probe(path)[1])
+    return Stamp(sha256 or hashing.of_bytes(data), len(data), probe(path).token)
 
 
 def write_frame(path: UPath, rows: pl.DataFrame, facts: object = None) -> None:
@@ -100,13 +107,12 @@ def create_once(path: UPath, data: bytes) -> bytes:
     return data
 
 
-def probe(path: UPath) -> tuple[int, str | None]:
-    """A file's size and token."""
+def probe(path: UPath) -> Probe:
     if is_local(path):
         status = Path(path.path).stat()
-        return status.st_size, f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+        return Probe(status.st_size, f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}")
     info = path.fs.info(path.path)
-    return info["size"], info.get("ETag") or info.get("etag")
+    return Probe(info["size"], info.get("ETag") or info.get("etag"))
 
 
 def modified(path: UPath) -> float:
@@ -138,7 +144,7 @@ def sweep(folder: UPath, *, keep: Collection[UPath], older_than: float) -> int:
     return len(stale)
 
 
-def engine_options(path: UPath) -> dict[str, Any] | None:
+def engine_options(path: UPath) -> dict[str, str] | None:
     """What Delta and polars need, beyond the environment, to reach a path."""
     if is_local(path):
         return None
@@ -159,7 +165,8 @@ class Fingerprints:
             return False
         if size != stamp.size or (token and token == stamp.token):
             return size == stamp.size
-        if not (sha256 := self.recall(str(path), token)):
+        sha256 = self.recall(str(path), token)
+        if not sha256:
             with path.open("rb") as file:
                 sha256 = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
             self.remember(str(path), token, sha256)

@@ -16,6 +16,8 @@ from caseline.store.log import TIME, Log, Result, Schema, conform
 
 CONTENT = ("input", "expected", "metadata", "failure_class")
 """The fields that sources and people both change."""
+SOURCE_DIGEST = "said"
+"""The column with the digest of what a case's source last gave. The case is edited if its own digest differs."""
 CASE: Schema = {
     "id": pl.String,
     **dict.fromkeys(CONTENT, pl.String),
@@ -34,10 +36,10 @@ CASE: Schema = {
     "twin": pl.String,
     "digest": pl.String,
     # The base of the next merge: which source has the case, whether it still lists it, and the digest of
-    # what it last said. `base` holds that content too, but only while the case differs from it.
+    # what it last gave. `base` holds that content too, but only while the case differs from it.
     "owner": pl.String,
     "listed": pl.Boolean,
-    "said": pl.String,
+    SOURCE_DIGEST: pl.String,
     "base": pl.String,
 }
 CHANGE: Schema = {**CASE, "change": pl.String}
@@ -48,12 +50,15 @@ MAKES_VERSION = pl.col("change").is_in(["add", "edit", "remove"])
 
 
 class SourceState(msgspec.Struct, frozen=True):
+    """What the last accepted load of a source was, for the next one to be compared with."""
+
     label: str | None
     location: str
     identity: Identity
     content: str
     """The hash of the rows that were last loaded."""
     superseded: tuple[str, ...]
+    """The hashes of its earlier loads, so that an old file is not taken for a new one."""
     has_output: bool
     first_id: str | None
     pin: str | None = None
@@ -69,6 +74,8 @@ class Era(msgspec.Struct, frozen=True):
 
 
 class State(msgspec.Struct, frozen=True):
+    """What must agree with the cases, and so commits with them."""
+
     share: int = 0
     eras: tuple[Era, ...] = ()
     sources: dict[str, SourceState] = {}  # msgspec copies it
@@ -114,24 +121,24 @@ class History:
 
     def as_it_was(self, seq: int | None) -> "History":
         """The log when `seq` was its last row. None stands for the way that format 1 read it."""
-        return (
-            History(self._stored) if seq is None else History(self._stored.filter(pl.col("seq") <= seq), self.new_twins)
-        )
+        if seq is None:
+            return History(self._stored)
+        return History(self._stored.filter(pl.col("seq") <= seq), self.new_twins)
 
     @cached_property
-    def _head(self) -> tuple[int, int]:
-        return self.rows.select(pl.col("seq", "version").max().fill_null(0)).collect().row(0)
+    def _highest(self) -> dict[str, int]:
+        return self.rows.select(pl.col("seq", "version").max().fill_null(0)).collect().row(0, named=True)
 
     @property
     def seq(self) -> int:
-        return self._head[0]
+        return self._highest["seq"]
 
     @property
     def version(self) -> int:
-        return self._head[1]
+        return self._highest["version"]
 
     @cached_property
-    def born(self) -> str:
+    def created_at(self) -> str:
         """Tells this log from one that was lost and built again, in which the same version is other cases."""
         return str(self.rows.filter(seq=1).select("time").collect()["time"].first())
 
@@ -167,7 +174,8 @@ class History:
 
     def fetch(self, index: pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame:
         """Add columns to a frame that has `seq`."""
-        if not (wanted := [name for name in columns if name not in index.columns]):
+        wanted = [name for name in columns if name not in index.columns]
+        if not wanted:
             return index
         rows = self.rows.select("seq", *wanted)
         if index.height * 2 < self.seq:
@@ -180,6 +188,8 @@ class History:
 
 
 class CaseLog(Log):
+    """The Delta table that holds a dataset's history."""
+
     def __init__(self, folder: DatasetFolder) -> None:
         super().__init__(folder.cases, _ROW, folder.prepare)
         self._new_twins = folder.new_twins

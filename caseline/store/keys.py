@@ -17,6 +17,8 @@ _NAME = r"\w[\w.@-]{0,62}"
 
 
 class Key(msgspec.Struct, frozen=True):
+    """An API key or a person's token, without the secret."""
+
     name: str
     role: Role | None
     """A person's role, or None for an API key."""

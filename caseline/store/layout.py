@@ -21,6 +21,8 @@ class _Child:
 
 @dataclass(frozen=True)
 class Folder:
+    """A folder of a store, with the call that must come before a write to it."""
+
     path: UPath
     prepare: Prepare
 

@@ -22,6 +22,8 @@ _ROW: Schema = {
 
 
 class RunRecord(msgspec.Struct, frozen=True, kw_only=True):
+    """An eval run, as it was opened."""
+
     id: str
     dataset: str
     version: int
@@ -38,34 +40,40 @@ class RunRecord(msgspec.Struct, frozen=True, kw_only=True):
     closed: datetime | None = None
     selection: str
     token: str | None
-    born: str
+    log_created_at: str = msgspec.field(name="born")
+    """Tells the change log that `version` belongs to from one that was built again."""
 
     @property
     def state(self) -> Literal["open", "closed", "expired"]:
-        return "closed" if self.closed else "open" if datetime.now(UTC) < self.expires else "expired"
+        if self.closed:
+            return "closed"
+        return "open" if datetime.now(UTC) < self.expires else "expired"
 
     def describe(self) -> dict[str, Any]:
-        facts = msgspec.structs.asdict(self).items()
-        return {name: v for name, v in facts if name not in ("selection", "token", "born")} | {"state": self.state}
+        facts = msgspec.structs.asdict(self) | {"state": self.state}
+        return {name: value for name, value in facts.items() if name not in ("selection", "token", "log_created_at")}
 
 
 class Ledger(Log):
+    """Runs and looks share a table, so that a run and the look that it costs commit together."""
+
     def __init__(self, store: Store) -> None:
         super().__init__(store.runs, _ROW, store.prepare)
 
     def runs(self, key: str | None = None) -> list[RunRecord]:
         """The runs of one dataset or of all, newest first."""
-        rows = _standing(self.scan())
+        rows = _unforgotten(self.scan())
         return _runs(rows if key is None else rows.filter(dataset=key))
 
     def find(self, run_id: str) -> RunRecord:
-        if not (found := _runs(_standing(self.scan()).filter(run=run_id))):
+        found = _runs(_unforgotten(self.scan()).filter(run=run_id))
+        if not found:
             raise NotFoundError(f"There is no run `{words.shorten(run_id, 64)}`. `caseline eval list` shows the ids.")
         return found[0]
 
     def looks(self, key: str) -> pl.DataFrame:
         """Each look at a dataset's holdout, newest first. An export's look has no run."""
-        looks = _standing(self.scan()).filter("look", dataset=key).sort("seq", descending=True)
+        looks = _unforgotten(self.scan()).filter("look", dataset=key).sort("seq", descending=True)
         return looks.select("time", "author", "run").collect()
 
     def open(self, run: RunRecord, budget: int | None, store_content: Callable[[], None]) -> RunRecord:
@@ -101,14 +109,14 @@ class Ledger(Log):
 
 
 def _check_budget(key: str, budget: int | None, rows: pl.LazyFrame) -> None:
-    if budget is not None and _count(_standing(rows).filter("look", dataset=key)) >= budget:
+    if budget is not None and _count(_unforgotten(rows).filter("look", dataset=key)) >= budget:
         raise ConflictError(
             f"The holdout of `{key}` has had its {words.count(budget, 'look')}. "
             f"An owner can raise `looks:` in datasets/{key}.yaml."
         )
 
 
-def _standing(rows: pl.LazyFrame) -> pl.LazyFrame:
+def _unforgotten(rows: pl.LazyFrame) -> pl.LazyFrame:
     forgotten = pl.when(event="forget").then("seq").max().over("dataset").fill_null(0)
     return rows.filter(pl.col("seq") > forgotten)
 
@@ -124,6 +132,6 @@ def _count(rows: pl.LazyFrame) -> int:
     return int(rows.select(pl.len()).collect().item())
 
 
-def _row(event: str, key: str, author: str, **more: Any) -> pl.DataFrame:
+def _row(event: str, key: str, author: str, **more: object) -> pl.DataFrame:
     row = {"event": event, "dataset": key, "author": author, "time": datetime.now(UTC), "look": False, **more}
     return pl.DataFrame([row], _ROW)

@@ -51,13 +51,15 @@ class Log:
         except (FileNotFoundError, ValueError):
             return None
         name = newest.rsplit("/", 1)[-1]
-        return f"{name}:{files.probe(folder / name)[1]}"
+        return f"{name}:{files.probe(folder / name).token}"
 
     def recall(self, fingerprints: files.Fingerprints, measure: Callable[[], int]) -> int:
         """The table's one tracked figure. It is measured again only after a commit."""
         token = self.token()
-        if not (known := fingerprints.recall(str(self.path), token)):
-            fingerprints.remember(str(self.path), token, known := str(measure() if token else 0))
+        known = fingerprints.recall(str(self.path), token)
+        if not known:
+            known = str(measure() if token else 0)
+            fingerprints.remember(str(self.path), token, known)
         return int(known)
 
     def append(self, rows: pl.DataFrame) -> None:

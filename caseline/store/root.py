@@ -57,7 +57,8 @@ class Store(StoreFolder):
 
     def _prepare(self) -> bool:
         self.create()
-        if self._marker == (current := _Marker(self.id, FORMAT)):
+        current = _Marker(self.id, FORMAT)
+        if self._marker == current:
             return False
         found = self._read_marker()  # Another process may have done the work.
         if found and found != current:

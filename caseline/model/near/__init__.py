@@ -16,6 +16,8 @@ INCOMPLETE = (
 
 @dataclass(frozen=True)
 class Matches:
+    """The near-duplicates that a search found. It is not `complete` if it stopped at a limit."""
+
     nodes: pl.DataFrame
     """Each `twin` key and its `node`. Inputs with the same words share a node."""
     pairs: pl.DataFrame

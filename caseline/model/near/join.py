@@ -22,6 +22,8 @@ MOST_PAIRS = 5_000_000
 
 @dataclass
 class Sets:
+    """Many sets of hashed words, laid end to end in one array."""
+
     words: Array
     sizes: Array
 

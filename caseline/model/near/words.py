@@ -26,7 +26,9 @@ def texts(inputs: pl.Series, shape: Shape) -> pl.Series:
         column = column.alias("cell")
         text = column.to_frame().select(cells.decode(pl.first().replace("null", '""'))).to_series()
         nested = column.str.contains(r"^[\[{]").arg_true()
-        parts.append(text.scatter(nested, pl.Series([_spoken(json.loads(c)) for c in column[nested]], dtype=pl.String)))
+        parts.append(
+            text.scatter(nested, pl.Series([_message_text(json.loads(c)) for c in column[nested]], dtype=pl.String))
+        )
     return pl.select(pl.concat_str([pl.lit(part) for part in parts], separator="\n")).to_series()
 
 
@@ -106,11 +108,11 @@ def _distinct(ordered: Array) -> Array:
     return np.delete(ordered, np.flatnonzero(ordered[1:] == ordered[:-1]))
 
 
-def _spoken(value: Any) -> str:
+def _message_text(value: Any) -> str:
     if isinstance(value, list):
-        return "\n".join(map(_spoken, value))
+        return "\n".join(map(_message_text, value))
     if not isinstance(value, dict):
         return "" if value is None else str(value)
     if value.get("role") in ("system", "developer"):
         return ""
-    return _spoken([member for key, member in value.items() if key not in ("role", "type")])
+    return _message_text([member for key, member in value.items() if key not in ("role", "type")])

@@ -98,7 +98,7 @@ def find(project: ProjectContext, location: str) -> list[File]:
             with suppress(FileNotFoundError, NotADirectoryError):
                 for path in matches(project.root, pattern):
                     with suppress(FileNotFoundError):
-                        token = files.probe(path)[1]
+                        token = files.probe(path).token
                         if (files.is_local(path) or not token) and path.is_dir():
                             raise UnreadableFileError(f"{name} is a folder. Use a pattern such as {name}/*.jsonl.")
                         found.append(File(project.show(path), path, token))

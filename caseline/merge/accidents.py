@@ -10,8 +10,9 @@ _FEW = 5
 
 def check(name: str, load: Load, cases: pl.DataFrame, rows: pl.DataFrame) -> None:
     """`cases` are the source's present ones that no one has edited, and `rows` what it lists now."""
-    old, new, both = cases.select("id", "twin"), rows.select("twin", id="was"), ["id", "twin"]
-    moved = old.join(new, on=both, how="anti").join(new.join(old, on=both, how="anti"), on="twin", how="semi").height
+    old, new = cases.select("id", "twin"), rows.select("twin", id="previous_id")
+    left, arrived = old.join(new, on=["id", "twin"], how="anti"), new.join(old, on=["id", "twin"], how="anti")
+    moved = left.join(arrived, on="twin", how="semi").height
     if load.identity.id_column and moved >= _FEW:
         raise BlockedError(
             name,
@@ -20,7 +21,8 @@ def check(name: str, load: Load, cases: pl.DataFrame, rows: pl.DataFrame) -> Non
             "with --rekey. If it is meant, run with --allow-removal.",
         )
     answered = cases.filter("answered")
-    emptied = answered.join(rows.filter(pl.col("expected").is_null()), left_on="id", right_on="was", how="semi").height
+    unanswered = rows.filter(pl.col("expected").is_null())
+    emptied = answered.join(unanswered, left_on="id", right_on="previous_id", how="semi").height
     if load.has_output and emptied >= _FEW and emptied * 2 > answered.height:
         raise BlockedError(
             name,
