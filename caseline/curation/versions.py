@@ -72,7 +72,8 @@ def tag(snapshot: Snapshot, name: str, actor: Actor) -> tags.Tag:
     stored = tags.find(snapshot.dataset, name)
     if stored is None:
         made = record.try_to_split(snapshot)
-        snapshot.dataset.folder.prepare()
+        if snapshot.dataset.folder.prepare():  # An upgrade may have found more twins of holdout cases.
+            return tag(Snapshot(snapshot.dataset, snapshot.tag.name if snapshot.tag else snapshot.version), name, actor)
         record.hand_out(snapshot, made)
         wanted = tags.Tag(
             name,

@@ -37,7 +37,7 @@ def create(store: Store, name: str, role: Role | None, actor: Actor) -> str:
         raise SettingsError("A key's name has up to 63 letters, digits, dots, @, - and _, and is not `pipeline`.")
     if _live(store, name):
         raise ConflictError(f"There is a key `{name}` already. Revoke it first, or choose another name.")
-    store.create()
+    store.prepare()
     token = f"cl_{secrets.token_hex(32)}"
     files.write(_path(store, token), msgspec.json.encode(Key(name, role, actor.name, datetime.now(UTC))))
     return token
@@ -54,6 +54,7 @@ def revoke(store: Store, name: str, actor: Actor) -> None:
         raise NotFoundError("There is no key of that name in use. `caseline keys list` shows the names.")
     for path, key in found.items():
         _require(actor, key.role)
+        store.prepare()
         files.write(path, msgspec.json.encode(msgspec.structs.replace(key, revoked=datetime.now(UTC))))
 
 
