@@ -1,5 +1,6 @@
 """The docs and the help, against the code."""
 
+import ast
 import json
 import re
 from pathlib import Path
@@ -58,3 +59,12 @@ def test_the_help_cuts_no_summary_short(cli):
     for group in ([], *([name] for name, command in COMMANDS.items() if hasattr(command, "registered_commands"))):
         assert "..." not in cli(*group, "--help").out.partition("Commands:")[2]
     assert re.fullmatch(r"caseline \d\S+\n", cli("--version").out)
+
+
+def test_each_message_on_the_troubleshooting_page_is_in_the_code():
+    modules = [ast.parse(path.read_text("utf-8")) for path in ROOT.glob("caseline/**/*.py")]
+    constants = [node.value for module in modules for node in ast.walk(module) if isinstance(node, ast.Constant)]
+    texts = "\n".join(value for value in constants if isinstance(value, str))
+    messages = re.findall(r'^\| "(.*?)" \|', (ROOT / "docs/troubleshooting.md").read_text("utf-8"), re.MULTILINE)
+    parts = [part.strip() for message in messages for part in message.split("…")]
+    assert messages and [part for part in parts if part not in texts] == []
