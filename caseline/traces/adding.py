@@ -56,23 +56,23 @@ def add_trace(
 
     def check(history: History) -> None:
         sides.settle_share(dataset.settings.holdout, history, confirmed=False)
-        if (case := history.latest(["removed"], ids=[wanted])).height:
+        case = history.latest(["removed"], ids=[wanted])
+        if case.height:
             fate = "was case `{}`, which was removed and stays so" if case["removed"][0] else "is case `{}` already"
             raise ConflictError(f"This {'span' if span_id else 'trace'} {fate.format(wanted)}.")
 
     def decide(history: History) -> Batch:
         check(history)
-        row = inbox.scan().filter(id=wanted).collect()
-        return _batch(
-            dataset, history, row.with_columns(failure_class=pl.coalesce(pl.lit(failure_class), "failure_class"))
-        )
+        its_class = pl.coalesce(pl.lit(failure_class), "failure_class")
+        return _batch(dataset, history, inbox.scan().filter(id=wanted).collect().with_columns(failure_class=its_class))
 
     check(dataset.log.read())
     sources = chosen(dataset, source)
     for settings in sources.values():
         with stores.connect(dataset.project, settings, environment) as store:
-            if not (trace := store.trace(trace_id)):
-                continue
+            trace = store.trace(trace_id)
+        if not trace:
+            continue
         if span_id and all(span.id != span_id for span in trace.spans):
             raise NotFoundError(f"Trace {trace_id} has no span {span_id}. Copy the id from the trace store.")
         row = Converter(settings).row(messages.enriched(trace), failure_class, span_id)

@@ -27,6 +27,8 @@ class Mark(NamedTuple):
 
 
 class Inbox(Log):
+    """The table in which traces wait until the merge makes cases of them."""
+
     def __init__(self, folder: DatasetFolder) -> None:
         super().__init__(folder.inbox, {**TRACED, "reader": pl.String, "position": pl.String}, folder.prepare)
 

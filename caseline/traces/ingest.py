@@ -17,7 +17,7 @@ from caseline.dataset.context import DatasetContext
 from caseline.settings.traces import Traces
 from caseline.traces import messages, rule, stores
 from caseline.traces.inbox import TRACED, Inbox, Mark
-from caseline.traces.model import Trace
+from caseline.traces.model import MALFORMED, Trace
 from caseline.traces.stores.base import Slice, TraceStore
 from caseline.traces.to_case import Converter, case_id, cut_warning
 
@@ -37,6 +37,8 @@ def chosen(dataset: DatasetContext, name: str | None) -> dict[str, Traces]:
 
 @dataclass
 class Ingestion:
+    """One reading of one trace source, and its counts."""
+
     dataset: DatasetContext
     settings: Traces
     environment: Mapping[str, str]
@@ -80,10 +82,8 @@ class Ingestion:
                     self._known.add(row["id"])
                     self.counts.update(["added", row["kind"]], without_content=not row["text"], cut=row["is_cut"])
                 if part.position is not None or len(rows) >= _MOST_ROWS:
-                    yield (
-                        pl.DataFrame(rows, TRACED),
-                        None if part.position is None else Mark(part.position, store.place),
-                    )
+                    mark = None if part.position is None else Mark(part.position, store.place)
+                    yield pl.DataFrame(rows, TRACED), mark
                     rows = []
             if not self._seen:
                 self._notices.append(store.why_empty())
@@ -92,14 +92,14 @@ class Ingestion:
     def report(self) -> Report:
         counts, report = self.counts, Report(notices=list(filter(None, self._notices)))
         if counts["ids_only"]:
-            logs = " Tracers that send content as log records look the same if the logs are left out."
-            report.notices.append(
-                f"{words.count(counts['ids_only'], 'trace has', 'traces have')} no content, as capture was off. "
-                "The input can be typed in later." + logs * (self.settings.store == "otlp")
-            )
+            traces_have = words.count(counts["ids_only"], "trace has", "traces have")
+            notice = f"{traces_have} no content, as capture was off. The input can be typed in later."
+            if self.settings.store == "otlp":
+                notice += " Tracers that send content as log records look the same if the logs are left out."
+            report.notices.append(notice)
         if counts["dropped"]:
-            lead = words.count(counts["dropped"], "trace has", "traces have")
-            report.notices.append(f"{lead} content but no user message, as some tracers drop one that has an image.")
+            traces = words.count(counts["dropped"], "trace has", "traces have")
+            report.notices.append(f"{traces} content but no user message, as some tracers drop one that has an image.")
         if self._evaluations:
             report.notices.append(
                 f"{words.count(len(self._evaluations), 'trace is', 'traces are')} left out as the work of a "
@@ -175,7 +175,7 @@ class Ingestion:
                 self._evaluations.add(trace.id)
                 return None
             row = self._converter.row(trace, where.failure_class)
-        except (ValueError, TypeError, LookupError, AttributeError, RecursionError):  # A payload of no known shape.
+        except MALFORMED:
             self.counts["unreadable"] += 1
             return None
         if max(len(row["text"]), len(row["evidence"] or "")) > self.dataset.project.settings.limits.cell_size:

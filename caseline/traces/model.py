@@ -1,8 +1,14 @@
 """A trace, as every store hands it over."""
 
 from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
 from typing import Any, Literal
 
+Row = dict[str, Any]
+"""A JSON object of a store, whose shape is not checked yet."""
+MALFORMED = (ValueError, TypeError, LookupError, AttributeError, RecursionError)
+"""What reading a trace raises if its data has another shape than its store documents."""
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MLFLOW_EVALUATION = "mlflow-evaluation"
 """The environment of the traces that MLflow's scorers and evaluation runs make."""
 
@@ -18,6 +24,8 @@ class Event:
 
 @dataclass(slots=True)
 class Span:
+    """One step of a trace, such as a call of a model or a tool."""
+
     id: str
     parent_id: str | None
     """None for a root, also for one that its store marks as such although it has a parent."""
@@ -35,13 +43,24 @@ class Span:
 
 @dataclass(frozen=True, slots=True)
 class Score:
+    """A score, an annotation or feedback on a trace or on one of its spans."""
+
     name: str
     value: float | None = None
     label: str | None = None
 
+    @classmethod
+    def of(cls, name: str, value: bool | float | str) -> "Score":
+        """Text is a label, a number is a value, and a truth value is both."""
+        if isinstance(value, str):
+            return cls(name, label=value)
+        return cls(name, float(value), str(value).lower() if isinstance(value, bool) else None)
+
 
 @dataclass(slots=True)
 class Trace:
+    """The spans of one request, with what its store knows about it."""
+
     id: str
     """As `normal_id` gives it."""
     spans: list[Span]
@@ -82,3 +101,12 @@ class Exchange:
 def normal_id(given: str) -> str:
     """The same for one trace or span in every store."""
     return given.strip().lower().removeprefix("tr-").replace("-", "")
+
+
+def utc(moment: datetime) -> datetime:
+    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def nanoseconds(moment: datetime) -> int:
+    """A time as spans hold it."""
+    return (utc(moment) - _EPOCH) // timedelta(microseconds=1) * 1000

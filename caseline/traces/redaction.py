@@ -45,7 +45,7 @@ def redactor(settings: Redaction | None) -> Callable[[str], str]:
 
 def _as_written(text: str, rules: Iterable[_Rule]) -> str:
     for pattern, kind in rules:
-        text = pattern.sub(lambda match: f"[{kind}]" if _is(kind, match[0]) else match[0], text)  # noqa: B023
+        text = pattern.sub(lambda match: f"[{kind}]" if _is_real(kind, match[0]) else match[0], text)  # noqa: B023
     return text
 
 
@@ -56,15 +56,15 @@ def _through_escapes(text: str, rules: Iterable[_Rule]) -> str:
     meant = [chr(int(code, 16)) if code else "\n" if len(piece) > 1 else piece for piece, code in found]
     for pattern, kind in rules:
         for match in reversed(list(pattern.finditer("".join(meant)))):
-            if _is(kind, match[0]):
+            if _is_real(kind, match[0]):
                 place = slice(*match.span())
                 written[place] = meant[place] = f"[{kind}]"
     return "".join(written)
 
 
-def _is(kind: str, text: str) -> bool:
+def _is_real(kind: str, text: str) -> bool:
     """Spares order numbers and dates, which have the same form."""
     digits = [int(character) for character in reversed(text) if character.isdecimal()]
-    if kind == "card":
+    if kind == "card":  # The Luhn checksum.
         return sum(sum(divmod(digit * (1 + place % 2), 10)) for place, digit in enumerate(digits)) % 10 == 0
     return len(digits) >= 9 if kind == "phone" else bool(text)

@@ -41,9 +41,6 @@ def meets(score: Score, rule: ScoreRule) -> bool:
         return False
     if rule.label is not None and (score.label or "").casefold() != rule.label.casefold():
         return False
-    if rule.below is None and rule.above is None:
-        return True
-    value = score.value
-    return (
-        value is not None and (rule.below is None or value < rule.below) and (rule.above is None or value > rule.above)
-    )
+    is_low = rule.below is None or (score.value is not None and score.value < rule.below)
+    is_high = rule.above is None or (score.value is not None and score.value > rule.above)
+    return is_low and is_high

@@ -26,6 +26,8 @@ def cut_warning(count: int) -> str:
 
 @dataclass
 class Converter:
+    """Makes redacted rows of one source's traces."""
+
     settings: Traces
 
     def row(self, trace: Trace, failure_class: str | None, span_id: str | None = None) -> dict[str, Any]:

@@ -18,7 +18,6 @@ CHECKS = frozenset({"guardrail", "evaluator"})
 AUXILIARY = CHECKS | {"tool", "execute_tool", "embedding", "embeddings", "retriever", "retrieval", "reranker"}
 """The kinds of span whose content is no part of the conversation."""
 _ROLE_EVENTS = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
-_INVENTED = {"id", "model"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,7 +68,8 @@ def declared(span: Span, direction: Direction) -> list[Message]:
     attributes = span.attributes
     if found := _whole(attributes, direction):
         return found
-    if direction is OUTPUT and (text := attributes.get("ai.response.text") or attributes.get("ai.response.object")):
+    text = attributes.get("ai.response.text") or attributes.get("ai.response.object")
+    if direction is OUTPUT and text:
         is_step = attributes.get("ai.response.finishReason") == "tool-calls"
         return [Message("tool" if is_step else "assistant", text)] if isinstance(text, str) else []
     return _numbered(attributes, direction) or _in_events(span, direction)
@@ -78,19 +78,22 @@ def declared(span: Span, direction: Direction) -> list[Message]:
 def raw(span: Span, direction: Direction) -> Any:
     """A span's payload, or None."""
     for key in direction.raw:
-        if key in span.attributes and (value := parsed(span.attributes[key])) not in (None, "", "null", [], {}):
-            # LangSmith and MLflow wrap a plain text in an object.
-            if (
-                isinstance(value, dict)
-                and value.keys() == {direction.wrapper}
-                and isinstance(value[direction.wrapper], str)
-            ):
-                return value[direction.wrapper] or None
-            # For GenAI spans, Phoenix makes up an output from the reply's id and model.
-            is_invented = direction is OUTPUT and isinstance(value, dict) and value.keys() <= _INVENTED
-            if not (is_invented and any(name.startswith("gen_ai.") for name in span.attributes)):
-                return value
+        value = parsed(span.attributes.get(key))
+        if value in (None, "", "null", [], {}):
+            continue
+        # LangSmith and MLflow wrap a plain text in an object.
+        wrapped = value.get(direction.wrapper) if isinstance(value, dict) and len(value) == 1 else None
+        if isinstance(wrapped, str):
+            return wrapped or None
+        if not (direction is OUTPUT and is_invented_output(value, span.attributes)):
+            return value
     return None
+
+
+def is_invented_output(value: object, attributes: dict[str, Any]) -> bool:
+    """Phoenix gives a GenAI span an output of its own making, with only the response's id and model."""
+    is_bare = isinstance(value, dict) and value.keys() <= {"id", "model"}
+    return is_bare and any(name.startswith("gen_ai.") for name in attributes)
 
 
 def _whole(attributes: dict[str, Any], direction: Direction) -> list[Message]:
@@ -125,7 +128,8 @@ def _gathered(fields: dict[str, Any], direction: Direction) -> Message:
             parts.setdefault(int(number), {})[name] = value
     content = [parts[number] for number in sorted(parts)] or fields.get("content")
     # OpenLLMetry writes a list of parts as a JSON string.
-    if isinstance(inner := parsed(content), list) and inner and all(isinstance(p, dict) and "type" in p for p in inner):
+    inner = parsed(content)
+    if inner and isinstance(inner, list) and all(isinstance(part, dict) and "type" in part for part in inner):
         content = inner
     is_tool = any(key.startswith(("tool_call", "function_call")) and value for key, value in fields.items())
     return message("tool" if is_tool else role_of(fields.get("role", direction.role)), {"content": content})

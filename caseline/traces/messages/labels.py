@@ -34,7 +34,8 @@ def enriched(trace: Trace) -> Trace:
     tags: list[str] = []
     for attributes in (*(_with_metadata(span.attributes) for span in spans), trace.resource):
         for key in sorted(_KEYS.intersection(attributes)):
-            if (value := attributes[key]) in (None, ""):
+            value = attributes[key]
+            if value in (None, ""):
                 continue
             known.setdefault(key, value)
             if key in _TAGS:
@@ -60,7 +61,4 @@ def _with_metadata(attributes: dict[str, Any]) -> dict[str, Any]:
 
 
 def _first(known: dict[str, Any], keys: tuple[str, ...]) -> str | None:
-    for key in keys:
-        if key in known:
-            return str(known[key])
-    return None
+    return next((str(known[key]) for key in keys if key in known), None)

@@ -21,6 +21,8 @@ _MEDIA = re.compile(
 
 
 class Message(NamedTuple):
+    """One message of a conversation, with its text alone."""
+
     role: str
     """`user`, `assistant`, `system` or `tool`. Whatever calls a tool or carries its result is `tool`."""
     text: str

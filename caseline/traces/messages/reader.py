@@ -27,7 +27,7 @@ def exchange(trace: Trace, *, message: Literal["first", "last"] = "first", span_
     if not asked and not is_hidden:  # The whole application may run inside a tool.
         spans = _conversation(trace, family, top, CHECKS)
         asked, is_hidden = _contents(trace, spans, INPUT)
-    answered = _contents(trace, spans, OUTPUT)[0]
+    answered, _ = _contents(trace, spans, OUTPUT)
     answer = _answer(answered, top)
     turns = _without_template(_turns(asked, top), asked, top)
     if not turns and asked and not is_hidden:
@@ -41,7 +41,7 @@ def exchange(trace: Trace, *, message: Literal["first", "last"] = "first", span_
     preview, is_structure = _preview(asked)
     if not preview and (is_hidden or not answer):
         return Exchange("ids_only", "", answer, 0)
-    is_lost = not preview or any(said.role == "user" and said.blank for content in asked for said in content.messages)
+    is_lost = not preview or any(item.role == "user" and item.blank for content in asked for item in content.messages)
     return Exchange("dropped" if is_lost else "preview", preview, answer, 0, is_structure)
 
 
@@ -69,11 +69,11 @@ def _contents(trace: Trace, spans: list[Span], direction: Direction) -> tuple[li
     """What the spans hold, and whether the application hides it."""
     named = {id(span): declared(span, direction) for span in trace.spans}
     # A setting that hides message text leaves that text in the raw payloads, also in those of other spans.
-    is_hidden = any(REDACTED in said.text for found in named.values() for said in found)
+    is_hidden = any(REDACTED in item.text for found in named.values() for item in found)
     contents, is_masked = [], False
     for span in spans:
         found = named[id(span)]
-        payload = None if is_hidden or any(said.text for said in found) else raw(span, direction)
+        payload = None if is_hidden or any(item.text for item in found) else raw(span, direction)
         if payload == REDACTED:
             payload, is_masked = None, True
         if payload is not None:
@@ -87,7 +87,7 @@ def _turns(asked: list[_Content], top: Span | None) -> list[str]:
     """The user's messages. A later call counts only if it goes on with the same conversation, unlike a guard."""
     turns: list[str] = []
     for content in asked:
-        own = [said.text for said in content.messages if said.role == "user" and said.text.strip()]
+        own = [item.text for item in content.messages if item.role == "user" and item.text.strip()]
         if len(own) > len(turns) and own[: len(turns)] == turns:
             turns = own
             # LangChain's chain spans declare only the first message of their input.
@@ -120,7 +120,7 @@ def _is_quoted(text: str, prompt: str) -> bool:
 def _preview(asked: list[_Content]) -> tuple[str, bool]:
     """The first input that there is, and whether it is a structure."""
     for content in asked:
-        texts = [said.text for said in content.messages if said.text.strip() and REDACTED not in said.text]
+        texts = [item.text for item in content.messages if item.text.strip() and REDACTED not in item.text]
         given = "\n".join(texts) or content.payload
         if given is not None:
             return as_text(given), not isinstance(given, str)
@@ -132,12 +132,13 @@ def _answer(answered: list[_Content], top: Span | None) -> str | None:
     own = next((content for content in answered if content.span is top), None)
     plain = own.payload if own and not own.messages else None
     fields = [plain.get(key) for key in _ANSWER_KEYS] if isinstance(plain, dict) else [plain]
-    if text := next((field for field in fields if isinstance(field, str) and field.strip()), None):
+    text = next((field for field in fields if isinstance(field, str) and field.strip()), None)
+    if text:
         return None if text == REDACTED else text
     for content in sorted(answered, key=lambda content: (content is own, content.span.end))[::-1]:
-        for said in reversed(content.messages):
-            if said.role == "user":
+        for item in reversed(content.messages):
+            if item.role == "user":
                 break  # A graph's output repeats the history, and what comes before this answers an earlier turn.
-            if said.role == "assistant" and said.text.strip():
-                return said.text if said.text.replace(REDACTED, "").strip() else None
+            if item.role == "assistant" and item.text.strip():
+                return item.text if item.text.replace(REDACTED, "").strip() else None
     return None if plain is None else as_text(plain)

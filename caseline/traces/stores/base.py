@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 from caseline.dataset.context import ProjectContext
 from caseline.settings.traces import Traces
-from caseline.traces.model import Trace
+from caseline.traces.model import Trace, nanoseconds
 
 Wanted = Callable[[str], bool]
 """Tells by its normal id whether a trace is worth fetching. Asking counts it as seen."""
@@ -17,6 +17,8 @@ _FIRST_WINDOW = timedelta(days=7)
 
 @dataclass
 class Slice:
+    """Some traces that a store hands over together, and how far it has read."""
+
     traces: list[Trace] = field(default_factory=list)
     unreadable: int = 0
     """How many traces no retry could read, since they are malformed or too large."""
@@ -79,7 +81,7 @@ class Server(TraceStore):
         if settings.since:
             start = max(start, first)
         # A rootless trace that is passed over here is young enough to be in the next run's lookback.
-        grown = (now - settings.lookback).timestamp() * 1e9
+        complete_before = nanoseconds(now - settings.lookback)
         step = max(timedelta(days=1), (end - watermark) / 8)
         if not position:  # Or a first run that stops at its cap would start later the next time.
             yield Slice(position=watermark.isoformat())
@@ -88,7 +90,8 @@ class Server(TraceStore):
             stop = min(end, max(start, watermark) + step)
             for page in self.between(start, stop, wanted):
                 is_held = is_held or bool(page.deferred)
-                yield replace(page, traces=[trace for trace in page.traces if trace.root or trace.start < grown])
+                complete = [trace for trace in page.traces if trace.root or trace.start < complete_before]
+                yield replace(page, traces=complete)
             # Later traces are still read, so that one that never comes holds up no other.
             if not is_held:
                 watermark = max(stop, watermark)
@@ -105,12 +108,3 @@ class Server(TraceStore):
     def _first_start(self, now: datetime) -> datetime:
         since = self.settings.since
         return since.replace(tzinfo=since.tzinfo or UTC) if since else self._end(now) - _FIRST_WINDOW
-
-
-def variable(environment: Mapping[str, str], *names: str) -> str | None:
-    """The first of these variables that is set and not blank."""
-    return next((value for name in names if (value := environment.get(name, "").strip())), None)
-
-
-def default_project(name: str, variable_name: str) -> str:
-    return f"No project is named, so `{name}` is read. Give the source a `project`, or set {variable_name}."

@@ -1,7 +1,7 @@
 """Traces from LangSmith Cloud, or self-hosted 0.16 and later."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Any
@@ -11,14 +11,14 @@ import msgspec
 from caseline.base import hashing, rest
 from caseline.base.errors import NotFoundError
 from caseline.base.words import without_credentials
-from caseline.dataset.context import ProjectContext
-from caseline.settings.traces import ScoreRule, Traces
-from caseline.traces.model import Score, Span, Trace, normal_id
+from caseline.settings.traces import ScoreRule
+from caseline.traces.model import Row, Score, Span, Trace, nanoseconds, normal_id, utc
 from caseline.traces.rule import meets
-from caseline.traces.stores import langfuse_langsmith as flat
-from caseline.traces.stores.base import Server, Slice, Wanted, default_project, variable
+from caseline.traces.stores import remote
+from caseline.traces.stores.base import Slice, Wanted
 
-_NAME = "LangSmith"
+_CLOUD_API = "api.smith.langchain.com"
+_QUERY = "api/v2/runs/query"
 _OUTLINE = ["ID", "TRACE_ID", "START_TIME"]
 _WHOLE = [
     *_OUTLINE,
@@ -36,9 +36,9 @@ class _Project(msgspec.Struct):
     tenant_id: str | None = None
 
 
-class _Page(msgspec.Struct):
-    items: list[Any] | None = None
-    next_cursor: str | None = None
+class _Page(msgspec.Struct, rename={"rows": "items", "cursor": "next_cursor"}):
+    rows: list[Any] | None = None
+    cursor: str | None = None
 
 
 class _Feedback(msgspec.Struct):
@@ -85,42 +85,39 @@ class _Run(_Outline, kw_only=True):
             id=normal_id(self.id),
             parent_id=None if is_root else normal_id((self.parent_run_ids or [self.trace_id])[-1]),
             name=self.name or "",
-            start=flat.nanoseconds(self.start_time),
-            end=flat.nanoseconds(self.end_time or self.start_time),
+            start=nanoseconds(self.start_time),
+            end=nanoseconds(self.end_time or self.start_time),
             # An interrupt also fills `error`, though it only waits for a person.
             error=self.status == "ERROR" if self.status else bool(self.error),
             # The tracer wraps a result in an object, also the missing result of a call that failed.
-            attributes=flat.content(self.inputs, None if self.outputs == {"output": None} else self.outputs),
+            attributes=remote.content(self.inputs, None if self.outputs == {"output": None} else self.outputs),
             kind=self.run_type,
         )
 
 
-class LangSmith(Server):
-    def __init__(self, project: ProjectContext, settings: Traces, environment: Mapping[str, str]) -> None:
-        super().__init__(project, settings, environment)
-        headers = {"X-API-Key": flat.key(_NAME, environment, "LANGSMITH_API_KEY", "LANGCHAIN_API_KEY")}
-        if workspace := self._variable("WORKSPACE_ID"):
+class LangSmith(remote.RestServer):
+    """One tracing project of LangSmith."""
+
+    name, page = "LangSmith", _Page
+    _filters_feedback = True
+
+    def _configure(self) -> None:
+        headers = {"X-API-Key": self._key(*_variables("API_KEY"))}
+        if workspace := self._variable(*_variables("WORKSPACE_ID")):
             headers["X-Tenant-Id"] = workspace
-        url = (settings.url or self._variable("ENDPOINT") or "https://api.smith.langchain.com").rstrip("/")
+        url = (self.settings.url or self._variable(*_variables("ENDPOINT")) or f"https://{_CLOUD_API}").rstrip("/")
         # A self-hosted endpoint ends in /api or /api/v1, which only the older routes are under.
         base = re.sub(r"/api(/v1)?$", "", url)
+        self._connect(base, "LANGSMITH_API_KEY and LANGSMITH_WORKSPACE_ID", headers)
         self._projects_path = f"{url.removeprefix(base)}/sessions"
-        self._site = without_credentials(base).replace("api.smith.langchain.com", "smith.langchain.com")
-        credentials = "LANGSMITH_API_KEY and LANGSMITH_WORKSPACE_ID"
-        self._client = rest.Client(_NAME, base, credentials=credentials, headers=headers)
-        self._filters_feedback = True
-        name = settings.project or self._variable("PROJECT") or self._variable("SESSION")
-        self._name = name or "default"
-        self.notice = None if name else default_project(self._name, "LANGSMITH_PROJECT")
+        self._site = without_credentials(base).replace(_CLOUD_API, "smith.langchain.com")
+        self._name = self._project_name("default", *_variables("PROJECT"), *_variables("SESSION"))
         self.place = hashing.of_values(self._site, workspace, self._name)
-
-    def close(self) -> None:
-        self._client.close()
 
     def between(self, start: datetime, end: datetime, wanted: Wanted) -> Iterator[Slice]:
         while start < end:
             stop, lost = min(end, start + _LONGEST_WINDOW), Slice()
-            starts = {run.trace_id: flat.utc(run.start_time) for run in self._picked(_window(start, stop), lost)}
+            starts = {run.trace_id: utc(run.start_time) for run in self._picked(_window(start, stop), lost)}
             ids = [id_ for id_ in sorted(starts, key=starts.__getitem__) if wanted(normal_id(id_))]
             if ids:
                 yield from self._read(ids, starts[ids[0]] - _REACH, starts[ids[-1]] + _REACH)
@@ -129,61 +126,55 @@ class LangSmith(Server):
             start = stop
 
     def trace(self, trace_id: str) -> Trace | None:
-        id_ = flat.dashed(trace_id)
+        id_ = remote.dashed(trace_id)
         try:
             runs = self._runs_of(id_) if id_ else []
         except msgspec.ValidationError:
             raise rest.ServiceError(f"LangSmith has the trace {trace_id}, but it is malformed.") from None
         return self._trace(runs) if runs else None
 
-    def _variable(self, suffix: str) -> str | None:
-        return variable(self.environment, f"LANGSMITH_{suffix}", f"LANGCHAIN_{suffix}")
-
     @cached_property
     def _project(self) -> _Project:
         name = self._name
-        found = flat.reply(_NAME, self._client.get(self._projects_path, {"name": name, "limit": 1}), list[_Project])
+        found = self._checked(self._client.get(self._projects_path, {"name": name, "limit": 1}), list[_Project])
         if not found:
             raise NotFoundError(f"LangSmith has no project `{name}`. Check `project` and LANGSMITH_WORKSPACE_ID.")
         return found[0]
 
-    def _picked(self, window: flat.Row, lost: Slice) -> Iterator[_Outline]:
+    def _picked(self, window: Row, lost: Slice) -> Iterator[_Outline]:
         """Not only roots: a trace may have none, and a child may fail or get feedback under a good one."""
         where = self.settings.where
         if where.errors or not where.score:
             query = window | ({"has_error": True} if where.errors else {})
-            yield from flat.readable(self._query(query, _OUTLINE), _Outline, lost)
+            yield from remote.readable(self._query(query, _OUTLINE), _Outline, lost)
         if rule := where.score:
-            runs = flat.readable(self._with_feedback(rule, window), _Outline, lost)
+            runs = remote.readable(self._with_feedback(rule, window), _Outline, lost)
             yield from (run for run in runs if any(meets(score, rule) for score in run.scores()))
 
-    def _with_feedback(self, rule: ScoreRule, window: flat.Row) -> Iterator[Any]:
+    def _with_feedback(self, rule: ScoreRule, window: Row) -> Iterator[Any]:
         selects = [*_OUTLINE, "FEEDBACK_STATS"]
         if self._filters_feedback and re.fullmatch(r"\w+", rule.name, re.ASCII):
-            try:
+            with remote.ignoring(400, 422, 501):
                 yield from self._query(window | {"filter": f"feedback.{rule.name}:*"}, selects)
                 return
-            except rest.ServiceError as error:
-                if error.status not in (400, 422, 501):
-                    raise
-                self._filters_feedback = False  # The older backend does not know this filter language.
+            self._filters_feedback = False  # The older backend does not know this filter language.
         yield from self._query(window, selects)
 
     def _read(self, ids: list[str], start: datetime, end: datetime) -> Iterator[Slice]:
         """A query takes many run ids but only one trace id, so the runs are listed before their content is read."""
         window = _window(start, end)
         run_ids: dict[str, list[str]] = {id_: [] for id_ in ids}
-        for run in flat.readable(self._query(window, ["ID", "TRACE_ID"]), _Member, Slice()):
+        for run in remote.readable(self._query(window, ["ID", "TRACE_ID"]), _Member, Slice()):
             if run.trace_id in run_ids:
                 run_ids[run.trace_id].append(run.id)
-        for batch in flat.batches(ids, _AT_ONCE):
-            parts = flat.batches([run_id for id_ in batch for run_id in run_ids[id_]], _AT_ONCE)
+        for batch in remote.batches(ids, _AT_ONCE):
+            parts = remote.batches([run_id for id_ in batch for run_id in run_ids[id_]], _AT_ONCE)
             found = (row for part in parts for row in self._query(window | {"ids": part}, _WHOLE, _AT_ONCE))
-            rows, result = flat.grouped(found, "trace_id"), Slice()
+            rows, result = remote.grouped(found, "trace_id"), Slice()
             for id_ in batch:
                 try:
                     runs = msgspec.convert(rows.get(id_, []), list[_Run])
-                    is_inside = any(run.id == id_ and flat.utc(run.end_time or run.start_time) < end for run in runs)
+                    is_inside = any(run.id == id_ and utc(run.end_time or run.start_time) < end for run in runs)
                     if not is_inside or len(runs) < len(set(run_ids[id_])):
                         runs = self._runs_of(id_)
                 except msgspec.ValidationError:
@@ -193,19 +184,16 @@ class LangSmith(Server):
                     result.deferred.append(id_)
                     continue
                 trace, is_open = self._trace(runs), any(run.status == "PENDING" for run in runs)
-                if not (is_open and flat.may_still_finish(trace, self.settings.lookback)):
+                if not (is_open and self._is_recent(trace.start)):
                     result.traces.append(trace)
             yield result
 
     def _runs_of(self, trace_id: str) -> list[_Run]:
         """This route needs no time window."""
         query = {"project_id": self._project.id, "selects": _WHOLE, "page_size": _AT_ONCE}
-
-        def fetch(cursor: flat.Row) -> tuple[list[Any], str | None]:
-            return _page(self._client.get(f"api/v2/traces/{trace_id}/runs", query | cursor))
-
+        rows = self._rows(self._client.get, f"api/v2/traces/{trace_id}/runs", query)
         try:
-            return msgspec.convert(list(flat.paged(_NAME, fetch)), list[_Run])
+            return msgspec.convert(list(rows), list[_Run])
         except rest.ServiceError as error:
             if error.status not in (404, 501):
                 raise
@@ -215,41 +203,35 @@ class LangSmith(Server):
                 raise
             return []
 
-    def _query(self, query: flat.Row, selects: list[str], page_size: int = 1000) -> Iterator[Any]:
+    def _query(self, query: Row, selects: list[str], page_size: int = 1000) -> Iterator[Any]:
         body = query | {"project_ids": [self._project.id], "selects": selects, "page_size": page_size}
-        try:
-            yield from flat.paged(_NAME, lambda cursor: _page(self._client.post("api/v2/runs/query", body | cursor)))
-        except rest.ServiceError as error:
-            if error.status in (404, 405, 501):
-                needs = "Caseline needs LangSmith Cloud or self-hosted 0.16, as older servers lack /api/v2/runs/query."
-                raise rest.ServiceError(f"{error} {needs}", error.status) from None
-            raise
+        with remote.needing("LangSmith Cloud or self-hosted 0.16", _QUERY, 404, 405, 501):
+            yield from self._rows(self._client.post, _QUERY, body)
 
     def _trace(self, runs: list[_Run]) -> Trace:
-        runs = sorted({run.id: run for run in runs}.values(), key=lambda run: flat.nanoseconds(run.start_time))
+        runs = sorted({run.id: run for run in runs}.values(), key=lambda run: nanoseconds(run.start_time))
 
-        def noted(*names: str) -> str | None:
+        def from_metadata(*names: str) -> str | None:
             values = ((run.metadata or {}).get(name) for name in names for run in runs)
             return next((str(value) for value in values if isinstance(value, str | int) and value != ""), None)
 
-        id_, project, prompt = runs[0].trace_id, self._project, noted("lc_hub_repo")
+        id_, project, prompt = runs[0].trace_id, self._project, from_metadata("lc_hub_repo")
         return Trace(
             normal_id(id_),
             [run.span() for run in runs],
             scores=list(dict.fromkeys(score for run in runs for score in run.scores())),
             tags=list(dict.fromkeys(tag for run in runs for tag in run.tags or ())),
-            environment=noted("environment", "env"),
-            release=noted("release", "revision_id"),
-            session=noted("session_id", "thread_id", "conversation_id") or runs[0].thread_id,
-            prompt={"name": prompt, "version": noted("lc_hub_commit_hash")} if prompt else None,
+            environment=from_metadata("environment", "env"),
+            release=from_metadata("release", "revision_id"),
+            session=from_metadata("session_id", "thread_id", "conversation_id") or runs[0].thread_id,
+            prompt={"name": prompt, "version": from_metadata("lc_hub_commit_hash")} if prompt else None,
             link=project.tenant_id and f"{self._site}/o/{project.tenant_id}/projects/p/{project.id}/r/{id_}",
         )
 
 
-def _page(given: Any) -> tuple[list[Any], str | None]:
-    page = flat.reply(_NAME, given, _Page)
-    return page.items or [], page.next_cursor
+def _variables(suffix: str) -> tuple[str, str]:
+    return f"LANGSMITH_{suffix}", f"LANGCHAIN_{suffix}"
 
 
-def _window(start: datetime, end: datetime) -> flat.Row:
-    return {"min_start_time": flat.stamp(start), "max_start_time": flat.stamp(end)}
+def _window(start: datetime, end: datetime) -> Row:
+    return {"min_start_time": remote.stamp(start), "max_start_time": remote.stamp(end)}

@@ -2,29 +2,29 @@
 
 import base64
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, suppress
-from datetime import UTC, datetime
+from contextlib import suppress
+from datetime import datetime
 from functools import cached_property
 from typing import Any
 from urllib.parse import quote
 
+import msgspec
+
 from caseline.base import hashing
 from caseline.base.errors import NotFoundError, SettingsError
-from caseline.base.rest import Client, ServiceError
-from caseline.base.words import without_credentials
-from caseline.dataset.context import ProjectContext
-from caseline.settings.traces import ScoreRule, Traces
-from caseline.traces.model import Score, Trace, normal_id
-from caseline.traces.stores.base import Server, Slice, Wanted, default_project, variable
-from caseline.traces.stores.mlflow_replies import MALFORMED, Row, scores, to_trace
+from caseline.base.rest import ServiceError
+from caseline.traces.model import MALFORMED, Row, Trace, nanoseconds, normal_id
+from caseline.traces.rule import meets
+from caseline.traces.stores import remote
+from caseline.traces.stores.base import Slice, Wanted
+from caseline.traces.stores.mlflow_replies import scores, to_trace
 
 PAGE = 500
-IDS_PER_REQUEST = 50
-"""They go in the URL, whose length proxies limit."""
 _TRACES = "api/3.0/mlflow/traces"
 _ARTIFACT = "ajax-api/2.0/mlflow/get-trace-artifact"
 """Servers before 3.9 lack it under 3.0."""
 _LOCATION = "mlflow.trace.spansLocation"
+_FETCHED_IN_BATCHES = ("TRACKING_STORE", "ARCHIVE_REPO")
 # A trace's status is its root's, and the server cannot search the spans that it keeps as artifacts.
 _MAY_HAVE_FAILED = (
     "trace.status = 'ERROR'",
@@ -35,23 +35,29 @@ _MAY_HAVE_FAILED = (
 _CREDENTIALS = "MLFLOW_TRACKING_TOKEN, or MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD"
 
 
-class Mlflow(Server):
-    def __init__(self, project: ProjectContext, settings: Traces, environment: Mapping[str, str]) -> None:
-        super().__init__(project, settings, environment)
-        url = settings.url or environment.get("MLFLOW_TRACKING_URI") or ""
+class _Page(msgspec.Struct, rename={"rows": "traces", "cursor": "next_page_token"}):
+    rows: list[Any] | None = None
+    cursor: str | None = None
+
+
+class Mlflow(remote.RestServer):
+    """One experiment of a tracking server."""
+
+    name, page, cursor_parameter = "MLflow", _Page, "page_token"
+
+    def _configure(self) -> None:
+        url = self.settings.url or self.environment.get("MLFLOW_TRACKING_URI") or ""
         if not url.lower().startswith(("http://", "https://")):
             raise SettingsError(
                 "MLflow has no address of a server. Give the source a `url`, or set MLFLOW_TRACKING_URI. "
                 "It must start with http:// or https://."
             )
-        self._address = without_credentials(url).rstrip("/")
-        self._name = settings.project or variable(environment, "MLFLOW_EXPERIMENT_NAME")
-        self._id = variable(environment, "MLFLOW_EXPERIMENT_ID")
-        self.notice = None if self._name or self._id else default_project("Default", "MLFLOW_EXPERIMENT_NAME")
-        self.place = hashing.of_values(self._address, variable(environment, "MLFLOW_WORKSPACE"), self._name or self._id)
-        self._open = ExitStack()
-        client = Client("MLflow", url, credentials=_CREDENTIALS, headers=_headers(environment))
-        self._client = self._open.enter_context(client)
+        self._connect(url, _CREDENTIALS, _headers(self.environment))
+        self._name = self.settings.project or self._variable("MLFLOW_EXPERIMENT_NAME")
+        self._id = self._variable("MLFLOW_EXPERIMENT_ID")
+        if not (self._name or self._id):
+            self._announce_default("Default", "MLFLOW_EXPERIMENT_NAME")
+        self.place = hashing.of_values(self._address, self._variable("MLFLOW_WORKSPACE"), self._name or self._id)
 
     def between(self, start: datetime, end: datetime, wanted: Wanted) -> Iterator[Slice]:
         # The searches overlap, and a late trace shifts the pages of one.
@@ -69,8 +75,7 @@ class Mlflow(Server):
                 seen.add(id_)
             if unreadable:
                 yield Slice(unreadable=unreadable)
-            for at in range(0, len(fresh), IDS_PER_REQUEST):
-                yield self._fetch(fresh[at : at + IDS_PER_REQUEST])
+            yield from map(self._fetch, remote.batches(fresh))
 
     def trace(self, trace_id: str) -> Trace | None:
         experiment = self._experiment
@@ -83,9 +88,6 @@ class Mlflow(Server):
                     return traces[0]
                 raise ServiceError(f"MLflow has the trace {trace_id}, but its spans are incomplete or cannot be read.")
         return None
-
-    def close(self) -> None:
-        self._open.close()
 
     @cached_property
     def _experiment(self) -> str:
@@ -103,41 +105,30 @@ class Mlflow(Server):
         """Pages of at least the traces that the rule takes. The filter language has no OR."""
         where = self.settings.where
         window = f"trace.timestamp_ms >= {_milliseconds(start)} AND trace.timestamp_ms < {_milliseconds(end)}"
-        if not where.errors and not where.score:
-            yield from self._search(window)
-            return
-        try:
-            for condition in _MAY_HAVE_FAILED if where.errors else ():
-                yield from self._search(f"{window} AND {condition}")
-            if rule := where.score:
-                # Rows carry their feedback. Comparing here is safe for every type of value and letter case.
-                for page in self._search(f"{window} AND feedback.`{rule.name}` IS NOT NULL"):
-                    yield [info for info in page if any(_may_match(rule, score) for score in scores(info))]
-        except ServiceError as error:
-            if error.status != 400:
-                raise
-            # The conditions only save work, and an older server lacks some.
-            yield from self._search(window)
+        # The conditions only save work, and an older server lacks some.
+        if where.errors or where.score:
+            with remote.ignoring(400):
+                for condition in _MAY_HAVE_FAILED if where.errors else ():
+                    yield from self._search(f"{window} AND {condition}")
+                if rule := where.score:
+                    # Rows carry their feedback. Comparing here is safe for every type of value and letter case.
+                    for page in self._search(f"{window} AND feedback.`{rule.name}` IS NOT NULL"):
+                        yield [info for info in page if any(meets(score, rule) for score in scores(info))]
+                return
+        yield from self._search(window)
 
     def _search(self, condition: str) -> Iterator[list[Row]]:
-        body: dict[str, Any] = {
+        body = {
             "locations": [{"type": "MLFLOW_EXPERIMENT", "mlflow_experiment": {"experiment_id": self._experiment}}],
             "filter": condition,
             "order_by": ["timestamp_ms ASC"],
             "max_results": PAGE,
         }
-        while True:
-            reply = self._checked(self._client.post(f"{_TRACES}/search", body))
-            yield reply.get("traces", [])
-            if not reply.get("next_page_token"):
-                return
-            body["page_token"] = reply["next_page_token"]
+        return self._pages(self._client.post, f"{_TRACES}/search", body)
 
     def _fetch(self, infos: list[Row]) -> Slice:
         # A single trace from the artifact store would fail the whole batch.
-        stored = [
-            i["trace_id"] for i in infos if i.get("tags", {}).get(_LOCATION) in ("TRACKING_STORE", "ARCHIVE_REPO")
-        ]
+        stored = [info["trace_id"] for info in infos if info.get("tags", {}).get(_LOCATION) in _FETCHED_IN_BATCHES]
         spans = self._stored_spans(stored) if stored else {}
         result = Slice()
         for info in infos:
@@ -157,13 +148,13 @@ class Mlflow(Server):
 
     def _is_young(self, info: Row) -> bool:
         with suppress(*MALFORMED):
-            return datetime.fromisoformat(info["request_time"]) > datetime.now(UTC) - self.settings.lookback
+            return self._is_recent(nanoseconds(datetime.fromisoformat(info["request_time"])))
         return False
 
     def _artifact_spans(self, trace_id: str) -> list[Row] | None:
         """Empty for data that is corrupt, and None where a retry may help."""
         try:
-            reply = self._checked(self._client.get(_ARTIFACT, {"request_id": trace_id}))
+            reply = self._checked(self._client.get(_ARTIFACT, {"request_id": trace_id}), Row)
         except ServiceError as error:
             if error.field("error_code") == "INVALID_STATE":
                 return []
@@ -193,18 +184,13 @@ class Mlflow(Server):
     def _get(self, route: str, params: Row | None, *, missing: tuple[int, ...]) -> Row:
         """Empty if the server answers with one of the `missing` statuses."""
         try:
-            return self._checked(self._client.get(route, params))
+            return self._checked(self._client.get(route, params), Row)
         except ServiceError as error:
             if error.status not in missing:
                 raise
             if error.status == 500:
                 self._check_up()
             return {}
-
-    def _checked(self, reply: Any) -> Row:
-        if not isinstance(reply, dict):
-            raise ServiceError(f"The server at {self._address} does not answer as MLflow does. Check the address.")
-        return reply
 
 
 def _headers(environment: Mapping[str, str]) -> dict[str, str]:
@@ -221,13 +207,6 @@ def _headers(environment: Mapping[str, str]) -> dict[str, str]:
 
 def _has_spans(info: Row) -> bool:
     return _LOCATION in info.get("tags", {}) or info.get("state") != "IN_PROGRESS"
-
-
-def _may_match(rule: ScoreRule, score: Score) -> bool:
-    low = score.value is not None and rule.below is not None and score.value < rule.below
-    high = score.value is not None and rule.above is not None and score.value > rule.above
-    labelled = score.label is not None and rule.label is not None and score.label.casefold() == rule.label.casefold()
-    return score.name == rule.name and (low or high or labelled)
 
 
 def _milliseconds(time: datetime) -> int:

@@ -5,10 +5,7 @@ import json
 from contextlib import suppress
 from typing import Any
 
-from caseline.traces.model import MLFLOW_EVALUATION, Event, Score, Span, Trace, normal_id
-
-Row = dict[str, Any]
-MALFORMED = (KeyError, TypeError, ValueError, AttributeError, RecursionError)
+from caseline.traces.model import MALFORMED, MLFLOW_EVALUATION, Event, Row, Score, Span, Trace, normal_id
 
 
 def to_trace(info: Row, spans: list[Row], link: str) -> Trace:
@@ -43,18 +40,13 @@ def scores(info: Row) -> list[Score]:
     found = []
     for assessment in info.get("assessments") or ():
         with suppress(*MALFORMED):
-            name, value = assessment["assessment_name"], assessment["feedback"]["value"]
-            if assessment.get("valid") is False:
-                continue
-            if isinstance(value, bool):
-                found.append(Score(name, float(value), str(value).lower()))
-            else:
-                found.append(Score(name, label=value) if isinstance(value, str) else Score(name, float(value)))
+            if assessment.get("valid") is not False:
+                found.append(Score.of(assessment["assessment_name"], assessment["feedback"]["value"]))
     return found
 
 
 def _prompt(linked: str | None) -> Row | None:
-    with suppress(*MALFORMED, IndexError):
+    with suppress(*MALFORMED):
         prompt = json.loads(linked or "")[0]
         return {"name": prompt["name"], "version": prompt.get("version")}
     return None

@@ -9,7 +9,7 @@ import msgspec
 
 from caseline.base.errors import UnreadableFileError
 from caseline.base.words import without_credentials
-from caseline.traces.model import Trace
+from caseline.traces.model import Trace, nanoseconds
 from caseline.traces.stores.base import Slice, TraceStore, Wanted
 from caseline.traces.stores.otlp_files import File, Line, find
 from caseline.traces.stores.otlp_index import Entry, Index, Place
@@ -38,6 +38,8 @@ class _Position(msgspec.Struct):
 
 
 class OtlpFiles(TraceStore):
+    """The files at a path. A position says how far each is read, and which traces still wait for their root."""
+
     def since(self, position: Any, now: datetime, wanted: Wanted) -> Iterator[Slice]:
         old = msgspec.convert(position or {}, _Position)
         index = Index(self._files())
@@ -62,7 +64,7 @@ class OtlpFiles(TraceStore):
             yield found
 
     def between(self, start: datetime, end: datetime, wanted: Wanted) -> Iterator[Slice]:
-        index, low, high = self._everything(), _nanoseconds(start), _nanoseconds(end)
+        index, low, high = self._everything(), nanoseconds(start), nanoseconds(end)
         inside = [key for key, entry in index.entries.items() if entry.start is not None and low <= entry.start < high]
         for batch in _batches(index, inside):
             yield _slice(index, batch, wanted)
@@ -72,7 +74,7 @@ class OtlpFiles(TraceStore):
         if trace_id not in index.entries or index.entries[trace_id].start is None:
             return None
         if not (found := index.load([trace_id])):
-            raise UnreadableFileError(f"The trace {trace_id} in {index.entries[trace_id].places[0][0]} is malformed.")
+            raise UnreadableFileError(f"The trace {trace_id} in {index.entries[trace_id].places[0].file} is malformed.")
         return found[0]
 
     def is_idle(self, position: Any, now: datetime) -> bool:
@@ -95,11 +97,7 @@ class OtlpFiles(TraceStore):
 
     def _is_due(self, entry: Entry, now: datetime) -> bool:
         wait = self.settings.settle if entry.has_root else self.settings.lookback
-        return (entry.has_root and not wait) or entry.newest < _nanoseconds(now - (wait or timedelta()))
-
-
-def _nanoseconds(moment: datetime) -> int:
-    return round(moment.timestamp() * 1e6) * 1000
+        return (entry.has_root and not wait) or entry.newest < nanoseconds(now - (wait or timedelta()))
 
 
 def _recognised(file: File, old: _Position) -> _Mark:
@@ -127,8 +125,9 @@ def _restore(index: Index, old: _Position, marks: dict[str, _Mark]) -> None:
         places: list[Place] = []
         for name, line in entry.places:
             mark = old.files[name]
-            if (present := names.get((mark.first, mark.last))) and line.offset < mark.offset:
-                places.append((present, line))
+            present = names.get((mark.first, mark.last))
+            if present and line.offset < mark.offset:
+                places.append(Place(present, line))
         # Lines beyond a mark are found again by the scan; those of a truncated file are gone.
         if places:
             index.entries[trace_id] = msgspec.structs.replace(entry, places=places)
@@ -150,7 +149,7 @@ def _batches(index: Index, trace_ids: Iterable[str]) -> Iterator[list[str]]:
         for place in own:
             if place not in places:
                 places.add(place)
-                size += place[1].length
+                size += place.line.length
     yield batch
 
 

@@ -44,6 +44,8 @@ class Line(NamedTuple):
 
 @dataclass(frozen=True)
 class File:
+    """A file of traces as it was found. Its `token` changes whenever its content may have."""
+
     name: str
     path: UPath
     token: str | None
@@ -75,6 +77,8 @@ class File:
 
 
 class FileChangedError(UnreadableFileError):
+    """A line is no longer where it was a moment ago."""
+
     def __init__(self, name: str) -> None:
         super().__init__(f"{name} was rotated or truncated while it was being read. Run again.")
 

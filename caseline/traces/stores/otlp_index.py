@@ -2,19 +2,25 @@
 
 from collections.abc import Iterable
 from itertools import groupby
-from operator import itemgetter
+from typing import NamedTuple
 
 import msgspec
 
-from caseline.traces.model import Event, Span, Trace, normal_id
+from caseline.traces.model import MALFORMED, Event, Span, Trace, normal_id
 from caseline.traces.stores.otlp_files import File, FileChangedError, Line, pieces
-from caseline.traces.stores.otlp_lines import MALFORMED, groups
+from caseline.traces.stores.otlp_lines import groups
 
-Place = tuple[str, Line]
-"""A file's name, and a line in it."""
+
+class Place(NamedTuple):
+    """A file's name, and a line in it."""
+
+    file: str
+    line: Line
 
 
 class Entry(msgspec.Struct, gc=False):
+    """Where one trace's records are, and what tells whether it is complete."""
+
     places: list[Place]
     start: int | None = None
     """None while there are only log records."""
@@ -23,6 +29,8 @@ class Entry(msgspec.Struct, gc=False):
 
 
 class Index:
+    """The traces in some files, by id."""
+
     def __init__(self, files: Iterable[File]) -> None:
         self.files = {file.name: file for file in files}
         self.entries: dict[str, Entry] = {}
@@ -35,11 +43,12 @@ class Index:
             if not data.strip():
                 continue
             line = Line.of(start, data)
-            if not self._add((file.name, line), data):
+            if not self._add(Place(file.name, line), data):
                 if not data.endswith(b"\n"):
                     break  # It is still being written.
                 for at, piece in pieces(start, data):
-                    self.unreadable += not self._add((file.name, Line.of(at, piece)), piece)
+                    if not self._add(Place(file.name, Line.of(at, piece)), piece):
+                        self.unreadable += 1
             done.append(line)
         return done
 
@@ -72,7 +81,7 @@ class Index:
         traces = {trace_id: Trace(trace_id, []) for trace_id in trace_ids}
         logs: dict[str, list[tuple[str, Event]]] = {}
         places = sorted({place for trace_id in trace_ids for place in self.entries[trace_id].places})
-        for name, own in groupby(places, itemgetter(0)):
+        for name, own in groupby(places, lambda place: place.file):
             with self.files[name].open() as stream:
                 for _, line in own:
                     if (data := line.read(stream)) is None:

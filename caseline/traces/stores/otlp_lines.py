@@ -7,8 +7,6 @@ import msgspec
 
 from caseline.traces.model import Event, Span, normal_id
 
-MALFORMED = (ValueError, TypeError, KeyError, AttributeError, RecursionError)
-"""What decoding raises for input that is not OTLP."""
 _NONE = msgspec.Raw(b"[]")
 
 
