@@ -12,7 +12,7 @@ from resources.store import DeltaStore
 def define(step: Step) -> dg.AssetsDefinition:
     label, blocking = step.label, isinstance(step, Gate)
     checks = [
-        dg.AssetCheckSpec(key.name, asset=key.asset_key, description=CHECKS[key.name][1], blocking=blocking)
+        dg.AssetCheckSpec(key.name, asset=key.asset_key, description=CHECKS[key.name].description, blocking=blocking)
         for key in specs.check_keys(step)
     ]
     severity = dg.AssetCheckSeverity.ERROR if blocking else dg.AssetCheckSeverity.WARN

@@ -13,6 +13,8 @@ ROLES: tuple[Role, ...] = get_args(Role)
 
 @dataclass(frozen=True)
 class Actor:
+    """A person or a key, and the role that they act in."""
+
     name: str
     role: Role = "owner"
     is_key: bool = False

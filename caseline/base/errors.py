@@ -22,6 +22,8 @@ class NotFoundError(CaselineError):
 
 
 class NoSuchCaseError(NotFoundError):
+    """The dataset has no case with that id that the caller may see."""
+
     def __init__(self, dataset: str, case_id: str) -> None:
         super().__init__(f"`{dataset}` has no case `{case_id}`. `caseline cases` lists the ids.")
 

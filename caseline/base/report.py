@@ -13,7 +13,9 @@ class Report:
 
     @property
     def state(self) -> str:
-        return "in error" if self.errors else "valid with warnings" if self.warnings else "valid"
+        if self.errors:
+            return "in error"
+        return "valid with warnings" if self.warnings else "valid"
 
     def include(self, other: "Report", prefix: str = "") -> None:
         """Add another report's lines. A line that is already here is not repeated."""

@@ -82,10 +82,10 @@ class Client:
     def get(self, path: str, params: Mapping[str, Any] | None = None) -> Any:
         return self._call("GET", path, None, params)
 
-    def post(self, path: str, body: Any, params: Mapping[str, Any] | None = None) -> Any:
+    def post(self, path: str, body: object, params: Mapping[str, Any] | None = None) -> Any:
         return self._call("POST", path, body, params)
 
-    def _call(self, method: str, path: str, body: Any, params: Mapping[str, Any] | None) -> Any:
+    def _call(self, method: str, path: str, body: object, params: Mapping[str, Any] | None) -> Any:
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception(_may_pass),
             stop=_is_last_attempt,
@@ -96,12 +96,12 @@ class Client:
         if self._patience:
             retrying = retrying.copy(stop=tenacity.stop_before_delay(self._patience) | retrying.stop)  # type: ignore[operator]
         url = f"{self._url}/{path.lstrip('/')}"
+
+        def send() -> httpx.Response:
+            return self._http.request(method, url, json=body, params=params, headers=self.headers).raise_for_status()
+
         try:
-            response = retrying(
-                lambda: self._http.request(
-                    method, url, json=body, params=params, headers=self.headers
-                ).raise_for_status()
-            )
+            response = retrying(send)
         except FAILURES as error:
             refused = isinstance(error, httpx.HTTPStatusError) and error.response
             status, reply = (refused.status_code, refused.content) if refused else (None, b"")

@@ -55,7 +55,9 @@ def setting(value: object) -> str:
         return ", ".join(f"{key}: {shown}" for key, item in value.items() if (shown := setting(item)))
     if isinstance(value, list):
         return ", ".join(map(setting, value))
-    return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+    if isinstance(value, bool):
+        return str(value).lower()
+    return "" if value is None else str(value)
 
 
 def without_credentials(location: str) -> str:

@@ -1,7 +1,6 @@
 """A dataset on one HTML page that needs no other file. It shows no holdout case."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import jinja2
 import polars as pl
@@ -19,7 +18,7 @@ _POINTS = 300
 _LABELS = 100
 
 
-def render(subject: Subject, split: Mapping[str, Any], findings: Mapping[str, Finding]) -> bytes:
+def render(subject: Subject, split: Mapping[str, object], findings: Mapping[str, Finding]) -> bytes:
     snapshot, balance = subject.snapshot, subject.balance
     pages = jinja2.Environment(loader=jinja2.PackageLoader("caseline.quality", "."), autoescape=True, trim_blocks=True)
     pages.filters["number"] = "{:,}".format
@@ -52,9 +51,7 @@ def is_card(path: UPath) -> bool:
 
 def _growth(snapshot: Snapshot) -> list[tuple[int, int]]:
     """The number of cases at evenly spread versions."""
-    rows = snapshot.history.rows.filter(MAKES_VERSION, pl.col("version") <= snapshot.version).select(
-        "version", "change"
-    )
+    rows = snapshot.history.rows.filter(MAKES_VERSION, pl.col("version") <= snapshot.version)
     steps = (pl.col("change") == "add").cast(pl.Int64) - (pl.col("change") == "remove").cast(pl.Int64)
     counts = rows.sort("version").select("version", cases=steps.cum_sum()).collect()
     return [(0, 0), *counts.gather_every(counts.height // _POINTS + 1).rows(), *counts.tail(1).rows()]

@@ -18,10 +18,11 @@ _MEMBERS = 5
 def conflicting_labels(subject: Subject) -> Finding:
     answered = _twins(subject).drop_nulls("expected")
     conflicts = answered.filter(pl.col("expected").n_unique().over("twin") > 1)
-    if not (number := conflicts["twin"].n_unique()):
+    number = conflicts["twin"].n_unique()
+    if not number:
         return Finding(True, 0, "No twins have different answers.")
-    lead = words.count(number, "group of twins has", "groups of twins have")
-    return _groups(subject, conflicts, number, f"{lead} different answers, so no model can pass them all.")
+    counted = words.count(number, "group of twins has", "groups of twins have")
+    return _groups(subject, conflicts, number, f"{counted} different answers, so no model can pass them all.")
 
 
 def unknown_labels(subject: Subject) -> Finding:
@@ -38,23 +39,20 @@ def unknown_labels(subject: Subject) -> Finding:
     if unknown.is_empty():
         return Finding(True, 0, "No case has an answer or a failure class that the settings do not allow.")
     shown = unknown.filter(SHOWABLE).select(pl.col("id").alias("case"), "field", pl.col("value").str.head(120))
-    listed = shown[: subject.most]
     message = (
         f"{words.count(unknown.height, 'case has', 'cases have')} an answer that is not under `labels`, or a class "
         "that is not under `failure_classes`. Edit the case, or declare the value again."
     )
-    hidden = unknown.height - shown.height
-    return Finding(
-        False, unknown.height, message, listed.to_dicts(), left_out=shown.height - listed.height, hidden=hidden
-    )
+    return Finding(False, unknown.height, message, hidden=unknown.height - shown.height).listing(shown, subject.most)
 
 
 def duplicates(subject: Subject) -> Finding:
     twins = _twins(subject)
-    if not (number := twins.height - twins["twin"].n_unique()):
+    number = twins.height - twins["twin"].n_unique()
+    if not number:
         return Finding(True, 0, "No case repeats another's input.")
-    lead = words.count(number, "case repeats", "cases repeat")
-    return _groups(subject, twins, number, f"{lead} another's input, which then weighs more in a score.")
+    counted = words.count(number, "case repeats", "cases repeat")
+    return _groups(subject, twins, number, f"{counted} another's input, which then weighs more in a score.")
 
 
 def label_balance(subject: Subject) -> Finding:
@@ -67,50 +65,38 @@ def label_balance(subject: Subject) -> Finding:
         for name in SETS:
             size, share = subject.sizes[name], label["total"] / total
             spread = math.sqrt(size * share * (1 - share) * (1 - size / total))
-            if size and (not label[name] or abs(label[name] - size * share) > _DEVIATIONS * spread + 1):
-                problem = "skewed" if label[name] else "missing"
-                problems.append(
-                    {
-                        "label": label["label"],
-                        "set": name,
-                        "problem": problem,
-                        "cases": label[name],
-                        "expected": round(size * share, 1),
-                    }
-                )
+            cases, expected = label[name], size * share
+            if size and (not cases or abs(cases - expected) > _DEVIATIONS * spread + 1):
+                problem = {"label": label["label"], "set": name, "problem": "skewed" if cases else "missing"}
+                problems.append(problem | {"cases": cases, "expected": round(expected, 1)})
     if not problems:
         return Finding(True, 0, f"All {subject.balance.height:,} labels are in each set in about their share.")
     number = len({problem["label"] for problem in problems})
-    remedy = (
-        ""
-        if subject.snapshot.settings.split.stratify or subject.snapshot.pins
-        else " `stratify: label` evens that out."
-    )
-    lead = words.count(number, "label is", "labels are")
-    finding = Finding(False, number, f"{lead} missing from a set or skewed in one.{remedy}", problems)
-    return finding if subject.most is None else finding.cut(subject.most)
+    message = f"{words.count(number, 'label is', 'labels are')} missing from a set or skewed in one."
+    if not (subject.snapshot.settings.split.stratify or subject.snapshot.pins):
+        message += " `stratify: label` evens that out."
+    return Finding(False, number, message, problems).cut(subject.most)
 
 
 def test_size(subject: Subject) -> Finding:
-    if not (size := subject.sizes["test"]):
-        return Finding(
-            subject.snapshot.mode == "single", 0, "There is no test set, so scores come from cases that tuning sees."
-        )
+    size = subject.sizes["test"]
+    if not size:
+        is_meant = subject.snapshot.mode == "single"
+        return Finding(is_meant, 0, "There is no test set, so scores come from cases that tuning sees.")
     margin = 1.96 * 0.5 / math.sqrt(size + 1.96**2)  # Wilson's interval at a pass rate of one half, its widest.
     cases = words.count(size, "test case")
     message = f"A pass rate on {cases} has a margin of error of up to ±{margin * 100:.0f} points (95%)."
-    remedy = f" {_LEAST_TEST} cases allow ±10." * (size < _LEAST_TEST)
-    return Finding(size >= _LEAST_TEST, size, message + remedy, facts={"margin": round(margin, 4)})
+    if size < _LEAST_TEST:
+        message += f" {_LEAST_TEST} cases allow ±10."
+    return Finding(size >= _LEAST_TEST, size, message, facts={"margin": round(margin, 4)})
 
 
 def moved_cases(subject: Subject) -> Finding:
     if not subject.moved:
         return Finding(True, 0, "No case has moved between train and test.")
-    lead = words.count(subject.moved, "case has", "cases have")
-    message = (
-        f"{lead} moved between train and test since the split before. With `stable: true` only a new seed moves cases."
-    )
-    return Finding(False, subject.moved, message)
+    counted = words.count(subject.moved, "case has", "cases have")
+    remedy = "With `stable: true` only a new seed moves cases."
+    return Finding(False, subject.moved, f"{counted} moved between train and test since the split before. {remedy}")
 
 
 def _twins(subject: Subject) -> pl.DataFrame:

@@ -14,9 +14,8 @@ from caseline.splits.split import split
 def twin_leakage(subject: Subject) -> Finding:
     cases = _placed(subject).filter(pl.col("twin").is_duplicated()).with_columns(node="twin")
     links = cases.select(a=pl.col("node").unique()).with_columns(b="a", similarity=1.0)
-    return _leaks(
-        subject, cases, links, "a twin", "They are pinned apart, or an edit made them twins in a stable split."
-    )
+    cause = "They are pinned apart, or an edit made them twins in a stable split."
+    return _leaks(subject, cases, links, "a twin", cause)
 
 
 def near_duplicate_leakage(subject: Subject) -> Finding:
@@ -25,21 +24,18 @@ def near_duplicate_leakage(subject: Subject) -> Finding:
     snapshot = subject.snapshot
     matches = near.search(snapshot.fetch(snapshot.index, ["input"]), snapshot.shape, snapshot.settings.similarity or 1)
     cases = _placed(subject).join(matches.nodes, on="twin")
-    remedy = "`group_by: near_duplicates` keeps each cluster in one set." * (
-        "near_duplicates" not in snapshot.settings.split.group_by
-    )
-    finding = _leaks(
-        subject,
-        cases,
-        matches.links,
-        "a near-duplicate",
-        "Pinned rows stay where they are." if snapshot.pins else remedy,
-    )
-    note = " Only twins share a side, so the holdout's score is optimistic." * bool(finding.facts["holdout"])
-    finding = replace(finding, message=finding.message + note, facts=finding.facts | {"complete": matches.complete})
-    return (
-        finding if matches.complete else replace(finding, passed=False, message=f"{finding.message} {near.INCOMPLETE}")
-    )
+    remedy = ""
+    if snapshot.pins:
+        remedy = "Pinned rows stay where they are."
+    elif "near_duplicates" not in snapshot.settings.split.group_by:
+        remedy = "`group_by: near_duplicates` keeps each cluster in one set."
+    finding = _leaks(subject, cases, matches.links, "a near-duplicate", remedy)
+    message, facts = finding.message, finding.facts | {"complete": matches.complete}
+    if facts["holdout"]:
+        message += " Only twins share a side, so the holdout's score is optimistic."
+    if not matches.complete:
+        message += f" {near.INCOMPLETE}"
+    return replace(finding, passed=finding.passed and matches.complete, message=message, facts=facts)
 
 
 def held_out(subject: Subject) -> Finding:
@@ -58,17 +54,13 @@ def held_out(subject: Subject) -> Finding:
         return Finding(True, 0, f"No case is shared with {words.listing(dataset.settings.test_sets)}.")
     number = shared["id"].n_unique()
     shown = shared.filter(SHOWABLE, ~pl.col("hidden")).select("test_set", case="id").unique(maintain_order=True)
-    listed = shown[: subject.most]
-    named = f", such as {words.listing(shown['case'].unique(maintain_order=True).head(5))}" * bool(shown.height)
-    return Finding(
-        False,
-        number,
+    named = shown["case"].unique(maintain_order=True)
+    such_as = f", such as {words.listing(named.head(5))}" if len(named) else ""
+    message = (
         f"{words.count(number, 'case is', 'cases are')} also in the evaluation part of "
-        f"{words.listing(shared['test_set'].unique().sort())}{named}. Remove them from this training set.",
-        listed.to_dicts(),
-        left_out=shown.height - listed.height,
-        hidden=number - shown["case"].n_unique(),
+        f"{words.listing(shared['test_set'].unique().sort())}{such_as}. Remove them from this training set."
     )
+    return Finding(False, number, message, hidden=number - len(named)).listing(shown, subject.most)
 
 
 def _placed(subject: Subject) -> pl.DataFrame:
@@ -78,12 +70,11 @@ def _placed(subject: Subject) -> pl.DataFrame:
 def _leaks(subject: Subject, cases: pl.DataFrame, links: pl.DataFrame, match: str, remedy: str) -> Finding:
     """The cases that have a match in an earlier place, each with its closest."""
     earliest = cases.sort("place", "id").unique("node", keep="first").select(b="node", match="id", match_place="place")
-    offers = links.join(earliest, on="b").sort("similarity", "match", descending=[True, False])
-    offers = offers.unique(["a", "match_place"], keep="first")
-    leaks = cases.join(offers, left_on="node", right_on="a").filter(pl.col("match_place") < pl.col("place"))
-    leaks = leaks.sort("similarity", "id", "match", descending=[True, False, False]).unique(
-        "id", keep="first", maintain_order=True
-    )
+    closest = links.join(earliest, on="b").sort("similarity", "match", descending=[True, False])
+    closest = closest.unique(["a", "match_place"], keep="first")
+    leaks = cases.join(closest, left_on="node", right_on="a").filter(pl.col("match_place") < pl.col("place"))
+    leaks = leaks.sort("similarity", "id", "match", descending=[True, False, False])
+    leaks = leaks.unique("id", keep="first", maintain_order=True)
     counts = {name: leaks.filter(place=name).height for name in ("val", "test", "holdout")}
     if leaks.is_empty():
         return Finding(True, 0, f"No val, test or holdout case has {match} on its tuning side.", facts=counts)
@@ -104,14 +95,7 @@ def _leaks(subject: Subject, cases: pl.DataFrame, links: pl.DataFrame, match: st
         for leak in shown.to_dicts()
     ]
     where = ", ".join(f"{number:,} in {name}" for name, number in counts.items() if number)
-    lead = words.count(leaks.height, "case has", "cases have")
-    message = f"{lead} {match} on the tuning side ({where}). {remedy if shown.height else ''}"
-    return Finding(
-        False,
-        leaks.height,
-        message.strip(),
-        examples,
-        counts,
-        left_out=showable.height - shown.height,
-        hidden=counts["holdout"],
-    )
+    counted = words.count(leaks.height, "case has", "cases have")
+    message = f"{counted} {match} on the tuning side ({where}). {remedy if shown.height else ''}"
+    left_out = showable.height - shown.height
+    return Finding(False, leaks.height, message.strip(), examples, counts, left_out, hidden=counts["holdout"])

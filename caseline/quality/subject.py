@@ -33,8 +33,14 @@ class Finding:
     hidden: int = 0
     """How many are never listed, because they would give a holdout case away."""
 
-    def cut(self, most: int) -> "Finding":
-        return replace(self, examples=self.examples[:most], left_out=self.left_out + len(self.examples[most:]))
+    def listing(self, examples: pl.DataFrame, most: int | None) -> "Finding":
+        """The finding with the first of these rows as its examples."""
+        listed = examples[:most]
+        return replace(self, examples=listed.to_dicts(), left_out=examples.height - listed.height)
+
+    def cut(self, most: int | None) -> "Finding":
+        listed = self.examples[:most]
+        return replace(self, examples=listed, left_out=self.left_out + len(self.examples) - len(listed))
 
     def omissions(self, key: str) -> str:
         """What the list lacks and where to get it, or nothing if it is whole."""
@@ -52,6 +58,8 @@ class Finding:
 
 @dataclass
 class Subject:
+    """One version of a dataset with its split, and what several checks derive from them."""
+
     snapshot: Snapshot
     sets: pl.DataFrame
     """The split's `id` and `set`."""
@@ -63,9 +71,8 @@ class Subject:
     def cases(self) -> pl.DataFrame:
         """The index with `expected`, and with `place` for the cases that are in a set or in the holdout."""
         placed = self.sets.select("id", place=pl.col("set").cast(pl.String).cast(PLACES))
-        cases = self.snapshot.fetch(self.snapshot.index, ["expected"]).join(
-            placed, on="id", how="left", maintain_order="left"
-        )
+        cases = self.snapshot.fetch(self.snapshot.index, ["expected"])
+        cases = cases.join(placed, on="id", how="left", maintain_order="left")
         return cases.with_columns(place=pl.when("holdout").then(pl.lit("holdout", PLACES)).otherwise("place"))
 
     @cached_property
@@ -76,18 +83,14 @@ class Subject:
     def balance(self) -> pl.DataFrame | None:
         """Each label's `total` and its number in each set, commonest first. None if the answers are free text."""
         split = self.cases.filter(pl.col("place") != "holdout")
-        if (
-            not (self.snapshot.settings.labels or labels.are_classes(split["expected"]))
-            or not split["expected"].count()
-        ):
+        are_labels = self.snapshot.settings.labels or labels.are_classes(split["expected"])
+        if not (are_labels and split["expected"].count()):
             return None
-        counts = split.group_by("expected").agg(
-            total=pl.len(), **{name: (pl.col("place") == name).sum() for name in SETS}
-        )
+        in_each_set = {name: (pl.col("place") == name).sum() for name in SETS}
+        counts = split.group_by("expected").agg(total=pl.len(), **in_each_set)
         counts = counts.sort("total", "expected", descending=[True, False])
-        return counts.with_columns(
-            label=pl.Series([words.shorten(cells.plain(cell), 60) for cell in counts["expected"]])
-        )
+        names = [words.shorten(cells.plain(cell), 60) for cell in counts["expected"]]
+        return counts.with_columns(label=pl.Series(names))
 
     def inputs(self, ids: pl.Series) -> dict[str, str]:
         """The start of each of these cases' inputs, if it may be shown."""

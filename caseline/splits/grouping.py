@@ -16,8 +16,7 @@ def column(snapshot: Snapshot, cases: pl.DataFrame, name: str, setting: str | No
     """
     shape = snapshot.shape
     if name in ("label", shape.output):
-        values = snapshot.fetch(cases, ["expected"])["expected"]
-        return values.alias("value")
+        return snapshot.fetch(cases, ["expected"])["expected"].alias("value")
     if name == "failure_class":
         return snapshot.fetch(cases, [name])[name].alias("value")
     part = "input" if name in shape.inputs else "metadata"
@@ -40,7 +39,8 @@ def groups(snapshot: Snapshot, cases: pl.DataFrame, most: int, notices: list[str
     keys = [cases["twin"], *(column(snapshot, cases, name, "group_by") for name in names)]
     held = snapshot.index.filter("holdout")
     for name, values in zip(names, keys[1:], strict=True):
-        if held.height and (crossing := column(snapshot, held, name, None).is_in(values.drop_nulls().implode()).sum()):
+        crossing = column(snapshot, held, name, None).is_in(values.drop_nulls().implode()).sum() if held.height else 0
+        if crossing:
             notices.append(
                 f"{words.count(int(crossing), 'holdout case shares its', 'holdout cases share their')} `{name}` "
                 "with dev. `group_by` acts on the sets, and sides go by id."
@@ -54,7 +54,8 @@ def groups(snapshot: Snapshot, cases: pl.DataFrame, most: int, notices: list[str
     ]
     found = _components(cases.height, links)
     sizes = found.value_counts()["count"]
-    if (large := sizes.filter(sizes > most)).len():
+    large = sizes.filter(sizes > most)
+    if len(large):
         notices.append(
             f"A group of {large[0]:,} cases is larger than any set should be. It stays together, so the sizes are off."
         )
@@ -70,22 +71,20 @@ def _clusters(snapshot: Snapshot, cases: pl.DataFrame, least: float, most: int, 
         notices.append(near.INCOMPLETE)
     nodes = cases.select("twin").join(matches.nodes, on="twin", maintain_order="left")["node"]
     pairs = matches.pairs.filter(pl.col("a").is_in(nodes.implode()), pl.col("b").is_in(nodes.implode()))
-    clusters = (
-        _components(matches.nodes.height, [pairs])[nodes]
-        .to_frame("cluster")
-        .with_columns(size=pl.len().over("cluster"))
-    )
-    if chained := clusters.filter(pl.col("size") > most).height:
+    clusters = _components(matches.nodes.height, [pairs])[nodes].to_frame("cluster")
+    too_large = pl.len().over("cluster") > most
+    chained = clusters.filter(too_large).height
+    if chained:
         notices.append(
             f"{chained:,} of {cases.height:,} cases form clusters of near-duplicates that are too large for any set, "
             "as when inputs are made of a few words. They are split like other cases, so near-duplicates cross sets. "
             "If similar words do not mean similar cases here, set `near_duplicates: false`."
         )
-    return clusters.select(pl.when(pl.col("size") <= most).then("cluster")).to_series()
+    return clusters.select(pl.when(~too_large).then("cluster")).to_series()
 
 
 def _components(size: int, links: Sequence[pl.DataFrame]) -> pl.Series:
-    from scipy.sparse import coo_array, csgraph
+    from scipy.sparse import coo_array, csgraph  # Slow to import, and only `group_by` needs it.
 
     edges = pl.concat(frame.select("a", "b", weight=1.0) for frame in links)
     graph = coo_array((edges["weight"].to_numpy(), (edges["a"].to_numpy(), edges["b"].to_numpy())), shape=(size, size))

@@ -49,7 +49,8 @@ def _record(snapshot: Snapshot, made: Split, *, built: bool) -> bool:
     """Returns False if another process has stored something that the split contradicts."""
     if not seeds.keep(snapshot, made.seed):
         return False
-    if (drawn := made.drawn) is None:
+    drawn = made.drawn
+    if drawn is None:
         return True
     assignments = Assignments(snapshot, made.seed)
 
@@ -66,5 +67,6 @@ def _freeze_tags(snapshot: Snapshot) -> None:
     """A tag of format 1 has no sets of its own. It gets them before the record that it is split by changes."""
     dataset = snapshot.dataset
     for tag in tags.every(dataset):
-        if not tag.sets and (made := try_to_split(Snapshot(dataset, tag.name, snapshot.history))):
+        made = None if tag.sets else try_to_split(Snapshot(dataset, tag.name, snapshot.history))
+        if made:
             tags.update(dataset, msgspec.structs.replace(tag, sets=freeze(dataset, made)))

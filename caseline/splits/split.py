@@ -22,6 +22,8 @@ class TooFewCasesError(ConflictError):
 
 @dataclass(frozen=True)
 class Split:
+    """The set of each case, and what made it so."""
+
     sets: pl.DataFrame
     """`id` and `set`, in the seed's order."""
     mode: str
@@ -41,9 +43,9 @@ class Split:
 
     @property
     def select_on(self) -> str:
-        return next(
-            (name for name in ("val", "train") if self.sizes[name]), "test" if self.mode == "single" else "train"
-        )
+        if self.sizes["val"]:
+            return "val"
+        return "test" if self.mode == "single" and not self.sizes["train"] else "train"
 
     @property
     def report_on(self) -> str:
@@ -98,13 +100,15 @@ def _shortfalls(placed: pl.DataFrame, targets: list[int], settings: SplitSetting
         yield f"The sets hold {_slashed(sizes)} cases instead of {_slashed(targets)}, because {cause}."
     if settings.stratify:
         spread = placed.group_by("stratum").agg(pl.col("set").n_unique())
-        if thin := spread.filter(pl.col("set") < sum(map(bool, sizes))).height:
-            lead = words.count(thin, "value", "values")
-            yield f"{lead} of `{settings.stratify}` out of {spread.height:,} could not be put into every set."
+        thin = spread.filter(pl.col("set") < sum(map(bool, sizes))).height
+        if thin:
+            values = words.count(thin, "value")
+            yield f"{values} of `{settings.stratify}` out of {spread.height:,} could not be put into every set."
 
 
 def check_limit(snapshot: Snapshot, cases: int) -> None:
-    if cases > (most := snapshot.dataset.project.settings.limits.run_cases):
+    most = snapshot.dataset.project.settings.limits.run_cases
+    if cases > most:
         raise ConflictError(
             f"`{snapshot.dataset.key}` has {cases:,} ready cases, and a split or run takes at most {most:,}. "
             "Raise `limits.run_cases` in caseline.yaml."
