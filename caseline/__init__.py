@@ -15,9 +15,9 @@ from caseline.base.errors import CaselineError, CaselineWarning, ConflictError, 
 if TYPE_CHECKING:
     from caseline.api import Dataset, Project, Version, open
     from caseline.curation.editor import Change
-    from caseline.curation.versions import Difference
     from caseline.harness.helper import Run, run
     from caseline.model.case import Case
+    from caseline.operations.history import Difference
 
 __all__ = [
     "Case",

@@ -1,8 +1,9 @@
 """The Python interface. Everything that is public is exported by the `caseline` package itself."""
 
+import os
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal
@@ -10,20 +11,15 @@ from typing import Any, Literal
 import polars as pl
 from upath import UPath
 
-from caseline.base.access import Actor, person
+from caseline import operations
 from caseline.base.errors import CaselineWarning, SettingsError
-from caseline.curation import versions
-from caseline.curation.editor import KEEP, Change, Edit, Editor, NewCase
-from caseline.curation.restore import restore
-from caseline.curation.versions import Difference
-from caseline.dataset import listing
-from caseline.dataset.context import DatasetContext, ProjectContext
 from caseline.dataset.listing import as_cases
-from caseline.dataset.snapshot import Snapshot
+from caseline.dataset.query import Query
 from caseline.evals import contract
-from caseline.exports import request, saving
 from caseline.model.case import Case
-from caseline.store.ledger import Ledger
+from caseline.operations.caller import Caller
+from caseline.operations.cases import KEEP, Change, Edit, NewCase
+from caseline.operations.history import Difference
 
 SplitName = Literal["train", "val", "test", "dev", "holdout", "all"]
 
@@ -42,40 +38,44 @@ class Version:
 
 def open(path: str | Path | None = None, *, author: str | None = None) -> "Project":
     """Open a project: by default `CASELINE_PROJECT`, else the current folder. Changes record the `author`."""
-    return Project(ProjectContext(path), person(author))
+    if not isinstance(path, str | os.PathLike | None):
+        raise SettingsError(f"A project is named by its folder. This is of type `{type(path).__name__}`.")
+    return Project(Caller.local(path, author))
 
 
 class Project:
     """A folder of dataset files, and its store. Get one from `caseline.open`."""
 
-    def __init__(self, context: ProjectContext, actor: Actor) -> None:
-        context.require()
-        self._root, self._actor = context.root, actor
+    def __init__(self, caller: Caller) -> None:
+        caller.project.require()
+        self._caller = caller
 
     def datasets(self) -> list[str]:
         """The keys of the datasets."""
-        return sorted(ProjectContext(self._root).files())
+        return sorted(self._caller.project.files())
 
     def dataset(self, key: str) -> "Dataset":
         """One dataset, with its settings as they are now."""
-        return Dataset(ProjectContext(self._root).dataset(key), self._actor)
+        caller = replace(self._caller, project=self._caller.project.reopened())
+        operations.datasets.require(caller, key)
+        return Dataset(caller, key)
 
 
 class Dataset:
     """Wherever a `version` is taken, it is a number or a tag, and by default the newest."""
 
-    def __init__(self, context: DatasetContext, actor: Actor) -> None:
-        self._context, self._actor = context, actor
+    def __init__(self, caller: Caller, key: str) -> None:
+        self._opener, self._key = caller, key
 
     @property
     def key(self) -> str:
         """The stem of the dataset's file."""
-        return self._context.key
+        return self._key
 
     @property
     def version(self) -> int:
         """The newest version."""
-        return self._context.log.read().version
+        return operations.history.resolve(self._caller, self._key)
 
     def cases(
         self,
@@ -104,18 +104,12 @@ class Dataset:
         text: str | None = None,
     ) -> pl.DataFrame:
         """The same cases as a polars frame, in which the fields that are objects are JSON text."""
-        snapshot = Snapshot(self._context, version)
-        index = request.select(snapshot, split, self._actor).index.filter(~pl.col("withheld"))
-        cases = listing.read(
-            snapshot, listing.select(snapshot, index, listing.Filter(pending, failure_class, None, text))
-        )
-        if cases["holdout"].any():
-            Ledger(self._context.project.store).count_export(self.key, self._context.settings.looks, self._actor)
-        return cases
+        query = Query(version=version, split=split, pending=pending, failure_class=failure_class, text=text)
+        return operations.cases.take(self._caller, self._key, query)
 
     def case(self, id: str, *, version: int | str | None = None) -> Case:
         """One case, of either side."""
-        return as_cases(listing.one(Snapshot(self._context, version), _id(id), self._actor))[0]
+        return as_cases(operations.cases.show(self._caller, self._key, _id(id), version))[0]
 
     def add(
         self,
@@ -128,9 +122,8 @@ class Dataset:
         note: str | None = None,
     ) -> Change:
         """Add a case. Plain text stands for the dataset's only input."""
-        return self._editor(note).add(
-            [NewCase(input, expected, metadata or {}, failure_class, None if id is None else _id(id))]
-        )
+        case = NewCase(input, expected, metadata or {}, failure_class, None if id is None else _id(id))
+        return operations.cases.add(self._caller, self._key, case, note)
 
     def edit(
         self,
@@ -143,55 +136,57 @@ class Dataset:
         note: str | None = None,
     ) -> Change:
         """Change the given fields, or the given keys of them. `expected=None` makes the case pending."""
-        return self._editor(note).edit([Edit(_id(id), input, expected, metadata, failure_class)])
+        edit = Edit(_id(id), input, expected, metadata, failure_class)
+        return operations.cases.edit(self._caller, self._key, [edit], note)
 
     def remove(self, *ids: str, note: str | None = None) -> Change:
         """Remove cases. Earlier versions keep them."""
-        return self._editor(note).remove(list(map(_id, ids)))
+        return operations.cases.remove(self._caller, self._key, list(map(_id, ids)), note)
 
     def use_evidence(self, id: str, *, note: str | None = None) -> Change:
         """Confirm that the evidence was correct, and make it the expected answer."""
-        return self._editor(note).edit([Edit(_id(id), use_evidence=True)])
+        return operations.cases.edit(self._caller, self._key, [Edit(_id(id), use_evidence=True)], note)
 
     def clear_evidence(self, *ids: str, note: str | None = None) -> Change:
         """Erase the evidence of cases, from every version."""
-        return self._editor(note).clear_evidence(list(map(_id, ids)))
+        return operations.cases.clear_evidence(self._caller, self._key, list(map(_id, ids)), note)
 
     def versions(self, case_id: str | None = None) -> list[Version]:
         """The history of the dataset or of one case, oldest first."""
         case_id = None if case_id is None else _id(case_id)
-        return [Version(*row) for row in versions.history(Snapshot(self._context), self._actor, case_id).rows()]
+        return [Version(*row) for row in operations.history.versions(self._caller, self._key, case_id).rows()]
 
     def diff(self, before: int | str, after: int | str | None = None) -> list[Difference]:
         """The fields that differ between two versions."""
-        return versions.diff(Snapshot(self._context, before), Snapshot(self._context, after), self._actor)
+        return operations.history.diff(self._caller, self._key, before, after).differences
 
     def tag(self, name: str, *, version: int | str | None = None) -> int:
         """Name a version and pin the split's settings with it. Returns the version."""
-        return versions.tag(Snapshot(self._context, version), name, self._actor).version
+        return operations.history.tag(self._caller, self._key, name, version).version
 
     def restore(self, version: int | str, *, note: str | None = None) -> Change:
         """Bring the cases back to what they were at a version, by making new versions."""
-        return restore(self._editor(note), version)
+        return operations.cases.restore(self._caller, self._key, version, note)
 
     def export(
         self, path: str | Path, format: str, *, version: int | str | None = None, split: SplitName = "dev"
     ) -> list[Path]:
         """Write the ready cases to a file, with a runner and a manifest beside it. Returns all the files."""
-        snapshot = Snapshot(self._context, version)
-        export, summary = request.prepare(snapshot, format, split, self._actor, pending=False)
-        written, report = saving.save(export, Path(path), self._actor)
-        for line in [*[summary] * bool(export.not_ready), *export.warnings, *report.warnings]:
+        export = operations.exports.prepare(self._caller, self._key, format, Query(version=version, split=split))
+        written, report = operations.exports.save(self._caller, export, path)
+        counts = [] if export.is_whole else [export.summary]
+        for line in [*counts, *export.warnings, *report.warnings]:
             warnings.warn(line, CaselineWarning, stacklevel=2)
         return written
 
     def check_contract(self, function: contract.Function, metric: contract.Metric | None = None) -> list[str]:
         """Call `function(case.input)` and `metric(case, answer)` on the contract samples. Returns what broke."""
-        found = contract.check(Snapshot(self._context), function, metric)
+        found = operations.runs.check_contract(self._caller, self._key, function, metric)
         return [f"{case_id}: {problem}" for case_id, problem in found.items() if problem]
 
-    def _editor(self, note: str | None) -> Editor:
-        return Editor(self._context, self._actor, note, UPath(Path.cwd()))
+    @property
+    def _caller(self) -> Caller:
+        return replace(self._opener, folder=UPath(Path.cwd()))
 
 
 def _id(given: object) -> str:

@@ -1,13 +1,18 @@
 """The commands that materialize assets or start a server."""
 
 import shlex
+from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from caseline.cli import app, files
+from caseline import operations
+from caseline.base.errors import SettingsError
+from caseline.cli import app, files, output
 from caseline.settings.options import Options, Pull
+from pipelines import terminal
 
 AllowRemoval = Annotated[
     bool, typer.Option("--allow-removal", help="Allow a load that drops or empties most cases, or moves their ids.")
@@ -36,13 +41,20 @@ def run(
     as_json: app.AsJson = False,
 ) -> None:
     """Bring datasets up to date. Only the steps whose data or settings changed are run."""
-    from caseline.dataset.context import ProjectContext
-    from pipelines import terminal
-
-    project = ProjectContext(app.project().root, new_store=new_store)
+    caller = app.caller(new_store=new_store)
     options = Options(allow_removal, allow_revert, rekey, confirm_holdout, Pull())
-    if not (terminal.show_plan if dry_run else terminal.run)(project, keys or [], options, as_json=as_json):
-        raise typer.Exit(1)
+    if not dry_run:
+        terminal.build(partial(operations.builds.run, caller, keys or [], options), as_json=as_json)
+        return
+    due, report = operations.builds.plan(caller, keys or [], options)
+    if as_json:
+        output.as_json({"materialized": [item.step.label for item in due if item.step.is_asset], "dry_run": True})
+    elif due:
+        output.table(["Would run", "Why"], ((item.step.label, item.reason) for item in due))
+    else:
+        output.result("No step would run." if report.errors else "Everything is up to date.")
+    output.report(report)
+    raise typer.Exit(1 if report.errors else 0)
 
 
 def import_(
@@ -88,12 +100,7 @@ def import_(
     as_json: app.AsJson = False,
 ) -> None:
     """Add a file to a dataset's settings, then run the dataset."""
-    from caseline.cli import output
-    from caseline.dataset.context import ProjectContext
-    from caseline.operations import importing
-    from pipelines import terminal
-
-    project = ProjectContext(app.project().root, new_store=new_store)
+    caller = app.caller(new_store=new_store)
     columns = {"input": inputs, "image": images, "output": outputs, "id": id_column, "skip": skip}
     reading = {
         "sheet": sheet,
@@ -103,7 +110,9 @@ def import_(
         "records": records,
         "header": header,
     }
-    entry = importing.source_entry(project, file, columns, reading | {"header_row": header_row, "split": pin})
+    entry = operations.importing.source_entry(
+        caller.project, file, columns, reading | {"header_row": header_row, "split": pin}
+    )
     settings = {
         "purpose": purpose,
         "labels": labels if labels in (None, "boolean") else [label.strip() for label in str(labels).split(",")],
@@ -111,31 +120,18 @@ def import_(
         "split": {} if seed is None else {"seed": seed},
         "exports": formats,
     }
-    given = Options(allow_removal, allow_revert, rekey, confirm_holdout)
-    options, notices = importing.add_source(
-        project, dataset, entry, settings, lambda draft: terminal.ask_about_holdout([draft], given)
-    )
-    output.report(notices)
-    if not terminal.run(project.reopened(), [dataset], options, as_json=as_json):
-        output.notice("The file itself is imported. Once the error is mended, `caseline run` does the rest.")
-        raise typer.Exit(1)
+    options = Options(allow_removal, allow_revert, rekey, confirm_holdout)
+    terminal.build(partial(operations.builds.import_file, caller, dataset, entry, settings, options), as_json=as_json)
 
 
 def demo(
     folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="A new folder.")] = Path("caseline-demo"),
 ) -> None:
     """Copy the example project into a folder and run it."""
-    from caseline.cli import output
-    from caseline.dataset import scaffold
-    from caseline.dataset.context import ProjectContext
-    from pipelines import terminal
-
-    project = ProjectContext(folder)
-    scaffold.copy_example(project)
-    scaffold.init(project)
-    if not terminal.run(project, [], Options(confirm_holdout=True, pull=Pull()), as_json=False):
-        raise typer.Exit(1)
-    output.result(f"\nThe exports are in {project.exports}")
+    caller = operations.caller.Caller.local(folder)
+    operations.datasets.init(caller, example=True)
+    terminal.build(partial(operations.builds.run, caller, [], Options(confirm_holdout=True, pull=Pull())))
+    output.result(f"\nThe exports are in {caller.project.exports}")
     output.result(f"See the graph with: caseline ui --project {shlex.quote(folder.as_posix())}")
 
 
@@ -143,12 +139,11 @@ def ui(
     port: Annotated[int, typer.Option(metavar="N", min=1, max=65535, help="The port, on loopback.")] = 3000,
 ) -> None:
     """Serve the Dagster UI. Its daemon keeps the datasets up to date."""
-    from caseline.cli import output
     from pipelines.ui import serve
 
     output.notice("Starting Dagster. Stop it with Ctrl-C.")
     serve(
-        app.project(),
+        app.caller().project,
         port,
         lambda url: output.result(f"The UI is at {url}\nThe datasets' graph is at {url}/asset-groups"),
     )
@@ -159,24 +154,21 @@ def serve(
     host: Annotated[str, typer.Option(metavar="ADDRESS", help="The address to listen on.")] = "127.0.0.1",
 ) -> None:
     """Serve the project over HTTP to those who have a token."""
-    from caseline.cli import output
     from caseline.service.app import serve as serve_project
 
     if host not in ("127.0.0.1", "::1", "localhost"):
         output.warning("Tokens travel in plain text. Put a proxy with TLS in front of the service.")
-    serve_project(app.project(), host, port, lambda url: output.result(f"Serving at {url}, with docs at {url}/docs"))
+    serve_project(
+        app.caller().project, host, port, lambda url: output.result(f"Serving at {url}, with docs at {url}/docs")
+    )
 
 
 def worker(
     runs: Annotated[int, typer.Option(metavar="N", min=1, help="How many runs to execute at once.")] = 1,
 ) -> None:
     """Execute the runs of a cluster, as one of its Celery workers."""
-    from importlib.util import find_spec
-
-    from caseline.base.errors import SettingsError
-
     if not find_spec("dagster_celery"):
         raise SettingsError("A worker needs the library dagster-celery. Install Caseline with its `cluster` extra.")
     from pipelines import cluster
 
-    cluster.work(app.project(), runs)
+    cluster.work(app.caller().project, runs)

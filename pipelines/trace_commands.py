@@ -1,12 +1,15 @@
 """The commands that read trace stores."""
 
-import os
+from functools import partial
 from typing import Annotated
 
 import typer
 
-from caseline.cli import app, editing, reading
-from caseline.settings.options import Options, Pull
+from caseline import operations
+from caseline.base import words
+from caseline.cli import app, editing, output, reading
+from caseline.settings.options import Pull
+from pipelines import terminal
 
 Source = Annotated[str | None, typer.Option(metavar="NAME", help="One trace source. Default: all of the dataset's.")]
 
@@ -21,13 +24,10 @@ def add(
     author: app.Author = None,
 ) -> None:
     """Add one trace or span as a pending case."""
-    from caseline.cli import output
-    from caseline.traces import adding
-
-    editor = editing.editor(key, author, note)
-    change = adding.add_trace(editor, trace_id, os.environ, span_id=span, failure_class=failure_class, source=source)
-    output.result(adding.announce(change))
-    output.notice(f"Its id is {change.ids[0]}." + " It is in the holdout." * change.holdout)
+    choices = {"span_id": span, "failure_class": failure_class, "source": source}
+    added = operations.cases.add_trace(app.caller(author), key, trace_id, note, **choices)
+    output.result(str(added))
+    output.notice(f"Its id is {added.ids[0]}." + (" It is in the holdout." if added.holdout else ""))
 
 
 def pull(
@@ -42,26 +42,16 @@ def pull(
     ] = False,
 ) -> None:
     """Read new traces now, or those of a range of dates."""
-    from caseline.base import words
-    from caseline.cli import output
-    from caseline.steps.trace_cases import TraceCases
-    from caseline.traces import ingest
-    from pipelines import terminal
-
-    dataset, wanted = app.dataset(key), Pull.of(source, since, until)
-    ingestions = TraceCases(dataset).ingestions(wanted)
+    wanted = Pull.of(source, since, until)
     if not dry_run:
-        raise typer.Exit(not terminal.run(dataset.project, [key], Options(pull=wanted), as_json=False))
-    for name, ingestion in ingestions.items():
-        shown: list[tuple[str, ...]] = []
-        for rows, _ in ingestion.batches():
-            shown += rows.select("trace_id", "text", "evidence").head(reading.PAGE - len(shown)).rows()
-        if shown:
-            output.table(
-                ["Trace", "Input", "Evidence"], ([words.shorten(text or "", 70) for text in row] for row in shown)
-            )
-        output.result(f"{name}: {ingest.describe(ingestion.counts).replace(' added', ' would be added')}.")
-        output.report(ingestion.report())
+        terminal.build(partial(operations.builds.pull_traces, app.caller(), key, wanted))
+        return
+    for found in operations.builds.preview_traces(app.caller(), key, wanted, reading.PAGE):
+        if found.rows:
+            rows = ([words.shorten(text or "", 70) for text in row] for row in found.rows)
+            output.table(["Trace", "Input", "Evidence"], rows)
+        output.result(f"{found.source}: {found.counts}.")
+        output.report(found.report)
 
 
 COMMANDS = app.group("Make cases of production traces.", {"add": add, "pull": pull})

@@ -32,6 +32,7 @@ class Actor:
 
 
 PIPELINE = Actor("pipeline", "member", is_key=True)
+ANY_PERSON = Actor("a person", "viewer")
 
 
 def person(name: str | None = None) -> Actor:

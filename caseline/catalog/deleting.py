@@ -33,9 +33,8 @@ def check(project: ProjectContext, key: str, *, force: bool = False) -> Entry:
     return entry
 
 
-def delete(project: ProjectContext, key: str, *, force: bool = False) -> None:
+def delete(project: ProjectContext, key: str) -> None:
     """The change log goes last, so a deletion that was interrupted is still listed and can be repeated."""
-    check(project, key, force=force)
     folder = project.store.folder(key)
     refs = (
         pl.concat(log.scan().select("evidence") for log in (CaseLog(folder), Inbox(folder)))

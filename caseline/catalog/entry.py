@@ -7,6 +7,8 @@ import msgspec
 
 
 class Entry(msgspec.Struct, frozen=True):
+    """One row of the catalog."""
+
     key: str
     name: str = ""
     description: str = ""

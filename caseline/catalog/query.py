@@ -38,6 +38,8 @@ _CLOSED: dict[str, Any] = {
 
 @dataclass(frozen=True)
 class Answer:
+    """A query's result."""
+
     columns: list[str]
     """Distinct, even where the query repeats a name."""
     rows: list[tuple[Any, ...]]

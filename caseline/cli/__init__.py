@@ -1,1 +1,1 @@
-"""The commands that need no Dagster. Each imports the library when it runs, so that `--help` is quick."""
+"""The commands that need no Dagster. Each parses a request, calls an operation and shows its result."""

@@ -3,15 +3,14 @@
 import sys
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
+from caseline import operations
 from caseline.base.errors import CaselineError
 from caseline.base.failures import storage_errors
-
-if TYPE_CHECKING:
-    from caseline.dataset.context import DatasetContext, ProjectContext
+from caseline.cli import output
 
 Key = Annotated[str, typer.Argument(metavar="KEY", help="The dataset's key: its file's name without .yaml.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
@@ -29,14 +28,8 @@ Command = Callable[..., None]
 _given: dict[str, str] = {}
 
 
-def project() -> "ProjectContext":
-    from caseline.dataset.context import ProjectContext
-
-    return ProjectContext(_given.get("project"))
-
-
-def dataset(key: str) -> "DatasetContext":
-    return project().dataset(key)
+def caller(author: str | None = None, *, new_store: bool = False) -> "operations.caller.Caller":
+    return operations.caller.Caller.local(_given.get("project"), author, new_store=new_store)
 
 
 def build(commands: Mapping[str, Command | typer.Typer]) -> Any:
@@ -64,8 +57,6 @@ def run(root: Any, arguments: Sequence[str] | None) -> None:
         with warnings.catch_warnings(action="ignore"), storage_errors():
             root(arguments, prog_name="caseline")
     except CaselineError as error:
-        from caseline.cli import output
-
         output.error(str(error))
         sys.exit(1)
 

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from caseline.cli import app, reading
+from caseline import operations
+from caseline.cli import app, output, reading
 
 if TYPE_CHECKING:
     from caseline.quality.subject import Finding
@@ -23,24 +24,11 @@ def check(
     as_json: app.AsJson = False,
 ) -> None:
     """Check for leaks, conflicts and skew. Fails if a blocking check does."""
-    from upath import UPath
-
-    from caseline.base.errors import NotAllowedError
-    from caseline.cli import output
-    from caseline.operations import checks as on_request
-    from caseline.quality import checks
-    from caseline.quality.card import EXAMPLES, is_card, render
-
-    if card and card.is_file() and card.stat().st_size and not is_card(UPath(card)):
-        raise NotAllowedError(f"{card} exists and is no card. Choose another name, or delete it first.")
-    snapshot = reading.snapshot(key, version)
-    subject, split = on_request.subject_of(snapshot, None if every or as_json else EXAMPLES)
-    severities = {str(name): severity for name, severity in snapshot.settings.severities.items()}
-    found = checks.run(subject, severities)
-    for notice in split.notices:
-        output.warning(notice)
-    if card:
-        card.write_bytes(render(subject, split.describe(), found))
+    reading.mention_if_old(key, version)
+    checked = operations.checks.check(app.caller(), key, version, every=every or as_json, card_file=card)
+    found, severities = checked.findings, checked.severities
+    for warning in checked.warnings:
+        output.warning(warning)
     if as_json:
         shown = {
             name: {
@@ -54,7 +42,7 @@ def check(
             }
             for name, f in found.items()
         }
-        output.as_json({"version": snapshot.version, "checks": shown})
+        output.as_json({"version": checked.version, "checks": shown})
     else:
         rows = [(name, "pass" if f.passed else severities[name], f.message) for name, f in found.items()]
         output.table(["Check", "Result", "Finding"], rows, keep=2)
@@ -65,8 +53,6 @@ def check(
 
 
 def _list_examples(key: str, name: str, finding: "Finding") -> None:
-    from caseline.cli import output
-
     if finding.examples or finding.hidden:
         output.result(f"\n{name}")
     if finding.examples:

@@ -1,15 +1,13 @@
 """Commands that change single cases."""
 
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from dataclasses import asdict
+from typing import Annotated, Any
 
 import typer
 
+from caseline import operations
 from caseline.base.errors import SettingsError
-from caseline.cli import app
-
-if TYPE_CHECKING:
-    from caseline.curation.editor import Change, Editor
+from caseline.cli import app, output, reading
 
 Id = Annotated[str, typer.Argument(metavar="ID", help="The case's id.")]
 Ids = Annotated[list[str], typer.Argument(metavar="ID...", help="The cases' ids.")]
@@ -19,20 +17,7 @@ Expected = Annotated[str | None, typer.Option(metavar="TEXT", help="The expected
 FailureClass = Annotated[str | None, typer.Option(metavar="C", help="A failure class of the project, or empty text.")]
 
 
-def editor(key: str, author: str | None, note: str | None) -> "Editor":
-    from upath import UPath
-
-    from caseline.base.access import person
-    from caseline.curation.editor import Editor
-
-    return Editor(app.dataset(key), person(author), note, UPath(Path.cwd()))
-
-
-def tell(change: "Change", verb: str, *, as_json: bool) -> None:
-    from dataclasses import asdict
-
-    from caseline.cli import output
-
+def tell(change: "operations.cases.Change", verb: str, *, as_json: bool) -> None:
     if as_json:
         output.as_json({"id": next(iter(change.ids), None), **asdict(change)})
     else:
@@ -53,10 +38,8 @@ def add(
     as_json: app.AsJson = False,
 ) -> None:
     """Add a case."""
-    from caseline.curation.editor import NewCase
-
-    case = NewCase(_pairs(inputs), expected, _pairs(metadata), failure_class, case_id)
-    tell(editor(key, author, note).add([case]), "Added", as_json=as_json)
+    case = operations.cases.NewCase(_pairs(inputs), expected, _pairs(metadata), failure_class, case_id)
+    tell(operations.cases.add(app.caller(author), key, case, note), "Added", as_json=as_json)
 
 
 def edit(
@@ -71,43 +54,39 @@ def edit(
     as_json: app.AsJson = False,
 ) -> None:
     """Change fields of a case."""
-    from caseline.curation.editor import Edit
-
     fields = {"input": _pairs(inputs) or None, "metadata": _pairs(metadata) or None}
     given: dict[str, Any] = fields | {"expected": expected, "failure_class": failure_class}
     if not (changes := {name: value for name, value in given.items() if value is not None}):
         raise SettingsError("Say what to change, with --input, --expected, --failure-class or --metadata.")
-    tell(editor(key, author, note).edit([Edit(case_id, **changes)]), "Edited", as_json=as_json)
+    wanted = operations.cases.Edit(case_id, **changes)
+    tell(operations.cases.edit(app.caller(author), key, [wanted], note), "Edited", as_json=as_json)
 
 
 def remove(
     key: app.Key, case_ids: Ids, note: app.Note = None, author: app.Author = None, as_json: app.AsJson = False
 ) -> None:
     """Remove cases. Earlier versions keep them."""
-    tell(editor(key, author, note).remove(case_ids), "Removed", as_json=as_json)
+    tell(operations.cases.remove(app.caller(author), key, case_ids, note), "Removed", as_json=as_json)
 
 
 def show(key: app.Key, case_id: Id, version: app.Version = None, as_json: app.AsJson = False) -> None:
     """Show one case in full."""
-    from caseline.base import cells
-    from caseline.base.access import person
-    from caseline.cli import output, reading
-    from caseline.dataset import listing
-
-    case = listing.one(reading.snapshot(key, version), case_id, person())
+    reading.mention_if_old(key, version)
+    case = operations.cases.show(app.caller(), key, case_id, version)
     if as_json:
-        output.lines(listing.json_lines(case))
+        output.frame(case)
         return
     for name, value in case.row(0, named=True).items():
         if value not in (None, "{}"):
-            output.result(f"{name}: {cells.plain(value) if name in ('input', 'expected') else value}")
+            output.result(f"{name}: {output.plain(value) if name in ('input', 'expected') else value}")
 
 
 def clear_evidence(
     key: app.Key, case_ids: Ids, note: app.Note = None, author: app.Author = None, as_json: app.AsJson = False
 ) -> None:
     """Erase what the traced system answered, from every version."""
-    tell(editor(key, author, note).clear_evidence(case_ids), "Cleared the evidence of", as_json=as_json)
+    change = operations.cases.clear_evidence(app.caller(author), key, case_ids, note)
+    tell(change, "Cleared the evidence of", as_json=as_json)
 
 
 def use_evidence(
@@ -119,15 +98,12 @@ def use_evidence(
     as_json: app.AsJson = False,
 ) -> None:
     """Make the evidence the expected answer. You confirm first that it was correct."""
-    from caseline.cli import output, reading
-    from caseline.curation.editor import Edit
-    from caseline.dataset import listing
-
-    changing = editor(key, author, note)
-    if answer := listing.one(reading.snapshot(key, None), case_id, changing.actor)["evidence"].item():
+    caller = app.caller(author)
+    if answer := operations.cases.show(caller, key, case_id)["evidence"].item():
         output.notice(answer)
         output.confirm("Was this answer correct?", given=yes)
-    tell(changing.edit([Edit(case_id, use_evidence=True)]), "Edited", as_json=as_json)
+    wanted = operations.cases.Edit(case_id, use_evidence=True)
+    tell(operations.cases.edit(caller, key, [wanted], note), "Edited", as_json=as_json)
 
 
 def _pairs(given: list[str] | None) -> dict[str, str]:

@@ -1,29 +1,27 @@
 """Commands for eval runs."""
 
+import json
+import pkgutil
+import sys
+from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
+from caseline import operations
 from caseline.base import words
 from caseline.base.errors import SettingsError
-from caseline.cli import app, reading
-
-if TYPE_CHECKING:
-    from caseline.evals.runs import EvalRun
+from caseline.cli import app, output, reading, scores
+from caseline.dataset.query import Query
 
 RunId = Annotated[str, typer.Argument(metavar="RUN", help="The run's id.")]
 
 
 def list_(key: app.Key, limit: reading.Limit = None, as_json: app.AsJson = False) -> None:
     """List a dataset's runs, newest first."""
-    from caseline.cli import output, scores
-    from caseline.evals import summary
-    from caseline.store.ledger import Ledger
-
-    dataset = app.dataset(key)
-    runs = Ledger(dataset.project.store).runs(key)
-    shown = summary.totals(dataset, runs[: limit or (None if as_json else reading.PAGE)])
+    runs = operations.runs.every(app.caller(), key)
+    shown = runs[: limit or (None if as_json else reading.PAGE)]
     if as_json:
         for run in shown:
             output.as_json(run)
@@ -36,11 +34,7 @@ def list_(key: app.Key, limit: reading.Limit = None, as_json: app.AsJson = False
 
 def looks(key: app.Key, as_json: app.AsJson = False) -> None:
     """List the looks at a dataset's holdout, newest first."""
-    from caseline.cli import output
-    from caseline.store.ledger import Ledger
-
-    dataset = app.dataset(key)
-    found = Ledger(dataset.project.store).looks(key)
+    found = operations.runs.looks(app.caller(), key)
     if as_json:
         for look in found.to_dicts():
             output.as_json(look)
@@ -61,39 +55,25 @@ def import_(
     as_json: app.AsJson = False,
 ) -> None:
     """Make a run of an eval tool's results."""
-    from caseline.base.access import person
-    from caseline.cli import output, scores
-    from caseline.evals import summary
-    from caseline.evals.importing import import_results
-
-    dataset = app.dataset(key)
-    run, report = import_results(dataset, file, person(author), version=version, name=name)
+    run, report = operations.runs.import_results(app.caller(author), key, file, version, name)
     output.report(report)
-    (output.as_json if as_json else scores.headline)(summary.totals(dataset, [run])[0])
+    (output.as_json if as_json else scores.headline)(run)
 
 
 def show(run: RunId, as_json: app.AsJson = False) -> None:
     """Show a run's scores. It gives the pass rate, and for labels precision, recall, F1 and AUC-ROC."""
-    from caseline.cli import output, scores
-    from caseline.evals import summary
-
-    (output.as_json if as_json else scores.show)(summary.describe(_run(run)))
+    (output.as_json if as_json else scores.show)(operations.runs.show(app.caller(), run))
 
 
 def trials(run: RunId, limit: reading.Limit = None, as_json: app.AsJson = False) -> None:
     """List a run's trials, failed ones first."""
-    from caseline.base import cells
-    from caseline.cli import output
-    from caseline.dataset import listing
-    from caseline.evals.trials import FIELDS
-
-    found = _run(run).trials().sort("passed", "seq").select(*FIELDS).collect()
+    found = operations.runs.trials(app.caller(), run).sort("passed", maintain_order=True)
     shown = found.head(limit or (found.height if as_json else reading.PAGE))
     if as_json:
-        output.lines(listing.json_lines(shown))
+        output.frame(shown)
         return
     rows = (
-        (case_id, "pass" if passed else "fail", score, words.shorten(str(cells.loads(answer or '""')), 100))
+        (case_id, "pass" if passed else "fail", score, words.shorten(str(json.loads(answer or '""')), 100))
         for case_id, answer, passed, score, *_ in shown.rows()
     )
     output.table(["Case", "Result", "Score", "Answer"], rows, keep=2)
@@ -106,12 +86,8 @@ def diff(
     as_json: app.AsJson = False,
 ) -> None:
     """Compare two runs. It lists the cases that were fixed or regressed."""
-    from caseline.cli import output, scores
-    from caseline.evals import summary
-
-    later = _run(after)
-    found = summary.diff(_run(before), later)
-    output.as_json(found) if as_json else scores.diff(found, later.snapshot)
+    found = operations.runs.diff(app.caller(), before, after)
+    output.as_json(found) if as_json else scores.diff(found, after)
 
 
 def copy(
@@ -125,22 +101,14 @@ def copy(
     as_json: app.AsJson = False,
 ) -> None:
     """Copy a run's failed cases, or others, into another dataset."""
-    from dataclasses import asdict
-
-    from caseline.cli import output
-    from caseline.dataset.listing import Filter
-    from caseline.evals import copying
-
-    copied = copying.copy(_run(run, author), to, cases, Filter(failure_class=failure_class, text=text), limit)
+    query = Query(failure_class=failure_class, text=text)
+    copied = operations.runs.copy(app.caller(author), run, to, cases, query, limit)
     output.as_json(asdict(copied)) if as_json else output.result(str(copied))
 
 
 def close(run: RunId, author: app.Author = None) -> None:
     """Close a run that was left open."""
-    from caseline.cli import output
-
-    (found := _run(run, author)).close()
-    output.result(f"Run {run} is {found.record.state}.")
+    output.result(f"Run {run} is {operations.runs.close(app.caller(author), run)['state']}.")
 
 
 def contract(
@@ -152,25 +120,14 @@ def contract(
     version: app.Version = None,
 ) -> None:
     """Try your function and metric on three cases. They come from train or val, and it reports what broke."""
-    from caseline.cli import output
-    from caseline.evals.contract import check
-
-    found = check(reading.snapshot(key, version), _load(function), _load(metric) if metric else None)
+    found = operations.runs.check_contract(
+        app.caller(), key, _load(function), _load(metric) if metric else None, version
+    )
     output.table(["Case", "Result"], ((case_id, problem or "ok") for case_id, problem in found.items()))
     raise typer.Exit(any(found.values()))
 
 
-def _run(run_id: str, author: str | None = None) -> "EvalRun":
-    from caseline.base.access import person
-    from caseline.evals.runs import EvalRun
-
-    return EvalRun(app.project(), run_id, person(author))
-
-
 def _load(name: str) -> Any:
-    import pkgutil
-    import sys
-
     sys.path.insert(0, str(Path.cwd()))
     try:
         return pkgutil.resolve_name(name.replace(".py:", ":").replace("/", "."))

@@ -1,10 +1,13 @@
 """Commands that start a project and look at files."""
 
+import json
 from typing import Annotated, Literal
 
 import typer
 
-from caseline.cli import app
+from caseline import operations
+from caseline.base import words
+from caseline.cli import app, output
 
 File = Annotated[
     str,
@@ -32,16 +35,9 @@ def init(
     dataset: Annotated[str | None, typer.Option(metavar="KEY", help="Also start an empty dataset.")] = None,
 ) -> None:
     """Make the folder a Caseline project."""
-    from caseline.cli import output
-    from caseline.dataset import scaffold
-
-    project = app.project()
-    if dataset:
-        project.file(dataset)  # It refuses a bad key.
-    scaffold.init(project)
-    if dataset:
-        scaffold.new_dataset(project, dataset)
-    output.result(f"{project.root} is a Caseline project. Add data with `caseline import FILE --dataset KEY`.")
+    caller = app.caller()
+    operations.datasets.init(caller, dataset)
+    output.result(f"{caller.project.root} is a Caseline project. Add data with `caseline import FILE --dataset KEY`.")
 
 
 def preview(
@@ -58,20 +54,15 @@ def preview(
     as_json: app.AsJson = False,
 ) -> None:
     """Show how a file is read. It gives the first rows, format, roles and split. With --json, every row."""
-    from caseline.base import words
-    from caseline.cli import output
-    from caseline.operations import importing
-    from caseline.rows.preview import Preview
-
-    project = app.project()
+    caller = app.caller()
     reading = {"sheet": sheet, "encoding": encoding, "separator": separator, "quote": quote, "records": records}
-    source = importing.source_entry(
-        project,
+    source = operations.importing.source_entry(
+        caller.project,
         file,
         {"input": inputs, "output": outputs},
         reading | {"header": header, "header_row": header_row},
     )
-    found = Preview(project, source)
+    found = operations.datasets.preview(caller, source)
     if as_json:
         for lines, report in found.rows():
             output.report(report)
@@ -93,9 +84,6 @@ def schema(
     ] = "dataset",
 ) -> None:
     """Print the JSON Schema of a settings file, for your editor."""
-    import json
-
-    from caseline.cli import output
     from caseline.settings import schema as schemas
     from caseline.settings.dataset import DatasetSettings
     from caseline.settings.project import ProjectSettings

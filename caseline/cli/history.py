@@ -1,10 +1,14 @@
 """Commands that read and use a dataset's history."""
 
+from collections import Counter
 from typing import Annotated
 
+import msgspec
 import typer
 
-from caseline.cli import app, editing, reading
+from caseline import operations
+from caseline.base import words
+from caseline.cli import app, editing, output, reading
 
 Earlier = Annotated[str, typer.Argument(metavar="A", help="A version or a tag.")]
 
@@ -16,17 +20,11 @@ def versions(
     as_json: app.AsJson = False,
 ) -> None:
     """List versions: what changed, who changed it, when and why."""
-    from caseline.base.access import person
-    from caseline.cli import output
-    from caseline.curation.versions import history
-    from caseline.dataset import listing, tags
-
-    snapshot = reading.snapshot(key, None)
-    found = history(snapshot, person(), case_id)
+    found = operations.history.versions(app.caller(), key, case_id)
     if as_json:
-        output.lines(listing.json_lines(found.tail(limit or found.height)))
+        output.frame(found.tail(limit or found.height))
         return
-    named = tags.every(snapshot.dataset)
+    named = operations.history.list_tags(app.caller(), key)
     rows = found.tail(limit or reading.PAGE).reverse().rows()
     marked = [(*row, ", ".join(tag.name for tag in named if tag.version == row[0])) for row in rows]
     output.table(["Version", "Change", "Case", "Author", "Time (UTC)", "Note", "Tags"], marked, keep=3)
@@ -43,30 +41,15 @@ def diff(
     as_json: app.AsJson = False,
 ) -> None:
     """Compare two versions, field by field."""
-    from collections import Counter
-
-    from caseline.base import cells, words
-    from caseline.base.access import person
-    from caseline.cli import output
-    from caseline.curation.versions import diff as compare
-    from caseline.dataset.snapshot import Snapshot
-
-    before = Snapshot(app.dataset(key), first)
-    after = Snapshot(before.dataset, second, before.history)
-    found = compare(before, after, person())
+    before, after, found = operations.history.diff(app.caller(), key, first, second)
     if as_json:
-        output.lines(map(cells.dumps, found[:limit]))
+        output.lines(map(_json, found[:limit]))
         return
     made = Counter({item.case_id: item.change for item in found}.values())
     counts = f"{made['add']:,} added, {made['edit']:,} edited, {made['remove']:,} removed"
-    output.result(f"Version {before.version} → {after.version}: {counts}.")
-
-    def shown(value: object) -> str:
-        return "" if value is None else words.shorten(cells.dumps(value), 200)
-
-    if rows := [
-        (d.case_id, d.change, d.field, shown(d.before), shown(d.after)) for d in found[: limit or reading.PAGE]
-    ]:
+    output.result(f"Version {before} → {after}: {counts}.")
+    rows = [(d.case_id, d.change, d.field, _short(d.before), _short(d.after)) for d in found[: limit or reading.PAGE]]
+    if rows:
         output.table(["Case", "Change", "Field", "Before", "After"], rows, keep=3)
     reading.mention_more(len(rows), len(found), "difference")
 
@@ -80,18 +63,14 @@ def tag(
     author: app.Author = None,
 ) -> None:
     """Name a version, and pin the split's settings with it."""
-    from caseline.base.access import person
-    from caseline.cli import output
-    from caseline.curation.versions import tag as add_tag
-    from caseline.dataset import tags
-    from caseline.dataset.snapshot import Snapshot
-
-    dataset = app.dataset(key)
+    caller = app.caller(author)
     if name is None:
-        rows = [(t.name, t.version, t.split["seed"], t.author, t.time) for t in tags.every(dataset)]
+        rows = [
+            (t.name, t.version, t.split["seed"], t.author, t.time) for t in operations.history.list_tags(caller, key)
+        ]
         output.table(["Tag", "Version", "Seed", "Author", "Time (UTC)"], rows)
         return
-    made = add_tag(Snapshot(dataset, version), name, person(author))
+    made = operations.history.tag(caller, key, name, version)
     output.result(f"`{made.name}` is version {made.version}, with seed {made.split['seed']}.")
 
 
@@ -103,14 +82,17 @@ def restore(
     as_json: app.AsJson = False,
 ) -> None:
     """Bring the cases back to what they were at a version. This makes new versions."""
-    from caseline.curation.restore import restore as bring_back
-
-    editing.tell(bring_back(editing.editor(key, author, note), version), "Restored", as_json=as_json)
+    editing.tell(operations.cases.restore(app.caller(author), key, version, note), "Restored", as_json=as_json)
 
 
 def upkeep() -> None:
     """Compact the store, and drop superseded uploads. The daemon does this daily."""
-    from caseline.cli import output
-    from caseline.curation.upkeep import tidy
+    output.result(str(operations.datasets.upkeep(app.caller())))
 
-    output.result(str(tidy(app.project())))
+
+def _json(value: object) -> str:
+    return msgspec.json.encode(value).decode()
+
+
+def _short(value: object) -> str:
+    return "" if value is None else words.shorten(_json(value), 200)

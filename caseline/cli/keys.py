@@ -4,7 +4,8 @@ from typing import Annotated, Literal
 
 import typer
 
-from caseline.cli import app
+from caseline import operations
+from caseline.cli import app, output
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="The name that the history shows as the author.")]
 
@@ -18,20 +19,12 @@ def create(
     author: app.Author = None,
 ) -> None:
     """Make a token and print it. It cannot be shown again."""
-    from caseline.base.access import person
-    from caseline.cli import output
-    from caseline.store import keys
-
-    output.result(keys.create(app.project().store, name, role, person(author)))
+    output.result(operations.keys.create(app.caller(author), name, role))
 
 
 def list_(as_json: app.AsJson = False) -> None:
     """List the keys and people's tokens."""
-    from caseline.base.access import person
-    from caseline.cli import output
-    from caseline.store import keys
-
-    found = [key.describe() for key in keys.every(app.project().store, person())]
+    found = [key.describe() for key in operations.keys.every(app.caller())]
     if as_json:
         for key in found:
             output.as_json(key)
@@ -43,11 +36,7 @@ def list_(as_json: app.AsJson = False) -> None:
 
 def revoke(name: Name) -> None:
     """Revoke a token. It stops working at once."""
-    from caseline.base.access import person
-    from caseline.cli import output
-    from caseline.store import keys
-
-    keys.revoke(app.project().store, name, person())
+    operations.keys.revoke(app.caller(), name)
     output.result(f"Revoked `{name}`.")
 
 

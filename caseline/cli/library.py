@@ -2,12 +2,14 @@
 
 import json
 import math
+from decimal import Decimal
 from typing import Annotated
 
 import typer
 
+from caseline import operations
 from caseline.base import words
-from caseline.cli import app
+from caseline.cli import app, output, scores
 
 
 def list_(
@@ -18,11 +20,8 @@ def list_(
     as_json: app.AsJson = False,
 ) -> None:
     """List the datasets by name."""
-    from caseline.catalog import library
-    from caseline.cli import output
-
-    found = [entry for entry in library.entries(app.project()) if tag is None or tag in entry.tags]
-    shown, pages = library.page(found, page)
+    found = operations.datasets.entries(app.caller(), tag)
+    shown, pages = operations.datasets.page(found, page)
     if as_json:
         for entry in shown:
             output.as_json(entry.describe())
@@ -47,17 +46,13 @@ def list_(
 
 def show(key: app.Key, as_json: app.AsJson = False) -> None:
     """Show one dataset. It gives the settings, counts, sources, tags, looks and newest runs, and what uses it."""
-    from caseline.catalog import details
-    from caseline.cli import output, scores
-    from caseline.steps import planner
-
-    found = details.describe(dataset := app.dataset(key))
+    found = operations.datasets.describe(app.caller(), key)
     if found["problem"]:
         output.warning(found["problem"])
     if as_json:
         output.as_json(found)
         return
-    keys = found["keys"]
+    keys, budget = found["keys"], found["settings"]["looks"]
     facts = {
         "Name": found["name"],
         "Description": found["description"],
@@ -68,7 +63,7 @@ def show(key: app.Key, as_json: app.AsJson = False) -> None:
         "Input keys": keys and ", ".join(keys["inputs"]),
         "Output key": keys and keys["output"],
         "Holdout share": f"{found['holdout_share']}%",
-        "Holdout looks": f"{found['looks']:,}" + (f" of {budget:,}" if (budget := found["settings"]["looks"]) else ""),
+        "Holdout looks": f"{found['looks']:,}" + (f" of {budget:,}" if budget else ""),
         "Sources": ", ".join(found["sources"]),
         "Used in": ", ".join(found["used_in"]),
     }
@@ -81,17 +76,14 @@ def show(key: app.Key, as_json: app.AsJson = False) -> None:
         output.result("")
     settings = ((name, shown) for name, value in found["settings"].items() if (shown := words.setting(value)))
     output.table(["Setting", "Value"], settings)
-    output.report(planner.standing(dataset))
+    output.report(operations.builds.standing(app.caller(), key))
 
 
 def rename(
     key: app.Key, name: Annotated[str, typer.Argument(metavar="NAME", help="Unique, at most 255 characters.")]
 ) -> None:
     """Change the name that people see. The key stays."""
-    from caseline.catalog import renaming
-    from caseline.cli import output
-
-    output.result(f"`{key}` is now named `{renaming.rename(app.dataset(key), name)}`.")
+    output.result(f"`{key}` is now named `{operations.datasets.rename(app.caller(), key, name)}`.")
 
 
 def delete(
@@ -100,16 +92,12 @@ def delete(
     yes: app.Yes = False,
 ) -> None:
     """Delete a dataset for good. Its file, versions, evidence and exports all go."""
-    from caseline.catalog import deleting
-    from caseline.cli import output
-
-    project = app.project()
-    entry = deleting.check(project, key, force=force)
+    entry = operations.datasets.delete(app.caller(), key, force=force, dry_run=True)
     if entry.used_in:
         output.warning(f"`{key}` is used in {words.listing(entry.used_in)}.")
     cases = "its cases" if entry.cases is None else words.count(entry.cases, "case")
     output.confirm(f"Delete `{key}` for good, with {cases} and all its versions, evidence and exports?", given=yes)
-    deleting.delete(app.project(), key, force=force)
+    operations.datasets.delete(app.caller(), key, force=force)
     output.result(f"Deleted `{key}`.")
 
 
@@ -118,10 +106,7 @@ def sql(
     as_json: app.AsJson = False,
 ) -> None:
     """Query the tables datasets, cases and versions."""
-    from caseline.catalog.query import run
-    from caseline.cli import output
-
-    answer = run(app.project(), query)
+    answer = operations.datasets.sql(app.caller(), query)
     if answer.left_out:
         output.warning(f"The cases of {words.listing(answer.left_out)} cannot be read. `caseline list` says why.")
     if as_json:
@@ -133,8 +118,6 @@ def sql(
 
 def _plain(value: object) -> object:
     """One of DuckDB's values as JSON can hold it."""
-    from decimal import Decimal
-
     if isinstance(value, dict):
         return {str(name): _plain(item) for name, item in value.items()}
     if isinstance(value, list | tuple):

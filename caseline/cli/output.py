@@ -5,23 +5,25 @@ import logging
 import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
-from typing import Any
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
 
 import typer
-from rich import box
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
 
+from caseline.base import words
 from caseline.base.errors import NotAllowedError
 from caseline.base.report import Report
+
+# Rich and polars are imported on use, which keeps `--help` quick.
+if TYPE_CHECKING:
+    import polars as pl
+    from rich.console import Console
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def result(text: str) -> None:
-    print(_safe(text).plain, flush=True)
+    print(_safe(text), flush=True)
 
 
 def notice(text: str, style: str = "") -> None:
@@ -44,6 +46,9 @@ def report(found: Report, prefix: str = "") -> None:
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]], *, keep: int = 1) -> None:
     """The first `keep` columns are never wrapped, so that they can be copied."""
+    from rich import box
+    from rich.table import Table
+
     grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for place, name in enumerate(header):
         grid.add_column(_safe(name), no_wrap=place < keep, overflow="fold")
@@ -55,6 +60,21 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]], *, keep: int 
 
 def as_json(value: Any) -> None:
     lines([json.dumps(value, ensure_ascii=False, default=lambda moment: moment.isoformat())])
+
+
+def frame(rows: "pl.DataFrame") -> None:
+    """One JSON line for each row."""
+    from caseline.dataset.listing import json_lines
+
+    for part in rows.iter_slices(20_000):
+        lines(json_lines(part))
+
+
+def plain(content: str | None, most: int | None = None) -> str:
+    """An input or an expected answer as people read it."""
+    from caseline.base import cells
+
+    return words.shorten(cells.plain(content), most) if most else cells.plain(content)
 
 
 def lines(found: Iterable[str]) -> None:
@@ -71,7 +91,7 @@ def data(content: bytes) -> None:
 
 def confirm(question: str, *, given: bool) -> None:
     """Go on only if `--yes` was given or the person at the terminal agrees."""
-    if not given and not (sys.stdin.isatty() and typer.confirm(_safe(question).plain, err=True)):
+    if not given and not (sys.stdin.isatty() and typer.confirm(_safe(question), err=True)):
         raise NotAllowedError("Nothing was changed." if sys.stdin.isatty() else f"{question} Confirm with --yes.")
 
 
@@ -83,6 +103,8 @@ def progress() -> Iterator[None]:
 
     class Show(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
+            if console.is_terminal:
+                status.start()  # Not before the first step, since a question may come first.
             (status.update if console.is_terminal else notice)(f"Working on {record.getMessage()}")
 
     logger = logging.getLogger("caseline.progress")
@@ -90,21 +112,23 @@ def progress() -> Iterator[None]:
     logger.propagate = False
     logger.addHandler(handler := Show())
     try:
-        with status if console.is_terminal else nullcontext():
-            yield
+        yield
     finally:
+        status.stop()
         logger.removeHandler(handler)
 
 
-def _console(*, stderr: bool = False) -> Console:
+def _console(*, stderr: bool = False) -> "Console":
+    from rich.console import Console
+
     stream = sys.stderr if stderr else sys.stdout
-    return Console(file=stream, highlight=False, width=None if stream.isatty() else 200)
+    return Console(file=stream, highlight=False, markup=False, emoji=False, width=None if stream.isatty() else 200)
 
 
 def _cell(value: object) -> str:
     return "" if value is None else f"{value:%Y-%m-%d %H:%M}" if hasattr(value, "strftime") else str(value)
 
 
-def _safe(text: str) -> Text:
-    """Text in which neither markup nor a terminal's control codes have any effect."""
-    return Text(_CONTROL.sub(lambda match: ascii(match[0])[1:-1], text))
+def _safe(text: str) -> str:
+    """Text in which a terminal's control codes have no effect."""
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)

@@ -1,16 +1,14 @@
 """Commands that read a dataset: its cases, its split and its exports."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
+from caseline import operations
 from caseline.base.errors import SettingsError
-from caseline.cli import app
-
-if TYPE_CHECKING:
-    from caseline.dataset.snapshot import Snapshot
-
+from caseline.cli import app, output
+from caseline.dataset.query import Query
 
 PAGE = 50
 Limit = Annotated[
@@ -18,19 +16,14 @@ Limit = Annotated[
 ]
 
 
-def snapshot(key: str, version: str | None) -> "Snapshot":
-    from caseline.cli import output
-    from caseline.dataset.snapshot import Snapshot
-
-    found = Snapshot(app.dataset(key), version)
-    if found.version < found.history.version:
-        output.notice(f"Version {found.version} is read-only. The newest is {found.history.version}.")
-    return found
+def mention_if_old(key: str, version: str | None) -> None:
+    if version is not None:
+        chosen, newest = (operations.history.resolve(app.caller(), key, wanted) for wanted in (version, None))
+        if chosen < newest:
+            output.notice(f"Version {chosen} is read-only. The newest is {newest}.")
 
 
 def mention_more(shown: int, total: int, noun: str) -> None:
-    from caseline.cli import output
-
     if shown < total:
         output.notice(f"Showing {shown:,} of {total:,} {noun}s. Use --limit N or --json for more.")
 
@@ -38,6 +31,7 @@ def mention_more(shown: int, total: int, noun: str) -> None:
 def cases(
     key: app.Key,
     version: app.Version = None,
+    split: Annotated[str | None, typer.Option(metavar="S", help="Only cases of train, val, test or dev.")] = None,
     pending: app.Pending = False,
     failure_class: app.OfClass = None,
     side: Annotated[Literal["dev", "holdout"] | None, typer.Option(help="Only cases of this side.")] = None,
@@ -46,59 +40,43 @@ def cases(
     as_json: app.AsJson = False,
 ) -> None:
     """List a dataset's cases, newest first."""
-    from caseline.base import cells, words
-    from caseline.cli import output
-    from caseline.dataset import listing
-
-    found = snapshot(key, version)
-    index = listing.select(found, found.index, listing.Filter(pending, failure_class, side, text))
-    shown = listing.read(found, index.head(limit or (index.height if as_json else PAGE)))
+    mention_if_old(key, version)
+    query = Query(version=version, split=split, side=side, pending=pending, failure_class=failure_class, text=text)
+    found = operations.cases.browse(app.caller(), key, query, limit=limit or (None if as_json else PAGE))
     if as_json:
-        for part in shown.iter_slices(20_000):
-            output.lines(listing.json_lines(part))
+        output.frame(found.rows)
         return
-    if shown.is_empty():
-        output.notice("No case matches." if found.index.height else f"`{key}` has no cases at version {found.version}.")
+    if not found.total:
+        output.notice(f"`{key}` has no cases at version {found.version}." if found.is_empty else "No case matches.")
         return
     rows = [
         (
             case["id"],
             "holdout" if case["holdout"] else "dev",
-            words.shorten(cells.plain(case["input"]), 80),
-            words.shorten(cells.plain(case["expected"]), 40) or "(pending)",
+            output.plain(case["input"], 80),
+            output.plain(case["expected"], 40) or "(pending)",
             case["failure_class"],
             case["version"],
         )
-        for case in shown.to_dicts()
+        for case in found.rows.to_dicts()
     ]
     output.table(["Case", "Side", "Input", "Expected", "Failure class", "Version"], rows, keep=2)
-    mention_more(shown.height, index.height, "case")
+    mention_more(len(rows), found.total, "case")
 
 
 def split(key: app.Key, version: app.Version = None, as_json: app.AsJson = False) -> None:
     """Show how the ready dev cases are split. With --json, the ids in each set."""
-    from caseline.cli import output
-    from caseline.dataset.snapshot import Tally
-    from caseline.splits.split import split as split_cases
-
-    found = snapshot(key, version)
-    result = split_cases(found)
+    mention_if_old(key, version)
+    number, result, tally = operations.exports.preview_split(app.caller(), key, version)
     for notice in result.notices:
         output.warning(notice)
     if as_json:
         sets = {name: result.ids(name).to_list() for name in result.sizes}
-        output.as_json(
-            {
-                **result.describe(),
-                "version": found.version,
-                "contract_samples": result.contract_samples,
-                **sets,
-            }
-        )
+        output.as_json({**result.describe(), "version": number, "contract_samples": result.contract_samples, **sets})
         return
-    output.result(f"Version {found.version:,}, {result.mode} mode, seed {result.seed}.")
+    output.result(f"Version {number:,}, {result.mode} mode, seed {result.seed}.")
     if result.mode == "pairs":
-        output.result(str(Tally.of(found.index.filter(holdout=False))))
+        output.result(str(tally))
     purposes = [("train", "training"), (result.select_on, "selection"), (result.report_on, "the report")]
     uses = {name: ", ".join(use for chosen, use in purposes if chosen == name) for name in result.sizes}
     output.table(["Set", "Cases", "Use for"], ((name, f"{size:,}", uses[name]) for name, size in result.sizes.items()))
@@ -114,12 +92,10 @@ def export(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Count the cases, and write nothing.")] = False,
 ) -> None:
     """Export one version and split. With --out, a manifest and a runner go beside the file."""
-    from caseline.base.access import person
-    from caseline.cli import output
-    from caseline.exports import request, saving
-
-    prepared, summary = request.prepare(snapshot(key, version), form, split, person(), pending=cases == "all")
-    (output.result if dry_run or out else output.notice)(summary)
+    mention_if_old(key, version)
+    caller, query = app.caller(), Query(version=version, split=split)
+    prepared = operations.exports.prepare(caller, key, form, query, unready=cases == "all")
+    (output.result if dry_run or out else output.notice)(prepared.summary)
     for warning in prepared.warnings:
         output.warning(warning)
     if dry_run:
@@ -127,9 +103,8 @@ def export(
     if out is None:
         if prepared.images:
             raise SettingsError("This export has image files beside its lines. Give --out FILE.")
-        request.release(prepared, person())
-        output.data(prepared.lines(prepared.cases))
+        output.data(operations.exports.download(caller, prepared))
         return
-    written, report = saving.save(prepared, out, person())
+    written, report = operations.exports.save(caller, prepared, out)
     output.report(report)
     output.result("Wrote " + ", ".join(str(path) for path in written if path.parent == out.parent) + ".")

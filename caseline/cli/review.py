@@ -1,18 +1,15 @@
 """The command that writes a review workbook, and applies the filled one."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from caseline import operations
 from caseline.base import words
 from caseline.base.errors import SettingsError
-from caseline.cli import app
-
-if TYPE_CHECKING:
-    from caseline.curation.editor import Editor
-    from caseline.dataset.listing import Filter
-    from caseline.review.plan import Plan
+from caseline.cli import app, output
+from caseline.dataset.query import Query
 
 _MOST_SHOWN = 50
 
@@ -34,35 +31,33 @@ def review(
     author: app.Author = None,
 ) -> None:
     """Label cases in a workbook. --out writes one, and --apply stores the filled one as one batch."""
-    from caseline.base.access import person
-    from caseline.curation.editor import Editor
-    from caseline.dataset.listing import Filter
-
     if out and not apply:
         if dry_run or note or author:
             raise SettingsError("--dry-run, --note and --author go with --apply.")
-        _write(key, out, Filter(pending, failure_class, text=text), holdout=include_holdout, limit=limit, yes=yes)
+        _write(
+            key,
+            out,
+            Query(pending=pending, failure_class=failure_class, text=text),
+            holdout=include_holdout,
+            limit=limit,
+            yes=yes,
+        )
     elif apply and not out:
         if pending or failure_class or text or include_holdout or limit:
             raise SettingsError("--apply takes the whole workbook. The options that choose cases go with --out.")
-        _apply(Editor(app.dataset(key), person(author), note), apply, dry_run=dry_run, yes=yes)
+        _apply(key, apply, author, note, dry_run=dry_run, yes=yes)
     else:
         raise SettingsError("Give either --out FILE.xlsx to write a workbook, or --apply FILE.xlsx to apply one.")
 
 
-def _write(key: str, path: Path, wanted: "Filter", *, holdout: bool, limit: int | None, yes: bool) -> None:
-    from caseline.base.access import person
-    from caseline.cli import output
-    from caseline.dataset.snapshot import Snapshot
-    from caseline.review import writing
-
-    snapshot = Snapshot(app.dataset(key))
-    choice = writing.choose(snapshot, person(), wanted, holdout=holdout, limit=limit)
+def _write(key: str, path: Path, query: Query, *, holdout: bool, limit: int | None, yes: bool) -> None:
+    version, choice, cut = operations.reviews.write(
+        app.caller(), key, query, path, holdout=holdout, limit=limit, overwrite=yes
+    )
     if choice.index.is_empty():
         output.result("No case matches, so no workbook was written.")
     else:
-        cut = writing.save(snapshot, choice.index, path, overwrite=yes)
-        output.result(f"Wrote {words.count(choice.index.height, 'case')} of version {snapshot.version:,} to {path}.")
+        output.result(f"Wrote {words.count(choice.index.height, 'case')} of version {version:,} to {path}.")
         if cut:
             output.warning(f"{words.count(cut, 'cell is', 'cells are')} too long for Excel, and shown in part.")
     remedy = "" if holdout else " --include-holdout takes them too."
@@ -73,11 +68,8 @@ def _write(key: str, path: Path, wanted: "Filter", *, holdout: bool, limit: int 
         output.result(f"Left out {words.count(choice.withheld, 'twin')} of holdout cases.{remedy}")
 
 
-def _apply(editor: "Editor", path: Path, *, dry_run: bool, yes: bool) -> None:
-    from caseline.cli import output
-    from caseline.review.plan import plan
-
-    found = plan(editor.dataset, path)
+def _apply(key: str, path: Path, author: str | None, note: str | None, *, dry_run: bool, yes: bool) -> None:
+    found = operations.reviews.read(app.caller(), key, path)
     _show(found, most=len(found.changes) if dry_run else _MOST_SHOWN)
     cases = words.count(len(found.edits), "case")
     if not found.edits:
@@ -85,16 +77,14 @@ def _apply(editor: "Editor", path: Path, *, dry_run: bool, yes: bool) -> None:
     elif dry_run:
         output.result(f"Would change {cases}.")
     else:
-        output.confirm(f"Change {cases} of `{editor.dataset.key}`?", given=yes)
-        change = editor.edit(found.edits)
+        output.confirm(f"Change {cases} of `{key}`?", given=yes)
+        change = operations.cases.edit(app.caller(author), key, found.edits, note)
         if stale := sorted({edit.id for edit in found.edits} - set(change.ids)):
             output.warning(f"Not applied, as the case changed just now: {words.listing(stale, 1000)}.")
         output.result(f"Changed {words.count(len(change.ids), 'case')}. The dataset is at version {change.version:,}.")
 
 
-def _show(found: "Plan", most: int) -> None:
-    from caseline.cli import output
-
+def _show(found: "operations.reviews.Plan", most: int) -> None:
     if found.changes:
         rows = ((c.row, c.id, c.column, words.shorten(c.old, 60), words.shorten(c.new, 60)) for c in found.changes)
         output.table(["Row", "Case", "Column", "Now", "Becomes"], list(rows)[:most], keep=2)

@@ -3,12 +3,10 @@
 from collections.abc import Iterable
 from typing import Any
 
-import polars as pl
-
-from caseline.base import cells, words
-from caseline.cli import output, reading
-from caseline.dataset.snapshot import Snapshot
-from caseline.evals.scores import rate, sentence
+from caseline import operations
+from caseline.base import words
+from caseline.cli import app, output, reading
+from caseline.evals.wording import rate, sentence
 
 _WIDEST_MATRIX = 12
 
@@ -38,7 +36,7 @@ def show(run: dict[str, Any]) -> None:
         _classification(run["classification"])
 
 
-def diff(found: dict[str, Any], snapshot: Snapshot) -> None:
+def diff(found: dict[str, Any], run_id: str) -> None:
     changes = [(case_id, change) for change in ("regressed", "fixed") for case_id in found[change]]
     apart = found["only_before"] + found["only_after"]
     output.result(
@@ -47,15 +45,19 @@ def diff(found: dict[str, Any], snapshot: Snapshot) -> None:
     )
     if not changes:
         return
-    shown = pl.DataFrame(changes[: reading.PAGE], ["id", "change"], orient="row")
-    shown = snapshot.fetch(shown.join(snapshot.index, on="id", maintain_order="left"), ["input"])
+    shown = changes[: reading.PAGE]
+    inputs = operations.runs.inputs(app.caller(), run_id, [case_id for case_id, _ in shown])
     rows = (
-        (case_id, change + ", and was edited" * (case_id in found["edited"]), words.shorten(cells.plain(given), 80))
-        for case_id, change, given in shown.select("id", "change", "input").rows()
+        (
+            case_id,
+            f"{change}, and was edited" if case_id in found["edited"] else change,
+            output.plain(inputs[case_id], 80),
+        )
+        for case_id, change in shown
     )
     output.table(["Case", "Change", "Input"], rows, keep=2)
-    if len(changes) > shown.height:
-        output.notice(f"Showing {shown.height} of {len(changes):,} cases. Use --json for all.")
+    if len(changes) > len(shown):
+        output.notice(f"Showing {len(shown)} of {len(changes):,} cases. Use --json for all.")
 
 
 def _classification(found: dict[str, Any]) -> None:

@@ -12,7 +12,7 @@ from caseline.base import cells
 from caseline.base.access import Actor
 from caseline.base.errors import ConflictError, NoSuchCaseError, SettingsError
 from caseline.curation.values import Values, shape_of
-from caseline.dataset import sides
+from caseline.dataset import sides, visibility
 from caseline.dataset.context import DatasetContext
 from caseline.merge.fields import rewritten
 from caseline.model import fingerprints, ids
@@ -27,6 +27,8 @@ KEEP: Any = msgspec.UNSET
 
 @dataclass(frozen=True)
 class NewCase:
+    """A case as a person gives it."""
+
     input: Mapping[str, Any] | str
     expected: Any = None
     metadata: Mapping[str, Any] = field(default_factory=dict)
@@ -36,6 +38,8 @@ class NewCase:
 
 @dataclass(frozen=True)
 class Edit:
+    """The fields of one case that are to change."""
+
     id: str
     input: Mapping[str, Any] | str = KEEP
     expected: Any = KEEP
@@ -59,7 +63,8 @@ class Change:
     def describe(self, verb: str = "Changed") -> str:
         """A sentence for people, such as `Added c1 as version 13.`"""
         if len(self.ids) == 1:
-            return f"{verb} {self.ids[0]} as version {self.version}." + " It is in the holdout." * self.holdout
+            sentence = f"{verb} {self.ids[0]} as version {self.version}."
+            return f"{sentence} It is in the holdout." if self.holdout else sentence
         if not self.ids:
             return f"Nothing changed. The version is still {self.version}."
         return f"{verb} {len(self.ids):,} cases (version {self.before} → {self.version})."
@@ -67,6 +72,8 @@ class Change:
 
 @dataclass(frozen=True)
 class Editor:
+    """Changes one dataset in one actor's name."""
+
     dataset: DatasetContext
     actor: Actor
     note: str | None = None
@@ -134,8 +141,6 @@ class Editor:
         return self.commit(decide)
 
     def commit(self, decide: Callable[[History], Batch]) -> Change:
-        self.actor.require("member", "change cases")
-
         def describe(history: History) -> tuple[Batch, Change]:
             batch = decide(history)
             made = batch.changes.filter(pl.col("change") != "base")
@@ -147,11 +152,7 @@ class Editor:
 
     def _cases(self, history: History, case_ids: Sequence[str]) -> pl.DataFrame:
         """Those of the cases that the actor may know of."""
-        cases = history.latest(ids=case_ids).drop("seq")
-        if self.actor.is_key:
-            guarded = sides.guarded_twins(history, history.version)
-            cases = cases.filter(~pl.col("holdout"), ~pl.col("twin").is_in(guarded.implode()).fill_null(False))
-        return cases
+        return visibility.visible(history.latest(ids=case_ids).drop("seq"), self.actor, history, history.version)
 
     def _require(self, cases: pl.DataFrame, case_ids: Sequence[str]) -> pl.DataFrame:
         cases = cases.filter(~pl.col("removed"), pl.col("id").is_in(list(case_ids)))
@@ -165,11 +166,8 @@ def adding(dataset: DatasetContext, history: History, cases: pl.DataFrame, shape
     share = sides.settle_share(dataset.settings.holdout, history, confirmed=False)
     cases = fingerprints.derive(conform(cases, CASE), shape)
     known = history.latest([])["id"]
-    if (
-        clashes := cases.filter(pl.col("id").is_in(known.implode()) | pl.col("id").is_duplicated())["id"]
-        .drop_nulls()
-        .to_list()
-    ):
+    clashes = cases.filter(pl.col("id").is_in(known.implode()) | pl.col("id").is_duplicated())["id"].drop_nulls()
+    if len(clashes):
         raise ConflictError(f"The id `{clashes[0]}` is taken, now or in an earlier version. Choose another.")
     if cases["id"].has_nulls():
         inputs = {key: pl.lit(column) for key, column in cells.unpack(cases["input"], shape.inputs).items()}

@@ -12,6 +12,8 @@ from caseline.store.log import Log
 
 @dataclass(frozen=True)
 class Upkeep:
+    """What one round of upkeep did."""
+
     tables: int
     uploads_dropped: int
 

@@ -36,6 +36,8 @@ def shape_of(dataset: DatasetContext, history: History, inputs: Mapping[str, Any
 
 @dataclass(frozen=True)
 class Values:
+    """Turns given values into the content of a case of one dataset."""
+
     dataset: DatasetContext
     shape: Shape
     folder: UPath | None = None

@@ -103,25 +103,20 @@ class ProjectContext:
         return ProjectContext(self.root, new_store=self._new_store)
 
     @cached_property
-    def _survey(self) -> tuple[dict[str, "DatasetContext"], dict[str, str]]:
-        good, broken = {}, {}
+    def broken(self) -> dict[str, str]:
+        """What is wrong with each dataset whose settings are not sound."""
+        readable, problems = {}, {}
         for key in sorted(self.files()):
             try:
-                good[key] = self.dataset(key)
+                readable[key] = self.dataset(key)
             except SettingsError as error:
-                broken[key] = str(error)
-        broken |= _clashes(good, self.store if self.root.joinpath("caseline.lock").exists() else None)
-        return {key: dataset for key, dataset in good.items() if key not in broken}, broken
+                problems[key] = str(error)
+        return problems | _clashes(readable, self.store if self.root.joinpath("caseline.lock").exists() else None)
 
-    @property
+    @cached_property
     def datasets(self) -> dict[str, "DatasetContext"]:
-        """The datasets whose settings are sound."""
-        return self._survey[0]
-
-    @property
-    def broken(self) -> dict[str, str]:
-        """What is wrong with each of the others."""
-        return self._survey[1]
+        """The other datasets."""
+        return {key: self.dataset(key) for key in sorted(self.files()) if key not in self.broken}
 
     def show(self, path: UPath | Path | str) -> str:
         """A path as a user of the project would write it."""
@@ -130,6 +125,8 @@ class ProjectContext:
 
 @dataclass(frozen=True)
 class DatasetContext:
+    """One dataset's settings, and the way to its data."""
+
     project: ProjectContext
     key: str
     settings: DatasetSettings
@@ -153,7 +150,7 @@ def slug(text: str) -> str:
 
 
 def check_key(key: str) -> None:
-    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,62}", key):
+    if not isinstance(key, str) or not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,62}", key):
         raise SettingsError(
             f"`{key}` cannot be a dataset's key. Use up to 63 letters, digits, - and _, and put the name that "
             "people see under `name:`."

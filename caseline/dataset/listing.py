@@ -1,15 +1,12 @@
 """Cases as users read them."""
 
-from dataclasses import dataclass
 from functools import partial
-from typing import Literal
 
 import msgspec
 import polars as pl
 
 from caseline.base import cells
-from caseline.base.access import Actor
-from caseline.base.errors import NoSuchCaseError
+from caseline.dataset.query import Query
 from caseline.dataset.snapshot import Snapshot
 from caseline.model.case import Case
 from caseline.store import evidence, images
@@ -21,34 +18,25 @@ FIELDS = (
 JSON_FIELDS = ("input", "expected", "metadata", "source", "prompt", "answer", "predicted")
 
 
-@dataclass(frozen=True)
-class Filter:
-    pending: bool = False
-    failure_class: str | None = None
-    side: Literal["dev", "holdout"] | None = None
-    text: str | None = None
-    """Found in the id, input, expected answer or metadata, in any letter case."""
-
-
-def visible(snapshot: Snapshot, actor: Actor) -> pl.DataFrame:
-    """The index of the cases that the actor may know of. For a key, that is no holdout case nor a twin of one."""
-    return snapshot.index.filter(~pl.col("holdout"), ~pl.col("withheld")) if actor.is_key else snapshot.index
-
-
-def select(snapshot: Snapshot, index: pl.DataFrame, wanted: Filter) -> pl.DataFrame:
-    """The indexed cases that match, newest first."""
-    if wanted.pending:
+def matching(snapshot: Snapshot, index: pl.DataFrame, query: Query) -> pl.DataFrame:
+    """The indexed cases that pass the query's filters, in their order."""
+    if query.pending:
         index = index.filter(~pl.col("answered"))
-    if wanted.side:
-        index = index.filter(holdout=wanted.side == "holdout")
-    if wanted.failure_class:
-        index = snapshot.fetch(index, ["failure_class"]).filter(failure_class=wanted.failure_class)
-    if wanted.text:
+    if query.side:
+        index = index.filter(holdout=query.side == "holdout")
+    if query.failure_class:
+        index = snapshot.fetch(index, ["failure_class"]).filter(failure_class=query.failure_class)
+    if query.text:
         index = snapshot.fetch(index, ["input", "expected", "metadata"])
+        # Parsing each case only to leave its keys out of the search would be much slower.
         keys = r'([{,])"(?:[^"\\]|\\.)*":'
         values = pl.col("input", "expected", "metadata").str.replace_all(keys, "$1")
         searched = pl.concat_str("id", values, separator="\n", ignore_nulls=True).str.to_lowercase()
-        index = index.filter(searched.str.contains(cells.dumps(wanted.text)[1:-1].lower(), literal=True))
+        index = index.filter(searched.str.contains(cells.dumps(query.text)[1:-1].lower(), literal=True))
+    return index
+
+
+def newest_first(index: pl.DataFrame) -> pl.DataFrame:
     return index.sort("added", "version", descending=True)
 
 
@@ -70,12 +58,6 @@ def self_contained(snapshot: Snapshot, index: pl.DataFrame) -> pl.DataFrame:
         return cells.join(members | {key: images.inline(members[key], load) for key in keys})
 
     return cases.with_columns(input=pl.Series([inline(given) for given in cases["input"]], dtype=pl.String))
-
-
-def one(snapshot: Snapshot, case_id: str, actor: Actor) -> pl.DataFrame:
-    if (index := visible(snapshot, actor).filter(id=case_id)).is_empty():
-        raise NoSuchCaseError(snapshot.dataset.key, case_id)
-    return read(snapshot, index)
 
 
 def json_lines(rows: pl.DataFrame) -> list[str]:

@@ -9,8 +9,9 @@ from typing import Literal
 import polars as pl
 
 from caseline.base import words
+from caseline.base.access import Actor
 from caseline.base.errors import ConflictError, NotFoundError
-from caseline.dataset import sides, tags
+from caseline.dataset import tags, visibility
 from caseline.dataset.context import DatasetContext
 from caseline.dataset.source_names import stable_names
 from caseline.model.shape import Shape
@@ -19,7 +20,7 @@ from caseline.settings.split import SplitSettings
 from caseline.store.history import History, State
 
 _INDEX = ("removed", "holdout", "answered", "twin", "digest", "owner", "version", "added", "trace_id")
-USABLE = pl.col("ready") & ~pl.col("holdout") & ~pl.col("withheld")
+USABLE = pl.col("ready") & visibility.OPEN
 """The cases that a split takes."""
 _last_read: dict[tuple[object, ...], pl.DataFrame] = {}
 """The steps of a run read the same version one after another."""
@@ -45,17 +46,23 @@ class Tally:
         )
         return cls(*counts.row(0))
 
-    def __str__(self) -> str:
-        left_out = (
+    @property
+    def left_out(self) -> list[str]:
+        """A sentence for each reason."""
+        reasons = (
             (self.pending, "has no expected answer and is", "have no expected answer and are"),
             (self.no_input, "has no input content and is", "have no input content and are"),
             (self.withheld, "is a twin of a holdout case and is", "are twins of holdout cases and are"),
         )
-        parts = [f"{words.count(n, one, many)} left out." for n, one, many in left_out if n]
-        return " ".join([f"{words.count(self.ready, 'case is', 'cases are')} ready.", *parts])
+        return [f"{words.count(n, one, many)} left out." for n, one, many in reasons if n]
+
+    def __str__(self) -> str:
+        return " ".join([f"{words.count(self.ready, 'case is', 'cases are')} ready.", *self.left_out])
 
 
 class Snapshot:
+    """One version of a dataset. It reads the log as it was when the snapshot was made."""
+
     def __init__(
         self, dataset: DatasetContext, version: int | str | None = None, history: History | None = None
     ) -> None:
@@ -129,9 +136,11 @@ class Snapshot:
             firsts = [source.first_id for source in self.state.sources.values()]
             usable = self._present.filter(has_input, ~pl.col("holdout"))["id"]
             ready = pl.col("id").is_in([next((id_ for id_ in firsts if id_ in usable), usable.first())])
-        guarded = sides.guarded_twins(self.past, self.version)
-        withheld = (~pl.col("holdout") & pl.col("twin").is_in(guarded.implode())).fill_null(False)
-        return self._present.with_columns(ready=ready, withheld=withheld)
+        return self._present.with_columns(ready.alias("ready"), visibility.withheld(self.past, self.version))
+
+    def visible(self, actor: Actor) -> pl.DataFrame:
+        """The index of the cases that the actor may know of."""
+        return visibility.visible(self.index, actor, self.past, self.version)
 
     @property
     def pins(self) -> dict[str, str]:

@@ -13,6 +13,8 @@ NAME = re.compile(r"[A-Za-z][A-Za-z0-9_.-]{0,62}")
 
 
 class Tag(msgspec.Struct, frozen=True):
+    """A version with all that decides how it is read and split."""
+
     name: str
     version: int
     split: dict[str, Any]

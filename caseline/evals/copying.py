@@ -11,6 +11,7 @@ from caseline.curation.editor import Editor, adding
 from caseline.curation.values import Values, shape_of
 from caseline.dataset import listing, scaffold, sides
 from caseline.dataset.context import DatasetContext
+from caseline.dataset.query import Query
 from caseline.evals.runs import EvalRun
 from caseline.model.shape import Shape
 from caseline.store import evidence
@@ -22,6 +23,8 @@ Which = Literal["failed", "passed", "all"]
 
 @dataclass(frozen=True)
 class Copied:
+    """What a copy did to its target."""
+
     dataset: str
     before: int
     version: int
@@ -36,16 +39,15 @@ class Copied:
         return " ".join([first, *(f"{number:,} {fate}." for number, fate in rest if number)])
 
 
-def copy(run: EvalRun, key: str, which: Which, wanted: listing.Filter, limit: int | None = None) -> Copied:
+def copy(run: EvalRun, key: str, which: Which, query: Query, limit: int | None = None) -> Copied:
     """Copy into the dataset `key`, which is made if need be. `limit` counts only the cases that are not there yet."""
-    run.actor.require("member", "copy cases")
     if run.record.holdout:
         raise NotAllowedError("A holdout run cannot be copied, since its cases would leave the holdout.")
     if key == run.dataset.key:
         raise ConflictError(f"The run's cases are in `{key}` already. Choose another dataset.")
     project, results = run.dataset.project, run.results()
     results = results if which == "all" else results.filter(passed=which == "passed")
-    index = listing.select(run.snapshot, results, wanted).sort("id")
+    index = listing.matching(run.snapshot, results, query).sort("id")
     cases = run.snapshot.fetch(index, [*CONTENT, "release", "prompt"])
     if not project.file(key).exists():
         if cases.is_empty():

@@ -14,6 +14,7 @@ from caseline.base.report import Report
 from caseline.dataset import selections
 from caseline.dataset.context import DatasetContext
 from caseline.dataset.snapshot import Snapshot
+from caseline.dataset.visibility import OPEN
 from caseline.evals import results as readers
 from caseline.evals.runs import Plan
 from caseline.evals.trials import Trials
@@ -26,7 +27,6 @@ def import_results(
     dataset: DatasetContext, path: Path, actor: Actor, *, version: str | None = None, name: str | None = None
 ) -> tuple[RunRecord, Report]:
     """The same results give the same run, so a second import adds nothing and spends no look."""
-    actor.require("member", "import results")
     results, report = readers.read(path, dataset.project.settings.limits), Report()
     began = results.time.timestamp() + 1 if results.time else path.stat().st_mtime  # Some tools round to seconds.
     ids = pl.Series([trial.case_id for trial in results.trials], dtype=pl.String).unique()
@@ -102,7 +102,7 @@ def _fitting(snapshot: Snapshot, stamps: dict[str, float], began: float, ids: pl
 def _plan(snapshot: Snapshot, parts: pl.DataFrame, ids: pl.Series, settings: dict[str, object] | None) -> Plan:
     """The run takes every part that has a result. Without one for a holdout case, it takes none of those."""
     index = snapshot.index.filter("ready").join(parts, on="version", how="left")
-    tried, guarded = pl.col("id").is_in(ids.implode()), pl.col("holdout") | pl.col("withheld")
+    tried, guarded = pl.col("id").is_in(ids.implode()), ~OPEN
     beside = pl.col("part").is_in(pl.col("part").filter(tried).implode()).fill_null(False)
     index = index.filter(tried | beside).filter(~guarded | (guarded & tried).any())
     check_limit(snapshot, index.height)

@@ -8,23 +8,25 @@ from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any, Self
 
+import msgspec
 import polars as pl
 
 from caseline.base import words
-from caseline.base.access import Actor
+from caseline.base.access import ANY_PERSON, Actor
 from caseline.base.errors import ConflictError, NotAllowedError, NotFoundError, SettingsError
 from caseline.dataset import listing, selections
 from caseline.dataset.context import ProjectContext
-from caseline.dataset.snapshot import Snapshot, Tally
+from caseline.dataset.query import Query
+from caseline.dataset.snapshot import Snapshot
+from caseline.dataset.visibility import OPEN
 from caseline.evals.trial import Trial
 from caseline.evals.trials import Trials
-from caseline.exports import request
 from caseline.splits import record
+from caseline.splits.selection import select
 from caseline.splits.split import Split, check_limit, split
 from caseline.store.ledger import Ledger, RunRecord
 
 RUN_ID = r"[A-Za-z0-9][A-Za-z0-9_-]{7,63}"
-_GUARDED = pl.col("holdout") | pl.col("withheld")
 
 
 @dataclass(frozen=True)
@@ -39,23 +41,22 @@ class Plan:
     """The split, if it was made for this plan."""
 
     @classmethod
-    def of(cls, snapshot: Snapshot, name: str | None, actor: Actor) -> Self:
-        """Without a name, the set to report on."""
-        name = name or split(snapshot).report_on
-        if name == "holdout":
-            chosen = request.Selection(snapshot.index.filter("holdout"), None)
-        else:
-            chosen = request.select(snapshot, name, actor)
-        index = chosen.index.filter("ready", ~pl.col("withheld"))
+    def of(cls, snapshot: Snapshot, query: Query, actor: Actor) -> Self:
+        """Without a split, the set to report on. A holdout run is how an API key may get holdout cases."""
+        name = query.split or split(snapshot).report_on
+        chosen = select(
+            snapshot, msgspec.structs.replace(query, split=name), ANY_PERSON if name == "holdout" else actor
+        )
+        index = chosen.index.filter("ready")
         if index.is_empty():
-            advice = f"Report on `{chosen.split.report_on}`." if chosen.split else str(Tally.of(chosen.index))
+            advice = f"Report on `{chosen.split.report_on}`." if chosen.split else str(chosen.tally)
             raise ConflictError(f"`{snapshot.dataset.key}` has no ready case in `{name}`. {advice}")
         check_limit(snapshot, index.height)
         return cls(snapshot, name, index.sort("id"), chosen.split.describe() if chosen.split else None, chosen.split)
 
     @property
     def holdout(self) -> bool:
-        return bool(self.index.select(_GUARDED.any()).item())
+        return not self.index.select(OPEN.all()).item()
 
     def describe(self) -> dict[str, Any]:
         ids = None if self.holdout else self.index["id"].to_list()
@@ -100,7 +101,6 @@ def open_run(
     plan: Plan, actor: Actor, *, run_id: str | None = None, name: str | None = None, metrics: Sequence[str] = ()
 ) -> RunRecord:
     """Opening the same id again gives the same run, so a request that is repeated spends no second look."""
-    actor.require("member", "open a run")
     if run_id is not None and not re.fullmatch(RUN_ID, run_id):
         raise SettingsError("A run's id has 8 to 64 letters, digits, - and _. Leave it out to get one.")
     dataset = plan.snapshot.dataset
@@ -155,7 +155,6 @@ class EvalRun:
         return listing.self_contained(self.snapshot, self._index().slice(offset, limit))
 
     def add(self, trials: Sequence[Trial]) -> int:
-        self.actor.require("member", "record trials")
         self._require_own("record its trials")
         self._require_open("takes no trials")
         ids = {trial.case_id for trial in trials}
@@ -167,7 +166,6 @@ class EvalRun:
 
     def close(self) -> None:
         """Closing a run that has ended changes nothing."""
-        self.actor.require("member", "close a run")
         self._require_own("close it")
         if self.record.state == "open":
             self._ledger.close(self.record, self.actor)

@@ -7,8 +7,6 @@ from typing import Any
 
 import polars as pl
 
-from caseline.base import words
-
 _Z = 1.959963984540054
 
 
@@ -21,21 +19,6 @@ def pass_rate(cases: int, passed: int, failed: int) -> dict[str, Any]:
     middle = (rate + spread / 2) / (1 + spread)
     half = math.sqrt(spread * (rate * (1 - rate) + spread / 4)) / (1 + spread)
     return counts | {"pass_rate": rate, "interval": [max(0, middle - half), min(1, middle + half)]}
-
-
-def sentence(found: dict[str, Any]) -> str:
-    """A run's totals, for people."""
-    tried = found["passed"] + found["failed"]
-    text = f"{found['passed']:,} of {words.count(tried, 'case')} passed" + (f": {rate(found)}." if tried else ".")
-    absent = found["no_result"]
-    return f"{text} {words.count(absent, 'case has', 'cases have')} no result." if absent else text
-
-
-def rate(found: dict[str, Any]) -> str:
-    if found["pass_rate"] is None:
-        return ""
-    low, high = found["interval"]
-    return f"{found['pass_rate']:.1%} (95% interval {low:.1%} to {high:.1%})"
 
 
 def classification(truth: Sequence[str], predicted: Sequence[str | None]) -> dict[str, Any]:

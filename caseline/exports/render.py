@@ -55,8 +55,10 @@ class Export:
     """Names these cases. The runners hand it to the tool, whose results hand it back."""
     warnings: list[str] = field(default_factory=list)
     left_out: int = 0
-    not_ready: int = 0
-    """How many cases of the chosen split were not offered to the format."""
+    summary: str = ""
+    """The sentences that count the cases of an export on request."""
+    is_whole: bool = True
+    """Whether every case of the chosen split was ready."""
     made: Split | None = None
     """The split, if it was made for this export."""
 

@@ -3,26 +3,23 @@
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
 from caseline.base.errors import SettingsError
+from caseline.dataset.query import Query
 from caseline.evals.trial import Trial
 from caseline.model.case import Case
 
 
-@dataclass(frozen=True)
-class Wanted:
-    dataset: str
-    split: str | None = None
-    version: int | str | None = None
-
-
 class Backend(Protocol):
-    def plan(self, wanted: Wanted) -> dict[str, Any]: ...
+    """A project on this machine, or one behind `caseline serve`."""
 
-    def open(self, wanted: Wanted, run_id: str, name: str | None, metrics: Sequence[str]) -> dict[str, Any]: ...
+    def plan(self, dataset: str, query: Query) -> dict[str, Any]: ...
+
+    def open(
+        self, dataset: str, query: Query, run_id: str, name: str | None, metrics: Sequence[str]
+    ) -> dict[str, Any]: ...
 
     def cases(self, run_id: str) -> list[Case]: ...
 

@@ -5,15 +5,16 @@ import threading
 import time
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from caseline.base.errors import NotFoundError, SettingsError
+from caseline.dataset.query import Query
 from caseline.evals.trial import Trial
-from caseline.harness.backend import Backend, Wanted, connect
+from caseline.harness.backend import Backend, connect
 from caseline.model.case import Case
 
 _BATCH_BYTES = 500_000
@@ -55,13 +56,11 @@ class Run:
             raise NotFoundError(f"Run `{self.id}` has no case `{case_id}`. Take cases from `run.cases`.")
         if passed not in (True, False):
             raise SettingsError(f"`passed` must be True or False. It is of type `{type(passed).__name__}`.")
-        score = None if score is None else float(score)
-        if score is not None and not math.isfinite(score):
-            raise SettingsError("A trial's score must be a finite number.")
+        score = None if score is None else _finite(score)
         try:
             values = msgspec.json.encode([answer, predicted], enc_hook=_plain)
-        except UnicodeError:
-            raise SettingsError("A trial's answer is not valid text.") from None
+        except (UnicodeError, TypeError, RecursionError):
+            raise SettingsError("A trial's answer is not valid text or JSON.") from None
         answer, predicted = msgspec.json.decode(values)
         with self._lock:
             self._waiting.append(Trial(case_id, answer, bool(passed), score, predicted, trace_id, uuid.uuid4().hex))
@@ -94,7 +93,7 @@ def run(
     """
     backend, run_id = connect(project, key), f"r{uuid.uuid4().hex[:12]}"
     metrics = [metrics] if isinstance(metrics, str) else metrics
-    opened = Run(backend, backend.open(Wanted(dataset, split, version), run_id, name, metrics))
+    opened = Run(backend, backend.open(dataset, Query(version=version, split=split), run_id, name, metrics))
     try:
         yield opened
     finally:
@@ -102,6 +101,13 @@ def run(
             opened._send()
         finally:
             opened.scores = backend.close(run_id)
+
+
+def _finite(score: Any) -> float:
+    with suppress(TypeError, ValueError, OverflowError):
+        if math.isfinite(number := float(score)):
+            return number
+    raise SettingsError("A trial's score must be a finite number.")
 
 
 def _plain(value: Any) -> Any:

@@ -4,7 +4,7 @@ import uuid
 import warnings
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,8 +13,9 @@ import pytest
 
 from caseline.base import hashing
 from caseline.base.errors import CaselineError
-from caseline.evals.scores import sentence
-from caseline.harness.backend import Backend, Wanted, connect
+from caseline.dataset.query import Query
+from caseline.evals.wording import sentence
+from caseline.harness.backend import Backend, connect
 from caseline.harness.helper import Run
 from caseline.model.case import Case
 
@@ -23,6 +24,8 @@ _HIDDEN = "A holdout case failed. Its content is kept out of the report."
 
 @dataclass(repr=False, slots=True)
 class Attempt:
+    """The fixture `trial`: one case, and what the test says of it."""
+
     case: Case
     run: Run
     hidden: bool
@@ -37,7 +40,8 @@ class _Planned:
     """A run that has not spent its look yet."""
 
     project: str | None
-    wanted: Wanted
+    dataset: str
+    query: Query
     ids: list[str] | None
     count: int
     run_id: str
@@ -51,12 +55,14 @@ class _Planned:
 
     @cached_property
     def run(self) -> Run:
-        record = self.backend.open(self.wanted, self.run_id, self.name, self.metrics)
+        record = self.backend.open(self.dataset, self.query, self.run_id, self.name, self.metrics)
         self.opened = True
         return Run(self.backend, record)
 
 
 class Runs:
+    """The plugin that is registered once a test has the marker."""
+
     def __init__(self, config: pytest.Config, name: str) -> None:
         self._config, self._name = config, name
         self._session = getattr(config, "workerinput", {}).get("testrunuid") or uuid.uuid4().hex
@@ -145,11 +151,10 @@ class Runs:
     ) -> _Planned:
         where, metrics = str(project) if project else None, [metrics] if isinstance(metrics, str) else metrics
         if (marker := hashing.of_values(where, dataset, split, version, name, metrics)) not in self._planned:
-            wanted = Wanted(dataset, split, version)
-            plan = connect(where, None).plan(wanted)
-            wanted = replace(wanted, split=plan["split"], version=plan["version"] if version is None else version)
+            plan = connect(where, None).plan(dataset, Query(version=version, split=split))
+            query = Query(version=plan["version"] if version is None else version, split=plan["split"])
             run_id = "r" + hashing.of_values(self._session, marker, plan["version"])[:12]
-            self._planned[marker] = _Planned(where, wanted, plan["ids"], plan["cases"], run_id, name, metrics)
+            self._planned[marker] = _Planned(where, dataset, query, plan["ids"], plan["cases"], run_id, name, metrics)
         return self._planned[marker]
 
     @contextmanager

@@ -8,8 +8,8 @@ import msgspec
 
 from caseline.base import rest
 from caseline.base.errors import ConflictError, NotAllowedError, NotFoundError, SettingsError
+from caseline.dataset.query import Query
 from caseline.evals.trial import Trial
-from caseline.harness.backend import Wanted
 from caseline.model.case import Case
 
 Reply = TypeVar("Reply")
@@ -17,6 +17,8 @@ _REFUSALS = {401: NotAllowedError, 403: NotAllowedError, 404: NotFoundError, 409
 
 
 class Remote:
+    """The backend for a URL."""
+
     def __init__(self, url: str, key: str) -> None:
         if not key.strip():
             raise NotAllowedError(
@@ -24,12 +26,12 @@ class Remote:
             )
         self._url, self._headers = url, {"Authorization": f"Bearer {key.strip()}"}
 
-    def plan(self, wanted: Wanted) -> dict[str, Any]:
-        return dict(self._call(lambda client: client.get(f"{_runs(wanted)}/plan", _choices(wanted))))
+    def plan(self, dataset: str, query: Query) -> dict[str, Any]:
+        return dict(self._call(lambda client: client.get(f"{_runs(dataset)}/plan", msgspec.to_builtins(query))))
 
-    def open(self, wanted: Wanted, run_id: str, name: str | None, metrics: Sequence[str]) -> dict[str, Any]:
-        body = _choices(wanted) | {"id": run_id, "name": name, "metrics": list(metrics)}
-        return dict(self._call(lambda client: client.post(_runs(wanted), body)))
+    def open(self, dataset: str, query: Query, run_id: str, name: str | None, metrics: Sequence[str]) -> dict[str, Any]:
+        body = msgspec.to_builtins(query) | {"id": run_id, "name": name, "metrics": list(metrics)}
+        return dict(self._call(lambda client: client.post(_runs(dataset), body)))
 
     def cases(self, run_id: str) -> list[Case]:
         def pages(client: rest.Client) -> list[Case]:
@@ -58,9 +60,5 @@ class Remote:
                 raise
 
 
-def _runs(wanted: Wanted) -> str:
-    return f"datasets/{quote(wanted.dataset, safe='')}/runs"
-
-
-def _choices(wanted: Wanted) -> dict[str, Any]:
-    return {name: value for name in ("split", "version") if (value := getattr(wanted, name)) is not None}
+def _runs(dataset: str) -> str:
+    return f"datasets/{quote(dataset, safe='')}/runs"

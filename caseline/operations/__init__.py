@@ -1,1 +1,44 @@
-"""One function for each thing that a user can do. Every adapter calls these."""
+"""One function for each thing that a user can do. Every adapter calls these, and so gets the same result.
+
+Each takes a `Caller`, checks its role, returns data, and raises only `CaselineError`. The modules load on first
+use, as in `operations.cases.add`, so that the command's help stays quick.
+"""
+
+from importlib import import_module
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+__all__ = [
+    "builds",
+    "caller",
+    "cases",
+    "checks",
+    "datasets",
+    "exports",
+    "history",
+    "importing",
+    "keys",
+    "reviews",
+    "runs",
+]
+
+if TYPE_CHECKING:
+    from caseline.operations import (
+        builds,
+        caller,
+        cases,
+        checks,
+        datasets,
+        exports,
+        history,
+        importing,
+        keys,
+        reviews,
+        runs,
+    )
+else:
+
+    def __getattr__(name: str) -> ModuleType:
+        if name not in __all__:
+            raise AttributeError(name)
+        return import_module(f"{__name__}.{name}")

@@ -1,16 +1,45 @@
 """Checks any version now, without the pipeline."""
 
 from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
 
+from upath import UPath
+
+from caseline.base.errors import NotAllowedError
 from caseline.dataset.snapshot import Snapshot
-from caseline.quality import checks
-from caseline.quality.subject import EXAMPLES, Subject
+from caseline.operations.caller import Caller, operation
+from caseline.quality import card, checks
+from caseline.quality.subject import Finding, Subject
 from caseline.splits.split import Split, split
 from caseline.steps.splits import Splits, read_sets
 from caseline.store.records import WHOLE
 
 
-def subject_of(snapshot: Snapshot, most: int | None = EXAMPLES) -> tuple[Subject, Split]:
+class Checked(NamedTuple):
+    """Each check's finding and severity, and what the split has to say."""
+
+    version: int
+    findings: dict[str, Finding]
+    severities: dict[str, str]
+    warnings: list[str]
+
+
+@operation()
+def check(caller: Caller, key: str, version: str | None, *, every: bool, card_file: Path | None = None) -> Checked:
+    """With `every`, no list of examples is cut."""
+    if card_file and card_file.is_file() and card_file.stat().st_size and not card.is_card(UPath(card_file)):
+        raise NotAllowedError(f"{card_file} exists and is no card. Choose another name, or delete it first.")
+    snapshot = caller.snapshot(key, version)
+    subject, made = _subject_of(snapshot, None if every else card.EXAMPLES)
+    severities = {str(name): str(severity) for name, severity in snapshot.settings.severities.items()}
+    findings = checks.run(subject, severities)
+    if card_file:
+        card_file.write_bytes(card.render(subject, made.describe(), findings))
+    return Checked(snapshot.version, findings, severities, made.notices)
+
+
+def _subject_of(snapshot: Snapshot, most: int | None) -> tuple[Subject, Split]:
     """Moves are counted against the pipeline's last split or, if this is that split, as the pipeline counted them."""
     result, last, moved = split(snapshot), Splits(snapshot.dataset), 0
     if last.outcome and not last.outcome.waiting and snapshot.version == snapshot.history.version:

@@ -6,7 +6,8 @@ from typing import Any
 import polars as pl
 
 from caseline.base import cells, words
-from caseline.quality.subject import SHOWABLE, Finding, Subject
+from caseline.dataset.visibility import OPEN
+from caseline.quality.subject import Finding, Subject
 from caseline.rows import labels
 from caseline.settings.split import SETS
 
@@ -38,7 +39,7 @@ def unknown_labels(subject: Subject) -> Finding:
     unknown = cases.with_columns(field=field, value=value).drop_nulls("value").sort("id")
     if unknown.is_empty():
         return Finding(True, 0, "No case has an answer or a failure class that the settings do not allow.")
-    shown = unknown.filter(SHOWABLE).select(pl.col("id").alias("case"), "field", pl.col("value").str.head(120))
+    shown = unknown.filter(OPEN).select(pl.col("id").alias("case"), "field", pl.col("value").str.head(120))
     message = (
         f"{words.count(unknown.height, 'case has', 'cases have')} an answer that is not under `labels`, or a class "
         "that is not under `failure_classes`. Edit the case, or declare the value again."
@@ -105,7 +106,7 @@ def _twins(subject: Subject) -> pl.DataFrame:
 
 def _groups(subject: Subject, twins: pl.DataFrame, count: int, message: str) -> Finding:
     """A failure with one example for each group of twins."""
-    groups = twins.filter(SHOWABLE).sort("id").group_by("twin", maintain_order=True).agg("id", "expected")
+    groups = twins.filter(OPEN).sort("id").group_by("twin", maintain_order=True).agg("id", "expected")
     listed = groups[: subject.most]
     inputs = subject.inputs(listed["id"].list.first())
     examples = []

@@ -7,7 +7,8 @@ import polars as pl
 from caseline.base import words
 from caseline.base.errors import CaselineError
 from caseline.dataset.snapshot import Snapshot
-from caseline.quality.subject import SHOWABLE, Finding, Subject
+from caseline.dataset.visibility import OPEN
+from caseline.quality.subject import Finding, Subject
 from caseline.splits.split import split
 
 
@@ -53,7 +54,7 @@ def held_out(subject: Subject) -> Finding:
     if shared.is_empty():
         return Finding(True, 0, f"No case is shared with {words.listing(dataset.settings.test_sets)}.")
     number = shared["id"].n_unique()
-    shown = shared.filter(SHOWABLE, ~pl.col("hidden")).select("test_set", case="id").unique(maintain_order=True)
+    shown = shared.filter(OPEN, ~pl.col("hidden")).select("test_set", case="id").unique(maintain_order=True)
     named = shown["case"].unique(maintain_order=True)
     such_as = f", such as {words.listing(named.head(5))}" if len(named) else ""
     message = (

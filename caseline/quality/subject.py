@@ -8,12 +8,12 @@ import polars as pl
 
 from caseline.base import cells, words
 from caseline.dataset.snapshot import Snapshot
+from caseline.dataset.visibility import OPEN
 from caseline.rows import labels
 from caseline.settings.split import SETS
 
 PLACES = pl.Enum([*SETS, "holdout"])
 """In the order from tuning to judging."""
-SHOWABLE = ~pl.col("holdout") & ~pl.col("withheld")
 EXAMPLES = 20
 """How many examples a step's record, and so Dagster, keeps of each finding."""
 
@@ -94,5 +94,5 @@ class Subject:
 
     def inputs(self, ids: pl.Series) -> dict[str, str]:
         """The start of each of these cases' inputs, if it may be shown."""
-        found = self.snapshot.fetch(self.cases.filter(SHOWABLE, pl.col("id").is_in(ids.implode())), ["input"])
+        found = self.snapshot.fetch(self.cases.filter(OPEN, pl.col("id").is_in(ids.implode())), ["input"])
         return {id_: words.shorten(cells.plain(given), 600) for id_, given in found.select("id", "input").rows()}

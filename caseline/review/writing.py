@@ -13,7 +13,9 @@ from caseline.base.access import Actor
 from caseline.base.errors import ConflictError, SettingsError
 from caseline.curation.values import check_failure_class
 from caseline.dataset import listing
+from caseline.dataset.query import Query
 from caseline.dataset.snapshot import Snapshot
+from caseline.dataset.visibility import OPEN
 from caseline.review import layout
 from caseline.store import files
 
@@ -23,6 +25,8 @@ _WIDTHS = {layout.ID: 18, layout.EXPECTED: 40, layout.FAILURE_CLASS: 20, layout.
 
 @dataclass(frozen=True)
 class Choice:
+    """The cases for a workbook."""
+
     index: pl.DataFrame
     pending_holdout: int
     """How many holdout cases have no answer and are not among the chosen."""
@@ -31,12 +35,12 @@ class Choice:
 
 
 def choose(
-    snapshot: Snapshot, actor: Actor, wanted: listing.Filter, *, holdout: bool = False, limit: int | None = None
+    snapshot: Snapshot, actor: Actor, query: Query, *, holdout: bool = False, limit: int | None = None
 ) -> Choice:
-    check_failure_class(snapshot.dataset, wanted.failure_class)
-    known = listing.visible(snapshot, actor)
-    matching = listing.select(snapshot, known, wanted)
-    chosen = (matching if holdout else matching.filter(~pl.col("holdout"), ~pl.col("withheld"))).slice(0, limit)
+    check_failure_class(snapshot.dataset, query.failure_class)
+    known = snapshot.visible(actor)
+    matching = listing.newest_first(listing.matching(snapshot, known, query))
+    chosen = (matching if holdout else matching.filter(OPEN)).slice(0, limit)
     waiting = known.filter("holdout", ~pl.col("answered")).join(chosen, on="id", how="anti")
     return Choice(chosen, waiting.height, 0 if holdout else int(matching["withheld"].sum()))
 

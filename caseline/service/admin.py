@@ -5,21 +5,24 @@ from typing import Annotated
 from fastapi import APIRouter, Response
 from pydantic import Field
 
+from caseline import operations
 from caseline.base.access import Role
-from caseline.curation.share import set_share
 from caseline.service.common import Body, Paged, Who, reply
-from caseline.store import keys
 
 router = APIRouter(tags=["admin"])
 
 
 class KeyBody(Body):
+    """A new token."""
+
     name: str
     role: Role | None = None
     """A person's role. Without one, the token is an API key."""
 
 
 class ShareBody(Body):
+    """The holdout share."""
+
     share: Annotated[int, Field(ge=0, le=50, strict=True)]
     confirm: bool = False
     """Needed if the dataset has cases, which all stay in dev."""
@@ -28,24 +31,24 @@ class ShareBody(Body):
 @router.put("/datasets/{key}/holdout")
 def set_holdout_share(who: Who, key: str, body: ShareBody) -> Response:
     """Set the holdout share. Once above 0 it is final."""
-    staying = set_share(who.editor(key, None), body.share, confirmed=body.confirm)
+    staying = operations.datasets.set_share(who, key, body.share, confirmed=body.confirm)
     return reply({"share": body.share, "staying_in_dev": staying})
 
 
 @router.get("/keys")
 def list_keys(who: Who, page: Paged) -> Response:
     """List keys and people's tokens, without the tokens themselves."""
-    return page.of_list([key.describe() for key in keys.every(who.project.store, who.actor)])
+    return page.of_list([key.describe() for key in operations.keys.every(who)])
 
 
 @router.post("/keys")
 def create_key(who: Who, body: KeyBody) -> Response:
     """Make a token. It is shown this once."""
-    return reply({"token": keys.create(who.project.store, body.name, body.role, who.actor)})
+    return reply({"token": operations.keys.create(who, body.name, body.role)})
 
 
 @router.delete("/keys/{name}")
 def revoke_key(who: Who, name: str) -> Response:
     """Revoke a token."""
-    keys.revoke(who.project.store, name, who.actor)
+    operations.keys.revoke(who, name)
     return reply({"revoked": name})

@@ -13,6 +13,7 @@ from fastapi.security import HTTPBearer
 from starlette.concurrency import run_in_threadpool
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
+from caseline import operations
 from caseline.base import words
 from caseline.base.errors import (
     CaselineError,
@@ -22,11 +23,9 @@ from caseline.base.errors import (
     SettingsError,
     StorageError,
 )
-from caseline.base.failures import storage_errors
 from caseline.dataset.context import ProjectContext
+from caseline.operations.caller import Caller
 from caseline.service import admin, cases, datasets, runs
-from caseline.service.common import Caller
-from caseline.store import keys
 
 OPEN_PATHS = ("/docs", "/openapi.json")
 ROUTERS = (datasets.router, cases.router, runs.router, admin.router)
@@ -48,13 +47,12 @@ def build(root: Path) -> FastAPI:
     @app.middleware("http")
     async def guard(request: Request, proceed: Callable[[Request], Awaitable[Response]]) -> Response:
         try:
-            with storage_errors():
-                if request.scope["path"] not in OPEN_PATHS:
-                    request.state.caller = await run_in_threadpool(_caller, root, request)
-                    if request.state.caller is None:
-                        refusal = {"detail": "The token is missing, unknown or revoked. Send `Authorization: Bearer`."}
-                        return JSONResponse(refusal, 401, {"WWW-Authenticate": "Bearer"})
-                return await proceed(request)
+            if request.scope["path"] not in OPEN_PATHS:
+                request.state.caller = await run_in_threadpool(_caller, root, request)
+                if request.state.caller is None:
+                    refusal = {"detail": "The token is missing, unknown or revoked. Send `Authorization: Bearer`."}
+                    return JSONResponse(refusal, 401, {"WWW-Authenticate": "Bearer"})
+            return await proceed(request)
         except CaselineError as error:
             status = next((code for kind, code in _STATUS.items() if isinstance(error, kind)), 502)
             return JSONResponse({"detail": str(error)}, status)
@@ -85,8 +83,5 @@ def _plain(part: object) -> str:
 
 
 def _caller(root: Path, request: Request) -> Caller | None:
-    """Settings and keys are read for each request, so a revoked key stops working at once."""
     scheme, _, token = request.headers.get("Authorization", "").partition(" ")
-    project = ProjectContext(root)
-    actor = keys.holder(project.store, token.strip()) if scheme.lower() == "bearer" else None
-    return Caller(project, actor) if actor else None
+    return operations.keys.sign_in(root, token.strip()) if scheme.lower() == "bearer" else None

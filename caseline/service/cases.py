@@ -1,6 +1,5 @@
 """Routes that read and change cases."""
 
-import os
 from dataclasses import asdict
 from typing import Any
 
@@ -8,16 +7,18 @@ import msgspec
 from fastapi import APIRouter, Response
 from pydantic import Field
 
-from caseline.curation.editor import Change, Edit, NewCase
+from caseline import operations
 from caseline.dataset import listing
-from caseline.exports import request
+from caseline.dataset.query import Query
+from caseline.operations.cases import Change, Edit, NewCase
 from caseline.service.common import Body, Paged, Version, Who, reply
-from caseline.traces import adding
 
 router = APIRouter(prefix="/datasets/{key}", tags=["cases"])
 
 
 class CaseBody(Body):
+    """A new case."""
+
     input: dict[str, Any]
     expected: Any = None
     metadata: dict[str, Any] = Field(default_factory=dict)
@@ -37,6 +38,8 @@ class EditBody(Body):
 
 
 class TraceBody(Body):
+    """The trace or span to add."""
+
     trace_id: str
     span_id: str | None = None
     failure_class: str | None = None
@@ -57,46 +60,42 @@ def list_cases(
     text: str | None = None,
 ) -> Response:
     """List cases, newest first. A key sees no holdout case."""
-    snapshot = who.snapshot(key, version)
-    index = listing.visible(snapshot, who.actor)
-    if split is not None:
-        index = index.join(request.select(snapshot, split, who.actor).index, on="id", how="semi")
-    index = listing.select(snapshot, index, listing.Filter(pending, failure_class, None, text))
-    return page.of_rows(listing.read(snapshot, index.slice(page.offset, page.limit)), index.height)
+    query = Query(version=version, split=split, pending=pending, failure_class=failure_class, text=text)
+    found = operations.cases.browse(who, key, query, page.offset, page.limit)
+    return page.of_rows(found.rows, found.total)
 
 
 @router.get("/cases/{id:path}")
 def show_case(who: Who, key: str, id: str, version: Version = None) -> Response:
     """Show one case. To a key, a holdout case does not exist."""
-    return reply(msgspec.Raw(listing.json_lines(listing.one(who.snapshot(key, version), id, who.actor))[0]))
+    return reply(msgspec.Raw(listing.json_lines(operations.cases.show(who, key, id, version))[0]))
 
 
 @router.post("/cases")
 def add_case(who: Who, key: str, body: CaseBody) -> Response:
     """Add a case. An image is a data URI or a URL, which is never fetched."""
     case = NewCase(body.input, body.expected, body.metadata, body.failure_class, body.id)
-    return _changed(who.editor(key, body.note).add([case]))
+    return _changed(operations.cases.add(who, key, case, body.note))
 
 
 @router.patch("/cases/{id:path}")
 def edit_case(who: Who, key: str, id: str, body: EditBody) -> Response:
     """Change a case."""
     fields = {name: getattr(body, name) for name in body.model_fields_set - {"note"}}
-    return _changed(who.editor(key, body.note).edit([Edit(id, **fields)]))
+    return _changed(operations.cases.edit(who, key, [Edit(id, **fields)], body.note))
 
 
 @router.delete("/cases/{id:path}")
 def remove_case(who: Who, key: str, id: str, note: str | None = None) -> Response:
     """Remove a case. Earlier versions keep it."""
-    return _changed(who.editor(key, note).remove([id]))
+    return _changed(operations.cases.remove(who, key, [id], note))
 
 
 @router.post("/traces")
 def add_trace(who: Who, key: str, body: TraceBody) -> Response:
     """Add a trace or span from the dataset's own trace sources."""
-    choices = body.model_dump(include={"span_id", "failure_class", "source"})
-    change = adding.add_trace(who.editor(key, body.note), body.trace_id, os.environ, **choices)
-    return _changed(change, message=adding.announce(change))
+    added = operations.cases.add_trace(who, key, **body.model_dump())
+    return _changed(added, message=str(added))
 
 
 def _changed(change: Change, **more: str) -> Response:

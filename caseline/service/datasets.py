@@ -1,57 +1,51 @@
 """Routes that list datasets, their versions and their exports."""
 
-import io
-import zipfile
 from typing import Literal
 
 from fastapi import APIRouter, Response
 
-from caseline.base.errors import ConflictError
-from caseline.catalog import details, library
-from caseline.curation import versions
-from caseline.dataset import scaffold
-from caseline.exports import request
+from caseline import operations
+from caseline.dataset.query import Query
 from caseline.service.common import Body, Paged, Version, Who, reply
 
 router = APIRouter(prefix="/datasets", tags=["datasets"])
 
 
 class NewDataset(Body):
+    """A dataset with no sources."""
+
     key: str
 
 
 @router.get("")
 def list_datasets(who: Who, page: Paged, tag: str | None = None) -> Response:
     """List the datasets by name."""
-    return page.of_list([entry.describe() for entry in library.entries(who.project) if tag in (None, *entry.tags)])
+    return page.of_list([entry.describe() for entry in operations.datasets.entries(who, tag)])
 
 
 @router.post("")
 def create_dataset(who: Who, body: NewDataset) -> Response:
     """Make a dataset with no sources."""
-    who.actor.require("member", "create a dataset")
-    if not scaffold.new_dataset(who.project, body.key):
-        raise ConflictError(f"There is a dataset `{body.key}` already. Choose another key.")
+    operations.datasets.create(who, body.key)
     return reply({"key": body.key})
 
 
 @router.get("/{key}")
 def show_dataset(who: Who, key: str) -> Response:
     """Show a dataset's counts, settings, looks and newest runs."""
-    return reply(details.describe(who.project.dataset(key)))
+    return reply(operations.datasets.describe(who, key))
 
 
 @router.get("/{key}/versions")
 def list_versions(who: Who, page: Paged, key: str, case_id: str | None = None) -> Response:
     """List the versions of a dataset or of one case, oldest first."""
-    found = versions.history(who.snapshot(key), who.actor, case_id)
-    return page.of_rows(found.slice(page.offset, page.limit), found.height)
+    return page.of_frame(operations.history.versions(who, key, case_id))
 
 
 @router.get("/{key}/diff")
 def diff_versions(who: Who, page: Paged, key: str, before: str, after: Version = None) -> Response:
     """List the fields that differ between two versions."""
-    return page.of_list(versions.diff(who.snapshot(key, before), who.snapshot(key, after), who.actor))
+    return page.of_list(operations.history.diff(who, key, before, after).differences)
 
 
 @router.get("/{key}/export")
@@ -64,17 +58,12 @@ def export_cases(
     cases: Literal["ready", "all"] = "ready",
 ) -> Response:
     """Export cases as JSON lines, or as a zip file if the lines refer to image files."""
-    export, summary = request.prepare(who.snapshot(key, version), format, split, who.actor, pending=cases == "all")
-    request.release(export, who.actor)
-    name = f"{key}-v{export.snapshot.version}-{split}.{'zip' if export.images else 'jsonl'}"
+    export = operations.exports.prepare(who, key, format, Query(version=version, split=split), unready=cases == "all")
+    suffix, media_type = ("zip", "application/zip") if export.images else ("jsonl", "application/x-ndjson")
+    summary = " ".join([export.summary, *export.warnings]).replace("…", "...")
     headers = {
-        "Content-Disposition": f'attachment; filename="{name}"',
+        "Content-Disposition": f'attachment; filename="{key}-v{export.snapshot.version}-{split}.{suffix}"',
         "Caseline-Version": str(export.snapshot.version),
-        "Caseline-Summary": " ".join([summary, *export.warnings]).replace("…", "..."),
+        "Caseline-Summary": summary.encode("unicode_escape").decode(),  # A warning may name a case.
     }
-    if not export.images:
-        return Response(export.lines(export.cases), headers=headers, media_type="application/x-ndjson")
-    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
-        for file in export.files():
-            archive.writestr(zipfile.ZipInfo(file.name), file.data)
-    return Response(buffer.getvalue(), headers=headers, media_type="application/zip")
+    return Response(operations.exports.download(who, export), headers=headers, media_type=media_type)

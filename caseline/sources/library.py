@@ -9,6 +9,7 @@ from caseline.base.errors import CaselineError, NotFoundError, UnreadableFileErr
 from caseline.dataset import listing
 from caseline.dataset.context import DatasetContext, ProjectContext
 from caseline.dataset.snapshot import Snapshot
+from caseline.dataset.visibility import OPEN
 from caseline.settings.sources import LibrarySource
 from caseline.sources.source_file import MissingSourceError, SourceFile
 from caseline.store import records
@@ -35,7 +36,7 @@ def _records(dataset: DatasetContext, version: int | str) -> bytes:
         snapshot = Snapshot(dataset, version)
     except NotFoundError as error:
         raise UnreadableFileError(str(error)) from None
-    index = snapshot.index.filter(~pl.col("holdout"), ~pl.col("withheld")).sort("added", "version")
+    index = snapshot.index.filter(OPEN).sort("added", "version")
     if index.is_empty():
         raise UnreadableFileError(f"`{dataset.key}` has no dev case at version {snapshot.version}.")
     origin = cells.pack({"dataset": pl.lit(cells.dumps(dataset.key)), "case_id": cells.encode(pl.col("id"))})

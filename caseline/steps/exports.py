@@ -11,9 +11,9 @@ from caseline.dataset.context import DatasetContext
 from caseline.dataset.snapshot import Snapshot
 from caseline.exports.publish import is_runner, publish
 from caseline.exports.render import Export
-from caseline.exports.request import in_sets
 from caseline.settings.options import Options
 from caseline.settings.split import SETS
+from caseline.splits.selection import in_sets
 from caseline.steps import figures
 from caseline.steps.base import Step
 from caseline.steps.splits import read_sets

@@ -4,6 +4,7 @@ import polars as pl
 
 from caseline.base import cells, words
 from caseline.dataset.snapshot import Snapshot
+from caseline.dataset.visibility import OPEN
 from caseline.model import fingerprints
 from caseline.model.shape import Shape
 from caseline.rows import labels
@@ -31,7 +32,7 @@ def schema(shape: Shape) -> Figures:
 
 def of_dev(snapshot: Snapshot, index: pl.DataFrame) -> Figures:
     """The label balance and a short preview."""
-    shown = snapshot.fetch(index.filter(~pl.col("holdout"), ~pl.col("withheld")), ["expected"])
+    shown = snapshot.fetch(index.filter(OPEN), ["expected"])
     preview = snapshot.fetch(shown.head(_PREVIEW), ["input"]).select("id", "input", "expected").rows()
     figures: Figures = {
         "preview": [

@@ -8,11 +8,11 @@ import polars as pl
 from caseline.base import hashing, words
 from caseline.base.report import Report
 from caseline.dataset.snapshot import Snapshot, Tally
-from caseline.exports.request import in_sets
 from caseline.quality.checks import count_moved
 from caseline.settings.options import Options
 from caseline.settings.split import SETS
 from caseline.splits import counts, record, seeds
+from caseline.splits.selection import in_sets
 from caseline.splits.split import TooFewCasesError
 from caseline.steps import figures
 from caseline.steps.base import Step

@@ -26,6 +26,10 @@ class Added(Change):
 
     is_cut: bool = False
 
+    def __str__(self) -> str:
+        sentence = f"Added as version {self.version}."
+        return f"{sentence} {cut_warning(1)}" if self.is_cut else sentence
+
 
 def from_inbox(dataset: DatasetContext, history: History) -> Batch:
     """The batch that takes in every row that has arrived since the last one."""
@@ -47,7 +51,6 @@ def add_trace(
 ) -> Added:
     """Add one trace or span from the dataset's own trace sources, whatever their rules say."""
     dataset = editor.dataset
-    editor.actor.require("member", "change cases")
     check_failure_class(dataset, failure_class)
     trace_id, span_id = normal_id(trace_id), normal_id(span_id) if span_id else None
     if not all(re.fullmatch(r"[\w.:]{1,128}", id_) and id_.strip(".") for id_ in (trace_id, span_id or "x")):
@@ -79,11 +82,6 @@ def add_trace(
         inbox.deliver(dataset.project.store, pl.DataFrame([row], TRACED))
         return Added(**asdict(editor.commit(decide)), is_cut=row["is_cut"])
     raise NotFoundError(f"There is no trace {trace_id} in {', '.join(sources)}. Check the id and the project.")
-
-
-def announce(change: Added) -> str:
-    sentence = f"Added as version {change.version}."
-    return f"{sentence} {cut_warning(1)}" if change.is_cut else sentence
 
 
 def _batch(dataset: DatasetContext, history: History, rows: pl.DataFrame) -> Batch:

@@ -184,5 +184,6 @@ class Ingestion:
         return row
 
 
-def describe(counts: Mapping[str, int]) -> str:
-    return ", ".join(f"{counts.get(name, 0):,} {name.replace('_', ' ')}" for name in COUNTS)
+def describe(counts: Mapping[str, int], *, dry_run: bool = False) -> str:
+    labels = {name: name.replace("_", " ") for name in COUNTS} | ({"added": "would be added"} if dry_run else {})
+    return ", ".join(f"{counts.get(name, 0):,} {label}" for name, label in labels.items())

@@ -8,20 +8,18 @@ from pydantic import Field
 
 from assets import results
 from caseline.base.access import Actor
-from caseline.dataset.context import ProjectContext
+from caseline.operations.caller import Caller
 from resources.store import DeltaStore
 
 Settings = TypeVar("Settings", bound=dg.Config)
-Work = Callable[[dg.OpExecutionContext, ProjectContext, Settings], str]
+Work = Callable[[dg.OpExecutionContext, Caller, Settings], str]
 
 
 class ForDataset(dg.Config):
+    """The config that most jobs start with."""
+
     dataset: str = Field(description="The dataset's key.")
     author: str = Field("dagster-ui", description="Your name, for the history.")
-
-    @property
-    def actor(self) -> Actor:
-        return Actor(self.author)
 
 
 def job(work: Work[Settings]) -> dg.JobDefinition:
@@ -29,7 +27,8 @@ def job(work: Work[Settings]) -> dg.JobDefinition:
 
     def compute(context: dg.OpExecutionContext, config: Any, store: DeltaStore) -> dg.Output[str]:
         with results.plain_failures():
-            sentence = work(context, store.project(), config)
+            actor = Actor(getattr(config, "author", "dagster-ui"))  # Whoever can use the UI is an owner.
+            sentence = work(context, Caller(store.project(), actor), config)
         context.log.info(sentence)
         return dg.Output(sentence, metadata={"result": sentence})
 

@@ -5,25 +5,29 @@ from typing import Any
 import dagster as dg
 from pydantic import Field
 
-from caseline.curation.editor import Edit, Editor, NewCase
-from caseline.dataset.context import ProjectContext
+from caseline import operations
+from caseline.operations.caller import Caller
+from caseline.operations.cases import Edit, NewCase
 from pipelines.jobs.base import ForDataset, job
 
 
 class ForChange(ForDataset):
-    note: str | None = Field(None, description="Why, for the history.")
+    """The config of a job that changes cases."""
 
-    def editor(self, project: ProjectContext) -> Editor:
-        return Editor(project.dataset(self.dataset), self.actor, self.note)
+    note: str | None = Field(None, description="Why, for the history.")
 
 
 class AddConfig(ForChange):
+    """A new case."""
+
     input: dict[str, str] = Field(description="The text of each input key.")
     expected: str | None = Field(None, description="The expected answer. Without it the case is pending.")
     failure_class: str | None = Field(None, description="One of the project's failure classes.")
 
 
 class EditConfig(ForChange):
+    """The fields to change."""
+
     id: str = Field(description="The case's id.")
     input: dict[str, str] | None = Field(None, description="New text for some input keys.")
     expected: str | None = Field(None, description="The new expected answer. Empty text makes the case pending.")
@@ -32,35 +36,34 @@ class EditConfig(ForChange):
 
 
 class CasesConfig(ForChange):
+    """Some cases."""
+
     ids: list[str] = Field(description="The cases' ids.")
 
 
 @job
-def add_case(context: dg.OpExecutionContext, project: ProjectContext, config: AddConfig) -> str:
+def add_case(context: dg.OpExecutionContext, caller: Caller, config: AddConfig) -> str:
     """Adds a case. What you type stays visible in this run's config, even if the case goes to the holdout."""
-    return (
-        config.editor(project).add([NewCase(config.input, config.expected, {}, config.failure_class)]).describe("Added")
-    )
+    case = NewCase(config.input, config.expected, {}, config.failure_class)
+    return operations.cases.add(caller, config.dataset, case, config.note).describe("Added")
 
 
 @job
-def edit_case(context: dg.OpExecutionContext, project: ProjectContext, config: EditConfig) -> str:
+def edit_case(context: dg.OpExecutionContext, caller: Caller, config: EditConfig) -> str:
     """Changes a case. What you type stays visible in this run's config, so edit holdout cases elsewhere."""
     given: dict[str, Any] = config.model_dump(include={"input", "expected", "failure_class"}, exclude_none=True)
-    return (
-        config.editor(project)
-        .edit([Edit(config.id, **given, use_evidence=config.evidence_was_correct)])
-        .describe("Edited")
-    )
+    edit = Edit(config.id, **given, use_evidence=config.evidence_was_correct)
+    return operations.cases.edit(caller, config.dataset, [edit], config.note).describe("Edited")
 
 
 @job
-def remove_cases(context: dg.OpExecutionContext, project: ProjectContext, config: CasesConfig) -> str:
+def remove_cases(context: dg.OpExecutionContext, caller: Caller, config: CasesConfig) -> str:
     """Removes cases. Earlier versions keep them."""
-    return config.editor(project).remove(config.ids).describe("Removed")
+    return operations.cases.remove(caller, config.dataset, config.ids, config.note).describe("Removed")
 
 
 @job
-def clear_evidence(context: dg.OpExecutionContext, project: ProjectContext, config: CasesConfig) -> str:
+def clear_evidence(context: dg.OpExecutionContext, caller: Caller, config: CasesConfig) -> str:
     """Erases what the traced system answered, from every version."""
-    return config.editor(project).clear_evidence(config.ids).describe("Cleared the evidence of")
+    change = operations.cases.clear_evidence(caller, config.dataset, config.ids, config.note)
+    return change.describe("Cleared the evidence of")

@@ -6,20 +6,24 @@ import dagster as dg
 from pydantic import Field
 
 from assets import results
-from caseline.dataset.context import ProjectContext
-from caseline.dataset.listing import Filter
-from caseline.evals import copying, importing, scores, summary
-from caseline.evals.runs import EvalRun
+from caseline import operations
+from caseline.dataset.query import Query
+from caseline.evals.wording import sentence
+from caseline.operations.caller import Caller
 from pipelines.jobs.base import ForDataset, job
 
 
 class ResultsConfig(ForDataset):
+    """A file of results."""
+
     file: str = Field(description="The results of Promptfoo, Inspect or DeepEval, from the project's folder.")
     version: str | None = Field(None, description="The version in quotes, or tag, that was run. Default: as exported.")
     name: str | None = Field(None, description="The run's name. Default: the tool and the file.")
 
 
 class CopyConfig(ForDataset):
+    """Which cases to copy, and where to."""
+
     dataset: str = Field(description="The key of the dataset to copy into. It is made if need be.")
     run: str = Field(description="The eval run's id.")
     cases: Literal["failed", "passed", "all"] = Field("failed", description="Which cases, by result.")
@@ -29,21 +33,16 @@ class CopyConfig(ForDataset):
 
 
 @job
-def import_results(context: dg.OpExecutionContext, project: ProjectContext, config: ResultsConfig) -> str:
+def import_results(context: dg.OpExecutionContext, caller: Caller, config: ResultsConfig) -> str:
     """Makes an eval run of a tool's results, pinned to the version that was exported."""
-    dataset = project.dataset(config.dataset)
-    run, report = importing.import_results(
-        dataset, project.root / config.file, config.actor, version=config.version, name=config.name
-    )
+    path = caller.project.root / config.file
+    run, report = operations.runs.import_results(caller, config.dataset, path, config.version, config.name)
     results.log(context, report)
-    return f"Run {run.id}, version {run.version}, {run.split}: {scores.sentence(summary.totals(dataset, [run])[0])}"
+    return f"Run {run['id']}, version {run['version']}, {run['split']}: {sentence(run)}"
 
 
 @job
-def copy_cases(context: dg.OpExecutionContext, project: ProjectContext, config: CopyConfig) -> str:
+def copy_cases(context: dg.OpExecutionContext, caller: Caller, config: CopyConfig) -> str:
     """Copies an eval run's failed cases, or others, into another dataset."""
-    run, wanted = (
-        EvalRun(project, config.run, config.actor),
-        Filter(failure_class=config.failure_class, text=config.text),
-    )
-    return str(copying.copy(run, config.dataset, config.cases, wanted, config.limit))
+    query = Query(failure_class=config.failure_class, text=config.text)
+    return str(operations.runs.copy(caller, config.run, config.dataset, config.cases, query, config.limit))

@@ -6,18 +6,18 @@ import dagster as dg
 from pydantic import Field
 
 from assets import results
+from caseline import operations
 from caseline.base.errors import ConflictError
-from caseline.dataset.context import ProjectContext
-from caseline.dataset.snapshot import Snapshot
-from caseline.exports import request, saving
-from caseline.operations import importing
+from caseline.dataset.query import Query
+from caseline.operations.caller import Caller
 from caseline.settings.options import Options
-from caseline.steps import runner
 from pipelines.executor import Dagster
 from pipelines.jobs.base import ForDataset, job
 
 
 class UploadConfig(dg.Config):
+    """A file, and how to read it."""
+
     dataset: str = Field(description="The key of the dataset to create or extend.")
     file: str = Field(description="A path or glob from the project's folder, or a URL with no secret in it.")
     inputs: list[str] | None = Field(None, description="The input columns. Default: go by the usual names.")
@@ -29,6 +29,8 @@ class UploadConfig(dg.Config):
 
 
 class ExportConfig(ForDataset):
+    """What to export, and where to."""
+
     format: Literal["promptfoo", "deepeval", "inspect", "risicare"] = Field("inspect", description="The file's format.")
     version: str | None = Field(None, description='A version in quotes, such as "12", or a tag. Default: the newest.')
     split: Literal["train", "val", "test", "dev", "holdout", "all"] = Field(
@@ -39,19 +41,17 @@ class ExportConfig(ForDataset):
 
 
 @job
-def upload_file(context: dg.OpExecutionContext, project: ProjectContext, config: UploadConfig) -> str:
+def upload_file(context: dg.OpExecutionContext, caller: Caller, config: UploadConfig) -> str:
     """Adds a file to a dataset's settings, then runs the dataset."""
     single = {"output": config.output, "id": config.id_column}
     columns = {"input": config.inputs} | {role: [name] for role, name in single.items() if name}
-    location = config.file if "://" in config.file else str(project.root / config.file)
-    entry = importing.source_entry(project, location, columns, {"sheet": config.sheet})
+    location = config.file if "://" in config.file else str(caller.project.root / config.file)
+    entry = operations.importing.source_entry(caller.project, location, columns, {"sheet": config.sheet})
     options = Options(confirm_holdout=config.confirm_holdout)
-    _, report = importing.add_source(project, config.dataset, entry, {"holdout": config.holdout}, lambda _: options)
-    rows, told = runner.run(
-        runner.choose(project.reopened(), [config.dataset]), options, Dagster(context.instance)
-    ).account()
-    summaries = {label: summary for label, _, summary in rows}
-    report.include(told)
+    steps, _, report = operations.builds.import_file(
+        caller, config.dataset, entry, {"holdout": config.holdout}, options, Dagster(context.instance)
+    )
+    summaries = {step.label: step.summary for step in steps}
     if report.errors:
         raise ConflictError("\n".join(report.errors))
     results.log(context, report)
@@ -59,16 +59,13 @@ def upload_file(context: dg.OpExecutionContext, project: ProjectContext, config:
 
 
 @job
-def export_dataset(context: dg.OpExecutionContext, project: ProjectContext, config: ExportConfig) -> str:
+def export_dataset(context: dg.OpExecutionContext, caller: Caller, config: ExportConfig) -> str:
     """Exports one version, format and split to a file, with a runner and a manifest beside it."""
-    snapshot = Snapshot(project.dataset(config.dataset), config.version)
-    export, summary = request.prepare(
-        snapshot, config.format, config.split, config.actor, pending=config.cases == "all"
-    )
-    out = project.root / (
-        config.out or f"downloads/{config.dataset}-v{snapshot.version}-{config.format}/{config.split}.jsonl"
-    )
-    _, report = saving.save(export, out, config.actor)
+    query = Query(version=config.version, split=config.split)
+    export = operations.exports.prepare(caller, config.dataset, config.format, query, unready=config.cases == "all")
+    default = f"downloads/{config.dataset}-v{export.snapshot.version}-{config.format}/{config.split}.jsonl"
+    out = caller.project.root / (config.out or default)
+    _, report = operations.exports.save(caller, export, out)
     report.warnings += export.warnings
     results.log(context, report)
-    return f"{summary} Wrote {project.show(out)}."
+    return f"{export.summary} Wrote {caller.project.show(out)}."

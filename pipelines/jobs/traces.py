@@ -1,17 +1,17 @@
 """The job that adds one trace."""
 
-import os
-
 import dagster as dg
 from pydantic import Field
 
-from caseline.dataset.context import ProjectContext
-from caseline.traces import adding
+from caseline import operations
+from caseline.operations.caller import Caller
 from pipelines.jobs.base import job
 from pipelines.jobs.cases import ForChange
 
 
 class TraceConfig(ForChange):
+    """The trace or span to add."""
+
     trace_id: str = Field(description="The trace's id, in quotes.")
     span_id: str | None = Field(None, description="Take only this span and those below it.")
     failure_class: str | None = Field(None, description="One of the project's failure classes.")
@@ -19,7 +19,7 @@ class TraceConfig(ForChange):
 
 
 @job
-def add_trace(context: dg.OpExecutionContext, project: ProjectContext, config: TraceConfig) -> str:
+def add_trace(context: dg.OpExecutionContext, caller: Caller, config: TraceConfig) -> str:
     """Adds one trace or span from the dataset's trace sources as a pending case."""
     choices = config.model_dump(include={"span_id", "failure_class", "source"})
-    return adding.announce(adding.add_trace(config.editor(project), config.trace_id, os.environ, **choices))
+    return str(operations.cases.add_trace(caller, config.dataset, config.trace_id, config.note, **choices))

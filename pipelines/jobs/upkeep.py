@@ -2,15 +2,15 @@
 
 import dagster as dg
 
-from caseline.curation.upkeep import tidy
-from caseline.dataset.context import ProjectContext
+from caseline import operations
+from caseline.operations.caller import Caller
 from pipelines.jobs.base import job
 
 
 @job
-def upkeep(context: dg.OpExecutionContext, project: ProjectContext, config: dg.Config) -> str:
+def upkeep(context: dg.OpExecutionContext, caller: Caller, config: dg.Config) -> str:
     """Compacts, checkpoints and vacuums the store, and drops superseded uploads. No version is lost."""
-    return str(tidy(project))
+    return str(operations.datasets.upkeep(caller))
 
 
 refresh_catalog = dg.define_asset_job("refresh_catalog", ["catalog"], description="Brings the catalog up to date.")

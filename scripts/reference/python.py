@@ -37,7 +37,7 @@ def _class(item: type) -> Iterator[str]:
     if fields := fields or list(inspect.get_annotations(item)):
         yield f"Attributes: {names(fields)}."
     for name, member in vars(item).items():
-        if isinstance(member, property):
+        if isinstance(member, property) and not name.startswith("_"):
             yield f"`{item.__name__}.{name}`: {member.__doc__}"
         elif inspect.isfunction(member) and not name.startswith("_"):
             yield from _function(f"{item.__name__}.{name}", member)

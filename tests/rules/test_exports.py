@@ -9,6 +9,7 @@ import pytest
 from caseline.base.access import PIPELINE
 from caseline.base.errors import NotAllowedError, StorageError
 from caseline.curation.editor import Edit
+from caseline.dataset.query import Query
 from caseline.exports import request
 from caseline.exports.formats import FORMATS
 from caseline.store import files
@@ -51,7 +52,7 @@ def test_the_holdout_is_for_people_and_never_under_exports(bench, cli):
         in cli("export", "d", "--format", "inspect", "--split", "all", "--out", "exports/x.jsonl", status=1).err
     )
     with pytest.raises(NotAllowedError):
-        request.prepare(bench.snapshot(), "inspect", "all", PIPELINE, pending=False)
+        request.prepare(bench.snapshot(), "inspect", Query(split="all"), PIPELINE, unready=False)
 
 
 @pytest.mark.parametrize("form", FORMATS)

@@ -2,15 +2,15 @@
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
 from caseline.base import cells
-from caseline.base.access import Actor
 from caseline.base.errors import ConflictError, NoSuchCaseError, SettingsError
-from caseline.dataset import listing, sides, tags
+from caseline.dataset import tags, visibility
 from caseline.dataset.snapshot import Snapshot
+from caseline.operations.caller import Caller, operation
 from caseline.settings.split import SETS
 from caseline.splits import counts, record, seeds
 from caseline.store.history import CONTENT, MAKES_VERSION
@@ -27,43 +27,65 @@ class Difference:
     after: Any
 
 
-def history(snapshot: Snapshot, actor: Actor, case_id: str | None = None) -> pl.DataFrame:
-    """One row for each version up to the snapshot's, oldest first. A key sees none of a holdout case."""
-    rows = snapshot.history.rows.filter(MAKES_VERSION, pl.col("version") <= snapshot.version)
-    if actor.is_key:
-        guarded = sides.guarded_twins(snapshot.history, snapshot.version).implode()
-        rows = rows.filter(~pl.col("holdout"), ~pl.col("twin").is_in(guarded).fill_null(False))
-    if case_id is not None:
-        rows = rows.filter(id=case_id)
-    found = rows.select("version", "change", pl.col("id").alias("case_id"), "author", "time", "note").collect()
+class Comparison(NamedTuple):
+    """What differs between two versions."""
+
+    before: int
+    after: int
+    differences: list[Difference]
+
+
+@operation()
+def resolve(caller: Caller, key: str, version: int | str | None = None) -> int:
+    """The number of a version or a tag. By default, the newest."""
+    return caller.snapshot(key, version).version
+
+
+@operation()
+def versions(caller: Caller, key: str, case_id: str | None = None) -> pl.DataFrame:
+    """One row for each version of the dataset or of one case, oldest first."""
+    history = caller.project.dataset(key).log.read()
+    rows = history.rows.filter(MAKES_VERSION, case_id is None or pl.col("id") == case_id).rename({"id": "case_id"})
+    shown = ["version", "change", "case_id", "author", "time", "note"]
+    found = visibility.visible(rows.select(*shown, "holdout", "twin").collect(), caller.actor, history, history.version)
     if case_id is not None and found.is_empty():
-        raise NoSuchCaseError(snapshot.dataset.key, case_id)
-    return found.sort("version")
+        raise NoSuchCaseError(key, case_id)
+    return found.select(shown).sort("version")
 
 
-def diff(before: Snapshot, after: Snapshot, actor: Actor) -> list[Difference]:
-    old, new = (listing.visible(snapshot, actor).select("id", "seq", "version") for snapshot in (before, after))
+@operation()
+def diff(caller: Caller, key: str, first: int | str, second: int | str | None = None) -> Comparison:
+    before = caller.snapshot(key, first)
+    after = Snapshot(before.dataset, second, before.history)
+    old, new = (snapshot.visible(caller.actor).select("id", "seq", "version") for snapshot in (before, after))
 
     def changed(snapshot: Snapshot, own: pl.DataFrame, other: pl.DataFrame) -> dict[str, dict[str, Any]]:
         cases = snapshot.fetch(own.join(other, on=["id", "version"], how="anti"), (*CONTENT, "evidence"))
         return {case["id"]: _fields(case) for case in cases.to_dicts()}
 
-    was, now = changed(before, old, new), changed(after, new, old)
+    earlier, later = changed(before, old, new), changed(after, new, old)
     found = []
-    for case_id in sorted(was.keys() | now.keys()):
-        change = "add" if case_id not in was else "remove" if case_id not in now else "edit"
-        first, second = was.get(case_id, {}), now.get(case_id, {})
+    for case_id in sorted(earlier.keys() | later.keys()):
+        change = "add" if case_id not in earlier else "remove" if case_id not in later else "edit"
+        previous, present = earlier.get(case_id, {}), later.get(case_id, {})
         found += [
-            Difference(case_id, change, field, cells.loads(first.get(field)), cells.loads(second.get(field)))
-            for field in first | second
-            if first.get(field) != second.get(field)
+            Difference(case_id, change, field, cells.loads(previous.get(field)), cells.loads(present.get(field)))
+            for field in previous | present
+            if previous.get(field) != present.get(field)
         ]
-    return found
+    return Comparison(before.version, after.version, found)
 
 
-def tag(snapshot: Snapshot, name: str, actor: Actor) -> tags.Tag:
-    actor.require("member", "tag a version")
-    if not tags.NAME.fullmatch(name):
+@operation()
+def list_tags(caller: Caller, key: str) -> list[tags.Tag]:
+    return tags.every(caller.project.dataset(key))
+
+
+@operation("member", "tag a version")
+def tag(caller: Caller, key: str, name: str, version: int | str | None = None) -> tags.Tag:
+    """Making the same tag again changes nothing."""
+    snapshot = caller.snapshot(key, version)
+    if not isinstance(name, str) or not tags.NAME.fullmatch(name):
         raise SettingsError("A tag starts with a letter, and has up to 63 letters, digits, dots, - and _.")
     settings, seed = snapshot.settings, seeds.choose(snapshot)
     split = settings.split.model_dump(exclude_defaults=True) | {"seed": seed}
@@ -73,7 +95,7 @@ def tag(snapshot: Snapshot, name: str, actor: Actor) -> tags.Tag:
     if stored is None:
         made = record.try_to_split(snapshot)
         if snapshot.dataset.folder.prepare():  # An upgrade may have found more twins of holdout cases.
-            return tag(Snapshot(snapshot.dataset, snapshot.tag.name if snapshot.tag else snapshot.version), name, actor)
+            return tag(caller, key, name, version)
         record.hand_out(snapshot, made)
         wanted = tags.Tag(
             name,
@@ -81,7 +103,7 @@ def tag(snapshot: Snapshot, name: str, actor: Actor) -> tags.Tag:
             split,
             snapshot.pins,
             settings.similarity,
-            actor.name,
+            caller.actor.name,
             datetime.now(UTC),
             seq=snapshot.tag.seq if snapshot.tag else snapshot.history.seq,
             mode=snapshot.mode,

@@ -1,0 +1,31 @@
+"""Which cases a request is about. Lists, exports, runs, copies and workbooks all take this type."""
+
+import msgspec
+
+from caseline.base.errors import SettingsError
+
+
+class Query(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A case must match every field that is given."""
+
+    version: int | str | None = None
+    """A number or a tag. Default: the newest."""
+    split: str | None = None
+    """`train`, `val`, `test`, `dev`, `holdout` or `all`. Only `all` has the dev cases that are withheld."""
+    side: str | None = None
+    """`dev` or `holdout`."""
+    pending: bool = False
+    failure_class: str | None = None
+    text: str | None = None
+    """Found in the id, input, expected answer or metadata, in any letter case."""
+
+    def __post_init__(self) -> None:
+        for name in ("split", "side", "failure_class", "text"):
+            value = getattr(self, name)
+            if not isinstance(value, str | None):
+                raise SettingsError(f"`{name}` is a text. This is of type `{type(value).__name__}`.")
+
+    @property
+    def has_filter(self) -> bool:
+        """Whether it takes less than a whole split."""
+        return self != Query(version=self.version, split=self.split)

@@ -1,0 +1,129 @@
+"""Bringing datasets up to date, and telling what that would do."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from caseline.base import words
+from caseline.base.errors import NotAllowedError
+from caseline.base.report import Report
+from caseline.dataset import sides
+from caseline.dataset.context import DatasetContext
+from caseline.operations import importing
+from caseline.operations.caller import Caller, operation
+from caseline.settings.options import Options, Pull
+from caseline.steps import planner, runner
+from caseline.steps.runner import Executor, StepStatus
+from caseline.steps.trace_cases import TraceCases
+from caseline.traces import ingest
+
+Ask = Callable[[str, int, int], bool]
+"""Asks a person to confirm a holdout share. It gets the dataset's key, the share, and how many cases stay in dev."""
+builds = operation("owner", "run the pipeline")
+
+
+class Built(NamedTuple):
+    """What a run did."""
+
+    steps: list[StepStatus]
+    materialized: list[str]
+    report: Report
+
+
+class TracePreview(NamedTuple):
+    """What one trace source would add."""
+
+    source: str
+    rows: list[tuple[str, ...]]
+    """The trace id, input and evidence of the first cases."""
+    counts: str
+    report: Report
+
+
+@builds
+def run(caller: Caller, keys: Sequence[str], options: Options, executor: Executor, ask: Ask | None = None) -> Built:
+    """Build the named datasets, or all."""
+    project = caller.project
+    datasets = runner.choose(project, keys)
+    options = _confirmed(datasets, options, ask)
+    project.store.create()
+    result = runner.run(datasets, options, executor)
+    statuses, report = result.account()
+    if not keys:
+        report.errors += project.broken.values()
+        orphans = sorted(set(project.store.dataset_keys()) - set(project.files()))
+        if result.ran and orphans:
+            report.warnings.append(
+                f"The store has data without a dataset file: {words.listing(orphans)}. "
+                "A file that was renamed is a new dataset, without the old one's edits and history."
+            )
+    return Built(statuses, result.materialized, report)
+
+
+@builds
+def import_file(
+    caller: Caller,
+    key: str,
+    entry: dict[str, Any],
+    settings: Mapping[str, Any],
+    options: Options,
+    executor: Executor,
+    ask: Ask | None = None,
+) -> Built:
+    """Add a source to a dataset's file, and build the dataset. If the load would be refused, nothing changes."""
+    options, report = importing.add_source(
+        caller.project, key, entry, settings, lambda draft: _confirmed([draft], options, ask)
+    )
+    built = run(replace(caller, project=caller.project.reopened()), [key], options, executor)
+    report.include(built.report)
+    if report.errors:
+        report.notices.append("The file itself is imported. Once the error is mended, a run does the rest.")
+    return built._replace(report=report)
+
+
+@builds
+def plan(caller: Caller, keys: Sequence[str], options: Options) -> tuple[list[planner.Due], Report]:
+    """The steps that are out of date, and the errors that would still stand."""
+    datasets = runner.choose(caller.project, keys)
+    due: list[planner.Due] = []
+    report = Report([] if keys else list(caller.project.broken.values()))
+    for dataset in datasets:
+        own = planner.plan(dataset, options)
+        due += own
+        report.include(Report(planner.standing(dataset, own).errors), f"{dataset.key}: " if len(datasets) > 1 else "")
+    return due, report
+
+
+@builds
+def standing(caller: Caller, key: str) -> Report:
+    """The errors and warnings of each step's last run."""
+    return planner.standing(caller.project.dataset(key))
+
+
+@builds
+def pull_traces(caller: Caller, key: str, pull: Pull, executor: Executor, ask: Ask | None = None) -> Built:
+    ingest.chosen(caller.project.dataset(key), pull.source)  # It refuses a source that the dataset lacks.
+    return run(caller, [key], Options(pull=pull), executor, ask)
+
+
+@builds
+def preview_traces(caller: Caller, key: str, pull: Pull, most: int) -> list[TracePreview]:
+    previews = []
+    for name, ingestion in TraceCases(caller.project.dataset(key)).ingestions(pull).items():
+        shown: list[tuple[str, ...]] = []
+        for rows, _ in ingestion.batches():
+            shown += rows.select("trace_id", "text", "evidence").head(most - len(shown)).rows()
+        previews.append(TracePreview(name, shown, ingest.describe(ingestion.counts, dry_run=True), ingestion.report()))
+    return previews
+
+
+def _confirmed(datasets: Sequence[DatasetContext], options: Options, ask: Ask | None) -> Options:
+    """The options, with a person's confirmation if a holdout share is about to be set."""
+    if options.confirm_holdout or ask is None:
+        return options
+    for dataset in datasets:
+        if dataset.settings.holdout and not (history := dataset.log.read()).state.share:
+            if not ask(dataset.key, dataset.settings.holdout, sides.staying_in_dev(history)):
+                raise NotAllowedError("Nothing was changed.")
+            options = replace(options, confirm_holdout=True)
+    return options

@@ -1,0 +1,65 @@
+"""Who calls an operation, and what every operation does first and last."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import wraps
+from pathlib import Path
+from typing import Concatenate, ParamSpec, Self, TypeVar
+
+from polars.exceptions import PanicException
+from upath import UPath
+
+from caseline.base import failures
+from caseline.base.access import Actor, Role, person
+from caseline.base.errors import CaselineError, SettingsError
+from caseline.dataset.context import ProjectContext
+from caseline.dataset.snapshot import Snapshot
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Caller:
+    """An actor at a project."""
+
+    project: ProjectContext
+    actor: Actor
+    folder: UPath | None = None
+    """Where the paths of images start. None refuses paths, so that no request can make a server read one."""
+
+    @classmethod
+    def local(cls, root: str | Path | None = None, author: str | None = None, *, new_store: bool = False) -> Self:
+        """The person who runs this process."""
+        return cls(ProjectContext(root, new_store=new_store), person(author), UPath(Path.cwd()))
+
+    def snapshot(self, key: str, version: int | str | None = None) -> Snapshot:
+        return Snapshot(self.project.dataset(key), version)
+
+
+def operation(
+    role: Role = "viewer", action: str = "read"
+) -> Callable[[Callable[Concatenate[Caller, Arguments], Result]], Callable[Concatenate[Caller, Arguments], Result]]:
+    """Require a role, and let no error through but a `CaselineError`. `action` completes "The role cannot …"."""
+
+    def decorate(
+        work: Callable[Concatenate[Caller, Arguments], Result],
+    ) -> Callable[Concatenate[Caller, Arguments], Result]:
+        @wraps(work)
+        def guarded(caller: Caller, /, *arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
+            caller.actor.require(role, action)
+            try:
+                with failures.storage_errors():
+                    return work(caller, *arguments, **keywords)
+            except (CaselineError, BrokenPipeError):
+                raise
+            except UnicodeEncodeError:
+                raise SettingsError("A value is not valid text.") from None
+            except (Exception, PanicException) as error:
+                # A library's message may quote a holdout case.
+                detail = "" if caller.actor.is_key else f": {failures.cause(error)}"
+                raise CaselineError(f"Unexpected error, {type(error).__name__}{detail}.") from error
+
+        return guarded
+
+    return decorate

@@ -1,0 +1,95 @@
+"""Reading and changing cases."""
+
+import os
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import polars as pl
+
+from caseline.base.errors import NoSuchCaseError
+from caseline.curation import restore as restoring
+from caseline.curation.editor import KEEP, Change, Edit, Editor, NewCase
+from caseline.dataset import listing
+from caseline.dataset.query import Query
+from caseline.operations.caller import Caller, operation
+from caseline.splits.selection import select
+from caseline.store.ledger import Ledger
+from caseline.traces import adding
+
+__all__ = ["KEEP", "Change", "Edit", "NewCase"]
+
+changes_cases = operation("member", "change cases")
+
+
+class Listing(NamedTuple):
+    """One page of cases, newest first."""
+
+    rows: pl.DataFrame
+    total: int
+    """How many cases match."""
+    version: int
+    is_empty: bool
+    """Whether the version has no case at all."""
+
+
+@operation()
+def browse(caller: Caller, key: str, query: Query, offset: int = 0, limit: int | None = None) -> Listing:
+    snapshot = caller.snapshot(key, query.version)
+    index = listing.newest_first(select(snapshot, query, caller.actor).index)
+    rows = listing.read(snapshot, index.slice(offset, limit))
+    return Listing(rows, index.height, snapshot.version, snapshot.index.is_empty())
+
+
+@operation()
+def take(caller: Caller, key: str, query: Query) -> pl.DataFrame:
+    """All matching cases, for a program to use. As for an export, holdout cases among them count as a look."""
+    rows = browse(caller, key, query).rows
+    if rows["holdout"].any():
+        Ledger(caller.project.store).count_export(key, caller.project.dataset(key).settings.looks, caller.actor)
+    return rows
+
+
+@operation()
+def show(caller: Caller, key: str, case_id: str, version: int | str | None = None) -> pl.DataFrame:
+    snapshot = caller.snapshot(key, version)
+    index = snapshot.visible(caller.actor).filter(id=case_id)
+    if index.is_empty():
+        raise NoSuchCaseError(key, case_id)
+    return listing.read(snapshot, index)
+
+
+@changes_cases
+def add(caller: Caller, key: str, case: NewCase, note: str | None = None) -> Change:
+    return _editor(caller, key, note).add([case])
+
+
+@changes_cases
+def edit(caller: Caller, key: str, edits: Sequence[Edit], note: str | None = None) -> Change:
+    return _editor(caller, key, note).edit(edits)
+
+
+@changes_cases
+def remove(caller: Caller, key: str, case_ids: Sequence[str], note: str | None = None) -> Change:
+    return _editor(caller, key, note).remove(case_ids)
+
+
+@changes_cases
+def clear_evidence(caller: Caller, key: str, case_ids: Sequence[str], note: str | None = None) -> Change:
+    return _editor(caller, key, note).clear_evidence(case_ids)
+
+
+@changes_cases
+def restore(caller: Caller, key: str, version: int | str, note: str | None = None) -> Change:
+    return restoring.restore(_editor(caller, key, note), version)
+
+
+@changes_cases
+def add_trace(
+    caller: Caller, /, key: str, trace_id: str, note: str | None = None, **choices: str | None
+) -> adding.Added:
+    """The choices are `span_id`, `failure_class` and `source`."""
+    return adding.add_trace(_editor(caller, key, note), trace_id, os.environ, **choices)
+
+
+def _editor(caller: Caller, key: str, note: str | None) -> Editor:
+    return Editor(caller.project.dataset(key), caller.actor, note, caller.folder)

@@ -1,0 +1,127 @@
+"""Projects and whole datasets: making, listing, describing, querying and deleting them."""
+
+from dataclasses import asdict
+from typing import Any
+
+import msgspec
+
+from caseline.base.errors import ConflictError
+from caseline.catalog import deleting, library, renaming
+from caseline.catalog.entry import Entry
+from caseline.catalog.library import page
+from caseline.catalog.query import Answer
+from caseline.catalog.query import run as run_query
+from caseline.curation import upkeep as tidying
+from caseline.curation.editor import Editor
+from caseline.dataset import scaffold, sides, tags
+from caseline.dataset.editing import DatasetFile
+from caseline.dataset.snapshot import Tally
+from caseline.evals import summary
+from caseline.operations.caller import Caller, operation
+from caseline.rows.preview import Preview
+from caseline.settings.traces import TraceSource
+from caseline.store.history import Batch, History, no_changes
+from caseline.store.ledger import Ledger
+
+__all__ = ["page"]
+
+_NEWEST_RUNS = 5
+
+
+@operation("owner", "start a project")
+def init(caller: Caller, key: str | None = None, *, example: bool = False) -> None:
+    """Make the folder a project, with an empty dataset or with the example's."""
+    if key:
+        caller.project.file(key)  # It refuses a bad key before anything is written.
+    if example:
+        scaffold.copy_example(caller.project)
+    scaffold.init(caller.project)
+    if key:
+        scaffold.new_dataset(caller.project, key)
+
+
+@operation("owner", "read a file of the server")
+def preview(caller: Caller, source: dict[str, Any]) -> Preview:
+    return Preview(caller.project, source)
+
+
+@operation("member", "create a dataset")
+def create(caller: Caller, key: str) -> None:
+    if not scaffold.new_dataset(caller.project, key):
+        raise ConflictError(f"There is a dataset `{key}` already. Choose another key.")
+
+
+@operation()
+def require(caller: Caller, key: str) -> None:
+    """Raise unless there is such a dataset, with sound settings."""
+    caller.project.dataset(key)
+
+
+@operation()
+def entries(caller: Caller, tag: str | None = None) -> list[Entry]:
+    """The datasets by name, or those with exactly this tag."""
+    return [entry for entry in library.entries(caller.project) if tag in (None, *entry.tags)]
+
+
+@operation()
+def describe(caller: Caller, key: str) -> dict[str, Any]:
+    snapshot = caller.snapshot(key)
+    dataset, ledger = snapshot.dataset, Ledger(caller.project.store)
+    by_side = {side: snapshot.index.filter(holdout=side == "holdout") for side in ("dev", "holdout")}
+    return {
+        **library.entry_of(caller.project, key).describe(),
+        "cases": snapshot.index.height,
+        "version": snapshot.version,
+        "holdout_share": snapshot.state.share,
+        "looks": ledger.looks(key).height,
+        "runs": summary.totals(dataset, ledger.runs(key)[:_NEWEST_RUNS]),
+        "sides": {side: {"cases": index.height, **asdict(Tally.of(index))} for side, index in by_side.items()},
+        "keys": asdict(snapshot.state.shape) if snapshot.state.shape else None,
+        # Only locations: a source's other settings, and its URL as written, may hold a secret.
+        "sources": [
+            f"traces:{source.traces.store}" if isinstance(source, TraceSource) else source.location
+            for source in dataset.settings.sources
+        ],
+        "version_tags": {tag.name: tag.version for tag in tags.every(dataset)},
+        "settings": dataset.settings.model_dump(mode="json", exclude={"name", "description", "tags", "sources"}),
+    }
+
+
+@operation("member", "rename a dataset")
+def rename(caller: Caller, key: str, name: str) -> str:
+    return renaming.rename(caller.project.dataset(key), name)
+
+
+@operation("admin", "set the holdout share")
+def set_share(caller: Caller, key: str, share: int, *, confirmed: bool) -> int:
+    """Returns how many cases stay in dev."""
+
+    def decide(history: History) -> Batch:
+        settled = sides.settle_share(share, history, confirmed=confirmed)
+        return Batch(no_changes(), msgspec.structs.replace(history.state, share=settled))
+
+    dataset, file = caller.project.dataset(key), DatasetFile(caller.project.file(key))
+    file.data["holdout"] = share
+    Editor(dataset, caller.actor).commit(decide)
+    file.save()
+    return sides.staying_in_dev(dataset.log.read())
+
+
+@operation("admin", "delete a dataset")
+def delete(caller: Caller, key: str, *, force: bool = False, dry_run: bool = False) -> Entry:
+    """Returns what is deleted."""
+    entry = deleting.check(caller.project, key, force=force)
+    if not dry_run:
+        deleting.delete(caller.project, key)
+    return entry
+
+
+@operation("admin", "query every case")
+def sql(caller: Caller, query: str) -> Answer:
+    """It sees the holdout, so it takes a role that no API key has."""
+    return run_query(caller.project, query)
+
+
+@operation("admin", "tidy the store")
+def upkeep(caller: Caller) -> tidying.Upkeep:
+    return tidying.tidy(caller.project)

@@ -1,0 +1,50 @@
+"""Answers a query: the cases of a split that pass its filters, as one actor may see them."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from caseline.base import words
+from caseline.base.access import Actor
+from caseline.base.errors import NotAllowedError, SettingsError
+from caseline.dataset import listing
+from caseline.dataset.query import Query
+from caseline.dataset.snapshot import Snapshot, Tally
+from caseline.dataset.visibility import OPEN
+from caseline.settings.split import SETS
+from caseline.splits.split import Split, split
+
+SPLITS = (*SETS, "dev", "holdout", "all")
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The cases that a query chose, ready or not."""
+
+    index: pl.DataFrame
+    tally: Tally
+    """For the whole of `dev`, it also counts the cases that are withheld from it."""
+    split: Split | None = None
+
+
+def select(snapshot: Snapshot, query: Query, actor: Actor) -> Selection:
+    name, index, made = query.split, snapshot.visible(actor), None
+    if name not in (None, *SPLITS):
+        raise SettingsError(f"There is no split `{name}`. Choose one of {words.listing(SPLITS)}.")
+    if name in ("holdout", "all") and actor.is_key:
+        raise NotAllowedError("A key gets holdout cases only through a holdout run. Choose the split `dev`.")
+    if name in SETS:
+        made = split(snapshot)
+        index = in_sets(snapshot, made.sets.filter(set=name)).filter(OPEN)
+    elif name in ("dev", "holdout"):
+        index = index.filter(OPEN if name == "dev" else "holdout")
+    index = listing.matching(snapshot, index, query)
+    if name == "dev" and not query.has_filter:
+        return Selection(index, Tally.of(snapshot.index.filter(holdout=False)))
+    return Selection(index, Tally.of(index.with_columns(withheld=False)), made)
+
+
+def in_sets(snapshot: Snapshot, sets: pl.DataFrame) -> pl.DataFrame:
+    """The index of a split's cases, set by set."""
+    ordered = sets.sort("set", maintain_order=True).select("id", part=pl.col("set").cast(pl.String))
+    return ordered.join(snapshot.index, on="id", maintain_order="left")
