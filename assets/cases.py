@@ -1,3 +1,5 @@
+"""The asset of the change log."""
+
 import dagster as dg
 from pydantic import Field
 
@@ -8,6 +10,8 @@ from resources.store import DeltaStore
 
 
 class LoadConfig(dg.Config):
+    """What a person allows one load to do."""
+
     allow_removal: bool = Field(False, description="Remove a missing source's cases, or over half of a source's.")
     allow_revert: bool = Field(False, description="Load a file that a newer one has replaced in a shared store.")
     rekey: bool = Field(False, description="Accept new input or id columns, and carry sides and edits over.")
@@ -15,7 +19,6 @@ class LoadConfig(dg.Config):
 
 
 def define(step: Step) -> dg.AssetsDefinition:
-    label = step.label
     deps = [dg.AssetDep(specs.key(parent.label)) for parent in step.parents]
     deps += [dg.AssetDep([step.dataset.key, "trace_cases"])] if step.dataset.settings.trace_sources else []
     spec = specs.spec(step, "Every change to every case: one row for each version.", {"deltalake"}, deps)
@@ -23,6 +26,6 @@ def define(step: Step) -> dg.AssetsDefinition:
 
     @results.asset(step, spec, checks)
     def cases(context: dg.AssetExecutionContext, config: LoadConfig, store: DeltaStore) -> results.Results:
-        yield from results.materialize(context, store, label, Options(**config.model_dump()))
+        yield from results.materialize(context, store, step.label, Options(**config.model_dump()))
 
     return cases

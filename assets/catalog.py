@@ -1,3 +1,5 @@
+"""The asset of the project's catalog."""
+
 from contextlib import closing
 
 import dagster as dg
@@ -20,7 +22,8 @@ def define(keys: list[str]) -> dg.AssetsDefinition:
             project = store.project()
             entries = library.survey(project, database.load(project))
         # The resource would wait for a locked file for minutes, and hold up the runs behind this one.
-        if written := database.is_free(project):
+        written = database.is_free(project)
+        if written:
             with duckdb.get_connection() as connection, closing(connection):
                 database.write(connection, entries)
         else:

@@ -1,3 +1,5 @@
+"""The asset checks of a split."""
+
 from collections.abc import Iterator
 
 import dagster as dg
@@ -5,12 +7,12 @@ import dagster as dg
 from assets import results, specs
 from caseline.quality.checks import CHECKS
 from caseline.steps.base import Step
-from caseline.steps.checks import Gate, card_path, findings
+from caseline.steps.checks import Checks, Gate, card_path
 from resources.store import DeltaStore
 
 
 def define(step: Step) -> dg.AssetsDefinition:
-    label, blocking = step.label, isinstance(step, Gate)
+    blocking = isinstance(step, Gate)
     checks = [
         dg.AssetCheckSpec(key.name, asset=key.asset_key, description=CHECKS[key.name].description, blocking=blocking)
         for key in specs.check_keys(step)
@@ -22,11 +24,12 @@ def define(step: Step) -> dg.AssetsDefinition:
         name=specs.op_name(step), specs=checks, can_subset=True, op_tags={"dagster/priority": "0" if blocking else "-1"}
     )
     def split_checks(context: dg.AssetCheckExecutionContext, store: DeltaStore) -> Iterator[dg.AssetCheckResult]:
-        built = results.update(context, store, label)
-        found = findings(built and built[1])
-        card = {"card": dg.MetadataValue.path(str(card_path(built[0].dataset)))} if built else {}
+        built = results.update(context, store, step.label)
+        if not isinstance(built, Checks) or not built.outcome:
+            return
+        card = {"card": dg.MetadataValue.path(str(card_path(built.dataset)))}
         for key in sorted(context.selected_asset_check_keys, key=lambda key: key.name):
-            if finding := found.get(key.name):
+            if finding := built.outcome.findings.get(key.name):
                 figures = {"count": finding.count, **finding.facts, "examples": finding.examples}
                 if note := finding.omissions(step.dataset.key):
                     figures |= {"left_out": finding.left_out, "hidden": finding.hidden, "note": note}

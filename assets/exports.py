@@ -1,12 +1,12 @@
+"""The asset of one export format."""
+
 import dagster as dg
 
 from assets import results, specs
 from caseline.steps.base import Step
-from resources.store import DeltaStore
 
 
 def define(step: Step) -> dg.AssetsDefinition:
-    label = step.label
     form = step.name.removeprefix("exports/")
     spec = specs.spec(
         step,
@@ -14,9 +14,4 @@ def define(step: Step) -> dg.AssetsDefinition:
         {"json"},
         [dg.AssetDep(specs.key(step.parents[0].label))],
     )
-
-    @results.asset(step, spec)
-    def exports(context: dg.AssetExecutionContext, store: DeltaStore) -> results.Results:
-        yield from results.materialize(context, store, label)
-
-    return exports
+    return results.plain_asset(step, spec)

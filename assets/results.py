@@ -21,6 +21,7 @@ from resources.store import DeltaStore
 
 PLANNED_BY = "caseline/planned_by"
 """The tag of a run that the planner chose. Its value is `sensor` or `command`."""
+Context = dg.AssetExecutionContext | dg.AssetCheckExecutionContext
 Results = Iterator[dg.MaterializeResult[None] | dg.AssetCheckResult]
 Decorator = Callable[[Callable[..., Results]], dg.AssetsDefinition]
 
@@ -36,30 +37,40 @@ def asset(step: Step, spec: dg.AssetSpec, checks: list[dg.AssetCheckSpec] | None
     )
 
 
-def update(
-    context: dg.AssetExecutionContext | dg.AssetCheckExecutionContext,
-    store: DeltaStore,
-    label: str,
-    options: Options | None = None,
-) -> tuple[Step, Outcome] | None:
-    """Bring a step up to date. If it is already, a planned run reports nothing, and a manual one what is there."""
-    planner = context.run.tags.get(PLANNED_BY)
+def plain_asset(step: Step, spec: dg.AssetSpec, checks: list[dg.AssetCheckSpec] | None = None) -> dg.AssetsDefinition:
+    """The asset of a step that takes no configuration."""
+
+    @asset(step, spec, checks)
+    def compute(context: dg.AssetExecutionContext, store: DeltaStore) -> Results:
+        yield from materialize(context, store, step.label)
+
+    return compute
+
+
+def update(context: Context, store: DeltaStore, label: str, options: Options | None = None) -> Step | None:
+    """Bring a step up to date, and return it if its outcome is to be reported.
+
+    If it is up to date already, a planned run reports nothing, and a manual one what is there.
+    """
+    planned_by = context.run.tags.get(PLANNED_BY)
     key, name = label.split("/", 1)
     with plain_failures():
         step = graph(store.dataset(key)).get(name)
-        if step and step.can_start:
+        if step is None:
+            return None
+        if step.can_start:
             progress.info(label)
-        outcome = step and step.update(replace(options or Options(), settled_only=planner == "sensor"))
-        if step is None or (outcome is None and planner):
+        built = step.update(replace(options or Options(), settled_only=planned_by == "sensor"))
+        if planned_by and not built:
             return None
         if above := _waiting_for_cases(step):
             log(context, above.report)  # Too few cases are no failure.
             return None
-        if not step.can_start or not (outcome := outcome or step.outcome):
+        if not step.can_start or not step.outcome:
             raise ConflictError(
                 f"{label} has nothing to build on. The assets above it must be built, and pass their blocking checks."
             )
-    return step, outcome
+    return step
 
 
 def _waiting_for_cases(step: Step) -> Outcome | None:
@@ -74,9 +85,11 @@ def _waiting_for_cases(step: Step) -> Outcome | None:
 def materialize(
     context: dg.AssetExecutionContext, store: DeltaStore, label: str, options: Options | None = None
 ) -> Results:
-    if not (built := update(context, store, label, options)):
+    """Update a step, and yield its materialization and the results of its own checks."""
+    step = update(context, store, label, options)
+    if not step or not step.outcome:
         return
-    step, outcome = built
+    outcome = step.outcome
     log(context, outcome.report)
     for partition in context.partition_keys if step.partitions else ():
         figures = outcome.figures.get(partition, {}) | {"content_hash": outcome.versions.get(partition, "")[:16]}
@@ -87,14 +100,19 @@ def materialize(
             data_version=dg.DataVersion(outcome.versions[WHOLE][:32]),
             metadata=metadata({"summary": outcome.summary} | outcome.figures.get(WHOLE, {})),
         )
-    for check in context.selected_asset_check_keys:
-        if check.name in _REPORTED:
-            yield _verdict(check, outcome.report)
+    for check in specs.check_keys(step):
+        result = _verdict(check, outcome.report)
+        if check in context.selected_asset_check_keys:
+            yield result
+        elif PLANNED_BY in context.run.tags:  # A run that only asks has no checks, but they must not go stale.
+            context.instance.report_runless_asset_event(
+                dg.AssetCheckEvaluation(
+                    check.asset_key, check.name, result.passed, result.metadata, None, result.severity
+                )
+            )
 
 
-def log(
-    context: dg.AssetExecutionContext | dg.AssetCheckExecutionContext | dg.OpExecutionContext, report: Report
-) -> None:
+def log(context: Context | dg.OpExecutionContext, report: Report) -> None:
     for level, lines in (
         (logging.ERROR, report.errors),
         (logging.WARNING, report.warnings),
@@ -119,6 +137,7 @@ def _value(figure: Any) -> Any:
 
 @contextmanager
 def plain_failures() -> Iterator[None]:
+    """Fail the op with Caseline's message alone."""
     try:
         with storage_errors():
             yield
@@ -129,15 +148,11 @@ def plain_failures() -> Iterator[None]:
     raise failure  # Raised out here, so that no library's error is chained to it and logged.
 
 
-_REPORTED = {
-    "no_errors": ("errors", dg.AssetCheckSeverity.ERROR),
-    "no_warnings": ("warnings", dg.AssetCheckSeverity.WARN),
-}
-
-
 def _verdict(check: dg.AssetCheckKey, report: Report) -> dg.AssetCheckResult:
-    field, severity = _REPORTED[check.name]
-    lines = getattr(report, field)
+    if check.name == "no_errors":
+        field, lines, severity = "errors", report.errors, dg.AssetCheckSeverity.ERROR
+    else:
+        field, lines, severity = "warnings", report.warnings, dg.AssetCheckSeverity.WARN
     return dg.AssetCheckResult(
         asset_key=check.asset_key,
         check_name=check.name,

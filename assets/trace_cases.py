@@ -1,3 +1,5 @@
+"""The asset of the inbox."""
+
 import dagster as dg
 from pydantic import Field
 
@@ -9,17 +11,17 @@ from resources.store import DeltaStore
 
 
 class PullConfig(dg.Config):
+    """Which traces to read."""
+
     source: str | None = Field(None, description="The trace source's name. Default: all of them.")
     since: str | None = Field(None, description='Backfill from this time, in quotes: "2026-01-31". UTC by default.')
     until: str | None = Field(None, description="The end of the backfill, which is not included. Default: now.")
 
 
 def define(step: Step) -> dg.AssetsDefinition:
-    label = step.label
+    spec = specs.spec(step, "The inbox of cases from traces, with each source's watermark.", {"deltalake"})
 
-    @results.asset(
-        step, specs.spec(step, "The inbox of cases from traces, with each source's watermark.", {"deltalake"})
-    )
+    @results.asset(step, spec)
     def trace_cases(
         context: dg.AssetExecutionContext,
         config: PullConfig,
@@ -30,11 +32,11 @@ def define(step: Step) -> dg.AssetsDefinition:
         langsmith: traces.LangSmith,
         otlp: traces.OtlpFiles,
     ) -> results.Results:
-        given = {
-            k: v for resource in (phoenix, mlflow, langfuse, langsmith, otlp) for k, v in resource.environment().items()
-        }
+        environment: dict[str, str] = {}
+        for resource in (phoenix, mlflow, langfuse, langsmith, otlp):
+            environment |= resource.environment()
         with results.plain_failures():
-            pull = Pull.of(config.source, config.since, config.until, given)
-        yield from results.materialize(context, store, label, Options(pull=pull))
+            pull = Pull.of(config.source, config.since, config.until, environment)
+        yield from results.materialize(context, store, step.label, Options(pull=pull))
 
     return trace_cases

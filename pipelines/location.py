@@ -24,14 +24,7 @@ def build(project: ProjectContext) -> dg.Definitions:
             timed += schedules.define(dataset, jobs.get("read_traces"))
         except SettingsError as error:
             problems[key] = str(error)
-    broken = [
-        dg.AssetSpec(
-            ["broken_files", slug(key) + f"_{n}" * (slug(key) != key)],
-            description=f"```\n{problem}\n```",
-            group_name="broken_files",
-        )
-        for n, (key, problem) in enumerate(problems.items())
-    ]
+    broken = [_broken(key, problem, number) for number, (key, problem) in enumerate(problems.items())]
     return dg.Definitions(
         assets=[*map(assets.define, steps), *broken, catalog.define(list(project.datasets))],
         jobs=[*jobs.values(), *JOBS, upkeep.refresh_catalog],
@@ -44,3 +37,8 @@ def build(project: ProjectContext) -> dg.Definitions:
         },
         executor=dg.in_process_executor,
     )
+
+
+def _broken(key: str, problem: str, number: int) -> dg.AssetSpec:
+    name = key if slug(key) == key else f"{slug(key)}_{number}"  # Two keys may have one slug.
+    return dg.AssetSpec(["broken_files", name], description=f"```\n{problem}\n```", group_name="broken_files")

@@ -8,8 +8,10 @@ import dagster as dg
 
 
 class TraceStore(dg.ConfigurableResource):  # type: ignore[type-arg]
+    """A store's address and keys, which reach the connector as environment variables."""
+
     def environment(self) -> dict[str, str]:
-        return {name.upper(): value for name in type(self).model_fields if (value := getattr(self, name))}
+        return {name.upper(): getattr(self, name) for name in type(self).model_fields if getattr(self, name)}
 
 
 class Phoenix(TraceStore):

@@ -6,8 +6,9 @@ import pytest
 from hypothesis import HealthCheck, Phase, settings
 
 from caseline.dataset.context import ProjectContext
-from pipelines import launch
+from caseline.steps.runner import InProcess
 from pipelines.cli import main
+from pipelines.executor import Dagster
 from tests.support import Printed, unavailable
 from tests.workbench import Workbench
 
@@ -41,15 +42,24 @@ def bench(tmp_path):
 @pytest.fixture(scope="session")
 def blank_instance(tmp_path_factory):
     """Creating an instance takes seconds, so tests copy this one."""
+    from pipelines import launch
+
     project = ProjectContext(tmp_path_factory.mktemp("blank"))
     with launch.open_instance(project):
         return project.scratch / "dagster"
 
 
 @pytest.fixture
-def cli(bench, blank_instance, capfd, monkeypatch):
-    """Runs the command line in this process, in the bench's project."""
-    shutil.copytree(blank_instance, bench.root / ".caseline" / "dagster", dirs_exist_ok=True)
+def cli(bench, request, capfd, monkeypatch):
+    """Runs the command line in this process, in the bench's project.
+
+    Its steps run in Dagster only in integration tests and in those that use `instance`, as that takes seconds.
+    """
+    if "instance" in request.fixturenames or request.node.get_closest_marker("integration"):
+        blank = request.getfixturevalue("blank_instance")
+        shutil.copytree(blank, bench.root / ".caseline" / "dagster", dirs_exist_ok=True)
+    else:
+        monkeypatch.setattr(Dagster, "execute", InProcess.execute)
     monkeypatch.chdir(bench.root)
 
     def run(*arguments, status=0):
@@ -66,5 +76,7 @@ def cli(bench, blank_instance, capfd, monkeypatch):
 
 @pytest.fixture
 def instance(bench, cli):
+    from pipelines import launch
+
     with launch.open_instance(bench.project) as opened:
         yield opened

@@ -1,5 +1,6 @@
 """Failures of the storage's clients, in plain words."""
 
+import errno
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,7 +9,8 @@ from caseline.base.errors import StorageError
 from caseline.base.words import without_credentials
 
 _STORAGE_LIBRARIES = ("botocore", "deltalake", "_internal", "aiohttp", "gcsfs", "google", "sqlite3", "fsspec")
-_ENGINE_FAILURES = re.compile(r"object.store|parquet|os error|No space left|disk is full|disk I/O", re.IGNORECASE)
+_POLARS_FAILURES = re.compile(r"object.store|parquet|os error|No space left", re.IGNORECASE)
+"""Polars raises the same ComputeError for a failed read as for a wrong query, so only its text tells them apart."""
 
 
 @contextmanager
@@ -19,19 +21,37 @@ def storage_errors() -> Iterator[None]:
     except BrokenPipeError:
         raise
     except Exception as error:
-        library = type(error).__module__
-        engine = library.startswith(("polars", "sqlalchemy")) and _ENGINE_FAILURES.search(str(error))
-        if not (isinstance(error, OSError) or library.startswith(_STORAGE_LIBRARIES) or engine):
+        if not _is_from_storage(error):
             raise
-        full = "No space left" in str(error) or "disk is full" in str(error)
-        remedy = "Free some space" if full else "Check that the storage is there and may be written"
+        remedy = "Free some space" if _is_full_disk(error) else "Check that the storage is there and may be written"
         raise StorageError(
             f"The storage failed: {cause(error)}. No version is lost. {remedy}, then run again."
         ) from error
 
 
+def _is_from_storage(error: Exception) -> bool:
+    library = type(error).__module__
+    if library.startswith("polars"):
+        return bool(_POLARS_FAILURES.search(str(error)))
+    in_sqlite = _sqlite_code(error).startswith(("SQLITE_FULL", "SQLITE_IOERR"))
+    return isinstance(error, OSError) or library.startswith(_STORAGE_LIBRARIES) or in_sqlite
+
+
+def _is_full_disk(error: Exception) -> bool:
+    if isinstance(error, OSError) and error.errno:
+        return error.errno == errno.ENOSPC
+    # Delta and polars pass on the system's message from Rust, without its number.
+    return _sqlite_code(error) == "SQLITE_FULL" or "No space left" in str(error)
+
+
+def _sqlite_code(error: Exception) -> str:
+    """SQLAlchemy, which Dagster's instance uses, keeps SQLite's error as `orig`."""
+    return getattr(getattr(error, "orig", error), "sqlite_errorname", "")
+
+
 def remote_cause(error: BaseException) -> str:
     """Why a bucket failed. Its client's messages hold request ids and addresses, which differ at each try."""
+    # The clients are optional, so their errors are known by name. For a 403, gcsfs raises a bare OSError.
     kind = type(error).__name__
     if isinstance(error, PermissionError) or str(error).startswith("Forbidden") or getattr(error, "code", 0) == 401:
         return "access was refused. Check the credentials"

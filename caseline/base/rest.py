@@ -57,18 +57,13 @@ class Client:
         *,
         credentials: str,
         headers: Mapping[str, str] | None = None,
-        patience: float | None = None,
     ) -> None:
-        """`credentials` tells a user where the key comes from, such as the name of its variable.
-
-        With `patience`, a try times out after that many seconds, and no try begins later than that after the first.
-        """
-        self._patience = patience
+        """`credentials` tells a user where the key comes from, such as the name of its variable."""
         self.headers = dict(headers or {})
         self._url = url.rstrip("/")
         self._who = f"{service} at {without_credentials(self._url)}"
         self._credentials = credentials
-        self._http = httpx.Client(timeout=patience or TIMEOUT, follow_redirects=False, verify=certificates())
+        self._http = httpx.Client(timeout=TIMEOUT, follow_redirects=False, verify=certificates())
 
     def __enter__(self) -> Self:
         return self
@@ -93,8 +88,6 @@ class Client:
             sleep=sleep,
             reraise=True,
         )
-        if self._patience:
-            retrying = retrying.copy(stop=tenacity.stop_before_delay(self._patience) | retrying.stop)  # type: ignore[operator]
         url = f"{self._url}/{path.lstrip('/')}"
 
         def send() -> httpx.Response:

@@ -38,7 +38,7 @@ def tidy(project: ProjectContext) -> Upkeep:
 
 def _drop_uploads(folder: DatasetFolder, keep_seconds: float) -> int:
     """A marker dates each upload from when it was first seen to be superseded."""
-    if not (outcome := records.read(folder, "raw_upload")):
+    if not (outcome := records.read(folder, "raw_upload", records.Outcome)):
         return 0
     dropped = 0
     for upload in files.below(folder.uploads):

@@ -91,6 +91,8 @@ def plan(caller: Caller, keys: Sequence[str], options: Options) -> tuple[list[pl
         own = planner.plan(dataset, options)
         due += own
         report.include(Report(planner.standing(dataset, own).errors), f"{dataset.key}: " if len(datasets) > 1 else "")
+    if any(planner.remote_steps(dataset, options) for dataset in datasets):
+        report.notices.append("Remote sources were not asked whether they changed. A run asks them.")
     return due, report
 
 

@@ -12,8 +12,7 @@ from caseline.operations.caller import Caller, operation
 from caseline.quality import card, checks
 from caseline.quality.subject import Finding, Subject
 from caseline.splits.split import Split, split
-from caseline.steps.splits import Splits, read_sets
-from caseline.store.records import WHOLE
+from caseline.steps.splits import Splits
 
 
 class Checked(NamedTuple):
@@ -44,10 +43,6 @@ def _subject_of(snapshot: Snapshot, most: int | None) -> tuple[Subject, Split]:
     result, last, moved = split(snapshot), Splits(snapshot.dataset), 0
     if last.outcome and not last.outcome.waiting and snapshot.version == snapshot.history.version:
         with suppress(FileNotFoundError):
-            before = read_sets(last)
-            moved = (
-                last.outcome.figures[WHOLE]["moved"]
-                if before.equals(result.sets)
-                else checks.count_moved(before, result.sets)
-            )
+            before = last.read_sets()
+            moved = last.moved if before.equals(result.sets) else checks.count_moved(before, result.sets)
     return Subject(snapshot, result.sets, moved, most), result

@@ -32,6 +32,8 @@ class Pull:
 
 @dataclass(frozen=True)
 class Options:
+    """The permissions of one run, and how it looks at its sources."""
+
     allow_removal: bool = False
     allow_revert: bool = False
     rekey: bool = False
@@ -39,6 +41,8 @@ class Options:
     pull: Pull | None = None
     settled_only: bool = False
     """Leave files alone that may still be being written."""
+    ask_remote: bool = False
+    """Ask remote sources whether they changed. A step sets this for itself, and the planner never does."""
 
     @property
     def permissions(self) -> dict[str, bool]:

@@ -19,8 +19,6 @@ from caseline.sources.source_file import MissingSourceError, SourceFile, Unsettl
 
 CLOUD = "https://api.galileo.ai"
 PAGE = 500
-PATIENCE = 10.0
-"""Seconds for each request that asks whether a dataset changed. The sensor waits for it, and so does every dataset."""
 _KEY = "GALILEO_API_KEY"
 
 
@@ -50,7 +48,7 @@ class _Page(msgspec.Struct):
 
 def list_files(project: ProjectContext, source: GalileoSource) -> list[SourceFile]:
     """The dataset's current version, as one JSONL file."""
-    with _session(source, PATIENCE) as client:
+    with _session(source) as client:
         dataset = _find(client, source)
     read = partial(_read, source, dataset, project.settings.limits)
     return [SourceFile(f"{source.location}.jsonl", hashing.of_values(api_url(source), dataset), read)]
@@ -79,11 +77,12 @@ def _api_of(console: str) -> str:
 
 
 @contextmanager
-def _session(source: GalileoSource, patience: float | None = None) -> Iterator[rest.Client]:
-    if not (key := os.environ.get(_KEY, "").strip()):
+def _session(source: GalileoSource) -> Iterator[rest.Client]:
+    key = os.environ.get(_KEY, "").strip()
+    if not key:
         raise UnreadableFileError(f"{source.location} cannot be read without a key. Set {_KEY}.")
     try:
-        with rest.Client("Galileo", api_url(source), credentials=_KEY, patience=patience) as client:
+        with rest.Client("Galileo", api_url(source), credentials=_KEY) as client:
             login = msgspec.convert(client.post("login/api_key", {"api_key": key}), _Login)
             client.headers["Authorization"] = f"Bearer {login.access_token}"
             yield client

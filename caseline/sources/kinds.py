@@ -6,6 +6,11 @@ from caseline.sources import library, uploads
 from caseline.sources.source_file import SourceFile
 
 
+def is_remote(location: str) -> bool:
+    """Whether only a network request can tell what is at a source's location."""
+    return location.startswith(("http://", "https://", "s3://", "gs://", "galileo:"))
+
+
 def list_files(project: ProjectContext, source: TableSource, *, settled: bool = False) -> list[SourceFile]:
     """The source's files. Raises `UnreadableFileError` if it cannot tell."""
     if isinstance(source, LibrarySource):

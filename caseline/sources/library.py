@@ -13,10 +13,11 @@ from caseline.dataset.visibility import OPEN
 from caseline.settings.sources import LibrarySource
 from caseline.sources.source_file import MissingSourceError, SourceFile
 from caseline.store import records
-from caseline.store.records import WHOLE
+from caseline.store.records import WHOLE, Outcome
 
 
 def list_files(project: ProjectContext, source: LibrarySource) -> list[SourceFile]:
+    """The dataset's dev cases, as one JSONL file."""
     try:
         dataset = project.dataset(source.dataset)
     except CaselineError as error:
@@ -25,7 +26,8 @@ def list_files(project: ProjectContext, source: LibrarySource) -> list[SourceFil
     if source.version is not None:
         name = f"{source.location}@{source.version}.jsonl"
         return [SourceFile(name, dataset.log.token(), partial(_records, dataset, source.version))]
-    if not (sides := records.read(dataset.folder, "holdout")):
+    sides = records.read(dataset.folder, "holdout", Outcome)
+    if sides is None:
         raise UnreadableFileError(f"{source.location} has no cases yet. Run `{dataset.key}` first.")
     return [SourceFile(f"{source.location}.jsonl", sides.versions[WHOLE], partial(_records, dataset, sides.pinned))]
 

@@ -12,6 +12,8 @@ from caseline.store import files, images
 
 @dataclass
 class Pictures:
+    """The images of one upload."""
+
     folder: UPath | None
     """The folder that paths start from and must stay in. None if the cells cannot be paths."""
     put: Callable[[str, bytes], None]
@@ -21,6 +23,7 @@ class Pictures:
     """The token of each file that was looked for, so that a change to it can be noticed."""
 
     def keep(self, cell: str) -> str:
+        """Store the image that a cell names, and return its reference. A URL stays as it is."""
         cell = cell.strip()
         if re.match(images.URL, cell):
             return cell

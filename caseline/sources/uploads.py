@@ -29,7 +29,7 @@ def list_files(project: ProjectContext, location: str, *, settled: bool = False)
         with _reaching(name):
             from caseline.sources import web  # Its HTTP client is slow to import.
 
-            return [web.fetch(project, location, settled=settled)]
+            return [web.fetch(project, location)]
     if "://" in location and not location.startswith(("s3://", "gs://", "file://")):
         raise UnreadableFileError(f"{location.partition('://')[0]}:// is not read. Use http(s)://, s3:// or gs://.")
     with _reaching(name):

@@ -1,7 +1,9 @@
 """Merges the typed rows into the change log, and pins the newest version for the steps below."""
 
+from collections.abc import Sequence
 from functools import partial
-from typing import Any
+
+import msgspec
 
 from caseline.base import hashing, words
 from caseline.base.access import PIPELINE
@@ -12,18 +14,29 @@ from caseline.merge.batch import Merge
 from caseline.settings.options import Options
 from caseline.steps import figures
 from caseline.steps.base import Step
-from caseline.steps.typed_cases import typed
+from caseline.steps.typed_cases import TypedCases
 from caseline.store.history import Batch, History
 from caseline.store.records import WHOLE, Outcome
 from caseline.traces.adding import from_inbox
 from caseline.traces.inbox import Inbox
 
 
+class CasesOutcome(Outcome, kw_only=True):
+    """Also tells how far the inbox of traces was taken in."""
+
+    inbox_head: int = msgspec.field(name="detail")
+
+
 class Cases(Step):
+    """Its parent is `typed_cases`, unless the dataset has no table source."""
+
     name = "cases"
     stage = "load"
+    outcome_type = CasesOutcome
+    outcome: CasesOutcome | None
+    parents: Sequence[TypedCases]
 
-    def settings(self) -> Any:
+    def settings(self) -> object:
         settings = self.dataset.settings
         sources = [(source.name, source.place, source.split) for source in settings.tables]
         return [settings.holdout, sources, self.dataset.project.settings.limits.run_cases]
@@ -32,22 +45,23 @@ class Cases(Step):
     def can_start(self) -> bool:
         """Typed rows of other sources than the settings have now would be merged under the wrong names."""
         located = [source.place for source in self.dataset.settings.tables]
-        return not located or [source.location for source in typed(self.parents[0].outcome)] == located
+        return not located or [source.location for source in self.parents[0].sources] == located
 
-    def outdated_by(self, outcome: Outcome, options: Options) -> str | None:
-        if outcome.report.errors and options.permissions:
+    def outdated_by(self, options: Options) -> str | None:
+        assert self.outcome is not None
+        if self.outcome.report.errors and options.permissions:
             return "a refused load may now be allowed"
-        if self._inbox_head() != outcome.detail:
+        if self._inbox_head() != self.outcome.inbox_head:
             return "there are new traces"
         version = self.dataset.log.version(self.dataset.project.fingerprints)
-        return None if version == outcome.pinned else f"the dataset is at version {version:,}"
+        return None if version == self.outcome.pinned else f"the dataset is at version {version:,}"
 
-    def build(self, options: Options) -> Outcome:
-        sources = typed(self.upstream) if self.dataset.settings.tables else []
-        offered = [source.load(self._read) for source in sources]
+    def build(self, options: Options) -> CasesOutcome:
+        sources = self.parents[0].sources if self.parents else []
+        loads = [source.load(self._read) for source in sources]
 
         def decide(history: History) -> tuple[Batch, tuple[Batch, Report, int]]:
-            merge = Merge(self.dataset, history, offered, [source.missing for source in sources], options)
+            merge = Merge(self.dataset, history, loads, [source.missing for source in sources], options)
             batch, report = merge.decide()
             return batch, (batch, report, history.version)
 
@@ -66,21 +80,23 @@ class Cases(Step):
         history, present = snapshot.history, snapshot.index.height
         kinds = {"added": "add", "edited": "edit", "removed": "remove"}
         made = {word: int((changed == kind).sum()) for word, kind in kinds.items()}
-        changes = ", ".join(f"{number:,} {word}" for word, number in made.items() if number)
-        firsts = [source.first_id for source in batch.state.sources.values()]
+        summary = f"{words.count(present, 'case')}, version {version:,}"
+        if any(made.values()):
+            summary += " (" + ", ".join(f"{number:,} {word}" for word, number in made.items() if number) + ")"
+        first_ids = [source.first_id for source in batch.state.sources.values()]
         shown = figures.schema(snapshot.shape) | figures.of_dev(snapshot, snapshot.index.reverse())
         if not version and not report.errors and not sources:
             report.notices.append("Waiting for cases. A split needs at least 2 that are ready.")
-        return Outcome(
+        return CasesOutcome(
             versions={
                 WHOLE: hashing.of_values(
-                    history.created_at, version, snapshot.state.shape, batch.state.share, firsts, snapshot.pins
+                    history.created_at, version, snapshot.state.shape, batch.state.share, first_ids, snapshot.pins
                 )
             },
-            summary=f"{words.count(present, 'case')}, version {version:,}" + (f" ({changes})" if changes else ""),
+            summary=summary,
             figures={WHOLE: {"dagster/row_count": present, "version": version, **made, **shown}},
             pinned=version,
-            detail=head,
+            inbox_head=head,
             report=report,
             waiting=not version,
         )

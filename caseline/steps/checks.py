@@ -1,6 +1,7 @@
 """The checks of the pinned split. Those that block run before the exports; the others, and the card, run after."""
 
-from typing import Any, ClassVar
+from collections.abc import Sequence
+from typing import ClassVar
 
 import msgspec
 from upath import UPath
@@ -13,7 +14,7 @@ from caseline.quality import checks
 from caseline.quality.subject import EXAMPLES, Finding, Subject
 from caseline.settings.options import Options
 from caseline.steps.base import Step
-from caseline.steps.splits import Splits, read_sets
+from caseline.steps.splits import Splits
 from caseline.store import files
 from caseline.store.history import CaseLog
 from caseline.store.records import WHOLE, Outcome
@@ -21,18 +22,26 @@ from caseline.store.records import WHOLE, Outcome
 CARD = "card.html"
 
 
-def findings(outcome: Outcome | None) -> dict[str, Finding]:
-    return msgspec.convert(outcome.detail, dict[str, Finding]) if outcome else {}
+class ChecksOutcome(Outcome, kw_only=True):
+    """Also has each check's finding, by the check's name."""
+
+    findings: dict[str, Finding] = msgspec.field(name="detail")
 
 
 class Checks(Step):
-    """Its parents are `splits`, `holdout` and, if there is one, the gate."""
+    """Runs the checks that only warn, and writes the card."""
 
     name = "checks"
     stage = "split"
     is_asset = False
     logic = 2
     severity: ClassVar[str] = "warn"
+    outcome_type = ChecksOutcome
+    outcome: ChecksOutcome | None
+
+    def __init__(self, dataset: DatasetContext, splits: Splits, holdout: Step, gates: Sequence["Gate"] = ()) -> None:
+        super().__init__(dataset, [splits, holdout, *gates])
+        self.splits, self.holdout, self.gates = splits, holdout, gates
 
     @property
     def names(self) -> list[str]:
@@ -40,15 +49,14 @@ class Checks(Step):
 
     @property
     def folder(self) -> UPath:
-        return self.dataset.project.exports / self.dataset.key
+        return card_path(self.dataset).parent
 
     @property
     def can_start(self) -> bool:
         """A gate that has closed holds up the exports, not the card that explains why."""
-        splits = self.parents[0]
-        return splits.can_start and all(parent.outcome for parent in self.parents) and not self.upstream.waiting
+        return self.splits.can_start and all(parent.outcome for parent in self.parents) and not self.upstream.waiting
 
-    def settings(self) -> Any:
+    def settings(self) -> object:
         settings = self.dataset.settings
         classes = self.dataset.project.settings.failure_classes
         checked = [settings.severities, settings.similarity, settings.test_sets, settings.labels, classes]
@@ -62,41 +70,39 @@ class Checks(Step):
         named = self.dataset.settings.test_sets if "held_out" in self.names else ()
         return versions | {f"test set {key}": self._test_set(key) for key in named}
 
-    def build(self, options: Options) -> Outcome:
+    def build(self, options: Options) -> ChecksOutcome:
         from caseline.quality import card  # Its template engine is slow to import.
 
         inputs, subject = self.inputs(options), self.subject(card.EXAMPLES)
         found = checks.run(subject, self.names)
-        every = found | {name: f for gate in self.parents[2:] for name, f in findings(gate.outcome).items()}
-        # The gate's record keeps fewer examples than the card lists.
-        every |= checks.run(subject, [name for name in every if name not in found and every[name].left_out])
-        page = card.render(
-            subject, self.upstream.detail, {name: every[name] for name in checks.CHECKS if name in every}
-        )
+        every = dict(found)
+        for gate in self.gates:
+            blocking = gate.outcome.findings if gate.outcome else {}
+            # The gate's record keeps fewer examples than the card lists.
+            every |= blocking | checks.run(subject, [name for name, finding in blocking.items() if finding.left_out])
+        ordered = {name: every[name] for name in checks.CHECKS if name in every}
+        page = card.render(subject, self.splits.description, ordered)
         outcome = self.outcome_of(found, inputs)
         outcome.stamps = {CARD: files.write(self.folder / CARD, page)}
         outcome.summary += f"; {self.dataset.project.show(self.folder / CARD)}"
         return outcome
 
     def subject(self, most: int = EXAMPLES) -> Subject:
-        splits, sides = self.parents[:2]
-        assert sides.outcome is not None
-        return Subject(
-            Snapshot(self.dataset, sides.outcome.pinned), read_sets(splits), self.upstream.figures[WHOLE]["moved"], most
-        )
+        assert self.holdout.outcome is not None
+        snapshot = Snapshot(self.dataset, self.holdout.outcome.pinned)
+        return Subject(snapshot, self.splits.read_sets(), self.splits.moved, most)
 
-    def outcome_of(self, found: dict[str, Finding], inputs: dict[str, str]) -> Outcome:
+    def outcome_of(self, found: dict[str, Finding], inputs: dict[str, str]) -> ChecksOutcome:
         found = {name: finding.cut(EXAMPLES) for name, finding in found.items()}
         failed = [f"{name}: {finding.message}" for name, finding in found.items() if not finding.passed]
         blocks = self.severity == "block" and bool(failed)
-        return Outcome(
+        errors = [f"{line} This check blocks the exports." for line in failed]
+        return ChecksOutcome(
             versions={WHOLE: hashing.of_values(found)},
             inputs=inputs,
             summary=f"{len(found) - len(failed)} of {len(found)} passed",
-            detail=msgspec.to_builtins(found),
-            report=Report([f"{line} This check blocks the exports." for line in failed])
-            if blocks
-            else Report(warnings=failed),
+            findings=found,
+            report=Report(errors) if blocks else Report(warnings=failed),
             waiting=blocks,
         )
 
@@ -107,13 +113,15 @@ class Checks(Step):
 
 
 class Gate(Checks):
+    """Runs the checks that hold up the exports when they fail."""
+
     name = "blocking_checks"
     severity = "block"
 
-    def build(self, options: Options) -> Outcome:
+    def build(self, options: Options) -> ChecksOutcome:
         inputs = self.inputs(options)
         return self.outcome_of(checks.run(self.subject(), self.names), inputs)
 
 
 def card_path(dataset: DatasetContext) -> UPath:
-    return Checks(dataset).folder / CARD
+    return dataset.project.exports / dataset.key / CARD

@@ -1,7 +1,6 @@
 """One format's folder of files for the pinned split."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from upath import UPath
 
@@ -16,22 +15,25 @@ from caseline.settings.split import SETS
 from caseline.splits.selection import in_sets
 from caseline.steps import figures
 from caseline.steps.base import Step
-from caseline.steps.splits import read_sets
+from caseline.steps.splits import Splits
 from caseline.store.files import Stamp
 from caseline.store.records import WHOLE, Figures, Outcome
 
 
 class Exports(Step):
+    """Publishes one format. It waits for the gate, if there is one."""
+
     stage = "split"
     partitions = SETS
     logic = 2
 
-    def __init__(self, dataset: DatasetContext, parents: Sequence[Step], form: str) -> None:
-        super().__init__(dataset, parents)
+    def __init__(self, dataset: DatasetContext, form: str, splits: Splits, gates: Sequence[Step]) -> None:
+        super().__init__(dataset, [splits, *gates])
+        self.splits = splits
         self.format = form
         self.name = f"exports/{form}"
 
-    def settings(self) -> Any:
+    def settings(self) -> object:
         return self.format
 
     def inputs(self, options: Options) -> dict[str, str]:
@@ -48,8 +50,8 @@ class Exports(Step):
 
     def build(self, options: Options) -> Outcome:
         snapshot = Snapshot(self.dataset, self.upstream.pinned)
-        index = in_sets(snapshot, read_sets(self.parents[0]))
-        export = Export.of(snapshot, self.format, index, self.upstream.detail)
+        index = in_sets(snapshot, self.splits.read_sets())
+        export = Export.of(snapshot, self.format, index, self.splits.description)
         export.remember()
         report = Report(warnings=export.warnings)
         stamps = publish(self.folder, export, self.outcome.stamps if self.outcome else {}, report)

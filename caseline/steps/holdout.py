@@ -1,7 +1,6 @@
 """The cases of the pinned version, by side."""
 
 from dataclasses import asdict
-from typing import Any
 
 from caseline.base import hashing
 from caseline.dataset.snapshot import Snapshot, Tally
@@ -12,12 +11,14 @@ from caseline.store.records import WHOLE, Figures, Outcome
 
 
 class Holdout(Step):
+    """Hashes each side apart, so that an edit in the holdout reruns nothing below."""
+
     name = "holdout"
     stage = "hold_out"
     partitions = ("dev", "holdout")
     logic = 2
 
-    def settings(self) -> Any:
+    def settings(self) -> object:
         return bool(self.dataset.settings.trace_sources)
 
     def build(self, options: Options) -> Outcome:

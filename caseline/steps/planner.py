@@ -1,4 +1,7 @@
-"""Names the steps that are out of date. The command line and the sensor both ask here."""
+"""Names the steps that are out of date. The command line and the sensor both ask here.
+
+Planning compares records and local files. A remote source counts as unchanged until its step has asked it.
+"""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -22,38 +25,51 @@ STAGES = ("read_traces", "load", "hold_out", "split")
 
 @dataclass(frozen=True)
 class Due:
+    """A step that is out of date, and why."""
+
     step: Step
     reason: str
 
 
 def graph(dataset: DatasetContext) -> dict[str, Step]:
     """The dataset's steps by name, parents first."""
-    above: list[Step] = []
-    if dataset.settings.tables:
-        above.append(raw := RawUpload(dataset))
-        above.append(TypedCases(dataset, [raw]))
+    raw = [RawUpload(dataset)] if dataset.settings.tables else []
+    typed = [TypedCases(dataset, raw)] if raw else []
     # No parent of `cases`, so that a store that is down holds up nothing.
     traced = [TraceCases(dataset)] if dataset.settings.trace_sources else []
-    cases = Cases(dataset, above[1:])
+    cases = Cases(dataset, typed)
     holdout = Holdout(dataset, [cases])
     splits = Splits(dataset, [holdout])
-    gate = [step for step in [Gate(dataset, [splits, holdout])] if step.names]
-    exports = [Exports(dataset, [splits, *gate], form) for form in dataset.settings.exports]
-    checks = [step for step in [Checks(dataset, [splits, holdout, *gate])] if step.names]
-    return {step.name: step for step in (*traced, *above, cases, holdout, splits, *gate, *exports, *checks)}
+    gate = [step for step in [Gate(dataset, splits, holdout)] if step.names]
+    exports = [Exports(dataset, form, splits, gate) for form in dataset.settings.exports]
+    checks = [step for step in [Checks(dataset, splits, holdout, gate)] if step.names]
+    return {step.name: step for step in (*traced, *raw, *typed, cases, holdout, splits, *gate, *exports, *checks)}
 
 
-def plan(dataset: DatasetContext, options: Options, until: str | None = None) -> list[Due]:
-    """The steps that are out of date, and those below them, which will be if their input turns out to change."""
+def plan(
+    dataset: DatasetContext, options: Options, until: str | None = None, changed: Collection[str] = ()
+) -> list[Due]:
+    """The steps that are out of date, and those below them, which will be if their input turns out to change.
+
+    `changed` has the labels of steps that have found their remote source changed.
+    """
     due: dict[str, Due] = {}
     for step in graph(dataset).values():
-        if parent := next((parent for parent in step.parents if parent.name in due), None):
-            due[step.name] = Due(step, f"if {parent.name} changes")
+        due_parents = [parent.name for parent in step.parents if parent.name in due]
+        if due_parents:
+            due[step.name] = Due(step, f"if {due_parents[0]} changes")
+        elif step.label in changed:
+            due[step.name] = Due(step, "its remote source changed")
         elif step.can_start and (reason := step.reason(options)):
             due[step.name] = Due(step, reason)
         if step.name == until:
             break
     return list(due.values())
+
+
+def remote_steps(dataset: DatasetContext, options: Options) -> list[Step]:
+    """The steps that a plan may wrongly take to be up to date, since it does not ask their remote sources."""
+    return [step for step in graph(dataset).values() if step.has_remote_source(options) and step.can_start]
 
 
 def next_run(due: list[Due]) -> list[Step]:

@@ -1,5 +1,7 @@
 """Tries a dataset's load in memory, so that an import that would be refused has changed nothing."""
 
+from dataclasses import replace
+
 from caseline.base.errors import ConflictError, UnreadableFileError
 from caseline.dataset.context import DatasetContext
 from caseline.merge.batch import Merge
@@ -22,9 +24,7 @@ class _InMemory(TypedCases):
         self.written: dict[str, bytes] = {}
 
     def read_upload(self, source: TableSource, name: str, sha256: str) -> bytes:
-        return next(
-            source_file for source_file in list_files(self.dataset.project, source) if source_file.name == name
-        ).read()
+        return next(file for file in list_files(self.dataset.project, source) if file.name == name).read()
 
     def write(self, name: str, data: bytes, sha256: str) -> Stamp:
         self.written[name] = data
@@ -37,21 +37,21 @@ class _InMemory(TypedCases):
 def rehearse(dataset: DatasetContext, source: TableSource, options: Options) -> None:
     """Raise if the source would not be loaded, or if anything else would go wrong that is not wrong already."""
     rehearsed.clear()
-    typing = _InMemory(dataset)
-    found = typing.type_all(RawUpload(dataset).fetch_all(options, None))
+    step = _InMemory(dataset)
+    found = step.type_all(RawUpload(dataset).fetch_all(replace(options, ask_remote=True), None))
     position = dataset.settings.tables.index(source)
-    standing = [line for step in (typing, Cases(dataset)) if step.outcome for line in step.outcome.report.errors]
+    standing = [line for last in (step.outcome, Cases(dataset).outcome) if last for line in last.report.errors]
     errors = [
         line for typed in found for line in typed.report.errors if typed is found[position] or line not in standing
     ]
     if errors:
         raise UnreadableFileError("\n".join(errors))
 
-    loads = [typed.load(typing.read) for typed in found]
+    loads = [typed.load(step.read) for typed in found]
     merge = Merge(dataset, dataset.log.read(), loads, [typed.missing for typed in found], options)
     refusals = merge.decide()[1].errors
     if merge.has_refused(position) or not set(refusals) <= set(standing):
         raise ConflictError("\n".join(refusals))
     for typed in found:
-        if typed.good and typed.good.file in typing.written and not typed.good.shape.images:
-            rehearsed[typed.key] = typed, typing.written[typed.good.file]
+        if typed.good and typed.good.file in step.written and not typed.good.shape.images:
+            rehearsed[typed.key] = typed, step.written[typed.good.file]

@@ -44,6 +44,12 @@ class Run:
     datasets: list[DatasetContext]
     ran: list[str] = field(default_factory=list)
     failed: dict[str, CaselineError] = field(default_factory=dict)
+    changed: set[str] = field(default_factory=set)
+    """The steps that found their remote source changed when the run began."""
+
+    def plan(self, dataset: DatasetContext, options: Options, until: str | None = None) -> list[planner.Due]:
+        """What is left to do."""
+        return planner.plan(dataset, options, until, self.changed.difference(self.ran))
 
     @property
     def materialized(self) -> list[str]:
@@ -55,7 +61,7 @@ class Run:
         statuses, report = [], Report()
         for dataset in self.datasets:
             prefix = f"{dataset.key}: " if len(self.datasets) > 1 else ""
-            stuck = {due.step.name for due in planner.plan(dataset, Options())} if self.failed else set()
+            stuck = {due.step.name for due in self.plan(dataset, Options())} if self.failed else set()
             for step in planner.graph(dataset).values():
                 status, step_report = self._status(step, is_stuck=step.name in stuck)
                 statuses.append(status)
@@ -121,12 +127,23 @@ def choose(project: ProjectContext, keys: Sequence[str]) -> list[DatasetContext]
 def run(datasets: list[DatasetContext], options: Options, executor: Executor, *, until: str | None = None) -> Run:
     """Bring the datasets up to date, or only as far as the step named `until`."""
     result, tries = Run(datasets), Counter[str]()
+    for dataset in datasets:
+        result.changed |= {step.label for step in planner.remote_steps(dataset, options) if _changed(step, options)}
     with closing(executor):
         while steps := _next_stage(result, options, tries, until):
             executor.execute(steps, options, result)
             tries.update(step.label for step in steps)
     result.ran = list(dict.fromkeys(result.ran))
     return result
+
+
+def _changed(step: Step, options: Options) -> bool:
+    """Has a step ask its remote sources in this process, so that unchanged ones need no executor."""
+    try:
+        with storage_errors():
+            return not step.reason(options) and bool(step.reason(replace(options, ask_remote=True)))
+    except CaselineError:  # The step will meet the same error, and report it.
+        return True
 
 
 def _next_stage(result: Run, options: Options, tries: Counter[str], until: str | None) -> list[Step]:
@@ -137,7 +154,7 @@ def _next_stage(result: Run, options: Options, tries: Counter[str], until: str |
         left = Options(pull=options.pull) if tries[f"{dataset.key}/cases"] else options
         if tries[f"{dataset.key}/trace_cases"]:
             left = replace(left, pull=None)
-        plan = planner.plan(dataset, left, until)
+        plan = result.plan(dataset, left, until)
         stuck: set[Step] = set()
         for step in (due.step for due in plan):
             if step.label in result.failed or tries[step.label] >= _MOST_TRIES or not stuck.isdisjoint(step.parents):

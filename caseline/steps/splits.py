@@ -3,6 +3,7 @@
 import io
 from typing import Any
 
+import msgspec
 import polars as pl
 
 from caseline.base import hashing, words
@@ -20,12 +21,22 @@ from caseline.store import files
 from caseline.store.records import WHOLE, Figures, Outcome
 
 
+class SplitOutcome(Outcome, kw_only=True):
+    """Also has the split's settings, as manifests and the card give them."""
+
+    description: dict[str, Any] | None = msgspec.field(name="detail", default=None)
+
+
 class Splits(Step):
+    """Stores which set each case is in."""
+
     name = "splits"
     stage = "split"
     partitions = SETS
+    outcome_type = SplitOutcome
+    outcome: SplitOutcome | None
 
-    def settings(self) -> Any:
+    def settings(self) -> object:
         settings = self.dataset.settings
         options = settings.split.model_dump(mode="json", exclude_defaults=True, exclude=set(SETS))
         return [
@@ -40,7 +51,7 @@ class Splits(Step):
         wanted = {"request": seeds.request(self.dataset, settings)} if settings.seed is None else {}
         return super().inputs(options) | wanted
 
-    def build(self, options: Options) -> Outcome:
+    def build(self, options: Options) -> SplitOutcome:
         snapshot = Snapshot(self.dataset, self.upstream.pinned)
         try:
             result = record.build(snapshot)
@@ -48,7 +59,7 @@ class Splits(Step):
             if self.dataset.settings.tables and not self.dataset.settings.trace_sources:
                 raise
             report = Report(notices=[f"Waiting for cases. {error}"])
-            return Outcome(
+            return SplitOutcome(
                 versions={WHOLE: "waiting"}, summary="too few ready cases to split", report=report, waiting=True
             )
         index = snapshot.fetch(in_sets(snapshot, result.sets), ["expected"])
@@ -75,14 +86,14 @@ class Splits(Step):
         }
         # A seed is no quantity, and may not fit the 32 bits that the UI plots.
         facts = {key: words.setting(value) for key, value in result.describe().items() if key != "fractions"}
-        return Outcome(
+        return SplitOutcome(
             versions={WHOLE: whole, **versions},
             summary=", ".join(f"{size:,} {name}" for name, size in result.sizes.items()) + f", seed {result.seed}",
             figures={
                 WHOLE: {
                     "dagster/row_count": index.height,
                     "version": snapshot.version,
-                    "moved": self._moved(result.sets),
+                    "moved": self._count_moved(result.sets),
                     **facts,
                     **figures.schema(snapshot.shape),
                 },
@@ -90,18 +101,28 @@ class Splits(Step):
             },
             pinned=snapshot.version,
             stamps={name: files.write(self.folder / name, buffer.getvalue())},
-            detail=result.describe(),
+            description=result.describe(),
             report=report,
         )
 
-    def _moved(self, sets: pl.DataFrame) -> int:
-        last = self.outcome
-        if not last or last.waiting or super().outdated_by(last, Options()):
+    @property
+    def description(self) -> dict[str, Any]:
+        """The settings of the last split."""
+        assert self.outcome is not None and self.outcome.description is not None
+        return self.outcome.description
+
+    @property
+    def moved(self) -> int:
+        """How many cases the last split put in another set than the one before it did."""
+        assert self.outcome is not None
+        return int(self.outcome.figures[WHOLE]["moved"])
+
+    def read_sets(self) -> pl.DataFrame:
+        """The `id` and `set` of the cases that were last split."""
+        assert self.outcome is not None
+        return pl.read_parquet((self.folder / next(iter(self.outcome.stamps))).read_bytes())
+
+    def _count_moved(self, sets: pl.DataFrame) -> int:
+        if not self.outcome or self.outcome.waiting or not self.has_its_files():
             return 0
-        return count_moved(read_sets(self), sets)
-
-
-def read_sets(splits: Step) -> pl.DataFrame:
-    """The `id` and `set` of the cases that a step last split."""
-    assert splits.outcome is not None
-    return pl.read_parquet((splits.folder / next(iter(splits.outcome.stamps))).read_bytes())
+        return count_moved(self.read_sets(), sets)

@@ -2,13 +2,14 @@
 
 import os
 from collections import Counter
-from typing import Any
+from contextlib import suppress
 
 from caseline.base import hashing
 from caseline.base.errors import CaselineError
 from caseline.base.failures import storage_errors
 from caseline.base.report import Report
 from caseline.settings.options import Options, Pull
+from caseline.sources.kinds import is_remote
 from caseline.steps.base import Step
 from caseline.store.records import WHOLE, Outcome
 from caseline.traces import ingest
@@ -16,26 +17,29 @@ from caseline.traces.inbox import Inbox
 
 
 class TraceCases(Step):
+    """Is due only in a run whose options ask for a pull."""
+
     name = "trace_cases"
     stage = "read_traces"
 
-    def settings(self) -> Any:
+    def settings(self) -> object:
         sources = self.dataset.settings.trace_sources.values()
         return [source.traces.model_dump(mode="json", exclude_defaults=True) for source in sources]
+
+    def has_remote_source(self, options: Options) -> bool:
+        pulled = self.ingestions(options.pull).values() if options.pull else ()
+        return any(is_remote(ingestion.settings.path or "") for ingestion in pulled)
 
     def reason(self, options: Options) -> str | None:
         if options.pull is None:
             return None
-        try:
-            with storage_errors():
-                idle = (
-                    self.outcome
-                    and not options.pull.start
-                    and all(i.is_idle() for i in self.ingestions(options.pull).values())
-                )
-        except CaselineError:  # The run will meet the same error, and report it.
-            idle = False
-        return None if idle else "there may be new traces"
+        if self.outcome and not options.pull.start:
+            with suppress(CaselineError), storage_errors():  # The build will meet the same error, and report it.
+                pulled = self.ingestions(options.pull).values()
+                watched = (each for each in pulled if options.ask_remote or not is_remote(each.settings.path or ""))
+                if all(ingestion.is_idle() for ingestion in watched):
+                    return None
+        return "there may be new traces"
 
     def build(self, options: Options) -> Outcome:
         counts, report = Counter[str](), Report()

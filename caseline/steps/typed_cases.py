@@ -17,8 +17,9 @@ from caseline.rows.reading import Reading
 from caseline.settings.options import Options
 from caseline.settings.sources import Column, TableSource
 from caseline.sources import pictures
+from caseline.sources.kinds import is_remote
 from caseline.steps.base import Step
-from caseline.steps.raw_upload import Fetched, fetched
+from caseline.steps.raw_upload import Fetched, RawUpload
 from caseline.store import files
 from caseline.store.files import Stamp
 from caseline.store.records import WHOLE, Outcome
@@ -26,6 +27,8 @@ from caseline.store.root import Store
 
 
 class GoodLoad(msgspec.Struct, frozen=True):
+    """A source's rows as they were last read without an error."""
+
     file: str
     stamp: Stamp
     content: str
@@ -42,6 +45,8 @@ class GoodLoad(msgspec.Struct, frozen=True):
 
 
 class Typed(msgspec.Struct, frozen=True):
+    """What the last reading of one source gave."""
+
     location: str
     key: str
     """The hash of the files and settings that were read."""
@@ -49,10 +54,12 @@ class Typed(msgspec.Struct, frozen=True):
     good: GoodLoad | None
     missing: bool = False
     images: dict[str, str | None] = {}
+    """The token of each image file that its cells name."""
 
     def load(self, read: Callable[[str], bytes]) -> Load | None:
         """The last good rows, for the merge. `read` gives the content of the step's files."""
-        if (good := self.good) is None:
+        good = self.good
+        if good is None:
             return None
         return Load(good.shape, good.identity, good.has_output, good.content, lambda: pl.read_parquet(read(good.file)))
 
@@ -61,16 +68,27 @@ rehearsed: dict[str, tuple[Typed, bytes]] = {}
 """What a rehearsal in this process has typed, by its key, so that the step need not type it again."""
 
 
-def typed(outcome: Outcome | None) -> list[Typed]:
-    return msgspec.convert(outcome.detail, list[Typed]) if outcome else []
+class TypedOutcome(Outcome, kw_only=True):
+    """Has one entry for each source, in the order of the settings."""
+
+    sources: list[Typed] = msgspec.field(name="detail")
 
 
 class TypedCases(Step):
+    """Turns the stored files into validated rows."""
+
     name = "typed_cases"
     stage = "load"
     logic = 2
+    outcome_type = TypedOutcome
+    outcome: TypedOutcome | None
+    parents: Sequence[RawUpload]
 
-    def settings(self) -> Any:
+    @property
+    def sources(self) -> list[Typed]:
+        return self.outcome.sources if self.outcome else []
+
+    def settings(self) -> object:
         return [self._settings_of(source) for source in self.dataset.settings.tables]
 
     @property
@@ -79,12 +97,17 @@ class TypedCases(Step):
         raw = self.parents[0]
         return raw.outcome is not None and raw.outcome.code == raw.code
 
-    def outdated_by(self, outcome: Outcome, options: Options) -> str | None:
-        changed = any(self._images_changed(source) for source in typed(outcome))
-        return "an image changed" if changed else super().outdated_by(outcome, options)
+    def has_remote_source(self, options: Options) -> bool:
+        return any(source.images and is_remote(source.location) for source in self.sources)
 
-    def build(self, options: Options) -> Outcome:
-        found = self.type_all(fetched(self.upstream))
+    def outdated_by(self, options: Options) -> str | None:
+        watched = (source for source in self.sources if options.ask_remote or not is_remote(source.location))
+        return "an image changed" if any(map(self._images_changed, watched)) else super().outdated_by(options)
+
+    def build(self, options: Options) -> TypedOutcome:
+        raw = self.parents[0].outcome
+        assert raw is not None
+        found = self.type_all(raw.sources)
         report = Report()
         for source in found:
             report.include(source.report)
@@ -99,12 +122,12 @@ class TypedCases(Step):
             "summary": summary,
             "columns": [role for load in loads for role in load.roles],
         }
-        return Outcome(
+        return TypedOutcome(
             versions={WHOLE: hashing.of_values([(s.good and s.good.content, s.missing) for s in found])},
             summary=f"{summary}, {report.state}" if loads else report.state,
             figures={WHOLE: figures},
             stamps=stamps,
-            detail=msgspec.to_builtins(found),
+            sources=found,
             report=report,
         )
 
@@ -122,7 +145,7 @@ class TypedCases(Step):
     def write(self, name: str, data: bytes, sha256: str) -> Stamp:
         return files.write(self.folder / name, data, sha256)
 
-    def _settings_of(self, source: TableSource) -> Any:
+    def _settings_of(self, source: TableSource) -> object:
         dataset, project = self.dataset.settings, self.dataset.project.settings
         classed = any(column.role == "failure_class" for column in source.columns.values())
         return [
@@ -133,7 +156,7 @@ class TypedCases(Step):
         ]
 
     def _last(self, position: int, source: TableSource) -> Typed | None:
-        alike = [last for last in typed(self.outcome) if last.location == source.place]
+        alike = [last for last in self.sources if last.location == source.place]
         earlier = sum(other.place == source.place for other in self.dataset.settings.tables[:position])
         return alike[earlier] if earlier < len(alike) else None
 
@@ -141,10 +164,10 @@ class TypedCases(Step):
         key = hashing.of_values(self.logic, raw, self._settings_of(source))
         kept = last.good if last else None
         given = hashing.of_values(source.columns)
-        chosen = (
-            {n: Column.model_validate(c) for n, c in kept.columns.items()} if kept and kept.given == given else None
-        )
-        if kept and not self.dataset.project.fingerprints.matches(self.folder / kept.file, kept.stamp):
+        chosen = None
+        if kept and kept.given == given:
+            chosen = {name: Column.model_validate(column) for name, column in kept.columns.items()}
+        if kept and not self.is_intact(kept.file, kept.stamp):
             kept = None
         elif last and last.key == key and not self._images_changed(last):
             return last

@@ -1,6 +1,6 @@
 """The record of what a step last built, and from what."""
 
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -16,14 +16,16 @@ Figures = dict[str, Any]
 
 
 class Outcome(msgspec.Struct, kw_only=True):
+    """What every step records. A step that hands more to others has a subclass, which stores it as `detail`."""
+
     versions: dict[str, str]
     """The hash of each partition's content. Steps below depend on `WHOLE`."""
     summary: str
     figures: dict[str, Figures] = {}
+    """What the UI shows of each partition."""
     pinned: int = 0
     """The dataset version that steps below read."""
     stamps: dict[str, Stamp] = {}
-    detail: Any = None
     report: Report = msgspec.field(default_factory=Report)
     waiting: bool = False
     """There is nothing yet for the steps below to build on."""
@@ -32,10 +34,13 @@ class Outcome(msgspec.Struct, kw_only=True):
     time: float = 0
 
 
-def read(folder: DatasetFolder, step: str) -> Outcome | None:
+_Kind = TypeVar("_Kind", bound=Outcome)
+
+
+def read(folder: DatasetFolder, step: str, kind: type[_Kind]) -> _Kind | None:
     """None if the step has not run, or its record is damaged. It then runs again."""
     try:
-        return msgspec.json.decode((folder.steps / f"{step}.json").read_bytes(), type=Outcome)
+        return msgspec.json.decode((folder.steps / f"{step}.json").read_bytes(), type=kind)
     except (FileNotFoundError, msgspec.DecodeError):
         return None
 

@@ -1,14 +1,19 @@
 import re
 import subprocess
 
+import dagster as dg
 import pytest
 
 from caseline.base.errors import UnreadableFileError
 from caseline.sources import uploads
 from caseline.sources.source_file import MissingSourceError
+from pipelines import sensors
 from tests.fake_http import serving
 from tests.integration.test_outages import Gateway
+from tests.pipeline.conftest import Sensor
+from tests.sources.test_images import PNG
 from tests.support import CASELINE
+from tests.traces.making import otlp
 from tests.workbench import QA, table
 
 pytestmark = pytest.mark.integration
@@ -80,3 +85,30 @@ def test_every_client_signs_as_one_identity(bench, storage, s3_endpoint, tmp_pat
         done = subprocess.run([CASELINE, "run"], cwd=bench.root, capture_output=True, text=True)
     assert done.returncode == 0 and "7 train" in done.stdout, done.stdout + done.stderr
     assert signed == {("dummy", "eu-west-1", None)}
+
+
+def test_images_and_traces_in_a_bucket_are_asked_by_steps_alone(
+    bench, bucket, s3_endpoint, point_at, cli, instance, monkeypatch
+):
+    bucket.mkdir("asked")
+    bucket.pipe({"asked/a.csv": b"q,photo,a\nx,dot.png,1\ny,dot.png,2\n", "asked/dot.png": PNG})
+    bucket.pipe("asked/1.jsonl", otlp(0).encode() + b"\n")
+    bench.configure(sources=[{"upload": "s3://asked/a.csv", "columns": QA | {"photo": "image"}}])
+    bench.configure("t", sources=[{"traces": {"store": "otlp", "path": "s3://asked/*.jsonl"}}])
+    assert not bench.build().errors and not bench.build("t").errors
+    assert cli("run", "--json").json == {"materialized": []}
+
+    bucket.pipe({"asked/dot.png": PNG + b"changed", "asked/2.jsonl": otlp(1).encode() + b"\n"})
+    sensor, requests = Sensor(bench, instance), []
+    with serving(lambda request: requests.append(request) or (403, {}, b"")) as url:
+        point_at(url)
+        assert "not asked" in cli("run", "--dry-run").err
+        assert len(sensor.requests()) == 2 and not requests
+    point_at(s3_endpoint)
+    assert {"d/typed_cases", "d/cases", "t/trace_cases"} <= set(cli("run", "--json").json["materialized"])
+
+    bucket.rm("asked/dot.png")
+    monkeypatch.setattr(sensors, "_ASK_EVERY", 0)
+    assert sensor.tick() == 2
+    check = dg.AssetCheckKey(dg.AssetKey(["d", "typed_cases"]), "no_errors")
+    assert instance.event_log_storage.get_latest_asset_check_execution_by_key([check])[check].evaluation.passed is False

@@ -12,8 +12,9 @@ class Sensor:
     def __init__(self, bench, instance):
         self.bench, self.instance, self.cursor = bench, instance, None
 
-    def tick(self):
-        definitions = location.build(self.bench.project)
+    def requests(self):
+        """Ticks, and executes nothing."""
+        self.definitions = definitions = location.build(self.bench.project)
         with dg.build_sensor_context(
             instance=self.instance,
             cursor=self.cursor,
@@ -22,18 +23,22 @@ class Sensor:
         ) as context:
             tick = definitions.resolve_sensor_def("out_of_date").evaluate_tick(context)
         self.cursor = tick.cursor
-        for request in tick.run_requests:
+        return tick.run_requests
+
+    def tick(self):
+        requests = self.requests()
+        for request in requests:
             subset = {
                 "asset_selection": set(request.asset_selection),
                 "asset_check_selection": set(request.asset_check_keys),
             }
-            definitions.resolve_job_def(request.job_name).get_subset(**subset).execute_in_process(
+            self.definitions.resolve_job_def(request.job_name).get_subset(**subset).execute_in_process(
                 {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}},
                 instance=self.instance,
                 tags=request.tags,
                 raise_on_error=False,
             )
-        return len(tick.run_requests)
+        return len(requests)
 
     def settle(self):
         assert any(not self.tick() for _ in range(10)), "the sensor never came to rest"

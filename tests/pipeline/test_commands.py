@@ -8,6 +8,7 @@ import pytest
 from tests.workbench import table
 
 
+@pytest.mark.usefixtures("instance")
 def test_the_demo_runs_and_says_where_the_exports_are(cli, tmp_path):
     printed = cli("demo", tmp_path / "demo")
     assert str(tmp_path / "demo/exports") in printed.out and "DEBUG" not in printed.err

@@ -15,7 +15,7 @@ from upath import UPath
 from caseline.base.errors import StorageError
 from caseline.sources import uploads
 from caseline.store.log import Log
-from pipelines import launch, ui
+from pipelines import ui
 from tests.support import CASELINE
 from tests.workbench import WITH_ID, Workbench, table
 
@@ -55,7 +55,7 @@ def test_a_system_without_links_is_told_the_cause(tmp_path, monkeypatch):
         Log(UPath(tmp_path / "[old]"), {"n": pl.Int64}, lambda: False).append(pl.DataFrame({"n": [1]}))
 
 
-def test_the_commands_work_in_a_folder_of_any_name(bench, cli):
+def test_the_commands_work_in_a_folder_of_any_name(bench, cli, instance):
     bench.write(table(20), "[new]/a.csv")
     cli("import", bench.root / "[new]/*.csv", "--dataset", "d")
     cli("tag", "d", "first")
@@ -64,8 +64,7 @@ def test_the_commands_work_in_a_folder_of_any_name(bench, cli):
     assert cli("check", "d", "--json").json["version"] == 20
     assert "20" in cli("sql", "SELECT cases FROM datasets").out
     assert len(bench.exported()["inspect/train.jsonl"].splitlines()) == 14
-    with launch.open_instance(bench.project) as instance:
-        assert instance.get_runs() and not instance.telemetry_enabled
+    assert instance.get_runs() and not instance.telemetry_enabled
     assert [path.name for path in bench.root.parent.iterdir()] == [AWKWARD]
 
 

@@ -1,12 +1,9 @@
-"""Where the Galileo source sends its key, and how long it waits."""
+"""Where the Galileo source sends its key."""
 
 import pytest
 
-from caseline.base import rest
-from caseline.base.errors import UnreadableFileError
 from caseline.settings.sources import GalileoSource
 from caseline.sources import galileo
-from tests.fake_http import serving
 
 
 @pytest.fixture(autouse=True)
@@ -34,12 +31,3 @@ def test_the_api_is_that_of_the_console(monkeypatch, console, api):
     monkeypatch.setenv("GALILEO_API_URL", "https://named.example.com")
     assert galileo.api_url(GalileoSource(galileo="qa")) == "https://named.example.com"
     assert galileo.api_url(GalileoSource(galileo="qa", url="https://own.example.com")) == "https://own.example.com"
-
-
-@pytest.mark.parametrize("status", [429, 503])
-def test_asking_for_changes_does_not_wait_out_a_busy_server(bench, monkeypatch, status):
-    monkeypatch.setattr(rest, "sleep", (waits := []).append)
-    replies = [(status, {"Retry-After": seconds}, b"") for seconds in ("1", "100")]
-    with serving(lambda _: replies.pop(0)) as url, pytest.raises(UnreadableFileError, match="Try again later"):
-        galileo.list_files(bench.project, GalileoSource(galileo="qa", url=url))
-    assert waits == [1]

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 from caseline.base.errors import UnreadableFileError
-from caseline.sources import uploads, web
+from caseline.sources import uploads
 from caseline.sources.source_file import MissingSourceError
 from caseline.store import files
 from tests.fake_http import serving
@@ -28,30 +28,26 @@ def site():
         yield site
 
 
-def read(bench, url, **options):
-    return uploads.list_files(bench.project, url, **options)[0].read()
+def read(bench, url):
+    return uploads.list_files(bench.project, url)[0].read()
 
 
 @pytest.mark.parametrize("header", ["ETag", "Last-Modified"])
 def test_a_file_is_downloaded_only_when_its_header_changes(bench, site, header):
     site.headers = {header: "1"}
-    assert read(bench, site.url, settled=True) == ONE
+    assert read(bench, site.url) == ONE
     site.body = TWO
     assert read(bench, site.url) == ONE
     site.headers = {header: "2"}
-    assert read(bench, site.url, settled=True) == TWO
+    assert read(bench, site.url) == TWO
     site.body = ONE
     assert read(bench, site.url + "&sheet=2") == ONE
 
 
-def test_without_a_token_the_sensor_pauses_and_a_run_looks(bench, site, monkeypatch):
-    read(bench, site.url, settled=True)
+def test_without_a_header_the_content_decides(bench, site):
+    assert read(bench, site.url) == ONE
     site.body = TWO
-    assert read(bench, site.url, settled=True) == ONE and len(site.requests) == 1
     assert read(bench, site.url) == TWO
-    site.body = ONE
-    monkeypatch.setattr(web, "PAUSE", 0)
-    assert read(bench, site.url, settled=True) == ONE
 
 
 @pytest.mark.parametrize(("status", "left"), [(403, 2), (503, 2), (404, 0)])

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from caseline.steps import planner
 from caseline.store import keys
 
 
@@ -27,6 +28,13 @@ def test_it_answers_as_it_did_also_after_a_run_and_upkeep(bench, cli, expected):
     cli("upkeep")
     check()
     assert keys.holder(bench.project.store, expected["token"]).name == "ci"
+
+
+def test_the_steps_records_still_read(bench, expected):
+    steps = planner.graph(bench.dataset())
+    assert all(step.outcome for step in steps.values())
+    good = steps["typed_cases"].sources[0].good
+    assert good.rows and "input" in {column["role"] for column in good.columns.values()}
 
 
 def test_the_next_upload_merges_with_the_manual_work(bench, cli, expected):
