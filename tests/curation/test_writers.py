@@ -17,16 +17,15 @@ for number in range(3):
     dataset.add(f"{sys.argv[2]}-{number}", "x")
 """
 
-# Imports once, then forks a load for each line of input, and prints its exit status. The line is how many writes the
-# load survives. The parent has started no engine's threads, so it is safe to fork.
 DYING = """
 import os, sys
 from pathlib import Path
 from caseline.dataset.context import ProjectContext
-from caseline.quality import card
 from caseline.steps import runner
 from caseline.settings.options import Options
 from caseline.store import files, log
+
+left = int(sys.argv[2])
 
 def mortal(write):
     def counted(*arguments, **options):
@@ -38,11 +37,8 @@ def mortal(write):
     return counted
 
 files.write, log.write_deltalake, Path.rename = map(mortal, (files.write, log.write_deltalake, Path.rename))
-for left in map(int, sys.stdin):
-    if not os.fork():
-        run = runner.run([ProjectContext(sys.argv[1]).dataset("d")], Options(), runner.InProcess())
-        os._exit(len(run.failed))
-    print(os.waitstatus_to_exitcode(os.wait()[1]), flush=True)
+run = runner.run([ProjectContext(sys.argv[1]).dataset("d")], Options(), runner.InProcess())
+sys.exit(len(run.failed))
 """
 
 
@@ -84,25 +80,14 @@ def test_a_writer_that_loses_to_a_compaction_decides_again(bench):
     assert bench.editor().commit(decide).version == bench.version() == 3 and len(calls) == 2
 
 
-@pytest.fixture
-def dying_load(bench):
-    def load(writes):
-        print(writes, file=process.stdin, flush=True)
-        return int(process.stdout.readline())
-
-    command = [sys.executable, "-c", DYING, bench.root]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
-        yield load
-
-
-def test_a_load_that_dies_after_any_write_leaves_one_version_or_the_other(bench, dying_load):
-    bench.upload(table(10), WITH_ID, exports=["inspect"], split={"seed": 1})
+def test_a_load_that_dies_after_any_write_leaves_one_version_or_the_other(bench):
+    bench.upload(table(10), WITH_ID, exports=["inspect"], split={"seed": 1}, near_duplicates=False)
     bench.build()
     outcomes = set()
     for writes in range(1, 99):
         old = bench.version()
         bench.write(table(old + 5))
-        status = dying_load(writes)
+        status = subprocess.run([sys.executable, "-c", DYING, bench.root, str(writes)], check=False).returncode
         outcomes.add(bench.version() - old)
         assert status in (0, 9) and not bench.build().errors and bench.version() == old + 5
         lines = sum(content.count(b"\n") for name, content in bench.exported().items() if name.endswith(".jsonl"))
