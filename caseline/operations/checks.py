@@ -10,7 +10,7 @@ from caseline.base.errors import NotAllowedError
 from caseline.dataset.snapshot import Snapshot
 from caseline.operations.caller import Caller, operation
 from caseline.quality import card, checks
-from caseline.quality.subject import Finding, Subject
+from caseline.quality.subject import Finding, Moves, Subject
 from caseline.splits.split import Split, split
 from caseline.steps.splits import Splits
 
@@ -40,9 +40,9 @@ def check(caller: Caller, key: str, version: str | None, *, every: bool, card_fi
 
 def _subject_of(snapshot: Snapshot, most: int | None) -> tuple[Subject, Split]:
     """Moves are counted against the pipeline's last split or, if this is that split, as the pipeline counted them."""
-    result, last, moved = split(snapshot), Splits(snapshot.dataset), 0
+    result, last, moves = split(snapshot), Splits(snapshot.dataset), Moves()
     if last.outcome and not last.outcome.waiting and snapshot.version == snapshot.history.version:
         with suppress(FileNotFoundError):
             before = last.read_sets()
-            moved = last.moved if before.equals(result.sets) else checks.count_moved(before, result.sets)
-    return Subject(snapshot, result.sets, moved, most), result
+            moves = last.read_moves() if before.equals(result.sets) else Moves.between(before, result.sets)
+    return Subject(snapshot, result.sets, moves, most), result

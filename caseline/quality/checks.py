@@ -3,8 +3,6 @@
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-import polars as pl
-
 from caseline.quality import content, leakage
 from caseline.quality.subject import Finding, Subject
 
@@ -36,9 +34,3 @@ CHECKS = {
 
 def run(subject: Subject, names: Iterable[str]) -> dict[str, Finding]:
     return {name: CHECKS[name].run(subject) for name in names}
-
-
-def count_moved(before: pl.DataFrame, after: pl.DataFrame) -> int:
-    """How many cases went from train to test, or back, between two splits."""
-    both = before.filter(pl.col("set") != "val").join(after.filter(pl.col("set") != "val"), on="id")
-    return both.filter(pl.col("set") != pl.col("set_right")).height

@@ -93,11 +93,15 @@ def test_size(subject: Subject) -> Finding:
 
 
 def moved_cases(subject: Subject) -> Finding:
-    if not subject.moved:
+    number, ids = subject.moves
+    if not number:
         return Finding(True, 0, "No case has moved between train and test.")
-    counted = words.count(subject.moved, "case has", "cases have")
-    remedy = "With `stable: true` only a new seed moves cases."
-    return Finding(False, subject.moved, f"{counted} moved between train and test since the split before. {remedy}")
+    message = (
+        f"{words.count(number, 'case has', 'cases have')} moved between train and test since the split before. "
+        "With `stable: true` only a new seed moves cases."
+    )
+    moved = subject.cases.filter(pl.col("id").is_in(ids)).sort("id").select(case="id", set="place")
+    return Finding(False, number, message).listing(moved, subject.most)
 
 
 def _twins(subject: Subject) -> pl.DataFrame:

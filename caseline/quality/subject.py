@@ -1,8 +1,9 @@
 """What the checks and the card look at."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -56,6 +57,19 @@ class Finding:
         return " ".join(notes)
 
 
+class Moves(NamedTuple):
+    """The cases that went from train to test, or back. A split that was built in format 1 has only their number."""
+
+    number: int = 0
+    ids: Sequence[str] = ()
+
+    @classmethod
+    def between(cls, before: pl.DataFrame, after: pl.DataFrame) -> "Moves":
+        both = before.filter(pl.col("set") != "val").join(after.filter(pl.col("set") != "val"), on="id")
+        moved = both.filter(pl.col("set") != pl.col("set_right"))
+        return cls(moved.height, moved["id"].to_list())
+
+
 @dataclass
 class Subject:
     """One version of a dataset with its split, and what several checks derive from them."""
@@ -63,7 +77,7 @@ class Subject:
     snapshot: Snapshot
     sets: pl.DataFrame
     """The split's `id` and `set`."""
-    moved: int = 0
+    moves: Moves
     most: int | None = EXAMPLES
     """How many examples each finding lists. None is all."""
 

@@ -90,7 +90,7 @@ class Checks(Step):
     def subject(self, most: int = EXAMPLES) -> Subject:
         assert self.holdout.outcome is not None
         snapshot = Snapshot(self.dataset, self.holdout.outcome.pinned)
-        return Subject(snapshot, self.splits.read_sets(), self.splits.moved, most)
+        return Subject(snapshot, self.splits.read_sets(), self.splits.read_moves(), most)
 
     def outcome_of(self, found: dict[str, Finding], inputs: dict[str, str]) -> ChecksOutcome:
         found = {name: finding.cut(EXAMPLES) for name, finding in found.items()}

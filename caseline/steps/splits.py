@@ -9,7 +9,7 @@ import polars as pl
 from caseline.base import hashing, words
 from caseline.base.report import Report
 from caseline.dataset.snapshot import Snapshot, Tally
-from caseline.quality.checks import count_moved
+from caseline.quality.subject import Moves
 from caseline.settings.options import Options
 from caseline.settings.split import SETS
 from caseline.splits import counts, record, seeds
@@ -66,8 +66,8 @@ class Splits(Step):
         sets = {name: index.filter(part=name) for name in SETS}
         versions = {name: figures.content_hash(cases) for name, cases in sets.items()}
         whole = hashing.of_values(versions, result.describe(), snapshot.shape, snapshot.history.created_at)
-        buffer = io.BytesIO()
-        result.sets.write_parquet(buffer, compression="lz4")
+        moves, buffer = self._moves(result.sets), io.BytesIO()
+        result.sets.with_columns(moved=pl.col("id").is_in(moves.ids)).write_parquet(buffer, compression="lz4")
         name = self.dataset.folder.name_of(self.dataset.folder.splits / f"{whole}.parquet")
         files.sweep(
             self.dataset.folder.splits,
@@ -93,7 +93,7 @@ class Splits(Step):
                 WHOLE: {
                     "dagster/row_count": index.height,
                     "version": snapshot.version,
-                    "moved": self._count_moved(result.sets),
+                    "moved": moves.number,
                     **facts,
                     **figures.schema(snapshot.shape),
                 },
@@ -111,18 +111,22 @@ class Splits(Step):
         assert self.outcome is not None and self.outcome.description is not None
         return self.outcome.description
 
-    @property
-    def moved(self) -> int:
-        """How many cases the last split put in another set than the one before it did."""
-        assert self.outcome is not None
-        return int(self.outcome.figures[WHOLE]["moved"])
-
     def read_sets(self) -> pl.DataFrame:
         """The `id` and `set` of the cases that were last split."""
+        return self._read().select("id", "set")
+
+    def read_moves(self) -> Moves:
+        """The cases that the last split moved between train and test."""
+        assert self.outcome is not None
+        rows = self._read()
+        ids = rows.filter("moved")["id"].to_list() if "moved" in rows.columns else []
+        return Moves(self.outcome.figures[WHOLE]["moved"], ids)
+
+    def _read(self) -> pl.DataFrame:
         assert self.outcome is not None
         return pl.read_parquet((self.folder / next(iter(self.outcome.stamps))).read_bytes())
 
-    def _count_moved(self, sets: pl.DataFrame) -> int:
+    def _moves(self, sets: pl.DataFrame) -> Moves:
         if not self.outcome or self.outcome.waiting or not self.has_its_files():
-            return 0
-        return count_moved(self.read_sets(), sets)
+            return Moves()
+        return Moves.between(self.read_sets(), sets)

@@ -109,10 +109,14 @@ def test_moves_between_train_and_test_are_noticed(bench, cli):
     before = bench.sets()
     assert checked(cli)["moved_cases"]["passed"]
     bench.configure(split={"seed": 2})
-    moved = sum({name, before[id_]} == {"train", "test"} for id_, name in bench.sets().items())
-    assert checked(cli)["moved_cases"]["count"] == moved > 0
+    after = sorted(bench.sets().items())
+    listed = [{"case": id_, "set": name} for id_, name in after if {name, before[id_]} == {"train", "test"}]
+    moved, unbuilt = len(listed), checked(cli)["moved_cases"]
+    assert unbuilt["count"] == moved > 0 and unbuilt["examples"] == listed
     assert any(f"{moved} cases have moved" in warning for warning in bench.build().warnings)
-    assert checked(cli)["moved_cases"]["count"] == moved
+    assert checked(cli)["moved_cases"] == unbuilt
+    table_of_moves = cli("check", "d", "--all").out.partition("\nmoved_cases\n")[2]
+    assert all(move["case"] in table_of_moves for move in listed)
 
 
 def test_a_training_set_shares_no_row_with_the_evaluation_part(bench, cli):

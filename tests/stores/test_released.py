@@ -33,6 +33,7 @@ def test_it_answers_as_it_did_also_after_a_run_and_upkeep(bench, cli, expected):
 def test_the_steps_records_still_read(bench, expected):
     steps = planner.graph(bench.dataset())
     assert all(step.outcome for step in steps.values())
+    assert steps["splits"].read_moves() == (steps["splits"].outcome.figures[""]["moved"], [])
     good = steps["typed_cases"].sources[0].good
     assert good.rows and "input" in {column["role"] for column in good.columns.values()}
 
