@@ -26,25 +26,16 @@ Results = Iterator[dg.MaterializeResult[None] | dg.AssetCheckResult]
 Decorator = Callable[[Callable[..., Results]], dg.AssetsDefinition]
 
 
-def asset(step: Step, spec: dg.AssetSpec, checks: list[dg.AssetCheckSpec] | None = None) -> Decorator:
+def asset(step: Step, spec: dg.AssetSpec) -> Decorator:
     """The decorator that makes a step's asset."""
+    checks = specs.OWN_CHECKS.get(step.name, {})
     return dg.multi_asset(
         name=specs.op_name(step),
         specs=[spec],
-        check_specs=checks,
+        check_specs=[dg.AssetCheckSpec(name, asset=spec.key, description=about) for name, about in checks.items()],
         can_subset=True,
         backfill_policy=dg.BackfillPolicy.single_run() if step.partitions else None,
     )
-
-
-def plain_asset(step: Step, spec: dg.AssetSpec, checks: list[dg.AssetCheckSpec] | None = None) -> dg.AssetsDefinition:
-    """The asset of a step that takes no configuration."""
-
-    @asset(step, spec, checks)
-    def compute(context: dg.AssetExecutionContext, store: DeltaStore) -> Results:
-        yield from materialize(context, store, step.label)
-
-    return compute
 
 
 def update(context: Context, store: DeltaStore, label: str, options: Options | None = None) -> Step | None:
@@ -67,9 +58,8 @@ def update(context: Context, store: DeltaStore, label: str, options: Options | N
             log(context, above.report)  # Too few cases are no failure.
             return None
         if not step.can_start or not step.outcome:
-            raise ConflictError(
-                f"{label} has nothing to build on. The assets above it must be built, and pass their blocking checks."
-            )
+            remedy = "The assets above it must be built, and pass their blocking checks."
+            raise ConflictError(f"{label} has nothing to build on. {remedy}")
     return step
 
 
@@ -101,23 +91,16 @@ def materialize(
             metadata=metadata({"summary": outcome.summary} | outcome.figures.get(WHOLE, {})),
         )
     for check in specs.check_keys(step):
-        result = _verdict(check, outcome.report)
+        verdict = _verdict(check, outcome.report)
         if check in context.selected_asset_check_keys:
-            yield result
+            yield dg.AssetCheckResult(**verdict)
         elif PLANNED_BY in context.run.tags:  # A run that only asks has no checks, but they must not go stale.
-            context.instance.report_runless_asset_event(
-                dg.AssetCheckEvaluation(
-                    check.asset_key, check.name, result.passed, result.metadata, None, result.severity
-                )
-            )
+            context.instance.report_runless_asset_event(dg.AssetCheckEvaluation(**verdict))
 
 
 def log(context: Context | dg.OpExecutionContext, report: Report) -> None:
-    for level, lines in (
-        (logging.ERROR, report.errors),
-        (logging.WARNING, report.warnings),
-        (logging.INFO, report.notices),
-    ):
+    levels = {logging.ERROR: report.errors, logging.WARNING: report.warnings, logging.INFO: report.notices}
+    for level, lines in levels.items():
         for line in lines:
             context.log.log(level, line)
 
@@ -148,15 +131,12 @@ def plain_failures() -> Iterator[None]:
     raise failure  # Raised out here, so that no library's error is chained to it and logged.
 
 
-def _verdict(check: dg.AssetCheckKey, report: Report) -> dg.AssetCheckResult:
+def _verdict(check: dg.AssetCheckKey, report: Report) -> dict[str, Any]:
+    """The arguments that Dagster's two types of check result have in common."""
     if check.name == "no_errors":
         field, lines, severity = "errors", report.errors, dg.AssetCheckSeverity.ERROR
     else:
         field, lines, severity = "warnings", report.warnings, dg.AssetCheckSeverity.WARN
-    return dg.AssetCheckResult(
-        asset_key=check.asset_key,
-        check_name=check.name,
-        passed=not lines,
-        severity=severity,
-        metadata=metadata({"state": report.state, "count": len(lines), field: [{"problem": line} for line in lines]}),
-    )
+    shown = metadata({"state": report.state, "count": len(lines), field: [{"problem": line} for line in lines]})
+    result = {"passed": not lines, "severity": severity, "metadata": shown}
+    return {"asset_key": check.asset_key, "check_name": check.name, **result}

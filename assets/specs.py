@@ -10,7 +10,14 @@ from caseline.dataset.context import DatasetContext, slug
 from caseline.steps.base import Step
 from caseline.steps.checks import Checks
 
-DEV_ONLY = dg.SpecificPartitionsPartitionMapping(["dev"])
+OWN_CHECKS = {
+    "typed_cases": {
+        "no_errors": "An upload in error keeps its last good load.",
+        "no_warnings": "An upload with warnings is loaded.",
+    },
+    "cases": {"no_errors": "No source's load was refused."},
+}
+"""The checks that tell of a step's own report, with their descriptions."""
 
 
 def key(label: str) -> dg.AssetKey:
@@ -24,8 +31,8 @@ def keys(steps: Iterable[Step]) -> list[dg.AssetKey]:
 def check_keys(*steps: Step) -> list[dg.AssetCheckKey]:
     found = []
     for step in steps:
-        own = {"typed_cases": ["no_errors", "no_warnings"], "cases": ["no_errors"]}.get(step.name, [])
-        checked, names = (step.parents[0], step.names) if isinstance(step, Checks) else (step, own)
+        checked = step.splits if isinstance(step, Checks) else step
+        names = step.names if isinstance(step, Checks) else OWN_CHECKS.get(step.name, ())
         found += [dg.AssetCheckKey(key(checked.label), name) for name in names]
     return found
 

@@ -30,11 +30,8 @@ def open_instance(project: ProjectContext) -> Iterator[dg.DagsterInstance]:
 def launch(on: dg.DagsterInstance, steps: Sequence[Step], options: Options, result: Run) -> None:
     """Run steps of one stage, and note in `result` those that had work or failed."""
     stage = steps[0].stage
-    definitions = dg.Definitions(
-        assets=[assets.define(step) for step in steps],
-        jobs=[stages.job(stage, steps)],
-        resources={"store": DeltaStore(root=str(steps[0].dataset.project.root)), **traces.resources()},
-    )
+    resources = {"store": DeltaStore(root=str(steps[0].dataset.project.root)), **traces.resources()}
+    definitions = dg.Definitions([*map(assets.define, steps)], jobs=[stages.job(stage, steps)], resources=resources)
     pull = options.pull or Pull()
     times = {"since": pull.start, "until": pull.end}
     wanted = {"source": pull.source} | {name: time and time.isoformat() for name, time in times.items()}

@@ -37,6 +37,5 @@ def _schedule(step: TraceCases, source: str, cron: str, job: Any) -> dg.Schedule
             description=f"Reads new traces from `{slug(source)}` into `{key}`.",
         )
     except dg.DagsterInvalidDefinitionError:
-        raise SettingsError(
-            f"datasets/{key}.yaml: `{cron}` is no cron expression. Every hour is `0 * * * *`."
-        ) from None
+        problem = f"`{cron}` is no cron expression. Every hour is `0 * * * *`."
+        raise SettingsError(f"datasets/{key}.yaml: {problem}") from None

@@ -96,6 +96,5 @@ def _request(steps: Sequence[Step], checks: list[dg.AssetCheckKey]) -> dg.RunReq
 def _busy(instance: dg.DagsterInstance) -> set[str | None]:
     """The datasets with a run under way. A run whose process died stays so for ever, hence the cut-off."""
     recent = datetime.now(UTC) - timedelta(seconds=_LONGEST_WAIT)
-    return {
-        run.tags.get(DATASET_TAG) for run in instance.get_runs(dg.RunsFilter(statuses=_ACTIVE, created_after=recent))
-    }
+    runs = instance.get_runs(dg.RunsFilter(statuses=_ACTIVE, created_after=recent))
+    return {run.tags.get(DATASET_TAG) for run in runs}

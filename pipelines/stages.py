@@ -19,10 +19,9 @@ _ABOUT = {
 
 def job(stage: str, steps: Sequence[Step]) -> Any:
     own = [step for step in steps if step.stage == stage]
-    selection = dg.AssetSelection.assets(*specs.keys(own)).without_checks() | dg.AssetSelection.checks(
-        *specs.check_keys(*own)
-    )
-    return dg.define_asset_job(stage, selection, description=_ABOUT[stage])
+    assets = dg.AssetSelection.assets(*specs.keys(own)).without_checks()
+    checks = dg.AssetSelection.checks(*specs.check_keys(*own))
+    return dg.define_asset_job(stage, assets | checks, description=_ABOUT[stage])
 
 
 def tags(steps: Sequence[Step], planned_by: str) -> dict[str, str]:

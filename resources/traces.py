@@ -58,10 +58,6 @@ class OtlpFiles(TraceStore):
 
 
 def resources() -> dict[str, TraceStore]:
-    return {
-        "phoenix": Phoenix(),
-        "mlflow": Mlflow(),
-        "langfuse": Langfuse(),
-        "langsmith": LangSmith(),
-        "otlp": OtlpFiles(),
-    }
+    """By the names under which assets ask for them."""
+    servers = {"phoenix": Phoenix(), "mlflow": Mlflow(), "langfuse": Langfuse(), "langsmith": LangSmith()}
+    return {**servers, "otlp": OtlpFiles()}

@@ -89,9 +89,8 @@ def _session(source: GalileoSource) -> Iterator[rest.Client]:
     except rest.ServiceError as error:  # Even a 404 is no proof that the dataset is gone: the address may be wrong.
         raise UnreadableFileError(f"{source.location} cannot be read. {error}") from None
     except msgspec.ValidationError as error:
-        raise UnreadableFileError(
-            f"{source.location} cannot be read: the answer is not Galileo's ({error}). Check `url`."
-        ) from None
+        problem = f"the answer is not Galileo's ({error}). Check `url`."
+        raise UnreadableFileError(f"{source.location} cannot be read: {problem}") from None
 
 
 def _find(client: rest.Client, source: GalileoSource) -> _Dataset:

@@ -38,11 +38,8 @@ class Pictures:
         parts = cell.replace("\\", "/").split("/")
         path = self.folder.joinpath(*(part for part in parts if part not in ("", ".")))
         try:
-            if files.is_local(path):
-                outside = not path.resolve().is_relative_to(self.folder.resolve())
-            else:
-                outside = ".." in parts
-            if outside or not parts[0] or ":" in parts[0]:
+            inside = path.resolve().is_relative_to(self.folder.resolve()) if files.is_local(path) else ".." not in parts
+            if not inside or not parts[0] or ":" in parts[0]:
                 raise UnreadableFileError("the path leaves the upload's folder. Put the image beside the upload")
             self.seen[str(path)] = token(path)
             if not path.is_file():

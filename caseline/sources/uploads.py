@@ -12,7 +12,7 @@ from fsspec.utils import glob_translate
 from upath import UPath
 
 from caseline.base import failures
-from caseline.base.errors import CaselineError, SettingsError, UnreadableFileError
+from caseline.base.errors import SettingsError, StorageError, UnreadableFileError
 from caseline.base.words import without_credentials
 from caseline.dataset.context import ProjectContext
 from caseline.readers import check_size
@@ -118,16 +118,14 @@ def _read(path: UPath, name: str, token: str | None) -> bytes:
 
 @contextmanager
 def _reaching(name: str) -> Iterator[None]:
+    """Turn a failure of a disk or a bucket into an error that names the source."""
     try:
         with failures.storage_errors():
-            try:
-                yield
-            except (FileNotFoundError, NotADirectoryError):
-                raise MissingSourceError(f"{name}: there is no such file. Check the path.") from None
+            yield
     except SettingsError as error:
         raise UnreadableFileError(f"{name} cannot be read: {error}") from None
-    except CaselineError as error:
-        if error.__cause__ is None:
-            raise
+    except StorageError as error:
+        if isinstance(error.__cause__, FileNotFoundError | NotADirectoryError):
+            raise MissingSourceError(f"{name}: there is no such file. Check the path.") from None
         cause = failures.remote_cause if name.startswith(("s3://", "gs://")) else failures.cause
-        raise UnreadableFileError(f"{name} cannot be read: {cause(error.__cause__)}.") from None
+        raise UnreadableFileError(f"{name} cannot be read: {cause(error.__cause__ or error)}.") from None

@@ -80,16 +80,15 @@ def _download(response: httpx.Response, name: str, limits: Limits) -> bytes:
     length = response.headers.get("Content-Length", "")
     if length.isdecimal():
         check_size(int(length), name, limits)
-    chunks, size = [], 0
+    data = bytearray()
     for chunk in response.iter_bytes():
-        size += len(chunk)
-        if size > limits.file_size:  # The size so far would differ from one try to the next.
+        data += chunk
+        if len(data) > limits.file_size:  # The size so far would differ from one try to the next.
             raise UnreadableFileError(
                 f"{name}: the file is over the limit of {limits.file_size:,} bytes. "
                 "Split it, or raise `limits.file_size` in caseline.yaml."
             )
-        chunks.append(chunk)
-    return b"".join(chunks)
+    return bytes(data)
 
 
 def _recall(folder: UPath) -> _Download:

@@ -58,7 +58,7 @@ class Cases(Step):
 
     def build(self, options: Options) -> CasesOutcome:
         sources = self.parents[0].sources if self.parents else []
-        loads = [source.load(self._read) for source in sources]
+        loads = [source.load(self.parents[0].read) for source in sources]
 
         def decide(history: History) -> tuple[Batch, tuple[Batch, Report, int]]:
             merge = Merge(self.dataset, history, loads, [source.missing for source in sources], options)
@@ -84,17 +84,14 @@ class Cases(Step):
         if any(made.values()):
             summary += " (" + ", ".join(f"{number:,} {word}" for word, number in made.items() if number) + ")"
         first_ids = [source.first_id for source in batch.state.sources.values()]
-        shown = figures.schema(snapshot.shape) | figures.of_dev(snapshot, snapshot.index.reverse())
+        shown = figures.of_whole(snapshot, present) | made | figures.of_dev(snapshot, snapshot.index.reverse())
         if not version and not report.errors and not sources:
             report.notices.append("Waiting for cases. A split needs at least 2 that are ready.")
+        content = [history.created_at, version, snapshot.state.shape, batch.state.share, first_ids, snapshot.pins]
         return CasesOutcome(
-            versions={
-                WHOLE: hashing.of_values(
-                    history.created_at, version, snapshot.state.shape, batch.state.share, first_ids, snapshot.pins
-                )
-            },
+            versions={WHOLE: hashing.of_values(*content)},
             summary=summary,
-            figures={WHOLE: {"dagster/row_count": present, "version": version, **made, **shown}},
+            figures={WHOLE: shown},
             pinned=version,
             inbox_head=head,
             report=report,
@@ -104,6 +101,3 @@ class Cases(Step):
     def _inbox_head(self) -> int:
         """The inbox is asked, not `trace_cases`, which may have failed after it stored some slices."""
         return Inbox(self.dataset.folder).head(self.dataset.project.fingerprints)
-
-    def _read(self, name: str) -> bytes:
-        return (self.folder / name).read_bytes()

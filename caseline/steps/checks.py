@@ -64,9 +64,7 @@ class Checks(Step):
         return checked if self.severity == "block" else [*checked, *on_card]
 
     def inputs(self, options: Options) -> dict[str, str]:
-        versions = {
-            parent.name: hashing.of_values(parent.outcome and parent.outcome.versions) for parent in self.parents
-        }
+        versions = {step.name: hashing.of_values(step.outcome and step.outcome.versions) for step in self.parents}
         named = self.dataset.settings.test_sets if "held_out" in self.names else ()
         return versions | {f"test set {key}": self._test_set(key) for key in named}
 

@@ -17,7 +17,7 @@ from caseline.steps import figures
 from caseline.steps.base import Step
 from caseline.steps.splits import Splits
 from caseline.store.files import Stamp
-from caseline.store.records import WHOLE, Figures, Outcome
+from caseline.store.records import WHOLE, Outcome
 
 
 class Exports(Step):
@@ -57,14 +57,7 @@ class Exports(Step):
         stamps = publish(self.folder, export, self.outcome.stamps if self.outcome else {}, report)
         where = self.dataset.project.show(self.folder)
         versions: dict[str, str] = {}
-        shown: dict[str, Figures] = {
-            WHOLE: {
-                "dagster/row_count": sum(export.counts.values()),
-                "version": snapshot.version,
-                "left_out": export.left_out,
-                **figures.schema(snapshot.shape),
-            }
-        }
+        shown = {WHOLE: figures.of_whole(snapshot, sum(export.counts.values())) | {"left_out": export.left_out}}
         for name in SETS:
             own = {file: stamp for file, stamp in stamps.items() if file.startswith(name) and file.endswith(".jsonl")}
             versions[name] = hashing.of_values([stamp.sha256 for stamp in own.values()])

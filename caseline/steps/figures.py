@@ -6,7 +6,6 @@ from caseline.base import cells, words
 from caseline.dataset.snapshot import Snapshot
 from caseline.dataset.visibility import OPEN
 from caseline.model import fingerprints
-from caseline.model.shape import Shape
 from caseline.rows import labels
 from caseline.store.records import Figures
 
@@ -17,8 +16,9 @@ def content_hash(index: pl.DataFrame, *columns: str) -> str:
     return fingerprints.of_rows(index.select("id", "digest", "version", *columns))
 
 
-def schema(shape: Shape) -> Figures:
-    """Each column's type and description."""
+def of_whole(snapshot: Snapshot, rows: int) -> Figures:
+    """The size and version of a step's output, with each column's type and description."""
+    shape = snapshot.shape
     given = {f"input.{key}": "image" if key in shape.images else "text or JSON" for key in shape.inputs}
     columns = {
         "id": ("text", "The same in every version."),
@@ -27,7 +27,7 @@ def schema(shape: Shape) -> Figures:
         "metadata": ("JSON", "Kept, and never graded."),
         "failure_class": ("text", "One of the project's failure classes, or empty."),
     }
-    return {"dagster/column_schema": columns}
+    return {"dagster/row_count": rows, "version": snapshot.version, "dagster/column_schema": columns}
 
 
 def of_dev(snapshot: Snapshot, index: pl.DataFrame) -> Figures:
@@ -35,24 +35,17 @@ def of_dev(snapshot: Snapshot, index: pl.DataFrame) -> Figures:
     shown = snapshot.fetch(index.filter(OPEN), ["expected"])
     preview = snapshot.fetch(shown.head(_PREVIEW), ["input"]).select("id", "input", "expected").rows()
     figures: Figures = {
-        "preview": [
-            {
-                "id": id_,
-                "input": words.shorten(cells.plain(given)),
-                "expected": words.shorten(cells.plain(answer)),
-            }
-            for id_, given, answer in preview
-        ]
+        "preview": [{"id": id_, "input": _short(given), "expected": _short(answer)} for id_, given, answer in preview]
     }
     if labels.are_classes(shown["expected"]):
         balance = shown["expected"].drop_nulls().value_counts().sort("count", "expected", descending=[True, False])
         figures["label_balance"] = [
-            {
-                "label": words.shorten(cells.plain(label)),
-                "cases": number,
-                "share": f"{number / shown.height:.1%}",
-            }
+            {"label": _short(label), "cases": number, "share": f"{number / shown.height:.1%}"}
             for label, number in balance.head(20).rows()
         ]
         figures["labels"] = balance.height
     return figures
+
+
+def _short(cell: str | None) -> str:
+    return words.shorten(cells.plain(cell))

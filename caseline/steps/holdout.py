@@ -29,22 +29,14 @@ class Holdout(Step):
             name: hashing.of_values(common, figures.content_hash(index.sort("id"), "ready", "withheld"))
             for name, index in sides.items()
         }
-        shown: dict[str, Figures] = {
-            name: {"dagster/partition_row_count": index.height, **asdict(Tally.of(index))}
-            for name, index in sides.items()
-        }
+        shown: dict[str, Figures] = {}
+        for name, index in sides.items():
+            shown[name] = {"dagster/partition_row_count": index.height, **asdict(Tally.of(index))}
         shown["dev"] |= figures.of_dev(snapshot, sides["dev"])
+        shown[WHOLE] = figures.of_whole(snapshot, snapshot.index.height) | {"holdout_share": snapshot.state.share}
         return Outcome(
             versions={WHOLE: versions["dev"], **versions},  # Nothing below reads the holdout.
             summary=", ".join(f"{index.height:,} {name}" for name, index in sides.items()),
-            figures={
-                WHOLE: {
-                    "dagster/row_count": snapshot.index.height,
-                    "version": snapshot.version,
-                    "holdout_share": snapshot.state.share,
-                    **figures.schema(snapshot.shape),
-                },
-                **shown,
-            },
+            figures=shown,
             pinned=snapshot.version,
         )

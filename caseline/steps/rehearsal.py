@@ -31,7 +31,7 @@ class _InMemory(TypedCases):
         return Stamp(sha256, len(data), None)
 
     def read(self, name: str) -> bytes:
-        return self.written.get(name) or (self.folder / name).read_bytes()
+        return self.written.get(name) or super().read(name)
 
 
 def rehearse(dataset: DatasetContext, source: TableSource, options: Options) -> None:
@@ -40,10 +40,9 @@ def rehearse(dataset: DatasetContext, source: TableSource, options: Options) -> 
     step = _InMemory(dataset)
     found = step.type_all(RawUpload(dataset).fetch_all(replace(options, ask_remote=True), None))
     position = dataset.settings.tables.index(source)
+    added = found[position]
     standing = [line for last in (step.outcome, Cases(dataset).outcome) if last for line in last.report.errors]
-    errors = [
-        line for typed in found for line in typed.report.errors if typed is found[position] or line not in standing
-    ]
+    errors = [line for typed in found for line in typed.report.errors if typed is added or line not in standing]
     if errors:
         raise UnreadableFileError("\n".join(errors))
 

@@ -39,12 +39,8 @@ class Splits(Step):
     def settings(self) -> object:
         settings = self.dataset.settings
         options = settings.split.model_dump(mode="json", exclude_defaults=True, exclude=set(SETS))
-        return [
-            options,
-            counts.weights(settings),
-            "near_duplicates" in settings.split.group_by and settings.similarity,
-            self.dataset.project.settings.limits.run_cases,
-        ]
+        similarity = "near_duplicates" in settings.split.group_by and settings.similarity
+        return [options, counts.weights(settings), similarity, self.dataset.project.settings.limits.run_cases]
 
     def inputs(self, options: Options) -> dict[str, str]:
         settings = self.dataset.settings.split
@@ -59,9 +55,8 @@ class Splits(Step):
             if self.dataset.settings.tables and not self.dataset.settings.trace_sources:
                 raise
             report = Report(notices=[f"Waiting for cases. {error}"])
-            return SplitOutcome(
-                versions={WHOLE: "waiting"}, summary="too few ready cases to split", report=report, waiting=True
-            )
+            summary = "too few ready cases to split"
+            return SplitOutcome(versions={WHOLE: "waiting"}, summary=summary, report=report, waiting=True)
         index = snapshot.fetch(in_sets(snapshot, result.sets), ["expected"])
         sets = {name: index.filter(part=name) for name in SETS}
         versions = {name: figures.content_hash(cases) for name, cases in sets.items()}
@@ -69,36 +64,24 @@ class Splits(Step):
         moves, buffer = self._moves(result.sets), io.BytesIO()
         result.sets.with_columns(moved=pl.col("id").is_in(moves.ids)).write_parquet(buffer, compression="lz4")
         name = self.dataset.folder.name_of(self.dataset.folder.splits / f"{whole}.parquet")
-        files.sweep(
-            self.dataset.folder.splits,
-            keep=[self.folder / old for old in (self.outcome.stamps if self.outcome else ())],
-            older_than=3600,
-        )
+        in_use = [self.folder / old for old in self.outcome.stamps] if self.outcome else []
+        files.sweep(self.dataset.folder.splits, keep=in_use, older_than=3600)
         tally = Tally.of(snapshot.index.filter(~pl.col("holdout")))
         report = Report(warnings=result.notices)
         if tally.pending or tally.no_input or tally.withheld:
-            report.notices.append(
-                "In single mode, the split is the first row alone." if result.mode == "single" else str(tally)
-            )
+            single = "In single mode, the split is the first row alone."
+            report.notices.append(single if result.mode == "single" else str(tally))
         shown: dict[str, Figures] = {
             name: {"dagster/partition_row_count": cases.height, **figures.of_dev(snapshot, cases)}
             for name, cases in sets.items()
         }
         # A seed is no quantity, and may not fit the 32 bits that the UI plots.
         facts = {key: words.setting(value) for key, value in result.describe().items() if key != "fractions"}
+        shown[WHOLE] = figures.of_whole(snapshot, index.height) | {"moved": moves.number, **facts}
         return SplitOutcome(
             versions={WHOLE: whole, **versions},
             summary=", ".join(f"{size:,} {name}" for name, size in result.sizes.items()) + f", seed {result.seed}",
-            figures={
-                WHOLE: {
-                    "dagster/row_count": index.height,
-                    "version": snapshot.version,
-                    "moved": moves.number,
-                    **facts,
-                    **figures.schema(snapshot.shape),
-                },
-                **shown,
-            },
+            figures=shown,
             pinned=snapshot.version,
             stamps={name: files.write(self.folder / name, buffer.getvalue())},
             description=result.describe(),

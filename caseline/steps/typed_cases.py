@@ -116,12 +116,8 @@ class TypedCases(Step):
         files.sweep(self.dataset.folder.typed, keep=[self.folder / name for name in stamps], older_than=3600)
         rows = sum(load.rows for load in loads)
         summary = loads[0].summary if len(loads) == 1 else words.count(rows, "row")
-        figures = {
-            "dagster/row_count": rows,
-            "state": report.state,
-            "summary": summary,
-            "columns": [role for load in loads for role in load.roles],
-        }
+        columns = [role for load in loads for role in load.roles]
+        figures = {"dagster/row_count": rows, "state": report.state, "summary": summary, "columns": columns}
         return TypedOutcome(
             versions={WHOLE: hashing.of_values([(s.good and s.good.content, s.missing) for s in found])},
             summary=f"{summary}, {report.state}" if loads else report.state,
@@ -141,6 +137,9 @@ class TypedCases(Step):
 
     def read_upload(self, source: TableSource, name: str, sha256: str) -> bytes:
         return (self.dataset.folder.uploads / sha256).read_bytes()
+
+    def read(self, name: str) -> bytes:
+        return (self.folder / name).read_bytes()
 
     def write(self, name: str, data: bytes, sha256: str) -> Stamp:
         return files.write(self.folder / name, data, sha256)
@@ -201,17 +200,17 @@ class TypedCases(Step):
         sha256 = hashing.of_bytes(buffer.getvalue())
         file = self.dataset.folder.name_of(self.dataset.folder.typed / f"{sha256}.parquet")
         return GoodLoad(
-            file,
-            self.write(file, buffer.getvalue(), sha256),
-            content,
-            roles.shape,
-            identity,
-            has_output,
-            rows.height,
-            reading.summary(rows.height),
-            [{"column": b.column, "role": b.role, "kind": b.kind, "key": b.key} for b in roles.columns],
-            given,
-            {name: column.model_dump() for name, column in (reading.columns or {}).items()},
+            file=file,
+            stamp=self.write(file, buffer.getvalue(), sha256),
+            content=content,
+            shape=roles.shape,
+            identity=identity,
+            has_output=has_output,
+            rows=rows.height,
+            summary=reading.summary(rows.height),
+            roles=[{"column": b.column, "role": b.role, "kind": b.kind, "key": b.key} for b in roles.columns],
+            given=given,
+            columns={name: column.model_dump() for name, column in (reading.columns or {}).items()},
         )
 
     def _images_changed(self, source: Typed) -> bool:

@@ -3,8 +3,6 @@
 import subprocess
 import sys
 
-import pytest
-
 from caseline.curation.editor import NewCase
 from tests.workbench import WITH_ID, table
 
