@@ -86,7 +86,7 @@ class Dataset:
         failure_class: str | None = None,
         text: str | None = None,
     ) -> list[Case]:
-        """The cases of a split, newest first. A set has ready cases only; `pending` keeps only those with no answer.
+        """The cases of a split, newest first. A set has ready cases only; `pending` keeps those that cannot be graded.
 
         A result with holdout cases counts as one look, as an export does.
         """
@@ -118,11 +118,12 @@ class Dataset:
         *,
         metadata: Mapping[str, Any] | None = None,
         failure_class: str | None = None,
+        grading: Mapping[str, Any] | None = None,
         id: str | None = None,
         note: str | None = None,
     ) -> Change:
         """Add a case. Plain text stands for the dataset's only input."""
-        case = NewCase(input, expected, metadata or {}, failure_class, None if id is None else _id(id))
+        case = NewCase(input, expected, metadata or {}, failure_class, None if id is None else _id(id), grading or {})
         return operations.cases.add(self._caller, self._key, case, note)
 
     def edit(
@@ -133,10 +134,11 @@ class Dataset:
         expected: Any = KEEP,
         metadata: Mapping[str, Any] = KEEP,
         failure_class: str | None = KEEP,
+        grading: Mapping[str, Any] = KEEP,
         note: str | None = None,
     ) -> Change:
         """Change the given fields, or the given keys of them. `expected=None` makes the case pending."""
-        edit = Edit(_id(id), input, expected, metadata, failure_class)
+        edit = Edit(_id(id), input, expected, metadata, failure_class, grading)
         return operations.cases.edit(self._caller, self._key, [edit], note)
 
     def remove(self, *ids: str, note: str | None = None) -> Change:

@@ -20,7 +20,7 @@ Author = Annotated[
     str | None, typer.Option(metavar="NAME", help="Who, for the history. Default: CASELINE_AUTHOR, else your login.")
 ]
 Yes = Annotated[bool, typer.Option("--yes", help="Go on without asking.")]
-Pending = Annotated[bool, typer.Option("--pending", help="Only cases with no expected answer.")]
+Pending = Annotated[bool, typer.Option("--pending", help="Only cases with no answer, or whatever their grader needs.")]
 OfClass = Annotated[str | None, typer.Option(metavar="C", help="Only cases of this failure class.")]
 Containing = Annotated[str | None, typer.Option("--text", metavar="TEXT", help="Only cases that hold this text.")]
 Command = Callable[..., None]

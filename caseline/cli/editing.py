@@ -13,6 +13,13 @@ Id = Annotated[str, typer.Argument(metavar="ID", help="The case's id.")]
 Ids = Annotated[list[str], typer.Argument(metavar="ID...", help="The cases' ids.")]
 Inputs = Annotated[list[str] | None, typer.Option("--input", metavar="COL=TEXT", help="One input. May repeat.")]
 Metadata = Annotated[list[str] | None, typer.Option(metavar="KEY=TEXT", help="One item of metadata. May repeat.")]
+Grading = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="FIELD=TEXT",
+        help="A rubric, context, retrieval_context, expected_tools or assertions. A list is JSON. May repeat.",
+    ),
+]
 Expected = Annotated[str | None, typer.Option(metavar="TEXT", help="The expected answer. Empty text makes it pending.")]
 FailureClass = Annotated[str | None, typer.Option(metavar="C", help="A failure class of the project, or empty text.")]
 
@@ -30,6 +37,7 @@ def add(
     expected: Expected = None,
     failure_class: FailureClass = None,
     metadata: Metadata = None,
+    grading: Grading = None,
     case_id: Annotated[
         str | None, typer.Option("--id", metavar="ID", help="The id. Default: one made from the input.")
     ] = None,
@@ -38,7 +46,7 @@ def add(
     as_json: app.AsJson = False,
 ) -> None:
     """Add a case."""
-    case = operations.cases.NewCase(_pairs(inputs), expected, _pairs(metadata), failure_class, case_id)
+    case = operations.cases.NewCase(_pairs(inputs), expected, _pairs(metadata), failure_class, case_id, _pairs(grading))
     tell(operations.cases.add(app.caller(author), key, case, note), "Added", as_json=as_json)
 
 
@@ -49,15 +57,16 @@ def edit(
     expected: Expected = None,
     failure_class: FailureClass = None,
     metadata: Metadata = None,
+    grading: Grading = None,
     note: app.Note = None,
     author: app.Author = None,
     as_json: app.AsJson = False,
 ) -> None:
     """Change fields of a case."""
-    fields = {"input": _pairs(inputs) or None, "metadata": _pairs(metadata) or None}
+    fields = {"input": _pairs(inputs) or None, "metadata": _pairs(metadata) or None, "grading": _pairs(grading) or None}
     given: dict[str, Any] = fields | {"expected": expected, "failure_class": failure_class}
     if not (changes := {name: value for name, value in given.items() if value is not None}):
-        raise SettingsError("Say what to change, with --input, --expected, --failure-class or --metadata.")
+        raise SettingsError("Say what to change, with --input, --expected, --failure-class, --metadata or --grading.")
     wanted = operations.cases.Edit(case_id, **changes)
     tell(operations.cases.edit(app.caller(author), key, [wanted], note), "Edited", as_json=as_json)
 
@@ -77,7 +86,7 @@ def show(key: app.Key, case_id: Id, version: app.Version = None, as_json: app.As
         output.frame(case)
         return
     for name, value in case.row(0, named=True).items():
-        if value not in (None, "{}"):
+        if value not in (None, "{}", "[]"):
             output.result(f"{name}: {output.plain(value) if name in ('input', 'expected') else value}")
 
 

@@ -1,5 +1,6 @@
 """Commands that read a dataset: its cases, its split and its exports."""
 
+import json
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -54,7 +55,7 @@ def cases(
             case["id"],
             "holdout" if case["holdout"] else "dev",
             output.plain(case["input"], 80),
-            output.plain(case["expected"], 40) or "(pending)",
+            output.plain(case["expected"], 40) or _without_answer(case["grading"]),
             case["failure_class"],
             case["version"],
         )
@@ -62,6 +63,11 @@ def cases(
     ]
     output.table(["Case", "Side", "Input", "Expected", "Failure class", "Version"], rows, keep=2)
     mention_more(len(rows), found.total, "case")
+
+
+def _without_answer(grading: str) -> str:
+    fields = [name for name in json.loads(grading) if not name.endswith("context")]
+    return f"({', '.join(fields) or 'pending'})"
 
 
 def split(key: app.Key, version: app.Version = None, as_json: app.AsJson = False) -> None:

@@ -34,6 +34,7 @@ class NewCase:
     metadata: Mapping[str, Any] = field(default_factory=dict)
     failure_class: str | None = None
     id: str | None = None
+    grading: Mapping[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,7 @@ class Edit:
     expected: Any = KEEP
     metadata: Mapping[str, Any] = KEEP
     failure_class: str | None = KEEP
+    grading: Mapping[str, Any] = KEEP
     use_evidence: bool = False
     if_version: int | None = None
     """Apply the edit only if the case is still at this version."""
@@ -83,17 +85,8 @@ class Editor:
         def decide(history: History) -> Batch:
             first = cases[0].input if cases and isinstance(cases[0].input, Mapping) else None
             values = Values(self.dataset, shape_of(self.dataset, history, first), self.folder)
-            rows = [
-                {
-                    "id": case.id or None,
-                    "input": values.input(case.input),
-                    "expected": values.expected(case.expected),
-                    "metadata": values.metadata(case.metadata),
-                    "failure_class": values.failure_class(case.failure_class),
-                    "source": cells.dumps({"author": self.actor.name}),
-                }
-                for case in cases
-            ]
+            source = cells.dumps({"author": self.actor.name})
+            rows = [_new(case, values) | {"source": source} for case in cases]
             batch = adding(self.dataset, history, pl.DataFrame(rows, CASE), values.shape)
             if batch.changes["twin"].has_nulls():
                 raise SettingsError("A new case needs an input that is not empty.")
@@ -178,6 +171,18 @@ def adding(dataset: DatasetContext, history: History, cases: pl.DataFrame, shape
     return Batch(as_changes(sides.assign(cases, history, share), "add"), state if cases.height else history.state)
 
 
+def _new(case: NewCase, values: Values) -> dict[str, str | None]:
+    case_input = values.input(case.input)
+    return {
+        "id": case.id or None,
+        "input": case_input,
+        "expected": values.as_letters(case_input, values.expected(case.expected)),
+        "metadata": values.metadata(case.metadata),
+        "failure_class": values.failure_class(case.failure_class),
+        "grading": values.grading(case.grading),
+    }
+
+
 def _edited(case: dict[str, Any], edit: Edit, values: Values, answer: str | None) -> dict[str, Any]:
     new = dict(case)
     if edit.input is not KEEP:
@@ -186,10 +191,14 @@ def _edited(case: dict[str, Any], edit: Edit, values: Values, answer: str | None
         new["metadata"] = values.metadata(edit.metadata, case["metadata"])
     if edit.failure_class is not KEEP:
         new["failure_class"] = values.failure_class(edit.failure_class)
+    if edit.grading is not KEEP:
+        new["grading"] = values.grading(edit.grading, case["grading"])
     if edit.use_evidence and not answer:
         raise ConflictError(f"Case `{edit.id}` has no evidence. Give the expected answer itself.")
     if edit.use_evidence or edit.expected is not KEEP:
         new["expected"] = values.expected(answer if edit.use_evidence else edit.expected)
-        if new["expected"] != case["expected"]:
-            new["from_evidence"] = edit.use_evidence
+    if (new["input"], new["expected"]) != (case["input"], case["expected"]):
+        new["expected"] = values.as_letters(new["input"], new["expected"])
+    if new["expected"] != case["expected"]:
+        new["from_evidence"] = edit.use_evidence
     return new

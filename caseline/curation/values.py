@@ -1,6 +1,8 @@
 """Checks the values that a person gives, and turns them into a case's content."""
 
+import string
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
@@ -12,6 +14,7 @@ from upath import UPath
 from caseline.base import cells, words
 from caseline.base.errors import SettingsError, UnreadableFileError
 from caseline.dataset.context import DatasetContext
+from caseline.model import grading as grading_fields
 from caseline.model.fingerprints import EMPTY_CELLS
 from caseline.model.shape import Shape
 from caseline.rows import labels
@@ -61,7 +64,8 @@ class Values:
                 f"`{self.dataset.key}` has no input `{unknown[0]}`. Its inputs are {words.listing(self.shape.inputs)}."
             )
         old = dict.fromkeys(self.shape.inputs, '""') | cells.split(present)
-        new = {key: self._cell(value) for key, value in given.items()}
+        lists = (self.shape.choices, self.shape.tools)
+        new = {key: self._cell(_as_list(key, value) if key in lists else value) for key, value in given.items()}
         for key in self.shape.images:
             if key in new and new[key] not in (*EMPTY_CELLS, old[key]):
                 new[key] = cells.dumps(self._image(key, given[key]))
@@ -71,6 +75,8 @@ class Values:
         """The answer, given bare or as an object with the output key. An empty one is pending."""
         if isinstance(given, Mapping) and list(given) == [self.shape.output]:
             given = given[self.shape.output]
+        if self.dataset.settings.answers == "any" and isinstance(_parsed(given), list):
+            given = _parsed(given)
         return self.expected_cell(self._cell(given))
 
     def expected_cell(self, cell: str) -> str | None:
@@ -84,6 +90,42 @@ class Values:
     def metadata(self, given: Mapping[str, Any], present: str | None = None) -> str:
         _require_object(given, "Metadata is an object")
         return cells.join(cells.split(present) | {key: self._cell(value) for key, value in given.items()})
+
+    def grading(self, given: Mapping[str, Any], present: str | None = None) -> str | None:
+        """The grading with the given fields replaced. An empty value removes its field."""
+        _require_object(given, "`grading` is an object")
+        members = cells.split(present)
+        for name, value in given.items():
+            try:
+                value = grading_fields.normalized(name, value if name == "rubric" else _parsed(value))
+            except (ValueError, TypeError, RecursionError) as error:
+                raise SettingsError(f"Grading `{name}`: {error}.") from None
+            members.pop(name, None)
+            if value is not None:
+                members[name] = self._cell(value)
+        if "assertions" in given:
+            self.refuse_code(members.get("assertions"))
+        return cells.join(members) if members else None
+
+    def refuse_code(self, assertions: str | None) -> None:
+        if not self.dataset.settings.allow_code and any(map(grading_fields.runs_code, cells.loads(assertions) or ())):
+            raise SettingsError(f"An assertion {grading_fields.ALLOW_CODE}.")
+
+    def as_letters(self, case_input: str, expected: str | None) -> str | None:
+        """Where a case has options, its answer is the right one's letter. An option's text stands for that."""
+        options = cells.loads(case_input).get(self.shape.choices)
+        if not options or not isinstance(options, list) or expected is None:
+            return expected
+        letters = list(string.ascii_uppercase[: len(options)])
+        known = {letter.lower(): letter for letter in letters} | dict(zip(map(str, options), letters, strict=False))
+        known |= dict(zip(letters, letters, strict=True))
+        answer = cells.loads(expected)[self.shape.output]
+        chosen = [known.get(str(item)) for item in (answer if isinstance(answer, list) else [answer])]
+        if None in chosen:
+            raise SettingsError(
+                f"The answer must be one of the case's options: its text, or a letter from A to {letters[-1]}."
+            )
+        return cells.dumps({self.shape.output: chosen if isinstance(answer, list) else chosen[0]})
 
     def failure_class(self, given: str | None) -> str | None:
         check_failure_class(self.dataset, given)
@@ -119,6 +161,21 @@ def check_failure_class(dataset: DatasetContext, given: str | None) -> None:
     if given and given not in known:
         choices = f"Choose one of {words.listing(known)}, or add" if known else "Add"
         raise SettingsError(f"`{given}` is no failure class. {choices} it to `failure_classes` in caseline.yaml.")
+
+
+def _parsed(value: Any) -> Any:
+    """A terminal and a workbook give a list or an object as its JSON text."""
+    if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
+        with suppress(msgspec.DecodeError, RecursionError):
+            return msgspec.json.decode(value)
+    return value
+
+
+def _as_list(key: str, value: Any) -> Any:
+    value = _parsed(value)
+    if value not in ("", None) and not isinstance(value, list | tuple):
+        raise SettingsError(f'Input `{key}` is a list. As text, write it in JSON, such as ["red", "green"].')
+    return value
 
 
 def _require_object(given: object, wanted: str) -> None:

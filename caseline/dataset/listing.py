@@ -13,24 +13,35 @@ from caseline.store import evidence, images
 
 FIELDS = (
     *("id", "input", "expected", "metadata", "failure_class", "evidence", "trace_id", "source", "release"),
-    *("prompt", "added", "holdout", "version", "from_evidence"),
+    *("prompt", "added", "holdout", "version", "from_evidence", "grading"),
 )
-JSON_FIELDS = ("input", "expected", "metadata", "source", "prompt", "answer", "predicted")
+JSON_FIELDS = (
+    "input",
+    "expected",
+    "metadata",
+    "source",
+    "prompt",
+    "answer",
+    "predicted",
+    "grading",
+    "graders",
+    "settings",
+)
 
 
 def matching(snapshot: Snapshot, index: pl.DataFrame, query: Query) -> pl.DataFrame:
     """The indexed cases that pass the query's filters, in their order."""
     if query.pending:
-        index = index.filter(~pl.col("answered"))
+        index = index.filter(pl.col("lacks").is_not_null())
     if query.side:
         index = index.filter(holdout=query.side == "holdout")
     if query.failure_class:
         index = snapshot.fetch(index, ["failure_class"]).filter(failure_class=query.failure_class)
     if query.text:
-        index = snapshot.fetch(index, ["input", "expected", "metadata"])
+        index = snapshot.fetch(index, ["input", "expected", "metadata", "grading"])
         # Parsing each case only to leave its keys out of the search would be much slower.
         keys = r'([{,])"(?:[^"\\]|\\.)*":'
-        values = pl.col("input", "expected", "metadata").str.replace_all(keys, "$1")
+        values = pl.col("input", "expected", "metadata", "grading").str.replace_all(keys, "$1")
         searched = pl.concat_str("id", values, separator="\n", ignore_nulls=True).str.to_lowercase()
         index = index.filter(searched.str.contains(cells.dumps(query.text)[1:-1].lower(), literal=True))
     return index
@@ -42,13 +53,13 @@ def newest_first(index: pl.DataFrame) -> pl.DataFrame:
 
 def read(snapshot: Snapshot, index: pl.DataFrame) -> pl.DataFrame:
     """The indexed cases with all their fields."""
-    cases = snapshot.fetch(index, FIELDS).select(FIELDS)
+    cases = _fields(snapshot, index)
     return cases.with_columns(evidence=evidence.get(snapshot.dataset.project.store, cases["evidence"]))
 
 
 def self_contained(snapshot: Snapshot, index: pl.DataFrame) -> pl.DataFrame:
     """The indexed cases for code that cannot reach the store: with images as data URIs, and no evidence."""
-    cases = snapshot.fetch(index, FIELDS).select(FIELDS).with_columns(evidence=pl.lit(None, pl.String))
+    cases = _fields(snapshot, index).with_columns(evidence=pl.lit(None, pl.String))
     if not (keys := snapshot.shape.images):
         return cases
     load = partial(images.get, snapshot.dataset.project.store)
@@ -58,6 +69,19 @@ def self_contained(snapshot: Snapshot, index: pl.DataFrame) -> pl.DataFrame:
         return cells.join(members | {key: images.inline(members[key], load) for key in keys})
 
     return cases.with_columns(input=pl.Series([inline(given) for given in cases["input"]], dtype=pl.String))
+
+
+def record_settings(snapshot: Snapshot) -> str | None:
+    """What full records say of their dataset, so that they are graded alike once imported. None if it is all plain."""
+    shape = snapshot.shape
+    roles = {role: key for role, key in (("choices", shape.choices), ("tools", shape.tools)) if key}
+    settings = roles | snapshot.policy.as_settings()
+    return cells.dumps({"inputs": shape.inputs, **settings}) if settings else None
+
+
+def _fields(snapshot: Snapshot, index: pl.DataFrame) -> pl.DataFrame:
+    cases = snapshot.fetch(index, FIELDS).select(FIELDS)
+    return cases.with_columns(pl.col("grading").fill_null("{}"))
 
 
 def json_lines(rows: pl.DataFrame) -> list[str]:

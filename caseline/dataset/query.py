@@ -15,9 +15,10 @@ class Query(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     side: str | None = None
     """`dev` or `holdout`."""
     pending: bool = False
+    """Only cases that lack what their graders need."""
     failure_class: str | None = None
     text: str | None = None
-    """Found in the id, input, expected answer or metadata, in any letter case."""
+    """Found in the id, input, expected answer, metadata or grading, in any letter case."""
 
     def __post_init__(self) -> None:
         for name in ("split", "side", "failure_class", "text"):

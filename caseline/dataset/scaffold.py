@@ -1,6 +1,8 @@
 """Lays out a new project."""
 
+import json
 import shutil
+from collections.abc import Mapping
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -31,13 +33,14 @@ def init(project: ProjectContext) -> None:
     project.store.create()
 
 
-def new_dataset(project: ProjectContext, key: str) -> bool:
+def new_dataset(project: ProjectContext, key: str, settings: Mapping[str, object] | None = None) -> bool:
     """Write the file of a dataset with no sources. Returns False if there is one."""
     if (path := project.file(key)).exists():
         return False
     if clash := next((other for other in project.files() if slug(other).lower() == slug(key).lower()), None):
         raise ConflictError(f"Dagster cannot tell `{key}` from the dataset `{clash}`. Choose another key.")
-    files.create_once(UPath(path), b"split: {stable: true}\n")
+    lines = [f"{name}: {json.dumps(value)}\n" for name, value in (settings or {}).items()]
+    files.create_once(UPath(path), "".join([*lines, "split: {stable: true}\n"]).encode())
     return True
 
 

@@ -14,12 +14,14 @@ from caseline.base.errors import ConflictError, NotFoundError
 from caseline.dataset import tags, visibility
 from caseline.dataset.context import DatasetContext
 from caseline.dataset.source_names import stable_names
+from caseline.model import readiness
 from caseline.model.shape import Shape
 from caseline.settings.dataset import DatasetSettings
+from caseline.settings.grading import Policy
 from caseline.settings.split import SplitSettings
 from caseline.store.history import History, State
 
-_INDEX = ("removed", "holdout", "answered", "twin", "digest", "owner", "version", "added", "trace_id")
+_INDEX = ("removed", "holdout", "answered", "holds", "twin", "digest", "owner", "version", "added", "trace_id")
 USABLE = pl.col("ready") & visibility.OPEN
 """The cases that a split takes."""
 _last_read: dict[tuple[object, ...], pl.DataFrame] = {}
@@ -34,23 +36,25 @@ class Tally:
     pending: int
     no_input: int
     withheld: int
+    lacking: str = readiness.ANSWER
+    """What the pending cases lack."""
 
     @classmethod
     def of(cls, index: pl.DataFrame) -> "Tally":
         empty, withheld = pl.col("twin").is_null(), pl.col("withheld")
-        counts = index.select(
-            ready=(pl.col("ready") & ~withheld).sum(),
-            pending=(~pl.col("ready") & ~pl.col("answered") & ~empty & ~withheld).sum(),
-            no_input=empty.sum(),
-            withheld=withheld.sum(),
-        )
-        return cls(*counts.row(0))
+        pending = index.filter(~pl.col("ready"), pl.col("lacks").is_not_null(), ~empty, ~withheld)["lacks"]
+        ready, no_input, twins = index.select((pl.col("ready") & ~withheld).sum(), empty.sum(), withheld.sum()).row(0)
+        return cls(ready, len(pending), no_input, twins, " or no ".join(pending.unique().sort()))
+
+    @property
+    def counts(self) -> dict[str, int]:
+        return {"ready": self.ready, "pending": self.pending, "no_input": self.no_input, "withheld": self.withheld}
 
     @property
     def left_out(self) -> list[str]:
         """A sentence for each reason."""
         reasons = (
-            (self.pending, "has no expected answer and is", "have no expected answer and are"),
+            (self.pending, f"has no {self.lacking} and is", f"have no {self.lacking} and are"),
             (self.no_input, "has no input content and is", "have no input content and are"),
             (self.withheld, "is a twin of a holdout case and is", "are twins of holdout cases and are"),
         )
@@ -64,12 +68,17 @@ class Snapshot:
     """One version of a dataset. It reads the log as it was when the snapshot was made."""
 
     def __init__(
-        self, dataset: DatasetContext, version: int | str | None = None, history: History | None = None
+        self,
+        dataset: DatasetContext,
+        version: int | str | None = None,
+        history: History | None = None,
+        policy: Policy | None = None,
     ) -> None:
-        """`version` is a number or a tag, and by default the newest."""
+        """`version` is a number or a tag, and by default the newest. `policy` is one that a run has pinned."""
         self.dataset = dataset
         self.history = history or dataset.log.read()
         self.tag = tags.find(dataset, version) if isinstance(version, str) else None
+        self.policy = policy or (self.tag.policy if self.tag else dataset.settings.policy)
         if self.tag:
             version = self.tag.version
         newest = self.history.version
@@ -124,19 +133,21 @@ class Snapshot:
             return self.tag.mode
         sources = self.state.sources.values()
         traced = self.dataset.settings.trace_sources or self._present["trace_id"].count()
-        pairs = traced or not sources or any(s.has_output for s in sources) or self._present["answered"].any()
+        graded = self.policy.grade or self._present.select(readiness.lacks(self.policy).is_null().any()).item()
+        pairs = traced or graded or not sources or any(source.has_output for source in sources)
         return "pairs" if pairs else "single"
 
     @cached_property
     def index(self) -> pl.DataFrame:
-        """One narrow row for each case, with `ready` and `withheld`."""
+        """One narrow row for each case, with `ready`, what it `lacks` to be graded, and `withheld`."""
         has_input = pl.col("twin").is_not_null()
-        ready = pl.col("answered") & has_input
+        lacks = readiness.lacks(self.policy)
+        ready = lacks.is_null() & has_input
         if self.mode == "single":
             firsts = [source.first_id for source in self.state.sources.values()]
             usable = self._present.filter(has_input, ~pl.col("holdout"))["id"]
             ready = pl.col("id").is_in([next((id_ for id_ in firsts if id_ in usable), usable.first())])
-        return self._present.with_columns(ready.alias("ready"), visibility.withheld(self.past, self.version))
+        return self._present.with_columns(visibility.withheld(self.past, self.version), ready=ready, lacks=lacks)
 
     def visible(self, actor: Actor) -> pl.DataFrame:
         """The index of the cases that the actor may know of."""

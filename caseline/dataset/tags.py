@@ -7,6 +7,7 @@ from typing import Any, Literal
 import msgspec
 
 from caseline.dataset.context import DatasetContext
+from caseline.settings.grading import Policy
 from caseline.store import files
 
 NAME = re.compile(r"[A-Za-z][A-Za-z0-9_.-]{0,62}")
@@ -28,6 +29,7 @@ class Tag(msgspec.Struct, frozen=True):
     mode: Literal["pairs", "single"] | None = None
     sets: str | None = None
     """The name of the file that holds its split, if the version could be split."""
+    policy: Policy = Policy()
 
 
 def find(dataset: DatasetContext, name: str) -> Tag | None:

@@ -13,6 +13,7 @@ from caseline.dataset import listing, scaffold, sides
 from caseline.dataset.context import DatasetContext
 from caseline.dataset.query import Query
 from caseline.evals.runs import EvalRun
+from caseline.model.grading import ALLOW_CODE, runs_code
 from caseline.model.shape import Shape
 from caseline.store import evidence
 from caseline.store.history import CONTENT, Batch, History
@@ -31,12 +32,15 @@ class Copied:
     copied: int
     already_there: int
     holdout: int
+    warning: str | None = None
 
     def __str__(self) -> str:
         versions = f" (version {self.before} → {self.version})" if self.copied else ""
         rest = ((self.already_there, "already there"), (self.holdout, "went to the holdout"))
         first = f"{words.count(self.copied, 'case')} copied to {self.dataset}{versions}."
-        return " ".join([first, *(f"{number:,} {fate}." for number, fate in rest if number)])
+        return " ".join(
+            [first, *(f"{number:,} {fate}." for number, fate in rest if number), *filter(None, [self.warning])]
+        )
 
 
 def copy(run: EvalRun, key: str, which: Which, query: Query, limit: int | None = None) -> Copied:
@@ -49,11 +53,19 @@ def copy(run: EvalRun, key: str, which: Which, query: Query, limit: int | None =
     results = results if which == "all" else results.filter(passed=which == "passed")
     index = listing.matching(run.snapshot, results, query).sort("id")
     cases = run.snapshot.fetch(index, [*CONTENT, "release", "prompt"])
+    settings = run.snapshot.policy.as_settings()
+    assertions = (
+        found for text in cells.member(cases["grading"], "assertions").drop_nulls() for found in cells.loads(text)
+    )
+    if any(map(runs_code, assertions)) and not (
+        project.file(key).exists() and project.dataset(key).settings.allow_code
+    ):
+        raise SettingsError(f"An assertion of these cases {ALLOW_CODE}.")
     if not project.file(key).exists():
         if cases.is_empty():
             return Copied(key, 0, 0, 0, 0, 0)
         _check_size(cases.head(limit or cases.height))
-        scaffold.new_dataset(project, key)
+        scaffold.new_dataset(project, key, settings)
     target, there = project.dataset(key), 0
     kept: dict[tuple[str, ...], pl.DataFrame] = {}
 
@@ -72,7 +84,10 @@ def copy(run: EvalRun, key: str, which: Which, query: Query, limit: int | None =
         return adding(target, history, rows.with_columns(kept[ids]), shape)
 
     change = Editor(target, run.actor, f"Copied from run {run.record.id}").commit(decide)
-    return Copied(key, change.before, change.version, len(change.ids), there, change.holdout)
+    warning = None
+    if change.ids and target.settings.policy.as_settings() != settings:
+        warning = f"`{key}` grades otherwise than the run did, which had {words.setting(settings) or 'no `grade`'}."
+    return Copied(key, change.before, change.version, len(change.ids), there, change.holdout, warning)
 
 
 def _link(run: EvalRun, case_id: str) -> dict[str, Any]:
@@ -91,7 +106,8 @@ def _shape(run: EvalRun, target: DatasetContext, history: History) -> Shape:
     own = run.snapshot.shape
     shape = shape_of(target, history) if history.version or target.settings.tables else own
     same_keys = sorted(shape.inputs) == sorted(own.inputs) and sorted(shape.images) == sorted(own.images)
-    if not (same_keys or (len(shape.inputs) == len(own.inputs) == 1 and len(shape.images) == len(own.images))):
+    one_key = len(shape.inputs) == len(own.inputs) == 1 and len(shape.images) == len(own.images)
+    if not (same_keys or one_key) or (shape.choices, shape.tools) != (own.choices, own.tools):
         raise ConflictError(
             f"The inputs of `{target.key}` are {words.listing(shape.inputs)}, and those of the run are "
             f"{words.listing(own.inputs)}. Choose a dataset with the same inputs, or a new one."
@@ -113,12 +129,12 @@ def _fitted(cases: pl.DataFrame, own: Shape, values: Values) -> pl.DataFrame:
 
 def _absent(cases: pl.DataFrame, source: str, history: History) -> pl.DataFrame:
     """The cases that were never copied, even if edited or removed since, and that no case equals."""
-    present = history.latest(["source", "input", "expected", "removed"])
+    present = history.latest(["source", "input", "expected", "grading", "removed"])
     links = present.filter(cells.member(present["source"], "dataset") == cells.dumps(source))["source"]
     copied = pl.select(id=cells.decode(pl.lit(cells.member(links, "case_id"))))
     equal = present.filter(~pl.col("removed"))
     cases = cases.join(copied, on="id", how="anti", maintain_order="left")
-    return cases.join(equal, on=["input", "expected"], how="anti", nulls_equal=True, maintain_order="left")
+    return cases.join(equal, on=["input", "expected", "grading"], how="anti", nulls_equal=True, maintain_order="left")
 
 
 def _from_trials(run: EvalRun, cases: pl.DataFrame) -> pl.DataFrame:

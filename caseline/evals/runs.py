@@ -80,6 +80,7 @@ class Plan:
             expires=now + dataset.project.settings.run_expiry,
             selection=self._stamp,
             token=actor.token,
+            policy=self.snapshot.policy,
             log_created_at=self.snapshot.history.created_at,
         )
 
@@ -130,7 +131,7 @@ class EvalRun:
         history = self.dataset.log.read()
         if history.created_at != self.record.log_created_at or history.version < self.record.version:
             raise ConflictError(f"The version that run `{self.record.id}` pinned is lost. Restore a backup.")
-        return Snapshot(self.dataset, self.record.version, history)
+        return Snapshot(self.dataset, self.record.version, history, self.record.policy)
 
     @property
     def may_see_results(self) -> bool:

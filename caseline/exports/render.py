@@ -12,18 +12,20 @@ import polars as pl
 from caseline.base import cells, hashing, words
 from caseline.base.errors import ConflictError
 from caseline.dataset import selections
+from caseline.dataset.listing import record_settings
 from caseline.dataset.snapshot import Snapshot
 from caseline.exports.formats import FORMATS
 from caseline.exports.formats.base import STAMP_KEY
 from caseline.settings.traces import PREVIEW_LENGTH
 from caseline.splits.split import Split
 from caseline.store import images
+from caseline.store.history import CONTENT
 
 MANIFEST = "manifest.json"
 STAMP = "stamp.json"
 """The runners read the stamp from this file, so that one which a user has edited or copied stays true."""
 NONE_READY = "No case is ready to export"
-_FIELDS = ("input", "expected", "metadata", "failure_class", "source", "release", "prompt", "from_evidence")
+_FIELDS = (*CONTENT, "source", "release", "prompt", "from_evidence")
 
 
 class File(NamedTuple):
@@ -68,7 +70,7 @@ class Export:
         form = FORMATS[name]
         cases = snapshot.fetch(index, _FIELDS)
         unsupported = form.unsupported(cases, snapshot.shape)
-        cases = cases.filter(~unsupported)
+        cases = cases.filter(~unsupported).with_columns(settings=pl.lit(record_settings(snapshot), pl.String))
         stamp = selections.stamp(snapshot.version, cases)
         export = cls(snapshot, name, cases, split, stamp, left_out=int(unsupported.sum()))
         if export.left_out:

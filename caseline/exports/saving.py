@@ -18,7 +18,9 @@ from caseline.settings.sources import UploadSource
 from caseline.sources.uploads import local_matches
 from caseline.store import files
 
-_EXPORTED_LINE = re.compile(rb'\{.*(metadata":\{("failure_class":.*)?"case_id(_json)?":|,"from_evidence":\w+\}$)')
+_EXPORTED_LINE = re.compile(
+    rb'\{.*(metadata":\{("failure_class":.*)?"case_id(_json)?":|,"version":\d+,"from_evidence":)'
+)
 
 
 def save(export: Export, out: Path, actor: Actor) -> tuple[list[Path], Report]:

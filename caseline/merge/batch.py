@@ -17,6 +17,7 @@ from caseline.merge import accidents, fields
 from caseline.merge.changes import Reconciliation
 from caseline.merge.corrections import keep_sides
 from caseline.merge.loads import BlockedError, Load
+from caseline.model import readiness
 from caseline.model.shape import Shape
 from caseline.settings.options import Options
 from caseline.settings.sources import TableSource, UploadSource
@@ -87,10 +88,23 @@ class Merge:
     def _share(self) -> int:
         settings = self.dataset.settings
         share = sides.settle_share(settings.holdout, self.history, confirmed=self.options.confirm_holdout)
-        single = self.offered and all(load and not load.has_output for load in self.offered)
-        if share != self.history.state.share and single and not settings.trace_sources and not self._has_answers:
-            raise ConflictError("With no output column nothing can be held out. Name an output, or drop `holdout`.")
+        if share != self.history.state.share and self._is_single():
+            raise ConflictError(
+                "With no output column nothing can be held out. Name an output or a grader, or drop `holdout`."
+            )
         return share
+
+    def _is_single(self) -> bool:
+        """Whether neither the loads nor the stored cases have anything to be graded by."""
+        settings = self.dataset.settings
+        loads = [load for load in self.offered if load and not load.has_output]
+        if settings.grade or settings.trace_sources or not loads or len(loads) < len(self.offered):
+            return False
+        frames = [
+            self.history.latest(["answered", "holds"]),
+            *(readiness.summarized(load.rows(), load.shape) for load in loads),
+        ]
+        return not any(cases.select(readiness.lacks(settings.policy).is_null().any()).item() for cases in frames)
 
     @cached_property
     def _has_answers(self) -> bool:
@@ -185,12 +199,11 @@ class Merge:
         most = self.dataset.project.settings.limits.run_cases
         if not changed or self.history.seq + changes.height <= most:
             return
-        columns = ["id", "removed", "holdout", "answered", "twin"]
+        columns = ["id", "removed", "holdout", "answered", "holds", "twin"]
         before = self.history.latest(columns).select(columns)
         after = pl.concat([before, changes.select(columns)]).unique("id", keep="last")
-        ready = (
-            ~pl.col("removed").fill_null(False) & ~pl.col("holdout") & pl.col("answered") & pl.col("twin").is_not_null()
-        )
+        gradable = readiness.lacks(self.dataset.settings.policy).is_null()
+        ready = ~pl.col("removed").fill_null(False) & ~pl.col("holdout") & gradable & pl.col("twin").is_not_null()
         number = after.filter(ready).height
         if number > max(most, before.filter(ready).height):
             raise BlockedError(
@@ -238,7 +251,7 @@ class Merge:
 
 
 def _same_keys(one: Shape, other: Shape) -> bool:
-    return (set(one.inputs), one.output, one.images) == (set(other.inputs), other.output, other.images)
+    return set(one.inputs) == set(other.inputs) and replace(one, inputs=()) == replace(other, inputs=())
 
 
 def _fits(load: Load, shape: Shape) -> bool:
@@ -247,7 +260,8 @@ def _fits(load: Load, shape: Shape) -> bool:
 
 def _key_difference(given: Shape, wanted: Shape) -> str:
     def describe(shape: Shape) -> str:
-        inputs = (f"`{key}` (image)" if key in shape.images else f"`{key}`" for key in shape.inputs)
+        kinds = {shape.choices: " (choices)", shape.tools: " (tools)"} | dict.fromkeys(shape.images, " (image)")
+        inputs = (f"`{key}`{kinds.get(key, '')}" for key in shape.inputs)
         return f"{words.listing(inputs)} → `{shape.output}`"
 
     return f"its keys are {describe(given)}, and the dataset's are {describe(wanted)}."

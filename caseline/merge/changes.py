@@ -10,7 +10,7 @@ from caseline.base import cells, words
 from caseline.base.report import Report
 from caseline.merge import fields, rekey
 from caseline.merge.loads import BlockedError, Load
-from caseline.model import fingerprints, ids
+from caseline.model import fingerprints, ids, readiness
 from caseline.model.shape import Identity, Shape
 from caseline.store.history import CASE, CONTENT, SOURCE_DIGEST, History, as_changes, no_changes
 
@@ -79,10 +79,9 @@ class Reconciliation:
         removals = as_changes(leaving, removal).with_columns(removed=True, listed=False)
         if not self.loads:
             return removals
-        rows = self.rows.with_columns(
+        rows = readiness.summarized(self.rows, self.shape).with_columns(
             pl.col("digest").alias(SOURCE_DIGEST),
             source=pl.coalesce("source", cells.pack(_SOURCE)),
-            answered=pl.col("expected").is_not_null(),
             listed=True,
         )
         new = as_changes(rows.filter(pl.col("previous_id").is_null()), "add")

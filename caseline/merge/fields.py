@@ -19,7 +19,7 @@ def content(case: Mapping[str, Any]) -> Content:
 
 def base(case: Mapping[str, Any]) -> Content:
     """What the source last gave for a stored case."""
-    return cells.loads(case["base"]) or content(case)
+    return dict.fromkeys(CONTENT) | (cells.loads(case["base"]) or content(case))
 
 
 def three_way(original: Content, mine: Content, theirs: Content, shape: Shape) -> tuple[Content, list[str]]:
@@ -37,6 +37,7 @@ def three_way(original: Content, mine: Content, theirs: Content, shape: Shape) -
         "expected": merged[("expected",)],
         "metadata": cells.join(part("metadata")),
         "failure_class": merged[("failure_class",)],
+        "grading": cells.join(part("grading")) if part("grading") else None,
     }, conflicts
 
 
@@ -70,6 +71,6 @@ def rewritten(old: pl.DataFrame, new: pl.DataFrame, shape: Shape) -> pl.DataFram
 
 def _fields(case: Content) -> dict[tuple[str, ...], str | None]:
     fields: dict[tuple[str, ...], str | None] = {(name,): case[name] for name in ("expected", "failure_class")}
-    for name in ("input", "metadata"):
+    for name in ("input", "metadata", "grading"):
         fields |= {(name, key): cell for key, cell in cells.split(case[name]).items()}
     return fields

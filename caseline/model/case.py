@@ -1,7 +1,7 @@
 """One case, as Python programs receive it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
@@ -24,6 +24,10 @@ class Case:
     holdout: bool
     version: int
     from_evidence: bool
+    grading: Mapping[str, Any] = field(default_factory=dict)
+    """Any of `context`, `retrieval_context`, `expected_tools`, `rubric` and `assertions`."""
+    graders: list[dict[str, Any]] = field(default_factory=list)
+    """The graders that `caseline.grade` applies, each with its value."""
 
     @property
     def answer(self) -> Any:

@@ -9,6 +9,7 @@ import polars as pl
 import polars_hash as plh
 
 from caseline.base import cells
+from caseline.model import readiness
 from caseline.model.shape import Shape
 
 EMPTY_CELLS = ['""', "null"]
@@ -32,10 +33,10 @@ def as_text(inputs: Mapping[str, pl.Expr]) -> pl.Expr:
 
 
 def digest(input_hash: pl.Expr | None = None) -> pl.Expr:
-    """The digest of the `input`, `expected`, `metadata` and `failure_class` columns."""
+    """The digest of the `input`, `expected`, `metadata` and `failure_class` columns, and of any `grading`."""
     first = sha256(pl.col("input")) if input_hash is None else input_hash
     rest = pl.col("expected", "metadata", "failure_class").fill_null("")
-    return sha256(pl.concat_str(first, rest, separator="\n")).str.head(32)
+    return sha256(pl.concat_str(first, rest, "grading", separator="\n", ignore_nulls=True)).str.head(32)
 
 
 def input_text(cell: pl.Expr) -> pl.Expr:
@@ -73,7 +74,7 @@ def twin_keys(inputs: pl.Series, shape: Shape) -> pl.Series:
 def derive(cases: pl.DataFrame, shape: Shape) -> pl.DataFrame:
     """Set the columns that follow from a case's content."""
     twins = twin_keys(cases["input"], shape)
-    return cases.with_columns(twin=twins, digest=digest(), answered=pl.col("expected").is_not_null())
+    return readiness.summarized(cases.with_columns(twin=twins, digest=digest()), shape)
 
 
 def of_rows(rows: pl.DataFrame) -> str:

@@ -12,6 +12,10 @@ class Shape:
     output: str = "expected"
     images: tuple[str, ...] = ()
     """The input keys that hold images."""
+    choices: str | None = None
+    """The input key that holds the list of options."""
+    tools: str | None = None
+    """The input key that holds the definitions of the tools on offer."""
 
 
 @dataclass(frozen=True)

@@ -75,7 +75,7 @@ def describe(caller: Caller, key: str) -> dict[str, Any]:
         "holdout_share": snapshot.state.share,
         "looks": ledger.looks(key).height,
         "runs": summary.totals(dataset, ledger.runs(key)[:_NEWEST_RUNS]),
-        "sides": {side: {"cases": index.height, **asdict(Tally.of(index))} for side, index in by_side.items()},
+        "sides": {side: {"cases": index.height, **Tally.of(index).counts} for side, index in by_side.items()},
         "keys": asdict(snapshot.state.shape) if snapshot.state.shape else None,
         # Only locations: a source's other settings, and its URL as written, may hold a secret.
         "sources": [

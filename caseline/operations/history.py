@@ -107,17 +107,22 @@ def tag(caller: Caller, key: str, name: str, version: int | str | None = None) -
             datetime.now(UTC),
             seq=snapshot.tag.seq if snapshot.tag else snapshot.history.seq,
             mode=snapshot.mode,
+            policy=snapshot.policy,
             sets=record.freeze(snapshot.dataset, made) if made else None,
         )
         stored = tags.put(snapshot.dataset, wanted)
-    if stored.version != snapshot.version or cells.dumps(stored.split) != cells.dumps(split):
+    if (
+        stored.version != snapshot.version
+        or cells.dumps(stored.split) != cells.dumps(split)
+        or stored.policy != snapshot.policy
+    ):
         raise ConflictError(f"The tag `{name}` is on version {stored.version}, and never moves. Choose another name.")
     return stored
 
 
 def _fields(case: dict[str, Any]) -> dict[str, str]:
     """Each field's cell. Evidence shows only as being there, since clearing it erases it from every version."""
-    parts = ("input", "expected", "metadata")
+    parts = ("input", "expected", "metadata", "grading")
     fields = {f"{part}.{key}": cell for part in parts for key, cell in cells.split(case[part]).items()}
     others = {"failure_class": case["failure_class"], "has_evidence": bool(case["evidence"])}
     return fields | {name: cells.dumps(value) for name, value in others.items() if value}

@@ -7,10 +7,13 @@ from typing import Any
 
 from caseline.base import cells
 from caseline.dataset.context import DatasetContext
+from caseline.model.grading import FIELDS
 
 SHEET = "Review"
 ID, EVIDENCE, EXPECTED, FAILURE_CLASS, REF = "id", "evidence", "expected answer", "failure class", "ref"
 CONTENT = ("id", "version", "input", "expected", "failure_class")
+GRADING = {f"grading: {name}": name for name in FIELDS}
+"""The field of `grading` behind each column."""
 CELL_LIMIT = 32_767
 CUT = "… [cut here: too long for Excel]"
 
@@ -29,7 +32,9 @@ def editable(case: Case) -> dict[str, str]:
     """The JSON cell behind each column that a reviewer may change."""
     inputs = {input_column(key): cell for key, cell in cells.split(case["input"]).items()}
     answer = next(iter(cells.split(case["expected"]).values()), "null")
-    return inputs | {EXPECTED: answer, FAILURE_CLASS: cells.dumps(case["failure_class"])}
+    held = cells.split(case["grading"])
+    grading = {column: held.get(name, "null") for column, name in GRADING.items()}
+    return inputs | {EXPECTED: answer, FAILURE_CLASS: cells.dumps(case["failure_class"])} | grading
 
 
 def text(cell: str) -> str:

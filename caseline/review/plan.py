@@ -18,6 +18,8 @@ from caseline.review.layout import Case
 
 @dataclass(frozen=True)
 class CellChange:
+    """One cell that the reviewer changed."""
+
     row: int
     id: str
     column: str
@@ -27,6 +29,8 @@ class CellChange:
 
 @dataclass
 class Plan:
+    """What applying a workbook would do."""
+
     edits: list[Edit] = field(default_factory=list)
     """For one `Editor.edit` call. Each holds only if its case is still as the reviewer saw it."""
     changes: list[CellChange] = field(default_factory=list)
@@ -41,9 +45,9 @@ class Plan:
 def plan(dataset: DatasetContext, path: Path) -> Plan:
     """Raises one `SettingsError` that lists every bad cell."""
     filled, history, origin = sheet.read(dataset, path), dataset.log.read(), layout.origin(dataset)
-    past = history.rows.filter(pl.col("version").is_in(filled.versions)).select(layout.CONTENT).collect()
+    past = history.rows.filter(pl.col("version").is_in(filled.versions)).select(*layout.CONTENT, "grading").collect()
     shown = {layout.ref(origin, case): case for case in past.iter_rows(named=True)}
-    latest = history.latest([*layout.CONTENT, "removed"], ids=past["id"].drop_nulls().to_list())
+    latest = history.latest([*layout.CONTENT, "grading", "removed"], ids=past["id"].drop_nulls().to_list())
     present = {case["id"]: case for case in latest.filter(~pl.col("removed")).iter_rows(named=True)}
     planner = _Planner(Values(dataset, shape_of(dataset, history)), Plan(warnings=filled.warnings))
     for number, written in filled.rows.items():
@@ -70,7 +74,7 @@ class _Planner:
     def __init__(self, values: Values, found: Plan) -> None:
         self.values, self.plan = values, found
         self.keys = {layout.input_column(key): key for key in values.shape.inputs}
-        self.columns = (*self.keys, layout.EXPECTED, layout.FAILURE_CLASS)
+        self.columns = (*self.keys, layout.EXPECTED, layout.FAILURE_CLASS, *layout.GRADING)
         self.problems: dict[tuple[str, str], list[int]] = {}
         self._seen: dict[str, tuple[int, dict[str, str]]] = {}
 
@@ -103,7 +107,7 @@ class _Planner:
         for name, value in typed.items():
             try:
                 given[name] = _value(value, old[name])
-                new[name] = self._stored(name, given[name])
+                new[name] = self._stored(name, given[name], None if self.keys.keys() & typed else case)
             except SettingsError as error:
                 self.refuse(number, name, str(error))
         new = {name: cell for name, cell in new.items() if cell != old[name]}
@@ -119,6 +123,7 @@ class _Planner:
                 input={key: given[name] for name, key in self.keys.items() if name in new} or KEEP,
                 expected=given.get(layout.EXPECTED, KEEP),
                 failure_class=given.get(layout.FAILURE_CLASS, KEEP),
+                grading={key: given[name] for name, key in layout.GRADING.items() if name in new} or KEEP,
                 if_version=case["version"],
             )
             self.plan.edits.append(edit)
@@ -127,12 +132,16 @@ class _Planner:
                 for name, cell in new.items()
             ]
 
-    def _stored(self, column: str, value: Any) -> str:
-        """The cell that the editor would store. Raises what the editor would."""
+    def _stored(self, column: str, value: Any, case: Case | None) -> str:
+        """The cell that the editor would store. Raises what the editor would. `case` is given if its input stays."""
         if column == layout.FAILURE_CLASS:
             return cells.dumps(self.values.failure_class(value))
         if column == layout.EXPECTED:
-            return cells.split(self.values.expected(value)).get(self.values.shape.output, "null")
+            expected = self.values.expected(value)
+            expected = self.values.as_letters(case["input"], expected) if case else expected
+            return cells.split(expected).get(self.values.shape.output, "null")
+        if name := layout.GRADING.get(column):
+            return cells.split(self.values.grading({name: value})).get(name, "null")
         key = self.keys[column]
         return cells.split(self.values.input({key: value}))[key]
 

@@ -10,11 +10,13 @@ from caseline.review import layout
 from caseline.rows.roles import find_column
 from caseline.settings.reading import Limits, ReadOptions
 
-_FIXED = (layout.ID, layout.EVIDENCE, layout.EXPECTED, layout.FAILURE_CLASS, layout.REF)
+_FIXED = (layout.ID, layout.EVIDENCE, layout.EXPECTED, layout.FAILURE_CLASS, layout.REF, *layout.GRADING)
 
 
 @dataclass(frozen=True)
 class Sheet:
+    """A filled workbook's rows."""
+
     """A filled workbook, with the versions that its rows were written from."""
 
     rows: dict[int, dict[str, str]]

@@ -41,7 +41,7 @@ def choose(
     known = snapshot.visible(actor)
     matching = listing.newest_first(listing.matching(snapshot, known, query))
     chosen = (matching if holdout else matching.filter(OPEN)).slice(0, limit)
-    waiting = known.filter("holdout", ~pl.col("answered")).join(chosen, on="id", how="anti")
+    waiting = known.filter("holdout", pl.col("lacks").is_not_null()).join(chosen, on="id", how="anti")
     return Choice(chosen, waiting.height, 0 if holdout else int(matching["withheld"].sum()))
 
 
@@ -64,7 +64,15 @@ def save(snapshot: Snapshot, index: pl.DataFrame, path: Path, *, overwrite: bool
 def _render(snapshot: Snapshot, cases: pl.DataFrame) -> tuple[bytes, int]:
     dataset, buffer, cut = snapshot.dataset, io.BytesIO(), 0
     inputs = [layout.input_column(key) for key in snapshot.shape.inputs]
-    header = [layout.ID, *inputs, layout.EVIDENCE, layout.EXPECTED, layout.FAILURE_CLASS, layout.REF]
+    header = [
+        layout.ID,
+        *inputs,
+        layout.EVIDENCE,
+        layout.EXPECTED,
+        *_grading_columns(snapshot),
+        layout.FAILURE_CLASS,
+        layout.REF,
+    ]
     origin = layout.origin(dataset)
     with xlsxwriter.Workbook(buffer, {"in_memory": True}) as book:
         sheet = book.add_worksheet(layout.SHEET)
@@ -99,6 +107,14 @@ def _render(snapshot: Snapshot, cases: pl.DataFrame) -> tuple[bytes, int]:
                 rule = {"validate": "list", "source": f"=Lists!${letter}$1:${letter}${len(choices)}"}
                 sheet.data_validation(1, column, max(cases.height, 1), column, rule)
     return buffer.getvalue(), cut
+
+
+def _grading_columns(snapshot: Snapshot) -> list[str]:
+    """Those that any case of the dataset has, or that its graders need."""
+    needs = {"rubric": "rubric", "tools": "expected_tools", "faithfulness": "context"}
+    fields = {needs.get(grader) for grader in snapshot.policy.grade}
+    held = {name for holds in snapshot.index["holds"].drop_nulls().unique() for name in holds.split(",")}
+    return [column for column, name in layout.GRADING.items() if name in fields | held]
 
 
 def _write(sheet: Any, row: int, column: int, value: str, style: Any) -> None:

@@ -21,6 +21,7 @@ from caseline.store.log import TIME, Schema, conform
 
 TYPED: Schema = {
     **dict.fromkeys(["id", "stem", "input", "expected", "metadata", "failure_class", "digest", "twin"], pl.String),
+    "grading": pl.String,
     "file": pl.String,
     "row": pl.Int64,
     # Only a full record brings these.
@@ -60,6 +61,7 @@ class Typer:
         parts = {
             "id": self._ids(table, bound.one("id")),
             "expected": self._answers(table, bound.one("output")),
+            "grading": pl.lit(None, pl.String),
             "failure_class": self._failure_classes(table, bound.one("failure_class")),
             "metadata": cells.pack({column.key: self._cell(table, column) for column in bound.all("metadata")}),
         }

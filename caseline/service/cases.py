@@ -23,17 +23,19 @@ class CaseBody(Body):
     expected: Any = None
     metadata: dict[str, Any] = Field(default_factory=dict)
     failure_class: str | None = None
+    grading: dict[str, Any] = Field(default_factory=dict)
     id: str | None = None
     note: str | None = None
 
 
 class EditBody(Body):
-    """Only the fields that are sent change, and of `input` and `metadata` only the keys that are sent."""
+    """Only the fields that are sent change, and of `input`, `metadata` and `grading` only the keys that are sent."""
 
     input: dict[str, Any] = Field(default_factory=dict)
     expected: Any = None
     metadata: dict[str, Any] = Field(default_factory=dict)
     failure_class: str | None = None
+    grading: dict[str, Any] = Field(default_factory=dict)
     note: str | None = None
 
 
@@ -74,7 +76,7 @@ def show_case(who: Who, key: str, id: str, version: Version = None) -> Response:
 @router.post("/cases")
 def add_case(who: Who, key: str, body: CaseBody) -> Response:
     """Add a case. An image is a data URI or a URL, which is never fetched."""
-    case = NewCase(body.input, body.expected, body.metadata, body.failure_class, body.id)
+    case = NewCase(body.input, body.expected, body.metadata, body.failure_class, body.id, body.grading)
     return _changed(operations.cases.add(who, key, case, body.note))
 
 

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self, get_args
 from pydantic import Discriminator, Field, PositiveInt, Tag, model_validator
 
 from caseline.settings.base import Names, Settings
+from caseline.settings.grading import GraderName, Policy
 from caseline.settings.sources import GalileoSource, LibrarySource, TableSource, UploadSource
 from caseline.settings.split import SplitSettings
 from caseline.settings.traces import TraceSource
@@ -60,6 +61,14 @@ class DatasetSettings(Settings):
     """The keys of the test sets that a training set is checked against."""
     labels: Labels | None = None
     """`boolean`, or the list of allowed answers."""
+    grade: Annotated[tuple[GraderName, ...], Names] = ()
+    """The grader, or several that must all pass. Default: what a case holds decides, and an answer means `equals`."""
+    answers: Literal["one", "any"] = "one"
+    """With `any`, a list in the answer column is several accepted answers."""
+    tolerance: float = Field(0, ge=0, allow_inf_nan=False)
+    """How far from the answer the grader `number` lets a number be."""
+    allow_code: bool = False
+    """Accept assertions that run code or open files. Set it only if you trust all who can change cases."""
     sources: tuple[Source, ...] = ()
     """Where cases come from."""
     holdout: int | None = Field(None, ge=0, le=50)
@@ -74,6 +83,10 @@ class DatasetSettings(Settings):
     """Search for near-duplicates: `true` for a similarity of 0.8, another similarity, or `false`."""
     checks: dict[CheckName, Severity] = Field(default_factory=dict)
     """What a failed check does. Default: `warn`, and `block` for `held_out`."""
+
+    @property
+    def policy(self) -> Policy:
+        return Policy(self.grade, self.answers, self.tolerance, self.allow_code)
 
     @property
     def tables(self) -> list[TableSource]:
@@ -125,6 +138,8 @@ class DatasetSettings(Settings):
         names = [source.name for source in self.sources if source.name]
         if len({_as_identifier(name) for name in names}) < len(names):
             raise ValueError("Two sources have the same `name`. Give each its own.")
+        if "none" in self.grade and len(self.grade) > 1:
+            raise ValueError("`grade: none` stands alone.")
         if len(set(self.exports)) < len(self.exports):
             raise ValueError("`exports` names a format twice.")
         return self

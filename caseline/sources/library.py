@@ -43,5 +43,6 @@ def _records(dataset: DatasetContext, version: int | str) -> bytes:
         raise UnreadableFileError(f"`{dataset.key}` has no dev case at version {snapshot.version}.")
     origin = cells.pack({"dataset": pl.lit(cells.dumps(dataset.key)), "case_id": cells.encode(pl.col("id"))})
     cases = snapshot.fetch(index, listing.FIELDS).select(listing.FIELDS).drop("evidence")
+    settings = pl.lit(listing.record_settings(snapshot), pl.String)
     blank = dict.fromkeys(["holdout", "added", "version"], pl.lit(None, pl.String))
-    return "\n".join(listing.json_lines(cases.with_columns(source=origin, **blank))).encode()
+    return "\n".join(listing.json_lines(cases.with_columns(source=origin, settings=settings, **blank))).encode()

@@ -39,7 +39,7 @@ class Cases(Step):
     def settings(self) -> object:
         settings = self.dataset.settings
         sources = [(source.name, source.place, source.split) for source in settings.tables]
-        return [settings.holdout, sources, self.dataset.project.settings.limits.run_cases]
+        return [settings.holdout, settings.grade, sources, self.dataset.project.settings.limits.run_cases]
 
     @property
     def can_start(self) -> bool:

@@ -34,7 +34,7 @@ class Exports(Step):
         self.name = f"exports/{form}"
 
     def settings(self) -> object:
-        return self.format
+        return [self.format, self.dataset.settings.policy]
 
     def inputs(self, options: Options) -> dict[str, str]:
         """The gate decides whether the step runs, not what it writes."""

@@ -1,7 +1,5 @@
 """The cases of the pinned version, by side."""
 
-from dataclasses import asdict
-
 from caseline.base import hashing
 from caseline.dataset.snapshot import Snapshot, Tally
 from caseline.settings.options import Options
@@ -19,7 +17,8 @@ class Holdout(Step):
     logic = 2
 
     def settings(self) -> object:
-        return bool(self.dataset.settings.trace_sources)
+        settings = self.dataset.settings
+        return [bool(settings.trace_sources), settings.grade, settings.answers]
 
     def build(self, options: Options) -> Outcome:
         snapshot = Snapshot(self.dataset, self.upstream.pinned)
@@ -31,7 +30,7 @@ class Holdout(Step):
         }
         shown: dict[str, Figures] = {}
         for name, index in sides.items():
-            shown[name] = {"dagster/partition_row_count": index.height, **asdict(Tally.of(index))}
+            shown[name] = {"dagster/partition_row_count": index.height, **Tally.of(index).counts}
         shown["dev"] |= figures.of_dev(snapshot, sides["dev"])
         shown[WHOLE] = figures.of_whole(snapshot, snapshot.index.height) | {"holdout_share": snapshot.state.share}
         return Outcome(

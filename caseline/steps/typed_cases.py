@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Callable, Sequence
+from dataclasses import asdict
 from typing import Any
 
 import msgspec
@@ -14,6 +15,7 @@ from caseline.merge.loads import Load
 from caseline.model import fingerprints
 from caseline.model.shape import Identity, Shape
 from caseline.rows.reading import Reading
+from caseline.rows.to_cases import TYPED
 from caseline.settings.options import Options
 from caseline.settings.sources import Column, TableSource
 from caseline.sources import pictures
@@ -22,6 +24,7 @@ from caseline.steps.base import Step
 from caseline.steps.raw_upload import Fetched, RawUpload
 from caseline.store import files
 from caseline.store.files import Stamp
+from caseline.store.log import conform
 from caseline.store.records import WHOLE, Outcome
 from caseline.store.root import Store
 
@@ -61,7 +64,11 @@ class Typed(msgspec.Struct, frozen=True):
         good = self.good
         if good is None:
             return None
-        return Load(good.shape, good.identity, good.has_output, good.content, lambda: pl.read_parquet(read(good.file)))
+
+        def rows() -> pl.DataFrame:
+            return conform(pl.read_parquet(read(good.file)), TYPED)  # Format 1 had no `grading`.
+
+        return Load(good.shape, good.identity, good.has_output, good.content, rows)
 
 
 rehearsed: dict[str, tuple[Typed, bytes]] = {}
@@ -194,7 +201,8 @@ class TypedCases(Step):
         # The order of rows is not content, except that the first row is all that single mode uses.
         unordered = rows.select(pl.concat_str("digest", "id", ignore_nulls=True).sort())
         first = None if has_output else rows["digest"][0]
-        content = hashing.of_values(fingerprints.of_rows(unordered), first, roles.shape, identity, has_output)
+        shape = {name: keys for name, keys in asdict(roles.shape).items() if keys is not None}  # As format 1 had it.
+        content = hashing.of_values(fingerprints.of_rows(unordered), first, shape, identity, has_output)
         buffer = io.BytesIO()
         rows.write_parquet(buffer, compression="lz4", statistics=False)
         sha256 = hashing.of_bytes(buffer.getvalue())

@@ -14,7 +14,7 @@ from caseline.store.files import Fingerprints
 from caseline.store.layout import DatasetFolder
 from caseline.store.log import TIME, Log, Result, Schema, conform
 
-CONTENT = ("input", "expected", "metadata", "failure_class")
+CONTENT = ("input", "expected", "metadata", "failure_class", "grading")
 """The fields that sources and people both change."""
 SOURCE_DIGEST = "said"
 """The column with the digest of what a case's source last gave. The case is edited if its own digest differs."""
@@ -33,6 +33,7 @@ CASE: Schema = {
     "removed": pl.Boolean,
     # Derived from the content, so that sides and splits need not read it.
     "answered": pl.Boolean,
+    "holds": pl.String,
     "twin": pl.String,
     "digest": pl.String,
     # The base of the next merge: which source has the case, whether it still lists it, and the digest of

@@ -10,6 +10,7 @@ import polars as pl
 from caseline.base import words
 from caseline.base.access import Actor
 from caseline.base.errors import ConflictError, NotFoundError
+from caseline.settings.grading import Policy
 from caseline.store.log import TIME, Log, Schema
 from caseline.store.root import Store
 
@@ -42,6 +43,7 @@ class RunRecord(msgspec.Struct, frozen=True, kw_only=True):
     token: str | None
     log_created_at: str = msgspec.field(name="born")
     """Tells the change log that `version` belongs to from one that was built again."""
+    policy: Policy = Policy()
 
     @property
     def state(self) -> Literal["open", "closed", "expired"]:
@@ -51,7 +53,11 @@ class RunRecord(msgspec.Struct, frozen=True, kw_only=True):
 
     def describe(self) -> dict[str, Any]:
         facts = msgspec.structs.asdict(self) | {"state": self.state}
-        return {name: value for name, value in facts.items() if name not in ("selection", "token", "log_created_at")}
+        return {
+            name: value
+            for name, value in facts.items()
+            if name not in ("selection", "token", "log_created_at", "policy")
+        }
 
 
 class Ledger(Log):

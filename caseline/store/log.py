@@ -102,7 +102,11 @@ class Log:
         table = table or self._create()
         first = last_seq(present) + 1
         rows = conform(rows.with_columns(seq=pl.int_range(first, first + pl.len())), self._schema)
-        write_deltalake(table, rows, mode="append", writer_properties=_WRITER, **_COMMIT)
+        # A table of an earlier format gains the new columns, which read as null in its old rows.
+        is_older = not set(self._schema) <= {column.name for column in table.schema().fields}
+        write_deltalake(
+            table, rows, mode="append", schema_mode="merge" if is_older else None, writer_properties=_WRITER, **_COMMIT
+        )
         if table.version() % _MOST_FILES == 0:
             with suppress(DeltaError, OSError):  # The rows are committed, whatever becomes of the tidying.
                 self._compact(table)

@@ -23,6 +23,7 @@ class AddConfig(ForChange):
     input: dict[str, str] = Field(description="The text of each input key.")
     expected: str | None = Field(None, description="The expected answer. Without it the case is pending.")
     failure_class: str | None = Field(None, description="One of the project's failure classes.")
+    grading: dict[str, str] | None = Field(None, description="A `rubric`, or another field as JSON text.")
 
 
 class EditConfig(ForChange):
@@ -32,6 +33,7 @@ class EditConfig(ForChange):
     input: dict[str, str] | None = Field(None, description="New text for some input keys.")
     expected: str | None = Field(None, description="The new expected answer. Empty text makes the case pending.")
     failure_class: str | None = Field(None, description="One of the project's failure classes, or empty text.")
+    grading: dict[str, str] | None = Field(None, description="A new `rubric`, or another field as JSON text.")
     evidence_was_correct: bool = Field(False, description="Confirm the evidence, and make it the expected answer.")
 
 
@@ -44,14 +46,16 @@ class CasesConfig(ForChange):
 @job
 def add_case(context: dg.OpExecutionContext, caller: Caller, config: AddConfig) -> str:
     """Adds a case. What you type stays visible in this run's config, even if the case goes to the holdout."""
-    case = NewCase(config.input, config.expected, {}, config.failure_class)
+    case = NewCase(config.input, config.expected, {}, config.failure_class, grading=config.grading or {})
     return operations.cases.add(caller, config.dataset, case, config.note).describe("Added")
 
 
 @job
 def edit_case(context: dg.OpExecutionContext, caller: Caller, config: EditConfig) -> str:
     """Changes a case. What you type stays visible in this run's config, so edit holdout cases elsewhere."""
-    given: dict[str, Any] = config.model_dump(include={"input", "expected", "failure_class"}, exclude_none=True)
+    given: dict[str, Any] = config.model_dump(
+        include={"input", "expected", "failure_class", "grading"}, exclude_none=True
+    )
     edit = Edit(config.id, **given, use_evidence=config.evidence_was_correct)
     return operations.cases.edit(caller, config.dataset, [edit], config.note).describe("Edited")
 

@@ -25,6 +25,7 @@ def lines(cases: pl.DataFrame, shape: Shape, load_image: LoadImage) -> pl.Series
             "holdout": _json("holdout"),
             "version": _json("version"),
             "from_evidence": _json("from_evidence"),
+            **{name: pl.col(name) for name in ("grading", "settings") if name in cases.columns},
         },
     )
 
