@@ -11,7 +11,7 @@ from pipelines import sensors
 from tests.fake_http import serving
 from tests.integration.test_outages import Gateway
 from tests.pipeline.conftest import Sensor
-from tests.sources.test_images import PNG
+from tests.sources.test_images import PICTURED, PNG
 from tests.support import CASELINE
 from tests.traces.making import otlp
 from tests.workbench import QA, table
@@ -91,9 +91,9 @@ def test_images_and_traces_in_a_bucket_are_asked_by_steps_alone(
     bench, bucket, s3_endpoint, point_at, cli, instance, monkeypatch
 ):
     bucket.mkdir("asked")
-    bucket.pipe({"asked/a.csv": b"q,photo,a\nx,dot.png,1\ny,dot.png,2\n", "asked/dot.png": PNG})
+    bucket.pipe({"asked/a.csv": b"id,q,photo,a\n1,x,dot.png,1\n2,y,dot.png,2\n", "asked/dot.png": PNG})
     bucket.pipe("asked/1.jsonl", otlp(0).encode() + b"\n")
-    bench.configure(sources=[{"upload": "s3://asked/a.csv", "columns": QA | {"photo": "image"}}])
+    bench.configure(sources=[{"upload": "s3://asked/a.csv", "columns": PICTURED}])
     bench.configure("t", sources=[{"traces": {"store": "otlp", "path": "s3://asked/*.jsonl"}}])
     assert not bench.build().errors and not bench.build("t").errors
     assert cli("run", "--json").json == {"materialized": []}
