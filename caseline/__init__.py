@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from caseline.curation.editor import Change
     from caseline.harness.helper import Run, run
     from caseline.model.case import Case
+    from caseline.model.checks.verdicts import Verdict
+    from caseline.model.graders import grade
     from caseline.operations.history import Difference
 
 __all__ = [
@@ -31,14 +33,17 @@ __all__ = [
     "NotFoundError",
     "Project",
     "Run",
+    "Verdict",
     "Version",
+    "grade",
     "open",
     "run",
 ]
+_HOMES = {"Run": "harness.helper", "run": "harness.helper", "Verdict": "model.graders", "grade": "model.graders"}
 
 
 def __getattr__(name: str) -> Any:
     """Load the library on first use, so that the command's help and the pytest plugin stay light."""
     if name not in __all__:
         raise AttributeError(f"module 'caseline' has no attribute {name!r}")
-    return getattr(import_module("caseline.harness.helper" if name in ("Run", "run") else "caseline.api"), name)
+    return getattr(import_module(f"caseline.{_HOMES.get(name, 'api')}"), name)

@@ -8,6 +8,7 @@ import polars as pl
 from caseline.base import cells
 from caseline.dataset.query import Query
 from caseline.dataset.snapshot import Snapshot
+from caseline.model import grader_columns
 from caseline.model.case import Case
 from caseline.store import evidence, images
 
@@ -81,7 +82,8 @@ def record_settings(snapshot: Snapshot) -> str | None:
 
 def _fields(snapshot: Snapshot, index: pl.DataFrame) -> pl.DataFrame:
     cases = snapshot.fetch(index, FIELDS).select(FIELDS)
-    return cases.with_columns(pl.col("grading").fill_null("{}"))
+    graders = grader_columns.graders(cases, snapshot.shape, snapshot.policy)
+    return cases.with_columns(pl.col("grading").fill_null("{}"), graders=graders)
 
 
 def json_lines(rows: pl.DataFrame) -> list[str]:

@@ -35,7 +35,7 @@ def import_results(
     taken = set(plan.index["id"])
     trials = [replace(trial, id=str(n)) for n, trial in enumerate(results.trials) if trial.case_id in taken]
     for number, problem in (
-        (len(results.trials) - len(trials), f"no ready case of version {snapshot.version} has the id"),
+        (len(results.trials) - len(trials), f"no case of version {snapshot.version} has the id"),
         (results.without_id, "there is no case id"),
         (results.ungraded, "the tool gave no verdict"),
     ):
@@ -101,8 +101,10 @@ def _fitting(snapshot: Snapshot, stamps: dict[str, float], began: float, ids: pl
 
 def _plan(snapshot: Snapshot, parts: pl.DataFrame, ids: pl.Series, settings: dict[str, object] | None) -> Plan:
     """The run takes every part that has a result. Without one for a holdout case, it takes none of those."""
-    index = snapshot.index.filter("ready").join(parts, on="version", how="left")
     tried, guarded = pl.col("id").is_in(ids.implode()), ~OPEN
+    # Cases with no answer count where the user's own assertions or scorers have judged some of them.
+    judges_all = (tried & ~pl.col("ready")).any()
+    index = snapshot.index.filter(pl.col("ready") | judges_all).join(parts, on="version", how="left")
     beside = pl.col("part").is_in(pl.col("part").filter(tried).implode()).fill_null(False)
     index = index.filter(tried | beside).filter(~guarded | (guarded & tried).any())
     check_limit(snapshot, index.height)

@@ -10,6 +10,7 @@ from caseline.base.errors import StorageError
 from caseline.base.failures import storage_errors
 from caseline.base.report import Report
 from caseline.exports import ownership
+from caseline.exports.formats.base import is_runner
 from caseline.exports.ownership import Written
 from caseline.exports.render import MANIFEST, Export
 from caseline.store import files
@@ -50,10 +51,6 @@ def withdraw(folder: UPath) -> None:
         files.remove(leftover)
     for emptied in (folder / "images", folder):
         files.remove_if_empty(emptied)
-
-
-def is_runner(name: str) -> bool:
-    return name.endswith((".py", ".yaml"))
 
 
 def _written(folder: UPath) -> Written:

@@ -15,15 +15,13 @@ from caseline.dataset import selections
 from caseline.dataset.listing import record_settings
 from caseline.dataset.snapshot import Snapshot
 from caseline.exports.formats import FORMATS
-from caseline.exports.formats.base import STAMP_KEY
+from caseline.exports.formats.base import STAMP, STAMP_KEY, is_runner
 from caseline.settings.traces import PREVIEW_LENGTH
 from caseline.splits.split import Split
 from caseline.store import images
 from caseline.store.history import CONTENT
 
 MANIFEST = "manifest.json"
-STAMP = "stamp.json"
-"""The runners read the stamp from this file, so that one which a user has edited or copied stays true."""
 NONE_READY = "No case is ready to export"
 _FIELDS = (*CONTENT, "source", "release", "prompt", "from_evidence")
 
@@ -68,7 +66,7 @@ class Export:
     def of(cls, snapshot: Snapshot, name: str, index: pl.DataFrame, split: Mapping[str, Any] | None) -> "Export":
         """Read the content of the indexed cases, and leave out those that the tool cannot take."""
         form = FORMATS[name]
-        cases = snapshot.fetch(index, _FIELDS)
+        cases = form.prepare(snapshot.fetch(index, _FIELDS), snapshot.shape, snapshot.policy)
         unsupported = form.unsupported(cases, snapshot.shape)
         cases = cases.filter(~unsupported).with_columns(settings=pl.lit(record_settings(snapshot), pl.String))
         stamp = selections.stamp(snapshot.version, cases)
@@ -78,11 +76,7 @@ class Export:
             export.warnings.append(f"{number} left out: {form.unsupported_reason}")
         if export.cases.is_empty():
             raise ConflictError(" ".join([f"{NONE_READY}.", *export.warnings]))
-        if (pending := export.cases["expected"].null_count()) and name != "risicare":
-            export.warnings.append(
-                f"{words.count(pending, 'case has', 'cases have')} no expected answer. Eval tools pass such a "
-                "case by default, so filter on `pending` before you read a score."
-            )
+        export.warnings += form.warnings(cases, snapshot.shape)
         if cut := _cut_inputs(export.cases, snapshot.shape.inputs):
             export.warnings.append(
                 f"{words.count(len(cut), 'case has', 'cases have')} only the first {PREVIEW_LENGTH:,} characters of a "
@@ -128,9 +122,9 @@ class Export:
 
         for name, cases in shards.items():
             yield listing(File.of(name, self.lines(cases)), cases=cases.height)
-        runners = form.runners(list(shards), self.cases, self.snapshot.shape, rename(STAMP))
+        runners = form.runners(list(shards), self.cases, self.snapshot.shape, rename)
         for name, text in runners.items():
-            yield listing(File.of(rename(name), text.encode(), is_runner=True))
+            yield listing(File.of(rename(name), text.encode(), is_runner=is_runner(name)))
         if runners:
             yield listing(File.of(rename(STAMP), f"{json.dumps({'metadata': {STAMP_KEY: self.stamp}})}\n".encode()))
         for name in self.images:

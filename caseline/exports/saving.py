@@ -12,7 +12,8 @@ from caseline.base.access import Actor
 from caseline.base.errors import NotAllowedError, SettingsError
 from caseline.base.report import Report
 from caseline.exports import ownership
-from caseline.exports.render import MANIFEST, STAMP, Export
+from caseline.exports.formats.base import STAMP
+from caseline.exports.render import MANIFEST, Export
 from caseline.exports.request import release
 from caseline.settings.sources import UploadSource
 from caseline.sources.uploads import local_matches

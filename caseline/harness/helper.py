@@ -16,6 +16,8 @@ from caseline.dataset.query import Query
 from caseline.evals.trial import Trial
 from caseline.harness.backend import Backend, connect
 from caseline.model.case import Case
+from caseline.model.checks.verdicts import Verdict
+from caseline.model.graders import grade
 
 _BATCH_BYTES = 500_000
 _BATCH_SECONDS = 5
@@ -34,7 +36,7 @@ class Run:
     def __init__(self, backend: Backend, opened: Mapping[str, Any]) -> None:
         self.id, self.version, self.scores = opened["id"], opened["version"], None
         self.cases = backend.cases(self.id)
-        self._backend, self._ids = backend, {case.id for case in self.cases}
+        self._backend, self._by_id = backend, {case.id: case for case in self.cases}
         self._waiting: list[Trial] = []
         self._bytes, self._sent, self._lock = 0, time.monotonic(), threading.RLock()
 
@@ -43,17 +45,23 @@ class Run:
         case: Case | str,
         answer: Any,
         *,
-        passed: bool,
+        passed: bool | Verdict | None = None,
         score: float | None = None,
         predicted: Any = None,
         trace_id: str | None = None,
     ) -> None:
-        """Record one trial. `predicted` is the label, if that is not the answer itself."""
+        """Record one trial. Without `passed`, the case's own graders decide, as in `caseline.grade`.
+
+        `predicted` is the label, if that is not the answer itself.
+        """
         case_id = case if isinstance(case, str) else case.id
         if self.scores is not None:
             raise SettingsError(f"Run `{self.id}` is closed. Record trials inside its `with` block.")
-        if case_id not in self._ids:
+        if case_id not in self._by_id:
             raise NotFoundError(f"Run `{self.id}` has no case `{case_id}`. Take cases from `run.cases`.")
+        if passed is None:
+            # The run's own copy is of the version that it pinned.
+            passed = grade(self._by_id[case_id], answer)
         if passed not in (True, False):
             raise SettingsError(f"`passed` must be True or False. It is of type `{type(passed).__name__}`.")
         score = None if score is None else _finite(score)

@@ -8,7 +8,8 @@ from caseline.base import hashing
 from caseline.base.report import Report
 from caseline.dataset.context import DatasetContext
 from caseline.dataset.snapshot import Snapshot
-from caseline.exports.publish import is_runner, publish
+from caseline.exports.formats.base import is_runner
+from caseline.exports.publish import publish
 from caseline.exports.render import Export
 from caseline.settings.options import Options
 from caseline.settings.split import SETS
@@ -25,7 +26,7 @@ class Exports(Step):
 
     stage = "split"
     partitions = SETS
-    logic = 2
+    logic = 3
 
     def __init__(self, dataset: DatasetContext, form: str, splits: Splits, gates: Sequence[Step]) -> None:
         super().__init__(dataset, [splits, *gates])

@@ -32,7 +32,7 @@ TOOL_CHAT = [
     {"role": "tool", "tool_call_id": "t1", "content": "rain"},
 ]
 _SCHEMA = {
-    **dict.fromkeys(["id", "input", "expected", "metadata", "failure_class"], pl.String),
+    **dict.fromkeys(["id", "input", "expected", "grading", "metadata", "failure_class"], pl.String),
     **dict.fromkeys(["trace_id", "release", "source", "prompt"], pl.String),
     **dict.fromkeys(["holdout", "from_evidence", "ready"], pl.Boolean),
     "added": pl.Datetime("us", "UTC"),
@@ -92,7 +92,7 @@ def answer(record):
             "promptfoo",
             '{"description":"c1","vars":{"input":"Hi"},"options":{"disableVarExpansion":true},'
             '"assert":[{"type":"equals","value":"yes"}],"metadata":{"case_id":"c1","failure_class":"tone",'
-            r'"case_metadata":"{\"tags\":[\"eu\"]}"}}',
+            r'"case_metadata":"{\"tags\":[\"eu\"]}","tags":["eu"]}}',
         ),
         (
             "deepeval",
@@ -265,7 +265,7 @@ def test_a_column_name_cannot_add_to_a_promptfoo_config(name, value):
 @pytest.mark.parametrize("name", ["deepeval", "inspect"])
 def test_file_names_stay_text_in_python_runners(name):
     files = ['it\'s "{a}"\n.jsonl', "class.jsonl", "1.jsonl"]
-    [source] = FORMATS[name].runners(files, frame([case("Hi")]), PLAIN).values()
+    source, _ = FORMATS[name].runners(files, frame([case("Hi")]), PLAIN).values()
     assert set(files) <= {node.value for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Constant)}
 
 

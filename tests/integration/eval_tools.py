@@ -14,6 +14,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from caseline.exports.formats import FORMATS
 from tests.support import unavailable
 
 _TOOLS = Path(__file__).parents[2] / ".tools"
@@ -49,36 +50,17 @@ sys.exit(str(failed) if failed else 0)
 
 _DEEPEVAL_RUN = """
 import runpy, sys
-from deepeval import evaluate
-from deepeval.evaluate import AsyncConfig, DisplayConfig, ErrorConfig
-from deepeval.metrics import ExactMatchMetric
-from deepeval.test_case import LLMTestCase
+from deepeval.evaluate import DisplayConfig
 
-loader = runpy.run_path(sys.argv[1])
-for number, file in enumerate(loader["FILES"]):
-    cases = [
-        LLMTestCase(
-            name=golden.name,
-            input=golden.input,
-            actual_output=golden.input,
-            expected_output=golden.expected_output,
-            metadata=golden.additional_metadata,
-        )
-        for golden in loader["load"](file).goldens
-    ]
+runner = runpy.run_path(sys.argv[1])
+for number, file in enumerate(runner["FILES"]):
     display = DisplayConfig(
         results_folder=f"deepeval/{number}",
         show_indicator=False,
         print_results=False,
         inspect_after_run=False,
     )
-    evaluate(
-        cases,
-        [ExactMatchMetric()],
-        async_config=AsyncConfig(run_async=False),
-        display_config=display,
-        error_config=ErrorConfig(ignore_errors=True),
-    )
+    runner["run"](lambda messages: messages[-1]["content"], file, display_config=display)
 """
 
 _DEEPEVAL_LOAD = """
@@ -105,6 +87,39 @@ def find_promptfoo():
     return promptfoo
 
 
+def find_node():
+    find_promptfoo()
+    return _TOOLS / "node/bin/node"
+
+
+def write_export(tool, datasets, folder):
+    """An export with a data file for each dataset's cases and shape. The runner is that of the last."""
+    folder.mkdir(parents=True, exist_ok=True)
+    form = FORMATS[tool]
+    for file, (cases, shape) in datasets.items():
+        lines = form.lines(cases, shape, lambda name: (folder / name).read_bytes())
+        (folder / file).write_bytes("".join(f"{line}\n" for line in lines).encode())
+    for file, text in form.runners(list(datasets), cases, shape).items():
+        (folder / file).write_bytes(text.encode())
+    (folder / "stamp.json").write_text('{"metadata": {}}')
+    (folder / "note.txt").write_text("leaked")
+    return folder
+
+
+def run_with_stand_ins(tool, export, replies, results):
+    """The results file of an export with one data file, and what the model and the judge were sent."""
+    results.mkdir(parents=True)
+    (results / "replies.json").write_text(json.dumps(replies))
+    [runner] = export.glob({"promptfoo": "*.yaml", "inspect": "*_task.py", "deepeval": "*_goldens.py"}[tool])
+    command = [sys.executable, Path(__file__).with_name("stand_ins.py"), tool, runner, results / "replies.json"]
+    if tool == "promptfoo":
+        command.append(find_promptfoo())
+    else:
+        _require(tool.replace("inspect", "inspect_ai"))
+    run_offline(command, results)
+    return results / "results.json", json.loads((results / "seen.json").read_text())
+
+
 def run_promptfoo(export, results):
     """One JSON results file for each config."""
     promptfoo = find_promptfoo()
@@ -128,7 +143,7 @@ def run_inspect(export, results, log_format="eval"):
 
 
 def run_deepeval(export, results):
-    """One test run for each data file, graded by exact match. Conversations need a judge: load those."""
+    """One test run for each data file."""
     _python("deepeval", _DEEPEVAL_RUN, [export / "caseline_goldens.py"], results)
     return sorted((results / "deepeval").glob("*/test_run_*.json"))
 
@@ -139,9 +154,13 @@ def load_deepeval(export, results):
     return json.loads((results / "goldens.json").read_text())
 
 
-def _python(package, script, arguments, results):
+def _require(package):
     if importlib.util.find_spec(package) is None:
         unavailable(f"{package} is not installed: install the integration extra")
+
+
+def _python(package, script, arguments, results):
+    _require(package)
     run_offline([sys.executable, "-c", script, *arguments], results)
 
 

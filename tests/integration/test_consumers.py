@@ -4,9 +4,8 @@ import json
 
 import pytest
 
-from caseline.exports.formats import FORMATS
 from caseline.model.shape import Shape
-from tests.exports.test_formats import CHAT, PNG, PNG_PATH, PNG_URI, TOOL_CHAT, case, frame, text_lines
+from tests.exports.test_formats import CHAT, PNG, PNG_PATH, PNG_URI, TOOL_CHAT, case, frame
 from tests.integration import eval_tools
 
 pytestmark = pytest.mark.integration
@@ -53,12 +52,8 @@ def export(name, datasets, folder):
     first = folder / "first"
     (first / "images").mkdir(parents=True)
     (first / PNG_PATH).write_bytes(PNG)
-    (first / "note.txt").write_text("leaked")
-    for key in datasets:
-        cases, shape = DATASETS[key]
-        (first / f"{key}.jsonl").write_bytes("".join(f"{x}\n" for x in text_lines(name, cases, shape)).encode())
-    for file, text in FORMATS[name].runners([f"{key}.jsonl" for key in datasets], frame(cases), shape).items():
-        (first / file).write_bytes(text.encode())
+    files = {f"{key}.jsonl": (frame(DATASETS[key][0]), DATASETS[key][1]) for key in datasets}
+    eval_tools.write_export(name, files, first)
     return first.rename(folder / "moved é")
 
 
@@ -121,8 +116,8 @@ def samples(tmp_path_factory):
 def test_inspect_takes_awkward_text_unchanged(samples):
     found = [samples["texts"][text] for text in AWKWARD]
     assert [(s.messages[0].content, s.target, s.metadata["note"]) for s in found] == [(t,) * 3 for t in AWKWARD]
-    assert {sample.scores["match"].value for sample in found} == {"C"}
-    assert samples["texts"]["wrong"].scores["match"].value == "I"
+    assert {sample.scores["graders"].value for sample in found} == {"C"}
+    assert samples["texts"]["wrong"].scores["graders"].value == "I"
     assert samples["texts"]["pending"].metadata["pending"] is True
     assert samples["columns"]["c1"].messages[0].content == JOINED
 

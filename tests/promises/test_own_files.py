@@ -58,6 +58,15 @@ def test_an_edited_runner_that_holds_the_stamp_itself_gets_the_new_one(bench, fo
     assert config.read_text() == f'tags:\n  caseline_export: "{stamp}"\nproviders: [my:model]\n'
 
 
+def test_a_runners_support_file_is_always_rewritten(bench, folder):
+    support = folder / "inspect/caseline_task_support.py"
+    written = support.read_text()
+    support.write_text("mine")
+    bench.write(table(25))
+    bench.build()
+    assert support.read_text() == written
+
+
 def test_deleting_a_dataset_leaves_the_users_files(bench, folder, cli):
     own = add_own_files(folder)
     cli("delete", "d", "--yes")
@@ -93,7 +102,7 @@ def test_a_swap_that_is_cut_short_mixes_no_sets_and_is_finished_by_the_next(benc
     bench.configure(split={"seed": 3, "train": 1})
     assert not any("edits" in line for line in bench.build().warnings)
     assert {name.split("/")[1] for name in bench.exported()} == {
-        *("train.jsonl", "manifest.json", "stamp.json", "caseline_task.py")
+        *("train.jsonl", "manifest.json", "stamp.json", "caseline_task.py", "caseline_task_support.py")
     }
 
 
@@ -101,7 +110,7 @@ def test_a_swap_that_is_cut_short_mixes_no_sets_and_is_finished_by_the_next(benc
 def test_an_export_on_request_replaces_an_export_and_keeps_an_edited_runner(bench, folder, cli, form):
     (bench.root / "x.jsonl").write_text(cli("export", "d", "--format", form, "--split", "val").out)
     cli("export", "d", "--format", form, "--out", "x.jsonl")
-    runners = [*bench.root.glob("*.py"), *bench.root.glob("x.*.yaml")]
+    runners = [*bench.root.glob("*_task.py"), *bench.root.glob("*_goldens.py"), *bench.root.glob("x.*.yaml")]
     for runner in runners:
         runner.write_text("mine")
     cli("export", "d", "--format", form, "--version", 10, "--out", "x.jsonl")

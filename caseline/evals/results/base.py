@@ -74,8 +74,7 @@ class Findings:
     ) -> None:
         if marks is None or (case_id := marks.id) is None:
             self.without_id += 1
-        # The tools pass or fail a pending case although there is nothing to compare with.
-        elif passed is None or marks.pending is True:
+        elif passed is None:
             self.ungraded += 1
         else:
             self.trials.append(Trial(case_id, answer, passed, score, predicted))

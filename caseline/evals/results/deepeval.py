@@ -55,7 +55,7 @@ def read(file: ResultsFile) -> Findings | None:
 def _marks(case: _Case) -> Marks:
     marks = case.metadata or Marks()
     if marks.id is None and case.name and not _DEFAULT_NAME.fullmatch(case.name):
-        return Marks(case_id=case.name, pending=marks.pending)
+        return Marks(case_id=case.name)
     return marks
 
 

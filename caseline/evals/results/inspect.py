@@ -1,6 +1,7 @@
 """An Inspect log, as an `.eval` archive or as one JSON document."""
 
 import math
+import re
 from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
@@ -12,6 +13,8 @@ from caseline.evals.results.base import Findings, Marks, mean, verdict
 from caseline.evals.results.file import ResultsFile
 
 _HEADERS = ("header.json", "_journal/start.json")  # An eval that was stopped may have only the second.
+_NEEDS_A_TARGET = re.compile(r"(match|includes|exact|f1|pattern|answer|choice|model_graded_fact)\d*")
+"""These pass or fail a pending case although there is nothing to compare with. A repeated name has a number."""
 _GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
 _WORDS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
 
@@ -80,6 +83,8 @@ def _findings(header: _Eval, samples: Iterable[_Sample]) -> Findings:
     for sample in samples:
         scores = sample.scores or {}
         found.metrics.update(scores)
+        if sample.metadata and sample.metadata.pending is True:
+            scores = {name: score for name, score in scores.items() if not _NEEDS_A_TARGET.fullmatch(name)}
         numbers = [_number(value) for score in scores.values() for value in _values(score.value)]
         passed = verdict(None if number is None else number >= 1 for number in numbers)
         predicted = next((score.answer for score in scores.values() if score.answer is not None), None)

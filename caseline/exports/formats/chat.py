@@ -35,6 +35,19 @@ class Message:
         """The whole message as content, for a tool that has no place for its calls."""
         return [*self.parts, cells.dumps({"tool_calls": self.tool_calls})] if self.tool_calls else self.parts
 
+    def as_openai(self) -> dict[str, Any]:
+        """The message as OpenAI's chat API takes it."""
+        content: Any = [
+            {"type": "text", "text": part}
+            if isinstance(part, str)
+            else {"type": "image_url", "image_url": {"url": part.source}}
+            for part in self.parts
+        ]
+        if all(isinstance(part, str) for part in self.parts):
+            content = "\n".join(part["text"] for part in content)
+        extra = {"tool_calls": self.tool_calls, "tool_call_id": self.answers}
+        return {"role": self.role, "content": content} | {key: value for key, value in extra.items() if value}
+
 
 @dataclass(frozen=True)
 class FunctionCall:

@@ -1,86 +1,181 @@
-"""Goldens for DeepEval, and the module that loads them."""
+"""Goldens for DeepEval, and the module that loads and runs them."""
+
+import re
+from typing import Any
 
 import polars as pl
 
 from caseline.base import cells
-from caseline.exports.formats import chat, fields
-from caseline.exports.formats.base import Format, LoadImage
+from caseline.exports.formats import chat, fields, graded, offered, support
+from caseline.exports.formats.base import STAMP, Format, LoadImage, Rename
 from caseline.model.shape import Shape
+from caseline.settings.grading import Policy
 
 # The colon after a column's name can complete a marker, so a key that ends in the rest of one counts.
 _MARKER = r'\[DEEPEVAL:(?:IMAGE|PDF)"?:'
 _SCENARIO = "Continue the conversation."
 _SPEAKERS = ("user", "assistant")
-_LOADER = '''"""`load(FILE).goldens` are the cases of one data file. Run this module to count them."""
+_SUPPORT = "caseline_goldens_support.py"
+_RUNNER = '''"""`python caseline_goldens.py MODULE:FUNCTION` runs your model. Add `--help` for more.
+
+Once you have edited this file, Caseline leaves it alone.
+"""
 
 import json
+import runpy
+import sys
 from pathlib import Path
-
-from deepeval.dataset import EvaluationDataset, Golden
 
 HERE = Path(__file__).resolve().parent
 FILES = {files!a}
-# Pass `metadata=golden.additional_metadata` to each test case: it tells `caseline eval import` which version was run.
+# This goes into each golden's metadata: it tells `caseline eval import` which version was run.
 METADATA = json.loads((HERE / {stamp_file!a}).read_bytes())["metadata"]
+SUPPORT = runpy.run_path(str(HERE / {support_file!a}))
+# For a loop of your own: `evaluate([make_test_case(golden, output), ...], [Graders()])`.
+Graders, make_test_case = SUPPORT["Graders"], SUPPORT["make_test_case"]
 
 
 def load(file):
-    dataset = EvaluationDataset()
-    dataset.add_goldens_from_jsonl_file(str(HERE / file))
-    # DeepEval looks for images in the working directory.
-    anchored = f"[DEEPEVAL:IMAGE:{{(HERE / 'images').as_uri()}}/"
-    for golden in dataset.goldens:
-        golden.additional_metadata.update(METADATA)
-        if isinstance(golden, Golden):
-            golden.input = golden.input.replace("[DEEPEVAL:IMAGE:images/", anchored)
-    return dataset
+    """One data file as an `EvaluationDataset`."""
+    return SUPPORT["load_goldens"](HERE / file, METADATA)
+
+
+def run(model, file={default_file!a}, *, judge=None, metrics=(), **options):
+    """Call `model(messages)` for each case, with `tools=` if it offers any, and grade what that returns.
+
+    `metrics` are applied beside each case's own graders. `options` go to `deepeval.evaluate`.
+    """
+    return SUPPORT["run_goldens"](model, load(file).goldens, HERE, judge, metrics, **options)
 
 
 if __name__ == "__main__":
-    for file in FILES:
-        print(file, len(load(file).goldens))
+    sys.exit(SUPPORT["main"](FILES, {default_file!a}, load, run))
 '''
 
 
-def lines(cases: pl.DataFrame, shape: Shape, load_image: LoadImage) -> pl.Series:
-    columns = fields.inputs(cases, shape)
-    rich = chat.is_rich(columns, shape)
-    answer = pl.lit(fields.answer(cases, shape))
-    # DeepEval refuses a file that mixes conversations with other goldens.
-    if len(shape.inputs) == 1 and not shape.images and rich.all():
-        body = _conversations(cases["input"], columns[shape.inputs[0]], shape) | {"expected_outcome": answer}
+def prepare(cases: pl.DataFrame, shape: Shape, policy: Policy = graded.DEFAULT) -> pl.DataFrame:
+    """Adds `conversation` too. DeepEval refuses a file that mixes conversations with other goldens."""
+    if "conversation" in cases.columns:
+        return cases
+    cases = graded.prepare(cases, shape, policy)
+    # A conversation has no place for these.
+    single_turn = cases["grading"].str.contains('"(retrieval_context|expected_tools)":').any()
+    if len(shape.inputs) > 1 or shape.images or shape.choices or shape.tools or single_turn:
+        is_conversation = False
+    elif shape.inputs == ("scenario",) and not cases["graders"].has_nulls():
+        is_conversation = cases["input"].str.contains(r'^\{"scenario":"[^"]').all()
     else:
-        text = cases["input"].zip_with(rich, fields.joined(columns, shape))
-        text = fields.redo(text, rich, lambda given: cells.dumps(_transcript(chat.messages(given, shape))))
-        body = {"input": pl.lit(text), "expected_output": answer}
-    metadata = fields.metadata(cases, fields.marks() | {"input": pl.col("input")})
+        may_be = cases["input"].str.contains('":[{', literal=True).all()
+        is_conversation = may_be and chat.is_chat(fields.inputs(cases, shape)[shape.inputs[0]]).all()
+    return cases.with_columns(conversation=pl.lit(is_conversation))
+
+
+def lines(cases: pl.DataFrame, shape: Shape, load_image: LoadImage) -> pl.Series:
+    cases = prepare(cases, shape)
+    columns, question = offered.question_columns(cases, shape)
+    options = offered.listed_options(cases, shape)
+    first_accepted = fields.each(cases["accepted"], lambda cell: cells.dumps(cells.loads(cell)[0]))
+    answer = pl.coalesce(pl.lit(first_accepted), pl.lit(fields.answer(cases, shape)))
+    if cases["conversation"].any():
+        chats = columns[shape.inputs[0]]
+        rich = ~chat.is_simple(chats, "|".join(_SPEAKERS))
+        body = _conversations(cases, chats, rich, shape) | {"expected_outcome": answer}
+    else:
+        rich = chat.is_rich(columns, question)
+        text = cases["input"].zip_with(rich, fields.joined(columns, question))
+        text = fields.redo(text, rich, lambda given: cells.dumps(_transcript(chat.messages(given, question))))
+        body = {
+            "input": pl.lit(_with_options(text, options)),
+            "expected_output": answer,
+            "context": graded.member(cases, "context"),
+            "retrieval_context": graded.member(cases, "retrieval_context"),
+            "expected_tools": graded.member(cases, "expected_tools", _tool_calls),
+        }
+    own = graded.marks() | {
+        "input": pl.col("input"),
+        graded.GRADERS_KEY: graded.for_runner(cases),
+        offered.TOOLS_KEY: pl.lit(offered.tools(cases, shape)),
+        "caseline_messages": pl.lit(_messages(cases["input"], rich, options, question)),
+    }
+    extra = {"accepted_answers": pl.col("accepted"), "rubric": graded.member(cases, "rubric")}
+    metadata = fields.metadata(cases, own, extra)
     return fields.finish(cases, {"name": cells.encode(pl.col("id")), **body, "additional_metadata": metadata})
 
 
 def unsupported(cases: pl.DataFrame, shape: Shape) -> pl.Series:
-    in_input = fields.respell(cases["input"]).str.contains(_MARKER)
-    return in_input | fields.answer(cases, shape).str.contains(_MARKER).fill_null(False)
+    texts = [fields.respell(cases["input"]), fields.answer(cases, shape)]
+    if "grading" in cases.columns:
+        texts.append(fields.respell(cases["grading"]))
+    return pl.select(pl.any_horizontal(text.str.contains(_MARKER).fill_null(False) for text in texts)).to_series()
 
 
-def runners(files: list[str], cases: pl.DataFrame, shape: Shape, stamp_file: str = "stamp.json") -> dict[str, str]:
-    return {"caseline_goldens.py": _LOADER.format(files=files, stamp_file=stamp_file)}
+def runners(files: list[str], cases: pl.DataFrame, shape: Shape, rename: Rename = str) -> dict[str, str]:
+    default_file = next((file for file in ("test.jsonl", "val.jsonl") if file in files), files[0])
+    runner = _RUNNER.format(
+        files=files, default_file=default_file, stamp_file=rename(STAMP), support_file=rename(_SUPPORT)
+    )
+    return {"caseline_goldens.py": runner, _SUPPORT: support.bundle("for_deepeval")}
 
 
-def _conversations(inputs: pl.Series, chats: pl.Series, shape: Shape) -> dict[str, pl.Expr]:
+def _tool_calls(calls: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    return [{"input_parameters" if key == "arguments" else key: value for key, value in call.items()} for call in calls]
+
+
+def _with_options(texts: pl.Series, options: pl.Series) -> pl.Series:
+    if options.null_count() == len(options):
+        return texts
+    return pl.Series(
+        cells.dumps(f"{cells.loads(text)}\n\n{offered.with_instruction(cells.loads(listed))}") if listed else text
+        for text, listed in zip(texts, options, strict=True)
+    )
+
+
+def _messages(inputs: pl.Series, rich: pl.Series, options: pl.Series, shape: Shape) -> pl.Series:
+    """What the runner sends to the model, for the cases whose golden has lost some of that."""
+    sent = pl.repeat(None, len(inputs), dtype=pl.String, eager=True)
+    at, chats = rich.arg_true(), []
+    for given, listed in zip(inputs[at], options[at], strict=True):
+        messages = chat.messages(given, shape)
+        if listed:
+            messages.append(chat.Message("user", [offered.with_instruction(cells.loads(listed))]))
+        chats.append(cells.dumps([message.as_openai() for message in messages]))
+    return sent.scatter(at, pl.Series(chats, dtype=pl.String))
+
+
+def _conversations(cases: pl.DataFrame, chats: pl.Series, hard: pl.Series, shape: Shape) -> dict[str, pl.Expr]:
     def turns(given: str) -> str:
         spoken = [message for message in chat.messages(given, shape) if message.role in _SPEAKERS]
         return cells.dumps([{"role": message.role, "content": _content(message)} for message in spoken])
 
-    def context(given: str) -> str:
+    def context(given: str, grading: str | None) -> str:
         others = [message for message in chat.messages(given, shape) if message.role not in _SPEAKERS]
-        return cells.dumps([f"{message.role}: {_content(message)}" for message in others])
+        passages = (cells.loads(grading) or {}).get("context", [])
+        return cells.dumps([*(f"{message.role}: {_content(message)}" for message in others), *passages])
 
-    hard = ~chat.is_simple(chats, "|".join(_SPEAKERS))
+    at = (hard | cases["grading"].str.contains('"context":', literal=True).fill_null(False)).arg_true()
+    contexts = pl.Series([context(*row) for row in cases[at].select("input", "grading").iter_rows()], dtype=pl.String)
+    scenario = pl.coalesce(_as_imported(cases, shape, "scenario", str), pl.lit(cells.dumps(_SCENARIO)))
+    spoken = pl.lit(fields.redo(cases["input"].zip_with(hard, chats), hard, turns))
+    is_scenario = pl.lit(chats).str.starts_with('"')
     return {
-        "scenario": pl.lit(cells.dumps(_SCENARIO)),
-        "turns": pl.lit(fields.redo(inputs.zip_with(hard, chats), hard, turns)),
-        "context": pl.when(pl.lit(hard)).then(pl.lit(fields.redo(inputs, hard, context))),
+        "scenario": pl.when(is_scenario).then(pl.lit(chats)).otherwise(scenario),
+        "turns": pl.when(is_scenario).then(_as_imported(cases, shape, "turns", list)).otherwise(spoken),
+        "user_description": _as_imported(cases, shape, "user_description", str),
+        "persona": _as_imported(cases, shape, "persona", dict),
+        "context": pl.lit(pl.repeat(None, cases.height, dtype=pl.String, eager=True).scatter(at, contexts)),
     }
+
+
+def _as_imported(cases: pl.DataFrame, shape: Shape, key: str, kind: type) -> pl.Expr:
+    """A field of a conversational golden that an import has kept as metadata."""
+
+    def read(metadata: str) -> str | None:
+        cell = cells.split(metadata).get(key)
+        value = cells.loads(cell)
+        return cell if value and isinstance(value, kind) and not re.search(_MARKER, cells.dumps(value)) else None
+
+    is_golden = pl.col("graders").is_not_null() & pl.lit(shape.inputs[0] in ("scenario", "turns"))
+    return pl.lit(fields.each(cases.select(pl.when(is_golden).then("metadata")).to_series(), read))
 
 
 def _transcript(messages: list[chat.Message]) -> str:
@@ -106,4 +201,6 @@ FORMAT = Format(
     unsupported,
     "their text holds a [DEEPEVAL:IMAGE:…] or [DEEPEVAL:PDF:…] marker, whose file DeepEval would open",
     image_files=True,
+    prepare=prepare,
+    warnings=graded.python_warnings,
 )

@@ -25,10 +25,17 @@ def finish(cases: pl.DataFrame, members: Mapping[str, pl.Expr]) -> pl.Series:
 
 def redo(column: pl.Series, rows: pl.Series, rewrite: Callable[[str], str]) -> pl.Series:
     """The column with a few rows rewritten in Python."""
-    at = rows.arg_true()
+    at = rows.fill_null(False).arg_true()
     if at.is_empty():
         return column
     return column.clone().scatter(at, pl.Series([rewrite(cell) for cell in column[at]], dtype=pl.String))
+
+
+def each(column: pl.Series, convert: Callable[[str], str | None]) -> pl.Series:
+    """The column with every cell that is not null converted in Python."""
+    if column.null_count() == len(column):
+        return column
+    return pl.Series([None if cell is None else convert(cell) for cell in column], dtype=pl.String)
 
 
 def respell(objects: pl.Series) -> pl.Series:
@@ -105,29 +112,29 @@ def optional(column: pl.Expr) -> pl.Expr:
     return pl.when(column.is_not_null()).then(cells.encode(column))
 
 
-def marks() -> dict[str, pl.Expr]:
-    """The metadata by which results are matched and filtered."""
-    return {
-        "case_id": cells.encode(pl.col("id")),
-        "failure_class": optional(pl.col("failure_class")),
-        "pending": pl.when(pl.col("expected").is_null()).then(pl.lit("true")),
-    }
+def metadata(cases: pl.DataFrame, own: Mapping[str, pl.Expr], extra: Mapping[str, pl.Expr]) -> pl.Expr:
+    """One object of the export's keys and the case's metadata. A key that clashes gets a prefix.
+
+    The keys in `own` always clash, and those in `extra` only in a case that has a value for them.
+    """
+    given = _renamed(cases["metadata"].fill_null("{}"), list(own), pl.repeat(True, cases.height, eager=True))
+    for key, value in extra.items():
+        is_set = cases.select(value.is_not_null()).to_series()
+        if is_set.any():
+            given = _renamed(given, [key], is_set)
+    rest = pl.lit(given).str.slice(1)
+    comma = pl.when(rest != "}").then(pl.lit(","))
+    return pl.concat_str(cells.pack({**own, **extra}, sort=False).str.head(-1), comma, rest, ignore_nulls=True)
 
 
-def metadata(cases: pl.DataFrame, own: Mapping[str, pl.Expr]) -> pl.Expr:
-    """One object of the export's own keys and the case's metadata. A key that clashes gets a prefix."""
-
-    def renamed(members: str) -> str:
+def _renamed(objects: pl.Series, keys: list[str], rows: pl.Series) -> pl.Series:
+    def rename(members: str) -> str:
         found = cells.split(members)
-        for key in [key for key in own if key in found]:
+        for key in [key for key in keys if key in found]:
             free = key
             while free in found:
                 free = f"metadata_{free}"
             found[free] = found.pop(key)
         return cells.join(found)
 
-    given = cases["metadata"].fill_null("{}")
-    given = redo(given, given.str.contains_any([f'"{key}":' for key in own]), renamed)
-    rest = pl.lit(given).str.slice(1)
-    comma = pl.when(rest != "}").then(pl.lit(","))
-    return pl.concat_str(cells.pack(own, sort=False).str.head(-1), comma, rest, ignore_nulls=True)
+    return redo(objects, rows & objects.str.contains_any([f'"{key}":' for key in keys]), rename)

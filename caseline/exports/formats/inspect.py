@@ -7,64 +7,79 @@ from typing import Any
 import polars as pl
 
 from caseline.base import cells
-from caseline.exports.formats import chat, fields, names
-from caseline.exports.formats.base import Format, LoadImage
+from caseline.exports.formats import chat, fields, graded, names, offered, support
+from caseline.exports.formats.base import STAMP, Format, LoadImage, Rename
 from caseline.model.shape import Shape
 
-_HEADER = '''"""`inspect eval caseline_task.py --model MODEL` runs every task. Add `@NAME` for one."""
+_SUPPORT = "caseline_task_support.py"
+_HEADER = '''"""`inspect eval caseline_task.py --model MODEL` runs every task. Add `@NAME` for one.
+
+Choose a judge with `--model-role grader=MODEL`. Once you have edited this file, Caseline leaves it alone.
+"""
 
 import json
+import runpy
 from pathlib import Path
 
 from inspect_ai import Task, task
 from inspect_ai.dataset import json_dataset
-from inspect_ai.scorer import match
-from inspect_ai.solver import generate
 
 HERE = Path(__file__).resolve().parent
 # Keep this in each task: it tells `caseline eval import` which version was run.
 METADATA = json.loads((HERE / {stamp_file!a}).read_bytes())["metadata"]
+SUPPORT = runpy.run_path(str(HERE / {support_file!a}))
+# `respond` asks the model, with a sample's options and tools. `graders` applies the sample's own graders.
+respond, graders = SUPPORT["respond"], SUPPORT["graders"]
 '''
 _TASK = """
 
 @task
 def {name}():
     dataset = json_dataset(str(HERE / {file!a}))
-    return Task(dataset=dataset, solver=generate(), scorer=match("exact"), metadata=METADATA)
+    return Task(dataset=dataset, solver=respond(), scorer=graders(), metadata=METADATA)
 """
 _TAKEN = {
     *keyword.kwlist,
-    "Path",
-    "Task",
-    "task",
-    "json_dataset",
-    "match",
-    "generate",
-    "HERE",
-    "METADATA",
-    "str",
-    "json",
+    *("Path", "Task", "task", "json_dataset", "respond", "graders", "str", "json", "runpy"),
+    *("HERE", "METADATA", "SUPPORT"),
 }
 
 
 def lines(cases: pl.DataFrame, shape: Shape, load_image: LoadImage) -> pl.Series:
-    own = fields.marks()
+    cases = graded.prepare(cases, shape)
+    own = graded.marks()
     if len(shape.inputs) > 1:
         own["input"] = pl.col("input")
+    own[graded.GRADERS_KEY] = graded.for_runner(cases)
+    own[offered.TOOLS_KEY] = pl.lit(offered.tools(cases, shape))
+    extra = {key: graded.member(cases, key) for key in ("context", "retrieval_context", "expected_tools", "rubric")}
     return fields.finish(
         cases,
         {
             "id": cells.encode(_sample_id(pl.col("id"))),
             "input": pl.lit(_input(cases, shape)),
-            "target": pl.lit(fields.answer(cases, shape)),
-            "metadata": fields.metadata(cases, own),
+            "choices": pl.lit(offered.options(cases, shape)),
+            # Inspect's own judges take their criterion from the target.
+            "target": pl.coalesce("accepted", pl.lit(fields.answer(cases, shape)), extra["rubric"]),
+            "metadata": fields.metadata(cases, own, extra),
         },
     )
 
 
-def runners(files: list[str], cases: pl.DataFrame, shape: Shape, stamp_file: str = "stamp.json") -> dict[str, str]:
+def runners(files: list[str], cases: pl.DataFrame, shape: Shape, rename: Rename = str) -> dict[str, str]:
+    header = _HEADER.format(stamp_file=rename(STAMP), support_file=rename(_SUPPORT))
     tasks = [_TASK.format(name=name, file=file) for file, name in names.file_identifiers(files, _TAKEN).items()]
-    return {"caseline_task.py": _HEADER.format(stamp_file=stamp_file) + "".join(tasks)}
+    return {"caseline_task.py": header + "".join(tasks), _SUPPORT: support.bundle("for_inspect")}
+
+
+def warnings(cases: pl.DataFrame, shape: Shape) -> list[str]:
+    calling = [case_id for case_id, _ in graded.of_kind(cases.filter(offered.tools(cases, shape).is_null()), "tools")]
+    return graded.python_warnings(cases, shape) + graded.warning(
+        calling,
+        "expects tool calls and offers no tools",
+        "expect tool calls and offer no tools",
+        "A bare model cannot pass them. Add a `tools` column, or run the task with your agent as its solver.",
+    )
 
 
 def _sample_id(case_id: pl.Expr) -> pl.Expr:
@@ -79,7 +94,7 @@ def _sample_id(case_id: pl.Expr) -> pl.Expr:
 
 
 def _input(cases: pl.DataFrame, shape: Shape) -> pl.Series:
-    columns = fields.inputs(cases, shape)
+    columns, shape = offered.question_columns(cases, shape)
     rich = chat.is_rich(columns, shape)
     text = fields.joined(columns, shape)
     # One empty string would fail the whole file.
@@ -127,4 +142,4 @@ def _part(part: str | chat.Image) -> dict[str, str]:
     return {"type": "text", "text": part} if isinstance(part, str) else {"type": "image", "image": part.source}
 
 
-FORMAT = Format(lines, runners, image_files=True)
+FORMAT = Format(lines, runners, image_files=True, prepare=graded.prepare, warnings=warnings)

@@ -6,7 +6,9 @@ import textwrap
 
 import polars as pl
 
-from caseline.exports.formats import chat, fields, names
+from caseline.exports.formats import chat, fields, names, offered
+from caseline.exports.formats.base import STAMP, Rename
+from caseline.model.checks.options import CHOICE_INSTRUCTION
 from caseline.model.shape import Shape
 
 # Words that mean something else to the template engine, to Promptfoo or to any JavaScript object.
@@ -31,6 +33,7 @@ _ADD_IMAGE = (
     "{{% if {name} %}}{{% set _images = _images.concat("
     '{{type: "image_url", image_url: {{url: "" + {name}}} }}) %}}{{% endif %}}'
 )
+_ADD_OPTIONS = '{{% if {name} %}}{{% set _text = _text.concat("" + {name}, {instruction}) %}}{{% endif %}}'
 _BEGIN = "{% set _chat = [] %}{% set _text = [] %}{% set _images = [] %}"
 _END = r"""{% set _text = _text.join("\n\n") %}
 {% set _parts = ([{type: "text", text: _text}] if _text else []).concat(_images) %}
@@ -43,10 +46,10 @@ def variables(shape: Shape) -> dict[str, str]:
     return names.identifiers(shape.inputs, _TAKEN, "column")
 
 
-def runners(files: list[str], cases: pl.DataFrame, shape: Shape, stamp_file: str = "stamp.json") -> dict[str, str]:
+def runners(files: list[str], cases: pl.DataFrame, shape: Shape, rename: Rename = str) -> dict[str, str]:
     """One config for each file, since Promptfoo's limit on tests holds for a whole config."""
     prompt = _yaml(_prompt(cases, shape))
-    stamp = json.dumps(f"file://{stamp_file}")
+    stamp = json.dumps(f"file://{rename(STAMP)}")
     configs = {}
     for file, stem in names.file_identifiers(files).items():
         name = f"{stem}.promptfooconfig.yaml"
@@ -55,22 +58,29 @@ def runners(files: list[str], cases: pl.DataFrame, shape: Shape, stamp_file: str
 
 
 def _prompt(cases: pl.DataFrame, shape: Shape) -> str:
-    chats = {key for key, column in fields.inputs(cases, shape).items() if chat.is_chat(column).any()}
+    """The options follow the question, and the tools are not in the prompt."""
+    question, columns, names = offered.question_shape(shape), fields.inputs(cases, shape), variables(shape)
+    chats = {key for key in question.inputs if chat.is_chat(columns[key]).any()}
+    options = names[shape.choices] if shape.choices else None
     if chats or shape.images:
-        return _building_prompt(chats, shape)
-    paragraphs = [_printed(fields.label(key, shape)) + "{{" + name + "}}" for key, name in variables(shape).items()]
-    return json.dumps([{"role": "user", "content": "\n\n".join(paragraphs)}])
+        return _building_prompt(chats, question, names, options)
+    text = "\n\n".join(_printed(fields.label(key, question)) + "{{" + names[key] + "}}" for key in question.inputs)
+    if options:
+        text += "{% if " + options + " %}\n\n" + offered.with_instruction("{{" + options + "}}") + "{% endif %}"
+    return json.dumps([{"role": "user", "content": text}])
 
 
-def _building_prompt(chats: set[str], shape: Shape) -> str:
+def _building_prompt(chats: set[str], question: Shape, names: dict[str, str], options: str | None) -> str:
     """A template that prints the messages as JSON. A fixed list cannot do, as cases differ in their parts."""
     steps = []
-    for key, name in variables(shape).items():
-        text = _ADD_TEXT.format(label=_literal(fields.label(key, shape)), name=name)
-        if key in shape.images:
-            steps.append(_ADD_IMAGE.format(name=name))
+    for key in question.inputs:
+        text = _ADD_TEXT.format(label=_literal(fields.label(key, question)), name=names[key])
+        if key in question.images:
+            steps.append(_ADD_IMAGE.format(name=names[key]))
         else:
-            steps.append(_ADD_CHAT.format(name=name, text=text) if key in chats else text)
+            steps.append(_ADD_CHAT.format(name=names[key], text=text) if key in chats else text)
+    if options:
+        steps.append(_ADD_OPTIONS.format(name=options, instruction=_literal(CHOICE_INSTRUCTION)))
     return "\n".join([_BEGIN, *steps, _END]).replace("%}\n", "-%}\n")
 
 

@@ -1,0 +1,2 @@
+const found = text;
+const matches = value => value.toLowerCase() === text.toLowerCase();

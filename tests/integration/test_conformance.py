@@ -1,0 +1,86 @@
+"""One case and one output get one verdict: from Promptfoo, DeepEval, Inspect and `caseline.grade`."""
+
+import json
+import random
+import subprocess
+from collections import Counter
+
+import polars as pl
+import pytest
+
+import caseline
+from caseline.base import cells
+from caseline.evals import results
+from caseline.exports.formats import FORMATS
+from caseline.model.checks.patterns import InvalidPatternError, pattern_matches
+from caseline.model.shape import Shape
+from caseline.settings.reading import Limits
+from tests.conformance import PAIRS
+from tests.exports.test_formats import TOOLS, case, frame
+from tests.integration import eval_tools
+from tests.model.test_graders import case_with
+
+pytestmark = pytest.mark.integration
+
+SHAPE = Shape(("input", "choices"), choices="choices")
+
+
+def prepared_cases(tool):
+    """A line says how its case is graded, so one file can hold the cases of datasets with different settings."""
+    datasets = {}
+    for number, pair in enumerate(PAIRS):
+        row = case(f"Question {number}.", pair.choices, id=f"p{number}", shape=SHAPE)
+        row["expected"] = None if pair.answer is None else cells.dumps({"expected": pair.answer})
+        row["grading"] = cells.dumps(pair.grading) if pair.grading else None
+        datasets.setdefault(pair.policy, []).append(row)
+    return pl.concat(FORMATS[tool].prepare(frame(rows), SHAPE, policy) for policy, rows in datasets.items())
+
+
+def stand_in(number, pair):
+    text, calls = pair.reply or (pair.output, [])
+    return {"when": f"Question {number}.", "output": pair.output, "text": text, "calls": calls}
+
+
+def test_each_grader_has_a_hundred_pairs():
+    counts = Counter(pair.graders[-1]["type"] for pair in PAIRS if "assertions" not in pair.grading)
+    assert len(counts) == 14 and min(counts.values()) >= 100
+
+
+@pytest.mark.parametrize("tool", TOOLS)
+def test_a_tool_gives_the_verdicts_of_grade(tool, tmp_path):
+    folder = eval_tools.write_export(tool, {"test.jsonl": (prepared_cases(tool), SHAPE)}, tmp_path / "export")
+    replies = [stand_in(number, pair) for number, pair in enumerate(PAIRS)]
+    file, _ = eval_tools.run_with_stand_ins(tool, folder, replies, tmp_path / "results")
+    found = {trial.case_id: trial.passed for trial in results.read(file, Limits()).trials}
+    differing = [
+        (pair, found.get(f"p{number}"))
+        for number, pair in enumerate(PAIRS)
+        if found.get(f"p{number}") != caseline.grade(case_with(pair.graders), pair.output).passed
+    ]
+    assert differing == []
+
+
+_ESCAPES = r"\d \D \w \W \s \S \b \B \1 \2 \0 \8 \12 \cJ \c \x41 \x4 \u0061 \k \k<n> \- \] \Z \p"
+_GROUPS = "[^ (?: (?= (?! (?<= (?<! (?<n> (?i: (?s: (?m: (?-i: {2} {1,} {0,1} {2,1} {,1} *? (a) [a-b] ) )"
+_PIECES = [*"ab-1 \n.^$|*+?()[]{},\\é🙂", *_ESCAPES.split(), *_GROUPS.split()]
+_TEXTS = ["", "a", "b", "ab", "aa", "A", "ba1", "a\nb", "a-b", "1 é", "🙂", "a{,1}", "\\c", "\0", "k<n>", "]", "8Zp"]
+_NODE = """
+const [patterns, texts] = JSON.parse(require('fs').readFileSync(0));
+const tried = pattern => { try { return texts.map(text => new RegExp(pattern).test(text)); } catch { return null; } };
+console.log(JSON.stringify(patterns.map(tried)));
+"""
+
+
+def test_random_patterns_mean_what_they_mean_in_node():
+    def tried(pattern):
+        try:
+            return [pattern_matches(pattern, text) for text in _TEXTS]
+        except InvalidPatternError:
+            return None
+
+    chance = random.Random(1)
+    patterns = ["".join(chance.choices(_PIECES, k=chance.randint(1, 6))) for _ in range(10_000)]
+    given = json.dumps([patterns, _TEXTS]).encode()
+    wanted = json.loads(subprocess.check_output([eval_tools.find_node(), "-e", _NODE], input=given))
+    assert sum(map(bool, wanted)) > 2000
+    assert [pattern for pattern, found in zip(patterns, wanted, strict=True) if tried(pattern) != found] == []
