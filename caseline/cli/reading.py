@@ -1,6 +1,7 @@
 """Commands that read a dataset: its cases, its split and its exports."""
 
 import json
+import sys
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -90,7 +91,9 @@ def split(key: app.Key, version: app.Version = None, as_json: app.AsJson = False
 
 def export(
     key: app.Key,
-    form: Annotated[str, typer.Option("--format", metavar="F", help="promptfoo, deepeval, inspect or risicare.")],
+    form: Annotated[
+        str, typer.Option("--format", metavar="F", help="promptfoo, deepeval, inspect, parquet, csv, openai or full.")
+    ],
     version: app.Version = None,
     split: Annotated[str, typer.Option(metavar="S", help="train, val, test, dev, holdout or all.")] = "dev",
     cases: Annotated[Literal["ready", "all"], typer.Option(help="`all` takes pending cases too.")] = "ready",
@@ -108,7 +111,9 @@ def export(
         return
     if out is None:
         if prepared.images:
-            raise SettingsError("This export has image files beside its lines. Give --out FILE.")
+            raise SettingsError("This export has image files beside its data. Give --out FILE.")
+        if form == "parquet" and sys.stdout.isatty():
+            raise SettingsError("Parquet is no text for a terminal. Give --out FILE.")
         output.data(operations.exports.download(caller, prepared))
         return
     written, report = operations.exports.save(caller, prepared, out)

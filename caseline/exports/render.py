@@ -14,7 +14,7 @@ from caseline.base.errors import ConflictError
 from caseline.dataset import selections
 from caseline.dataset.listing import record_settings
 from caseline.dataset.snapshot import Snapshot
-from caseline.exports.formats import FORMATS
+from caseline.exports.formats import FORMATS, Format
 from caseline.exports.formats.base import STAMP, STAMP_KEY, is_runner
 from caseline.settings.traces import PREVIEW_LENGTH
 from caseline.splits.split import Split
@@ -27,6 +27,8 @@ _FIELDS = (*CONTENT, "source", "release", "prompt", "from_evidence")
 
 
 class File(NamedTuple):
+    """One file of an export."""
+
     name: str
     data: bytes
     sha256: str
@@ -46,6 +48,8 @@ def _cut_inputs(cases: pl.DataFrame, keys: Iterable[str]) -> list[str]:
 
 @dataclass
 class Export:
+    """Some cases of one version, ready to be written in one format."""
+
     snapshot: Snapshot
     format: str
     cases: pl.DataFrame
@@ -89,6 +93,10 @@ class Export:
         selections.save(self.snapshot.dataset.folder.exported, self.stamp, self.cases, self.split)
 
     @property
+    def form(self) -> Format:
+        return FORMATS[self.format]
+
+    @property
     def counts(self) -> dict[str, int]:
         return dict(self.cases.group_by("part", maintain_order=True).len().iter_rows())
 
@@ -97,22 +105,25 @@ class Export:
         shards = {}
         for part in self.counts:
             cases = self.cases.filter(part=part)
-            pieces = list(cases.iter_slices(FORMATS[self.format].shard_size or cases.height))
+            pieces = list(cases.iter_slices(self.form.shard_size or cases.height))
             for number, piece in enumerate(pieces, 1):
-                shards[f"{part}-{number:03}.jsonl" if len(pieces) > 1 else f"{part}.jsonl"] = piece
+                shards[(f"{part}-{number:03}" if len(pieces) > 1 else part) + self.form.suffix] = piece
         return shards
 
-    def lines(self, cases: pl.DataFrame) -> bytes:
+    def content(self, cases: pl.DataFrame) -> bytes:
+        """One data file."""
+        if self.form.content:
+            return self.form.content(cases)
+        assert self.form.lines
         load_image = partial(images.get, self.snapshot.dataset.project.store)
         buffer = io.BytesIO()
         for piece in cases.iter_slices(cells.SLICE):
-            lines = FORMATS[self.format].lines(piece, self.snapshot.shape, load_image)
+            lines = self.form.lines(piece, self.snapshot.shape, load_image)
             lines.to_frame("line").write_csv(buffer, include_header=False, quote_style="never")
         return buffer.getvalue()
 
     def files(self, rename: Callable[[str], str] = str) -> Iterator[File]:
         """The manifest is last."""
-        form = FORMATS[self.format]
         shards = {rename(name): cases for name, cases in self.shards().items()}
         listed: dict[str, dict[str, Any]] = {}
 
@@ -121,8 +132,8 @@ class Export:
             return file
 
         for name, cases in shards.items():
-            yield listing(File.of(name, self.lines(cases)), cases=cases.height)
-        runners = form.runners(list(shards), self.cases, self.snapshot.shape, rename)
+            yield listing(File.of(name, self.content(cases)), cases=cases.height)
+        runners = self.form.runners(list(shards), self.cases, self.snapshot.shape, rename)
         for name, text in runners.items():
             yield listing(File.of(rename(name), text.encode(), is_runner=is_runner(name)))
         if runners:
@@ -136,7 +147,7 @@ class Export:
     def images(self) -> list[str]:
         """The image files that the lines refer to."""
         shape = self.snapshot.shape
-        if not shape.images or not FORMATS[self.format].image_files:
+        if not shape.images or not self.form.image_files:
             return []
         found = pl.concat(cells.member(self.cases["input"], key) for key in shape.images).str.strip_chars('"')
         return found.filter(found.str.contains(images.REFERENCE)).unique().sort().to_list()

@@ -29,7 +29,9 @@ def save(export: Export, out: Path, actor: Actor) -> tuple[list[Path], Report]:
     _check_target(export, out)
     folder, report = UPath(out.parent.resolve()), Report()
     renamed = replace(export, cases=export.cases.with_columns(part=pl.lit(out.stem)))
-    contents = list(renamed.files(lambda name: _beside(name, out)))
+    contents = list(
+        renamed.files(lambda name: out.name if name == out.stem + export.form.suffix else _beside(name, out))
+    )
     written = ownership.listed_in(folder / _beside(MANIFEST, out))
     if _is_empty_or_export(out):
         written.setdefault(out.name, set())
@@ -74,8 +76,6 @@ def _is_empty_or_export(path: Path) -> bool:
 
 
 def _beside(name: str, out: Path) -> str:
-    if name == f"{out.stem}.jsonl":
-        return out.name
     if name in (MANIFEST, STAMP):
         return f"{out.stem}.{name}"
     return name.replace("caseline", f"caseline_{out.stem.replace('-', '_')}") if name.endswith(".py") else name

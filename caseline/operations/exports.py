@@ -41,10 +41,10 @@ def save(caller: Caller, export: Export, out: str | Path) -> tuple[list[Path], R
 
 @operation()
 def download(caller: Caller, export: Export) -> bytes:
-    """The lines, or a zip file of the whole export if they refer to image files."""
+    """The data, or a zip file of the whole export if it refers to image files."""
     request.release(export, caller.actor)
     if not export.images:
-        return export.lines(export.cases)
+        return export.content(export.cases)
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for file in export.files():

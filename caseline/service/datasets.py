@@ -57,12 +57,12 @@ def export_cases(
     version: Version = None,
     cases: Literal["ready", "all"] = "ready",
 ) -> Response:
-    """Export cases as JSON lines, or as a zip file if the lines refer to image files."""
+    """Export cases as one data file, or as a zip file if they refer to image files."""
     export = operations.exports.prepare(who, key, format, Query(version=version, split=split), unready=cases == "all")
-    suffix, media_type = ("zip", "application/zip") if export.images else ("jsonl", "application/x-ndjson")
+    suffix, media_type = (".zip", "application/zip") if export.images else (export.form.suffix, export.form.media_type)
     summary = " ".join([export.summary, *export.warnings]).replace("…", "...")
     headers = {
-        "Content-Disposition": f'attachment; filename="{key}-v{export.snapshot.version}-{split}.{suffix}"',
+        "Content-Disposition": f'attachment; filename="{key}-v{export.snapshot.version}-{split}{suffix}"',
         "Caseline-Version": str(export.snapshot.version),
         "Caseline-Summary": summary.encode("unicode_escape").decode(),  # A warning may name a case.
     }

@@ -12,7 +12,7 @@ from caseline.settings.sources import GalileoSource, LibrarySource, TableSource,
 from caseline.settings.split import SplitSettings
 from caseline.settings.traces import TraceSource
 
-FormatName = Literal["promptfoo", "deepeval", "inspect", "risicare"]
+FormatName = Literal["promptfoo", "deepeval", "inspect", "parquet", "csv", "openai", "full", "risicare"]
 CheckName = Literal[
     "twin_leakage",
     "near_duplicate_leakage",

@@ -57,20 +57,21 @@ class Exports(Step):
         report = Report(warnings=export.warnings)
         stamps = publish(self.folder, export, self.outcome.stamps if self.outcome else {}, report)
         where = self.dataset.project.show(self.folder)
+        suffix = export.form.suffix
         versions: dict[str, str] = {}
         shown = {WHOLE: figures.of_whole(snapshot, sum(export.counts.values())) | {"left_out": export.left_out}}
         for name in SETS:
-            own = {file: stamp for file, stamp in stamps.items() if file.startswith(name) and file.endswith(".jsonl")}
+            own = {file: stamp for file, stamp in stamps.items() if file.startswith(name) and file.endswith(suffix)}
             versions[name] = hashing.of_values([stamp.sha256 for stamp in own.values()])
             shown[name] = self.upstream.figures[name] | {
                 "dagster/partition_row_count": export.counts.get(name, 0),
                 "bytes": sum(stamp.size for stamp in own.values()),
                 "files": ", ".join(f"{where}/{file}" for file in own) or "none, as the set is empty",
             }
-        stems = ",".join(file.removesuffix(".jsonl") for file in stamps if file.endswith(".jsonl"))
+        stems = ",".join(file.removesuffix(suffix) for file in stamps if file.endswith(suffix))
         return Outcome(
             versions={WHOLE: hashing.of_values(versions), **versions},
-            summary=f"{where}/{{{stems}}}.jsonl" if "," in stems else f"{where}/{stems}.jsonl",
+            summary=f"{where}/{{{stems}}}{suffix}" if "," in stems else f"{where}/{stems}{suffix}",
             figures=shown,
             pinned=snapshot.version,
             stamps=stamps,

@@ -10,6 +10,7 @@ from caseline import operations
 from caseline.base.errors import ConflictError
 from caseline.dataset.query import Query
 from caseline.operations.caller import Caller
+from caseline.settings.dataset import FormatName
 from caseline.settings.options import Options
 from pipelines.executor import Dagster
 from pipelines.jobs.base import ForDataset, job
@@ -31,7 +32,7 @@ class UploadConfig(dg.Config):
 class ExportConfig(ForDataset):
     """What to export, and where to."""
 
-    format: Literal["promptfoo", "deepeval", "inspect", "risicare"] = Field("inspect", description="The file's format.")
+    format: FormatName = Field("inspect", description="The file's format.")
     version: str | None = Field(None, description='A version in quotes, such as "12", or a tag. Default: the newest.')
     split: Literal["train", "val", "test", "dev", "holdout", "all"] = Field(
         "all", description="`all` and `holdout` include holdout cases, which counts as one look."
@@ -63,7 +64,9 @@ def export_dataset(context: dg.OpExecutionContext, caller: Caller, config: Expor
     """Exports one version, format and split to a file, with a runner and a manifest beside it."""
     query = Query(version=config.version, split=config.split)
     export = operations.exports.prepare(caller, config.dataset, config.format, query, unready=config.cases == "all")
-    default = f"downloads/{config.dataset}-v{export.snapshot.version}-{config.format}/{config.split}.jsonl"
+    default = (
+        f"downloads/{config.dataset}-v{export.snapshot.version}-{config.format}/{config.split}{export.form.suffix}"
+    )
     out = caller.project.root / (config.out or default)
     _, report = operations.exports.save(caller, export, out)
     report.warnings += export.warnings

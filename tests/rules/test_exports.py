@@ -59,15 +59,15 @@ def test_the_holdout_is_for_people_and_never_under_exports(bench, cli):
 def test_the_same_version_gives_the_same_bytes_and_the_manifest_lists_them(bench, cli, form):
     bench.upload(table(20), WITH_ID, exports=[form], split={"seed": 1})
     bench.build()
-    exported = bench.exported()
+    exported, suffix = bench.exported(), FORMATS[form].suffix
     manifest = json.loads(exported.pop(f"{form}/manifest.json"))
     listed = {f"{form}/{name}": facts["sha256"] for name, facts in manifest["files"].items()}
     assert listed == {name: hashlib.sha256(content).hexdigest() for name, content in exported.items()}
     assert (manifest["store"], manifest["dataset"], manifest["version"]) == (bench.project.store.id, "d", 20)
     assert manifest["counts"] == {"train": 14, "val": 3, "test": 3} and manifest["split"]["seed"] == 1
     bench.editor().edit([Edit(f"r{n}", expected="later") for n in range(20)])
-    cli("export", "d", "--format", form, "--version", 20, "--split", "val", "--out", "out/val.jsonl")
-    assert (bench.root / "out/val.jsonl").read_bytes() == exported[f"{form}/val.jsonl"]
+    cli("export", "d", "--format", form, "--version", 20, "--split", "val", "--out", f"out/val{suffix}")
+    assert (bench.root / f"out/val{suffix}").read_bytes() == exported[f"{form}/val{suffix}"]
 
 
 def test_large_promptfoo_sets_are_sharded_with_a_config_each(bench, monkeypatch):

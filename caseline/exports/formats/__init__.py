@@ -1,6 +1,6 @@
 """The export formats: pure functions from cases to lines, and to the files that run those lines."""
 
-from caseline.exports.formats import deepeval, inspect, promptfoo, risicare
+from caseline.exports.formats import csv, deepeval, full, inspect, openai, parquet, promptfoo
 from caseline.exports.formats.base import Format
 
 __all__ = ["FORMATS", "Format"]
@@ -9,5 +9,9 @@ FORMATS: dict[str, Format] = {
     "promptfoo": promptfoo.FORMAT,
     "deepeval": deepeval.FORMAT,
     "inspect": inspect.FORMAT,
-    "risicare": risicare.FORMAT,
+    "parquet": parquet.FORMAT,
+    "csv": csv.FORMAT,
+    "openai": openai.FORMAT,
+    "full": full.FORMAT,
+    "risicare": full.FORMAT,
 }

@@ -21,6 +21,8 @@ Rename = Callable[[str], str]
 
 
 class Runners(Protocol):
+    """Writes a format's runners."""
+
     def __call__(self, files: list[str], cases: pl.DataFrame, shape: Shape, rename: Rename = str) -> dict[str, str]: ...
 
 
@@ -42,7 +44,9 @@ def _no_runners(files: list[str], cases: pl.DataFrame, shape: Shape, rename: Ren
 
 @dataclass(frozen=True)
 class Format:
-    lines: Callable[[pl.DataFrame, Shape, LoadImage], pl.Series]
+    """An export format. It has `lines` if its files are JSON Lines, and otherwise `content`."""
+
+    lines: Callable[[pl.DataFrame, Shape, LoadImage], pl.Series] | None = None
     """One line for each case, in order, without its newline."""
     runners: Runners = _no_runners
     """The name and text of each file that runs the named data files from beside them. See `is_runner`."""
@@ -58,6 +62,10 @@ class Format:
     """Adds the columns that the other functions need. It sees all cases of the export at once."""
     warnings: Callable[[pl.DataFrame, Shape], list[str]] = _no_warnings
     """Names what the tool cannot express, and what would spoil its score."""
+    content: Callable[[pl.DataFrame], bytes] | None = None
+    """One whole data file."""
+    suffix: str = ".jsonl"
+    media_type: str = "application/x-ndjson"
 
 
 def is_runner(name: str) -> bool:
