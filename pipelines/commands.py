@@ -62,6 +62,17 @@ def import_(
     dataset: Annotated[str, typer.Option(metavar="KEY", help="The dataset to create or extend.")],
     inputs: files.Inputs = None,
     outputs: files.Outputs = None,
+    choices: files.Choices = None,
+    tools: files.Tools = None,
+    context: files.Context = None,
+    retrieval_context: files.RetrievalContext = None,
+    expected_tools: files.ExpectedTools = None,
+    rubric: files.Rubric = None,
+    assertions: files.Assertions = None,
+    layout: files.Layout = None,
+    grade: files.Grade = None,
+    answers: files.Answers = None,
+    answer_form: files.AnswerForm = None,
     id_column: Annotated[list[str] | None, typer.Option("--id", metavar="COL", help="The column of case ids.")] = None,
     images: Annotated[
         list[str] | None, typer.Option("--image", metavar="COL", help="An input column of images.")
@@ -101,7 +112,20 @@ def import_(
 ) -> None:
     """Add a file to a dataset's settings, then run the dataset."""
     caller = app.caller(new_store=new_store)
-    columns = {"input": inputs, "image": images, "output": outputs, "id": id_column, "skip": skip}
+    columns = {
+        "input": inputs,
+        "image": images,
+        "choices": choices,
+        "tools": tools,
+        "output": outputs,
+        "context": context,
+        "retrieval_context": retrieval_context,
+        "expected_tools": expected_tools,
+        "rubric": rubric,
+        "assertions": assertions,
+        "id": id_column,
+        "skip": skip,
+    }
     reading = {
         "sheet": sheet,
         "encoding": encoding,
@@ -109,6 +133,8 @@ def import_(
         "quote": quote,
         "records": records,
         "header": header,
+        "layout": layout,
+        "answer_form": answer_form,
     }
     entry = operations.importing.source_entry(
         caller.project, file, columns, reading | {"header_row": header_row, "split": pin}
@@ -116,12 +142,17 @@ def import_(
     settings = {
         "purpose": purpose,
         "labels": labels if labels in (None, "boolean") else [label.strip() for label in str(labels).split(",")],
+        "grade": grade[0] if grade and len(grade) == 1 else grade,
+        "answers": answers,
         "holdout": holdout,
         "split": {} if seed is None else {"seed": seed},
         "exports": formats,
     }
     options = Options(allow_removal, allow_revert, rekey, confirm_holdout)
-    terminal.build(partial(operations.builds.import_file, caller, dataset, entry, settings, options), as_json=as_json)
+    importing = partial(
+        operations.builds.import_file, caller, dataset, entry, settings, options, person=terminal.person()
+    )
+    terminal.build(importing, as_json=as_json)
 
 
 def demo(

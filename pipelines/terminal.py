@@ -1,7 +1,7 @@
 """Builds datasets for a person at the command line, and tells them what happened."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 import typer
@@ -29,6 +29,25 @@ def build(operation: "Callable[[Executor, Ask | None], Built]", *, as_json: bool
     output.report(built.report)
     if built.report.errors:
         raise typer.Exit(1)
+
+
+class _Person:
+    """Whoever is at the terminal."""
+
+    def agrees(self, question: str) -> bool:
+        output.notice(question)
+        return typer.confirm("Is that right?", default=True, err=True)
+
+    def picks(self, question: str, options: Sequence[str]) -> str:
+        output.notice(question)
+        while (answer := str(typer.prompt(f"Type {' or '.join(options)}", err=True)).strip()) not in options:
+            pass
+        return answer
+
+
+def person() -> _Person | None:
+    """Someone to ask about a file's roles, if there is a terminal."""
+    return _Person() if sys.stdin.isatty() else None
 
 
 def _ask_about_holdout(key: str, share: int, staying: int) -> bool:

@@ -11,10 +11,34 @@ from caseline.cli import app, output
 
 File = Annotated[
     str,
-    typer.Argument(metavar="FILE", help="A CSV, TSV, JSON, JSONL, xlsx, xls or Parquet file, a glob, or a URL."),
+    typer.Argument(
+        metavar="FILE", help="A CSV, TSV, JSON, JSONL, YAML, Excel or Parquet file, also as .gz; a glob; or a URL."
+    ),
 ]
 Inputs = Annotated[list[str] | None, typer.Option("--input", metavar="COL", help="An input column. May repeat.")]
 Outputs = Annotated[list[str] | None, typer.Option("--output", metavar="COL", help="The column of expected answers.")]
+Choices = Annotated[
+    list[str] | None, typer.Option(metavar="COL", help="The list of options. Repeat it for one column each.")
+]
+Tools = Annotated[list[str] | None, typer.Option(metavar="COL", help="The tool definitions on offer.")]
+Context = Annotated[list[str] | None, typer.Option(metavar="COL", help="Reference passages. It may be an input too.")]
+RetrievalContext = Annotated[list[str] | None, typer.Option(metavar="COL", help="What a retriever returned.")]
+ExpectedTools = Annotated[list[str] | None, typer.Option(metavar="COL", help="The calls that should be made.")]
+Rubric = Annotated[list[str] | None, typer.Option(metavar="COL", help="Criteria for a model to judge by.")]
+Assertions = Annotated[
+    list[str] | None, typer.Option(metavar="COL", help="Each case's own graders, such as `icontains: Paris`.")
+]
+Layout = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="A known layout, such as ragas, or `none`. Default: the one that fits."),
+]
+Grade = Annotated[
+    list[str] | None, typer.Option(metavar="NAME", help="A grader, such as icontains, number or none. May repeat.")
+]
+Answers = Annotated[str | None, typer.Option(metavar="any", help="Take a list of answers as several accepted ones.")]
+AnswerForm = Annotated[
+    str | None, typer.Option(metavar="FORM", help="How an answer names its option: letter, text, from-0 or from-1.")
+]
 Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="The workbook's sheet. Default: the first visible.")]
 Encoding = Annotated[str | None, typer.Option(metavar="NAME", help="The text encoding, such as cp1250.")]
 Separator = Annotated[
@@ -24,7 +48,9 @@ Quote = Annotated[
     str | None,
     typer.Option(metavar="NAME", help='`none` if " is text like any other, or `double` if it encloses cells.'),
 ]
-Records = Annotated[str | None, typer.Option(metavar="KEY", help="The list of rows, in JSON that has several lists.")]
+Records = Annotated[
+    str | None, typer.Option(metavar="PATH", help="The list of rows in JSON or YAML, such as data.test.")
+]
 Header = Annotated[
     list[str] | None, typer.Option(metavar="COL", help="A column's name, for a file without any. May repeat.")
 ]
@@ -44,6 +70,17 @@ def preview(
     file: File,
     inputs: Inputs = None,
     outputs: Outputs = None,
+    choices: Choices = None,
+    tools: Tools = None,
+    context: Context = None,
+    retrieval_context: RetrievalContext = None,
+    expected_tools: ExpectedTools = None,
+    rubric: Rubric = None,
+    assertions: Assertions = None,
+    layout: Layout = None,
+    grade: Grade = None,
+    answers: Answers = None,
+    answer_form: AnswerForm = None,
     sheet: Sheet = None,
     encoding: Encoding = None,
     separator: Separator = None,
@@ -53,16 +90,23 @@ def preview(
     header_row: HeaderRow = None,
     as_json: app.AsJson = False,
 ) -> None:
-    """Show how a file is read. It gives the first rows, format, roles and split. With --json, every row."""
+    """Show how a file is read. It gives the first rows, format, layout, roles and split. With --json, every row."""
     caller = app.caller()
     reading = {"sheet": sheet, "encoding": encoding, "separator": separator, "quote": quote, "records": records}
-    source = operations.importing.source_entry(
-        caller.project,
-        file,
-        {"input": inputs, "output": outputs},
-        reading | {"header": header, "header_row": header_row},
-    )
-    found = operations.datasets.preview(caller, source)
+    columns = {
+        "input": inputs,
+        "choices": choices,
+        "tools": tools,
+        "output": outputs,
+        "context": context,
+        "retrieval_context": retrieval_context,
+        "expected_tools": expected_tools,
+        "rubric": rubric,
+        "assertions": assertions,
+    }
+    others = {"header": header, "header_row": header_row, "layout": layout, "answer_form": answer_form}
+    source = operations.importing.source_entry(caller.project, file, columns, {**reading, **others})
+    found = operations.datasets.preview(caller, source, {"grade": grade, "answers": answers})
     if as_json:
         for lines, report in found.rows():
             output.report(report)
@@ -71,7 +115,8 @@ def preview(
     summary = found.summary()
     output.result(summary.headline)
     output.table(summary.header, ([words.shorten(text, 60) for text in row] for row in summary.rows), keep=0)
-    output.result(f"\nRoles: {summary.roles}\nSplit: {summary.split}")
+    facts = {"Layout": summary.layout, "Roles": summary.roles, "Settings": summary.grading, "Split": summary.split}
+    output.result("".join(f"\n{name}: {fact}" for name, fact in facts.items() if fact))
     output.report(summary.report)
     if summary.report.errors:
         raise typer.Exit(1)

@@ -11,6 +11,7 @@ from caseline.dataset import sides
 from caseline.dataset.context import DatasetContext
 from caseline.operations import importing
 from caseline.operations.caller import Caller, operation
+from caseline.operations.saved_roles import Person
 from caseline.settings.options import Options, Pull
 from caseline.steps import planner, runner
 from caseline.steps.runner import Executor, StepStatus
@@ -69,10 +70,11 @@ def import_file(
     options: Options,
     executor: Executor,
     ask: Ask | None = None,
+    person: Person | None = None,
 ) -> Built:
     """Add a source to a dataset's file, and build the dataset. If the load would be refused, nothing changes."""
     options, report = importing.add_source(
-        caller.project, key, entry, settings, lambda draft: _confirmed([draft], options, ask)
+        caller.project, key, entry, settings, lambda draft: _confirmed([draft], options, ask), person
     )
     built = run(replace(caller, project=caller.project.reopened()), [key], options, executor)
     report.include(built.report)

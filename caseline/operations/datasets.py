@@ -41,8 +41,8 @@ def init(caller: Caller, key: str | None = None, *, example: bool = False) -> No
 
 
 @operation("owner", "read a file of the server")
-def preview(caller: Caller, source: dict[str, Any]) -> Preview:
-    return Preview(caller.project, source)
+def preview(caller: Caller, source: dict[str, Any], settings: dict[str, Any] | None = None) -> Preview:
+    return Preview(caller.project, source, settings)
 
 
 @operation("member", "create a dataset")

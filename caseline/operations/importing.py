@@ -3,9 +3,8 @@
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
-from copy import deepcopy
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from caseline.base import hashing
 from caseline.base.errors import SettingsError, UnreadableFileError
@@ -14,12 +13,11 @@ from caseline.base.words import without_credentials
 from caseline.dataset import scaffold
 from caseline.dataset.context import DatasetContext, ProjectContext
 from caseline.dataset.editing import DatasetFile
+from caseline.operations.saved_roles import Person, RoleSaver
 from caseline.readers import read_table
-from caseline.rows import records, roles
 from caseline.settings import files as settings_files
-from caseline.settings.dataset import DatasetSettings
 from caseline.settings.options import Options
-from caseline.settings.sources import Column, UploadSource
+from caseline.settings.sources import SecondRole, UploadSource
 from caseline.sources.kinds import list_files
 from caseline.sources.uploads import local_matches
 from caseline.steps.rehearsal import rehearse
@@ -36,13 +34,22 @@ def source_entry(
         here = Path(os.path.normpath(Path(file).expanduser().absolute()))
         path = project.root / file if not here.exists() and (project.root / file).exists() else here
         file = project.show(path.parent.resolve() / path.name)
-    named: dict[str, Any] = {}
+    listed: dict[str, list[str]] = {}
     for role, names in columns.items():
         for name in names or ():
-            if name in named and role != "image" and named[name] != role:
-                raise SettingsError(f"Column `{name}` is given two roles. Keep one.")
-            named[name] = {"role": "input", "kind": "image"} if role == "image" else role
+            listed[name] = list(dict.fromkeys([*listed.get(name, []), role]))
+    named = {name: _column(name, given) for name, given in listed.items()}
     return {"upload": file, **_given({"columns": named, **options})}
+
+
+def _column(name: str, given: list[str]) -> Any:
+    if "image" in given and set(given) <= {"image", "input"}:
+        return {"role": "input", "kind": "image"}
+    if len(given) == 1:
+        return given[0]
+    if len(given) > 2 or "input" not in given or set(given).isdisjoint(get_args(SecondRole)):
+        raise SettingsError(f"Column `{name}` is given two roles. Keep one.")
+    return given
 
 
 def add_source(
@@ -51,6 +58,7 @@ def add_source(
     entry: dict[str, Any],
     settings: Mapping[str, Any],
     allow: Callable[[DatasetContext], Options],
+    person: Person | None = None,
 ) -> tuple[Options, Report]:
     """Put the source into the dataset's file, if its load would be accepted with the options that `allow` gives."""
     _refuse_nested_project(project)
@@ -59,7 +67,7 @@ def add_source(
         settings = {**settings, "split": {**settings.get("split", {}), "stable": True}}
     for name, value in _given(settings).items():
         file.data[name] = (file.data.get(name) or {}) | value if isinstance(value, dict) else value
-    position = _put_source(project.draft(key, file.settings()), file, entry, report)
+    position = _put_source(project.draft(key, file.settings()), file, entry, report, person)
     dataset = project.draft(key, file.settings())
     options, source = allow(dataset), dataset.settings.sources[position]
     assert isinstance(source, UploadSource)
@@ -78,7 +86,9 @@ def _refuse_nested_project(project: ProjectContext) -> None:
         )
 
 
-def _put_source(dataset: DatasetContext, file: DatasetFile, entry: dict[str, Any], report: Report) -> int:
+def _put_source(
+    dataset: DatasetContext, file: DatasetFile, entry: dict[str, Any], report: Report, person: Person | None
+) -> int:
     """Add the source or update it, and return its position. Roles that are not given are chosen."""
     project = dataset.project
     listed = file.data["sources"] = file.data.get("sources") or []
@@ -88,21 +98,11 @@ def _put_source(dataset: DatasetContext, file: DatasetFile, entry: dict[str, Any
     for other in same_file:
         other["upload"] = entry["upload"]
     source = _same_part(project, same_file, entry)
-    earlier = [other.get("columns") or {} for other in listed] if source is None else []
-    if source is None:
+    is_new = source is None
+    if is_new:
         listed.append(source := {})
-    old = source.get("columns") or {}
-    if "header" in entry and "header" not in source and old and "skip" not in map(_role, old.values()):
-        # The roles were for a row of data. A skipped column keeps them, or it would return under its new name.
-        source["columns"] = {name: column for name, column in old.items() if name in entry["header"]}
-    source.update(entry | _given({"columns": _merged(source.get("columns") or {}, entry.get("columns", {}))}))
-    draft = settings_files.validate(
-        {"sources": [source], "purpose": dataset.settings.purpose}, DatasetSettings, "The options"
-    )
-    if chosen := _choose_roles(project, draft, earlier):
-        source.setdefault("columns", {}).update(chosen)
-        told = roles.describe({n: Column.model_validate({"role": _role(c)}) for n, c in chosen.items()})
-        report.notices.append(f"Chose the roles: {told}. They are saved in {project.show(file.path)}.")
+    _update(source, entry)
+    RoleSaver(dataset, file, report, person).complete(source, is_new=is_new)
     return next(position for position, other in enumerate(listed) if other is source)
 
 
@@ -156,44 +156,47 @@ def _renamed(dataset: DatasetContext, listed: Sequence[Any], upload: str) -> lis
     return gone if (dataset.folder.uploads / content).exists() else []
 
 
-def _role(column: Any) -> str:
-    return str(column.get("role") if isinstance(column, Mapping) else column)
+def _roles(column: Any) -> set[str]:
+    """The roles of a column as the file spells it."""
+    found = [column.get("role"), column.get("also")] if isinstance(column, Mapping) else [column]
+    return {str(role) for one in found for role in (one if isinstance(one, list) else [one]) if role}
 
 
 def _merged(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:
-    """New inputs replace the old ones. A new output comes last, which turns an earlier one into `skip`."""
-    replaced = {_role(column) for column in new.values()} & {"input", "id"}
-    kept = {name: column for name, column in old.items() if name not in new and _role(column) not in replaced}
-    same = {n: old[n] for n, column in new.items() if n in old and isinstance(column, str) and _role(old[n]) == column}
+    """New columns replace the old ones of their role. A new output comes last, so an earlier one is skipped."""
+    replaced = {role for column in new.values() for role in _roles(column)} - {"output", "skip", "metadata"}
+    kept = {name: column for name, column in old.items() if name not in new and not _main_role(column) & replaced}
+    same = {
+        n: old[n]
+        for n, one in new.items()
+        if n in old and not isinstance(one, Mapping) and _roles(old[n]) == _roles(one)
+    }
     merged = kept | dict(new) | same
     return dict(old) if merged == dict(old) else merged
 
 
-def _choose_roles(
-    project: ProjectContext, settings: DatasetSettings, earlier: Sequence[Mapping[str, Any]]
-) -> dict[str, Any]:
-    """The roles that were not given: those that the `earlier` sources have, else the usual ones."""
-    source, labelled = settings.tables[0], settings.purpose == "test"
-    source_file = list_files(project, source)[0]
-    skipped = {name: "skip" for columns in earlier for name in columns if _role(columns[name]) == "skip"}
-    complete = roles.are_complete(source.columns, labelled=labelled)
-    if complete and not skipped:
-        return {}
-    table = read_table(source_file.read(), source_file.name, source, project.settings.limits)
-    if records.is_records(table) and not source.columns:
-        return {}
-    header = table.frame.columns
-    chosen = {name: role for name, role in skipped.items() if name in header}
-    for columns in () if complete else earlier:
-        if (inputs := {name for name in columns if _role(columns[name]) == "input"}) and inputs <= set(header):
-            taken = {column.role for column in source.columns.values()} & {"output", "id", "failure_class"}
-            chosen |= {n: deepcopy(c) for n, c in columns.items() if n in header and _role(c) not in taken}
-            break
-    known = settings_files.validate(
-        {"upload": source_file.name, "columns": chosen}, UploadSource, "An earlier source"
-    ).columns
-    suggested = roles.suggest(header, {**known, **source.columns}, labelled=labelled)
-    return {name: chosen.get(name, column.role) for name, column in suggested.items() if name not in source.columns}
+def _main_role(column: Any) -> set[str]:
+    return {"input"} & _roles(column) or _roles(column)
+
+
+def _update(source: Any, entry: Mapping[str, Any]) -> None:
+    """Put an import's options into a source, and drop what was chosen on other grounds."""
+    old, new = source.get("columns") or {}, entry.get("columns", {})
+    skipped = {name: column for name, column in old.items() if "skip" in _roles(column)}
+    if "header" in entry and "header" not in source and old and not skipped:
+        # The roles were for a row of data. A skipped column keeps them, or it would return under its new name.
+        old = source["columns"] = {name: column for name, column in old.items() if name in entry["header"]}
+        source.pop("guessed", None)
+    if entry.get("layout", source.get("layout")) != source.get("layout") and old:
+        old = source["columns"] = skipped
+        source.pop("guessed", None)
+    merged = _merged(old, new)
+    given = {role for column in new.values() for role in _roles(column)}
+    if given & {"input", "output"}:
+        source.pop("guessed", None)
+    if given & {"choices", "output"} and merged != old:
+        source.pop("answer_form", None)
+    source.update({**entry, **_given({"columns": merged})})
 
 
 def _given(values: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,8 +1,9 @@
 """Read a file's bytes into a table, or refuse it with the place, the cause and the remedy."""
 
+from dataclasses import replace
 from importlib import import_module
-from pathlib import PurePosixPath
 
+from caseline.readers import nested, packed
 from caseline.readers.signatures import check_content
 from caseline.readers.source import Source
 from caseline.readers.table import Table
@@ -17,6 +18,8 @@ FORMATS = {
     ".json": "json_document",
     ".jsonl": "json_lines",
     ".ndjson": "json_lines",
+    ".yaml": "yaml_document",
+    ".yml": "yaml_document",
     ".xlsx": "workbook",
     ".xls": "workbook",
     ".parquet": "parquet",
@@ -27,14 +30,18 @@ def read_table(data: bytes, name: str, options: ReadOptions, limits: Limits) -> 
     """Read a file in the format that the suffix of `name` gives. Raises `UnreadableFileError`."""
     source = Source(data, name, options, limits)
     check_size(len(data), name, limits)
-    suffix = PurePosixPath(name).suffix.lower()
+    suffix = source.suffix
     if suffix not in FORMATS:
         cause = f"{suffix} files are not read" if suffix else "the name has no suffix to give its format"
         raise source.refusal(f"{cause}. Save it as one of {', '.join(FORMATS)}.")
-    if not data:
+    if name.lower().endswith(".gz"):
+        source = replace(source, data=packed.unpack(source))
+    if not source.data:
         raise source.refusal("the file is empty. Save or export it again.")
     check_content(source, suffix)
     table: Table = import_module(f"{__name__}.{FORMATS[suffix]}").read(source)
+    if options.records and table.typed and not table.under and options.records.split(".")[0] in table.frame.columns:
+        return nested.unnest(source, table, options.records)
     return table
 
 

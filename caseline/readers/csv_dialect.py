@@ -91,7 +91,7 @@ def _sample(source: Source, text: bytes, separator: str, *, quoted: bool = True)
                 break
     except UnreadableFileError:
         # An open quote may be text, or come from the wrong separator. A real one is met again when the file is read.
-        if separator == "\t" and source.name.lower().endswith(".tsv"):
+        if separator == "\t" and source.suffix == ".tsv":
             return _sample(source, text, separator, quoted=False)
     return sample
 

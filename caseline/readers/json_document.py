@@ -1,11 +1,12 @@
 """JSON files: a list of rows, one row, or an object around a list of rows."""
 
 import re
+from dataclasses import dataclass, field, replace
 
 import msgspec
 
 from caseline.base import words
-from caseline.readers import json_rows
+from caseline.readers import json_rows, nested
 from caseline.readers.json_rows import ITEMS, MEMBERS
 from caseline.readers.source import Source
 from caseline.readers.table import Table
@@ -13,6 +14,15 @@ from caseline.readers.text import Text, as_utf8
 
 _WRAPPER_DEPTH = 3
 _ONE_ROW = "If the object is one row, put [ ] around it."
+
+
+@dataclass(frozen=True)
+class _Rows:
+    """A document's list of rows, and where it lies. See `Table`."""
+
+    items: list[msgspec.Raw]
+    under: str | None = None
+    beside: dict[str, bytes] = field(default_factory=dict)
 
 
 def read(source: Source) -> Table:
@@ -29,7 +39,10 @@ def read_text(source: Source, text: Text) -> Table:
         raise json_rows.syntax_error(source, error, text.content) from None
     except RecursionError:
         raise source.too_deep() from None
-    return json_rows.build(source, enumerate(map(bytes, rows), 1), "item", f"JSON, {text.encoding}")
+    table = json_rows.build(source, enumerate(map(bytes, rows.items), 1), "item", f"JSON, {text.encoding}")
+    if rows.under and source.options.records not in (None, rows.under):
+        table = nested.unnest(source, table, source.options.records.removeprefix(f"{rows.under}."))
+    return replace(table, under=rows.under, beside=rows.beside)
 
 
 def _first_line_is_json(text: bytes) -> bool:
@@ -49,9 +62,9 @@ def _holds_rows(items: msgspec.Raw) -> bool:
     return any(_opens(first, b"{") or _opens(first, b"[") for first in ITEMS.decode(items)[:1])
 
 
-def _rows(source: Source, document: msgspec.Raw) -> list[msgspec.Raw]:
+def _rows(source: Source, document: msgspec.Raw) -> _Rows:
     if _opens(document, b"["):
-        return ITEMS.decode(document)
+        return _Rows(ITEMS.decode(document))
     if not _opens(document, b"{"):
         raise source.refusal("the file is a single value, not rows. Write a list of objects.")
     members = MEMBERS.decode(document)
@@ -61,7 +74,10 @@ def _rows(source: Source, document: msgspec.Raw) -> list[msgspec.Raw]:
         key = _only_list(source, members, lists)
     if key is None:
         source.notices.append("Read the object as one row.")
-        return [document]
+        return _Rows([document])
+    path = key
+    if key not in lists:
+        key = next((outer for outer in lists if path.startswith(f"{outer}.")), path)
     if key not in lists:
         remedy = f"Set it to one of {words.quoted(list(lists))}." if lists else "The object has none, so remove it."
         raise source.refusal(f"`records: {key}` names no list. {remedy}")
@@ -70,8 +86,8 @@ def _rows(source: Source, document: msgspec.Raw) -> list[msgspec.Raw]:
         json_rows.members_of(source, msgspec.json.format(document, indent=-1), "the outer object")
     others = [other for other in members if other != key and not key.startswith(f"{other}.")]
     passed = f", and passed over {words.quoted(others)}" if others else ""
-    source.notices.append(f"Read the rows under {words.quoted([key])}{passed}.")
-    return ITEMS.decode(lists[key])
+    source.notices.append(f"Read the rows under {words.quoted([path])}{passed}.")
+    return _Rows(ITEMS.decode(lists[key]), key, {other: bytes(members[other]) for other in others})
 
 
 def _lists(members: dict[str, msgspec.Raw], depth: int) -> dict[str, msgspec.Raw]:

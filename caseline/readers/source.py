@@ -5,6 +5,7 @@ Messages go to a permanent log, so they give places and column names but never a
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import PurePosixPath
 from typing import Literal
 
 import polars as pl
@@ -27,6 +28,11 @@ class Source:
     limits: Limits
     notices: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+
+    @property
+    def suffix(self) -> str:
+        """What gives the format, such as `.csv` for `Rows.CSV.gz`."""
+        return PurePosixPath(self.name.lower().removesuffix(".gz")).suffix
 
     def refusal(self, message: str, place: str = "") -> UnreadableFileError:
         return UnreadableFileError(f"{self.name}{', ' if place else ''}{place}: {message}")

@@ -26,6 +26,10 @@ class Table:
     warnings: list[str] = field(default_factory=list)
     empty_rows_notice: str | None = None
     """The notice of empty rows among the data, which a load shows as a warning."""
+    under: str | None = None
+    """The key of the list that the rows were taken from, if the file is an object around them."""
+    beside: dict[str, bytes] = field(default_factory=dict)
+    """That object's other members, as JSON."""
 
     @cached_property
     def _columns(self) -> dict[str, pl.Expr]:

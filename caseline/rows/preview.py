@@ -1,7 +1,9 @@
 """Shows a source as Caseline would read it, and stores nothing."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 from typing import Any
 
 import polars as pl
@@ -9,10 +11,16 @@ import polars as pl
 from caseline.base import cells, words
 from caseline.base.report import Report
 from caseline.dataset.context import DatasetContext, ProjectContext
-from caseline.readers import read_table
+from caseline.model import readiness
+from caseline.readers import Table, read_table
+from caseline.rows import roles
+from caseline.rows.layouts.choice import Choice
+from caseline.rows.layouts.choosing import Chooser
 from caseline.rows.reading import Reading
+from caseline.rows.roles import Roles
 from caseline.settings import files as settings_files
 from caseline.settings.dataset import DatasetSettings
+from caseline.settings.grading import Policy
 from caseline.settings.split import SETS
 from caseline.sources.kinds import list_files
 from caseline.splits import counts
@@ -31,51 +39,75 @@ class Summary:
     roles: str
     split: str
     report: Report
+    layout: str | None
+    grading: str
+    """The settings that say how the cases are graded, if any are set."""
 
 
 class Preview:
-    """A source that is read for display, as a dataset with default settings would read it."""
+    """A source that is read for display, as an import into a new dataset would read it."""
 
-    def __init__(self, project: ProjectContext, source: dict[str, Any]) -> None:
-        settings = settings_files.validate({"sources": [source]}, DatasetSettings, "The options")
-        self._dataset = DatasetContext(project, "preview", settings)
-        self._source = settings.tables[0]
+    def __init__(
+        self, project: ProjectContext, source: dict[str, Any], settings: Mapping[str, Any] | None = None
+    ) -> None:
+        self._project = project
+        self._given = {name: value for name, value in (settings or {}).items() if value} | {"sources": [source]}
+        self._source = settings_files.validate(self._given, DatasetSettings, "The options").tables[0]
         self._files = list_files(project, self._source)
 
     def rows(self) -> Iterator[tuple[list[str], Report]]:
         """Each file's rows as JSON objects, with what the reader has to say."""
-        for source_file in self._files:
-            table = read_table(
-                source_file.read(), source_file.name, self._source, self._dataset.project.settings.limits
-            )
+        choice, first = self._choose()
+        for table in chain([first], self._other_tables(choice)):
             line = cells.pack({name: table.cell(name) for name in table.frame.columns}, sort=False)
-            yield table.frame.select(line).to_series().to_list(), Report([], table.warnings, table.notices)
+            found = [f"Found the layout `{choice.layout}`."] if choice.layout and table is first else []
+            yield table.frame.select(line).to_series().to_list(), Report([], table.warnings, table.notices + found)
 
     def summary(self) -> Summary:
-        reading = Reading(self._dataset, self._source, None, announce_roles=False)
-        first, *others = [reading.add(source_file.read(), source_file.name) for source_file in self._files]
+        choice, first = self._choose()
+        settings = settings_files.validate(choice.dataset | self._given, DatasetSettings, "The options")
+        reading = Reading(DatasetContext(self._project, "preview", settings), self._source, None, choice)
+        rows = 0
+        for source_file, table in zip(self._files, chain([first], self._other_tables(choice)), strict=True):
+            reading.add_table(table, source_file.name)
+            rows += table.frame.height
         cases = reading.finish()
         names = first.frame.columns[:_SHOWN_COLUMNS]
         shown = first.frame.head(_SHOWN).select(first.text(name).alias(str(n)) for n, name in enumerate(names))
-        rows = sum(table.frame.height for table in (first, *others))
         size = f"{words.count(rows, 'row')} · {words.count(first.frame.width, 'column')}"
-        bound = reading.roles[0].columns if reading.roles else ()
         if first.frame.width > len(names):
             reading.report.notices.append(f"Only the first {len(names)} columns are shown. --json gives them all.")
+        reading.report.notices += choice.notes
+        bound = reading.roles[0].columns if reading.roles else ()
+        told = words.listing(
+            f"`{one.column}` is {one.role}" + (f" and {one.also}" if one.also else "") for one in bound
+        )
         return Summary(
             f"{self._source.location}: {first.format} · {size} · {reading.report.state}\n",
             names,
             shown.rows(),
-            words.listing(f"`{column.column}` is {column.role}" for column in bound) or "none",
-            "none" if cases is None else _split(cases, reading.roles[0].one("output") is not None),
+            told or roles.describe(choice.columns) or "none",
+            "none" if cases is None else _split(cases, reading.roles[0], settings.policy),
             reading.report,
+            choice.layout,
+            words.setting(settings.policy.as_settings()),
         )
 
+    def _choose(self) -> tuple[Choice, Table]:
+        limits, first = self._project.settings.limits, self._files[0]
+        read = partial(read_table, first.read(), first.name, limits=limits)
+        return Chooser(self._source, limits, is_new=True).choose(read)
 
-def _split(cases: pl.DataFrame, has_output: bool) -> str:
-    if not has_output:
-        return "single mode. With no output column, the split is the first row alone."
-    ready = cases.filter(pl.col("expected").is_not_null(), pl.col("twin").is_not_null()).height
+    def _other_tables(self, choice: Choice) -> Iterator[Table]:
+        for other in self._files[1:]:
+            yield read_table(other.read(), other.name, choice.applied_to(self._source), self._project.settings.limits)
+
+
+def _split(cases: pl.DataFrame, bound: Roles, policy: Policy) -> str:
+    graded = readiness.summarized(cases, bound.shape).filter(readiness.lacks(policy).is_null())
+    if graded.is_empty() and not bound.answer and not policy.grade:
+        return "single mode. With no output column, the split is the first row alone. `--grade none` uses every row."
+    ready = graded["twin"].count()
     if ready < 2:
         return f"none. It needs at least 2 ready cases, and {words.count(ready, 'is', 'are')} ready."
     return ", ".join(f"{size:,} {name}" for name, size in zip(SETS, counts.for_sets(ready, None), strict=True))

@@ -1,6 +1,7 @@
 """The one path from a source's bytes to typed cases."""
 
 from dataclasses import dataclass, field
+from functools import partial
 
 import polars as pl
 from upath import UPath
@@ -9,7 +10,10 @@ from caseline.base import words
 from caseline.base.report import Report
 from caseline.dataset.context import DatasetContext
 from caseline.readers import Table, read_table
-from caseline.rows import labels, roles
+from caseline.rows import labels, records, roles
+from caseline.rows.layouts import preparing
+from caseline.rows.layouts.choice import Choice, unmet
+from caseline.rows.layouts.choosing import Chooser
 from caseline.rows.roles import Roles
 from caseline.rows.to_cases import Typer
 from caseline.settings.sources import Column, LibrarySource, TableSource, UploadSource
@@ -25,9 +29,8 @@ class Reading:
     source: TableSource
     store: Store | None
     """Where images are kept. Without it they are only checked."""
-    columns: dict[str, Column] | None = None
-    """The roles. If None, they are chosen from the first file."""
-    announce_roles: bool = True
+    choice: Choice | None = None
+    """The roles, and the settings that go with them. If None, they are chosen from the first file."""
     report: Report = field(default_factory=Report)
     roles: list[Roles] = field(default_factory=list)
     images: dict[str, str | None] = field(default_factory=dict)
@@ -36,26 +39,49 @@ class Reading:
     def add(self, data: bytes, name: str) -> Table:
         """Read and type one file. Raises `UnreadableFileError`; other problems go into the report."""
         project = self.dataset.project.settings
-        table = read_table(data, name, self.source, project.limits)
-        del data  # The typing is the peak of a run's memory.
+        read = partial(read_table, data, name, limits=project.limits)
+        if self.choice is None:
+            chooser = Chooser(self.source, project.limits, labelled=self.dataset.settings.purpose == "test")
+            self.choice, table = chooser.choose(read)
+            if self.choice.columns != self.source.columns:
+                self.report.notices += [f"{name}: {line}" for line in self.choice.account(self.source.columns)]
+        else:
+            table = read(self.choice.applied_to(self.source))
+        del data, read  # The typing is the peak of a run's memory.
+        self.add_table(table, name)
+        return table
+
+    def add_table(self, table: Table, name: str) -> None:
+        """Type a file that was read with the choice."""
+        assert self.choice
         report = Report()
         for notice in table.notices:
             (report.warnings if notice == table.empty_rows_notice else report.notices).append(notice)
         report.warnings += table.warnings
-        pictures = Pictures(self._folder(name), self._put_image, project.limits.cell_size, self.images)
-        typer = Typer(self.source, self.dataset.settings, project, pictures.keep, report)
-        if self.columns is None:
-            self.columns = typer.choose(table)
-            chosen = {key: column for key, column in self.columns.items() if key not in self.source.columns}
-            if chosen and self.announce_roles:
-                report.notices.append(f"Chose the roles: {roles.describe(chosen)}.")
-        if result := typer.cases(table, name, self.columns):
-            if self.roles and result[1].shape != self.roles[0].shape:
-                report.errors.append("Its keys differ from those of the source's first file.")
-            self._frames.append(result[0])
-            self.roles.append(result[1])
+        self._type(table, name, self.choice, report)
         self.report.include(report, f"{name}: ")
-        return table
+
+    def _type(self, table: Table, name: str, choice: Choice, report: Report) -> None:
+        project, source = self.dataset.project.settings, choice.applied_to(self.source)
+        table = preparing.prepared(table, source.layout, project.limits, report)
+        table = preparing.without_left_out(table, source, report)
+        if report.errors:
+            return
+        pictures = Pictures(self._folder(name), self._put_image, project.limits.cell_size, self.images)
+        typer = Typer(source, self.dataset.settings, project, pictures.keep, report)
+        result = typer.cases(table, name, choice.columns)
+        if not result:
+            return
+        if not self.roles:
+            is_records = records.is_records(table) and records.are_wanted(source)
+            report.warnings += unmet(
+                records.dataset_settings(table) if is_records else choice.dataset, self.dataset.settings
+            )
+            report.warnings += [_guess(choice.columns, is_saved=self.source.guessed)] if source.guessed else []
+        elif result[1].shape != self.roles[0].shape:
+            report.errors.append("Its keys differ from those of the source's first file.")
+        self._frames.append(result[0])
+        self.roles.append(result[1])
 
     def finish(self) -> pl.DataFrame | None:
         """All rows, or None if any file is in error."""
@@ -86,3 +112,11 @@ class Reading:
         if isinstance(self.source, UploadSource) and not name.startswith(("http://", "https://")):
             return files.locate(self.dataset.project.root, name).parent
         return None
+
+
+def _guess(columns: dict[str, Column], *, is_saved: bool) -> str:
+    remedy = "remove `guessed: true` from the source" if is_saved else "write them under the source's `columns:`"
+    return (
+        f"The roles are a guess: {roles.describe(columns)}. "
+        f"If they are wrong, name them with --input and --output. If they are right, do the same or {remedy}."
+    )

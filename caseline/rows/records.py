@@ -2,14 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import msgspec
 import polars as pl
 
 from caseline.base import cells
 from caseline.base.errors import UnreadableFileError
+from caseline.model.shape import Shape
 from caseline.readers import Table
-from caseline.settings.sources import Column, Role
+from caseline.settings.sources import Column, LibrarySource, Role, TableSource
 from caseline.store.images import REFERENCE, URL
 
 _PARTS: dict[str, Role] = {"input": "input", "expected": "output", "metadata": "metadata"}
@@ -31,6 +33,27 @@ def is_records(table: Table) -> bool:
     return table.typed and set(table.frame.columns) >= _KEYS
 
 
+def are_wanted(source: TableSource) -> bool:
+    """Whether full records are read as such. A file that has roles of its own is read like any other."""
+    return isinstance(source, LibrarySource) or source.layout == "caseline" or not (source.columns or source.layout)
+
+
+def dataset_settings(table: Table) -> dict[str, Any]:
+    """How the records' own dataset graded them."""
+    return {name: value for name, value in _settings(table).items() if name in ("grade", "answers", "tolerance")}
+
+
+def shape(table: Table) -> Shape:
+    """Which columns of `flatten` hold the choices and the tools."""
+    keys = (_settings(table).get(role) for role in ("choices", "tools"))
+    choices, tools = ("input.id" if key == "id" else key for key in keys)
+    return Shape(choices=choices, tools=tools)
+
+
+def grading(table: Table) -> pl.Series | None:
+    return table.frame["grading"] if "grading" in table.frame.columns else None
+
+
 def flatten(table: Table, given: Mapping[str, Column]) -> tuple[Table, dict[str, Column]]:
     """One column for each key of the input, the answer and the metadata, in its old role unless given another."""
     found = {"id": table.frame["id"]}
@@ -40,7 +63,9 @@ def flatten(table: Table, given: Mapping[str, Column]) -> tuple[Table, dict[str,
             members = [cells.split(cell) for cell in table.frame[part].replace("null", None)]
         except msgspec.ValidationError:
             raise UnreadableFileError(f"In a full record, `{part}` must be an object.") from None
-        for key in dict.fromkeys(key for row in members for key in row):
+        keys = dict.fromkeys(key for row in members for key in row)
+        order = _settings(table).get("inputs") if part == "input" else None
+        for key in order if isinstance(order, list) and sorted(order, key=str) == sorted(keys) else keys:
             values = pl.Series([row.get(key) for row in members], dtype=pl.String)
             name = f"{part}.{key}" if key in found else key
             found[name] = values
@@ -71,6 +96,13 @@ def provenance(table: Table) -> pl.DataFrame:
         holdout=text("holdout").str.to_lowercase() == "true",
         from_evidence=evidence,
     )
+
+
+def _settings(table: Table) -> dict[str, Any]:
+    """What the records say of their dataset. One that uses no choices, tools or graders says nothing."""
+    found = table.frame["settings"].drop_nulls().head(1).to_list() if "settings" in table.frame.columns else []
+    settings = cells.loads(found[0]) if found else None
+    return settings if isinstance(settings, dict) else {}
 
 
 def _images(values: pl.Series) -> bool:

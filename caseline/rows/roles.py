@@ -1,7 +1,8 @@
-"""Matches a file's columns to the roles in the settings, or suggests roles."""
+"""Matches a file's columns to the roles in the settings."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 from caseline.base import words
 from caseline.base.report import Report
@@ -9,10 +10,10 @@ from caseline.model.shape import Identity, Shape
 from caseline.settings.files import nearest
 from caseline.settings.sources import Column, Role
 
-_INPUTS = ("input", "question", "prompt", "text")
-_OUTPUTS = ("expected", "output", "label", "answer", "target", "ideal", "expected_output", "ground_truth")
-_MOST_GUESSED_INPUTS = 200
-"""So many columns are no prompt's variables. Past this, the first is the input and the others are metadata."""
+SHOWN: tuple[Role, ...] = ("input", "choices", "tools")
+"""The roles whose columns go into a case's input."""
+GRADED_BY: tuple[Role, ...] = ("output", "rubric", "assertions", "expected_tools")
+"""The roles that give a case something to be graded by."""
 
 
 @dataclass(frozen=True)
@@ -25,63 +26,81 @@ class Bound:
     key: str
     role: Role
     kind: str = "text"
+    also: Role | None = None
+    split_at: str | None = None
 
 
 @dataclass(frozen=True)
 class Roles:
+    """Every column of a file, with its role."""
+
     columns: tuple[Bound, ...]
+    recorded: Shape = field(default_factory=Shape)
+    """For full records, which of their input keys hold choices and tools."""
 
     def all(self, role: Role) -> list[Bound]:
-        return [bound for bound in self.columns if bound.role == role]
+        return [bound for bound in self.columns if role in (bound.role, bound.also)]
 
     def one(self, role: Role) -> Bound | None:
         return next(iter(self.all(role)), None)
 
     @property
+    def answer(self) -> Bound | None:
+        """The output column, or else the chat that ends in the answer."""
+        return min(self.all("output"), key=lambda bound: bound.role != "output", default=None)
+
+    @property
+    def system(self) -> Bound | None:
+        """The column whose text opens the chat of another input."""
+        found = next((bound for bound in self.columns if bound.kind == "system"), None)
+        return found if len(self.all("input")) > 1 else None
+
+    @property
+    def inputs(self) -> dict[str, Bound]:
+        """Each input key, with its column. Several columns of options share a key, which has the first."""
+        return dict(self.input_keys())
+
+    def input_keys(self) -> list[tuple[str, Bound]]:
+        options = self.all("choices")
+        shown = [b for b in self.columns if b.role in SHOWN and b is not self.system and b not in options[1:]]
+        return [("choices" if options[1:] and bound in options else bound.key, bound) for bound in shown]
+
+    @property
     def shape(self) -> Shape:
-        inputs, output = self.all("input"), self.one("output")
-        images = tuple(sorted(bound.key for bound in inputs if bound.kind == "image"))
-        return Shape(tuple(bound.key for bound in inputs), output.key if output else Shape.output, images)
+        inputs, answer = self.inputs, self.answer
+        output = answer.key if answer and answer.role == "output" else Shape.output
+        images = tuple(sorted(key for key, bound in inputs.items() if bound.kind == "image"))
+
+        def key_of(role: Role, recorded: str | None) -> str | None:
+            found = (key for key, bound in inputs.items() if bound.role == role)
+            return next(found, None) or next((key for key, bound in inputs.items() if bound.column == recorded), None)
+
+        choices, tools = key_of("choices", self.recorded.choices), key_of("tools", self.recorded.tools)
+        return Shape(tuple(inputs), output, images, choices=choices, tools=tools)
 
     def identity(self, id_prefix: str) -> Identity:
-        inputs = tuple(sorted((bound.name, bound.kind) for bound in self.all("input")))
+        def form(bound: Bound) -> str:
+            if bound.also == "output":
+                return "chat without its answer"
+            return bound.kind if bound.role == "input" else bound.role
+
+        inputs = tuple(sorted((bound.name, form(bound)) for bound in self.columns if bound.role in SHOWN))
         named = self.one("id")
         return Identity(inputs, named.name if named else None, id_prefix if named else "")
 
 
 def are_complete(given: Mapping[str, Column], *, labelled: bool) -> bool:
-    roles = {column.role for column in given.values()}
+    roles = {role for column in given.values() for role in column.roles}
     return "input" in roles and ("output" in roles or not labelled)
 
 
-def suggest(header: Sequence[str], given: Mapping[str, Column], *, labelled: bool) -> dict[str, Column]:
-    """The given roles, completed by the usual names unless they name an input."""
-    if are_complete(given, labelled=labelled):
-        return dict(given)
-    roles = {column.role for column in given.values()}
-    taken = {find_column(name, header) for name in given}
-    free = [name for name in header if name not in taken]
+def bind(
+    header: Sequence[str], given: Mapping[str, Column], short: Mapping[str, str], report: Report, *, guarded: bool
+) -> Roles:
+    """Match the settings to the columns. `short` has the last part of each column that is a path.
 
-    def usual(names: Sequence[str]) -> list[str]:
-        return [column for name in names for column in free if _plain(column) == name]
-
-    ids = [] if "id" in roles else usual(["id"])[:1]
-    if labelled:  # A name that the file lacks is then reported as a missing column.
-        inputs = [] if "input" in roles else (usual(["input"]) or usual(_INPUTS) or ["input"])
-        outputs = [] if "output" in roles else (usual(["label"]) or usual(_OUTPUTS) or ["label"])[:1]
-    else:
-        inputs, outputs = usual(_INPUTS), [] if "output" in roles else usual(_OUTPUTS)[:1]
-        inputs = inputs or usual(["message", "query"])[:1]
-        others = [name for name in free if name not in (*ids, *inputs, *outputs)]
-        if not outputs and "output" not in roles and len(others) > (0 if inputs else 1):
-            outputs = [others.pop()]
-        inputs = inputs or (others if len(others) <= _MOST_GUESSED_INPUTS else others[:1])
-    chosen: list[tuple[Role, list[str]]] = [("input", inputs), ("output", outputs), ("id", ids)]
-    return {name: Column(role=role) for role, names in chosen for name in names} | dict(given)
-
-
-def bind(header: Sequence[str], given: Mapping[str, Column], report: Report, *, guarded: bool) -> Roles:
-    """With `guarded`, a header that has none of the columns is not quoted, as it may be a holdout case."""
+    With `guarded`, a header that has none of the columns is not quoted, as it may be a holdout case.
+    """
     bound: list[Bound] = []
     missing: list[str] = []
     hidden = guarded and not any(find_column(name, header) for name in given)
@@ -92,7 +111,7 @@ def bind(header: Sequence[str], given: Mapping[str, Column], report: Report, *, 
             role = "skip"
             report.notices.append(f"There is one output, `{last_output}`, so `{name}` is skipped.")
         if found := find_column(name, header):
-            bound.append(Bound(found, name, column.key or name, role, column.kind))
+            bound.append(Bound(found, name, column.key or name, role, column.kind, column.also, column.split_at))
         elif sum(_plain(other) == _plain(name) for other in header) > 1:
             report.errors.append(f"Several columns match `{name}`. Spell it exactly as the file does.")
         elif role != "skip":
@@ -106,23 +125,40 @@ def bind(header: Sequence[str], given: Mapping[str, Column], report: Report, *, 
             names = words.listing(words.shorten(name, 60) for name in header)
             report.errors.append(f"{absent} The nearest is {near}; the file has {names}.")
     named = {item.column for item in bound}
-    roles = Roles((*bound, *(Bound(name, name, name, "metadata") for name in header if name not in named)))
+    bound += [Bound(name, name, name, "metadata") for name in header if name not in named]
+    unkeyed = {name: key for name, key in short.items() if name not in given or not given[name].key}
+    roles = Roles(_with_short_keys(bound, unkeyed))
     _check(roles, report)
     return roles
 
 
 def describe(columns: Mapping[str, Column]) -> str:
-    return words.listing(f"`{name}` is {column.role}" for name, column in columns.items())
+    return words.listing(f"`{name}` is {' and '.join(column.roles)}" for name, column in columns.items())
+
+
+def _with_short_keys(bound: list[Bound], short: Mapping[str, str]) -> tuple[Bound, ...]:
+    """A path's key is its last part, unless another column of that role would have the same."""
+    keys = Counter((item.role, short.get(item.column, item.key)) for item in bound)
+    return tuple(
+        replace(item, key=short[item.column])
+        if keys[item.role, short.get(item.column, "")] == 1 and item.column in short
+        else item
+        for item in bound
+    )
 
 
 def _check(roles: Roles, report: Report) -> None:
     if not roles.all("input") and not report.errors:
         report.errors.append("No column is an input. Give one the role `input`, or use --input COLUMN.")
-    for single in ("id", "failure_class"):
+    for single in ("id", "failure_class", "tools"):
         if len(roles.all(single)) > 1:
             report.errors.append(f"Several columns have the role `{single}`. Keep one.")
-    for several in ("input", "metadata"):
-        keys = [bound.key for bound in roles.all(several)]
+    if sum(bound.also == "output" for bound in roles.columns) > 1:
+        report.errors.append("Several columns are both input and output. Keep one.")
+    if sum(bound.kind == "system" for bound in roles.columns) > 1:
+        report.errors.append("Several columns have the kind `system`. Keep one.")
+    shown, kept = [key for key, _ in roles.input_keys()], [bound.key for bound in roles.all("metadata")]
+    for several, keys in (("input", shown), ("metadata", kept)):
         if len(set(keys)) < len(keys):
             report.errors.append(f"Two {several} columns have the same key. Give one another with `as:`.")
 

@@ -3,20 +3,21 @@
 The sides are not known yet, so a message names rows and columns and never a cell's value.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
 from caseline.base import cells, words
 from caseline.base.report import Report
 from caseline.model import fingerprints
-from caseline.model.fingerprints import EMPTY_CELLS
+from caseline.model.shape import Shape
 from caseline.readers import Table
-from caseline.rows import kinds, labels, records, roles
+from caseline.rows import kinds, labels, paths, records, roles
+from caseline.rows.content import Content
 from caseline.rows.roles import Bound, Roles
 from caseline.settings.dataset import DatasetSettings
 from caseline.settings.project import ProjectSettings
-from caseline.settings.sources import Column, LibrarySource, TableSource
+from caseline.settings.sources import Column, TableSource
 from caseline.store.log import TIME, Schema, conform
 
 TYPED: Schema = {
@@ -41,74 +42,62 @@ class Typer:
     keep_image: kinds.KeepImage
     report: Report
 
-    def choose(self, table: Table) -> dict[str, Column]:
-        """The roles for a table: those of the settings, completed by the usual names. A full record needs none."""
-        if self._holds_records(table):
-            return dict(self.source.columns)
-        return roles.suggest(table.frame.columns, self.source.columns, labelled=self.dataset.purpose == "test")
-
     def cases(self, table: Table, file: str, columns: dict[str, Column]) -> tuple[pl.DataFrame, Roles] | None:
         """The typed rows, or None if the report has an error."""
-        kept = None
         if table.frame.is_empty():
             self.report.errors.append("There are no rows below the header. Save or export the file again.")
             return None
-        if self._holds_records(table):
-            kept = records.provenance(table)
+        kept, recorded, shape = None, None, Shape()
+        if records.is_records(table) and records.are_wanted(self.source):
+            kept, recorded, shape = records.provenance(table), records.grading(table), records.shape(table)
             table, columns = records.flatten(table, columns)
-        bound = roles.bind(table.frame.columns, columns, self.report, guarded=bool(self.dataset.holdout))
-        inputs = [self._cells(table, column).fill_null('""') for column in bound.all("input")]
+        table, short = paths.expand(table, columns)
+        columns = paths.spelled_out(columns, table.frame.columns)
+        bound = roles.bind(table.frame.columns, columns, short, self.report, guarded=bool(self.dataset.holdout))
+        bound = replace(bound, recorded=shape)
+        content = Content(
+            table, bound, self.dataset, self.source.answer_form, self.project.limits, self.keep_image, self.report
+        )
+        inputs = content.inputs()
         parts = {
             "id": self._ids(table, bound.one("id")),
-            "expected": self._answers(table, bound.one("output")),
-            "grading": pl.lit(None, pl.String),
+            "expected": self._answers(content),
+            "grading": pl.lit(content.grading(recorded)),
             "failure_class": self._failure_classes(table, bound.one("failure_class")),
-            "metadata": cells.pack({column.key: self._cell(table, column) for column in bound.all("metadata")}),
+            "metadata": cells.pack({column.key: _cell(content, column) for column in bound.all("metadata")}),
         }
         if self.report.errors:
             return None
         others = table.frame.with_columns(**parts).select(*parts)
-        frame = self._inputs(table, bound.all("input"), inputs).with_columns(*others, file=pl.lit(file), row=table.rows)
+        frame = self._inputs(table, bound, inputs).with_columns(*others, file=pl.lit(file), row=table.rows)
         if kept is not None:
             frame = frame.with_columns(kept.drop("failure_class") if bound.one("failure_class") else kept)
         return conform(frame.with_columns(digest=fingerprints.digest(pl.col("hash"))), TYPED), bound
 
-    def _holds_records(self, table: Table) -> bool:
-        return records.is_records(table) and (isinstance(self.source, LibrarySource) or not self.source.columns)
-
-    def _cell(self, table: Table, bound: Bound) -> pl.Expr:
-        return table.cell(bound.column) if bound.kind == "text" else pl.lit(self._cells(table, bound))
-
-    def _cells(self, table: Table, bound: Bound) -> pl.Series:
-        values = table.frame.select(table.cell(bound.column).alias("cell")).to_series()
-        if bound.kind == "json":
-            return kinds.parse_json(values, table.rows, bound.column, self.project.limits, self.report)
-        if bound.kind == "image":
-            return kinds.keep_images(values, table.rows, bound.column, self.keep_image, self.report)
-        return values
-
-    def _inputs(self, table: Table, bounds: list[Bound], values: list[pl.Series]) -> pl.DataFrame:
-        plain = not table.typed and all(bound.kind == "text" for bound in bounds)
-        columns = pl.DataFrame({f"cell{n}": column for n, column in enumerate(values)})
+    def _inputs(self, table: Table, bound: Roles, values: dict[str, pl.Series]) -> pl.DataFrame:
+        bounds = list(bound.inputs.values())
+        as_typed = all((b.role, b.kind) == ("input", "text") and b.also != "output" for b in bounds)
+        plain = not table.typed and as_typed and not bound.system
+        columns = pl.DataFrame({f"cell{n}": column for n, column in enumerate(values.values())})
         if plain:
             columns = columns.hstack(
                 table.frame.select(table.text(b.column).alias(str(n)) for n, b in enumerate(bounds))
             )
-        keys = [bound.key for bound in bounds]
-        frame = pl.concat(_identify(piece, keys, plain) for piece in columns.iter_slices(cells.SLICE))
-        for bound, column in zip(bounds, values, strict=True):
+        frame = pl.concat(_identify(piece, list(values), plain) for piece in columns.iter_slices(cells.SLICE))
+        for one, column in zip(bounds, values.values(), strict=True):
             if long := table.rows.filter(column.str.len_bytes() > _LONG_INPUT).to_list():
                 self.report.warnings.append(
-                    f"Column `{bound.column}`, {words.rows(long)}: the input is very long, over 100 kB."
+                    f"Column `{one.column}`, {words.rows(long)}: the input is very long, over 100 kB."
                 )
         if empty := table.rows.filter(frame["twin"].is_null()).to_list():
             self.report.warnings.append(f"The input is empty in {words.rows(empty)}, so splits leave it out.")
         return frame
 
-    def _answers(self, table: Table, bound: Bound | None) -> pl.Expr:
+    def _answers(self, content: Content) -> pl.Expr:
+        table, bound = content.table, content.roles.answer
         if bound is None:
             return pl.lit(None)
-        answers = self._cells(table, bound).replace(EMPTY_CELLS, None)
+        answers = content.answers()
         if self.dataset.purpose == "test":
             self._refuse(table, bound, answers.is_null(), "the label is empty. A test set needs one in each row")
         if self.dataset.labels:
@@ -117,7 +106,7 @@ class Typer:
             wrong = given & answers.is_null()
             self._refuse(table, bound, wrong, f"the label must be {labels.allowed(self.dataset.labels)}")
         labels.warn_of_letter_case(answers, table.rows, bound.column, self.report)
-        return pl.when(answers.is_not_null()).then(cells.pack({bound.key: pl.lit(answers)}))
+        return pl.when(answers.is_not_null()).then(cells.pack({content.roles.shape.output: pl.lit(answers)}))
 
     def _ids(self, table: Table, bound: Bound | None) -> pl.Expr:
         if bound is None:
@@ -139,6 +128,10 @@ class Typer:
     def _refuse(self, table: Table, bound: Bound, mask: pl.Series, problem: str) -> None:
         if mask.any():
             self.report.errors.append(f"Column `{bound.column}`, {words.rows(table.rows.filter(mask))}: {problem}.")
+
+
+def _cell(content: Content, bound: Bound) -> pl.Expr:
+    return content.table.cell(bound.column) if bound.kind == "text" else pl.lit(content.cells(bound))
 
 
 def _identify(columns: pl.DataFrame, keys: list[str], plain: bool) -> pl.DataFrame:

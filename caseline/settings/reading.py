@@ -21,7 +21,7 @@ class ReadOptions(Settings):
     sheet: str | None = None
     """The workbook's sheet to read. Default: the first visible one."""
     records: str | None = None
-    """The key of the list of rows, in a JSON object that holds several lists."""
+    """The list of rows in JSON or YAML, such as `test`. A path like `data.paragraphs.qas` goes through lists."""
     header: Annotated[tuple[str, ...], Field(min_length=1)] | None = None
     """Column names, for a file that has none."""
     header_row: PositiveInt | None = None

@@ -1,34 +1,119 @@
 """Settings of the sources that bring tables of rows."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, NonNegativeInt, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    NonNegativeInt,
+    SerializerFunctionWrapHandler,
+    model_serializer,
+    model_validator,
+)
 
 from caseline.base.words import without_credentials
-from caseline.settings.base import Settings
+from caseline.settings.base import Names, Settings
 from caseline.settings.reading import ReadOptions
 from caseline.settings.split import SetName
 
-Role = Literal["input", "output", "id", "metadata", "failure_class", "skip"]
+Role = Literal[
+    "input",
+    "output",
+    "id",
+    "metadata",
+    "failure_class",
+    "skip",
+    "choices",
+    "tools",
+    "context",
+    "retrieval_context",
+    "expected_tools",
+    "rubric",
+    "assertions",
+]
+SecondRole = Literal["context", "retrieval_context", "output"]
+Kind = Literal["text", "image", "json", "list", "chat", "system"]
+AnswerForm = Literal["letter", "text", "from-0", "from-1"]
+LayoutName = Literal[
+    "promptfoo",
+    "deepeval",
+    "ragas",
+    "rag",
+    "inspect",
+    "openai-evals",
+    "openai-chat",
+    "sharegpt",
+    "alpaca",
+    "squad",
+    "mmlu",
+    "arc",
+    "hellaswag",
+    "winogrande",
+    "piqa",
+    "siqa",
+    "copa",
+    "mt-bench",
+    "langfuse",
+    "langsmith",
+    "phoenix",
+    "mlflow",
+    "braintrust",
+    "agent",
+    "rubric",
+    "qa",
+    "caseline",
+    "none",
+]
+_TWO_ROLES = "A column has one role, or `input` with one of `context`, `retrieval_context` and `output`."
 
 
 class Column(Settings):
     role: Role = "metadata"
     """What the column becomes in a case."""
-    kind: Literal["text", "image", "json"] = "text"
-    """`image` for a path, data URI or URL of an image; `json` to parse each cell."""
+    also: SecondRole | None = None
+    """A second role of an input: `context`, `retrieval_context`, or `output` for a chat that ends in its answer."""
+    kind: Kind = "text"
+    """`image` for a path, data URI or URL of an image; `json` to parse each cell; `list` for a JSON or Python list as
+    text; `chat` for messages in any usual spelling; `system` for the system message of the chat beside it."""
+    split_at: str | None = Field(None, min_length=1)
+    """What parts the options, passages or answers in one cell, such as `|`."""
     key: str | None = Field(None, alias="as")
-    """The key in the case. Default: the column's name."""
+    """The key in the case. Default: the column's name, or the last part of a path."""
+
+    @property
+    def roles(self) -> tuple[Role, ...]:
+        return (self.role, self.also) if self.also else (self.role,)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _take_two_roles(cls, data: Any) -> Any:
+        roles = data.get("role") if isinstance(data, dict) else None
+        if not isinstance(roles, list):
+            return data
+        if not 0 < len(roles) <= 2:
+            raise ValueError(_TWO_ROLES)
+        ordered = sorted(roles, key=lambda role: role != "input")
+        return data | dict(zip(("role", "also"), ordered, strict=False))
+
+    @model_serializer(mode="wrap")
+    def _leave_out_unset(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """Stores keep a hash of this form, so a setting that is newer than they are must not show until it is used."""
+        return {name: value for name, value in serialize(self).items() if value or name not in ("also", "split_at")}
 
     @model_validator(mode="after")
     def _check_kind(self) -> Self:
         if self.kind == "image" and self.role != "input":
             raise ValueError("Only an input column can hold images.")
+        if self.kind == "system" and self.roles != ("input",):
+            raise ValueError("Only an input column can hold the system message.")
+        if self.also and (self.role != "input" or self.kind == "image"):
+            raise ValueError(_TWO_ROLES)
         return self
 
 
 _RoleOrColumn = BeforeValidator(
-    lambda value: {"role": value} if isinstance(value, str) else value, json_schema_input_type=Role | Column
+    lambda value: {"role": value} if isinstance(value, str | list) else value,
+    json_schema_input_type=Role | list[Role] | Column,
 )
 
 
@@ -36,7 +121,15 @@ class TableSource(ReadOptions):
     name: str | None = None
     """A name that follows the source when its place in the list and its location both change."""
     columns: dict[str, Annotated[Column, _RoleOrColumn]] = Field(default_factory=dict)
-    """Each column's role, or its role, kind and key. Other columns are kept as metadata."""
+    """Each column's role, or its role, kind and key. A name may be a dotted path. Other columns are metadata."""
+    layout: LayoutName | None = None
+    """The known layout that gives the roles which `columns` leaves open, or `none`. Default: the one that fits."""
+    answer_form: AnswerForm | None = None
+    """How the answer names one of the choices: by `letter`, by `text`, or by its number `from-0` or `from-1`."""
+    leave_out: dict[str, Annotated[tuple[str, ...], Names]] = Field(default_factory=dict)
+    """Rows to pass over, by a column's value, such as `{status: ARCHIVED}`."""
+    guessed: bool = False
+    """Marks roles that Caseline guessed. Each load warns until you have checked them and removed this."""
     id_prefix: str = ""
     """Put before each value of the id column, so that two sources cannot clash."""
     split: SetName | None = None

@@ -69,7 +69,7 @@ class Splits(Step):
         tally = Tally.of(snapshot.index.filter(~pl.col("holdout")))
         report = Report(warnings=result.notices)
         if tally.pending or tally.no_input or tally.withheld:
-            single = "In single mode, the split is the first row alone."
+            single = "In single mode, the split is the first row alone. To use every row, import with `--grade none`."
             report.notices.append(single if result.mode == "single" else str(tally))
         shown: dict[str, Figures] = {
             name: {"dagster/partition_row_count": cases.height, **figures.of_dev(snapshot, cases)}

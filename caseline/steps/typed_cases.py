@@ -14,6 +14,7 @@ from caseline.base.report import Report
 from caseline.merge.loads import Load
 from caseline.model import fingerprints
 from caseline.model.shape import Identity, Shape
+from caseline.rows.layouts.choice import Choice
 from caseline.rows.reading import Reading
 from caseline.rows.to_cases import TYPED
 from caseline.settings.options import Options
@@ -45,6 +46,17 @@ class GoodLoad(msgspec.Struct, frozen=True):
     """The hash of the `columns` in the settings."""
     columns: dict[str, Any]
     """Those columns, completed by the usual names. The choice is kept, so that a new column cannot upset it."""
+    source_settings: dict[str, Any] = {}
+    """What else was chosen for the source, such as `records`."""
+    dataset_settings: dict[str, Any] = {}
+    """The graders that its layout is meant for."""
+
+    def choice_for(self, source: TableSource) -> Choice | None:
+        """What was chosen, unless the source has other roles now."""
+        if self.given != _given(source):
+            return None
+        columns = {name: Column.model_validate(column) for name, column in self.columns.items()}
+        return Choice(columns, None, dict(self.source_settings), dict(self.dataset_settings))
 
 
 class Typed(msgspec.Struct, frozen=True):
@@ -79,6 +91,10 @@ class TypedOutcome(Outcome, kw_only=True):
     """Has one entry for each source, in the order of the settings."""
 
     sources: list[Typed] = msgspec.field(name="detail")
+
+
+def _given(source: TableSource) -> str:
+    return hashing.of_values(source.columns, source.layout) if source.layout else hashing.of_values(source.columns)
 
 
 class TypedCases(Step):
@@ -154,12 +170,19 @@ class TypedCases(Step):
     def _settings_of(self, source: TableSource) -> object:
         dataset, project = self.dataset.settings, self.dataset.project.settings
         classed = any(column.role == "failure_class" for column in source.columns.values())
+        grading = dataset.model_dump(include={"grade", "answers", "tolerance", "allow_code"}, exclude_unset=True)
         return [
             source.model_dump(mode="json", exclude_defaults=True, exclude={"name", "split", "upload"}),
             [dataset.labels, dataset.purpose, dataset.split.weights if dataset.purpose == "test" else None],
             project.limits.model_dump(mode="json", exclude_defaults=True, exclude={"run_cases", "request_size"}),
             project.failure_classes if classed else (),
+            *([grading] if grading else []),  # A dataset that sets none of it keeps its hash.
         ]
+
+    def kept_choice(self, source: TableSource) -> Choice | None:
+        """The roles that an earlier load chose for a source whose settings leave them open."""
+        loads = (last.good for last in self.sources if last.location == source.place and last.good)
+        return next(filter(None, (load.choice_for(source) for load in loads)), None)
 
     def _last(self, position: int, source: TableSource) -> Typed | None:
         alike = [last for last in self.sources if last.location == source.place]
@@ -169,10 +192,7 @@ class TypedCases(Step):
     def _type(self, source: TableSource, raw: Fetched, last: Typed | None) -> Typed:
         key = hashing.of_values(self.logic, raw, self._settings_of(source))
         kept = last.good if last else None
-        given = hashing.of_values(source.columns)
-        chosen = None
-        if kept and kept.given == given:
-            chosen = {name: Column.model_validate(column) for name, column in kept.columns.items()}
+        chosen = kept.choice_for(source) if kept else None
         if kept and not self.is_intact(kept.file, kept.stamp):
             kept = None
         elif last and last.key == key and not self._images_changed(last):
@@ -190,13 +210,14 @@ class TypedCases(Step):
             except UnreadableFileError as error:
                 reading.report.errors.append(str(error))
         rows = reading.finish()
-        good = kept if rows is None else self._keep(rows, reading, given)
+        good = kept if rows is None else self._keep(rows, reading)
         # Relative paths, so that a copy of the project watches its own images.
         images = {self.dataset.project.show(path): token for path, token in reading.images.items()}
         return Typed(source.place, key, reading.report, good, images=images)
 
-    def _keep(self, rows: pl.DataFrame, reading: Reading, given: str) -> GoodLoad:
-        roles = reading.roles[0]
+    def _keep(self, rows: pl.DataFrame, reading: Reading) -> GoodLoad:
+        roles, choice = reading.roles[0], reading.choice
+        assert choice
         identity, has_output = roles.identity(reading.source.id_prefix), roles.one("output") is not None
         # The order of rows is not content, except that the first row is all that single mode uses.
         unordered = rows.select(pl.concat_str("digest", "id", ignore_nulls=True).sort())
@@ -217,8 +238,10 @@ class TypedCases(Step):
             rows=rows.height,
             summary=reading.summary(rows.height),
             roles=[{"column": b.column, "role": b.role, "kind": b.kind, "key": b.key} for b in roles.columns],
-            given=given,
-            columns={name: column.model_dump() for name, column in (reading.columns or {}).items()},
+            given=_given(reading.source),
+            columns={name: column.model_dump() for name, column in choice.columns.items()},
+            source_settings=choice.source,
+            dataset_settings=choice.dataset,
         )
 
     def _images_changed(self, source: Typed) -> bool:

@@ -1,0 +1,212 @@
+"""Finds a file's layout, and the settings that it means."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from caseline.base import words
+from caseline.base.errors import UnreadableFileError
+from caseline.base.report import Report
+from caseline.readers import Table
+from caseline.rows import paths, records, roles
+from caseline.rows.layouts import following, preparing, promptfoo, usual, values
+from caseline.rows.layouts.choice import Choice
+from caseline.rows.layouts.known import LAYOUTS, Layout
+from caseline.rows.layouts.plan import Plan
+from caseline.rows.layouts.sample import Sample
+from caseline.settings.reading import Limits
+from caseline.settings.sources import Column, Role, TableSource
+
+Read = Callable[[TableSource], Table]
+_LABELLED: dict[str, Role] = {"input": "input", "label": "output"}
+
+
+@dataclass(frozen=True)
+class Chooser:
+    """Chooses the roles that a source leaves open."""
+
+    source: TableSource
+    limits: Limits
+    labelled: bool = False
+    """Whether the file is a test set, which must have an input and a label by name."""
+    earlier: Sequence[Mapping[str, Column]] = ()
+    """The roles of the dataset's other sources. The first whose inputs the file has are taken over."""
+    is_new: bool = False
+    """Whether the source has no cases yet, so that even the columns that it names may get a kind."""
+
+    @property
+    def has_nothing_to_choose(self) -> bool:
+        """Whether the source says all that there is to say."""
+        given = self.source.columns
+        lacks_form = not self.source.answer_form and any(column.role == "choices" for column in given.values())
+        return roles.are_complete(given, labelled=self.labelled) and not (
+            self.source.layout or self.is_new or lacks_form
+        )
+
+    def choose(self, read: Read) -> tuple[Choice, Table]:
+        """The choice, and the table as it is read with it. Raises `UnreadableFileError`."""
+        source = self.source
+        if self.has_nothing_to_choose:
+            return Choice(dict(source.columns)), read(source)
+        if not source.layout and roles.are_complete(source.columns, labelled=self.labelled):
+            table = read(source)
+            return self._as_given(Sample(table)), table
+        layout, table = self._find_layout(read)
+        if records.is_records(table) and records.are_wanted(source):
+            return Choice(dict(source.columns), "caseline", dataset=records.dataset_settings(table)), table
+        if not layout and source.layout != "none" and promptfoo.tests_are_elsewhere(table):
+            raise UnreadableFileError(
+                f"{source.location}: this Promptfoo config lists no tests. Import the file that its `tests:` names."
+            )
+        sample = Sample(preparing.prepared(table, layout.name if layout else None, self.limits, Report()))
+        inherited = self._inherited(sample)
+        plan = Plan(sample, inherited | source.columns)
+        if layout and not roles.are_complete(inherited, labelled=self.labelled):
+            following.follow(plan, layout)
+        elif not roles.are_complete(plan.given, labelled=self.labelled):
+            self._go_by_names(plan)
+        choice = self._choice(plan, layout)
+        if layout and sample.table is not table and not source.layout:  # Each load must prepare the table so.
+            choice.source["layout"] = layout.name
+        return choice, table
+
+    def _as_given(self, sample: Sample) -> Choice:
+        """The roles of the settings, with the kinds that make chats of their chats."""
+        given = dict(self.source.columns)
+        if self.is_new and not self.earlier:
+            plan = Plan(sample, {})
+            plan.chosen = {name: column for name, column in given.items() if column.role == "input"}
+            values.set_kinds(plan)
+            given |= plan.chosen
+        for columns in self.earlier:  # Twins are found only if all sources spell a chat alike.
+            kinds = {name: column.kind for name, column in columns.items() if column.kind in ("chat", "system")}
+            alike = [name for name in kinds if given.get(name) == Column(role="input")]
+            given |= {name: Column(role="input", kind=kinds[name]) for name in alike}
+        choice = Choice({n: c for n, c in self._inherited(sample).items() if n not in given} | given)
+        if not self.source.answer_form:
+            values.settle_answer_form(choice, sample)
+        return choice
+
+    def _find_layout(self, read: Read) -> tuple[Layout | None, Table]:
+        forced = self.source.layout
+        possible = [layout for layout in LAYOUTS if forced in (None, layout.name)]
+        try:
+            table = read(self.source)
+        except UnreadableFileError:
+            if found := next(self._read_otherwise(read, possible, None), None):
+                return found
+            raise
+        if records.is_records(table) or table.frame.is_empty():
+            return None, table
+        sample = Sample(table)
+        if self.labelled and not forced and sample.find("input") and sample.find("label"):
+            return None, table
+        if layout := next((one for one in possible if not one.reading and self._fits(one, sample)), None):
+            return layout, table
+        if found := next(self._read_otherwise(read, possible, table), None):
+            return found
+        if forced == "caseline":
+            raise UnreadableFileError(
+                f"{self.source.location} holds no full records. Export them in the format `full`."
+            )
+        return (self._nearest(possible, sample) if forced and possible else None), table
+
+    def _fits(self, layout: Layout, sample: Sample) -> bool:
+        if not all(map(sample.find, layout.marks.split())) or not layout.when(sample):
+            return False
+        if layout.name == "promptfoo" and not self.source.layout:
+            # The layout joins those columns into one, so it cannot go with roles that name them.
+            roled = [
+                *self.source.columns,
+                *(n for one in self.earlier for n, c in one.items() if c.role != "assertions"),
+            ]
+            return not any(name.startswith("__expected") for name in roled)
+        if not layout.is_common or self.source.layout:
+            return True
+        plan = Plan(sample, self.source.columns)
+        following.follow(plan, layout)
+        return not usual.unexplained(plan, sample.top)
+
+    def _read_otherwise(self, read: Read, layouts: list[Layout], table: Table | None) -> Iterator[tuple[Layout, Table]]:
+        """The layouts that fit once the file is read with their own options."""
+        for layout in layouts:
+            if not layout.reading or not _is_worth_reading(layout, table, self.source):
+                continue
+            with suppress(UnreadableFileError):
+                other = read(Choice({}, source=dict(layout.reading)).applied_to(self.source))
+                if not other.frame.is_empty() and self._fits(layout, Sample(other)):
+                    yield layout, other
+
+    def _nearest(self, layouts: list[Layout], sample: Sample) -> Layout:
+        """For a layout that is forced on a file which lacks some of its marks."""
+        layout = max(layouts, key=lambda one: sum(bool(sample.find(mark)) for mark in one.marks.split()))
+        plan = Plan(sample, self.source.columns)
+        following.follow(plan, layout)
+        if not plan.named("input"):
+            wanted = words.listing(f"`{mark.split('|')[0]}`" for mark in layout.marks.split()) or "`inputs`"
+            raise UnreadableFileError(
+                f"{self.source.location} is not in the layout `{layout.name}`, which has the columns {wanted}. "
+                f"The file has {words.quoted(sample.header)}. Name another layout, or give the roles."
+            )
+        return layout
+
+    def _inherited(self, sample: Sample) -> dict[str, Column]:
+        def is_there(name: str) -> bool:
+            return sample.find(name.removesuffix(paths.EVERY)) == name.removesuffix(paths.EVERY)
+
+        skipped = {n: c for columns in self.earlier for n, c in columns.items() if c.role == "skip" and is_there(n)}
+        taken = {column.role for column in self.source.columns.values()} - {"skip", "metadata"}
+        for columns in () if "input" in taken else self.earlier:
+            inputs = [name for name, column in columns.items() if column.role == "input"]
+            if inputs and all(map(is_there, inputs)):
+                return skipped | {n: c for n, c in columns.items() if is_there(n) and c.role not in taken}
+        return skipped
+
+    def _go_by_names(self, plan: Plan) -> None:
+        top = plan.sample.top
+        if self.labelled:
+            usual.assign_id(plan, top)
+            for name, role in _LABELLED.items():
+                if column := plan.sample.find(name):
+                    plan.put(column, role)
+            if not roles.are_complete(plan.columns, labelled=True):
+                rest = Plan(plan.sample, plan.columns)
+                usual.assign_all(rest, top, by_place=False)
+                plan.chosen |= rest.chosen
+            for name, role in _LABELLED.items():
+                if not plan.named(role):  # It is then reported as a missing column.
+                    plan.put(name, role)
+        else:
+            # OpenAI's hosted evals keep each row under `item`.
+            usual.assign_all(plan, (plan.sample.parts("item") if list(top) == ["item"] else None) or top)
+
+    def _choice(self, plan: Plan, layout: Layout | None) -> Choice:
+        values.set_kinds(plan)
+        choice = Choice(plan.columns, layout.name if layout else None)
+        sample, inputs = plan.sample, [name for name in plan.named("input") if name in plan.chosen]
+        leaks = not layout and plan.named("output") and any(sample.ends_in_answer(n) for n in inputs if sample.find(n))
+        if (plan.guessed or leaks) and len(sample.header) > 2 and not self.labelled:
+            choice.source["guessed"] = True
+        if layout:
+            choice.source |= layout.reading
+            choice.dataset |= layout.dataset
+            choice.notes += [layout.note] if layout.note else []
+        if choice.layout == "langfuse" and (status := sample.find("status")):
+            choice.source["leave_out"] = {status: "ARCHIVED"}
+        values.choose_graders(choice, plan, layout)
+        if not self.source.answer_form:
+            values.settle_answer_form(choice, sample, layout.source.get("answer_form") if layout else None)
+        choice.source = {name: value for name, value in choice.source.items() if not getattr(self.source, name)}
+        return choice
+
+
+def _is_worth_reading(layout: Layout, table: Table | None, source: TableSource) -> bool:
+    """Whether a second reading might fit. `table` is the first, or None if that was refused."""
+    if "records" in layout.reading:
+        steps = set(layout.reading["records"].split("."))
+        return not source.records and (table is None or bool(steps & {*table.frame.columns, *table.beside}))
+    if source.header or source.header_row:
+        return False
+    # A header that was lost leaves a row of data in its place, which ends in an answer.
+    header = table.frame.columns if table and not table.typed else []
+    return table is None or (len(header) == len(layout.reading["header"]) and header[-1] in ("A", "B", "C", "D"))

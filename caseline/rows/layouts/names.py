@@ -1,0 +1,116 @@
+"""What a column's name says about it. Names are compared without their letter case and separators."""
+
+import re
+
+from caseline.settings.sources import Role
+
+
+def plain(name: str) -> str:
+    """`expectedoutput` for `Expected Output`, `expected_output` and `expectedOutput`."""
+    return re.sub(r"[\W_]+", "", name.casefold())
+
+
+def words_in(name: str) -> list[str]:
+    return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+
+
+def _names(text: str) -> tuple[str, ...]:
+    return tuple(map(plain, text.split()))
+
+
+INPUTS = _names("input question prompt text")
+"""Each of these is an input."""
+OTHER_INPUTS = _names(
+    """messages conversations conversation chat user_input user_query user_question user_prompt user_message query
+    message input_text input_prompt question_text inputs questions instruction problem problem_statement utterance
+    sentence request task q"""
+)
+"""If there is none of those, the first of these is."""
+COMPANIONS = _names(
+    """system system_prompt system_message instruction instructions passage paragraph article document story premise
+    hypothesis sentence1 sentence2"""
+)
+"""Shown beside the input, in this order and before it."""
+SYSTEM = _names("system system_prompt system_message")
+ANSWERS = _names(
+    """expected expected_output expected_answer expected_answers expected_response expected_result expected_label
+    ground_truth ground_truths ground_truth_answer reference_answer reference_answers reference_output correct_answer
+    best_answer correct_answers correct_option correct_choice gold_answer gold_answers golden_answer golden_answers gold
+    gold_label true_label true_answer ideal ideal_answer ideal_response accepted_answers answer_key preferred_output
+    target targets answer answers label reference references output outputs labels output_text target_text response
+    completion final_answer solution"""
+)
+"""The first of these is the output."""
+GRADING: dict[Role, tuple[str, ...]] = {
+    "tools": _names("tools functions available_tools tool_definitions"),
+    "context": _names("context contexts reference_contexts reference_context ground_truth_context passages documents"),
+    "retrieval_context": _names(
+        "retrieval_context retrieval_contexts retrieved_context retrieved_contexts retrieved_documents"
+    ),
+    "expected_tools": _names("expected_tools expected_tool expected_tool_calls expected_calls reference_tool_calls"),
+    "rubric": _names(
+        """rubric rubrics criteria grading_criteria evaluation_criteria grading_rubric grading_notes guidelines
+        expected_facts"""
+    ),
+    "assertions": _names("assert asserts assertion assertions"),
+}
+CHOICES = _names("choices options answer_choices answer_options endings")
+OPTION = re.compile(r"(|option|opt|op|choice|answer|ans|mcanswer|ending|alternative)([a-z]|[0-9]{1,2})")
+"""One of several columns of options: what they share, and its letter or number."""
+
+_INPUT_WORDS = frozenset(_names("input question prompt query text message instruction utterance request sentence"))
+_ANSWER_WORDS = frozenset(
+    _names(
+        """answer answers ans expected truth truths groundtruth gold golden ideal target targets label labels reference
+        references solution solutions output outputs response responses completion reply correct chosen"""
+    )
+)
+_SEVERAL_WORDS = frozenset(_names("answer answers ideal target targets reference references truths accepted"))
+_PRODUCED_WORDS = frozenset(
+    _names("actual predicted prediction predictions generated model llm rejected wrong incorrect distractor")
+)
+_RECORD_WORDS = frozenset(
+    _names(
+        """date dates time timestamp datetime created updated modified added source sources url link citation file
+        filename comment comments note notes remark remarks author annotator reviewer owner id ids uuid uid idx index
+        version split splits metadata meta tags difficulty confidence explanation rationale reasoning kwargs unnamed"""
+    )
+)
+_TOPIC_WORDS = frozenset(
+    _names("category subcategory subject topic domain language lang locale type level title name description")
+)
+
+
+def is_bookkeeping(name: str) -> bool:
+    """A date, a source, a comment and the like, which never become the answer."""
+    found = words_in(name)
+    if not found or found[-1] in _ANSWER_WORDS | _INPUT_WORDS:
+        return False
+    return found[0] in _RECORD_WORDS or not _RECORD_WORDS.isdisjoint(found[-2:]) or plain(name) in _RECORD_WORDS
+
+
+def is_topic(name: str) -> bool:
+    """A column that describes a case. Only in a set for classification is it the answer."""
+    return not _TOPIC_WORDS.isdisjoint(words_in(name)[-1:]) and not tells_answer(name)
+
+
+def is_produced(name: str) -> bool:
+    """What some system answered, or a wrong answer."""
+    return not _PRODUCED_WORDS.isdisjoint(words_in(name))
+
+
+def tells_answer(name: str) -> bool:
+    """Whether the name says that the column is an answer, right or wrong, so that no prompt may show it."""
+    found = set(words_in(name))
+    if found & {"language", "lang", "audience", "format", "length", "style", "tone"}:  # `target_language`
+        return False
+    return plain(name) in ANSWERS or bool(found & (_ANSWER_WORDS | {"prediction", "predictions", "rejected"}))
+
+
+def tells_input(name: str) -> bool:
+    return not _INPUT_WORDS.isdisjoint(words_in(name)) and not tells_answer(name) and not is_bookkeeping(name)
+
+
+def accepts_any(name: str) -> bool:
+    """Whether a list under this name is several accepted answers. Under `labels` or `output` it may be one value."""
+    return not _SEVERAL_WORDS.isdisjoint(words_in(name))

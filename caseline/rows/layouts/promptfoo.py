@@ -1,0 +1,255 @@
+"""Promptfoo's tests, made into rows that say in full what Promptfoo would run and check.
+
+Promptfoo adds `defaultTest` to each test, runs a list of values as one test each, and fills `{{name}}` in an
+assertion from the test's vars. A case holds the outcome, since its own text is never a template.
+"""
+
+import itertools
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+
+from caseline.base import cells, words
+from caseline.base.report import Report
+from caseline.readers import Table
+from caseline.rows import assertions, literals
+from caseline.rows.layouts import usual
+from caseline.rows.layouts.plan import Plan
+from caseline.settings.reading import Limits
+
+Test = dict[str, Any]
+_PLACEHOLDER = re.compile(r'\{\{\s*(?:(?P<path>[^\W\d][\w.]*)|"(?P<text>[^"\\]*)")\s*\}\}')
+_TEMPLATE = re.compile(r"\{[{%]")
+_CODE = ("javascript", "python", "ruby")
+_FLAGS = ("disableVarExpansion", "disableDefaultAsserts", "transform")
+_OWN_METADATA = ("case_metadata", "pending")
+
+
+def assign(plan: Plan) -> None:
+    """The roles of a table that `resolved` has made."""
+    header = plan.sample.header
+    is_flat = "vars" not in header
+    variables = {name: name for name in header if not name.startswith("__")} if is_flat else plan.sample.parts("vars")
+    column = "__expected" if is_flat else "assert"
+    plan.put(column, "assertions")
+    has_assertions = column in header and not plan.sample.filled(column).is_empty()
+    usual.assign_inputs_among(plan, variables, adds_graders=not has_assertions)
+    for name in header:
+        if name.startswith("__metadata:"):
+            plan.put(name, "metadata", name.removeprefix("__metadata:").removesuffix("[]"))
+    if "__description" in header:
+        plan.put("__description", "metadata", "description")
+
+
+def resolved(table: Table, limits: Limits, report: Report) -> Table:
+    """The table with one row for each test that Promptfoo would run, and all its assertions in one column."""
+    is_flat = not {"vars", "assert"} & set(table.frame.columns)
+    resolver = _Resolver(table)
+    rows: list[Test] = []
+    numbers: list[int] = []
+    names = table.frame.columns
+    content = table.frame.select(table.cell(name).alias(str(n)) for n, name in enumerate(names))
+    for number, values in zip(table.rows, content.iter_rows(), strict=True):
+        row = {name: cells.loads(cell) for name, cell in zip(names, values, strict=True) if cell is not None}
+        try:
+            found = [resolver.flat(row, number)] if is_flat else list(resolver.nested(row, number, limits, len(rows)))
+        except ValueError as error:
+            resolver.errors[str(error)].append(number)
+            continue
+        rows += found
+        numbers += [number] * len(found)
+    for lines, problems in ((report.errors, resolver.errors), (report.warnings, resolver.warnings)):
+        lines += [f"In {words.rows(set(places))}: {cause}." for cause, places in problems.items()]
+    if len(rows) > table.frame.height:
+        report.notices.append(f"Lists of vars make {words.count(len(rows), 'case')}, as they do in Promptfoo.")
+    if "defaultTest" in table.beside:
+        report.notices.append("Applied `defaultTest` to each test.")
+    keys = dict.fromkeys(key for row in rows for key in row)
+    columns = {key: [cells.dumps(row[key]) if key in row else None for row in rows] for key in keys}
+    frame = pl.DataFrame(columns, schema=dict.fromkeys(keys, pl.String))
+    return replace(table, frame=frame, rows=pl.Series(numbers, dtype=pl.Int64), typed=True)
+
+
+def tests_are_elsewhere(table: Table) -> bool:
+    """Whether the file is a config without tests of its own, so that its rows would be providers or prompts."""
+    keys = {*table.beside, table.under} if table.under else set(table.frame.columns)
+    return {"prompts", "providers"} <= keys and table.under != "tests" and "vars" not in keys
+
+
+class _Resolver:
+    """Resolves tests one by one, and collects the rows that have each problem."""
+
+    def __init__(self, table: Table) -> None:
+        self.errors: dict[str, list[int]] = defaultdict(list)
+        self.warnings: dict[str, list[int]] = defaultdict(list)
+        self._beside = {key: cells.loads(value.decode()) for key, value in table.beside.items()}
+
+    def flat(self, row: Test, number: int) -> Test:
+        """A row of a CSV file or sheet."""
+        variables = {name: value for name, value in row.items() if not name.startswith("__")}
+        lines = [literals.as_text(value) for name, value in row.items() if name.startswith("__expected")]
+        checks = [assertions.from_line(line) for line in lines if line.strip()]
+        kept: Test = {}
+        for name, value in row.items():
+            config = re.fullmatch(r"__config:__expected([0-9]*):threshold", name)
+            if config and 0 < int(config[1] or 1) <= len(checks) and value != "":
+                checks[int(config[1] or 1) - 1]["threshold"] = _number(value)
+            elif name.startswith("__metadata:") and name.endswith("[]"):
+                items = re.split(r"(?<!\\),", literals.as_text(value)) if value else []
+                kept[name] = [item.strip().replace("\\,", ",") for item in items]
+            elif not config and not name.startswith("__expected") and name not in ("__metric", "__threshold"):
+                kept[name] = value
+            if value and name in ("__prefix", "__suffix", "__providerOutput"):
+                self._has_no_effect(name, number)
+        if row.get("__metric"):
+            checks = [check | {"metric": row["__metric"]} for check in checks]
+        threshold = _number(row["__threshold"]) if row.get("__threshold") not in (None, "") else None
+        self._warn_of_files(variables, number)
+        return kept | {"__expected": _together(self._filled(checks, variables, number), threshold)}
+
+    def nested(self, row: Test, number: int, limits: Limits, so_far: int) -> Iterator[Test]:
+        """A test of a YAML or JSON file."""
+        test = self._dereferenced(row)
+        default = _part({"defaultTest": self._dereferenced(self._beside.get("defaultTest"))}, "defaultTest", dict)
+        options = _part(default, "options", dict) | _part(test, "options", dict)
+        variables = _part(default, "vars", dict) | _part(test, "vars", dict)
+        inherited = [] if options.get("disableDefaultAsserts") else _part(default, "assert", list)
+        checks = [*inherited, *_part(test, "assert", list)]
+        metadata = _part(default, "metadata", dict) | _part(test, "metadata", dict)
+        if "case_id" in metadata and options.get("disableVarExpansion"):
+            variables, metadata, options = _as_exported(variables, metadata, options)
+        if options.get("transform"):
+            checks = _transformed(checks, options["transform"])
+        unused = [f"options.{name}" for name in options if name not in _FLAGS]
+        for name in [*unused, *({"provider", "providerOutput", "assertScoringFunction"} & test.keys())]:
+            self._has_no_effect(name, number)
+        kept = {name: value for name, value in test.items() if name not in ("options", "threshold", "metadata")}
+        kept |= {"metadata": metadata} if metadata else {}
+        kept |= {"options": options} if unused else {}
+        self._warn_of_files(variables, number)
+
+        values = [_values(value, expand=not options.get("disableVarExpansion")) for value in variables.values()]
+        if math.prod(map(len, values)) > max(1, limits.run_cases - so_far):
+            raise ValueError("the lists of vars make more cases than `limits.run_cases`. Shorten them")
+        for combination in itertools.product(*values):
+            own = dict(zip(variables, combination, strict=True))
+            filled = self._filled(checks, own, number)
+            yield kept | {"vars": own, "assert": _together(filled, test.get("threshold", default.get("threshold")))}
+
+    def _dereferenced(self, value: Any, depth: int = 0) -> Any:
+        """With each `$ref` to the config replaced. Those inside vars and values are data, such as a JSON Schema."""
+        match value:
+            case {"$ref": str(pointer)}:
+                target: Any = self._beside
+                for step in pointer.removeprefix("#/").split("/"):
+                    target = target.get(step) if isinstance(target, dict) else None
+                if target is None or depth > 2:
+                    raise ValueError("a `$ref` leads out of the file or round in it. Write what it stands for")
+                return self._dereferenced(target, depth + 1)
+            case {"assert": inner}:
+                return value | {"assert": self._dereferenced(inner, depth)}
+            case [*items]:
+                return [self._dereferenced(item, depth) for item in items]
+        return value
+
+    def _filled(self, checks: list[Any], variables: Test, number: int) -> list[Any]:
+        filled = []
+        for check in checks:
+            match check:
+                case {"assert": list(inner)}:
+                    check = check | {"assert": self._filled(inner, variables, number)}
+                case {"type": str(kind), "value": str(text)}:
+                    check = check | {"value": self._text(text, variables, number, kind)}
+                case {"type": str(kind), "value": list(items)}:
+                    texts = [
+                        self._text(item, variables, number, kind) if isinstance(item, str) else item for item in items
+                    ]
+                    check = check | {"value": texts}
+            filled.append(check)
+        return filled
+
+    def _text(self, template: str, variables: Test, number: int, kind: str) -> str:
+        if _TEMPLATE.search(_PLACEHOLDER.sub("", template)) and kind.removeprefix("not-") not in _CODE:
+            raise ValueError("an assertion is a template that does more than fill in {{name}}. Write out its value")
+
+        def fill(found: re.Match[str]) -> str:
+            if found["text"] is not None:
+                return found["text"]
+            value: Any = variables
+            for step in found["path"].split("."):
+                value = value.get(step) if isinstance(value, dict) else None
+            if value is None:
+                self.warnings["an assertion names a var that the test lacks, which stands for no text"].append(number)
+            return ",".join(map(literals.as_text, value)) if isinstance(value, list) else literals.as_text(value)
+
+        return _PLACEHOLDER.sub(fill, template)
+
+    def _has_no_effect(self, name: str, number: int) -> None:
+        self.warnings[f"`{name}` is kept as metadata, and has no effect on an export"].append(number)
+
+    def _warn_of_files(self, variables: Test, number: int) -> None:
+        if any(isinstance(value, str) and value.startswith("file://") for value in variables.values()):
+            self.warnings["a var begins with file://. It is kept as text, and no file is opened"].append(number)
+
+
+def _part(test: Test, name: str, kind: type) -> Any:
+    value = test.get(name) or kind()
+    if not isinstance(value, kind):
+        raise ValueError(
+            f"`{name}` is no {'list' if kind is list else 'mapping'}. If it names a file, put its content here"
+        )
+    return value
+
+
+def _number(value: Any) -> float:
+    try:
+        number = float(value)
+    except (TypeError, ValueError):
+        number = math.nan
+    if not math.isfinite(number):
+        raise ValueError("a threshold is not a number. Mend it")
+    return number
+
+
+def _values(value: Any, *, expand: bool) -> list[Any]:
+    return value if expand and isinstance(value, list) and value and isinstance(value[0], str) else [value]
+
+
+def _together(checks: list[Any], threshold: Any) -> list[Any]:
+    """A test with a threshold passes on its assertions' mean score, as a set of assertions does."""
+    return (
+        [{"type": "assert-set", "threshold": threshold, "assert": checks}]
+        if checks and threshold is not None
+        else checks
+    )
+
+
+def _transformed(checks: list[Any], transform: Any) -> list[Any]:
+    """The assertions, each with the test's own transform of the output."""
+    changed = []
+    for check in checks:
+        match check:
+            case {"transform": _}:
+                raise ValueError("both the test and an assertion have a `transform`. Join them in the assertion")
+            case {"assert": list(inner)}:
+                check = check | {"assert": _transformed(inner, transform)}
+            case dict():
+                check = check | {"transform": transform}
+        changed.append(check)
+    return changed
+
+
+def _as_exported(variables: Test, metadata: Test, options: Test) -> tuple[Test, Test, Test]:
+    """A test that Caseline wrote, without the disguises that keep Promptfoo from acting on its text."""
+    texts = {
+        name: "".join(value) if isinstance(value, list) and all(isinstance(part, str) for part in value) else value
+        for name, value in variables.items()
+    }
+    own = literals.parsed(metadata.get("case_metadata"))
+    metadata = {name: value for name, value in metadata.items() if name not in _OWN_METADATA}
+    return texts, metadata | (own if isinstance(own, dict) else {}), {"disableVarExpansion": True}

@@ -1,0 +1,214 @@
+"""Roles by the usual names, and where those fail by a column's place."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from string import ascii_lowercase
+from typing import Any
+
+from caseline.model import grading
+from caseline.rows import choices
+from caseline.rows.layouts import names
+from caseline.rows.layouts.names import plain
+from caseline.rows.layouts.plan import Candidates, Plan
+from caseline.rows.roles import GRADED_BY
+from caseline.settings.sources import Role
+
+_MOST_GUESSED_INPUTS = 200
+"""So many columns are no prompt's variables. Past this, the first is the input and the others are metadata."""
+_DATE_OR_LINK = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d\S*)?|\d\d?[./]\d\d?[./]\d{4}( \d\d?:\d\d.*)?|https?://\S+")
+
+
+def assign_all(plan: Plan, candidates: Candidates, *, by_place: bool = True) -> None:
+    """Give the input, the output and the other roles to columns of a file in no known layout."""
+    assign_id(plan, candidates)
+    assign_output(plan, candidates)
+    _assign_inputs(plan, candidates)
+    assign_grading(plan, candidates)
+    if by_place and not plan.named("output"):
+        _guess_output_by_name(plan, candidates)
+    assign_choices(plan, candidates)
+    if by_place:
+        _guess_by_place(plan, candidates)
+    plan.guessed |= bool(unexplained(plan, candidates))
+
+
+def unexplained(plan: Plan, candidates: Candidates) -> list[str]:
+    """The columns without a role whose names do not show that they need none."""
+    return [
+        column
+        for column, name in plan.free(candidates).items()
+        if not (names.is_bookkeeping(name) or names.is_topic(name) or names.is_produced(name))
+    ]
+
+
+def assign_id(plan: Plan, candidates: Candidates) -> None:
+    for column in _called(plan, candidates, ["id"])[:1]:
+        plan.put(column, "id")
+
+
+def assign_output(plan: Plan, candidates: Candidates) -> None:
+    found = _called(plan, candidates, names.ANSWERS)
+    found = [column for column in found if "reference" not in plain(column) or not _holds_dates_or_links(plan, column)]
+    for column in found[:1]:
+        plan.put(column, "output", candidates[column])
+
+
+def assign_grading(plan: Plan, candidates: Candidates, only: Sequence[Role] = tuple(names.GRADING)) -> None:
+    """The tools, and what a case is graded by. A column must hold what its name says."""
+    for role in only:
+        if plan.named(role) and role != "rubric":
+            continue
+        found = [column for column in _called(plan, candidates, names.GRADING[role]) if _can_be(plan, column, role)]
+        for column in found if role == "rubric" else found[:1]:
+            plan.put(column, role, candidates[column])
+
+
+def assign_choices(plan: Plan, candidates: Candidates) -> None:
+    if plan.named("choices"):
+        return
+    for column in _called(plan, candidates, names.CHOICES):
+        with suppress(ValueError):
+            if [choices.options_in(value) for value in plan.sample.values(column)]:
+                plan.put(column, "choices", candidates[column])
+                return
+    for prefix, columns in option_columns(plan.free(candidates)).items():
+        if prefix in ("option", "choice") or (
+            plan.named("input") and _are_answered(plan, columns, lettered=not prefix)
+        ):
+            for column in columns:
+                plan.put(column, "choices")
+            return
+
+
+def option_columns(candidates: Candidates) -> dict[str, list[str]]:
+    """Each run of columns like `A`, `B`, `C` or `option1`, `option2`, by what their names share."""
+    marked: dict[str, dict[str, str]] = defaultdict(dict)
+    for column, name in candidates.items():
+        if found := names.OPTION.fullmatch(plain(name)):
+            marked[found[1]][found[2]] = column
+    runs = {}
+    for prefix, columns in marked.items():
+        numbers = [str(number) for number in range(0 if "0" in columns else 1, 27)]
+        run = []
+        for mark in ascii_lowercase if "a" in columns or not prefix else numbers:
+            if mark not in columns:
+                break
+            run.append(columns[mark])
+        if len(run) > 1:
+            runs[prefix] = run
+    return runs
+
+
+def _called(plan: Plan, candidates: Candidates, wanted: Sequence[str]) -> list[str]:
+    """The free columns with these names, in their order."""
+    order = {name: place for place, name in enumerate(wanted)}
+    found = [column for column, name in plan.free(candidates).items() if plain(name) in order]
+    return sorted(found, key=lambda column: order[plain(candidates[column])])
+
+
+def _assign_inputs(plan: Plan, candidates: Candidates) -> None:
+    main = _called(plan, candidates, names.INPUTS) or _called(plan, candidates, names.OTHER_INPUTS)[:1]
+    for column in _called(plan, candidates, ["context"]) if main else ():
+        # One passage beside a question is there to be read. A list of them is what a retriever should find.
+        if plan.sample.holds(column, str):
+            plan.put(column, "input", candidates[column], also="context")
+    for column in [*_called(plan, candidates, names.COMPANIONS), *main] if main else ():
+        parts = plan.sample.parts(column) if plan.sample.find(f"{column}.messages") else {}
+        if parts:
+            assign_inputs_among(plan, parts)
+        else:
+            plan.put(column, "input", candidates[column])
+
+
+def assign_inputs_among(plan: Plan, parts: Candidates, *, adds_graders: bool = True) -> None:
+    """Roles for what another tool keeps as a case's input. All of it is shown, but for an answer."""
+    if adds_graders:
+        assign_grading(plan, parts, ["tools", "retrieval_context", "expected_tools"])
+    if not plan.named("output"):
+        assign_output(plan, parts)
+    if plan.named("output") and adds_graders:
+        assign_choices(plan, parts)
+    free = plan.free(parts)
+    has_chat = any(plan.sample.chats(column) for column in free)
+    for column, name in free.items():
+        is_option = has_chat and name in ("model", "temperature", "max_tokens", "tool_choice", "parallel_tool_calls")
+        if names.tells_answer(name):
+            plan.guessed = True
+        elif not is_option:
+            is_passage = plain(name) in names.GRADING["context"] and _can_be(plan, column, "context")
+            plan.put(column, "input", name, **({"also": "context"} if is_passage else {}))
+
+
+def _guess_output_by_name(plan: Plan, candidates: Candidates) -> None:
+    free = plan.free(candidates)
+    options = {column for run in option_columns(free).values() for column in run}
+    found = [
+        column
+        for column, name in free.items()
+        if names.tells_answer(name) and not names.is_bookkeeping(name) and not names.is_produced(name)
+    ]
+    for column in ([column for column in found if column not in options] or found)[:1]:
+        plan.put(column, "output", candidates[column])
+        plan.guessed = True
+
+
+def _guess_by_place(plan: Plan, candidates: Candidates) -> None:
+    """The last column that can be an answer is the output. With no input so far, the others are the input."""
+    free = plan.free(candidates)
+    shown = [column for column, name in free.items() if not names.tells_answer(name)]
+    others = [column for column in shown if not names.is_bookkeeping(free[column])]
+    inputs = [] if plan.named("input") else [column for column in others if names.tells_input(free[column])]
+    if not any(map(plan.named, GRADED_BY)):
+        reserved = inputs or ([] if plan.named("input") else others[:1])
+        possible = [column for column in others if column not in reserved and not names.is_produced(free[column])]
+        for column in [column for column in possible if not _holds_dates_or_links(plan, column)][-1:]:
+            plan.put(column, "output", free[column])
+            others.remove(column)
+            plan.guessed = True
+    if plan.named("input"):
+        return
+    # In `source, target`, the source is the input after all.
+    last_resort = sorted(shown, key=lambda column: "source" not in plain(free[column]))[:1]
+    for column in inputs or (others if len(others) <= _MOST_GUESSED_INPUTS else others[:1]) or last_resort:
+        plan.put(column, "input", free[column])
+        plan.guessed = True
+
+
+def _holds_dates_or_links(plan: Plan, column: str) -> bool:
+    values = plan.sample.values(column)
+    return bool(values) and all(isinstance(value, str) and _DATE_OR_LINK.fullmatch(value) for value in values)
+
+
+def _can_be(plan: Plan, column: str, role: Role) -> bool:
+    values = plan.sample.values(column)
+    if role == "tools":
+        return bool(values) and all(isinstance(value, list) and all(map(_is_object, value)) for value in values)
+    if role == "expected_tools":
+        try:
+            return all(grading.normalized(role, value) is not None for value in values)
+        except ValueError:
+            return False
+    if role == "assertions":
+        return all(isinstance(value, list | dict | str) for value in values)
+    return all(isinstance(value, list | str) or (role == "rubric" and _is_object(value)) for value in values)
+
+
+def _is_object(value: Any) -> bool:
+    return isinstance(value, dict)
+
+
+def _are_answered(plan: Plan, columns: list[str], *, lettered: bool) -> bool:
+    """Whether most answers name one of these columns, which might else be `a` and `b` of a sum."""
+    output = plan.sample.find("|".join(plan.named("output"))) if plan.named("output") else None
+    if not output:
+        return False
+    rows = [row for row in plan.sample.rows([*columns, output]) if row[-1] not in (None, "")]
+    answered = []
+    for *values, answer in rows:
+        with suppress(ValueError):
+            answered.append((choices.options_of(values), answer))
+    form = choices.likeliest_forms(answered)[0]
+    fitting = sum(choices.letters(*pair, form) is not None for pair in answered)
+    return fitting * 2 > len(rows) and (not lettered or form == "letter" or len(columns) > 2)

@@ -1,0 +1,95 @@
+"""The settings that follow from what the columns hold, once they have their roles."""
+
+import re
+from contextlib import suppress
+
+from caseline.base import cells
+from caseline.rows import chats, choices
+from caseline.rows.layouts import names
+from caseline.rows.layouts.choice import Choice
+from caseline.rows.layouts.known import Layout
+from caseline.rows.layouts.plan import Plan
+from caseline.rows.layouts.sample import Sample
+from caseline.rows.roles import GRADED_BY
+from caseline.settings.sources import AnswerForm, Role
+
+
+def set_kinds(plan: Plan) -> None:
+    """Mark the chosen columns that hold chats in another spelling, or lists as text."""
+    sample = plan.sample
+    there = {name: column for name, column in plan.chosen.items() if column.kind == "text" and sample.find(name)}
+    has_chat = any(sample.chats(name) for name in plan.named("input") if sample.find(name) == name)
+    for name, column in there.items():
+        if column.role not in ("input", "output"):
+            continue
+        given = [cells.loads(cell) for cell in sample.filled(name).head(1000)]
+        if column.role == "output":
+            if given and all(map(chats.as_reply, given)):
+                plan.change(name, kind="chat")
+            elif _lists_answers(sample, name) and any(isinstance(value, str) and value[0] == "[" for value in given):
+                plan.change(name, kind="list")
+        elif has_chat and names.plain(column.key or name.rpartition(".")[2]) in names.SYSTEM and not sample.chats(name):
+            plan.change(name, kind="system")
+        elif any(chats.as_chat(value) not in (None, value) for value in given):
+            plan.change(name, kind="chat")
+
+
+def settle_answer_form(choice: Choice, sample: Sample, usual_form: AnswerForm | None = None) -> None:
+    """Find how the answers name their options, so that a later change of the file cannot turn it."""
+    options = {name: column for name, column in choice.columns.items() if column.role == "choices"}
+    outputs = [name for name, column in choice.columns.items() if column.role == "output"]
+    found = [sample.find(name) for name in [*options, *outputs[-1:]]]
+    if not options or not outputs or None in found:
+        return
+    answered = []
+    split_at = next(iter(options.values())).split_at
+    for row in zip(*(sample.cells(str(name)) for name in found), strict=True):
+        *values, answer = map(cells.loads, row)
+        with suppress(ValueError):
+            listed = choices.options_of(values) if len(values) > 1 else choices.options_in(values[0], split_at)
+            if listed.texts and answer not in (None, "", []):
+                answered.append((listed, answer))
+    forms = choices.likeliest_forms(answered) if answered else []
+    if len(forms) > 1 and usual_form not in forms:
+        choice.answer_forms = forms
+    elif forms:
+        choice.source["answer_form"] = forms[0] if len(forms) == 1 else usual_form
+
+
+def _lists_answers(sample: Sample, column: str) -> bool:
+    lists = [value for value in sample.values(column) if isinstance(value, list)]
+    if sample.table.typed and not lists:  # One list among many texts is enough.
+        filled = sample.filled(column)
+        lists = [cells.loads(cell) for cell in filled.filter(filled.str.starts_with("[")).head(10)]
+    are_plain = all(isinstance(item, str | int | float) for items in lists for item in items)
+    has_text = any(isinstance(item, str) for items in lists for item in items)
+    return are_plain and has_text and (names.accepts_any(column) or names.plain(column) == "ideal")
+
+
+def choose_graders(choice: Choice, plan: Plan, layout: Layout | None) -> None:
+    """Set `grade` and `answers` where the defaults would fail a right answer."""
+    sample = plan.sample
+    output = next((name for name in plan.named("output") if sample.find(name) == name), None)
+    is_value = bool(output and plan.columns[output].role == "output" and plan.columns[output].kind != "chat")
+    if output and is_value:
+        # In text, a list is one only if it is read as one.
+        is_list = plan.columns[output].kind == "list" or sample.filled(output).str.starts_with("[").any()
+        if is_list and _lists_answers(sample, output):
+            choice.dataset["answers"] = "any"
+        elif layout and layout.outputs and sample.holds(output, dict):
+            choice.dataset["grade"] = "json"
+        elif sample.holds(output, str) and all(re.search(r"\n#### \S+$", value) for value in sample.values(output)):
+            choice.notes.append("The answers end in `#### N`, as in GSM8K. To compare only that, use `--grade number`.")
+    if not layout or not layout.needs_no_answer:
+        return
+
+    def filled(*graded_by: Role) -> int:
+        columns = [name for role in graded_by for name in plan.named(role) if sample.find(name) == name]
+        return max((len(sample.filled(name)) for name in columns), default=0)
+
+    # Promptfoo runs and passes a test that has no assertion.
+    if not filled(*GRADED_BY) or 0 < filled("assertions") < sample.table.frame.height:
+        choice.dataset["grade"] = "none"
+        choice.notes.clear()
+    elif "scenario" in layout.marks and not sample.find("additional_metadata.case_id"):
+        choice.dataset["grade"] = "factuality"
