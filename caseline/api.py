@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
@@ -145,9 +145,13 @@ class Dataset:
         """Remove cases. Earlier versions keep them."""
         return operations.cases.remove(self._caller, self._key, list(map(_id, ids)), note)
 
-    def use_evidence(self, id: str, *, note: str | None = None) -> Change:
-        """Confirm that the evidence was correct, and make it the expected answer."""
-        return operations.cases.edit(self._caller, self._key, [Edit(_id(id), use_evidence=True)], note)
+    def use_evidence(self, id: str, *, parts: Sequence[str] = ("answer",), note: str | None = None) -> Change:
+        """Confirm that parts of the evidence were correct, and put them into the case as one version.
+
+        `answer` becomes the expected answer, `tools` the tools on offer, `calls` the `expected_tools`, and `passages`
+        the `retrieval_context`. `context` makes the passages the `context`.
+        """
+        return operations.cases.edit(self._caller, self._key, [Edit(_id(id), use_evidence=parts)], note)
 
     def clear_evidence(self, *ids: str, note: str | None = None) -> Change:
         """Erase the evidence of cases, from every version."""

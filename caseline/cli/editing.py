@@ -1,5 +1,6 @@
 """Commands that change single cases."""
 
+import json
 from dataclasses import asdict
 from typing import Annotated, Any
 
@@ -86,14 +87,17 @@ def show(key: app.Key, case_id: Id, version: app.Version = None, as_json: app.As
         output.frame(case)
         return
     for name, value in case.row(0, named=True).items():
-        if value not in (None, "{}", "[]"):
+        if name == "evidence_parts":
+            for part, items in json.loads(value).items():
+                output.result(_part(f"evidence ({part})", items))
+        elif value not in (None, "{}", "[]"):
             output.result(f"{name}: {output.plain(value) if name in ('input', 'expected') else value}")
 
 
 def clear_evidence(
     key: app.Key, case_ids: Ids, note: app.Note = None, author: app.Author = None, as_json: app.AsJson = False
 ) -> None:
-    """Erase what the traced system answered, from every version."""
+    """Erase the evidence of cases, from every version."""
     change = operations.cases.clear_evidence(app.caller(author), key, case_ids, note)
     tell(change, "Cleared the evidence of", as_json=as_json)
 
@@ -101,18 +105,38 @@ def clear_evidence(
 def use_evidence(
     key: app.Key,
     case_id: Id,
+    parts: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--part",
+            metavar="PART",
+            help="answer (the default), tools, calls, passages, or context for the passages as context. May repeat.",
+        ),
+    ] = None,
     yes: app.Yes = False,
     note: app.Note = None,
     author: app.Author = None,
     as_json: app.AsJson = False,
 ) -> None:
-    """Make the evidence the expected answer. You confirm first that it was correct."""
+    """Confirm that evidence was correct. By default, its answer becomes the expected one."""
     caller = app.caller(author)
-    if answer := operations.cases.show(caller, key, case_id)["evidence"].item():
-        output.notice(answer)
+    found = operations.cases.evidence(caller, key, case_id, parts or True)
+    if list(found) == ["answer"]:
+        output.notice(found["answer"])
         output.confirm("Was this answer correct?", given=yes)
-    wanted = operations.cases.Edit(case_id, use_evidence=True)
+    else:
+        for name, value in found.items():
+            output.notice(_part(name, value))
+        output.confirm("Was all of this correct?", given=yes)
+    wanted = operations.cases.Edit(case_id, use_evidence=parts or True)
     tell(operations.cases.edit(caller, key, [wanted], note), "Edited", as_json=as_json)
+
+
+def _part(name: str, value: str | list[Any]) -> str:
+    """A part of the evidence, with a line for each of its items."""
+    if isinstance(value, str) or not value:
+        return f"{name}: {value or 'none'}"
+    return "\n  ".join([f"{name}:", *(json.dumps(item, ensure_ascii=False) for item in value)])
 
 
 def _pairs(given: list[str] | None) -> dict[str, str]:

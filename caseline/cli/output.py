@@ -74,7 +74,11 @@ def plain(content: str | None, most: int | None = None) -> str:
     """An input or an expected answer as people read it."""
     from caseline.base import cells
 
-    return words.shorten(cells.plain(content), most) if most else cells.plain(content)
+    members = cells.split(content)
+    if members.get("tools") == '""':  # As in every traced case whose tools are not confirmed.
+        del members["tools"]
+    text = cells.plain(cells.join(members))
+    return words.shorten(text, most) if most else text
 
 
 def lines(found: Iterable[str]) -> None:

@@ -1,7 +1,7 @@
 """Adds, edits and removes cases. Each call is one batch, which lands whole or not at all."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import msgspec
@@ -11,6 +11,7 @@ from upath import UPath
 from caseline.base import cells
 from caseline.base.access import Actor
 from caseline.base.errors import ConflictError, NoSuchCaseError, SettingsError
+from caseline.curation import confirming
 from caseline.curation.values import Values, shape_of
 from caseline.dataset import sides, visibility
 from caseline.dataset.context import DatasetContext
@@ -47,7 +48,8 @@ class Edit:
     metadata: Mapping[str, Any] = KEEP
     failure_class: str | None = KEEP
     grading: Mapping[str, Any] = KEEP
-    use_evidence: bool = False
+    use_evidence: bool | Sequence[str] = False
+    """The parts of the evidence that a person confirms. True stands for the answer."""
     if_version: int | None = None
     """Apply the edit only if the case is still at this version."""
 
@@ -102,16 +104,20 @@ class Editor:
             versions = dict(present.filter(~pl.col("removed")).select("id", "version").rows())
             wanted = {edit.id: edit for edit in edits if edit.if_version in (None, versions.get(edit.id))}
             cases = self._require(present, list(wanted))
-            answers = evidence.get(self.dataset.project.store, cases["evidence"])
+            found = evidence.get(self.dataset.project.store, cases["evidence"])
             rows = [
-                _edited(case, wanted[case["id"]], values, answer)
-                for case, answer in zip(cases.to_dicts(), answers, strict=True)
+                _edited(case, wanted[case["id"]], values, held)
+                for case, held in zip(cases.to_dicts(), found.to_dicts(), strict=True)
             ]
             edited = rewritten(cases, pl.DataFrame(rows, cases.schema), values.shape)
             values.store_images()
             return Batch(as_changes(edited.filter(pl.col("digest") != cases["digest"]), "edit"), history.state)
 
-        return self.commit(decide)
+        confirmed = dict.fromkeys(choice for edit in edits for choice in confirming.chosen(edit.use_evidence))
+        if confirmed.keys() <= {"answer"}:
+            return self.commit(decide)
+        origin = f"From evidence: {', '.join(confirmed)}."
+        return replace(self, note=f"{origin} {self.note}" if self.note else origin).commit(decide)
 
     def remove(self, case_ids: Sequence[str]) -> Change:
         def decide(history: History) -> Batch:
@@ -183,7 +189,9 @@ def _new(case: NewCase, values: Values) -> dict[str, str | None]:
     }
 
 
-def _edited(case: dict[str, Any], edit: Edit, values: Values, answer: str | None) -> dict[str, Any]:
+def _edited(case: dict[str, Any], edit: Edit, values: Values, held: dict[str, Any]) -> dict[str, Any]:
+    choices = confirming.chosen(edit.use_evidence)
+    confirmed = confirming.taken(edit.id, choices, held["evidence"], held["evidence_parts"])
     new = dict(case)
     if edit.input is not KEEP:
         new["input"] = values.input(edit.input, case["input"])
@@ -193,12 +201,20 @@ def _edited(case: dict[str, Any], edit: Edit, values: Values, answer: str | None
         new["failure_class"] = values.failure_class(edit.failure_class)
     if edit.grading is not KEEP:
         new["grading"] = values.grading(edit.grading, case["grading"])
-    if edit.use_evidence and not answer:
-        raise ConflictError(f"Case `{edit.id}` has no evidence. Give the expected answer itself.")
-    if edit.use_evidence or edit.expected is not KEEP:
-        new["expected"] = values.expected(answer if edit.use_evidence else edit.expected)
+    if grading := {name: confirmed[choice] for choice, name in confirming.GRADING.items() if choice in confirmed}:
+        new["grading"] = values.grading(grading, new["grading"])
+    if "tools" in confirmed:
+        new["input"] = confirming.with_tools(new, confirmed["tools"], values)
+    if "answer" in confirmed or edit.expected is not KEEP:
+        new["expected"] = values.expected(confirmed.get("answer", edit.expected))
     if (new["input"], new["expected"]) != (case["input"], case["expected"]):
         new["expected"] = values.as_letters(new["input"], new["expected"])
     if new["expected"] != case["expected"]:
-        new["from_evidence"] = edit.use_evidence
+        new["from_evidence"] = "answer" in confirmed
+    if new["expected"] is None and _expected_calls(new) != _expected_calls(case):
+        new["from_evidence"] = "calls" in confirmed
     return new
+
+
+def _expected_calls(case: dict[str, Any]) -> str | None:
+    return cells.split(case["grading"]).get("expected_tools")

@@ -34,7 +34,12 @@ def shape_of(dataset: DatasetContext, history: History, inputs: Mapping[str, Any
         if named := tuple(key for key, column in keys.items() if column.role == "input"):
             output = next((key for key in reversed(keys) if keys[key].role == "output"), Shape.output)
             return Shape(named, output, tuple(sorted(key for key in named if keys[key].kind == "image")))
-    return Shape(tuple(inputs)) if inputs else Shape()
+    shape = Shape(tuple(inputs)) if inputs else Shape()
+    takes_tools = any("tools" in source.traces.take for source in dataset.settings.trace_sources.values())
+    if takes_tools and not dataset.settings.tables:
+        # From the first case on, since a key that came later would change every case and its twins.
+        return Shape(tuple(dict.fromkeys([*shape.inputs, "tools"])), tools="tools")
+    return shape
 
 
 @dataclass(frozen=True)
@@ -53,11 +58,12 @@ class Values:
             images.put(self.dataset.project.store, reference, data)
 
     def input(self, given: Mapping[str, Any] | str, present: str | None = None) -> str:
-        """The input with the given keys replaced. Plain text stands for the only key."""
+        """The input with the given keys replaced. Plain text stands for the only key beside any tools."""
         if isinstance(given, str):
-            if len(self.shape.inputs) > 1:
+            keys = [key for key in self.shape.inputs if key != self.shape.tools]
+            if len(keys) != 1:
                 raise SettingsError(f"The input has several keys. Name one of {words.listing(self.shape.inputs)}.")
-            given = {self.shape.inputs[0]: given}
+            given = {keys[0]: given}
         _require_object(given, "An input is a text, or an object")
         if unknown := [key for key in given if key not in self.shape.inputs]:
             raise SettingsError(

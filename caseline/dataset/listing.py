@@ -26,6 +26,7 @@ JSON_FIELDS = (
     "predicted",
     "grading",
     "graders",
+    "evidence_parts",
     "settings",
 )
 
@@ -55,12 +56,13 @@ def newest_first(index: pl.DataFrame) -> pl.DataFrame:
 def read(snapshot: Snapshot, index: pl.DataFrame) -> pl.DataFrame:
     """The indexed cases with all their fields."""
     cases = _fields(snapshot, index)
-    return cases.with_columns(evidence=evidence.get(snapshot.dataset.project.store, cases["evidence"]))
+    found = evidence.get(snapshot.dataset.project.store, cases["evidence"])
+    return cases.with_columns(found["evidence"], found["evidence_parts"].fill_null("{}"))
 
 
 def self_contained(snapshot: Snapshot, index: pl.DataFrame) -> pl.DataFrame:
     """The indexed cases for code that cannot reach the store: with images as data URIs, and no evidence."""
-    cases = _fields(snapshot, index).with_columns(evidence=pl.lit(None, pl.String))
+    cases = _fields(snapshot, index).with_columns(evidence=pl.lit(None, pl.String), evidence_parts=pl.lit("{}"))
     if not (keys := snapshot.shape.images):
         return cases
     load = partial(images.get, snapshot.dataset.project.store)

@@ -28,6 +28,8 @@ class Case:
     """Any of `context`, `retrieval_context`, `expected_tools`, `rubric` and `assertions`."""
     graders: list[dict[str, Any]] = field(default_factory=list)
     """The graders that `caseline.grade` applies, each with its value."""
+    evidence_parts: Mapping[str, list[Any]] = field(default_factory=dict)
+    """The evidence beside the answer: any of the `tools` on offer, the retrieved `passages` and the `calls` made."""
 
     @property
     def answer(self) -> Any:

@@ -2,11 +2,12 @@
 
 import os
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import polars as pl
 
 from caseline.base.errors import NoSuchCaseError
+from caseline.curation import confirming
 from caseline.curation import restore as restoring
 from caseline.curation.editor import KEEP, Change, Edit, Editor, NewCase
 from caseline.dataset import listing
@@ -56,6 +57,14 @@ def show(caller: Caller, key: str, case_id: str, version: int | str | None = Non
     if index.is_empty():
         raise NoSuchCaseError(key, case_id)
     return listing.read(snapshot, index)
+
+
+@operation()
+def evidence(caller: Caller, key: str, case_id: str, parts: bool | Sequence[str]) -> dict[str, Any]:
+    """What confirming these parts of a case's evidence would take, for a person to look at first."""
+    choices = confirming.chosen(parts)
+    case = show(caller, key, case_id).row(0, named=True)
+    return confirming.taken(case_id, choices, case["evidence"], case["evidence_parts"])
 
 
 @changes_cases

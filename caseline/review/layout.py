@@ -3,17 +3,20 @@
 import hashlib
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, get_args
 
 from caseline.base import cells
 from caseline.dataset.context import DatasetContext
 from caseline.model.grading import FIELDS
+from caseline.settings.traces import Part
 
 SHEET = "Review"
 ID, EVIDENCE, EXPECTED, FAILURE_CLASS, REF = "id", "evidence", "expected answer", "failure class", "ref"
 CONTENT = ("id", "version", "input", "expected", "failure_class")
 GRADING = {f"grading: {name}": name for name in FIELDS}
 """The field of `grading` behind each column."""
+EVIDENCE_PARTS = {f"{EVIDENCE}: {name}": name for name in get_args(Part)}
+"""The part of the evidence behind each column."""
 CELL_LIMIT = 32_767
 CUT = "… [cut here: too long for Excel]"
 
@@ -35,6 +38,13 @@ def editable(case: Case) -> dict[str, str]:
     held = cells.split(case["grading"])
     grading = {column: held.get(name, "null") for column, name in GRADING.items()}
     return inputs | {EXPECTED: answer, FAILURE_CLASS: cells.dumps(case["failure_class"])} | grading
+
+
+def evidence(case: Case) -> dict[str, str]:
+    """The text of each column that shows some of a case's evidence."""
+    parts = cells.split(case["evidence_parts"])
+    shown = {column: parts[name] for column, name in EVIDENCE_PARTS.items() if name in parts}
+    return {EVIDENCE: case["evidence"] or "", **shown}
 
 
 def text(cell: str) -> str:

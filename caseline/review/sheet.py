@@ -10,7 +10,15 @@ from caseline.review import layout
 from caseline.rows.roles import find_column
 from caseline.settings.reading import Limits, ReadOptions
 
-_FIXED = (layout.ID, layout.EVIDENCE, layout.EXPECTED, layout.FAILURE_CLASS, layout.REF, *layout.GRADING)
+_FIXED = (
+    layout.ID,
+    layout.EVIDENCE,
+    layout.EXPECTED,
+    layout.FAILURE_CLASS,
+    layout.REF,
+    *layout.GRADING,
+    *layout.EVIDENCE_PARTS,
+)
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ import polars as pl
 import xlsxwriter
 from upath import UPath
 
+from caseline.base import cells
 from caseline.base.access import Actor
 from caseline.base.errors import ConflictError, SettingsError
 from caseline.curation.values import check_failure_class
@@ -64,10 +65,12 @@ def save(snapshot: Snapshot, index: pl.DataFrame, path: Path, *, overwrite: bool
 def _render(snapshot: Snapshot, cases: pl.DataFrame) -> tuple[bytes, int]:
     dataset, buffer, cut = snapshot.dataset, io.BytesIO(), 0
     inputs = [layout.input_column(key) for key in snapshot.shape.inputs]
+    held = {name for parts in cases["evidence_parts"] for name in cells.split(parts)}
+    evidence = [layout.EVIDENCE, *(column for column, name in layout.EVIDENCE_PARTS.items() if name in held)]
     header = [
         layout.ID,
         *inputs,
-        layout.EVIDENCE,
+        *evidence,
         layout.EXPECTED,
         *_grading_columns(snapshot),
         layout.FAILURE_CLASS,
@@ -79,13 +82,13 @@ def _render(snapshot: Snapshot, cases: pl.DataFrame) -> tuple[bytes, int]:
         text = {"num_format": "@", "text_wrap": True, "valign": "top"}  # `@` keeps a typed 007 from becoming 7.
         plain, fixed = book.add_format(text), book.add_format(text | {"font_color": "#666666"})
         title = book.add_format(text | {"bold": True, "bg_color": "#DDE5F0"})
-        styles = [fixed if name in (layout.ID, layout.EVIDENCE, layout.REF) else plain for name in header]
+        styles = [fixed if name in (layout.ID, *evidence, layout.REF) else plain for name in header]
         for column, name in enumerate(header):
             sheet.set_column(column, column, _WIDTHS.get(name, 60), styles[column])
             _write(sheet, 0, column, name, title)
         for row, case in enumerate(cases.iter_rows(named=True), 1):
             values = {name: layout.text(cell) for name, cell in layout.editable(case).items()}
-            values |= {layout.ID: case["id"], layout.EVIDENCE: case["evidence"], layout.REF: layout.ref(origin, case)}
+            values |= {layout.ID: case["id"], layout.REF: layout.ref(origin, case), **layout.evidence(case)}
             for column, name in enumerate(header):
                 shown = layout.fit(whole := values.get(name) or "")
                 cut += shown != whole

@@ -36,6 +36,8 @@ class EditBody(Body):
     metadata: dict[str, Any] = Field(default_factory=dict)
     failure_class: str | None = None
     grading: dict[str, Any] = Field(default_factory=dict)
+    use_evidence: list[str] = Field(default_factory=list)
+    """The parts of the evidence to confirm: `answer`, `tools`, `calls`, `passages` or `context`."""
     note: str | None = None
 
 
@@ -82,7 +84,7 @@ def add_case(who: Who, key: str, body: CaseBody) -> Response:
 
 @router.patch("/cases/{id:path}")
 def edit_case(who: Who, key: str, id: str, body: EditBody) -> Response:
-    """Change a case."""
+    """Change a case, or confirm parts of its evidence."""
     fields = {name: getattr(body, name) for name in body.model_fields_set - {"note"}}
     return _changed(operations.cases.edit(who, key, [Edit(id, **fields)], body.note))
 

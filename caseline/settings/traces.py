@@ -10,6 +10,7 @@ from caseline.settings.base import Duration, Names, Settings
 
 StoreName = Literal["otlp", "phoenix", "mlflow", "langfuse", "langsmith"]
 Secret = Literal["email", "phone", "card", "api_key"]
+Part = Literal["tools", "passages", "calls"]
 PREVIEW_LENGTH = 1000
 """How many characters a case keeps of an input that is a structure with no user message."""
 
@@ -89,6 +90,8 @@ class Traces(Settings):
     """Which traces become cases. Default: all."""
     message: Literal["first", "last"] = "first"
     """Which user message of a conversation is the input."""
+    take: Annotated[tuple[Part, ...], Names] = ()
+    """What to keep as evidence beside the answer: the `tools` on offer, the retrieved `passages`, the `calls` made."""
     redact: Annotated[
         Redaction | None, BeforeValidator(_everything_if_true, json_schema_input_type=bool | Redaction)
     ] = None

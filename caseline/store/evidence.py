@@ -1,4 +1,4 @@
-"""What traced systems answered. It is kept outside Delta, so that clearing it really erases it."""
+"""What traced systems answered and did. It is kept outside Delta, so that clearing it really erases it."""
 
 import uuid
 
@@ -9,24 +9,29 @@ from caseline.store import files
 from caseline.store.root import Store
 
 
-def put(store: Store, texts: pl.Series) -> pl.Series:
-    """Store a batch of texts, and return a reference to each. A null has none."""
+def put(store: Store, texts: pl.Series, parts: pl.Series | None = None) -> pl.Series:
+    """Store a batch of answers, each with its other parts as JSON text, and return their references.
+
+    A row with neither has no reference.
+    """
     batch = uuid.uuid4().hex
-    rows = pl.DataFrame({"text": texts.cast(pl.String)}).with_columns(
-        ref=pl.when(pl.col("text").is_not_null()).then(pl.format(batch + "-{}", pl.int_range(pl.len())))
-    )
-    if texts.null_count() < len(texts):
-        files.write_frame(_path(store, batch), rows.drop_nulls())
+    rows = pl.DataFrame({"text": texts.cast(pl.String)})
+    if parts is not None and parts.count():
+        rows = rows.with_columns(parts=parts)
+    is_there = pl.any_horizontal(pl.all().is_not_null())
+    rows = rows.with_columns(ref=pl.when(is_there).then(pl.format(batch + "-{}", pl.int_range(pl.len()))))
+    if rows["ref"].count():
+        files.write_frame(_path(store, batch), rows.drop_nulls("ref"))
     return rows["ref"]
 
 
-def get(store: Store, refs: pl.Series) -> pl.Series:
-    """The text behind each reference, or null if it has been erased."""
-    batches = [files.read_frame(_path(store, batch)) for batch in _batches(refs)]
-    if not batches:
-        return refs.clear(len(refs))
-    found = pl.concat(batches)
-    return refs.replace_strict(found["ref"], found["text"], default=None, return_dtype=pl.String)
+def get(store: Store, refs: pl.Series) -> pl.DataFrame:
+    """The answer (`evidence`) and the `evidence_parts` behind each reference. Both are null once it is erased."""
+    # A batch in which no row has parts has no column for them.
+    columns = pl.DataFrame(schema=dict.fromkeys(["ref", "text", "parts"], pl.String))
+    found = pl.concat([columns, *(files.read_frame(_path(store, batch)) for batch in _batches(refs))], how="diagonal")
+    rows = pl.DataFrame({"ref": refs.cast(pl.String)}).join(found, on="ref", how="left", maintain_order="left")
+    return rows.select(evidence="text", evidence_parts="parts")
 
 
 def erase(store: Store, refs: pl.Series) -> None:

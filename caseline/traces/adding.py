@@ -14,7 +14,7 @@ from caseline.dataset import sides
 from caseline.dataset.context import DatasetContext
 from caseline.store.history import Batch, History, no_changes
 from caseline.traces import messages, stores
-from caseline.traces.inbox import TRACED, Inbox, as_cases
+from caseline.traces.inbox import ARRIVING, Inbox, as_cases
 from caseline.traces.ingest import chosen
 from caseline.traces.model import normal_id
 from caseline.traces.to_case import Converter, case_id, cut_warning
@@ -79,7 +79,7 @@ def add_trace(
         if span_id and all(span.id != span_id for span in trace.spans):
             raise NotFoundError(f"Trace {trace_id} has no span {span_id}. Copy the id from the trace store.")
         row = Converter(settings).row(messages.enriched(trace), failure_class, span_id)
-        inbox.deliver(dataset.project.store, pl.DataFrame([row], TRACED))
+        inbox.deliver(dataset.project.store, pl.DataFrame([row], ARRIVING))
         return Added(**asdict(editor.commit(decide)), is_cut=row["is_cut"])
     raise NotFoundError(f"There is no trace {trace_id} in {', '.join(sources)}. Check the id and the project.")
 

@@ -15,6 +15,8 @@ from caseline.store.root import Store
 TRACED: Schema = dict.fromkeys(
     ["id", "trace_id", "text", "evidence", "metadata", "failure_class", "source", "release", "prompt"], pl.String
 )
+ARRIVING: Schema = {**TRACED, "evidence_parts": pl.String}
+"""The rows to deliver. Their evidence is still content, and the inbox keeps only a reference to it."""
 _IS_CASE = pl.col("id").is_not_null()
 
 
@@ -50,8 +52,9 @@ class Inbox(Log):
     def deliver(
         self, store: Store, cases: pl.DataFrame, reader: str | None = None, mark: Mark | None = None
     ) -> pl.DataFrame:
-        """Append the cases that are not here yet, and return them. Their evidence comes as text."""
-        cases = cases.with_columns(evidence=evidence.put(store, cases["evidence"]))
+        """Append the cases that are not here yet, and return them. They come as `ARRIVING`."""
+        references = evidence.put(store, cases["evidence"], cases["evidence_parts"])
+        cases = cases.with_columns(evidence=references).drop("evidence_parts")
 
         def decide(present: pl.LazyFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
             new = cases.lazy().join(present.select("id"), on="id", how="anti", maintain_order="left").collect()
@@ -67,7 +70,7 @@ class Inbox(Log):
 
 
 def as_cases(rows: pl.DataFrame, shape: Shape) -> pl.DataFrame:
-    """The text goes under the dataset's first input key that is no image."""
-    key = next((key for key in shape.inputs if key not in shape.images), shape.inputs[0])
+    """The text goes under the dataset's first input key that is for text."""
+    key = next((key for key in shape.inputs if key not in (*shape.images, shape.choices, shape.tools)), shape.inputs[0])
     inputs = {other: pl.lit('""') for other in shape.inputs} | {key: cells.encode(pl.col("text"))}
     return rows.with_columns(input=cells.pack(inputs))

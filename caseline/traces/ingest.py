@@ -12,11 +12,12 @@ import polars as pl
 from caseline.base import hashing, words
 from caseline.base.errors import NotFoundError
 from caseline.base.report import Report
-from caseline.curation.values import check_failure_class
+from caseline.curation.confirming import no_place_for_tools
+from caseline.curation.values import check_failure_class, shape_of
 from caseline.dataset.context import DatasetContext
 from caseline.settings.traces import Traces
 from caseline.traces import messages, rule, stores
-from caseline.traces.inbox import TRACED, Inbox, Mark
+from caseline.traces.inbox import ARRIVING, Inbox, Mark
 from caseline.traces.model import MALFORMED, Trace
 from caseline.traces.stores.base import Slice, TraceStore
 from caseline.traces.to_case import Converter, case_id, cut_warning
@@ -76,18 +77,18 @@ class Ingestion:
                 for row in filter(None, map(self._row, part.traces)):
                     if self.counts["added"] == where.limit:
                         self.counts["capped"] = 1
-                        yield pl.DataFrame(rows, TRACED), None
+                        yield pl.DataFrame(rows, ARRIVING), None
                         return
                     rows.append(row)
                     self._known.add(row["id"])
                     self.counts.update(["added", row["kind"]], without_content=not row["text"], cut=row["is_cut"])
                 if part.position is not None or len(rows) >= _MOST_ROWS:
                     mark = None if part.position is None else Mark(part.position, store.place)
-                    yield pl.DataFrame(rows, TRACED), mark
+                    yield pl.DataFrame(rows, ARRIVING), mark
                     rows = []
             if not self._seen:
                 self._notices.append(store.why_empty())
-        yield pl.DataFrame(rows, TRACED), None
+        yield pl.DataFrame(rows, ARRIVING), None
 
     def report(self) -> Report:
         counts, report = self.counts, Report(notices=list(filter(None, self._notices)))
@@ -113,6 +114,16 @@ class Ingestion:
             report.warnings.append(self._deferred_warning())
         if counts["cut"]:
             report.warnings.append(cut_warning(counts["cut"]))
+        if counts["parts_too_large"]:
+            report.warnings.append(
+                f"{words.count(counts['parts_too_large'], 'case keeps', 'cases keep')} only the answer as evidence, "
+                "as the rest is over `limits.cell_size`."
+            )
+        if counts["added"] and "tools" in self.settings.take:
+            history = self.dataset.log.read()
+            shape = shape_of(self.dataset, history)
+            if history.version and shape.tools is None:
+                report.warnings.append(no_place_for_tools(self.dataset.key, shape.inputs))
         return report
 
     def _deferred_warning(self) -> str:
@@ -181,6 +192,9 @@ class Ingestion:
         if max(len(row["text"]), len(row["evidence"] or "")) > self.dataset.project.settings.limits.cell_size:
             self.counts["unreadable"] += 1
             return None
+        if len(row["evidence_parts"] or "") > self.dataset.project.settings.limits.cell_size:
+            self.counts["parts_too_large"] += 1
+            row["evidence_parts"] = None
         return row
 
 

@@ -47,6 +47,7 @@ class Converter:
             "trace_id": trace.id,
             "text": text[:PREVIEW_LENGTH] if is_cut else text,
             "evidence": self._clean(found.answer) if found.answer else None,
+            "evidence_parts": self._parts(trace, span_id),
             "metadata": _object(metadata),
             "failure_class": failure_class,
             "source": _object(source),
@@ -55,6 +56,24 @@ class Converter:
             "kind": found.kind,
             "is_cut": is_cut,
         }
+
+    def _parts(self, trace: Trace, span_id: str | None) -> str | None:
+        if not self.settings.take:
+            return None
+        found = messages.parts(trace, self.settings.take, span_id=span_id)
+        # An argument may be a card's number. A number in a tool's schema is a bound, and must stay a number.
+        clean = {name: self._clean_value(items, numbers=name == "calls") for name, items in found.items()}
+        return cells.dumps(clean) if clean else None
+
+    def _clean_value(self, value: Any, *, numbers: bool) -> Any:
+        """Redacts each text by itself, so that the whole stays JSON."""
+        if isinstance(value, dict):
+            return {self._clean(key): self._clean_value(item, numbers=numbers) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self._clean_value(item, numbers=numbers) for item in value]
+        if numbers and type(value) is int and self._clean(str(value)) != str(value):
+            return self._clean(str(value))
+        return self._clean(value) if isinstance(value, str) else value
 
     @cached_property
     def _redact(self) -> Callable[[str], str]:

@@ -35,6 +35,9 @@ class EditConfig(ForChange):
     failure_class: str | None = Field(None, description="One of the project's failure classes, or empty text.")
     grading: dict[str, str] | None = Field(None, description="A new `rubric`, or another field as JSON text.")
     evidence_was_correct: bool = Field(False, description="Confirm the evidence, and make it the expected answer.")
+    evidence_parts: list[str] | None = Field(
+        None, description="Other parts of the evidence that were correct: `tools`, `calls`, `passages` or `context`."
+    )
 
 
 class CasesConfig(ForChange):
@@ -56,7 +59,10 @@ def edit_case(context: dg.OpExecutionContext, caller: Caller, config: EditConfig
     given: dict[str, Any] = config.model_dump(
         include={"input", "expected", "failure_class", "grading"}, exclude_none=True
     )
-    edit = Edit(config.id, **given, use_evidence=config.evidence_was_correct)
+    parts = list(config.evidence_parts or ())
+    if config.evidence_was_correct:
+        parts.append("answer")
+    edit = Edit(config.id, **given, use_evidence=parts or False)
     return operations.cases.edit(caller, config.dataset, [edit], config.note).describe("Edited")
 
 
@@ -68,6 +74,6 @@ def remove_cases(context: dg.OpExecutionContext, caller: Caller, config: CasesCo
 
 @job
 def clear_evidence(context: dg.OpExecutionContext, caller: Caller, config: CasesConfig) -> str:
-    """Erases what the traced system answered, from every version."""
+    """Erases what the traced system answered and did, from every version."""
     change = operations.cases.clear_evidence(caller, config.dataset, config.ids, config.note)
     return change.describe("Cleared the evidence of")

@@ -151,7 +151,7 @@ def test_delete_confirms_refuses_and_erases(bench, run):
     assert bench.exported()
     run("delete", "d", "--yes", "--force")
     assert library.keys(bench.project) == ["e"] and not bench.exported()
-    assert evidence.get(bench.project.store, refs).to_list() == [None]
+    assert evidence.get(bench.project.store, refs).rows() == [(None, None)]
 
 
 def test_delete_works_without_the_file(bench, run):

@@ -7,7 +7,7 @@ import pytest
 
 from caseline.base import rest
 from caseline.base.errors import CaselineError
-from caseline.traces.messages import exchange
+from caseline.traces.messages import exchange, parts
 from caseline.traces.model import Score, normal_id
 from tests.integration.fake_lang import NOW, PROJECT, SECRET, TENANT, FakeLangSmith, ago, assert_no_secret, at
 from tests.traces import scenarios
@@ -44,6 +44,8 @@ def test_the_sdks_own_runs_give_the_expected_messages(fake):
     for id_, entry in expected.items():
         trace = traces[normal_id(id_)]
         assert any(span.error for span in trace.spans) == entry["error"]
+        calls = [{"name": "get_order", "arguments": {"id": 17}}] if "17" in (entry["final_answer"] or "") else None
+        assert parts(trace, ["calls"]).get("calls") == calls
         for message in ("first", "last"):
             found = exchange(trace, message=message)
             assert (found.kind, found.input) == (entry["input_kind"], entry[f"{message}_user_message"])
@@ -72,13 +74,19 @@ def test_the_scenarios(fake, bench, cli, monkeypatch):
     for span in spans:
         call = span.call
         fields = {"id": ids[span.id], "parent_run_ids": [ids[span.parent_id]] if span.parent_id else []}
-        fields |= {"run_type": types.get(call.kind, call.kind), "end_time": span.end.isoformat()}
+        fields |= {"run_type": types.get(call.kind, call.kind), "end_time": span.end.isoformat(), "name": call.name}
         fields |= {"inputs": wrapped(call.input, "input"), "outputs": wrapped(call.output, "output")}
         fields |= {"status": "ERROR" if call.error else "SUCCESS", "metadata": {"environment": span.environment}}
         fake.add(int(span.trace_id, 16), span.start, child=bool(span.parent_id), **fields)
     for name, value in fake.environment.items():
         monkeypatch.setenv(name, value)
-    scenarios.check_scenarios(bench, cli, {"store": "langsmith", "url": fake.url})
+    scenarios.check_scenarios(bench, cli, {"store": "langsmith", "url": fake.url}, guards_are_tools=True)
+
+
+def test_finds_langchains_tools_beside_the_inputs(fake):
+    fake.add(1, extra={"invocation_params": {"tools": [{"type": "function", "function": scenarios.TIDES}]}})
+    (trace,) = fake.read(take=["tools"])[0].values()
+    assert parts(trace, ["tools"]) == {"tools": [scenarios.TIDES]}
 
 
 def test_keeps_what_the_store_knows(fake):

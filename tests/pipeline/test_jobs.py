@@ -5,6 +5,7 @@ import json
 import pytest
 
 from pipelines import location
+from tests.traces.test_confirming import CALL, FIRST, agent, pulled
 from tests.workbench import WITH_ID, table
 
 
@@ -37,6 +38,14 @@ def test_upload_edit_and_export(bench, launch, sensor):
     assert f"includes {held} holdout cases" in launch("export_dataset", dataset="d", version="20")
     assert (bench.root / "downloads/d-v20-inspect/all.jsonl").read_text().count("\n") == 20
     assert "Tidied" in launch("upkeep")
+
+
+def test_confirm_parts_of_the_evidence(bench, launch):
+    pulled(bench, agent(0))
+    launch("edit_case", dataset="d", id=FIRST, evidence_was_correct=True, evidence_parts=["calls"])
+    case = bench.cases()[FIRST]
+    assert (case["version"], case["expected"]) == (2, {"expected": "An answer"})
+    assert case["grading"] == {"expected_tools": [CALL]}
 
 
 def test_every_setting_of_a_job_is_described(bench):

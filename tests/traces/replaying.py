@@ -7,12 +7,18 @@ from pathlib import Path
 from urllib.parse import parse_qs, unquote, urlsplit
 
 from caseline.settings.traces import Traces
-from caseline.traces.messages import exchange
+from caseline.traces.messages import exchange, parts
 from caseline.traces.model import normal_id
 from caseline.traces.stores import connect
 from tests.fake_http import serving
 
 DAY = datetime(2026, 12, 25, tzinfo=UTC), datetime(2026, 12, 26, tzinfo=UTC)
+ABOUT_AN_ORDER = "Has order 17 shipped?"
+GET_ORDER = {
+    "name": "get_order",
+    "description": "Look up an order",
+    "parameters": {"type": "object", "properties": {"id": {"type": "integer"}}, "required": ["id"]},
+}
 
 
 def sample(name):
@@ -52,6 +58,15 @@ def outcomes(connector):
     return tuple(map(sum, zip(*counts, strict=True)))
 
 
+def check_parts(trace, entry):
+    """Each capture has one trace in which the model is offered a tool and calls it."""
+    found = parts(trace, ["tools", "passages", "calls"])
+    if entry["first_user_message"] == ABOUT_AN_ORDER:
+        assert found.pop("calls") == [{"name": "get_order", "arguments": {"id": 17}}]
+        return found.pop("tools", None), found
+    return None, found
+
+
 def check_expected(name, traces):
     expected = {normal_id(id_): entry for id_, entry in sample("expected.json")[name].items()}
     assert sorted(trace.id for trace in traces) == sorted(expected)
@@ -59,6 +74,8 @@ def check_expected(name, traces):
         entry, first, last = expected[trace.id], exchange(trace, message="first"), exchange(trace, message="last")
         assert (first.kind, first.answer) == (entry["input_kind"], entry["final_answer"])
         assert any(span.error for span in trace.spans) == entry["error"]
+        tools, rest = check_parts(trace, entry)
+        assert not rest and tools == ([GET_ORDER] if entry["first_user_message"] == ABOUT_AN_ORDER else None)
         assert trace.root and trace.id in trace.link and "hunter2" not in trace.link
         if first.kind == "user_message":
             assert (first.input, last.input) == (entry["first_user_message"], entry["last_user_message"])

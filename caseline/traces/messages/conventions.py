@@ -15,7 +15,8 @@ _KINDS = (
     "traceloop.span.kind",
 )
 CHECKS = frozenset({"guardrail", "evaluator"})
-AUXILIARY = CHECKS | {"tool", "execute_tool", "embedding", "embeddings", "retriever", "retrieval", "reranker"}
+TOOLS = frozenset({"tool", "execute_tool"})
+AUXILIARY = CHECKS | TOOLS | {"embedding", "embeddings", "retriever", "retrieval", "reranker"}
 """The kinds of span whose content is no part of the conversation."""
 _ROLE_EVENTS = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
 
@@ -96,6 +97,17 @@ def is_invented_output(value: object, attributes: dict[str, Any]) -> bool:
     return is_bare and any(name.startswith("gen_ai.") for name in attributes)
 
 
+def numbered(attributes: dict[str, Any], prefix: str) -> list[dict[str, Any]]:
+    """The items of a list that is spread over attributes like `prefix.0.name`, each with the rest of its keys."""
+    items: dict[int, dict[str, Any]] = {}
+    for key in attributes:
+        if key.startswith(prefix):
+            number, _, name = key.removeprefix(prefix).partition(".")
+            if number.isdecimal():
+                items.setdefault(int(number), {})[name] = attributes[key]
+    return [items[number] for number in sorted(items)]
+
+
 def _whole(attributes: dict[str, Any], direction: Direction) -> list[Message]:
     for key in direction.whole:
         if given := attributes.get(key):
@@ -108,15 +120,10 @@ def _whole(attributes: dict[str, Any], direction: Direction) -> list[Message]:
 
 
 def _numbered(attributes: dict[str, Any], direction: Direction) -> list[Message]:
-    keys = [key for key in attributes if key.startswith(direction.numbered)]
-    for prefix in direction.numbered if keys else ():
-        fields: dict[int, dict[str, Any]] = {}
-        for key in keys:
-            number, _, name = key.removeprefix(prefix).partition(".")
-            if number.isdecimal():
-                fields.setdefault(int(number), {})[name.removeprefix("message.")] = attributes[key]
-        if fields:
-            return [_gathered(fields[number], direction) for number in sorted(fields)]
+    for prefix in direction.numbered:
+        if items := numbered(attributes, prefix):
+            bare = ({name.removeprefix("message."): value for name, value in item.items()} for item in items)
+            return [_gathered(fields, direction) for fields in bare]
     return []
 
 

@@ -9,7 +9,7 @@ REDACTED = "__REDACTED__"
 _ROLES = {"human": "user", "ai": "assistant", "model": "assistant", "developer": "system", "function": "tool"}
 _KNOWN = {"user", "assistant", "system", "tool"}
 _TEXTS = (None, "text", "input_text", "output_text", "refusal")
-_CALLS = ("tool_use", "tool_call", "tool-call", "function_call")
+CALLS = ("tool_use", "tool_call", "tool-call", "function_call")
 _RESULTS = ("tool_result", "tool-result", "tool_call_response", "function_call_output")
 _WRAPPERS = ("kwargs", "inputs", "request", "body", "args", "output", "outputs", "response", "message")
 _MEDIA = re.compile(
@@ -40,6 +40,14 @@ def parsed(value: Any) -> Any:
     return value
 
 
+def listed(value: Any) -> list[Any]:
+    """The items of a list, which may be written as JSON. Any other value is one item."""
+    value = parsed(value)
+    if value is None:
+        return []
+    return value if isinstance(value, list) else [value]
+
+
 def as_text(value: Any) -> str:
     """A payload as text, without inline images."""
     return _MEDIA.sub("[media]", value if isinstance(value, str) else msgspec.json.encode(value).decode())
@@ -63,7 +71,7 @@ def messages(value: Any, role: str | None = None) -> list[Message]:
         fields = value["data"] if isinstance(value.get("data"), dict) else value
         if "content" in fields:
             return [message(named, fields)]
-    if value.get("type") in (*_CALLS, *_RESULTS):
+    if value.get("type") in (*CALLS, *_RESULTS):
         return [Message("tool", "")]
     if found := _enclosed(value):
         return found
@@ -83,7 +91,7 @@ def message(role: str, fields: dict[str, Any]) -> Message:
             texts.append(part)
         elif isinstance(part, dict):
             kind = part.get("type")
-            if kind in _CALLS or part.get("function_call") or part.get("functionCall"):
+            if kind in CALLS or part.get("function_call") or part.get("functionCall"):
                 is_step = True
             elif kind in _RESULTS or part.get("function_response") or part.get("functionResponse"):
                 is_result = True

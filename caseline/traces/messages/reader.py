@@ -18,16 +18,38 @@ class _Content(NamedTuple):
     payload: Any = None
 
 
-def exchange(trace: Trace, *, message: Literal["first", "last"] = "first", span_id: str | None = None) -> Exchange:
-    """What was asked and answered in a trace, or in one span and its descendants."""
+class Scope(NamedTuple):
+    """The spans that one case is made from."""
+
+    top: Span | None
+    family: list[Span]
+    conversation: list[Span]
+    """Those whose content is the conversation with the user."""
+    is_in_tool: bool
+    """Whether the whole application runs inside a tool."""
+    asked: list[_Content]
+    is_hidden: bool
+    """Whether the application hides what was asked."""
+
+
+def scope(trace: Trace, span_id: str | None) -> Scope:
+    """A whole trace, or one span and its descendants."""
     top = trace.root if span_id is None else next(span for span in trace.spans if span.id == span_id)
-    family = _families(trace, [top]) if top and span_id else trace.spans
+    family = families(trace, [top]) if top and span_id else trace.spans
     spans = _conversation(trace, family, top, AUXILIARY)
     asked, is_hidden = _contents(trace, spans, INPUT)
-    if not asked and not is_hidden:  # The whole application may run inside a tool.
-        spans = _conversation(trace, family, top, CHECKS)
-        asked, is_hidden = _contents(trace, spans, INPUT)
-    answered, _ = _contents(trace, spans, OUTPUT)
+    if asked or is_hidden:
+        return Scope(top, family, spans, False, asked, is_hidden)
+    spans = _conversation(trace, family, top, CHECKS)
+    asked, is_hidden = _contents(trace, spans, INPUT)
+    return Scope(top, family, spans, bool(asked), asked, is_hidden)
+
+
+def exchange(trace: Trace, *, message: Literal["first", "last"] = "first", span_id: str | None = None) -> Exchange:
+    """What was asked and answered in a trace, or in one span and its descendants."""
+    found = scope(trace, span_id)
+    top, asked, is_hidden = found.top, found.asked, found.is_hidden
+    answered, _ = _contents(trace, found.conversation, OUTPUT)
     answer = _answer(answered, top)
     turns = _without_template(_turns(asked, top), asked, top)
     if not turns and asked and not is_hidden:
@@ -48,13 +70,13 @@ def exchange(trace: Trace, *, message: Literal["first", "last"] = "first", span_
 def _conversation(trace: Trace, family: list[Span], top: Span | None, closed: frozenset[str]) -> list[Span]:
     """The top span, then the others in order. Auxiliary spans are left out, and all below those of `closed` kinds."""
     others = [span for span in family if span is not top]
-    inside = {span.id for span in _families(trace, [span for span in others if kinds(span) & closed])}
+    inside = {span.id for span in families(trace, [span for span in others if kinds(span) & closed])}
     kept = [span for span in others if span.id not in inside and not kinds(span) & AUXILIARY]
     kept.sort(key=attrgetter("start"))
     return [top, *kept] if top else kept
 
 
-def _families(trace: Trace, tops: list[Span]) -> list[Span]:
+def families(trace: Trace, tops: list[Span]) -> list[Span]:
     """These spans and their descendants."""
     children: dict[str | None, list[Span]] = {}
     for span in trace.spans:

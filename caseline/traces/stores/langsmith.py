@@ -78,9 +78,14 @@ class _Run(_Outline, kw_only=True):
     tags: list[str] | None = None
     metadata: dict[str, Any] | None = None
     thread_id: str | None = None
+    extra: dict[str, Any] | None = None
 
     def span(self) -> Span:
         is_root = self.is_root or self.id == self.trace_id
+        # The tracer wraps a result in an object, also the missing result of a call that failed.
+        attributes = remote.content(self.inputs, None if self.outputs == {"output": None} else self.outputs)
+        if parameters := (self.extra or {}).get("invocation_params"):  # LangChain keeps a model's tools there.
+            attributes["llm.invocation_parameters"] = parameters
         return Span(
             id=normal_id(self.id),
             parent_id=None if is_root else normal_id((self.parent_run_ids or [self.trace_id])[-1]),
@@ -89,8 +94,7 @@ class _Run(_Outline, kw_only=True):
             end=nanoseconds(self.end_time or self.start_time),
             # An interrupt also fills `error`, though it only waits for a person.
             error=self.status == "ERROR" if self.status else bool(self.error),
-            # The tracer wraps a result in an object, also the missing result of a call that failed.
-            attributes=remote.content(self.inputs, None if self.outputs == {"output": None} else self.outputs),
+            attributes=attributes,
             kind=self.run_type,
         )
 
@@ -100,6 +104,10 @@ class LangSmith(remote.RestServer):
 
     name, page = "LangSmith", _Page
     _filters_feedback = True
+
+    @property
+    def _whole(self) -> list[str]:
+        return [*_WHOLE, "EXTRA"] if {"tools", "calls"}.intersection(self.settings.take) else _WHOLE
 
     def _configure(self) -> None:
         headers = {"X-API-Key": self._key(*_variables("API_KEY"))}
@@ -169,7 +177,7 @@ class LangSmith(remote.RestServer):
                 run_ids[run.trace_id].append(run.id)
         for batch in remote.batches(ids, _AT_ONCE):
             parts = remote.batches([run_id for id_ in batch for run_id in run_ids[id_]], _AT_ONCE)
-            found = (row for part in parts for row in self._query(window | {"ids": part}, _WHOLE, _AT_ONCE))
+            found = (row for part in parts for row in self._query(window | {"ids": part}, self._whole, _AT_ONCE))
             rows, result = remote.grouped(found, "trace_id"), Slice()
             for id_ in batch:
                 try:
@@ -190,7 +198,7 @@ class LangSmith(remote.RestServer):
 
     def _runs_of(self, trace_id: str) -> list[_Run]:
         """This route needs no time window."""
-        query = {"project_id": self._project.id, "selects": _WHOLE, "page_size": _AT_ONCE}
+        query = {"project_id": self._project.id, "selects": self._whole, "page_size": _AT_ONCE}
         rows = self._rows(self._client.get, f"api/v2/traces/{trace_id}/runs", query)
         try:
             return msgspec.convert(list(rows), list[_Run])
