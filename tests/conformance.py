@@ -264,6 +264,12 @@ SPELLINGS = {
         "content": _anthropic(text, calls),
         "tool_calls": [{"name": name, "args": given} for name, given in calls],
     },
+    "LangGraph": lambda text, calls: [
+        {"type": "human", "content": "Now?"},
+        {"type": "ai", "content": "", "tool_calls": [{"name": name, "args": given} for name, given in calls]},
+        {"type": "tool", "content": "done", "name": "find"},
+        {"type": "ai", "content": text},
+    ],
     "DeepEval": lambda text, calls: {
         "output": text,
         "tools_called": [{"name": name, "input_parameters": given} for name, given in calls],
@@ -346,6 +352,7 @@ def _stated():
     for assertions, passing, failing in _ASSERTIONS:
         yield Pair(None, None, passing, True, {"assertions": assertions})
         yield Pair(None, None, failing, False, {"assertions": assertions})
+    yield from (Pair("none", "a", output, output == "a", {"assertions": _SET}) for output in ("a", "b"))
 
 
 def _crossed(pairs, least):
@@ -362,4 +369,11 @@ def _crossed(pairs, least):
 
 
 STATED = list(_stated())
+UNDECIDED = [
+    Pair("none", "a", "a", None),
+    Pair("rubric", "a", "a", None),
+    Pair("regex", "^(a|a)*$", "a" * 60 + "!", None),
+    Pair(None, None, "a", None, {"assertions": [*_SET, {"type": "similar", "value": "a"}]}),
+]
+"""No verdict comes from Python: no grader, a missing rubric, a pattern without end, and Promptfoo's own assertion."""
 PAIRS = [*STATED, *_crossed(STATED, 100)]

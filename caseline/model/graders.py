@@ -38,9 +38,9 @@ def grade(case: Case, output: Any) -> Verdict:
     if not isinstance(case, Case):
         raise CaselineError(f"`grade` takes a case and then an output. It was given a `{type(case).__name__}` first.")
     try:
-        _require_plain_graders(case.graders)
-        reply = reply_to(case.graders, output)
-        return overall(check(grader, reply) for grader in case.graders)
+        graders = _applicable(case.graders)
+        reply = reply_to(graders, output)
+        return overall(check(grader, reply) for grader in graders)
     except NoVerdictError as error:
         raise CaselineError(
             f"Case `{case.id}` gets no verdict here: {error}. Run an export in an eval tool, or grade the output "
@@ -50,13 +50,16 @@ def grade(case: Case, output: Any) -> Verdict:
         raise CaselineError(f"Case `{case.id}` gets no verdict: the output is nested too deeply.") from None
 
 
-def _require_plain_graders(graders: Sequence[Grader]) -> None:
+def _applicable(graders: Sequence[Grader]) -> list[Grader]:
+    """The graders to apply, if none of them needs an eval tool. A case's own assertions also apply beside `none`."""
     if not graders:
         raise NoVerdictError("it lacks what its graders need, such as an expected answer")
-    if any(kind_of(grader) == "none" for grader in graders):
+    applied = [grader for grader in graders if kind_of(grader) != "none"]
+    if not applied:
         raise NoVerdictError("its grader is `none`")
-    for grader in graders:
+    for grader in applied:
         require_matcher(grader)
+    return applied
 
 
 def graders_of(

@@ -135,6 +135,16 @@ def test_metadata_is_renamed_only_where_a_field_of_grading_takes_its_name():
     assert (found["context"], found["metadata_context"]) == (["p"], 1)
 
 
+def test_promptfoo_keeps_what_no_assertion_holds():
+    test = graded("promptfoo", "Hi", grading={"rubric": "polite"}, policy=Policy(grade=("none",)))
+    assert "assert" not in test and test["vars"] == {"input": "Hi", "expected": "yes"}
+    assert [marks(test)[key] for key in ("case_expected", "case_grading")] == [
+        '{"expected":"yes"}',
+        '{"rubric":"polite"}',
+    ]
+    assert graded("promptfoo", "Hi", expected=None, policy=Policy(grade=("none",)))["vars"] == {"input": "Hi"}
+
+
 def test_promptfoo_keeps_its_own_assertions():
     own = [
         {"type": "llm-rubric", "value": "polite", "threshold": 0.9, "provider": "openai:gpt-4o"},

@@ -15,7 +15,7 @@ from caseline.exports.formats import FORMATS
 from caseline.model.checks.patterns import InvalidPatternError, pattern_matches
 from caseline.model.shape import Shape
 from caseline.settings.reading import Limits
-from tests.conformance import PAIRS
+from tests.conformance import PAIRS, UNDECIDED
 from tests.exports.test_formats import TOOLS, case, frame
 from tests.integration import eval_tools
 from tests.model.test_graders import case_with
@@ -25,10 +25,10 @@ pytestmark = pytest.mark.integration
 SHAPE = Shape(("input", "choices"), choices="choices")
 
 
-def prepared_cases(tool):
+def prepared_cases(tool, pairs):
     """A line says how its case is graded, so one file can hold the cases of datasets with different settings."""
     datasets = {}
-    for number, pair in enumerate(PAIRS):
+    for number, pair in enumerate(pairs):
         row = case(f"Question {number}.", pair.choices, id=f"p{number}", shape=SHAPE)
         row["expected"] = None if pair.answer is None else cells.dumps({"expected": pair.answer})
         row["grading"] = cells.dumps(pair.grading) if pair.grading else None
@@ -41,6 +41,10 @@ def stand_in(number, pair):
     return {"when": f"Question {number}.", "output": pair.output, "text": text, "calls": calls}
 
 
+def verdict(pair):
+    return None if pair in UNDECIDED else caseline.grade(case_with(pair.graders), pair.output).passed
+
+
 def test_each_grader_has_a_hundred_pairs():
     counts = Counter(pair.graders[-1]["type"] for pair in PAIRS if "assertions" not in pair.grading)
     assert len(counts) == 14 and min(counts.values()) >= 100
@@ -48,14 +52,13 @@ def test_each_grader_has_a_hundred_pairs():
 
 @pytest.mark.parametrize("tool", TOOLS)
 def test_a_tool_gives_the_verdicts_of_grade(tool, tmp_path):
-    folder = eval_tools.write_export(tool, {"test.jsonl": (prepared_cases(tool), SHAPE)}, tmp_path / "export")
-    replies = [stand_in(number, pair) for number, pair in enumerate(PAIRS)]
+    pairs = [*PAIRS, *(UNDECIDED[:2] if tool == "promptfoo" else UNDECIDED)]
+    folder = eval_tools.write_export(tool, {"test.jsonl": (prepared_cases(tool, pairs), SHAPE)}, tmp_path / "export")
+    replies = [stand_in(number, pair) for number, pair in enumerate(pairs)]
     file, _ = eval_tools.run_with_stand_ins(tool, folder, replies, tmp_path / "results")
     found = {trial.case_id: trial.passed for trial in results.read(file, Limits()).trials}
     differing = [
-        (pair, found.get(f"p{number}"))
-        for number, pair in enumerate(PAIRS)
-        if found.get(f"p{number}") != caseline.grade(case_with(pair.graders), pair.output).passed
+        (pair, found.get(f"p{number}")) for number, pair in enumerate(pairs) if found.get(f"p{number}") != verdict(pair)
     ]
     assert differing == []
 

@@ -93,6 +93,31 @@ def test_a_pattern_cannot_hang_grade(pattern, output):
         grade(output, pattern, policy=Policy(grade=("not-regex",)))
 
 
+@pytest.mark.parametrize(
+    "assertion",
+    [
+        {"type": "number", "value": 1, "tolerance": "wide"},
+        {"type": "equals", "value": "x", "any": True},
+        {"type": "equals", "value": "x", "normalizeUnicode": "NFX"},
+        {"type": "tools", "value": [7]},
+        {"type": "choice", "value": "A"},
+        {"type": "assert-set", "assert": [None, {"value": 1}]},
+        {"type": "contains-any", "value": 3},
+    ],
+)
+def test_a_malformed_assertion_gives_no_verdict(assertion):
+    with pytest.raises(caseline.CaselineError, match="gets no verdict"):
+        grade("x", assertions=[assertion])
+
+
+def test_an_assertion_may_list_its_values_as_promptfoo_allows():
+    listed = [{"type": "contains-all", "value": "a, b"}, {"type": "tools", "value": "find"}]
+    assert [bool(grade({"output": text, "tool_calls": CALLS}, assertions=listed)) for text in ("ba", "a")] == [
+        True,
+        False,
+    ]
+
+
 def test_a_verdict_is_true_or_false_and_says_why():
     passed, failed = grade("x", "x"), grade("It is 17", "#### 18", policy=Policy(grade=("number",)))
     assert (bool(passed), bool(failed), passed + failed, failed.passed) == (True, False, 1, False)

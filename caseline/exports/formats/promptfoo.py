@@ -32,6 +32,11 @@ def lines(cases: pl.DataFrame, shape: Shape, load_image: LoadImage) -> pl.Series
         variables["context"] = pl.lit(fields.each(cases["grading"], _context))
     if "query" not in variables:
         variables["query"] = pl.lit(_queries(cases, shape))
+    is_unchecked = cases["graders"].str.contains('{"type":"none"}', literal=True)
+    if is_unchecked.any() and "expected" not in variables:
+        # For the assertions that the user adds to the config.
+        answer = pl.select(pl.when(is_unchecked).then(fields.answer(cases, shape))).to_series()
+        variables["expected"], repairs["expected"] = _variable("expected", answer)
     tools = offered.tools(cases, shape)
     plain = _assertion(pl.lit(fields.answer(cases, shape)))
     return fields.finish(

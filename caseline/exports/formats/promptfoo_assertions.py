@@ -95,7 +95,8 @@ def _native(prefix: str, kind: str, grader: Grader, value: Any) -> dict[str, Any
 def _as_given(assertion: Grader) -> dict[str, Any]:
     """One of Promptfoo's own assertions. Code, where it is allowed, keeps its templates and files."""
     if isinstance(assertion.get("assert"), list):
-        return {**assertion, "assert": [_as_given(member) for member in assertion["assert"]]}
+        members = [_as_given(member) if isinstance(member, dict) else member for member in assertion["assert"]]
+        return {**assertion, "assert": members}
     if runs_code(assertion):
         return dict(assertion)
     return {key: literal(value) if key in ("value", "metric") else value for key, value in assertion.items()}

@@ -7,7 +7,8 @@ from caseline.exports.formats import fields, graded
 from caseline.exports.formats.base import STAMP_KEY
 
 _TAKEN = (
-    *("case_id", "case_id_json", "failure_class", "failure_class_json", "pending", "case_metadata", STAMP_KEY),
+    *("case_id", "case_id_json", "failure_class", "failure_class_json", "pending", STAMP_KEY),
+    *("case_metadata", "case_expected", "case_grading"),
     # These change what Promptfoo or JavaScript does.
     *("conversationId", "sessionId", "tracingEnabled", "evaluationId", "testCaseId", "linkedTargetId"),
     *("pluginId", "pluginConfig", "strategyId", "strategyConfig", "toolCalls", r"\$ref", "__proto__"),
@@ -30,6 +31,9 @@ def metadata(cases: pl.DataFrame) -> pl.Expr:
         members[f"{key}_json"] = fields.optional(pl.when(is_file).then(members[key]))
         members[key] = pl.when(~is_file).then(members[key])
     members["case_metadata"] = pl.when(pl.col("metadata") != "{}").then(cells.encode(pl.col("metadata")))
+    # Not every answer and field is in an assertion.
+    members["case_expected"] = fields.optional(pl.when(pl.col("graders").is_not_null()).then("expected"))
+    members["case_grading"] = fields.optional(pl.col("grading"))
     filterable = pl.lit(_filterable(cases["metadata"].fill_null("{}")))
     rest = pl.when(filterable != "").then(pl.lit(",") + filterable)
     return pl.concat_str(cells.pack(members, sort=False).str.head(-1), rest, pl.lit("}"), ignore_nulls=True)

@@ -69,8 +69,8 @@ def _gather(value: Any, reply: Reply, *, bare: bool) -> bool:
     if not isinstance(value, dict):
         return False
     kind, role = value.get("type"), value.get("role")
-    if role in ("user", "system", "developer", "tool"):
-        if role == "user" and isinstance(value.get("content"), str):
+    if role in ("user", "system", "developer", "tool") or kind in ("human", "system", "tool"):
+        if (role == "user" or kind == "human") and isinstance(value.get("content"), str):
             reply.text, reply.calls = "", []  # What came before the user last spoke is history.
         return True
     if role in ("assistant", "model") or kind == "ai" or any(key in value for key in _CALL_KEYS):

@@ -29,8 +29,8 @@ function gather(value, reply, bare) {
   if (Array.isArray(value)) return value.every(item => gather(item, reply, bare));
   if (!isObject(value)) return false;
   const { type, role, choices } = value;
-  if (role === 'user' && isText(value.content)) Object.assign(reply, newReply());
-  if (['user', 'system', 'developer', 'tool'].includes(role)) return true;
+  if ((role === 'user' || type === 'human') && isText(value.content)) Object.assign(reply, newReply());
+  if (['user', 'system', 'developer', 'tool'].includes(role) || ['human', 'system', 'tool'].includes(type)) return true;
   if (['assistant', 'model'].includes(role) || type === 'ai' || CALL_KEYS.some(key => key in value)) return gatherMessage(value, reply);
   if (value.object === 'response') return gather(value.output, reply, false);
   if (Array.isArray(choices) && isObject(choices[0])) return gather(choices[0].message, reply, false);
