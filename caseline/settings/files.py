@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
@@ -30,8 +31,7 @@ def read(path: Path, model: type[Model], label: str) -> Model:
 
 def parse(content: bytes, model: type[Model], label: str) -> Model:
     try:
-        # Scalars stay text until the model gives them a type, so a label `007` or a column `no` survives.
-        data = YAML(typ="base").load(content)
+        data = _load(content)
     except MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         hint = " Write a path with / instead of \\." if "escape" in str(error.problem) else ""
@@ -56,6 +56,15 @@ def validate(data: Any, model: type[Model], label: str) -> Model:
 def nearest(word: str, choices: Iterable[str]) -> str | None:
     folded = {choice.casefold(): choice for choice in choices}
     return next((folded[near] for near in difflib.get_close_matches(word.casefold(), folded, n=1, cutoff=0)), None)
+
+
+@lru_cache(1024)
+def _load(content: bytes) -> Any:
+    """Scalars stay text until the model gives them a type, so a label `007` or a column `no` survives.
+
+    The service and the sensor read the same files again and again, and parsing YAML is slow.
+    """
+    return YAML(typ="base").load(content)
 
 
 def _without_blanks(data: Any) -> Any:
