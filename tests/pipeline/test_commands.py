@@ -13,6 +13,9 @@ def test_the_demo_runs_and_says_where_the_exports_are(cli, tmp_path):
     printed = cli("demo", tmp_path / "demo")
     assert str(tmp_path / "demo/exports") in printed.out and "DEBUG" not in printed.err
     assert (tmp_path / "demo/exports/support/inspect/test.jsonl").stat().st_size
+    for key, graders in (("help-desk", ["faithfulness", "factuality"]), ("orders-agent", ["tools"])):
+        cases = cli("cases", key, "--json", "--project", tmp_path / "demo").lines
+        assert {tuple(grader["type"] for grader in case["graders"]) for case in cases} == {tuple(graders)}
     assert "up to date" in cli("--project", tmp_path / "demo", "run").out
     assert "not empty" in cli("demo", tmp_path, status=1).err
 
