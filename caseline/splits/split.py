@@ -117,7 +117,10 @@ def check_limit(snapshot: Snapshot, cases: int) -> None:
 
 def _check_size(snapshot: Snapshot, cases: int) -> None:
     check_limit(snapshot, cases)
-    if cases < (2 if snapshot.mode == "pairs" else 1):
+    sources = snapshot.state.sources.values()
+    has_answers = not sources or any(source.has_output for source in sources) or snapshot.settings.trace_sources
+    # With no answers to learn from, as in a file of assertions, one case is an eval already.
+    if cases < (2 if has_answers and snapshot.mode == "pairs" else 1):
         held = int(snapshot.index["holdout"].sum())
         raise TooFewCasesError(
             f"A split needs at least 2 ready cases in dev. {Tally.of(snapshot.index.filter(~pl.col('holdout')))}"

@@ -118,7 +118,7 @@ def test_a_file_gives_its_eval_with_no_option(bench, cli, files, name):
     (bench.root / name).write_bytes((files / name).read_bytes())
     assert f"Layout: {layout}\n" in cli("preview", name).out
     bench.configure(exports=[])
-    printed = cli("import", name, "--dataset", "d", status=0 if ready > 1 else 1)
+    printed = cli("import", name, "--dataset", "d")
     assert f"`{layout}`" in printed.err and "guess" not in printed.err
 
     snapshot = bench.snapshot()

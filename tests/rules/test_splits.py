@@ -150,3 +150,9 @@ def test_a_split_needs_two_cases_and_has_a_limit(bench):
     bench.settings(limits={"run_cases": 5})
     with pytest.raises(ConflictError, match="at most 5"):
         bench.build()
+
+
+def test_one_case_that_is_graded_without_an_answer_is_split_and_exported(bench):
+    bench.upload([{"q": "Write a poem", "r": "It rhymes"}], {"q": "input", "r": "rubric"}, exports=["full"])
+    assert not bench.build().errors
+    assert list(bench.sets().values()) == ["train"] and "full/train.jsonl" in bench.exported()
