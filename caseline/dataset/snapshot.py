@@ -18,6 +18,7 @@ from caseline.model import readiness
 from caseline.model.shape import Shape
 from caseline.settings.dataset import DatasetSettings
 from caseline.settings.grading import Policy
+from caseline.settings.slices import SliceSettings
 from caseline.settings.split import SplitSettings
 from caseline.store.history import History, State
 
@@ -92,11 +93,12 @@ class Snapshot:
 
     @cached_property
     def settings(self) -> DatasetSettings:
-        """The dataset's settings, with the split's as a tag pinned them."""
+        """The dataset's settings, with the split's and the slices as a tag pinned them."""
         if self.tag is None:
             return self.dataset.settings
         pinned = {"split": SplitSettings(**self.tag.split), "near_duplicates": self.tag.similarity or False}
-        return self.dataset.settings.model_copy(update=pinned | {"purpose": None})
+        slices = {name: SliceSettings(**definition) for name, definition in self.tag.slices.items()}
+        return self.dataset.settings.model_copy(update=pinned | {"purpose": None, "slices": slices})
 
     @cached_property
     def state(self) -> State:

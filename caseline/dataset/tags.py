@@ -1,4 +1,4 @@
-"""Names for versions. A tag pins the split's settings too, and never moves."""
+"""Names for versions. A tag pins the split's settings and the slices too, and never moves."""
 
 import re
 from datetime import datetime
@@ -29,6 +29,8 @@ class Tag(msgspec.Struct, frozen=True):
     mode: Literal["pairs", "single"] | None = None
     sets: str | None = None
     """The name of the file that holds its split, if the version could be split."""
+    slices: dict[str, dict[str, Any]] = {}
+    """The definition of each slice that the dataset had."""
     policy: Policy = Policy()
 
 

@@ -109,6 +109,7 @@ def tag(caller: Caller, key: str, name: str, version: int | str | None = None) -
             mode=snapshot.mode,
             policy=snapshot.policy,
             sets=record.freeze(snapshot.dataset, made) if made else None,
+            slices={name: chosen.definition for name, chosen in settings.slices.items()},
         )
         stored = tags.put(snapshot.dataset, wanted)
     if (

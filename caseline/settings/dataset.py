@@ -8,11 +8,11 @@ from pydantic import Discriminator, Field, PositiveInt, Tag, model_validator
 
 from caseline.settings.base import Names, Settings
 from caseline.settings.grading import GraderName, Policy
+from caseline.settings.slices import FormatName, Slices
 from caseline.settings.sources import GalileoSource, LibrarySource, TableSource, UploadSource
 from caseline.settings.split import SplitSettings
 from caseline.settings.traces import TraceSource
 
-FormatName = Literal["promptfoo", "deepeval", "inspect", "parquet", "csv", "openai", "full", "risicare"]
 CheckName = Literal[
     "twin_leakage",
     "near_duplicate_leakage",
@@ -79,6 +79,8 @@ class DatasetSettings(Settings):
     """How the ready dev cases are split."""
     exports: Annotated[tuple[FormatName, ...], Names] = ("promptfoo", "deepeval", "inspect")
     """The formats that the pipeline keeps up to date."""
+    slices: Slices = Field(default_factory=dict)
+    """Named parts of the dataset, each a filter or a sample."""
     near_duplicates: bool | Annotated[float, Field(ge=0.5, le=1)] = Field(True, union_mode="left_to_right")
     """Search for near-duplicates: `true` for a similarity of 0.8, another similarity, or `false`."""
     checks: dict[CheckName, Severity] = Field(default_factory=dict)

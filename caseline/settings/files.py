@@ -22,6 +22,7 @@ _FORMS = {
     "near_duplicates": "true, false, or a similarity from 0.5 to 1",
 }
 """The keys for which pydantic would name only one of the forms that they take."""
+_BLANKS = ("", "null", "~")
 _EXACT = ("value_error", "extra_forbidden", "less_than_equal", "greater_than_equal")
 
 
@@ -67,10 +68,15 @@ def _load(content: bytes) -> Any:
     return YAML(typ="base").load(content)
 
 
-def _without_blanks(data: Any) -> Any:
-    if isinstance(data, dict):
-        return {key: _without_blanks(value) for key, value in data.items() if value not in ("", "null", "~")}
-    return [_without_blanks(item) for item in data] if isinstance(data, list) else data
+def _without_blanks(data: Any, place: tuple[str, ...] = ()) -> Any:
+    """A blank setting is not set. In a slice's `where` it asks for no value: dropping it would widen the slice."""
+    if isinstance(data, list):
+        return [_without_blanks(item) for item in data]
+    if not isinstance(data, dict):
+        return data
+    if place[::2] == ("slices", "where"):
+        return {key: None if value in _BLANKS else value for key, value in data.items()}
+    return {key: _without_blanks(value, (*place, key)) for key, value in data.items() if value not in _BLANKS}
 
 
 def _explain(details: ErrorDetails, model: type[BaseModel]) -> tuple[str, str]:
