@@ -7,6 +7,7 @@ from assets import results, specs
 from caseline.settings.options import Options, Pull
 from caseline.steps.base import Step
 from caseline.steps.checks import card_path
+from caseline.steps.slices import SliceExport
 from resources import traces
 from resources.store import DeltaStore
 
@@ -90,6 +91,15 @@ def splits(step: Step) -> dg.AssetsDefinition:
 def exports(step: Step) -> dg.AssetsDefinition:
     about = f"One JSONL file for each set, in the {step.name.removeprefix('exports/')} format, with a manifest."
     return _plain(step, specs.spec(step, about, {"json"}, [dg.AssetDep(specs.key(step.parents[0].label))]))
+
+
+def slices(step: Step) -> dg.AssetsDefinition:
+    above = specs.key(step.parents[0].label)
+    if isinstance(step, SliceExport):
+        about = f"The slice's cases in the {step.format} format, with a manifest."
+        return _plain(step, specs.spec(step, about, {"json"}, [dg.AssetDep(above)]))
+    dev = dg.AssetDep(above, partition_mapping=_DEV_ONLY)
+    return _plain(step, specs.spec(step, "The ready dev cases that are in this slice.", {"polars"}, [dev]))
 
 
 def _plain(step: Step, spec: dg.AssetSpec) -> dg.AssetsDefinition:

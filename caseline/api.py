@@ -20,6 +20,7 @@ from caseline.model.case import Case
 from caseline.operations.caller import Caller
 from caseline.operations.cases import KEEP, Change, Edit, NewCase
 from caseline.operations.history import Difference
+from caseline.settings.conditions import Where, as_texts
 
 SplitName = Literal["train", "val", "test", "dev", "holdout", "all"]
 
@@ -85,13 +86,24 @@ class Dataset:
         pending: bool = False,
         failure_class: str | None = None,
         text: str | None = None,
+        slice: str | None = None,
+        where: Where | None = None,
     ) -> list[Case]:
         """The cases of a split, newest first. A set has ready cases only; `pending` keeps those that cannot be graded.
 
+        `slice` names one of the dataset's slices. `where` is like `{"language": ["de", "fr"]}` or `["level>=3"]`.
         A result with holdout cases counts as one look, as an export does.
         """
         return as_cases(
-            self.frame(version=version, split=split, pending=pending, failure_class=failure_class, text=text)
+            self.frame(
+                version=version,
+                split=split,
+                pending=pending,
+                failure_class=failure_class,
+                text=text,
+                slice=slice,
+                where=where,
+            )
         )
 
     def frame(
@@ -102,9 +114,19 @@ class Dataset:
         pending: bool = False,
         failure_class: str | None = None,
         text: str | None = None,
+        slice: str | None = None,
+        where: Where | None = None,
     ) -> pl.DataFrame:
         """The same cases as a polars frame, in which the fields that are objects are JSON text."""
-        query = Query(version=version, split=split, pending=pending, failure_class=failure_class, text=text)
+        query = Query(
+            version=version,
+            split=split,
+            pending=pending,
+            failure_class=failure_class,
+            text=text,
+            slice=slice,
+            where=as_texts(where),
+        )
         return operations.cases.take(self._caller, self._key, query)
 
     def case(self, id: str, *, version: int | str | None = None) -> Case:
@@ -175,10 +197,18 @@ class Dataset:
         return operations.cases.restore(self._caller, self._key, version, note)
 
     def export(
-        self, path: str | Path, format: str, *, version: int | str | None = None, split: SplitName = "dev"
+        self,
+        path: str | Path,
+        format: str,
+        *,
+        version: int | str | None = None,
+        split: SplitName = "dev",
+        slice: str | None = None,
+        where: Where | None = None,
     ) -> list[Path]:
         """Write the ready cases to a file, with a runner and a manifest beside it. Returns all the files."""
-        export = operations.exports.prepare(self._caller, self._key, format, Query(version=version, split=split))
+        query = Query(version=version, split=split, slice=slice, where=as_texts(where))
+        export = operations.exports.prepare(self._caller, self._key, format, query)
         written, report = operations.exports.save(self._caller, export, path)
         counts = [] if export.is_whole else [export.summary]
         for line in [*counts, *export.warnings, *report.warnings]:

@@ -14,6 +14,7 @@ _ABOUT = {
     "load": "Reads the sources and merges them into the cases.",
     "hold_out": "Sorts the newest cases into dev and the holdout.",
     "split": "Splits the dev cases, checks them and writes the exports.",
+    "slice": "Finds the cases of each slice that has exports, and writes those.",
 }
 
 

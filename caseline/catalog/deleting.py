@@ -57,6 +57,13 @@ def _delete_exports(folder: UPath) -> None:
     """The user's own files there, such as logs, stay."""
     for name in FORMATS:
         publish.withdraw(folder / name)
+    slices = folder / publish.SLICES
+    for part in list(slices.iterdir()) if slices.is_dir() else []:  # Also of slices that the settings no longer name.
+        if part.is_dir():
+            for name in FORMATS:
+                publish.withdraw(part / name)
+            files.remove_if_empty(part)
+    files.remove_if_empty(slices)
     if card.is_card(folder / card.NAME):
         (folder / card.NAME).unlink()
     files.remove_if_empty(folder)

@@ -23,6 +23,13 @@ Yes = Annotated[bool, typer.Option("--yes", help="Go on without asking.")]
 Pending = Annotated[bool, typer.Option("--pending", help="Only cases with no answer, or whatever their grader needs.")]
 OfClass = Annotated[str | None, typer.Option(metavar="C", help="Only cases of this failure class.")]
 Containing = Annotated[str | None, typer.Option("--text", metavar="TEXT", help="Only cases that hold this text.")]
+InSlice = Annotated[
+    str | None, typer.Option("--slice", metavar="NAME", help="Only cases of this slice of the dataset's file.")
+]
+Where = Annotated[
+    list[str] | None,
+    typer.Option(metavar="KEY=VALUE", help="Only cases with this value. Also !=, <, <=, > and >=. Repeatable."),
+]
 Command = Callable[..., None]
 
 _given: dict[str, str] = {}

@@ -96,12 +96,14 @@ def copy(
     cases: Annotated[Literal["failed", "passed", "all"], typer.Option(help="Which cases, by result.")] = "failed",
     failure_class: app.OfClass = None,
     text: app.Containing = None,
+    slice_: app.InSlice = None,
+    where: app.Where = None,
     limit: Annotated[int | None, typer.Option(metavar="N", min=1, help="The most to copy, up to 1,000.")] = None,
     author: app.Author = None,
     as_json: app.AsJson = False,
 ) -> None:
     """Copy a run's failed cases, or others, into another dataset."""
-    query = Query(failure_class=failure_class, text=text)
+    query = Query(failure_class=failure_class, text=text, slice=slice_, where=tuple(where or ()))
     copied = operations.runs.copy(app.caller(author), run, to, cases, query, limit)
     output.as_json(asdict(copied)) if as_json else output.result(str(copied))
 

@@ -38,12 +38,23 @@ def cases(
     failure_class: app.OfClass = None,
     side: Annotated[Literal["dev", "holdout"] | None, typer.Option(help="Only cases of this side.")] = None,
     text: app.Containing = None,
+    slice_: app.InSlice = None,
+    where: app.Where = None,
     limit: Limit = None,
     as_json: app.AsJson = False,
 ) -> None:
     """List a dataset's cases, newest first."""
     mention_if_old(key, version)
-    query = Query(version=version, split=split, side=side, pending=pending, failure_class=failure_class, text=text)
+    query = Query(
+        version=version,
+        split=split,
+        side=side,
+        pending=pending,
+        failure_class=failure_class,
+        text=text,
+        slice=slice_,
+        where=tuple(where or ()),
+    )
     found = operations.cases.browse(app.caller(), key, query, limit=limit or (None if as_json else PAGE))
     if as_json:
         output.frame(found.rows)
@@ -96,13 +107,15 @@ def export(
     ],
     version: app.Version = None,
     split: Annotated[str, typer.Option(metavar="S", help="train, val, test, dev, holdout or all.")] = "dev",
+    slice_: app.InSlice = None,
+    where: app.Where = None,
     cases: Annotated[Literal["ready", "all"], typer.Option(help="`all` takes pending cases too.")] = "ready",
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="Where to write. Default: standard output.")] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Count the cases, and write nothing.")] = False,
 ) -> None:
     """Export one version and split. With --out, a manifest and a runner go beside the file."""
     mention_if_old(key, version)
-    caller, query = app.caller(), Query(version=version, split=split)
+    caller, query = app.caller(), Query(version=version, split=split, slice=slice_, where=tuple(where or ()))
     prepared = operations.exports.prepare(caller, key, form, query, unready=cases == "all")
     (output.result if dry_run or out else output.notice)(prepared.summary)
     for warning in prepared.warnings:

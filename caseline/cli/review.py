@@ -21,6 +21,8 @@ def review(
     pending: app.Pending = False,
     failure_class: app.OfClass = None,
     text: app.Containing = None,
+    slice_: app.InSlice = None,
+    where: app.Where = None,
     include_holdout: Annotated[
         bool, typer.Option("--include-holdout", help="Write holdout cases and their twins too.")
     ] = False,
@@ -31,19 +33,13 @@ def review(
     author: app.Author = None,
 ) -> None:
     """Label cases in a workbook. --out writes one, and --apply stores the filled one as one batch."""
+    query = Query(pending=pending, failure_class=failure_class, text=text, slice=slice_, where=tuple(where or ()))
     if out and not apply:
         if dry_run or note or author:
             raise SettingsError("--dry-run, --note and --author go with --apply.")
-        _write(
-            key,
-            out,
-            Query(pending=pending, failure_class=failure_class, text=text),
-            holdout=include_holdout,
-            limit=limit,
-            yes=yes,
-        )
+        _write(key, out, query, holdout=include_holdout, limit=limit, yes=yes)
     elif apply and not out:
-        if pending or failure_class or text or include_holdout or limit:
+        if query.has_filter or include_holdout or limit:
             raise SettingsError("--apply takes the whole workbook. The options that choose cases go with --out.")
         _apply(key, apply, author, note, dry_run=dry_run, yes=yes)
     else:

@@ -7,19 +7,21 @@ from caseline import operations
 from caseline.base import words
 from caseline.cli import app, output, reading
 from caseline.evals.wording import rate, sentence
+from caseline.model.scope import cases_of
 
 _WIDEST_MATRIX = 12
 
 
 def runs(found: Iterable[dict[str, Any]]) -> None:
     facts = ("id", "state", "opened", "name", "author", "version", "split", "cases", "no_result")
-    rows = ((*(run[name] for name in facts), rate(run).partition(" ")[0]) for run in found)
+    shown = (run | {"split": cases_of(run)} for run in found)
+    rows = ((*(run[name] for name in facts), rate(run).partition(" ")[0]) for run in shown)
     heads = ["Run", "State", "Opened (UTC)", "Name", "Author", "Version", "Split", "Cases", "No result", "Passed"]
     output.table(heads, rows, keep=2)
 
 
 def headline(run: dict[str, Any]) -> None:
-    output.result(f"Run {run['id']}: `{run['dataset']}`, version {run['version']:,}, {run['split']}, {run['state']}.")
+    output.result(f"Run {run['id']}: `{run['dataset']}`, version {run['version']:,}, {cases_of(run)}, {run['state']}.")
     output.result(sentence(run))
 
 

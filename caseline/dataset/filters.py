@@ -10,16 +10,17 @@ from caseline.dataset import attributes
 from caseline.dataset.snapshot import Snapshot
 from caseline.settings.conditions import Condition, number
 
+_SEARCHED = ("input", "expected", "metadata", "grading")
 _COMPARE = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 
 def containing(snapshot: Snapshot, index: pl.DataFrame, text: str | None) -> pl.DataFrame:
     if not text:
         return index
-    index = snapshot.fetch(index, ["input", "expected", "metadata"])
+    index = snapshot.fetch(index, _SEARCHED)
     # Parsing each case only to leave its keys out of the search would be much slower.
     keys = r'([{,])"(?:[^"\\]|\\.)*":'
-    values = pl.col("input", "expected", "metadata").str.replace_all(keys, "$1")
+    values = pl.col(_SEARCHED).str.replace_all(keys, "$1")
     searched = pl.concat_str("id", values, separator="\n", ignore_nulls=True).str.to_lowercase()
     return index.filter(searched.str.contains(cells.dumps(text)[1:-1].lower(), literal=True))
 

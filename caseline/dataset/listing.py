@@ -6,6 +6,8 @@ import msgspec
 import polars as pl
 
 from caseline.base import cells
+from caseline.base.access import Actor
+from caseline.dataset import filters, slices
 from caseline.dataset.query import Query
 from caseline.dataset.snapshot import Snapshot
 from caseline.model import grader_columns
@@ -31,22 +33,20 @@ JSON_FIELDS = (
 )
 
 
-def matching(snapshot: Snapshot, index: pl.DataFrame, query: Query) -> pl.DataFrame:
-    """The indexed cases that pass the query's filters, in their order."""
+def matching(snapshot: Snapshot, index: pl.DataFrame, query: Query, actor: Actor) -> pl.DataFrame:
+    """The indexed cases that pass the query's filters, in their order. An error draws only on what the actor sees."""
+    if query.slice is not None:
+        index = slices.members(snapshot, index, query.slice, snapshot.visible(actor))
+    if query.where:
+        filters.require_keys(snapshot, snapshot.visible(actor), query.where)
+        index = filters.meeting(snapshot, index, query.where)
     if query.pending:
         index = index.filter(pl.col("lacks").is_not_null())
     if query.side:
         index = index.filter(holdout=query.side == "holdout")
     if query.failure_class:
         index = snapshot.fetch(index, ["failure_class"]).filter(failure_class=query.failure_class)
-    if query.text:
-        index = snapshot.fetch(index, ["input", "expected", "metadata", "grading"])
-        # Parsing each case only to leave its keys out of the search would be much slower.
-        keys = r'([{,])"(?:[^"\\]|\\.)*":'
-        values = pl.col("input", "expected", "metadata", "grading").str.replace_all(keys, "$1")
-        searched = pl.concat_str("id", values, separator="\n", ignore_nulls=True).str.to_lowercase()
-        index = index.filter(searched.str.contains(cells.dumps(query.text)[1:-1].lower(), literal=True))
-    return index
+    return filters.containing(snapshot, index, query.text)
 
 
 def newest_first(index: pl.DataFrame) -> pl.DataFrame:

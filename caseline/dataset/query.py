@@ -3,6 +3,7 @@
 import msgspec
 
 from caseline.base.errors import SettingsError
+from caseline.settings import conditions
 
 
 class Query(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -19,12 +20,17 @@ class Query(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     failure_class: str | None = None
     text: str | None = None
     """Found in the id, input, expected answer, metadata or grading, in any letter case."""
+    slice: str | None = None
+    """One of the slices that the dataset's file names."""
+    where: tuple[str, ...] = ()
+    """Conditions such as `language=de`."""
 
     def __post_init__(self) -> None:
-        for name in ("split", "side", "failure_class", "text"):
+        for name in ("split", "side", "failure_class", "text", "slice"):
             value = getattr(self, name)
             if not isinstance(value, str | None):
                 raise SettingsError(f"`{name}` is a text. This is of type `{type(value).__name__}`.")
+        conditions.as_texts(self.where)  # It refuses what is no condition.
 
     @property
     def has_filter(self) -> bool:

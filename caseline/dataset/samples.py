@@ -10,10 +10,11 @@ from caseline.base import hashing
 from caseline.base.errors import SettingsError
 from caseline.dataset import attributes, filters
 from caseline.dataset.snapshot import USABLE, Snapshot
+from caseline.model import readiness
 from caseline.settings.slices import SliceSettings
 from caseline.store.history import MAKES_VERSION
 
-_COLUMNS = ("seq", "id", "version", "change", "time", "removed", "holdout", "answered", "twin")
+_COLUMNS = ("seq", "id", "version", "change", "time", "removed", "holdout", "answered", "holds", "twin")
 
 
 def draw(snapshot: Snapshot, settings: SliceSettings) -> pl.Series:
@@ -41,7 +42,7 @@ def _entrants(snapshot: Snapshot, settings: SliceSettings) -> pl.DataFrame:
 
     guarded_since = pl.when("holdout").then("commit").min().over("twin")
     is_open = guarded_since.is_null() | (pl.col("commit") < guarded_since)
-    is_ready = pl.col("twin").is_not_null() & (pl.col("answered") | (snapshot.mode == "single"))
+    is_ready = pl.col("twin").is_not_null() & (readiness.lacks(snapshot.policy).is_null() | (snapshot.mode == "single"))
     rows = rows.filter(is_ready, is_open, ~pl.col("removed"))
     return _passing(snapshot, rows, settings).unique("id", keep="first").select("id", "commit", "stratum")
 

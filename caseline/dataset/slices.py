@@ -4,8 +4,10 @@ import polars as pl
 
 from caseline.base.errors import NotFoundError, SettingsError
 from caseline.dataset import attributes, filters, samples
+from caseline.dataset.query import Query
 from caseline.dataset.snapshot import Snapshot
 from caseline.dataset.visibility import OPEN
+from caseline.model.scope import Scope
 from caseline.settings.files import nearest
 from caseline.settings.slices import SliceSettings
 
@@ -26,6 +28,16 @@ def find(snapshot: Snapshot, name: str) -> SliceSettings:
     near = nearest(name, known)
     remedy = f"The nearest is `{near}`." if near else f"Name one under `slices:` in datasets/{key}.yaml."
     raise NotFoundError(f"`{key}` has no slice `{name[:63]}`. {remedy}")
+
+
+def scope(snapshot: Snapshot, query: Query) -> Scope:
+    """What a run or a manifest records of a query."""
+    definition = None if query.slice is None else find(snapshot, query.slice).definition
+    return Scope(slice=query.slice, slice_settings=definition, where=query.where)
+
+
+def is_sample(snapshot: Snapshot, name: str | None) -> bool:
+    return name is not None and find(snapshot, name).sample is not None
 
 
 def members(snapshot: Snapshot, index: pl.DataFrame, name: str, known: pl.DataFrame) -> pl.DataFrame:

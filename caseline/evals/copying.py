@@ -51,7 +51,7 @@ def copy(run: EvalRun, key: str, which: Which, query: Query, limit: int | None =
         raise ConflictError(f"The run's cases are in `{key}` already. Choose another dataset.")
     project, results = run.dataset.project, run.results()
     results = results if which == "all" else results.filter(passed=which == "passed")
-    index = listing.matching(run.snapshot, results, query).sort("id")
+    index = listing.matching(run.snapshot, results, query, run.actor).sort("id")
     cases = run.snapshot.fetch(index, [*CONTENT, "release", "prompt"])
     settings = run.snapshot.policy.as_settings()
     assertions = (

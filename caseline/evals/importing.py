@@ -18,6 +18,7 @@ from caseline.dataset.visibility import OPEN
 from caseline.evals import results as readers
 from caseline.evals.runs import Plan
 from caseline.evals.trials import Trials
+from caseline.model.scope import WHOLE_SPLIT, Scope
 from caseline.settings.split import SETS
 from caseline.splits.split import TooFewCasesError, check_limit, split
 from caseline.store.ledger import Ledger, RunRecord
@@ -30,8 +31,10 @@ def import_results(
     results, report = readers.read(path, dataset.project.settings.limits), Report()
     began = results.time.timestamp() + 1 if results.time else path.stat().st_mtime  # Some tools round to seconds.
     ids = pl.Series([trial.case_id for trial in results.trials], dtype=pl.String).unique()
-    snapshot, parts, settings = _origin(dataset, results.stamp, began, ids, version, report)
+    snapshot, parts, settings, scope = _origin(dataset, results.stamp, began, ids, version, report)
     plan = _plan(snapshot, parts, ids, settings)
+    if plan.index["part"].null_count() == 0:  # With results for other cases too, the run is not of the export's slice.
+        plan = replace(plan, scope=scope)
     taken = set(plan.index["id"])
     trials = [replace(trial, id=str(n)) for n, trial in enumerate(results.trials) if trial.case_id in taken]
     for number, problem in (
@@ -62,8 +65,8 @@ def import_results(
 
 def _origin(
     dataset: DatasetContext, named: str | None, began: float, ids: pl.Series, version: str | None, report: Report
-) -> tuple[Snapshot, pl.DataFrame, dict[str, object] | None]:
-    """The version that was run, the `part` of each case in its export, and the settings of that split."""
+) -> tuple[Snapshot, pl.DataFrame, dict[str, object] | None, Scope]:
+    """The version that was run, the `part` of each case in its export, and that export's split and slice."""
     snapshot, folder = Snapshot(dataset, version), dataset.folder.exported
     stamps = selections.saved(folder)
     if version is not None:
@@ -72,7 +75,7 @@ def _origin(
         raise ConflictError(
             f"These results are of an export that `{dataset.key}` never made. Check the dataset, or give the version."
         )
-    stamp = named if named in stamps else next(_fitting(snapshot, stamps, began, ids), None)
+    stamp = named if named in stamps else _likeliest(snapshot, stamps, began, ids)
     if stamp:
         snapshot = snapshot if version else Snapshot(dataset, selections.version_of(stamp), snapshot.history)
     if version is None and not named:
@@ -81,13 +84,39 @@ def _origin(
             f"The results name no export, so they are pinned to version {snapshot.version}, {source}."
         )
     if stamp:
-        return snapshot, selections.load(folder, stamp), selections.settings(folder, stamp)
+        return (
+            snapshot,
+            selections.load(folder, stamp),
+            selections.settings(folder, stamp),
+            selections.scope(folder, stamp),
+        )
     try:
         made = split(snapshot)
     except TooFewCasesError:
-        return snapshot, snapshot.index.select("version", part=pl.lit("all")), None
+        return snapshot, snapshot.index.select("version", part=pl.lit("all")), None, WHOLE_SPLIT
     index = snapshot.index.join(made.sets, on="id", how="left")
-    return snapshot, index.select("version", part=pl.col("set").cast(pl.String).fill_null("holdout")), made.describe()
+    parts = index.select("version", part=pl.col("set").cast(pl.String).fill_null("holdout"))
+    return snapshot, parts, made.describe(), WHOLE_SPLIT
+
+
+def _likeliest(snapshot: Snapshot, stamps: dict[str, float], began: float, ids: pl.Series) -> str | None:
+    """The export that unstamped results are of.
+
+    Time cannot tell a slice's export from a whole one, as the pipeline writes both. So a slice's is chosen if the
+    results cover most of it and its cases have not changed since, or if no other fits.
+    """
+    folder = snapshot.dataset.folder.exported
+    sliced = {stamp: time for stamp, time in stamps.items() if not selections.scope(folder, stamp).is_whole}
+    others = {stamp: time for stamp, time in stamps.items() if stamp not in sliced}
+    whole = next(_fitting(snapshot, others, began, ids), None)
+    for stamp in _fitting(snapshot, sliced, began, ids):
+        if whole is None:
+            return stamp
+        cases = selections.load(folder, stamp)
+        is_current = cases["version"].is_in(selections.load(folder, whole)["version"].implode()).all()
+        if 2 * len(ids) > cases.height and stamps[stamp] <= began and (is_current or stamps[stamp] > stamps[whole]):
+            return stamp
+    return whole
 
 
 def _fitting(snapshot: Snapshot, stamps: dict[str, float], began: float, ids: pl.Series) -> Iterator[str]:

@@ -14,13 +14,14 @@ import polars as pl
 from caseline.base import words
 from caseline.base.access import ANY_PERSON, Actor
 from caseline.base.errors import ConflictError, NotAllowedError, NotFoundError, SettingsError
-from caseline.dataset import listing, selections
+from caseline.dataset import listing, selections, slices
 from caseline.dataset.context import ProjectContext
 from caseline.dataset.query import Query
 from caseline.dataset.snapshot import Snapshot
 from caseline.dataset.visibility import OPEN
 from caseline.evals.trial import Trial
 from caseline.evals.trials import Trials
+from caseline.model.scope import WHOLE_SPLIT, Scope
 from caseline.splits import record
 from caseline.splits.selection import select
 from caseline.splits.split import Split, check_limit, split
@@ -39,20 +40,27 @@ class Plan:
     settings: dict[str, Any] | None = None
     made: Split | None = None
     """The split, if it was made for this plan."""
+    scope: Scope = WHOLE_SPLIT
 
     @classmethod
     def of(cls, snapshot: Snapshot, query: Query, actor: Actor) -> Self:
-        """Without a split, the set to report on. A holdout run is how an API key may get holdout cases."""
-        name = query.split or split(snapshot).report_on
+        """Without a split, the set to report on, or a whole sample. A holdout run is how an API key gets its cases."""
+        if query.split == "holdout" and query.has_filter and actor.is_key:
+            # Even the count of a plan would tell what the holdout holds.
+            raise NotAllowedError("A key runs the whole holdout or none of it. Leave out `slice` and `where`.")
+        name = query.split or ("dev" if slices.is_sample(snapshot, query.slice) else split(snapshot).report_on)
         chosen = select(
             snapshot, msgspec.structs.replace(query, split=name), ANY_PERSON if name == "holdout" else actor
         )
         index = chosen.index.filter("ready")
+        if index.is_empty() and query.has_filter:
+            raise ConflictError(f"No ready case in `{name}` of `{snapshot.dataset.key}` matches. Try another split.")
         if index.is_empty():
             advice = f"Report on `{chosen.split.report_on}`." if chosen.split else str(chosen.tally)
             raise ConflictError(f"`{snapshot.dataset.key}` has no ready case in `{name}`. {advice}")
         check_limit(snapshot, index.height)
-        return cls(snapshot, name, index.sort("id"), chosen.split.describe() if chosen.split else None, chosen.split)
+        settings = chosen.split.describe() if chosen.split else None
+        return cls(snapshot, name, index.sort("id"), settings, chosen.split, chosen.scope)
 
     @property
     def holdout(self) -> bool:
@@ -80,6 +88,7 @@ class Plan:
             expires=now + dataset.project.settings.run_expiry,
             selection=self._stamp,
             token=actor.token,
+            scope=self.scope,
             policy=self.snapshot.policy,
             log_created_at=self.snapshot.history.created_at,
         )
@@ -107,9 +116,10 @@ def open_run(
     dataset = plan.snapshot.dataset
     wanted = plan.record(actor, run_id or f"r{secrets.token_hex(6)}", name, metrics)
     run = Ledger(dataset.project.store).open(wanted, dataset.settings.looks, plan.store)
-    if (run.dataset, run.split, run.token, run.log_created_at) != (
+    if (run.dataset, run.split, run.scope, run.token, run.log_created_at) != (
         wanted.dataset,
         wanted.split,
+        wanted.scope,
         wanted.token,
         wanted.log_created_at,
     ):

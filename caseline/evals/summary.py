@@ -6,6 +6,7 @@ from typing import Any
 import polars as pl
 
 from caseline.base import cells
+from caseline.base.access import Actor
 from caseline.base.errors import ConflictError
 from caseline.dataset.context import DatasetContext
 from caseline.evals import scores
@@ -17,15 +18,15 @@ from caseline.store.ledger import RunRecord
 _COUNTS = {"passed": pl.col("passed").sum(), "failed": (~pl.col("passed")).sum()}
 
 
-def totals(dataset: DatasetContext, runs: Sequence[RunRecord]) -> list[dict[str, Any]]:
+def totals(dataset: DatasetContext, runs: Sequence[RunRecord], actor: Actor | None = None) -> list[dict[str, Any]]:
     """Each run's record and pass rate, which anyone may see."""
     verdicts = Trials(dataset).verdicts().filter(pl.col("run").is_in([run.id for run in runs]))
     counts = {run: both for run, *both in verdicts.group_by("run").agg(**_COUNTS).collect().rows()}
-    return [run.describe() | scores.pass_rate(run.cases, *counts.get(run.id, (0, 0))) for run in runs]
+    return [run.describe(actor) | scores.pass_rate(run.cases, *counts.get(run.id, (0, 0))) for run in runs]
 
 
 def describe(run: EvalRun) -> dict[str, Any]:
-    found = totals(run.dataset, [run.record])[0]
+    found = totals(run.dataset, [run.record], run.actor)[0]
     if not run.may_see_results:
         return found
     results = run.snapshot.fetch(run.results(), ["failure_class", "expected"])

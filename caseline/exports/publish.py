@@ -16,6 +16,8 @@ from caseline.exports.render import MANIFEST, Export
 from caseline.store import files
 from caseline.store.files import Stamp
 
+SLICES = "slices"
+"""The folder, among a dataset's exports, that has one folder for each slice."""
 _NEXT = "next.json"
 """The manifest of the export that is being put in place, so that its files are known after a crash."""
 

@@ -16,6 +16,7 @@ from caseline.dataset.listing import record_settings
 from caseline.dataset.snapshot import Snapshot
 from caseline.exports.formats import FORMATS, Format
 from caseline.exports.formats.base import STAMP, STAMP_KEY, is_runner
+from caseline.model.scope import WHOLE_SPLIT, Scope
 from caseline.settings.traces import PREVIEW_LENGTH
 from caseline.splits.split import Split
 from caseline.store import images
@@ -65,16 +66,24 @@ class Export:
     """Whether every case of the chosen split was ready."""
     made: Split | None = None
     """The split, if it was made for this export."""
+    scope: Scope = WHOLE_SPLIT
 
     @classmethod
-    def of(cls, snapshot: Snapshot, name: str, index: pl.DataFrame, split: Mapping[str, Any] | None) -> "Export":
+    def of(
+        cls,
+        snapshot: Snapshot,
+        name: str,
+        index: pl.DataFrame,
+        split: Mapping[str, Any] | None,
+        scope: Scope = WHOLE_SPLIT,
+    ) -> "Export":
         """Read the content of the indexed cases, and leave out those that the tool cannot take."""
         form = FORMATS[name]
         cases = form.prepare(snapshot.fetch(index, _FIELDS), snapshot.shape, snapshot.policy)
         unsupported = form.unsupported(cases, snapshot.shape)
         cases = cases.filter(~unsupported).with_columns(settings=pl.lit(record_settings(snapshot), pl.String))
-        stamp = selections.stamp(snapshot.version, cases)
-        export = cls(snapshot, name, cases, split, stamp, left_out=int(unsupported.sum()))
+        stamp = selections.stamp(snapshot.version, cases, scope)
+        export = cls(snapshot, name, cases, split, stamp, left_out=int(unsupported.sum()), scope=scope)
         if export.left_out:
             number = words.count(export.left_out, "case is", "cases are")
             export.warnings.append(f"{number} left out: {form.unsupported_reason}")
@@ -90,6 +99,7 @@ class Export:
 
     def remember(self) -> None:
         """Note which cases went out, so that results can be pinned to them."""
+        selections.save_scope(self.snapshot.dataset.folder.exported, self.stamp, self.scope)
         selections.save(self.snapshot.dataset.folder.exported, self.stamp, self.cases, self.split)
 
     @property
@@ -160,6 +170,7 @@ class Export:
             "version": self.snapshot.version,
             "format": self.format,
             "split": self.split,
+            **({} if self.scope.is_whole else self.scope.describe()),
             "counts": self.counts,
             "holdout_cases": int(self.cases["holdout"].sum()),
             "left_out": self.left_out,

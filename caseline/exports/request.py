@@ -26,6 +26,8 @@ def prepare(snapshot: Snapshot, form: str, query: Query, actor: Actor, *, unread
     if query.split in SETS and not snapshot.index["ready"].any():
         raise ConflictError(f"{NONE_READY}.")
     chosen = select(snapshot, query, actor)
+    if query.has_filter and chosen.index.is_empty():
+        raise ConflictError(f"No case of `{query.split}` matches, so there is nothing to export.")
     tally = replace(chosen.tally, pending=0, no_input=0) if unready else chosen.tally
     index = chosen.index.filter(pl.col("ready") | unready).with_columns(part=pl.lit(query.split))
     if index.is_empty():
@@ -36,7 +38,9 @@ def prepare(snapshot: Snapshot, form: str, query: Query, actor: Actor, *, unread
     if held := int(index["holdout"].sum()):
         sentences.append(f"The export includes {words.count(held, 'holdout case')}.")
     made = chosen.split
-    export = Export.of(snapshot, form, index if made else index.sort("id"), made.describe() if made else None)
+    export = Export.of(
+        snapshot, form, index if made else index.sort("id"), made.describe() if made else None, chosen.scope
+    )
     return replace(export, made=made, summary=" ".join(sentences), is_whole=not tally.left_out)
 
 

@@ -18,6 +18,7 @@ from caseline.harness.backend import Backend, connect
 from caseline.model.case import Case
 from caseline.model.checks.verdicts import Verdict
 from caseline.model.graders import grade
+from caseline.settings.conditions import Where, as_texts
 
 _BATCH_BYTES = 500_000
 _BATCH_SECONDS = 5
@@ -89,6 +90,8 @@ def run(
     split: str | None = None,
     *,
     version: int | str | None = None,
+    slice: str | None = None,
+    where: Where | None = None,
     name: str | None = None,
     metrics: Sequence[str] = (),
     project: str | Path | None = None,
@@ -96,12 +99,14 @@ def run(
 ) -> Iterator[Run]:
     """Open an eval run for a `with` block, and close it afterwards. By default it takes the set to report on.
 
+    `slice` and `where` narrow the split. With a slice that is a sample, the default is all of the sample.
     `project` is a folder or the URL of `caseline serve`: by default `CASELINE_URL`, else `CASELINE_PROJECT`, else
     the current folder. A URL needs a `key`, by default `CASELINE_KEY`.
     """
     backend, run_id = connect(project, key), f"r{uuid.uuid4().hex[:12]}"
     metrics = [metrics] if isinstance(metrics, str) else metrics
-    opened = Run(backend, backend.open(dataset, Query(version=version, split=split), run_id, name, metrics))
+    query = Query(version=version, split=split, slice=slice, where=as_texts(where))
+    opened = Run(backend, backend.open(dataset, query, run_id, name, metrics))
     try:
         yield opened
     finally:

@@ -21,7 +21,7 @@ class Local:
         return operations.runs.plan(self._caller, dataset, query).describe()
 
     def open(self, dataset: str, query: Query, run_id: str, name: str | None, metrics: Sequence[str]) -> dict[str, Any]:
-        return operations.runs.start(self._caller, dataset, query, run_id, name, metrics).describe()
+        return operations.runs.start(self._caller, dataset, query, run_id, name, metrics).describe(self._caller.actor)
 
     def cases(self, run_id: str) -> list[Case]:
         rows, _ = operations.runs.serve(self._caller, run_id)

@@ -13,7 +13,7 @@ _RUNS = "caseline-runs"
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers",
-        "caseline(dataset, split=None, version=None, name=None, metrics=(), project=None): "
+        "caseline(dataset, split=None, version=None, slice=None, where=None, name=None, metrics=(), project=None): "
         "run the test once for each case, with the fixture `trial`, and record the outcomes as an eval run.",
     )
 

@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import pytest
 
 from caseline.base import hashing
@@ -18,6 +19,8 @@ from caseline.evals.wording import sentence
 from caseline.harness.backend import Backend, connect
 from caseline.harness.helper import Run
 from caseline.model.case import Case
+from caseline.model.scope import cases_of
+from caseline.settings.conditions import Where, as_texts
 
 _HIDDEN = "A holdout case failed. Its content is kept out of the report."
 
@@ -83,8 +86,8 @@ class Runs:
     def attempt(self, planned: _Planned, place: int) -> Attempt:
         with _plainly():
             run = planned.run
-        if planned.ids and planned.ids[place] != run.cases[place].id:
-            pytest.fail("The split's settings changed after the tests were collected. Run them again.", pytrace=False)
+        if len(run.cases) != planned.count or (planned.ids and planned.ids[place] != run.cases[place].id):
+            pytest.fail("The dataset's settings changed after the tests were collected. Run them again.", pytrace=False)
         return Attempt(run.cases[place], run, hidden=planned.ids is None)
 
     def adopt(self, opened: dict[str, str | None]) -> None:
@@ -132,7 +135,7 @@ class Runs:
         for run_id, project in self._to_close.items():
             with self._noting(session):
                 found = connect(project, None).close(run_id)
-                self._told.append(f"Run {run_id}, {found['dataset']} {found['split']}: {sentence(found)}")
+                self._told.append(f"Run {run_id}, {found['dataset']} {cases_of(found)}: {sentence(found)}")
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         if self._told:
@@ -145,16 +148,20 @@ class Runs:
         split: str | None = None,
         *,
         version: int | str | None = None,
+        slice: str | None = None,
+        where: Where | None = None,
         name: str | None = None,
         metrics: Sequence[str] = (),
         project: str | Path | None = None,
     ) -> _Planned:
-        where, metrics = str(project) if project else None, [metrics] if isinstance(metrics, str) else metrics
-        if (marker := hashing.of_values(where, dataset, split, version, name, metrics)) not in self._planned:
-            plan = connect(where, None).plan(dataset, Query(version=version, split=split))
-            query = Query(version=plan["version"] if version is None else version, split=plan["split"])
+        place, metrics = str(project) if project else None, [metrics] if isinstance(metrics, str) else metrics
+        asked = Query(version=version, split=split, slice=slice, where=as_texts(where))
+        if (marker := hashing.of_values(place, dataset, asked, name, metrics)) not in self._planned:
+            plan = connect(place, None).plan(dataset, asked)
+            pinned = plan["version"] if version is None else version
+            query = msgspec.structs.replace(asked, version=pinned, split=plan["split"])
             run_id = "r" + hashing.of_values(self._session, marker, plan["version"])[:12]
-            self._planned[marker] = _Planned(where, dataset, query, plan["ids"], plan["cases"], run_id, name, metrics)
+            self._planned[marker] = _Planned(place, dataset, query, plan["ids"], plan["cases"], run_id, name, metrics)
         return self._planned[marker]
 
     @contextmanager

@@ -53,13 +53,13 @@ def import_results(
 ) -> tuple[dict[str, Any], Report]:
     dataset = caller.project.dataset(key)
     run, report = importing.import_results(dataset, path, caller.actor, version=version, name=name)
-    return summary.totals(dataset, [run])[0], report
+    return summary.totals(dataset, [run], caller.actor)[0], report
 
 
 @operation()
 def every(caller: Caller, key: str) -> list[dict[str, Any]]:
     """A dataset's runs with their totals, newest first."""
-    return summary.totals(caller.project.dataset(key), Ledger(caller.project.store).runs(key))
+    return summary.totals(caller.project.dataset(key), Ledger(caller.project.store).runs(key), caller.actor)
 
 
 @operation()

@@ -40,7 +40,7 @@ def choose(
 ) -> Choice:
     check_failure_class(snapshot.dataset, query.failure_class)
     known = snapshot.visible(actor)
-    matching = listing.newest_first(listing.matching(snapshot, known, query))
+    matching = listing.newest_first(listing.matching(snapshot, known, query, actor))
     chosen = (matching if holdout else matching.filter(OPEN)).slice(0, limit)
     waiting = known.filter("holdout", pl.col("lacks").is_not_null()).join(chosen, on="id", how="anti")
     return Choice(chosen, waiting.height, 0 if holdout else int(matching["withheld"].sum()))

@@ -11,7 +11,7 @@ from caseline import operations
 from caseline.dataset import listing
 from caseline.dataset.query import Query
 from caseline.operations.cases import Change, Edit, NewCase
-from caseline.service.common import Body, Paged, Version, Who, reply
+from caseline.service.common import Body, Paged, Version, Where, Who, reply
 
 router = APIRouter(prefix="/datasets/{key}", tags=["cases"])
 
@@ -62,9 +62,13 @@ def list_cases(
     pending: bool = False,
     failure_class: str | None = None,
     text: str | None = None,
+    slice: str | None = None,
+    where: Where = (),
 ) -> Response:
     """List cases, newest first. A key sees no holdout case."""
-    query = Query(version=version, split=split, pending=pending, failure_class=failure_class, text=text)
+    query = Query(
+        version=version, split=split, pending=pending, failure_class=failure_class, text=text, slice=slice, where=where
+    )
     found = operations.cases.browse(who, key, query, page.offset, page.limit)
     return page.of_rows(found.rows, found.total)
 

@@ -50,6 +50,7 @@ def _caller(request: Request) -> Caller:
 Who = Annotated[Caller, Depends(_caller)]
 Paged = Annotated[Page, Depends()]
 Version = Annotated[str | None, Query(description="A version or a tag. Default: the newest.")]
+Where = Annotated[tuple[str, ...], Query(description="A condition such as `language=de`. Repeatable.")]
 
 
 def reply(content: Any) -> Response:

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Response
 
 from caseline import operations
 from caseline.dataset.query import Query
-from caseline.service.common import Body, Paged, Version, Who, reply
+from caseline.service.common import Body, Paged, Version, Where, Who, reply
 
 router = APIRouter(prefix="/datasets", tags=["datasets"])
 
@@ -56,9 +56,12 @@ def export_cases(
     split: str = "dev",
     version: Version = None,
     cases: Literal["ready", "all"] = "ready",
+    slice: str | None = None,
+    where: Where = (),
 ) -> Response:
     """Export cases as one data file, or as a zip file if they refer to image files."""
-    export = operations.exports.prepare(who, key, format, Query(version=version, split=split), unready=cases == "all")
+    query = Query(version=version, split=split, slice=slice, where=where)
+    export = operations.exports.prepare(who, key, format, query, unready=cases == "all")
     suffix, media_type = (".zip", "application/zip") if export.images else (export.form.suffix, export.form.media_type)
     summary = " ".join([export.summary, *export.warnings]).replace("…", "...")
     headers = {

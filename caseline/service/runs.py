@@ -10,7 +10,7 @@ from caseline import operations
 from caseline.dataset.query import Query
 from caseline.evals import copying
 from caseline.evals.trial import Trial
-from caseline.service.common import Body, Paged, Version, Who, reply
+from caseline.service.common import Body, Paged, Version, Where, Who, reply
 
 router = APIRouter(tags=["runs"])
 
@@ -21,6 +21,9 @@ class RunBody(Body):
     split: str | None = None
     """train, val, test, dev or holdout, or for a person all. Default: the set to report on."""
     version: int | str | None = None
+    slice: str | None = None
+    where: tuple[str, ...] = ()
+    """Conditions such as `language=de`."""
     name: str | None = Field(None, max_length=255)
     metrics: list[str] = Field([], max_length=100)
     id: str | None = None
@@ -54,6 +57,9 @@ class CopyBody(Body):
     cases: copying.Which = "failed"
     failure_class: str | None = None
     text: str | None = None
+    slice: str | None = None
+    where: tuple[str, ...] = ()
+    """Conditions such as `language=de`."""
     limit: int | None = Field(None, ge=1, le=copying.MOST_CASES)
 
 
@@ -70,16 +76,19 @@ def list_looks(who: Who, page: Paged, key: str) -> Response:
 
 
 @router.get("/datasets/{key}/runs/plan")
-def plan_run(who: Who, key: str, split: str | None = None, version: Version = None) -> Response:
+def plan_run(
+    who: Who, key: str, split: str | None = None, version: Version = None, slice: str | None = None, where: Where = ()
+) -> Response:
     """Count the cases that a run would take, and list their ids unless it is a holdout run. It spends no look."""
-    return reply(operations.runs.plan(who, key, Query(version=version, split=split)).describe())
+    query = Query(version=version, split=split, slice=slice, where=where)
+    return reply(operations.runs.plan(who, key, query).describe())
 
 
 @router.post("/datasets/{key}/runs")
 def start_run(who: Who, key: str, body: RunBody) -> Response:
     """Open a run, which pins a version and a split. A holdout run counts as one look."""
-    query = Query(version=body.version, split=body.split)
-    return reply(operations.runs.start(who, key, query, body.id, body.name, body.metrics).describe())
+    query = Query(version=body.version, split=body.split, slice=body.slice, where=body.where)
+    return reply(operations.runs.start(who, key, query, body.id, body.name, body.metrics).describe(who.actor))
 
 
 @router.get("/runs/{id}")
@@ -121,6 +130,6 @@ def diff_runs(who: Who, id: str, before: str) -> Response:
 @router.post("/runs/{id}/copy")
 def copy_cases(who: Who, id: str, body: CopyBody) -> Response:
     """Copy cases of a run into another dataset."""
-    query = Query(failure_class=body.failure_class, text=body.text)
+    query = Query(failure_class=body.failure_class, text=body.text, slice=body.slice, where=body.where)
     copied = operations.runs.copy(who, id, body.to, body.cases, query, body.limit)
     return reply({**asdict(copied), "message": str(copied)})

@@ -7,10 +7,11 @@ import polars as pl
 from caseline.base import words
 from caseline.base.access import Actor
 from caseline.base.errors import NotAllowedError, SettingsError
-from caseline.dataset import listing
+from caseline.dataset import listing, slices
 from caseline.dataset.query import Query
 from caseline.dataset.snapshot import Snapshot, Tally
 from caseline.dataset.visibility import OPEN
+from caseline.model.scope import WHOLE_SPLIT, Scope
 from caseline.settings.split import SETS
 from caseline.splits.split import Split, split
 
@@ -25,6 +26,7 @@ class Selection:
     tally: Tally
     """For the whole of `dev`, it also counts the cases that are withheld from it."""
     split: Split | None = None
+    scope: Scope = WHOLE_SPLIT
 
 
 def select(snapshot: Snapshot, query: Query, actor: Actor) -> Selection:
@@ -33,15 +35,17 @@ def select(snapshot: Snapshot, query: Query, actor: Actor) -> Selection:
         raise SettingsError(f"There is no split `{name}`. Choose one of {words.listing(SPLITS)}.")
     if name in ("holdout", "all") and actor.is_key:
         raise NotAllowedError("A key gets holdout cases only through a holdout run. Choose the split `dev`.")
+    if "holdout" in (name, query.side) and slices.is_sample(snapshot, query.slice):
+        raise SettingsError(f"The slice `{query.slice}` is a sample of dev, and so has no holdout case.")
     if name in SETS:
         made = split(snapshot)
         index = in_sets(snapshot, made.sets.filter(set=name)).filter(OPEN)
     elif name in ("dev", "holdout"):
         index = index.filter(OPEN if name == "dev" else "holdout")
-    index = listing.matching(snapshot, index, query)
+    index = listing.matching(snapshot, index, query, actor)
     if name == "dev" and not query.has_filter:
         return Selection(index, Tally.of(snapshot.index.filter(holdout=False)))
-    return Selection(index, Tally.of(index.with_columns(withheld=False)), made)
+    return Selection(index, Tally.of(index.with_columns(withheld=False)), made, slices.scope(snapshot, query))
 
 
 def in_sets(snapshot: Snapshot, sets: pl.DataFrame) -> pl.DataFrame:

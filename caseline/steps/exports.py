@@ -21,33 +21,42 @@ from caseline.store.files import Stamp
 from caseline.store.records import WHOLE, Outcome
 
 
-class Exports(Step):
-    """Publishes one format. It waits for the gate, if there is one."""
+class Publishing(Step):
+    """Keeps a folder of one format up to date. Its first parent gives the cases, and any other is the gate."""
 
-    stage = "split"
-    partitions = SETS
     logic = 3
 
-    def __init__(self, dataset: DatasetContext, form: str, splits: Splits, gates: Sequence[Step]) -> None:
-        super().__init__(dataset, [splits, *gates])
-        self.splits = splits
+    def __init__(self, dataset: DatasetContext, form: str, parents: Sequence[Step]) -> None:
+        super().__init__(dataset, parents)
         self.format = form
-        self.name = f"exports/{form}"
 
     def settings(self) -> object:
         return [self.format, self.dataset.settings.policy]
 
     def inputs(self, options: Options) -> dict[str, str]:
         """The gate decides whether the step runs, not what it writes."""
-        return {"splits": super().inputs(options).get("splits", "")}
-
-    @property
-    def folder(self) -> UPath:
-        return self.dataset.project.exports / self.dataset.key / self.format
+        name = self.parents[0].name
+        return {name: super().inputs(options).get(name, "")}
 
     def is_intact(self, name: str, stamp: Stamp) -> bool:
         """A runner is there to be edited."""
         return (self.folder / name).exists() if is_runner(name) else super().is_intact(name, stamp)
+
+
+class Exports(Publishing):
+    """Publishes one format. It waits for the gate, if there is one."""
+
+    stage = "split"
+    partitions = SETS
+
+    def __init__(self, dataset: DatasetContext, form: str, splits: Splits, gates: Sequence[Step]) -> None:
+        super().__init__(dataset, form, [splits, *gates])
+        self.splits = splits
+        self.name = f"exports/{form}"
+
+    @property
+    def folder(self) -> UPath:
+        return self.dataset.project.exports / self.dataset.key / self.format
 
     def build(self, options: Options) -> Outcome:
         snapshot = Snapshot(self.dataset, self.upstream.pinned)

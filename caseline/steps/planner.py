@@ -3,7 +3,7 @@
 Planning compares records and local files. A remote source counts as unchanged until its step has asked it.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from caseline.base import hashing
@@ -16,11 +16,12 @@ from caseline.steps.checks import Checks, Gate
 from caseline.steps.exports import Exports
 from caseline.steps.holdout import Holdout
 from caseline.steps.raw_upload import RawUpload
+from caseline.steps.slices import Slice, SliceExport
 from caseline.steps.splits import Splits
 from caseline.steps.trace_cases import TraceCases
 from caseline.steps.typed_cases import TypedCases
 
-STAGES = ("read_traces", "load", "hold_out", "split")
+STAGES = ("read_traces", "load", "hold_out", "split", "slice")
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,17 @@ def graph(dataset: DatasetContext) -> dict[str, Step]:
     gate = [step for step in [Gate(dataset, splits, holdout)] if step.names]
     exports = [Exports(dataset, form, splits, gate) for form in dataset.settings.exports]
     checks = [step for step in [Checks(dataset, splits, holdout, gate)] if step.names]
-    return {step.name: step for step in (*traced, *raw, *typed, cases, holdout, splits, *gate, *exports, *checks)}
+    steps = (*traced, *raw, *typed, cases, holdout, splits, *gate, *exports, *checks, *_slices(dataset, holdout, gate))
+    return {step.name: step for step in steps}
+
+
+def _slices(dataset: DatasetContext, holdout: Step, gate: Sequence[Step]) -> Iterator[Step]:
+    """Only a slice with exports has steps. Any other is worked out when it is asked for."""
+    for name, settings in dataset.settings.slices.items():
+        if settings.exports:
+            cases = Slice(dataset, name, holdout)
+            yield cases
+            yield from (SliceExport(dataset, form, cases, gate) for form in settings.exports)
 
 
 def plan(

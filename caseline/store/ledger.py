@@ -10,6 +10,7 @@ import polars as pl
 from caseline.base import words
 from caseline.base.access import Actor
 from caseline.base.errors import ConflictError, NotFoundError
+from caseline.model.scope import HIDDEN, WHOLE_SPLIT, Scope
 from caseline.settings.grading import Policy
 from caseline.store.log import TIME, Log, Schema
 from caseline.store.root import Store
@@ -44,6 +45,7 @@ class RunRecord(msgspec.Struct, frozen=True, kw_only=True):
     log_created_at: str = msgspec.field(name="born")
     """Tells the change log that `version` belongs to from one that was built again."""
     policy: Policy = Policy()
+    scope: Scope = WHOLE_SPLIT
 
     @property
     def state(self) -> Literal["open", "closed", "expired"]:
@@ -51,12 +53,14 @@ class RunRecord(msgspec.Struct, frozen=True, kw_only=True):
             return "closed"
         return "open" if datetime.now(UTC) < self.expires else "expired"
 
-    def describe(self) -> dict[str, Any]:
-        facts = msgspec.structs.asdict(self) | {"state": self.state}
+    def describe(self, actor: Actor | None = None) -> dict[str, Any]:
+        """Which part of the holdout a run took is told only to an `actor` who is a person."""
+        may_know = not self.holdout or self.scope.is_whole or (actor is not None and not actor.is_key)
+        facts = msgspec.structs.asdict(self) | {"state": self.state} | (self.scope if may_know else HIDDEN).describe()
         return {
             name: value
             for name, value in facts.items()
-            if name not in ("selection", "token", "log_created_at", "policy")
+            if name not in ("selection", "token", "log_created_at", "policy", "scope")
         }
 
 

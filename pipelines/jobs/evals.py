@@ -9,6 +9,7 @@ from assets import results
 from caseline import operations
 from caseline.dataset.query import Query
 from caseline.evals.wording import sentence
+from caseline.model.scope import cases_of
 from caseline.operations.caller import Caller
 from pipelines.jobs.base import ForDataset, job
 
@@ -29,6 +30,8 @@ class CopyConfig(ForDataset):
     cases: Literal["failed", "passed", "all"] = Field("failed", description="Which cases, by result.")
     failure_class: str | None = Field(None, description="Only cases of this failure class.")
     text: str | None = Field(None, description="Only cases that hold this text.")
+    slice: str | None = Field(None, description="Only cases of this slice of the run's dataset.")
+    where: list[str] | None = Field(None, description="Only cases that meet these conditions, such as language=de.")
     limit: int | None = Field(None, gt=0, description="The most to copy, up to 1,000.")
 
 
@@ -38,11 +41,13 @@ def import_results(context: dg.OpExecutionContext, caller: Caller, config: Resul
     path = caller.project.root / config.file
     run, report = operations.runs.import_results(caller, config.dataset, path, config.version, config.name)
     results.log(context, report)
-    return f"Run {run['id']}, version {run['version']}, {run['split']}: {sentence(run)}"
+    return f"Run {run['id']}, version {run['version']}, {cases_of(run)}: {sentence(run)}"
 
 
 @job
 def copy_cases(context: dg.OpExecutionContext, caller: Caller, config: CopyConfig) -> str:
     """Copies an eval run's failed cases, or others, into another dataset."""
-    query = Query(failure_class=config.failure_class, text=config.text)
+    query = Query(
+        failure_class=config.failure_class, text=config.text, slice=config.slice, where=tuple(config.where or ())
+    )
     return str(operations.runs.copy(caller, config.run, config.dataset, config.cases, query, config.limit))

@@ -10,8 +10,8 @@ from caseline import operations
 from caseline.base.errors import ConflictError
 from caseline.dataset.query import Query
 from caseline.operations.caller import Caller
-from caseline.settings.dataset import FormatName
 from caseline.settings.options import Options
+from caseline.settings.slices import FormatName
 from pipelines.executor import Dagster
 from pipelines.jobs.base import ForDataset, job
 
@@ -37,6 +37,8 @@ class ExportConfig(ForDataset):
     split: Literal["train", "val", "test", "dev", "holdout", "all"] = Field(
         "all", description="`all` and `holdout` include holdout cases, which counts as one look."
     )
+    slice: str | None = Field(None, description="Only cases of this slice of the dataset's file.")
+    where: list[str] | None = Field(None, description="Only cases that meet these conditions, such as language=de.")
     cases: Literal["ready", "all"] = Field("ready", description="`all` takes pending cases too.")
     out: str | None = Field(None, description="The file, from the project's folder. Default: one under downloads/.")
 
@@ -62,11 +64,12 @@ def upload_file(context: dg.OpExecutionContext, caller: Caller, config: UploadCo
 @job
 def export_dataset(context: dg.OpExecutionContext, caller: Caller, config: ExportConfig) -> str:
     """Exports one version, format and split to a file, with a runner and a manifest beside it."""
-    query = Query(version=config.version, split=config.split)
+    query = Query(version=config.version, split=config.split, slice=config.slice, where=tuple(config.where or ()))
     export = operations.exports.prepare(caller, config.dataset, config.format, query, unready=config.cases == "all")
-    default = (
-        f"downloads/{config.dataset}-v{export.snapshot.version}-{config.format}/{config.split}{export.form.suffix}"
-    )
+    folder = f"{config.dataset}-v{export.snapshot.version}-{config.format}"
+    if not export.scope.is_whole:  # It must not replace the export of the whole split, or of another part.
+        folder += f"-{config.slice or 'where'}-{export.stamp[-8:]}"
+    default = f"downloads/{folder}/{config.split}{export.form.suffix}"
     out = caller.project.root / (config.out or default)
     _, report = operations.exports.save(caller, export, out)
     report.warnings += export.warnings

@@ -6,7 +6,7 @@ from datetime import timedelta
 from pydantic import BaseModel, ByteSize
 from pydantic.fields import FieldInfo
 
-from caseline.settings import dataset, project, reading, sources, split, traces
+from caseline.settings import dataset, project, reading, slices, sources, split, traces
 from scripts.reference.markdown import choices, names, table
 
 _INTRODUCTION = """\
@@ -21,6 +21,7 @@ _SECTIONS: dict[str, type[BaseModel]] = {
     "### `limits`": reading.Limits,
     "## `datasets/KEY.yaml`": dataset.DatasetSettings,
     "### `split`": split.SplitSettings,
+    "### A slice": slices.SliceSettings,
     "### Any source of rows": sources.TableSource,
     "### A file": sources.UploadSource,
     "### Another dataset": sources.LibrarySource,

@@ -66,3 +66,14 @@ def test_failed_cases_reach_another_dataset_as_they_were_exported(bench, cli, tm
     second = cli("eval", "copy", run["id"], "--to", "other")
     assert second.out == f"0 cases copied to other. {count} already there.\n"
     assert (bench.cases("other"), bench.version("other")) == (copied, count)
+
+
+@pytest.mark.parametrize("tool", RUN)
+def test_the_results_of_a_slice_come_back_as_a_run_of_its_cases(bench, cli, tmp_path, tool):
+    bench.upload(ROWS, WITH_ID, exports=[], slices={"smoke": {"sample": 7, "exports": [tool]}})
+    cli("run")
+    smoke = {case["id"] for case in cli("cases", "d", "--slice", "smoke", "--json").lines}
+    file = run_train_set(tool, bench.root / "exports/d/slices/smoke" / tool, tmp_path, smoke)
+    run = cli("eval", "import", "d", file, "--json").json
+    assert (run["slice"], run["split"], run["cases"], run["no_result"]) == ("smoke", "dev", 7, 0)
+    assert run["passed"] == sum(row["id"] in smoke and row["a"] == row["q"] for row in ROWS)

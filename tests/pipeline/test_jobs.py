@@ -71,3 +71,11 @@ def test_import_results_and_copy_the_failures(bench, launch):
     told = launch("import_results", dataset="d", file="log.json")
     assert "version 20" in told and "0 of 1 case passed" in told
     assert launch("copy_cases", dataset="new", run=told[4:17]) == "1 case copied to new (version 0 → 1)."
+
+
+def test_the_export_job_takes_a_slice(bench, launch):
+    bench.upload(table(30), WITH_ID, slices={"ones": {"where": {"label": "answer 1"}}})
+    bench.load()
+    assert "9 cases are ready" in launch("export_dataset", dataset="d", slice="ones", where=["q!=question 1"])
+    (manifest,) = bench.root.glob("downloads/d-v30-inspect-ones-*/all.manifest.json")
+    assert json.loads(manifest.read_text())["where"] == ["q!=question 1"]

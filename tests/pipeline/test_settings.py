@@ -6,12 +6,14 @@ from caseline.settings.dataset import DatasetSettings
 from caseline.settings.options import Options
 from caseline.settings.project import ProjectSettings
 from caseline.settings.reading import Limits
+from caseline.settings.slices import SliceSettings
 from caseline.settings.sources import UploadSource
 from caseline.settings.split import SplitSettings
 from caseline.steps import planner
 from tests.workbench import WITH_ID, table
 
 SOURCE = {"upload": "a.csv", "columns": WITH_ID}
+SLICE = {"sample": 5, "exports": ["inspect"]}
 CHANGES = {
     DatasetSettings: {
         "name": ("Other", "checks"),
@@ -19,13 +21,14 @@ CHANGES = {
         "tags": (["other"], "checks"),
         "purpose": ("test", "typed_cases splits"),
         "labels": (["answer 0", "answer 1", "answer 2"], "typed_cases checks"),
-        "grade": ("icontains", "typed_cases cases holdout exports/inspect"),
-        "answers": ("any", "typed_cases holdout exports/inspect"),
-        "tolerance": (0.5, "typed_cases exports/inspect"),
-        "allow_code": (True, "typed_cases exports/inspect"),
+        "grade": ("icontains", "typed_cases cases holdout exports/inspect slices/s/inspect"),
+        "answers": ("any", "typed_cases holdout exports/inspect slices/s/inspect"),
+        "tolerance": (0.5, "typed_cases exports/inspect slices/s/inspect"),
+        "allow_code": (True, "typed_cases exports/inspect slices/s/inspect"),
         "holdout": (10, "cases"),
         "looks": (3, ""),
         "exports": (["inspect", "promptfoo"], "exports/promptfoo"),
+        "slices": ({"s": SLICE, "t": SLICE, "u": {"text": "1"}}, "slices/t slices/t/inspect"),
         "near_duplicates": (0.9, "checks"),
         "checks": ({"duplicates": "off"}, "checks"),
         "test_sets": (["other"], "blocking_checks typed_cases checks"),
@@ -41,9 +44,18 @@ CHANGES = {
         "group_by": ("a", "splits"),
         "stable": (True, "splits checks"),
     },
+    SliceSettings: {
+        "where": ("label!=other", "slices/s"),
+        "text": ("question", "slices/s"),
+        "sample": (6, "slices/s"),
+        "stratify": ("label", "slices/s"),
+        "as_of": (10, "slices/s"),
+        "seed": (5, "slices/s"),
+        "exports": (["inspect", "promptfoo"], "slices/s/promptfoo"),
+    },
     UploadSource: {
-        "upload": ("b.csv", "raw_upload cases"),
-        "name": ("other", "cases"),
+        "upload": ("b.csv", "raw_upload cases slices/s"),
+        "name": ("other", "cases slices/s"),
         "columns": ({"q": "input"}, "typed_cases"),
         "id_prefix": ("x", "typed_cases"),
         "layout": ("qa", "typed_cases"),
@@ -54,13 +66,13 @@ CHANGES = {
         "encoding": ("cp1250", "typed_cases"),
         "separator": ("comma", "typed_cases"),
         "quote": ("none", "typed_cases"),
-        "sheet": ("Other", "typed_cases cases"),
-        "records": ("other", "typed_cases cases"),
+        "sheet": ("Other", "typed_cases cases slices/s"),
+        "records": ("other", "typed_cases cases slices/s"),
         "header": (["x"], "typed_cases"),
         "header_row": (2, "typed_cases"),
     },
     ProjectSettings: {
-        "exports": ("elsewhere", "exports/inspect checks"),
+        "exports": ("elsewhere", "exports/inspect slices/s/inspect checks"),
         "failure_classes": (["other"], "checks"),
         "settle": (9, ""),
         "keep_uploads": (9, ""),
@@ -87,13 +99,14 @@ def test_every_setting_is_in_the_table():
 
 @pytest.mark.parametrize("model", CHANGES, ids=lambda model: model.__name__)
 def test_a_change_makes_the_steps_that_read_it_out_of_date(bench, model):
-    bench.upload(table(20), WITH_ID, exports=["inspect"])
+    bench.upload(table(20), WITH_ID, exports=["inspect"], slices={"s": SLICE})
     bench.build()
     apply = {
         DatasetSettings: lambda change: bench.configure(
             **change, **{"purpose": "training"} if "test_sets" in change else {}
         ),
         SplitSettings: lambda change: bench.configure(split=change),
+        SliceSettings: lambda change: bench.configure(slices={"s": SLICE | change}),
         UploadSource: lambda change: bench.configure(sources=[SOURCE | change]),
         ProjectSettings: lambda change: bench.settings(**change),
         Limits: lambda change: bench.settings(limits=change),
