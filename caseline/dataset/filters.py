@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Sequence
+from decimal import Decimal
 
 import polars as pl
 
@@ -11,7 +12,8 @@ from caseline.dataset.snapshot import Snapshot
 from caseline.settings.conditions import Condition, number
 
 _SEARCHED = ("input", "expected", "metadata", "grading")
-_COMPARE = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+_ORDERINGS = {"<": (operator.lt, min), "<=": (operator.le, min), ">": (operator.gt, max), ">=": (operator.ge, max)}
+"""Each comparison, and which of several bounds implies the others."""
 
 
 def containing(snapshot: Snapshot, index: pl.DataFrame, text: str | None) -> pl.DataFrame:
@@ -29,7 +31,7 @@ def meeting(snapshot: Snapshot, index: pl.DataFrame, where: Sequence[str]) -> pl
     """The cases that meet all conditions. Of several `=` for one key, one is enough."""
     for key, conditions in _by_key(where).items():
         values = attributes.values(snapshot, index, key).fill_null('""')
-        accepted = [cell for cell in values.unique() if _meets(cell, conditions)]
+        accepted = _accepted(values.unique(), conditions)
         index = index.filter(values.is_in(pl.Series(accepted, dtype=pl.String).implode()))
     return index
 
@@ -46,31 +48,37 @@ def _by_key(where: Sequence[str]) -> dict[str, list[Condition]]:
     return grouped
 
 
-def _meets(cell: str, conditions: Sequence[Condition]) -> bool:
-    items = attributes.items(cell)
-    alternatives = []
-    for condition in conditions:
-        if condition.operator == "=":
-            alternatives.append(any(_equals(item, condition.value) for item in items))
-        elif condition.operator == "!=":
-            if any(_equals(item, condition.value) for item in items):
-                return False
-        elif not any(_compares(item, condition) for item in items):
-            return False
-    return any(alternatives) or not alternatives
+class _Values:
+    """The values of some conditions. A stored value's type decides how they are read, so `007` is never 7."""
+
+    def __init__(self, conditions: Sequence[Condition], sign: str) -> None:
+        self.texts = {condition.value for condition in conditions if condition.operator == sign}
+        self.numbers = {found for found in map(number, self.texts) if found is not None}
+        self._lowered = {text.lower() for text in self.texts}
+
+    def has(self, cell: str) -> bool:
+        if cell.startswith('"'):
+            return attributes.as_text(cell) in self.texts
+        if cell in ("true", "false"):
+            return cell in self._lowered
+        return cell in self.texts or number(cell) in self.numbers
 
 
-def _equals(cell: str, value: str) -> bool:
-    """The stored value's type decides how the given one is read, so the text `007` is never 7."""
-    if cell.startswith('"'):
-        return attributes.as_text(cell) == value
-    if cell in ("true", "false"):
-        return cell == value.lower()
-    stored = number(cell)
-    return cell == value if stored is None else stored == number(value)
+def _accepted(stored: pl.Series, conditions: Sequence[Condition]) -> list[str]:
+    """The cells that meet the conditions on one key. A list meets a condition if one of its items does."""
+    items = {cell: attributes.items(cell) for cell in stored}
+    wanted, unwanted = _Values(conditions, "="), _Values(conditions, "!=")
+    accepted = [cell for cell in items if not any(map(unwanted.has, items[cell]))]
+    if wanted.texts:
+        accepted = [cell for cell in accepted if any(map(wanted.has, items[cell]))]
+    for sign, (compare, tightest) in _ORDERINGS.items():
+        if bounds := _Values(conditions, sign).numbers:
+            bound = tightest(bounds)
+            accepted = [cell for cell in accepted if any(compare(found, bound) for found in _numbers(items[cell]))]
+    return accepted
 
 
-def _compares(cell: str, condition: Condition) -> bool:
+def _numbers(items: Sequence[str]) -> list[Decimal]:
     """A text that spells a number counts as one, since a CSV file has no other kind."""
-    stored, given = number(attributes.as_text(cell).strip()), number(condition.value)
-    return stored is not None and given is not None and _COMPARE[condition.operator](stored, given)
+    found = (number(attributes.as_text(item).strip()) for item in items)
+    return [value for value in found if value is not None]
