@@ -36,7 +36,12 @@ def require(snapshot: Snapshot, known: pl.DataFrame, key: str, blame: str = "") 
     if known.is_empty() or key in (*_ALWAYS_THERE, _ORIGIN, shape.output) or _cells(snapshot, known, key).count():
         return
     objects = snapshot.fetch(known, ["metadata"])["metadata"].unique()
-    keys = [*_ALWAYS_THERE, shape.output, *shape.inputs, *sorted({name for text in objects for name in cells.split(text)})]
+    keys = [
+        *_ALWAYS_THERE,
+        shape.output,
+        *shape.inputs,
+        *sorted({name for text in objects for name in cells.split(text)}),
+    ]
     raise SettingsError(
         f"{blame}No case of `{snapshot.dataset.key}` has the key `{words.shorten(key, 60)}`. "
         f"The nearest is `{nearest(key, keys)}`."
