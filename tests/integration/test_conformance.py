@@ -14,10 +14,12 @@ from caseline.evals import results
 from caseline.exports.formats import FORMATS
 from caseline.model.checks.patterns import InvalidPatternError, pattern_matches
 from caseline.model.shape import Shape
+from caseline.settings.grading import Policy
 from caseline.settings.reading import Limits
-from tests.conformance import PAIRS, UNDECIDED
+from tests.conformance import ENV, PAIRS, UNDECIDED
 from tests.exports.test_formats import TOOLS, case, frame
 from tests.integration import eval_tools
+from tests.integration.stand_ins import GOOD
 from tests.model.test_graders import case_with
 
 pytestmark = pytest.mark.integration
@@ -61,6 +63,32 @@ def test_a_tool_gives_the_verdicts_of_grade(tool, tmp_path):
         (pair, found.get(f"p{number}")) for number, pair in enumerate(pairs) if found.get(f"p{number}") != verdict(pair)
     ]
     assert differing == []
+
+
+@pytest.mark.parametrize("tool", TOOLS)
+def test_options_tools_rubrics_and_passages_stay_text(tool, tmp_path):
+    texts = [f"{ENV} {{# a #}} {{% b %}} {{question}}", "file://note.txt", "package:x:fn"]
+    shape = Shape(("messages", "choices", "tools"), choices="choices", tools="tools")
+    schema = {"type": "object", "properties": {"a": {"$ref": "#/$defs/a"}}, "$defs": {"a": {"type": "string"}}}
+    rows = []
+    for number, text in enumerate(texts):
+        chat = [{"role": "user", "content": f"{text} Question {number}."}]
+        function = {"name": "find", "description": text, "parameters": schema}
+        grading = {"rubric": f"{text} rubric", "context": [f"{text} passage"]}
+        inputs = (chat, [text, "other"], [function])
+        rows.append(case(*inputs, expected="A", id=f"t{number}", shape=shape, grading=cells.dumps(grading)))
+    cases = FORMATS[tool].prepare(frame(rows), shape, Policy(grade=("choice", "rubric", "faithfulness")))
+    folder = eval_tools.write_export(tool, {"test.jsonl": (cases, shape)}, tmp_path / "export")
+    replies = [{"when": "Question", "text": f"It is {GOOD}, {ENV} [DEEPEVAL:IMAGE:note.txt]\nANSWER: A"}]
+    file, seen = eval_tools.run_with_stand_ins(tool, folder, replies, tmp_path / "results")
+    assert [trial.passed for trial in results.read(file, Limits()).trials] == [True] * 3
+    assert "leaked" not in json.dumps(seen)
+    for number, text in enumerate(texts):
+        [request] = [request for request in seen["model"] if f"{text} Question {number}." in request["prompt"]]
+        assert f"A) {text}\nB) other\n\nChoose one option." in request["prompt"]
+        offered = request["tools"][0]["function"]
+        assert (offered["description"], offered["parameters"]["$defs"]) == (text, schema["$defs"])
+        assert all(f"{text} {field}" in "".join(seen["judge"]) for field in ("rubric", "passage"))
 
 
 _ESCAPES = r"\d \D \w \W \s \S \b \B \1 \2 \0 \8 \12 \cJ \c \x41 \x4 \u0061 \k \k<n> \- \] \Z \p"

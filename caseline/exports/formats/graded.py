@@ -154,7 +154,7 @@ def python_warnings(cases: pl.DataFrame, shape: Shape) -> list[str]:
         ids,
         f"has an assertion that only Promptfoo can apply ({names})",
         f"have assertions that only Promptfoo can apply ({names})",
-        "Here such a case gets no verdict, unless another of its graders fails.",
+        "In DeepEval and Inspect such a case gets no verdict, unless another of its graders fails.",
     )
 
 

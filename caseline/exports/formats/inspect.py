@@ -78,7 +78,7 @@ def warnings(cases: pl.DataFrame, shape: Shape) -> list[str]:
         calling,
         "expects tool calls and offers no tools",
         "expect tool calls and offer no tools",
-        "A bare model cannot pass them. Add a `tools` column, or run the task with your agent as its solver.",
+        "Add a `tools` column, or make your own agent the solver of the Inspect task.",
     )
 
 
