@@ -65,7 +65,7 @@ def test_reads_wanted_traces_in_batches_through_empty_pages_and_a_429(fake, monk
 
 def test_the_scenarios(fake, bench, cli, monkeypatch):
     def wrapped(content, key):
-        return {key: content} if isinstance(content, str) else content or {}
+        return {key: content} if isinstance(content, str | list) else content or {}
 
     # LangSmith has no run type for a check or a reranker.
     types = {"GUARDRAIL": "TOOL", "EVALUATOR": "TOOL", "RERANKER": "RETRIEVER"}
