@@ -25,6 +25,8 @@ from caseline.store.root import Store
 
 @dataclass
 class Reading:
+    """One source of a dataset, on its way from files to typed cases."""
+
     dataset: DatasetContext
     source: TableSource
     store: Store | None

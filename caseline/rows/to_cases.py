@@ -36,6 +36,8 @@ _LONG_INPUT = 100_000
 
 @dataclass(frozen=True)
 class Typer:
+    """Turns a source's rows into cases, by the roles and kinds of its columns."""
+
     source: TableSource
     dataset: DatasetSettings
     project: ProjectSettings

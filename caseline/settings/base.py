@@ -13,6 +13,8 @@ Names = BeforeValidator(
 
 
 class Settings(BaseModel):
+    """A part of a settings file. It is frozen, and refuses a key that it does not know."""
+
     model_config = ConfigDict(
         extra="forbid",
         frozen=True,

@@ -49,6 +49,8 @@ def _as_identifier(name: str) -> str:
 
 
 class DatasetSettings(Settings):
+    """A dataset's file, `datasets/KEY.yaml`."""
+
     name: str | None = Field(None, min_length=1, max_length=255)
     """The name that people see, unique in the project. Default: the key."""
     description: str = ""

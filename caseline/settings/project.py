@@ -9,6 +9,8 @@ from caseline.settings.reading import Limits
 
 
 class ProjectSettings(Settings):
+    """The project's file, `caseline.yaml`."""
+
     storage: str = "store"
     """The folder or `s3://` URL that holds cases, versions and runs."""
     exports: str | None = None

@@ -68,6 +68,8 @@ _TWO_ROLES = "A column has one role, or `input` with one of `context`, `retrieva
 
 
 class Column(Settings):
+    """What one column of a table holds."""
+
     role: Role = "metadata"
     """What the column becomes in a case."""
     also: SecondRole | None = None
@@ -118,6 +120,8 @@ _RoleOrColumn = BeforeValidator(
 
 
 class TableSource(ReadOptions):
+    """What all sources of rows have in common."""
+
     name: str | None = None
     """A name that follows the source when its place in the list and its location both change."""
     columns: dict[str, Annotated[Column, _RoleOrColumn]] = Field(default_factory=dict)
@@ -148,6 +152,8 @@ class TableSource(ReadOptions):
 
 
 class UploadSource(TableSource):
+    """A source that reads files."""
+
     upload: str
     """A file, a glob, or an `http(s)://`, `s3://` or `gs://` URL. Paths are relative to the project."""
 
@@ -157,6 +163,8 @@ class UploadSource(TableSource):
 
 
 class GalileoSource(TableSource):
+    """A source that reads a dataset in Galileo."""
+
     galileo: str
     """The name of a dataset in Galileo."""
     url: str | None = None
@@ -168,6 +176,8 @@ class GalileoSource(TableSource):
 
 
 class LibrarySource(TableSource):
+    """A source that reads another dataset of the project."""
+
     dataset: str
     """The key of another dataset of the project. Its holdout is never passed on."""
     version: NonNegativeInt | str | None = Field(None, union_mode="left_to_right")

@@ -13,6 +13,8 @@ _STEPS = 20
 
 
 class SplitSettings(Settings):
+    """How the dev cases are cut into train, val and test."""
+
     train: float | None = None
     """The fraction for training, from 0 to 1 in steps of 0.05. Default: 0.70, or 0.20 for a test set."""
     val: float | None = None

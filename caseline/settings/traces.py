@@ -35,6 +35,8 @@ def _everything_if_true(value: Any) -> Any:
 
 
 class ScoreRule(Settings):
+    """A condition on a score that a trace was given."""
+
     name: str
     """The name of the score, annotation or feedback."""
     below: float | None = None
@@ -52,6 +54,8 @@ class ScoreRule(Settings):
 
 
 class Where(Settings):
+    """The conditions that pick traces."""
+
     errors: bool = False
     """Take traces in which a span failed. With `score`, a trace needs only one of the two."""
     score: ScoreRule | None = None
@@ -71,6 +75,8 @@ class Where(Settings):
 
 
 class Redaction(Settings):
+    """The text that is replaced before anything of a trace is stored."""
+
     kinds: Annotated[tuple[Secret, ...], Names] = ("email", "phone", "card", "api_key")
     """The built-in kinds of text to replace."""
     patterns: Annotated[tuple[Annotated[str, AfterValidator(_compiles)], ...], Names] = ()
@@ -78,6 +84,8 @@ class Redaction(Settings):
 
 
 class Traces(Settings):
+    """A trace store, and what to take from it."""
+
     store: StoreName
     """The kind of trace store."""
     path: str | None = None
@@ -115,6 +123,8 @@ class Traces(Settings):
 
 
 class TraceSource(Settings):
+    """A source that reads traces."""
+
     traces: Traces
     """The trace store, and the rule that picks traces."""
     name: str | None = None

@@ -64,6 +64,14 @@ def test_a_chat_is_compared_without_its_system_prompt():
     assert pairs(chats) == {(0, 2)}
 
 
+def test_questions_that_share_their_tools_are_not_alike_for_that():
+    tools = [{"name": "get_order", "description": TEMPLATE}]
+    inputs = [json.dumps({"input": text, "tools": tools}, separators=",:") for text in ("a b", "c d", "B, a")]
+    cases = pl.DataFrame({"input": inputs}).with_columns(twin=pl.int_range(pl.len()), holdout=False)
+    matches = near.search(cases, Shape(inputs=("input", "tools"), tools="tools"), 0.8)
+    assert (matches.nodes["node"].to_list(), matches.pairs.height) == ([0, 1, 0], 0)
+
+
 def test_scripts_without_spaces_go_by_pairs_of_characters():
     order = "先週注文した商品がまだ届いていないので配送状況を確認してください"
     assert pairs([order, "返金の手続きを教えてください", order + "ね", "", "?"]) == {(0, 2)}

@@ -24,6 +24,8 @@ class Image:
 
 @dataclass(frozen=True)
 class Message:
+    """One turn of a chat, in a form that suits every export format."""
+
     role: str
     parts: list[str | Image]
     tool_calls: Any = None
@@ -51,6 +53,8 @@ class Message:
 
 @dataclass(frozen=True)
 class FunctionCall:
+    """A call that an assistant's turn made."""
+
     id: str
     function: str
     arguments: dict[str, Any]

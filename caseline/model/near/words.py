@@ -20,9 +20,11 @@ Array = NDArray[Any]
 
 
 def texts(inputs: pl.Series, shape: Shape) -> pl.Series:
-    """What each input says. Of a chat, that is its messages without the system prompt."""
+    """What each input says. Of a chat, that is its messages without the system prompt. Tools on offer say nothing."""
     parts = []
-    for column in cells.unpack(inputs, shape.inputs).values():
+    for key, column in cells.unpack(inputs, shape.inputs).items():
+        if key == shape.tools and len(shape.inputs) > 1:
+            continue
         column = column.alias("cell")
         text = column.to_frame().select(cells.decode(pl.first().replace("null", '""'))).to_series()
         nested = column.str.contains(r"^[\[{]").arg_true()
