@@ -27,7 +27,7 @@ class Checked(NamedTuple):
 @operation()
 def check(caller: Caller, key: str, version: str | None, *, every: bool, card_file: Path | None = None) -> Checked:
     """With `every`, no list of examples is cut."""
-    if card_file and card_file.is_file() and card_file.stat().st_size and not card.is_card(UPath(card_file)):
+    if card_file and not card.may_replace(UPath(card_file)):
         raise NotAllowedError(f"{card_file} exists and is no card. Choose another name, or delete it first.")
     snapshot = caller.snapshot(key, version)
     subject, made = _subject_of(snapshot, None if every else card.EXAMPLES)

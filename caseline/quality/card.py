@@ -49,6 +49,11 @@ def is_card(path: UPath) -> bool:
     return path.is_file() and b"dataset card</title>" in path.read_bytes()
 
 
+def may_replace(path: UPath) -> bool:
+    """Whether writing a card here would destroy nothing but an earlier card."""
+    return not path.is_file() or not path.stat().st_size or is_card(path)
+
+
 def _growth(snapshot: Snapshot) -> list[tuple[int, int]]:
     """The number of cases at evenly spread versions."""
     rows = snapshot.history.rows.filter(MAKES_VERSION, pl.col("version") <= snapshot.version)

@@ -7,6 +7,7 @@ import msgspec
 from upath import UPath
 
 from caseline.base import hashing
+from caseline.base.errors import NotAllowedError
 from caseline.base.report import Report
 from caseline.dataset.context import DatasetContext
 from caseline.dataset.snapshot import Snapshot
@@ -71,6 +72,10 @@ class Checks(Step):
     def build(self, options: Options) -> ChecksOutcome:
         from caseline.quality import card  # Its template engine is slow to import.
 
+        if not card.may_replace(self.folder / CARD):
+            raise NotAllowedError(
+                f"{self.folder / CARD} is in the card's way, and Caseline did not write it. Move it away."
+            )
         inputs, subject = self.inputs(options), self.subject(card.EXAMPLES)
         found = checks.run(subject, self.names)
         every = dict(found)

@@ -116,3 +116,10 @@ def test_an_export_on_request_replaces_an_export_and_keeps_an_edited_runner(benc
     cli("export", "d", "--format", form, "--version", 10, "--out", "x.jsonl")
     assert (bench.root / "x.jsonl").read_text().count("\n") == 10
     assert [runner.read_text() for runner in runners] == ["mine"] * (form != "risicare")
+
+
+def test_a_page_of_the_users_is_not_replaced_by_the_card(bench, folder):
+    (folder / "card.html").write_text("<p>mine</p>")
+    with pytest.raises(NotAllowedError, match="in the card's way"):
+        bench.build()
+    assert (folder / "card.html").read_text() == "<p>mine</p>"
