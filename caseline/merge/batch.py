@@ -65,7 +65,7 @@ class Merge:
     @cached_property
     def _sources(self) -> dict[str, TableSource]:
         tables = self.dataset.settings.tables
-        return dict(zip(stable_names(tables, self._known), tables, strict=True))
+        return dict(zip(stable_names(tables, self.history.state), tables, strict=True))
 
     @property
     def _known(self) -> dict[str, SourceState]:
@@ -129,7 +129,9 @@ class Merge:
         sources = {name: state for name, state in self._known.items() if name not in emptied}
         sources |= {name: self._state(name, load, work) for name, load in accepted.items()}
         ordered = {name: sources[name] for name in (*self._sources, *sources) if name in sources}
-        batch = Batch(changes, msgspec.structs.replace(self.history.state, share=share, sources=ordered))
+        retired = self.history.state.retired | {name: self._known[name].pin or "" for name in emptied}
+        state = msgspec.structs.replace(self.history.state, share=share, sources=ordered, retired=retired)
+        batch = Batch(changes, state)
         staying = sides.staying_in_dev(self.history) if share != self.history.state.share else 0
         if staying:
             report.notices.append(

@@ -102,7 +102,9 @@ class Reconciliation:
         return _match(rows, own) if rows["id"].has_nulls() else rows
 
     def _check_ids(self, rows: pl.DataFrame) -> None:
-        others = self.known.filter(~self._is_loaded & (pl.col("listed") | ~pl.col("removed")))
+        # A removed source may come back to its cases, also after a restore.
+        retired = pl.col("owner").is_in(list(self.history.state.retired)).fill_null(False)
+        others = self.known.filter(~self._is_loaded & ~retired & (pl.col("listed") | ~pl.col("removed")))
         clashes = rows.filter(pl.col("id").is_duplicated() | _among("id", others["id"]))
         if clashes.height:
             name = clashes["owner"][-1]

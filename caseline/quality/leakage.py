@@ -15,7 +15,7 @@ from caseline.splits.split import split
 def twin_leakage(subject: Subject) -> Finding:
     cases = _placed(subject).filter(pl.col("twin").is_duplicated()).with_columns(node="twin")
     links = cases.select(a=pl.col("node").unique()).with_columns(b="a", similarity=1.0)
-    cause = "They are pinned apart, or an edit made them twins in a stable split."
+    cause = "They are pinned apart, or a stable split had placed one before a pin or an edit gave it a twin."
     return _leaks(subject, cases, links, "a twin", cause)
 
 

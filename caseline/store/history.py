@@ -82,6 +82,8 @@ class State(msgspec.Struct, frozen=True):
     sources: dict[str, SourceState] = {}  # msgspec copies it
     inbox: int = 0
     """The last row of the trace inbox that has been taken in."""
+    retired: dict[str, str] = {}
+    """The pin of each source that was removed, or empty text. A restore can bring its cases back."""
 
     @property
     def shape(self) -> Shape | None:
