@@ -29,6 +29,17 @@ CHOICE = {"q": "input", "options": "choices", "a": "output"}
         ("question,answer,label", "question", "answer", True),
         ("question,background,answer", "question", "answer", True),
         ("x,y,z", "x,y", "z", True),
+        ("comment,sentiment", "comment", "sentiment", False),
+        ("comments,toxic", "comments", "toxic", False),
+        ("source,translation", "source", "translation", False),
+        ("comment,product,label", "comment,product", "label", True),
+        ("source,question,answer", "question", "answer", False),
+        ("text,author", "text", "author", False),
+        ("question,author,created_at", "question", None, False),
+        ("text,label,target", "text", "label", True),
+        ("sentence,aspect,label", "sentence,aspect", "label", True),
+        ("task,code,expected,wrong_answer,category", "task,code", "expected", True),
+        ("source_text,target_language,translation", "source_text,target_language", "translation", True),
     ],
 )
 def test_the_usual_names_else_the_place(typed, header, inputs, output, is_guess):

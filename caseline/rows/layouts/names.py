@@ -20,6 +20,8 @@ def _names(text: str) -> tuple[str, ...]:
 
 INPUTS = _names("input question prompt text")
 """Each of these is an input."""
+SOLE_INPUTS = (*INPUTS, "message", "query")
+"""Beside one of these, a column of an unknown name is metadata. Beside any other input, it is an input too."""
 OTHER_INPUTS = _names(
     """messages conversations conversation chat user_input user_query user_question user_prompt user_message query
     message input_text input_prompt question_text inputs questions instruction problem problem_statement utterance
@@ -37,7 +39,7 @@ ANSWERS = _names(
     ground_truth ground_truths ground_truth_answer reference_answer reference_answers reference_output correct_answer
     best_answer correct_answers correct_option correct_choice gold_answer gold_answers golden_answer golden_answers gold
     gold_label true_label true_answer ideal ideal_answer ideal_response accepted_answers answer_key preferred_output
-    target targets answer answers label reference references output outputs labels output_text target_text response
+    answer answers label target targets reference references output outputs labels output_text target_text response
     completion final_answer solution"""
 )
 """The first of these is the output."""
@@ -89,9 +91,22 @@ def is_bookkeeping(name: str) -> bool:
     return found[0] in _RECORD_WORDS or not _RECORD_WORDS.isdisjoint(found[-2:]) or plain(name) in _RECORD_WORDS
 
 
+def may_lead(name: str, *, in_a_pair: bool) -> bool:
+    """Bookkeeping that as a file's first column is what the file is about, as in `comment, sentiment`."""
+    found = plain(name)
+    return found in ("source", "comment", "note", "remark") or (in_a_pair and found in ("comments", "notes", "remarks"))
+
+
+def may_answer(name: str) -> bool:
+    """Bookkeeping that as the second of two columns is what is asked for, as in `text, author`."""
+    return plain(name) in ("author", "owner", "tags", "difficulty", "explanation", "rationale", "reasoning")
+
+
 def is_topic(name: str) -> bool:
     """A column that describes a case. Only in a set for classification is it the answer."""
-    return not _TOPIC_WORDS.isdisjoint(words_in(name)[-1:]) and not tells_answer(name)
+    found = words_in(name)
+    is_asked_for = "target" in found  # `target_language`
+    return not _TOPIC_WORDS.isdisjoint(found[-1:]) and not tells_answer(name) and not is_asked_for
 
 
 def is_produced(name: str) -> bool:

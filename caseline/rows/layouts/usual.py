@@ -31,6 +31,7 @@ def assign_all(plan: Plan, candidates: Candidates, *, by_place: bool = True) -> 
     assign_choices(plan, candidates)
     if by_place:
         _guess_by_place(plan, candidates)
+        _guess_further_inputs(plan, candidates)
     plan.guessed |= bool(unexplained(plan, candidates))
 
 
@@ -158,7 +159,8 @@ def _guess_by_place(plan: Plan, candidates: Candidates) -> None:
     """The last column that can be an answer is the output. With no input so far, the others are the input."""
     free = plan.free(candidates)
     shown = [column for column, name in free.items() if not names.tells_answer(name)]
-    others = [column for column in shown if not names.is_bookkeeping(free[column])]
+    meant = _meant_despite_their_names(plan, candidates)
+    others = [column for column in shown if column in meant or not names.is_bookkeeping(free[column])]
     inputs = [] if plan.named("input") else [column for column in others if names.tells_input(free[column])]
     if not any(map(plan.named, GRADED_BY)):
         reserved = inputs or ([] if plan.named("input") else others[:1])
@@ -173,6 +175,30 @@ def _guess_by_place(plan: Plan, candidates: Candidates) -> None:
     last_resort = sorted(shown, key=lambda column: "source" not in plain(free[column]))[:1]
     for column in inputs or (others if len(others) <= _MOST_GUESSED_INPUTS else others[:1]) or last_resort:
         plan.put(column, "input", free[column])
+        plan.guessed = True
+
+
+def _meant_despite_their_names(plan: Plan, candidates: Candidates) -> list[str]:
+    """The columns whose place shows them to be an input or the answer, though their names suggest bookkeeping."""
+    columns = [column for column in candidates if column not in plan.named("id")]
+    in_a_pair = len(columns) == 2
+    first = [column for column in columns[:1] if names.may_lead(candidates[column], in_a_pair=in_a_pair)]
+    second = [column for column in columns[1:] if in_a_pair and names.may_answer(candidates[column])]
+    meant = second if plan.named("input") else first + second
+    return [column for column in meant if not _holds_dates_or_links(plan, column)]
+
+
+def _guess_further_inputs(plan: Plan, candidates: Candidates) -> None:
+    """In `sentence, aspect, label`, the label cannot be given without the aspect."""
+    inputs = plan.named("input")
+    if not inputs or not all(column in candidates and plan.sample.holds(column, str) for column in inputs):
+        return
+    if any(plain(candidates[column]) in names.SOLE_INPUTS or plan.sample.chats(column) for column in inputs):
+        return
+    texts = [column for column in unexplained(plan, candidates) if plan.sample.holds(column, str)]
+    further = [column for column in texts if not names.tells_answer(candidates[column])]
+    for column in further if len(further) <= _MOST_GUESSED_INPUTS else ():
+        plan.put(column, "input", candidates[column])
         plan.guessed = True
 
 
