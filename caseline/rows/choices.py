@@ -47,8 +47,6 @@ def options_of(values: Sequence[Any], labels: Sequence[Any] = ()) -> Options:
     texts = [literals.as_text(value) for value in values]
     while texts and not texts[-1].strip():
         texts.pop()
-    if not all(text.strip() for text in texts):
-        raise ValueError("an option is empty, and a later one is not. Fill it, or move the others up")
     if len(texts) > len(ascii_uppercase):
         raise ValueError("there are more options than the 26 letters. Use fewer, or make the column an input")
     return Options(_without_letters(texts), [literals.as_text(label) for label in labels[: len(texts)]])

@@ -122,9 +122,13 @@ class Content:
     def _options(self) -> list[choices.Options | None]:
         first, *others = self.roles.all("choices")
         if not others:
-            return self._each(first, lambda value: choices.options_in(value, first.split_at))
-        rows = zip(*(map(cells.loads, self.cells(bound)) for bound in (first, *others)), strict=True)
-        return self._convert(first.column, rows, choices.options_of)
+            found = self._each(first, lambda value: choices.options_in(value, first.split_at))
+        else:
+            rows = zip(*(map(cells.loads, self.cells(bound)) for bound in (first, *others)), strict=True)
+            found = self._convert(first.column, rows, choices.options_of)
+        gaps = (bool(options and not all(map(str.strip, options.texts))) for options in found)
+        self._warn(first, gaps, "an option is empty, and keeps its letter because a later one is not")
+        return found
 
     def _as_letters(self, bound: Bound, answers: pl.Series) -> pl.Series:
         rows = enumerate(zip(self._options, map(cells.loads, answers), strict=True))

@@ -109,7 +109,7 @@ FILES = {
 
 def test_the_tables_are_whole(files):
     assert set(FILES) == {path.name for path in files.iterdir()}
-    assert {layout.name for layout in LAYOUTS} == set(LayoutName.__args__) - {"caseline", "none"}
+    assert {layout.name for layout in LAYOUTS} == set(LayoutName.__args__) - {"none"}
 
 
 @pytest.mark.parametrize("name", FILES)

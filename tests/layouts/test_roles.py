@@ -122,6 +122,12 @@ def test_options_give_one_case_however_they_are_spelled(typed):
     assert stems == {typed([columns], "a.csv", columns=given | {f"Option {n}": "choices" for n in "123"}).case["stem"]}
 
 
+def test_an_empty_option_moves_no_letter(typed):
+    found = typed([{"q": "q", "options": ["x", None, "z"], "a": "z"}], columns=CHOICE)
+    assert (found.case["input"]["options"], found.answers) == (["x", "", "z"], ["C"])
+    assert "row 1: an option is empty" in found.warnings
+
+
 def test_the_terms_of_a_sum_are_no_options(typed):
     assert "choices" not in typed([{"question": "Add them", "a": "1", "b": "2", "answer": "3"}], "a.csv").roles.values()
 
@@ -132,7 +138,6 @@ def test_the_terms_of_a_sum_are_no_options(typed):
         ({"options": OPTIONS, "a": "SECRET"}, "names none of the options"),
         ({"options": OPTIONS, "a": "D"}, "names none of the options"),
         ({"options": "SECRET", "a": "A"}, "not a list"),
-        ({"options": ["x", "", "SECRET"], "a": "A"}, "an option is empty"),
         ({"options": list(range(27)), "a": "A"}, "26 letters"),
         ({"options": OPTIONS, "a": "A", "tools": ["SECRET"]}, "not a list of definitions"),
         ({"options": OPTIONS, "a": "A", "calls": [{"SECRET": 1}]}, "an expected call is"),

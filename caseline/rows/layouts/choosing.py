@@ -106,9 +106,7 @@ class Chooser:
         if found := next(self._read_otherwise(read, possible, table), None):
             return found
         if forced == "caseline":
-            raise UnreadableFileError(
-                f"{self.source.location} holds no full records. Export them in the format `full`."
-            )
+            raise UnreadableFileError(f"{self.source.location} is no export of Caseline's. Name another layout.")
         return (self._nearest(possible, sample) if forced and possible else None), table
 
     def _fits(self, layout: Layout, sample: Sample) -> bool:

@@ -4,7 +4,7 @@ import polars as pl
 
 from caseline.base import cells
 from caseline.rows import chats, paths
-from caseline.rows.layouts import names, promptfoo, usual
+from caseline.rows.layouts import names, usual
 from caseline.rows.layouts.known import Layout
 from caseline.rows.layouts.plan import Plan
 from caseline.rows.layouts.preparing import JSON_STRING
@@ -13,10 +13,10 @@ from caseline.rows.layouts.sample import Sample
 
 def follow(plan: Plan, layout: Layout) -> None:
     sample, top = plan.sample, plan.sample.top
-    _take_own_marks(plan, layout.metadata or ("metadata" if "vars" in sample.header else ""))
-    if layout.name == "promptfoo":
-        promptfoo.assign(plan)
+    if layout.assign:
+        layout.assign(plan)
         return
+    _spread_metadata(plan, layout.metadata)
     if not layout.roles and not layout.inputs:
         usual.assign_all(plan, top, by_place=False)
         return
@@ -43,15 +43,8 @@ def _identifies(plan: Plan, column: str) -> bool:
     return not plan.named("id") and plan.sample.filled(column).n_unique() == plan.sample.table.frame.height
 
 
-def _take_own_marks(plan: Plan, name: str) -> None:
-    """Spread a layout's metadata. In Caseline's own exports, it holds the case's id and a copy of its input."""
+def _spread_metadata(plan: Plan, name: str) -> None:
     parts = plan.sample.parts(name) if name else {}
-    by_key = {key: column for column, key in parts.items()}
-    if "case_id" in by_key and _identifies(plan, by_key["case_id"]):
-        plan.put(by_key["case_id"], "id")
-        copies = [by_key.get("input"), by_key.get("pending"), *(n for n in plan.sample.header if n in ("id", "name"))]
-        for column in filter(None, copies):
-            plan.put(column, "skip")
     if parts and (parent := plan.sample.find(name)):
         plan.put(parent + paths.EVERY, "metadata")
     else:

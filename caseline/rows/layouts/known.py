@@ -4,7 +4,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from caseline.rows.layouts import names
+from caseline.rows.layouts import exported, names, promptfoo
+from caseline.rows.layouts.plan import Plan
 from caseline.rows.layouts.sample import Sample
 from caseline.settings.sources import LayoutName
 
@@ -22,6 +23,8 @@ class Layout:
     roles: Mapping[str, Any] = field(default_factory=dict)
     """As under `columns:`, for those that the file has. Other columns get tools, rubrics and so on by their names.
     With no roles and no `inputs`, all columns go by their names."""
+    assign: Callable[[Plan], None] | None = None
+    """Gives the roles instead, for a layout whose table `preparing` rewrites."""
     when: Callable[[Sample], bool] = lambda _: True
     """What the values must be like."""
     inputs: str = ""
@@ -93,10 +96,18 @@ _FROM_0, _FROM_1 = {"answer_form": "from-0"}, {"answer_form": "from-1"}
 _MMLU_HEADER = {"header": ["question", "A", "B", "C", "D", "answer"]}
 
 LAYOUTS = (
+    Layout("caseline", "", when=exported.fits, assign=exported.assign, needs_no_answer=True),
     # Eval tools
-    Layout("promptfoo", "", when=_is_promptfoo_table, needs_no_answer=True),
-    Layout("promptfoo", "", when=_are_promptfoo_tests, needs_no_answer=True),
-    Layout("promptfoo", "", when=_are_promptfoo_tests, reading={"records": "tests"}, needs_no_answer=True),
+    Layout("promptfoo", "", when=_is_promptfoo_table, assign=promptfoo.assign, needs_no_answer=True),
+    Layout("promptfoo", "", when=_are_promptfoo_tests, assign=promptfoo.assign, needs_no_answer=True),
+    Layout(
+        "promptfoo",
+        "",
+        when=_are_promptfoo_tests,
+        reading={"records": "tests"},
+        assign=promptfoo.assign,
+        needs_no_answer=True,
+    ),
     Layout(
         "deepeval",
         "scenario turns",

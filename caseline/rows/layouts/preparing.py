@@ -7,8 +7,8 @@ import polars as pl
 from caseline.base import cells, words
 from caseline.base.report import Report
 from caseline.readers import Table
-from caseline.rows import paths, roles
-from caseline.rows.layouts import promptfoo
+from caseline.rows import paths, records, roles
+from caseline.rows.layouts import exported, promptfoo
 from caseline.settings.reading import Limits
 from caseline.settings.sources import LayoutName, TableSource
 
@@ -19,6 +19,8 @@ def prepared(table: Table, layout: LayoutName | None, limits: Limits, report: Re
     """The table as the layout's maker means it. Most layouts need nothing, and get the same table back."""
     if layout == "promptfoo":
         return promptfoo.resolved(table, limits, report)
+    if layout == "caseline" and not records.is_records(table):
+        return exported.restored(table, report)
     if layout == "langfuse" and not table.typed and "createdAt" in table.frame.columns:
         return _unquoted(table)
     return table

@@ -8,17 +8,13 @@ import itertools
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
-
-import polars as pl
 
 from caseline.base import cells, words
 from caseline.base.report import Report
 from caseline.readers import Table
 from caseline.rows import assertions, literals
-from caseline.rows.layouts import usual
+from caseline.rows.layouts import objects, usual
 from caseline.rows.layouts.plan import Plan
 from caseline.settings.reading import Limits
 
@@ -27,7 +23,6 @@ _PLACEHOLDER = re.compile(r'\{\{\s*(?:(?P<path>[^\W\d][\w.]*)|"(?P<text>[^"\\]*)
 _TEMPLATE = re.compile(r"\{[{%]")
 _CODE = ("javascript", "python", "ruby")
 _FLAGS = ("disableVarExpansion", "disableDefaultAsserts", "transform")
-_OWN_METADATA = ("case_metadata", "pending")
 
 
 def assign(plan: Plan) -> None:
@@ -42,6 +37,8 @@ def assign(plan: Plan) -> None:
     for name in header:
         if name.startswith("__metadata:"):
             plan.put(name, "metadata", name.removeprefix("__metadata:").removesuffix("[]"))
+    if not is_flat and plan.sample.parts("metadata"):
+        plan.put("metadata.*", "metadata")
     if "__description" in header:
         plan.put("__description", "metadata", "description")
 
@@ -49,30 +46,14 @@ def assign(plan: Plan) -> None:
 def resolved(table: Table, limits: Limits, report: Report) -> Table:
     """The table with one row for each test that Promptfoo would run, and all its assertions in one column."""
     is_flat = not {"vars", "assert"} & set(table.frame.columns)
-    resolver = _Resolver(table)
-    rows: list[Test] = []
-    numbers: list[int] = []
-    names = table.frame.columns
-    content = table.frame.select(table.cell(name).alias(str(n)) for n, name in enumerate(names))
-    for number, values in zip(table.rows, content.iter_rows(), strict=True):
-        row = {name: cells.loads(cell) for name, cell in zip(names, values, strict=True) if cell is not None}
-        try:
-            found = [resolver.flat(row, number)] if is_flat else list(resolver.nested(row, number, limits, len(rows)))
-        except ValueError as error:
-            resolver.errors[str(error)].append(number)
-            continue
-        rows += found
-        numbers += [number] * len(found)
-    for lines, problems in ((report.errors, resolver.errors), (report.warnings, resolver.warnings)):
-        lines += [f"In {words.rows(set(places))}: {cause}." for cause, places in problems.items()]
-    if len(rows) > table.frame.height:
-        report.notices.append(f"Lists of vars make {words.count(len(rows), 'case')}, as they do in Promptfoo.")
+    resolver = _Resolver(table, limits)
+    tests = objects.rewritten(table, resolver.flat if is_flat else resolver.nested, report)
+    report.warnings += [f"In {words.rows(set(places))}: {cause}." for cause, places in resolver.warnings.items()]
+    if tests.frame.height > table.frame.height:
+        report.notices.append(f"Lists of vars make {words.count(tests.frame.height, 'case')}, as they do in Promptfoo.")
     if "defaultTest" in table.beside:
         report.notices.append("Applied `defaultTest` to each test.")
-    keys = dict.fromkeys(key for row in rows for key in row)
-    columns = {key: [cells.dumps(row[key]) if key in row else None for row in rows] for key in keys}
-    frame = pl.DataFrame(columns, schema=dict.fromkeys(keys, pl.String))
-    return replace(table, frame=frame, rows=pl.Series(numbers, dtype=pl.Int64), typed=True)
+    return tests
 
 
 def tests_are_elsewhere(table: Table) -> bool:
@@ -82,14 +63,14 @@ def tests_are_elsewhere(table: Table) -> bool:
 
 
 class _Resolver:
-    """Resolves tests one by one, and collects the rows that have each problem."""
+    """Resolves tests one by one, and collects the rows that earn each warning."""
 
-    def __init__(self, table: Table) -> None:
-        self.errors: dict[str, list[int]] = defaultdict(list)
+    def __init__(self, table: Table, limits: Limits) -> None:
+        self._room = limits.run_cases
         self.warnings: dict[str, list[int]] = defaultdict(list)
         self._beside = {key: cells.loads(value.decode()) for key, value in table.beside.items()}
 
-    def flat(self, row: Test, number: int) -> Test:
+    def flat(self, row: Test, number: int) -> list[Test]:
         """A row of a CSV file or sheet."""
         variables = {name: value for name, value in row.items() if not name.startswith("__")}
         lines = [literals.as_text(value) for name, value in row.items() if name.startswith("__expected")]
@@ -110,9 +91,9 @@ class _Resolver:
             checks = [check | {"metric": row["__metric"]} for check in checks]
         threshold = _number(row["__threshold"]) if row.get("__threshold") not in (None, "") else None
         self._warn_of_files(variables, number)
-        return kept | {"__expected": _together(self._filled(checks, variables, number), threshold)}
+        return [kept | {"__expected": _together(self._filled(checks, variables, number), threshold)}]
 
-    def nested(self, row: Test, number: int, limits: Limits, so_far: int) -> Iterator[Test]:
+    def nested(self, row: Test, number: int) -> list[Test]:
         """A test of a YAML or JSON file."""
         test = self._dereferenced(row)
         default = _part({"defaultTest": self._dereferenced(self._beside.get("defaultTest"))}, "defaultTest", dict)
@@ -121,8 +102,6 @@ class _Resolver:
         inherited = [] if options.get("disableDefaultAsserts") else _part(default, "assert", list)
         checks = [*inherited, *_part(test, "assert", list)]
         metadata = _part(default, "metadata", dict) | _part(test, "metadata", dict)
-        if "case_id" in metadata and options.get("disableVarExpansion"):
-            variables, metadata, options = _as_exported(variables, metadata, options)
         if options.get("transform"):
             checks = _transformed(checks, options["transform"])
         unused = [f"options.{name}" for name in options if name not in _FLAGS]
@@ -134,12 +113,16 @@ class _Resolver:
         self._warn_of_files(variables, number)
 
         values = [_values(value, expand=not options.get("disableVarExpansion")) for value in variables.values()]
-        if math.prod(map(len, values)) > max(1, limits.run_cases - so_far):
+        if math.prod(map(len, values)) > max(1, self._room):
             raise ValueError("the lists of vars make more cases than `limits.run_cases`. Shorten them")
+        tests = []
         for combination in itertools.product(*values):
             own = dict(zip(variables, combination, strict=True))
             filled = self._filled(checks, own, number)
-            yield kept | {"vars": own, "assert": _together(filled, test.get("threshold", default.get("threshold")))}
+            threshold = test.get("threshold", default.get("threshold"))
+            tests.append(kept | {"vars": own, "assert": _together(filled, threshold)})
+        self._room -= len(tests)
+        return tests
 
     def _dereferenced(self, value: Any, depth: int = 0) -> Any:
         """With each `$ref` to the config replaced. Those inside vars and values are data, such as a JSON Schema."""
@@ -242,14 +225,3 @@ def _transformed(checks: list[Any], transform: Any) -> list[Any]:
                 check = check | {"transform": transform}
         changed.append(check)
     return changed
-
-
-def _as_exported(variables: Test, metadata: Test, options: Test) -> tuple[Test, Test, Test]:
-    """A test that Caseline wrote, without the disguises that keep Promptfoo from acting on its text."""
-    texts = {
-        name: "".join(value) if isinstance(value, list) and all(isinstance(part, str) for part in value) else value
-        for name, value in variables.items()
-    }
-    own = literals.parsed(metadata.get("case_metadata"))
-    metadata = {name: value for name, value in metadata.items() if name not in _OWN_METADATA}
-    return texts, metadata | (own if isinstance(own, dict) else {}), {"disableVarExpansion": True}

@@ -88,7 +88,8 @@ def choose_graders(choice: Choice, plan: Plan, layout: Layout | None) -> None:
         return max((len(sample.filled(name)) for name in columns), default=0)
 
     # Promptfoo runs and passes a test that has no assertion.
-    if not filled(*GRADED_BY) or 0 < filled("assertions") < sample.table.frame.height:
+    is_partly_checked = layout.name == "promptfoo" and 0 < filled("assertions") < sample.table.frame.height
+    if not filled(*GRADED_BY) or is_partly_checked:
         choice.dataset["grade"] = "none"
         choice.notes.clear()
     elif "scenario" in layout.marks and not sample.find("additional_metadata.case_id"):
