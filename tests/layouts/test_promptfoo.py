@@ -60,7 +60,7 @@ def test_the_special_columns(typed):
         "body": "q",
         "__expected1": "contains: a",
         "__expected2": "",
-        "__expected3": "similar: b",
+        "__Expected3": "similar: b",
         "__config:__expected2:threshold": "0.9",
         "__threshold": "0.5",
         "__metric": "m",

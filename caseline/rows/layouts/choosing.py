@@ -118,7 +118,7 @@ class Chooser:
                 *self.source.columns,
                 *(n for one in self.earlier for n, c in one.items() if c.role != "assertions"),
             ]
-            return not any(name.startswith("__expected") for name in roled)
+            return not any(name.lower().startswith("__expected") for name in roled)
         if not layout.is_common or self.source.layout:
             return True
         plan = Plan(sample, self.source.columns)

@@ -58,7 +58,7 @@ def _ends_in_answer(column: str) -> Callable[[Sample], bool]:
 def _is_prefixed(sample: Sample) -> bool:
     """Whether the columns are `input_…`, `output_…` and bookkeeping, as in a CSV file of LangSmith or Phoenix."""
     inputs, outputs = sample.parts("input|inputs"), sample.parts("output|outputs")
-    rest = [name for name in sample.header if name not in inputs | outputs]
+    rest = [name for name in sample.header if name not in inputs and name not in outputs]
     is_everyday = list(inputs.values()) == list(outputs.values()) or "tokens" in inputs.values()
     return bool(inputs and outputs) and not is_everyday and all(map(names.is_bookkeeping, rest))
 
@@ -73,7 +73,7 @@ def _has_lettered_answers(sample: Sample) -> bool:
 
 def _is_promptfoo_table(sample: Sample) -> bool:
     special = ("__expected", "__description", "__metadata:", "__metric", "__threshold", "__prefix", "__suffix")
-    return any(name.startswith(special) for name in sample.header)
+    return any(name.lower().startswith(special) for name in sample.header)
 
 
 def _are_promptfoo_tests(sample: Sample) -> bool:

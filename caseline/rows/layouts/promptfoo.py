@@ -72,6 +72,7 @@ class _Resolver:
 
     def flat(self, row: Test, number: int) -> list[Test]:
         """A row of a CSV file or sheet."""
+        row = {name.lower() if name.lower().startswith("__expected") else name: value for name, value in row.items()}
         variables = {name: value for name, value in row.items() if not name.startswith("__")}
         lines = [literals.as_text(value) for name, value in row.items() if name.startswith("__expected")]
         checks = [assertions.from_line(line) for line in lines if line.strip()]
