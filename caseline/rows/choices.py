@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from string import ascii_uppercase
-from typing import Any, NamedTuple, get_args
+from typing import Any, NamedTuple
 
 from caseline.rows import literals
 from caseline.settings.sources import AnswerForm
@@ -63,13 +63,16 @@ def letters(options: Options, answer: Any, form: AnswerForm) -> str | list[str] 
 
 def likeliest_forms(answered: Answered) -> list[AnswerForm]:
     """The form that fits the most answers. Several are returned if all fit, and they name different options."""
-    readings = {form: [letters(*pair, form) for pair in answered] for form in get_args(AnswerForm)}
-    fitting = [form for form, found in readings.items() if None not in found]
+    fitting = [form for form in MEANINGS if all(letters(*pair, form) for pair in answered)]
     if not fitting:
-        return [min(readings, key=lambda form: readings[form].count(None))]
+        return [max(MEANINGS, key=lambda form: sum(bool(letters(*pair, form)) for pair in answered))]
     if "letter" in fitting:  # Options that the file labels with numbers are named by those.
         fitting = [form for form in fitting if form in ("letter", "text")]
-    return [form for n, form in enumerate(fitting) if all(readings[form] != readings[other] for other in fitting[:n])]
+
+    def differ(one: AnswerForm, other: AnswerForm) -> bool:
+        return any(letters(*pair, one) != letters(*pair, other) for pair in answered)
+
+    return [form for n, form in enumerate(fitting) if all(differ(form, earlier) for earlier in fitting[:n])]
 
 
 def meanings(forms: Sequence[AnswerForm]) -> str:

@@ -117,7 +117,7 @@ def test_a_file_gives_its_eval_with_no_option(bench, cli, files, name):
     layout, ready, case_input, answer, grading = FILES[name]
     (bench.root / name).write_bytes((files / name).read_bytes())
     assert f"Layout: {layout}\n" in cli("preview", name).out
-    bench.configure(exports=[])
+    bench.configure(exports=[], near_duplicates=False)
     printed = cli("import", name, "--dataset", "d")
     assert f"`{layout}`" in printed.err and "guess" not in printed.err
 

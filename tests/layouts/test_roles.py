@@ -22,6 +22,7 @@ CHOICE = {"q": "input", "options": "choices", "a": "output"}
         ("ticket,queue", "ticket", "queue", False),
         ("question,source", "question", None, False),
         ("prompt,date_added,reviewer notes", "prompt", None, False),
+        ("key,prompt,instruction_id_list,kwargs", "prompt", None, False),
         ("ticket,queue,created_at,comment", "ticket", "queue", True),
         ("gold_sql,schema,ask", "schema,ask", "gold_sql", True),
         ("customer_message,correct_intent,answer_date", "customer_message", "correct_intent", True),
@@ -59,6 +60,12 @@ def test_in_no_order_is_an_answer_shown_or_bookkeeping_the_answer(typed, header)
 @pytest.mark.parametrize("last", ["2025-01-31", "31.01.2025", "https://example.com/faq"])
 def test_dates_and_links_are_no_answer_under_any_name(typed, last):
     assert typed([{"ticket": "t", "queue": "billing", "seen": last}], "a.csv").answers == ["billing"]
+
+
+def test_answers_that_are_calls_are_the_expected_tools(typed):
+    calls = [{"name": "f", "arguments": {"x": 1}}]
+    case = typed([{"query": "q", "answers": calls, "tools": [{"name": "f"}]}]).case
+    assert (case["expected"], case["grading"]) == (None, {"expected_tools": calls})
 
 
 def test_a_lone_passage_is_shown_and_a_list_of_them_is_not(typed):

@@ -183,7 +183,7 @@ class Chooser:
         choice = Choice(plan.columns, layout.name if layout else None)
         sample, inputs = plan.sample, [name for name in plan.named("input") if name in plan.chosen]
         leaks = not layout and plan.named("output") and any(sample.ends_in_answer(n) for n in inputs if sample.find(n))
-        if (plan.guessed or leaks) and len(sample.header) > 2 and not self.labelled:
+        if (plan.guessed or leaks) and len({*sample.header, *plan.chosen}) > 2 and not self.labelled:
             choice.source["guessed"] = True
         if layout:
             choice.source |= layout.reading

@@ -47,9 +47,7 @@ class Layout:
 
 def _ends_in_answer(column: str) -> Callable[[Sample], bool]:
     def test(sample: Sample) -> bool:
-        has_answer = any(
-            names.plain(name) in names.ANSWERS and name not in ("label", "labels") for name in sample.header
-        )
+        has_answer = any(names.plain(name) in names.ANSWERS for name in sample.header)
         return not has_answer and sample.ends_in_answer(sample.find(column) or "")
 
     return test

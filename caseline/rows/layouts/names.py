@@ -74,7 +74,7 @@ _PRODUCED_WORDS = frozenset(
 _RECORD_WORDS = frozenset(
     _names(
         """date dates time timestamp datetime created updated modified added source sources url link citation file
-        filename comment comments note notes remark remarks author annotator reviewer owner id ids uuid uid idx index
+        filename comment comments note notes remark remarks author annotator reviewer owner id ids uuid uid idx index key
         version split splits metadata meta tags difficulty confidence explanation rationale reasoning kwargs unnamed"""
     )
 )
@@ -86,7 +86,7 @@ _TOPIC_WORDS = frozenset(
 def is_bookkeeping(name: str) -> bool:
     """A date, a source, a comment and the like, which never become the answer."""
     found = words_in(name)
-    if not found or found[-1] in _ANSWER_WORDS | _INPUT_WORDS:
+    if not found or found[-1] in _ANSWER_WORDS | _INPUT_WORDS or plain(name) in ANSWERS:
         return False
     return found[0] in _RECORD_WORDS or not _RECORD_WORDS.isdisjoint(found[-2:]) or plain(name) in _RECORD_WORDS
 

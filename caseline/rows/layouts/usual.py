@@ -26,7 +26,8 @@ def assign_all(plan: Plan, candidates: Candidates, *, by_place: bool = True) -> 
     assign_output(plan, candidates)
     _assign_inputs(plan, candidates)
     assign_grading(plan, candidates)
-    if by_place and not plan.named("output"):
+    _take_calls_as_expected(plan)
+    if by_place and not any(map(plan.named, GRADED_BY)):
         _guess_output_by_name(plan, candidates)
     assign_choices(plan, candidates)
     if by_place:
@@ -142,6 +143,19 @@ def assign_inputs_among(plan: Plan, parts: Candidates, *, adds_graders: bool = T
             plan.put(column, "input", name, **({"also": "context"} if is_passage else {}))
 
 
+def _take_calls_as_expected(plan: Plan) -> None:
+    """In a set for function calling, the answers are calls."""
+
+    def is_call(value: Any) -> bool:
+        return isinstance(value, dict) and {"name", "arguments"} <= value.keys()
+
+    if not plan.named("tools") or plan.named("expected_tools"):
+        return
+    for column in [name for name in plan.named("output") if name in plan.chosen]:
+        if plan.sample.holds(column, list) and all(all(map(is_call, calls)) for calls in plan.sample.values(column)):
+            plan.change(column, role="expected_tools", key=None)
+
+
 def _guess_output_by_name(plan: Plan, candidates: Candidates) -> None:
     free = plan.free(candidates)
     options = {column for run in option_columns(free).values() for column in run}
@@ -165,9 +179,10 @@ def _guess_by_place(plan: Plan, candidates: Candidates) -> None:
     if not any(map(plan.named, GRADED_BY)):
         reserved = inputs or ([] if plan.named("input") else others[:1])
         possible = [column for column in others if column not in reserved and not names.is_produced(free[column])]
-        for column in [column for column in possible if not _holds_dates_or_links(plan, column)][-1:]:
-            plan.put(column, "output", free[column])
-            others.remove(column)
+        last = next((column for column in reversed(possible) if not _holds_dates_or_links(plan, column)), None)
+        if last is not None:
+            plan.put(last, "output", free[last])
+            others.remove(last)
             plan.guessed = True
     if plan.named("input"):
         return
@@ -210,7 +225,7 @@ def _holds_dates_or_links(plan: Plan, column: str) -> bool:
 def _can_be(plan: Plan, column: str, role: Role) -> bool:
     values = plan.sample.values(column)
     if role == "tools":
-        return bool(values) and all(isinstance(value, list) and all(map(_is_object, value)) for value in values)
+        return all(isinstance(value, list) and all(map(_is_object, value)) for value in values)
     if role == "expected_tools":
         try:
             return all(grading.normalized(role, value) is not None for value in values)
