@@ -20,9 +20,17 @@ from caseline.rows.layouts.plan import Plan
 from caseline.rows.layouts.sample import Sample
 from caseline.settings.grading import Policy
 
-_OWN_METADATA = ("case_id", "input", "pending", "accepted_answers", "case_metadata", *grading.FIELDS)
+_OWN_METADATA = (
+    "case_id",
+    "input",
+    "pending",
+    "accepted_answers",
+    "case_metadata",
+    "case_expected",
+    "case_grading",
+    *grading.FIELDS,
+)
 _PARQUET = ("expected", "grading", "metadata")
-_HELD_BY = {"expected_tools": "tools", "rubric": "rubric"}
 _ESCAPED = re.compile(r'\{\{ "([{#]?)" \}\}')
 
 
@@ -104,8 +112,9 @@ def _from_tool(row: Row) -> Row:
         raise ValueError("a case has assertions that this export leaves out. Import one in the format `full`")
     held = {name: grading.normalized(name, value) for name, value in held.items()}
     options = next((grader["choices"] for grader in graders if "choices" in grader), None)
-    if graders != graders_of(answer, held, options, Policy(answers="any")):
-        held["assertions"] = graders or None
+    implied = graders_of(answer, held, options, Policy(answers="any"))
+    if graders and list(map(_as_compared, graders)) != list(map(_as_compared, implied)):
+        held["assertions"] = graders
     own = {
         name: value for name, value in kept.items() if name not in _OWN_METADATA and not name.startswith("caseline_")
     }
@@ -118,6 +127,10 @@ def _from_tool(row: Row) -> Row:
     }
 
 
+def _as_compared(grader: Row) -> Row:
+    return grader | {"type": "rubric"} if grader["type"] == "llm-rubric" else grader
+
+
 def _with_known_keys(case_input: Row, options: list[str] | None) -> Row:
     """The input with its options under a name by which they are known again."""
     keys = [key for key, value in case_input.items() if options and value == options]
@@ -127,13 +140,14 @@ def _with_known_keys(case_input: Row, options: list[str] | None) -> Row:
 
 def _from_promptfoo(row: Row, held: Row) -> tuple[Row, Any, list[Row]]:
     """A test's input, answer and graders. What else it is graded by goes into `held`."""
-    variables = dict(row["vars"])
+    variables, kept = dict(row["vars"]), _metadata(row)
+    held |= cells.loads(kept.get("case_grading")) or {}
     graders = [_grader(assertion) for assertion in row.get("assert") or ()]
     # Passages bring the vars `context` and `query`, unless the input has those keys. Its own keys come first.
-    if list(variables)[-1] == "query" and len(variables) > 1 and "context" in variables:
-        del variables["query"]
-    if list(variables)[-1] == "context" and len(variables) > 1 and isinstance(variables["context"], list):
-        held["context"] = variables.pop("context")
+    for name, kind in (("query", str), ("context", list)):
+        is_added = list(variables)[-1] == name and len(variables) > 1 and isinstance(variables[name], kind)
+        if is_added and (held["context"] or held["retrieval_context"]):
+            del variables[name]
     case_input = {name: _undisguised(value) for name, value in variables.items()}
     by_type = {grader["type"]: grader for grader in graders}
     for name, value in case_input.items():
@@ -141,8 +155,8 @@ def _from_promptfoo(row: Row, held: Row) -> tuple[Row, Any, list[Row]]:
             case_input[name] = by_type["choice"]["choices"]
         elif names.plain(name) in names.GRADING["tools"]:
             case_input[name] = literals.parsed(value)
-    held |= {name: by_type[kind]["value"] for name, kind in _HELD_BY.items() if kind in by_type}
     answer = next((by_type[kind]["value"] for kind in ("choice", "equals") if kind in by_type), None)
+    answer = next(iter((cells.loads(kept.get("case_expected")) or {}).values()), answer)
     return case_input, answer, graders
 
 
@@ -160,7 +174,7 @@ def _grader(assertion: Row) -> Row:
         grader = {key: value for key, value in grader.items() if key != "contextTransform"} | {"passages": passages}
     if "assert" in assertion:
         grader["assert"] = [_grader(member) for member in assertion["assert"]]
-    return grader | {"type": "rubric"} if grader["type"] == "llm-rubric" and len(grader) == 2 else grader
+    return grader
 
 
 def _unescaped(value: Any) -> Any:

@@ -74,8 +74,9 @@ _PRODUCED_WORDS = frozenset(
 _RECORD_WORDS = frozenset(
     _names(
         """date dates time timestamp datetime created updated modified added source sources url link citation file
-        filename comment comments note notes remark remarks author annotator reviewer owner id ids uuid uid idx index key
-        version split splits metadata meta tags difficulty confidence explanation rationale reasoning kwargs unnamed"""
+        filename comment comments note notes remark remarks author annotator reviewer owner id ids uuid uid idx index
+        key version split splits metadata meta tags difficulty confidence explanation rationale reasoning kwargs
+        unnamed"""
     )
 )
 _TOPIC_WORDS = frozenset(
