@@ -8,7 +8,7 @@ from benchmarks.measure import Bench
 USUAL = ["pipeline", "overhead", "curation", "traces", "near_duplicates"]
 
 parser = argparse.ArgumentParser(description="Measure Caseline beside its baselines.")
-parser.add_argument("names", nargs="*", metavar="NAME", help=f"default: {' '.join(USUAL)}; on request: servers")
+parser.add_argument("names", nargs="*", metavar="NAME", help=f"default: {' '.join(USUAL)}; on request: servers gate")
 parser.add_argument("--repeats", type=int, default=3)
 arguments = parser.parse_args()
 with tempfile.TemporaryDirectory() as folder:

@@ -15,7 +15,8 @@ from caseline.base.errors import CaselineError, CaselineWarning, ConflictError, 
 if TYPE_CHECKING:
     from caseline.api import Dataset, Project, Version, open
     from caseline.curation.editor import Change
-    from caseline.harness.helper import Run, run
+    from caseline.evals.gate.result import Gate
+    from caseline.harness.helper import Run, gate, run
     from caseline.model.case import Case
     from caseline.model.checks.verdicts import Verdict
     from caseline.model.graders import grade
@@ -29,17 +30,26 @@ __all__ = [
     "ConflictError",
     "Dataset",
     "Difference",
+    "Gate",
     "NotAllowedError",
     "NotFoundError",
     "Project",
     "Run",
     "Verdict",
     "Version",
+    "gate",
     "grade",
     "open",
     "run",
 ]
-_HOMES = {"Run": "harness.helper", "run": "harness.helper", "Verdict": "model.graders", "grade": "model.graders"}
+_HOMES = {
+    "Gate": "harness.helper",
+    "gate": "harness.helper",
+    "Run": "harness.helper",
+    "run": "harness.helper",
+    "Verdict": "model.graders",
+    "grade": "model.graders",
+}
 
 
 def __getattr__(name: str) -> Any:

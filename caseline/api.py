@@ -215,6 +215,15 @@ class Dataset:
             warnings.warn(line, CaselineWarning, stacklevel=2)
         return written
 
+    def mark_baseline(self, run: str | None) -> None:
+        """Make the run with this id or name the one that `caseline.gate` compares with. None clears the mark."""
+        if run is None:
+            operations.runs.clear_baseline(self._caller, self._key)
+        elif isinstance(run, str):
+            operations.runs.mark_baseline(self._caller, self._key, run)
+        else:
+            raise SettingsError(f"A run is given by its id or name. This is of type `{type(run).__name__}`.")
+
     def check_contract(self, function: contract.Function, metric: contract.Metric | None = None) -> list[str]:
         """Call `function(case.input)` and `metric(case, answer)` on the contract samples. Returns what broke."""
         found = operations.runs.check_contract(self._caller, self._key, function, metric)

@@ -12,10 +12,10 @@ import typer
 from caseline import operations
 from caseline.base import words
 from caseline.base.errors import SettingsError
-from caseline.cli import app, output, reading, scores
+from caseline.cli import app, gate, output, reading, scores
 from caseline.dataset.query import Query
 
-RunId = Annotated[str, typer.Argument(metavar="RUN", help="The run's id.")]
+RunId = Annotated[str, typer.Argument(metavar="RUN", help="The run's id or name.")]
 
 
 def list_(key: app.Key, limit: reading.Limit = None, as_json: app.AsJson = False) -> None:
@@ -24,7 +24,7 @@ def list_(key: app.Key, limit: reading.Limit = None, as_json: app.AsJson = False
     shown = runs[: limit or (None if as_json else reading.PAGE)]
     if as_json:
         for run in shown:
-            output.as_json(run)
+            output.as_json(asdict(run))
     elif shown:
         scores.runs(shown)
         reading.mention_more(len(shown), len(runs), "run")
@@ -54,15 +54,17 @@ def import_(
     author: app.Author = None,
     as_json: app.AsJson = False,
 ) -> None:
-    """Make a run of an eval tool's results."""
-    run, report = operations.runs.import_results(app.caller(author), key, file, version, name)
+    """Make a run of an eval tool's results. Each provider and prompt gets its own."""
+    runs, report = operations.runs.import_results(app.caller(author), key, file, version, name)
     output.report(report)
-    (output.as_json if as_json else scores.headline)(run)
+    for run in runs:
+        output.as_json(asdict(run)) if as_json else scores.headline(run, named=len(runs) > 1)
 
 
-def show(run: RunId, as_json: app.AsJson = False) -> None:
-    """Show a run's scores. It gives the pass rate, and for labels precision, recall, F1 and AUC-ROC."""
-    (output.as_json if as_json else scores.show)(operations.runs.show(app.caller(), run))
+def show(run: RunId, by: gate.By = None, as_json: app.AsJson = False) -> None:
+    """Show a run's scores. It gives the pass rate, for repeats pass@k, and for labels F1, kappa and AUC-ROC."""
+    found = operations.runs.show(app.caller(), run, by)
+    output.as_json(asdict(found)) if as_json else scores.show(found)
 
 
 def trials(run: RunId, limit: reading.Limit = None, as_json: app.AsJson = False) -> None:
@@ -81,13 +83,13 @@ def trials(run: RunId, limit: reading.Limit = None, as_json: app.AsJson = False)
 
 
 def diff(
-    before: Annotated[str, typer.Argument(metavar="BEFORE", help="The earlier run's id.")],
-    after: Annotated[str, typer.Argument(metavar="AFTER", help="The later run's id.")],
+    before: Annotated[str, typer.Argument(metavar="BEFORE", help="The earlier run's id or name.")],
+    after: Annotated[str, typer.Argument(metavar="AFTER", help="The later run's id or name.")],
     as_json: app.AsJson = False,
 ) -> None:
     """Compare two runs. It lists the cases that were fixed or regressed."""
     found = operations.runs.diff(app.caller(), before, after)
-    output.as_json(found) if as_json else scores.diff(found, after)
+    output.as_json(asdict(found)) if as_json else scores.diff(found, before, after)
 
 
 def copy(
@@ -110,7 +112,7 @@ def copy(
 
 def close(run: RunId, author: app.Author = None) -> None:
     """Close a run that was left open."""
-    output.result(f"Run {run} is {operations.runs.close(app.caller(author), run)['state']}.")
+    output.result(f"Run {run} is {operations.runs.close(app.caller(author), run).state}.")
 
 
 def contract(
@@ -138,13 +140,15 @@ def _load(name: str) -> Any:
 
 
 COMMANDS = app.group(
-    "Import, score, compare and copy eval runs.",
+    "Import, score, compare, gate and copy eval runs.",
     {
         "import": import_,
         "list": list_,
         "show": show,
         "trials": trials,
         "diff": diff,
+        "gate": gate.gate,
+        "baseline": gate.baseline,
         "copy": copy,
         "close": close,
         "looks": looks,

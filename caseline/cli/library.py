@@ -10,6 +10,7 @@ import typer
 from caseline import operations
 from caseline.base import words
 from caseline.cli import app, output, scores
+from caseline.evals.reports import RunTotals
 
 
 def list_(
@@ -72,7 +73,7 @@ def show(key: app.Key, as_json: app.AsJson = False) -> None:
     output.table(["Side", "Cases", "Ready", "Pending", "No input", "Twins of holdout"], counts)
     output.result("")
     if found["runs"]:
-        scores.runs(found["runs"])
+        scores.runs(RunTotals(**run) for run in found["runs"])
         output.result("")
     settings = ((name, shown) for name, value in found["settings"].items() if (shown := words.setting(value)))
     output.table(["Setting", "Value"], settings)

@@ -26,6 +26,7 @@ JSON_FIELDS = (
     "prompt",
     "answer",
     "predicted",
+    "scores",
     "grading",
     "graders",
     "evidence_parts",

@@ -1,8 +1,11 @@
-"""Makes a run of an eval tool's results, pinned to the version that was exported."""
+"""Makes runs of an eval tool's results, pinned to the version that was exported."""
 
-from collections.abc import Iterator
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple, TypeVar
 
 import msgspec
 import polars as pl
@@ -16,18 +19,29 @@ from caseline.dataset.context import DatasetContext
 from caseline.dataset.snapshot import Snapshot
 from caseline.dataset.visibility import OPEN
 from caseline.evals import results as readers
+from caseline.evals.results.base import Ungraded
 from caseline.evals.runs import Plan
+from caseline.evals.trial import Trial
 from caseline.evals.trials import Trials
 from caseline.model.scope import WHOLE_SPLIT, Scope
 from caseline.settings.split import SETS
 from caseline.splits.split import TooFewCasesError, check_limit, split
 from caseline.store.ledger import Ledger, RunRecord
 
+Result = TypeVar("Result", Trial, Ungraded)
+
+
+class _Variant(NamedTuple):
+    """One provider with one prompt. Each makes a run of its own."""
+
+    provider: str | None
+    prompt: str | None
+
 
 def import_results(
     dataset: DatasetContext, path: Path, actor: Actor, *, version: str | None = None, name: str | None = None
-) -> tuple[RunRecord, Report]:
-    """The same results give the same run, so a second import adds nothing and spends no look."""
+) -> tuple[list[RunRecord], Report]:
+    """The same results give the same runs, so a second import adds nothing and spends no look."""
     results, report = readers.read(path, dataset.project.settings.limits), Report()
     began = results.time.timestamp() + 1 if results.time else path.stat().st_mtime  # Some tools round to seconds.
     ids = pl.Series([trial.case_id for trial in results.trials], dtype=pl.String).unique()
@@ -40,27 +54,68 @@ def import_results(
     for number, problem in (
         (len(results.trials) - len(trials), f"no case of version {snapshot.version} has the id"),
         (results.without_id, "there is no case id"),
-        (results.ungraded, "the tool gave no verdict"),
+        (len(results.ungraded), "the tool gave no verdict"),
     ):
         if number:
             report.warnings.append(f"{words.count(number, 'result is', 'results are')} left out: {problem}.")
     if not trials:
         raise NotFoundError(" ".join([f"{path.name} has no result for a case of `{dataset.key}`.", *report.warnings]))
-    content = hashing.of_bytes(path.read_bytes())
-    run_id = "r" + hashing.of_values(dataset.key, snapshot.history.created_at, snapshot.version, content)[:12]
-    wanted = plan.record(actor, run_id, name or f"{results.tool}: {path.name}", results.metrics)
+
+    judged, errors = _by_variant(trials), _by_variant(result for result in results.ungraded if result.case_id in taken)
+    names = _names(list(dict.fromkeys([*judged, *errors])), name or f"{results.tool}: {path.name}")
+    origin = (dataset.key, snapshot.history.created_at, snapshot.version, hashing.of_bytes(path.read_bytes()))
+    wanted: dict[_Variant, RunRecord] = {}
+    for variant, run_name in names.items():
+        run_id = "r" + hashing.of_values(*origin, *(variant if len(names) > 1 else ()))[:12]
+        record = plan.record(actor, run_id, run_name, results.metrics)
+        with_verdict = {trial.case_id for trial in judged[variant]}
+        wanted[variant] = msgspec.structs.replace(
+            record,
+            closed=record.opened,
+            provider=variant.provider,
+            prompt=variant.prompt and words.shorten(variant.prompt),
+            errors=len(errors[variant]),
+            lost_repeats=sum(error.case_id in with_verdict for error in errors[variant]),
+        )
 
     def store_content() -> None:
-        Trials(dataset).add(run_id, trials)
+        for variant, record in wanted.items():
+            Trials(dataset).add(record.id, judged[variant])
         plan.store()
 
-    closed = msgspec.structs.replace(wanted, closed=wanted.opened)
-    run = Ledger(dataset.project.store).open(closed, dataset.settings.looks, store_content)
-    if run.opened != wanted.opened:
-        report.notices.append("These results were imported before.")
-    elif run.holdout:
+    records = list(wanted.values())
+    runs = Ledger(dataset.project.store).open(records, dataset.settings.looks, store_content)
+    if runs[0].opened != records[0].opened:
+        renamed = name and runs[0].name != records[0].name
+        report.notices.append("These results were imported before" + (", and keep their name." if renamed else "."))
+    elif plan.holdout and len(runs) > 1:
+        report.notices.append(f"The results hold holdout cases, so each of the {len(runs)} runs counts as one look.")
+    elif plan.holdout:
         report.notices.append("The results hold holdout cases, so this is a holdout run and counts as one look.")
-    return run, report
+    return runs, report
+
+
+def _by_variant(results: Iterable[Result]) -> defaultdict[_Variant, list[Result]]:
+    grouped: defaultdict[_Variant, list[Result]] = defaultdict(list)
+    for result in results:
+        grouped[_Variant(result.provider, result.prompt)].append(result)
+    return grouped
+
+
+def _names(variants: list[_Variant], name: str) -> dict[_Variant, str]:
+    """`name`, and after it whatever tells the variants apart: `name/provider/prompt-2`."""
+    providers = {variant.provider for variant in variants}
+    prompts = list(dict.fromkeys(variant.prompt for variant in variants))
+    names = {}
+    for variant in variants:
+        parts = [name]
+        if len(providers) > 1:
+            parts.append(variant.provider or "provider")
+        if len(prompts) > 1:
+            is_label = re.fullmatch(r"[\w.-]{1,40}", variant.prompt or "")
+            parts.append(is_label[0] if is_label else f"prompt-{prompts.index(variant.prompt) + 1}")
+        names[variant] = "/".join(parts)
+    return names
 
 
 def _origin(

@@ -19,6 +19,7 @@ from caseline.dataset.context import ProjectContext
 from caseline.dataset.query import Query
 from caseline.dataset.snapshot import Snapshot
 from caseline.dataset.visibility import OPEN
+from caseline.evals import naming
 from caseline.evals.trial import Trial
 from caseline.evals.trials import Trials
 from caseline.model.scope import WHOLE_SPLIT, Scope
@@ -115,7 +116,7 @@ def open_run(
         raise SettingsError("A run's id has 8 to 64 letters, digits, - and _. Leave it out to get one.")
     dataset = plan.snapshot.dataset
     wanted = plan.record(actor, run_id or f"r{secrets.token_hex(6)}", name, metrics)
-    run = Ledger(dataset.project.store).open(wanted, dataset.settings.looks, plan.store)
+    [run] = Ledger(dataset.project.store).open([wanted], dataset.settings.looks, plan.store)
     if (run.dataset, run.split, run.scope, run.token, run.log_created_at) != (
         wanted.dataset,
         wanted.split,
@@ -130,9 +131,10 @@ def open_run(
 class EvalRun:
     """A stored run, as one actor may use it."""
 
-    def __init__(self, project: ProjectContext, run_id: str, actor: Actor) -> None:
+    def __init__(self, project: ProjectContext, run: str | RunRecord, actor: Actor) -> None:
+        """A text is the run's id or name."""
         self._ledger = Ledger(project.store)
-        self.record = self._ledger.find(run_id)
+        self.record = naming.find(self._ledger.runs(), run) if isinstance(run, str) else run
         self.dataset = project.dataset(self.record.dataset)
         self.actor = actor
 
@@ -143,19 +145,33 @@ class EvalRun:
             raise ConflictError(f"The version that run `{self.record.id}` pinned is lost. Restore a backup.")
         return Snapshot(self.dataset, self.record.version, history, self.record.policy)
 
+    @cached_property
+    def index(self) -> pl.DataFrame:
+        """The run's cases, by id."""
+        return self.snapshot.index.join(self._selection(), on="version", how="semi").sort("id")
+
     @property
     def may_see_results(self) -> bool:
         """Whether the actor gets more than the totals."""
         return not (self.record.holdout and self.actor.is_key)
 
     def results(self) -> pl.DataFrame:
-        """The index of the run's cases with `passed`, which is null for a case with no trial."""
+        """The index of the run's cases with `passed`, `trials` and `passes`, which are null without a trial."""
         self._require_results()
-        verdicts = Trials(self.dataset).verdicts().filter(run=self.record.id).select("passed", id="case_id")
-        return self._index().join(verdicts.collect(), on="id", how="left", maintain_order="left")
+        verdicts = (
+            Trials(self.dataset)
+            .verdicts()
+            .filter(run=self.record.id)
+            .select("passed", "trials", "passes", id="case_id")
+        )
+        return self.index.join(verdicts.collect(), on="id", how="left", maintain_order="left")
 
     def trials(self) -> pl.LazyFrame:
         self._require_results()
+        return self.unguarded_trials()
+
+    def unguarded_trials(self) -> pl.LazyFrame:
+        """For working out totals, which anyone may see."""
         return Trials(self.dataset).of(self.record.id)
 
     def serve(self, offset: int = 0, limit: int | None = None) -> pl.DataFrame:
@@ -163,7 +179,7 @@ class EvalRun:
         if self.record.holdout:
             self._require_own("get its cases")
             self._require_open("serves no cases")
-        return listing.self_contained(self.snapshot, self._index().slice(offset, limit))
+        return listing.self_contained(self.snapshot, self.index.slice(offset, limit))
 
     def add(self, trials: Sequence[Trial]) -> int:
         self._require_own("record its trials")
@@ -180,13 +196,10 @@ class EvalRun:
         self._require_own("close it")
         if self.record.state == "open":
             self._ledger.close(self.record, self.actor)
-            self.record = self._ledger.find(self.record.id)
+            self.record = naming.find(self._ledger.runs(), self.record.id)
 
     def _selection(self) -> pl.DataFrame:
         return selections.load(self.dataset.folder.selections, self.record.selection)
-
-    def _index(self) -> pl.DataFrame:
-        return self.snapshot.index.join(self._selection(), on="version", how="semi").sort("id")
 
     def _require_results(self) -> None:
         if not self.may_see_results:

@@ -1,84 +1,123 @@
-"""What is told of runs: their totals, their breakdowns, and the differences between two."""
+"""Works out the totals of runs, their breakdowns, and the differences between two."""
 
+from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
+from statistics import fmean
 
+import msgspec
 import polars as pl
 
-from caseline.base import cells
+from caseline.base import words
 from caseline.base.access import Actor
-from caseline.base.errors import ConflictError
+from caseline.base.errors import ConflictError, SettingsError
+from caseline.dataset import slices
 from caseline.dataset.context import DatasetContext
-from caseline.evals import scores
+from caseline.evals import agreement, scores
+from caseline.evals.reports import ClassRate, RunDiff, RunScores, RunTotals, SliceRate
 from caseline.evals.runs import EvalRun
-from caseline.evals.trials import Trials
-from caseline.rows import labels
+from caseline.evals.trials import TrialLog
 from caseline.store.ledger import RunRecord
 
+_MOST_SLICES = 200
+_USUAL_K = (1, 2, 3, 5, 10, 20, 50, 100)
 _COUNTS = {"passed": pl.col("passed").sum(), "failed": (~pl.col("passed")).sum()}
+_MEAN = (pl.col("passes") / pl.col("trials")).mean().alias("mean")
 
 
-def totals(dataset: DatasetContext, runs: Sequence[RunRecord], actor: Actor | None = None) -> list[dict[str, Any]]:
+def totals(dataset: DatasetContext, runs: Sequence[RunRecord], actor: Actor | None = None) -> list[RunTotals]:
     """Each run's record and pass rate, which anyone may see."""
-    verdicts = Trials(dataset).verdicts().filter(pl.col("run").is_in([run.id for run in runs]))
-    counts = {run: both for run, *both in verdicts.group_by("run").agg(**_COUNTS).collect().rows()}
-    return [run.describe(actor) | scores.pass_rate(run.cases, *counts.get(run.id, (0, 0))) for run in runs]
+    return totals_in(TrialLog(dataset.folder), runs, actor)
 
 
-def describe(run: EvalRun) -> dict[str, Any]:
+def totals_in(log: TrialLog, runs: Sequence[RunRecord], actor: Actor | None) -> list[RunTotals]:
+    verdicts = log.verdicts().filter(pl.col("run").is_in([run.id for run in runs]))
+    counts = verdicts.group_by("run").agg(_MEAN, pl.col("trials").sum(), **_COUNTS).collect()
+    by_run = {run: figures for run, *figures in counts.rows()}
+    found = []
+    for run in runs:
+        mean, trials, passed, failed = by_run.get(run.id, (None, 0, 0, 0))
+        facts = run.describe(actor) | vars(scores.pass_rate(run.cases, passed, failed))
+        found.append(RunTotals(**facts, trials=trials, mean_pass_rate=mean))
+    return found
+
+
+def describe(run: EvalRun, by: str | None = None) -> RunTotals:
+    """`RunScores`, if the actor may see more than the totals."""
     found = totals(run.dataset, [run.record], run.actor)[0]
-    if not run.may_see_results:
+    if not run.may_see_results and by is None:
         return found
     results = run.snapshot.fetch(run.results(), ["failure_class", "expected"])
     classes = results.group_by("failure_class").agg(pl.len(), **_COUNTS).sort("failure_class", nulls_last=True)
-    by_class = [{"failure_class": name, **scores.pass_rate(*counts)} for name, *counts in classes.rows()]
-    return found | {"by_failure_class": by_class, "classification": _classification(run, results)}
+    trials = run.trials().select("case_id", "score", "scores", "latency_ms", "cost").collect()
+    figures = trials.select(pl.col("latency_ms").median(), pl.when(pl.col("cost").count() > 0).then(pl.sum("cost")))
+    return RunScores(
+        **vars(found),
+        by_failure_class=[
+            ClassRate(**vars(scores.pass_rate(*counts)), failure_class=name) for name, *counts in classes.rows()
+        ],
+        classification=agreement.classification(run, results),
+        pass_at_k=_pass_at_k(results),
+        flaky=results.filter(~pl.col("passed"), pl.col("passes") > 0)["id"].to_list(),
+        mean_score=trials.group_by("case_id").agg(pl.mean("score")).select(pl.mean("score")).item(),
+        by_metric=metric_means(trials["scores"]),
+        median_latency_ms=figures["latency_ms"].item(),
+        cost=figures["cost"].item(),
+        by=by,
+        slices=[] if by is None else _slice_rates(run, results, by),
+    )
 
 
-def diff(before: EvalRun, after: EvalRun) -> dict[str, Any]:
-    """The cases with a result in both runs, by how it changed. `edited` are those that differ in content too."""
-    if before.dataset.key != after.dataset.key:
-        raise ConflictError(f"The runs are of `{before.dataset.key}` and `{after.dataset.key}`. Choose two of one.")
+def diff(before: EvalRun, after: EvalRun) -> RunDiff:
+    require_one_dataset(before, after)
     old, new = (run.results().select("id", "passed", "digest").drop_nulls("passed") for run in (before, after))
     both = old.join(new, on="id", suffix="_now").sort("id")
     changed = both.filter(pl.col("passed") != pl.col("passed_now"))
-    return {
-        "fixed": changed.filter("passed_now")["id"].to_list(),
-        "regressed": changed.filter("passed")["id"].to_list(),
-        "edited": changed.filter(pl.col("digest") != pl.col("digest_now"))["id"].to_list(),
-        "unchanged": both.height - changed.height,
-        "only_before": old.height - both.height,
-        "only_after": new.height - both.height,
-    }
-
-
-def _classification(run: EvalRun, results: pl.DataFrame) -> dict[str, Any] | None:
-    """The figures of a labelled set, from each case's first trial."""
-    settings, output = run.dataset.settings, run.snapshot.shape.output
-    results = results.select(case_id="id", truth=cells.decode(pl.lit(cells.member(results["expected"], output))))
-    if not (settings.labels or labels.are_classes(results["truth"])):
-        return None
-    known = {
-        *results["truth"].drop_nulls(),
-        *(("true", "false") if settings.labels == "boolean" else settings.labels or ()),
-    }
-    loose = {label.strip().lower(): label for label in sorted(known)}
-
-    def as_label(cell: pl.Expr) -> pl.Expr:
-        text = cells.decode(labels.accept(cell, "boolean") if settings.labels == "boolean" else cell)
-        near = text.str.strip_chars().str.to_lowercase().replace_strict(loose, default=None, return_dtype=pl.String)
-        return pl.when(text.is_in(known)).then(text).otherwise(near)
-
-    label = pl.coalesce(as_label(pl.col("predicted")), as_label(pl.col("answer")))
-    firsts = (
-        run.trials().filter(pl.col("case_id").is_first_distinct()).select("case_id", "passed", "score", label=label)
+    return RunDiff(
+        fixed=changed.filter("passed_now")["id"].to_list(),
+        regressed=changed.filter("passed")["id"].to_list(),
+        edited=changed.filter(pl.col("digest") != pl.col("digest_now"))["id"].to_list(),
+        unchanged=both.height - changed.height,
+        only_before=old.height - both.height,
+        only_after=new.height - both.height,
     )
-    rows = results.drop_nulls().join(firsts.collect(), on="case_id")
-    if not rows["label"].count():
-        return None
-    found = scores.classification(rows["truth"].to_list(), rows["label"].to_list())
-    scored = rows.drop_nulls("score")
-    # Scores that only repeat the verdicts say nothing of how likely a label is.
-    if len(known) != 2 or (scored["score"] == scored["passed"].cast(pl.Float64)).all():
-        return found | {"positive": None, "auc_roc": None}
-    return found | {"positive": max(known), "auc_roc": scores.auc_roc(scored["truth"] == max(known), scored["score"])}
+
+
+def require_one_dataset(before: EvalRun, after: EvalRun) -> None:
+    if before.dataset.key != after.dataset.key:
+        raise ConflictError(f"The runs are of `{before.dataset.key}` and `{after.dataset.key}`. Choose two of one.")
+
+
+def breakdown(run: EvalRun, cases: pl.DataFrame, by: str) -> dict[str, pl.DataFrame]:
+    """Some of a run's cases, in the slices that have any."""
+    groups = slices.breakdown(run.snapshot, cases, by)
+    if len(groups) > _MOST_SLICES:
+        raise SettingsError(
+            f"`{words.shorten(by, 64)}` makes {len(groups):,} slices, and a breakdown takes at most {_MOST_SLICES}. "
+            "Choose a key with fewer values."
+        )
+    return {name: cases.filter(pl.col("id").is_in(ids.implode())) for name, ids in groups.items()}
+
+
+def metric_means(by_trial: pl.Series) -> dict[str, float]:
+    """Each metric's mean over the trials that have it."""
+    values = defaultdict(list)
+    for text in by_trial.drop_nulls():
+        for name, score in msgspec.json.decode(text).items():
+            values[name].append(score)
+    return {name: fmean(values[name]) for name in sorted(values)}
+
+
+def _pass_at_k(results: pl.DataFrame) -> dict[str, float]:
+    """Up to the fewest trials that a case has, so that each figure is of the same cases."""
+    counts = results.select("trials", "passes").drop_nulls().rows()
+    fewest = min((trials for trials, _ in counts), default=0)
+    return {str(k): scores.pass_at_k(counts, k) for k in sorted({*_USUAL_K, fewest}) if 0 < k <= fewest}
+
+
+def _slice_rates(run: EvalRun, results: pl.DataFrame, by: str) -> list[SliceRate]:
+    parts, found = breakdown(run, results, by), []
+    for name, cases in parts.items():
+        mean, passed, failed = cases.select(_MEAN, **_COUNTS).row(0)
+        rate = scores.pass_rate(cases.height, passed, failed, among=len(parts))
+        found.append(SliceRate(**vars(rate), name=name, mean_pass_rate=mean))
+    return found

@@ -15,3 +15,10 @@ class Trial:
     trace_id: str | None = None
     id: str | None = None
     """A trial that is sent again with the same id is stored once."""
+    scores: dict[str, float] | None = None
+    """Each metric's own score."""
+    provider: str | None = None
+    prompt: str | None = None
+    """The prompt's label or template, not the text that was sent."""
+    latency_ms: float | None = None
+    cost: float | None = None

@@ -7,10 +7,12 @@ from datetime import UTC, datetime
 
 import polars as pl
 
+from caseline.base import cells
 from caseline.base.errors import SettingsError
 from caseline.curation.values import checked_cell
 from caseline.dataset.context import DatasetContext
 from caseline.evals.trial import Trial
+from caseline.store.layout import DatasetFolder
 from caseline.store.log import TIME, Log, Schema
 
 FIELDS: Schema = {
@@ -20,24 +22,39 @@ FIELDS: Schema = {
     "score": pl.Float64,
     "predicted": pl.String,
     "trace_id": pl.String,
+    "scores": pl.String,
+    "provider": pl.String,
+    "prompt": pl.String,
+    "latency_ms": pl.Float64,
+    "cost": pl.Float64,
 }
 _ROW: Schema = {"run": pl.String, "id": pl.String, **FIELDS, "time": TIME}
 # Threads that queue here are spared the races that they would otherwise lose and repeat.
 _TURN = threading.Lock()
 
 
-class Trials(Log):
-    def __init__(self, dataset: DatasetContext) -> None:
-        super().__init__(dataset.folder.trials, _ROW, dataset.folder.prepare)
-        self._limits = dataset.project.settings.limits
+class TrialLog(Log):
+    """The table, which can be read even while the dataset's file cannot."""
+
+    def __init__(self, folder: DatasetFolder) -> None:
+        super().__init__(folder.trials, _ROW, folder.prepare)
 
     def of(self, run_id: str) -> pl.LazyFrame:
         """A run's trials, in the order in which they were recorded."""
         return self.scan().filter(run=run_id).sort("seq")
 
     def verdicts(self) -> pl.LazyFrame:
-        """Whether each case of each run passed, which takes all of its trials."""
-        return self.scan().group_by("run", "case_id").agg(pl.col("passed").all())
+        """Whether each case of each run passed, which takes all of its trials, and its `trials` and `passes`."""
+        passed = pl.col("passed")
+        return self.scan().group_by("run", "case_id").agg(passed.all(), trials=pl.len(), passes=passed.sum())
+
+
+class Trials(TrialLog):
+    """The table, with the limits that a new trial must keep."""
+
+    def __init__(self, dataset: DatasetContext) -> None:
+        super().__init__(dataset.folder)
+        self._limits = dataset.project.settings.limits
 
     def add(self, run_id: str, trials: Sequence[Trial]) -> int:
         """Store the trials whose ids are new to the run, and count them."""
@@ -54,9 +71,15 @@ class Trials(Log):
             return self.change(decide)
 
     def _fields(self, trial: Trial) -> tuple[object, ...]:
-        if trial.score is not None and not math.isfinite(trial.score):
-            raise SettingsError("A trial's score must be a finite number.")
+        by_metric = trial.scores or {}
+        numbers = (trial.score, trial.latency_ms, trial.cost, *by_metric.values())
+        if not all(number is None or math.isfinite(number) for number in numbers):
+            raise SettingsError("A trial's score, latency or cost must be a finite number.")
         answer, predicted = (
             None if v is None else checked_cell(v, self._limits) for v in (trial.answer, trial.predicted)
         )
-        return trial.case_id, answer, trial.passed, trial.score, predicted, trial.trace_id
+        scores = cells.dumps(dict(sorted(by_metric.items()))) if by_metric else None
+        return (
+            *(trial.case_id, answer, trial.passed, trial.score, predicted, trial.trace_id),
+            *(scores, trial.provider, trial.prompt, trial.latency_ms, trial.cost),
+        )

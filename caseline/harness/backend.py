@@ -8,6 +8,7 @@ from typing import Any, Protocol
 
 from caseline.base.errors import SettingsError
 from caseline.dataset.query import Query
+from caseline.evals.gate.result import Criteria, Gate
 from caseline.evals.trial import Trial
 from caseline.model.case import Case
 
@@ -26,6 +27,8 @@ class Backend(Protocol):
     def record(self, run_id: str, trials: Sequence[Trial]) -> None: ...
 
     def close(self, run_id: str) -> dict[str, Any]: ...
+
+    def gate(self, baseline: str | None, candidate: str, criteria: Criteria, dataset: str | None) -> Gate: ...
 
 
 def connect(project: str | Path | None, key: str | None) -> Backend:

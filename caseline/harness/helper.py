@@ -1,9 +1,10 @@
-"""The run helper."""
+"""The run helper and the gate, for a project here or at a URL."""
 
 import math
 import threading
 import time
 import uuid
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -11,8 +12,9 @@ from typing import Any
 
 import msgspec
 
-from caseline.base.errors import NotFoundError, SettingsError
+from caseline.base.errors import CaselineWarning, NotFoundError, SettingsError
 from caseline.dataset.query import Query
+from caseline.evals.gate.result import MIN_COVERAGE, Criteria, Gate
 from caseline.evals.trial import Trial
 from caseline.harness.backend import Backend, connect
 from caseline.model.case import Case
@@ -50,10 +52,15 @@ class Run:
         score: float | None = None,
         predicted: Any = None,
         trace_id: str | None = None,
+        scores: Mapping[str, float] | None = None,
+        provider: str | None = None,
+        prompt: str | None = None,
+        latency_ms: float | None = None,
+        cost: float | None = None,
     ) -> None:
         """Record one trial. Without `passed`, the case's own graders decide, as in `caseline.grade`.
 
-        `predicted` is the label, if that is not the answer itself.
+        `predicted` is the label, if that is not the answer itself. `scores` has each metric's score by its name.
         """
         case_id = case if isinstance(case, str) else case.id
         if self.scores is not None:
@@ -65,15 +72,30 @@ class Run:
             passed = grade(self._by_id[case_id], answer)
         if passed not in (True, False):
             raise SettingsError(f"`passed` must be True or False. It is of type `{type(passed).__name__}`.")
-        score = None if score is None else _finite(score)
+        if not isinstance(scores, Mapping | None):
+            raise SettingsError("`scores` maps each metric's name to its score.")
         try:
             values = msgspec.json.encode([answer, predicted], enc_hook=_plain)
         except (UnicodeError, TypeError, RecursionError):
             raise SettingsError("A trial's answer is not valid text or JSON.") from None
         answer, predicted = msgspec.json.decode(values)
+        trial = Trial(
+            case_id,
+            answer,
+            bool(passed),
+            score=None if score is None else _finite(score, "score"),
+            predicted=predicted,
+            trace_id=trace_id,
+            id=uuid.uuid4().hex,
+            scores={str(name): _finite(value, "score") for name, value in scores.items()} if scores else None,
+            provider=None if provider is None else str(provider),
+            prompt=None if prompt is None else str(prompt),
+            latency_ms=None if latency_ms is None else _finite(latency_ms, "latency"),
+            cost=None if cost is None else _finite(cost, "cost"),
+        )
         with self._lock:
-            self._waiting.append(Trial(case_id, answer, bool(passed), score, predicted, trace_id, uuid.uuid4().hex))
-            self._bytes += len(values) + 200
+            self._waiting.append(trial)
+            self._bytes += len(values) + len(trial.prompt or "") + 200
             if self._bytes > _BATCH_BYTES or time.monotonic() - self._sent > _BATCH_SECONDS:
                 self._send()
 
@@ -116,11 +138,43 @@ def run(
             opened.scores = backend.close(run_id)
 
 
-def _finite(score: Any) -> float:
+def gate(
+    baseline: Run | str | None,
+    candidate: Run | str,
+    *,
+    tolerance: float = 0,
+    min_coverage: float = MIN_COVERAGE,
+    metric: str | None = None,
+    by: str | None = None,
+    dataset: str | None = None,
+    project: str | Path | None = None,
+    key: str | None = None,
+) -> Gate:
+    """Test whether a run is really worse than a baseline, as [`caseline eval gate`](../gate.md) does.
+
+    A run is a `Run`, an id or a name. A `baseline` of None is the one that the dataset has marked. `project` and `key`
+    are as for `caseline.run`, and by default those of the `Run`. The result is true if the candidate may pass.
+    """
+    if not (isinstance(baseline, Run | str | None) and isinstance(candidate, Run | str)):
+        raise SettingsError("Give each run as a `Run`, an id or a name.")
+    known = [given._backend for given in (candidate, baseline) if isinstance(given, Run)]
+    backend = known[0] if known and project is None and key is None else connect(project, key)
+    found = backend.gate(
+        baseline.id if isinstance(baseline, Run) else baseline,
+        candidate.id if isinstance(candidate, Run) else candidate,
+        Criteria(tolerance, min_coverage, metric, by),
+        dataset,
+    )
+    for warning in found.warnings:
+        warnings.warn(warning, CaselineWarning, stacklevel=2)
+    return found
+
+
+def _finite(given: Any, what: str) -> float:
     with suppress(TypeError, ValueError, OverflowError):
-        if math.isfinite(number := float(score)):
+        if math.isfinite(number := float(given)):
             return number
-    raise SettingsError("A trial's score must be a finite number.")
+    raise SettingsError(f"A trial's {what} must be a finite number.")
 
 
 def _plain(value: Any) -> Any:

@@ -1,11 +1,13 @@
 """Runs on a project whose storage this process can read."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
 from typing import Any
 
 from caseline import operations
 from caseline.dataset.listing import as_cases
 from caseline.dataset.query import Query
+from caseline.evals.gate.result import Criteria, Gate
 from caseline.evals.trial import Trial
 from caseline.model.case import Case
 from caseline.operations.caller import Caller
@@ -31,4 +33,7 @@ class Local:
         operations.runs.record(self._caller, run_id, trials)
 
     def close(self, run_id: str) -> dict[str, Any]:
-        return operations.runs.close(self._caller, run_id)
+        return asdict(operations.runs.close(self._caller, run_id))
+
+    def gate(self, baseline: str | None, candidate: str, criteria: Criteria, dataset: str | None) -> Gate:
+        return operations.runs.gate(self._caller, baseline, candidate, criteria, dataset)

@@ -15,6 +15,7 @@ import pytest
 from caseline.base import hashing
 from caseline.base.errors import CaselineError
 from caseline.dataset.query import Query
+from caseline.evals.reports import Totals
 from caseline.evals.wording import sentence
 from caseline.harness.backend import Backend, connect
 from caseline.harness.helper import Run
@@ -135,7 +136,8 @@ class Runs:
         for run_id, project in self._to_close.items():
             with self._noting(session):
                 found = connect(project, None).close(run_id)
-                self._told.append(f"Run {run_id}, {found['dataset']} {cases_of(found)}: {sentence(found)}")
+                totals = sentence(msgspec.convert(found, Totals))
+                self._told.append(f"Run {run_id}, {found['dataset']} {cases_of(found)}: {totals}")
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         if self._told:

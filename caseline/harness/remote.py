@@ -9,6 +9,7 @@ import msgspec
 from caseline.base import rest
 from caseline.base.errors import ConflictError, NotAllowedError, NotFoundError, SettingsError
 from caseline.dataset.query import Query
+from caseline.evals.gate.result import Criteria, Gate
 from caseline.evals.trial import Trial
 from caseline.model.case import Case
 
@@ -45,10 +46,16 @@ class Remote:
         return self._call(pages)
 
     def record(self, run_id: str, trials: Sequence[Trial]) -> None:
-        self._call(lambda client: client.post(f"runs/{run_id}/trials", {"trials": msgspec.to_builtins(trials)}))
+        body = {"trials": [_given(vars(trial)) for trial in trials]}
+        self._call(lambda client: client.post(f"runs/{run_id}/trials", body))
 
     def close(self, run_id: str) -> dict[str, Any]:
         return dict(self._call(lambda client: client.post(f"runs/{run_id}/close", None)))
+
+    def gate(self, baseline: str | None, candidate: str, criteria: Criteria, dataset: str | None) -> Gate:
+        path = f"runs/{quote(candidate, safe='')}/gate"
+        options = _given(vars(criteria) | {"baseline": baseline, "dataset": dataset})
+        return msgspec.convert(self._call(lambda client: client.get(path, options)), Gate)
 
     def _call(self, send: Callable[[rest.Client], Reply]) -> Reply:
         with rest.Client("Caseline", self._url, credentials="CASELINE_KEY", headers=self._headers) as client:
@@ -62,3 +69,8 @@ class Remote:
 
 def _runs(dataset: str) -> str:
     return f"datasets/{quote(dataset, safe='')}/runs"
+
+
+def _given(fields: dict[str, Any]) -> dict[str, Any]:
+    """A service of an earlier release refuses the fields that it does not know, even as null."""
+    return {name: value for name, value in fields.items() if value is not None}

@@ -74,7 +74,7 @@ def describe(caller: Caller, key: str) -> dict[str, Any]:
         "version": snapshot.version,
         "holdout_share": snapshot.state.share,
         "looks": ledger.looks(key).height,
-        "runs": summary.totals(dataset, ledger.runs(key)[:_NEWEST_RUNS], caller.actor),
+        "runs": [asdict(run) for run in summary.totals(dataset, ledger.runs(key)[:_NEWEST_RUNS], caller.actor)],
         "sides": {side: {"cases": index.height, **Tally.of(index).counts} for side, index in by_side.items()},
         "keys": asdict(snapshot.state.shape) if snapshot.state.shape else None,
         # Only locations: a source's other settings, and its URL as written, may hold a secret.

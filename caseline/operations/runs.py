@@ -1,14 +1,18 @@
-"""Eval runs, from their plan to their scores."""
+"""Eval runs, from their plan to their scores and the gate. Wherever a run is taken, its name does as well as its id."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
+from caseline.base import cells
+from caseline.base.errors import ConflictError
 from caseline.base.report import Report
 from caseline.dataset.query import Query
-from caseline.evals import contract, copying, importing, summary
+from caseline.evals import contract, copying, importing, naming, summary
+from caseline.evals.gate.result import Criteria, Gate
+from caseline.evals.reports import RunDiff, RunTotals
 from caseline.evals.runs import EvalRun, Plan, open_run
 from caseline.evals.trial import Trial
 from caseline.evals.trials import FIELDS
@@ -41,7 +45,7 @@ def record(caller: Caller, run_id: str, trials: Sequence[Trial]) -> int:
 
 
 @operation("member", "close a run")
-def close(caller: Caller, run_id: str) -> dict[str, Any]:
+def close(caller: Caller, run_id: str) -> RunTotals:
     run = _run(caller, run_id)
     run.close()
     return summary.describe(run)
@@ -50,14 +54,15 @@ def close(caller: Caller, run_id: str) -> dict[str, Any]:
 @operation("member", "import results")
 def import_results(
     caller: Caller, key: str, path: Path, version: str | None = None, name: str | None = None
-) -> tuple[dict[str, Any], Report]:
+) -> tuple[list[RunTotals], Report]:
+    """A run for each provider and prompt in the file."""
     dataset = caller.project.dataset(key)
-    run, report = importing.import_results(dataset, path, caller.actor, version=version, name=name)
-    return summary.totals(dataset, [run], caller.actor)[0], report
+    runs, report = importing.import_results(dataset, path, caller.actor, version=version, name=name)
+    return summary.totals(dataset, runs, caller.actor), report
 
 
 @operation()
-def every(caller: Caller, key: str) -> list[dict[str, Any]]:
+def every(caller: Caller, key: str) -> list[RunTotals]:
     """A dataset's runs with their totals, newest first."""
     return summary.totals(caller.project.dataset(key), Ledger(caller.project.store).runs(key), caller.actor)
 
@@ -68,25 +73,61 @@ def looks(caller: Caller, key: str) -> pl.DataFrame:
 
 
 @operation()
-def show(caller: Caller, run_id: str) -> dict[str, Any]:
-    return summary.describe(_run(caller, run_id))
+def show(caller: Caller, run_id: str, by: str | None = None) -> RunTotals:
+    """`RunScores`, unless an API key asks of a holdout run."""
+    return summary.describe(_run(caller, run_id), by)
 
 
 @operation()
 def trials(caller: Caller, run_id: str) -> pl.DataFrame:
-    """In the order in which they were recorded."""
-    return _run(caller, run_id).trials().select(*FIELDS).collect()
+    """In the order in which they were recorded. `answer`, `predicted`, `scores` and `prompt` are JSON text."""
+    found = _run(caller, run_id).trials().select(*FIELDS)
+    return found.with_columns(prompt=cells.encode(pl.col("prompt"))).collect()
 
 
 @operation()
-def diff(caller: Caller, before: str, after: str) -> dict[str, Any]:
-    return summary.diff(_run(caller, before), _run(caller, after))
+def diff(caller: Caller, before: str, after: str) -> RunDiff:
+    return summary.diff(*_pair(caller, before, after))
 
 
 @operation()
-def inputs(caller: Caller, run_id: str, case_ids: Sequence[str]) -> dict[str, str]:
-    """The inputs of some of a run's cases, to show beside its results."""
-    run = _run(caller, run_id)
+def gate(caller: Caller, baseline: str | None, candidate: str, criteria: Criteria, key: str | None = None) -> Gate:
+    """Without a `baseline`, the one that the candidate's dataset has marked. `key` is where to look for names."""
+    from caseline.evals.gate.deciding import decide  # SciPy is slow to import.
+
+    return decide(*_pair(caller, baseline, candidate, key), criteria)
+
+
+@operation()
+def baseline(caller: Caller, key: str) -> RunTotals:
+    dataset = caller.project.dataset(key)
+    return summary.totals(dataset, [naming.baseline(Ledger(caller.project.store).runs(key), key)], caller.actor)[0]
+
+
+@operation("member", "mark a baseline")
+def mark_baseline(caller: Caller, key: str, run_id: str) -> RunTotals:
+    dataset, ledger = caller.project.dataset(key), Ledger(caller.project.store)
+    [run] = summary.totals(dataset, [naming.find(ledger.runs(key), run_id, key)], caller.actor)
+    if run.state == "open":
+        raise ConflictError(f"Run `{run.id}` is open, so its results may still change. Close it first.")
+    if not run.trials:
+        raise ConflictError(f"Run `{run.id}` has no results to compare with. Choose another.")
+    if not run.baseline:
+        ledger.mark_baseline(key, run.id, caller.actor)
+    return replace(run, baseline=True)
+
+
+@operation("member", "clear a baseline")
+def clear_baseline(caller: Caller, key: str) -> None:
+    ledger = Ledger(caller.project.store)
+    if any(run.baseline for run in ledger.runs(caller.project.dataset(key).key)):
+        ledger.mark_baseline(key, None, caller.actor)
+
+
+@operation()
+def inputs(caller: Caller, before: str, after: str, case_ids: Sequence[str]) -> dict[str, str]:
+    """The later inputs of some cases, to show beside the difference of two runs."""
+    _, run = _pair(caller, before, after)
     cases = run.snapshot.fetch(run.results().filter(pl.col("id").is_in(case_ids)), ["input"])
     return dict(cases.select("id", "input").rows())
 
@@ -105,3 +146,9 @@ def check_contract(
 
 def _run(caller: Caller, run_id: str) -> EvalRun:
     return EvalRun(caller.project, run_id, caller.actor)
+
+
+def _pair(caller: Caller, before: str | None, after: str, key: str | None = None) -> tuple[EvalRun, EvalRun]:
+    key = None if key is None else caller.project.dataset(key).key
+    first, second = naming.find_pair(Ledger(caller.project.store).runs(), before, after, key)
+    return EvalRun(caller.project, first, caller.actor), EvalRun(caller.project, second, caller.actor)

@@ -1,18 +1,21 @@
-"""Routes of eval runs."""
+"""Routes of eval runs. A run's `id` may be its name, which may hold slashes."""
 
 from dataclasses import asdict
-from typing import Any
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Response
+from fastapi import Query as Parameter
 from pydantic import Field, StrictBool
 
 from caseline import operations
 from caseline.dataset.query import Query
 from caseline.evals import copying
+from caseline.evals.gate.result import MIN_COVERAGE, Criteria
 from caseline.evals.trial import Trial
 from caseline.service.common import Body, Paged, Version, Where, Who, reply
 
 router = APIRouter(tags=["runs"])
+By = Annotated[str | None, Parameter(description="A metadata key, `label`, `failure_class`, `source` or `slice`.")]
 
 
 class RunBody(Body):
@@ -41,6 +44,20 @@ class TrialBody(Body):
     trace_id: str | None = None
     id: str | None = None
     """A trial that is sent again with the same id is stored once."""
+    scores: dict[str, float] | None = Field(None, max_length=100)
+    """Each metric's own score."""
+    provider: str | None = None
+    prompt: str | None = None
+    """The prompt's label or template."""
+    latency_ms: float | None = None
+    cost: float | None = None
+
+
+class BaselineBody(Body):
+    """The run to compare later ones with."""
+
+    run: str
+    """Its id or name."""
 
 
 class TrialsBody(Body):
@@ -75,6 +92,25 @@ def list_looks(who: Who, page: Paged, key: str) -> Response:
     return page.of_list(operations.runs.looks(who, key).to_dicts())
 
 
+@router.get("/datasets/{key}/baseline")
+def show_baseline(who: Who, key: str) -> Response:
+    """Show the run that is a dataset's baseline."""
+    return reply(operations.runs.baseline(who, key))
+
+
+@router.put("/datasets/{key}/baseline")
+def mark_baseline(who: Who, key: str, body: BaselineBody) -> Response:
+    """Mark a run as a dataset's baseline."""
+    return reply(operations.runs.mark_baseline(who, key, body.run))
+
+
+@router.delete("/datasets/{key}/baseline")
+def clear_baseline(who: Who, key: str) -> Response:
+    """Leave a dataset without a baseline."""
+    operations.runs.clear_baseline(who, key)
+    return reply({"baseline": None})
+
+
 @router.get("/datasets/{key}/runs/plan")
 def plan_run(
     who: Who, key: str, split: str | None = None, version: Version = None, slice: str | None = None, where: Where = ()
@@ -91,45 +127,64 @@ def start_run(who: Who, key: str, body: RunBody) -> Response:
     return reply(operations.runs.start(who, key, query, body.id, body.name, body.metrics).describe(who.actor))
 
 
-@router.get("/runs/{id}")
-def show_run(who: Who, id: str) -> Response:
-    """Show a run's scores. Of a holdout run, a key gets only the totals."""
-    return reply(operations.runs.show(who, id))
-
-
-@router.get("/runs/{id}/cases")
+@router.get("/runs/{id:path}/cases")
 def list_run_cases(who: Who, page: Paged, id: str) -> Response:
     """List a run's cases. A holdout run serves them only while it is open, and to no other key."""
     return page.of_rows(*operations.runs.serve(who, id, page.offset, page.limit))
 
 
-@router.post("/runs/{id}/trials")
+@router.post("/runs/{id:path}/trials")
 def record_trials(who: Who, id: str, body: TrialsBody) -> Response:
     """Record trials, all or none."""
     return reply({"recorded": operations.runs.record(who, id, [Trial(**dict(trial)) for trial in body.trials])})
 
 
-@router.get("/runs/{id}/trials")
+@router.get("/runs/{id:path}/trials")
 def list_trials(who: Who, page: Paged, id: str) -> Response:
     """List a run's trials. A key gets none of a holdout run."""
     return page.of_frame(operations.runs.trials(who, id))
 
 
-@router.post("/runs/{id}/close")
+@router.post("/runs/{id:path}/close")
 def close_run(who: Who, id: str) -> Response:
     """Close a run, and show its scores."""
     return reply(operations.runs.close(who, id))
 
 
-@router.get("/runs/{id}/diff")
+@router.get("/runs/{id:path}/diff")
 def diff_runs(who: Who, id: str, before: str) -> Response:
     """List the cases that were fixed or regressed since the run `before`."""
     return reply(operations.runs.diff(who, before, id))
 
 
-@router.post("/runs/{id}/copy")
+@router.get("/runs/{id:path}/gate")
+def gate_run(
+    who: Who,
+    id: str,
+    baseline: Annotated[str | None, Parameter(description="A run. Default: the dataset's baseline.")] = None,
+    tolerance: Annotated[float, Parameter(description="The drop to accept, in points of 100.")] = 0,
+    min_coverage: Annotated[float, Parameter(description="The share of cases that need a verdict.")] = MIN_COVERAGE,
+    metric: Annotated[str | None, Parameter(description="`passed`, `score` or one metric's name.")] = None,
+    by: By = None,
+    dataset: Annotated[str | None, Parameter(description="The dataset in which to look for names.")] = None,
+    markdown: Annotated[bool, Parameter(description="Reply with Markdown, and the header `Caseline-Verdict`.")] = False,
+) -> Response:
+    """Test whether a run is really worse than a baseline. The status is 200 whatever the `verdict`."""
+    found = operations.runs.gate(who, baseline, id, Criteria(tolerance, min_coverage, metric, by), dataset)
+    if markdown:
+        return Response(found.markdown(), media_type="text/markdown", headers={"Caseline-Verdict": found.verdict})
+    return reply(found)
+
+
+@router.post("/runs/{id:path}/copy")
 def copy_cases(who: Who, id: str, body: CopyBody) -> Response:
     """Copy cases of a run into another dataset."""
     query = Query(failure_class=body.failure_class, text=body.text, slice=body.slice, where=body.where)
     copied = operations.runs.copy(who, id, body.to, body.cases, query, body.limit)
     return reply({**asdict(copied), "message": str(copied)})
+
+
+@router.get("/runs/{id:path}")  # Last, since it matches the paths of the others.
+def show_run(who: Who, id: str, by: By = None) -> Response:
+    """Show a run's scores. Here and elsewhere `id` may be a name. Of a holdout run, a key gets only the totals."""
+    return reply(operations.runs.show(who, id, by))

@@ -63,6 +63,8 @@ class DatasetSettings(Settings):
     """The keys of the test sets that a training set is checked against."""
     labels: Labels | None = None
     """`boolean`, or the list of allowed answers."""
+    ordered: bool = False
+    """The list of `labels` is a scale, so runs get a weighted kappa and a rank correlation. Numbers always are one."""
     grade: Annotated[tuple[GraderName, ...], Names] = ()
     """The grader, or several that must all pass. Default: what a case holds decides, and an answer means `equals`."""
     answers: Literal["one", "any"] = "one"
@@ -135,6 +137,8 @@ class DatasetSettings(Settings):
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:
+        if self.ordered and not isinstance(self.labels, tuple):
+            raise ValueError("`ordered` needs a list of `labels`, from one end of the scale to the other.")
         if self.test_sets and self.purpose != "training":
             raise ValueError("`test_sets` needs `purpose: training`.")
         if "near_duplicates" in self.split.group_by and self.similarity is None:

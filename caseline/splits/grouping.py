@@ -46,13 +46,9 @@ def groups(snapshot: Snapshot, cases: pl.DataFrame, most: int, notices: list[str
                 "with dev. `group_by` acts on the sets, and sides go by id."
             )
     if len(names) < len(settings.split.group_by) and settings.similarity:
-        keys.append(_clusters(snapshot, cases, settings.similarity, most, notices))
-    places = pl.int_range(cases.height, eager=True)
-    links = [
-        pl.DataFrame({"key": key, "a": places}).drop_nulls().select("a", b=pl.col("a").min().over("key"))
-        for key in keys
-    ]
-    found = _components(cases.height, links)
+        dev = snapshot.index.filter(~pl.col("holdout"))
+        keys.append(_near_copies(snapshot, dev, cases, settings.similarity, most, notices))
+    found = _linked(keys)
     sizes = found.value_counts()["count"]
     large = sizes.filter(sizes > most)
     if len(large):
@@ -62,11 +58,37 @@ def groups(snapshot: Snapshot, cases: pl.DataFrame, most: int, notices: list[str
     return found
 
 
-def _clusters(snapshot: Snapshot, cases: pl.DataFrame, least: float, most: int, notices: list[str]) -> pl.Series:
+def clusters(snapshot: Snapshot, cases: pl.DataFrame, group_by: Sequence[str], notices: list[str]) -> pl.Series:
+    """The groups among any cases, of either side, for a test that must not take their results as independent."""
+    keys = [cases["twin"], *(column(snapshot, cases, name, None) for name in group_by if name != "near_duplicates")]
+    if not all(key.count() for key in keys):
+        notices.append("These cases lack a column that `group_by` names, so it groups none of them.")
+    if "near_duplicates" in group_by and snapshot.settings.similarity:
+        searched = snapshot.index.filter(~pl.col("holdout") | pl.col("id").is_in(cases["id"].implode()))
+        chained: list[str] = []
+        most = max(2, cases.height // 2)
+        keys.append(_near_copies(snapshot, searched, cases, snapshot.settings.similarity, most, chained))
+        if chained:
+            notices.append("There are too many near-duplicates to group them all, so some count as independent.")
+    return _linked(keys)
+
+
+def _linked(keys: Sequence[pl.Series]) -> pl.Series:
+    """Cases that share any one of the keys share a group."""
+    places = pl.int_range(len(keys[0]), eager=True)
+    links = [
+        pl.DataFrame({"key": key, "a": places}).drop_nulls().select("a", b=pl.col("a").min().over("key"))
+        for key in keys
+    ]
+    return _components(len(places), links)
+
+
+def _near_copies(
+    snapshot: Snapshot, searched: pl.DataFrame, cases: pl.DataFrame, least: float, most: int, notices: list[str]
+) -> pl.Series:
     from caseline.model import near  # Its libraries are slow to import.
 
-    dev = snapshot.fetch(snapshot.index.filter(~pl.col("holdout")), ["input"])
-    matches = near.search(dev, snapshot.shape, least)
+    matches = near.search(snapshot.fetch(searched, ["input"]), snapshot.shape, least)
     if not matches.complete:
         notices.append(near.INCOMPLETE)
     nodes = cases.select("twin").join(matches.nodes, on="twin", maintain_order="left")["node"]

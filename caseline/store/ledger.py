@@ -1,15 +1,15 @@
 """The store's one table of eval runs and looks at holdouts. It holds no content of any case."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from typing import Any, Literal
 
 import msgspec
 import polars as pl
 
-from caseline.base import words
+from caseline.base import cells, words
 from caseline.base.access import Actor
-from caseline.base.errors import ConflictError, NotFoundError
+from caseline.base.errors import ConflictError
 from caseline.model.scope import HIDDEN, WHOLE_SPLIT, Scope
 from caseline.settings.grading import Policy
 from caseline.store.log import TIME, Log, Schema
@@ -21,6 +21,7 @@ _ROW: Schema = {
     "look": pl.Boolean,
     "facts": pl.String,
 }
+_UNTOLD = ("selection", "token", "log_created_at", "policy", "scope", "lost_repeats")
 
 
 class RunRecord(msgspec.Struct, frozen=True, kw_only=True):
@@ -46,6 +47,14 @@ class RunRecord(msgspec.Struct, frozen=True, kw_only=True):
     """Tells the change log that `version` belongs to from one that was built again."""
     policy: Policy = Policy()
     scope: Scope = WHOLE_SPLIT
+    provider: str | None = None
+    prompt: str | None = None
+    errors: int = 0
+    """The imported results that have no verdict."""
+    lost_repeats: int = 0
+    """Those of the errors whose cases have a verdict from another repeat."""
+    baseline: bool = False
+    """Whether it is its dataset's baseline now. Like `closed`, this comes from later rows."""
 
     @property
     def state(self) -> Literal["open", "closed", "expired"]:
@@ -57,11 +66,7 @@ class RunRecord(msgspec.Struct, frozen=True, kw_only=True):
         """Which part of the holdout a run took is told only to an `actor` who is a person."""
         may_know = not self.holdout or self.scope.is_whole or (actor is not None and not actor.is_key)
         facts = msgspec.structs.asdict(self) | {"state": self.state} | (self.scope if may_know else HIDDEN).describe()
-        return {
-            name: value
-            for name, value in facts.items()
-            if name not in ("selection", "token", "log_created_at", "policy", "scope")
-        }
+        return {name: value for name, value in facts.items() if name not in _UNTOLD}
 
 
 class Ledger(Log):
@@ -75,33 +80,35 @@ class Ledger(Log):
         rows = _unforgotten(self.scan())
         return _runs(rows if key is None else rows.filter(dataset=key))
 
-    def find(self, run_id: str) -> RunRecord:
-        found = _runs(_unforgotten(self.scan()).filter(run=run_id))
-        if not found:
-            raise NotFoundError(f"There is no run `{words.shorten(run_id, 64)}`. `caseline eval list` shows the ids.")
-        return found[0]
-
     def looks(self, key: str) -> pl.DataFrame:
         """Each look at a dataset's holdout, newest first. An export's look has no run."""
         looks = _unforgotten(self.scan()).filter("look", dataset=key).sort("seq", descending=True)
         return looks.select("time", "author", "run").collect()
 
-    def open(self, run: RunRecord, budget: int | None, store_content: Callable[[], None]) -> RunRecord:
-        """Enter a run together with its look. If the id is taken, enter nothing and return the run that has it.
+    def open(self, runs: Sequence[RunRecord], budget: int | None, store_content: Callable[[], None]) -> list[RunRecord]:
+        """Enter runs of one dataset with their looks, all or none. If ids are taken, return the runs that have them.
 
-        `store_content` is called once the run cannot be refused, and before anyone can see it.
+        `store_content` is called once the runs cannot be refused, and before anyone can see them.
         """
 
-        def decide(present: pl.LazyFrame) -> tuple[pl.DataFrame | None, RunRecord]:
-            if taken := _runs(present.filter(run=run.id)):
-                return None, taken[0]
-            if run.holdout:
-                _check_budget(run.dataset, budget, present)
+        def decide(present: pl.LazyFrame) -> tuple[pl.DataFrame | None, list[RunRecord]]:
+            ids = [run.id for run in runs]
+            taken = {run.id: run for run in _runs(present) if run.id in ids}
+            if taken:
+                return None, [taken[run_id] for run_id in ids]
+            if looks := sum(run.holdout for run in runs):
+                _check_budget(runs[0].dataset, budget, present, looks)
             store_content()
-            facts = msgspec.json.encode(run).decode()
-            return _row("open", run.dataset, run.author, run=run.id, look=run.holdout, facts=facts), run
+            rows = (
+                _row("open", run.dataset, run.author, run=run.id, look=run.holdout, facts=cells.dumps(run))
+                for run in runs
+            )
+            return pl.concat(rows), list(runs)
 
         return self.change(decide)
+
+    def mark_baseline(self, key: str, run_id: str | None, actor: Actor) -> None:
+        self.append(_row("baseline", key, actor.name, run=run_id))
 
     def close(self, run: RunRecord, actor: Actor) -> None:
         self.append(_row("close", run.dataset, actor.name, run=run.id))
@@ -118,12 +125,15 @@ class Ledger(Log):
         self.change(lambda rows: (_row("forget", key, "") if _count(rows.filter(dataset=key)) else None, None))
 
 
-def _check_budget(key: str, budget: int | None, rows: pl.LazyFrame) -> None:
-    if budget is not None and _count(_unforgotten(rows).filter("look", dataset=key)) >= budget:
-        raise ConflictError(
-            f"The holdout of `{key}` has had its {words.count(budget, 'look')}. "
-            f"An owner can raise `looks:` in datasets/{key}.yaml."
-        )
+def _check_budget(key: str, budget: int | None, rows: pl.LazyFrame, wanted: int = 1) -> None:
+    if budget is None:
+        return
+    left = budget - _count(_unforgotten(rows).filter("look", dataset=key))
+    remedy = f"An owner can raise `looks:` in datasets/{key}.yaml."
+    if left <= 0:
+        raise ConflictError(f"The holdout of `{key}` has had its {words.count(budget, 'look')}. {remedy}")
+    if left < wanted:
+        raise ConflictError(f"The holdout of `{key}` has {words.count(left, 'look')} left, for {wanted} runs. {remedy}")
 
 
 def _unforgotten(rows: pl.LazyFrame) -> pl.LazyFrame:
@@ -135,7 +145,11 @@ def _runs(rows: pl.LazyFrame) -> list[RunRecord]:
     events = rows.sort("seq", descending=True).collect()
     closed = dict(events.filter(event="close").select("run", "time").rows())
     opened = (msgspec.json.decode(facts, type=RunRecord) for facts in events.filter(event="open")["facts"])
-    return [msgspec.structs.replace(run, closed=run.closed or closed.get(run.id)) for run in opened]
+    baselines = set(events.filter(event="baseline").unique("dataset", keep="first")["run"])
+    return [
+        msgspec.structs.replace(run, closed=run.closed or closed.get(run.id), baseline=run.id in baselines)
+        for run in opened
+    ]
 
 
 def _count(rows: pl.LazyFrame) -> int:

@@ -11,6 +11,8 @@ JOBS = [
     cases.clear_evidence,
     traces.add_trace,
     evals.import_results,
+    evals.gate,
+    evals.mark_baseline,
     evals.copy_cases,
     upkeep.upkeep,
 ]

@@ -1,5 +1,6 @@
-"""Jobs that bring results in and copy failures out."""
+"""Jobs that bring results in, gate them and copy failures out."""
 
+from dataclasses import replace
 from typing import Literal
 
 import dagster as dg
@@ -8,6 +9,8 @@ from pydantic import Field
 from assets import results
 from caseline import operations
 from caseline.dataset.query import Query
+from caseline.evals.gate import wording
+from caseline.evals.gate.result import MIN_COVERAGE, Criteria
 from caseline.evals.wording import sentence
 from caseline.model.scope import cases_of
 from caseline.operations.caller import Caller
@@ -26,7 +29,7 @@ class CopyConfig(ForDataset):
     """Which cases to copy, and where to."""
 
     dataset: str = Field(description="The key of the dataset to copy into. It is made if need be.")
-    run: str = Field(description="The eval run's id.")
+    run: str = Field(description="The eval run's id or name.")
     cases: Literal["failed", "passed", "all"] = Field("failed", description="Which cases, by result.")
     failure_class: str | None = Field(None, description="Only cases of this failure class.")
     text: str | None = Field(None, description="Only cases that hold this text.")
@@ -35,13 +38,58 @@ class CopyConfig(ForDataset):
     limit: int | None = Field(None, gt=0, description="The most to copy, up to 1,000.")
 
 
+class GateConfig(ForDataset):
+    """Two runs, and how to compare them."""
+
+    candidate: str = Field(description="The id or name of the new eval run.")
+    baseline: str | None = Field(None, description="The run to compare with. Default: the dataset's baseline.")
+    tolerance: float = Field(0.0, description="The drop to accept, in points of 100.")
+    min_coverage: float = Field(MIN_COVERAGE, description="The share of the baseline's cases that need a verdict.")
+    metric: str | None = Field(None, description="What to compare: passed, score or one metric's name.")
+    by: str | None = Field(None, description="Break down by a metadata key, label, failure_class, source or slice.")
+
+
+class BaselineConfig(ForDataset):
+    """The run to compare later ones with."""
+
+    run: str = Field(description="The eval run's id or name.")
+
+
 @job
 def import_results(context: dg.OpExecutionContext, caller: Caller, config: ResultsConfig) -> str:
-    """Makes an eval run of a tool's results, pinned to the version that was exported."""
+    """Makes an eval run of each provider's results, pinned to the version that was exported."""
     path = caller.project.root / config.file
-    run, report = operations.runs.import_results(caller, config.dataset, path, config.version, config.name)
+    runs, report = operations.runs.import_results(caller, config.dataset, path, config.version, config.name)
     results.log(context, report)
-    return f"Run {run['id']}, version {run['version']}, {cases_of(run)}: {sentence(run)}"
+    return "\n".join(
+        f"Run {run.id} ({run.name}), version {run.version}, {cases_of(vars(run))}: {sentence(run)}" for run in runs
+    )
+
+
+@job
+def gate(context: dg.OpExecutionContext, caller: Caller, config: GateConfig) -> str:
+    """Tests whether an eval run is really worse than a baseline. It fails if so, or if results are missing."""
+    criteria = Criteria(config.tolerance, config.min_coverage, config.metric, config.by)
+    found = operations.runs.gate(caller, config.baseline, config.candidate, criteria, config.dataset)
+    for warning in found.warnings:
+        context.log.warning(warning)
+    told = " ".join(wording.sentences(found))
+    metadata = {
+        **{name: getattr(found, name) for name in ("verdict", "difference", "low", "high", "p", "cases")},
+        # Dagster's log is permanent, and outlives a deleted dataset. So it gets no case's input.
+        "report": dg.MetadataValue.md(replace(found, regressions=[]).markdown()),
+    }
+    if not found.passed:
+        raise dg.Failure(told, metadata, allow_retries=False)
+    context.add_output_metadata(metadata)
+    return told
+
+
+@job
+def mark_baseline(context: dg.OpExecutionContext, caller: Caller, config: BaselineConfig) -> str:
+    """Marks an eval run as the one that the gate compares later runs with."""
+    run = operations.runs.mark_baseline(caller, config.dataset, config.run)
+    return f"Run {run.id} is the baseline of `{run.dataset}`: {sentence(run)}"
 
 
 @job

@@ -5,6 +5,7 @@ import json
 import struct
 import zipfile
 import zlib
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -50,12 +51,19 @@ EXPECTED = {
 
 @pytest.fixture
 def load(tmp_path):
-    """Reads bytes or a JSON value from a file whose name says nothing about the tool."""
+    """Reads bytes or a JSON value from a file whose name says nothing about the tool.
 
-    def run(content, **limits):
+    Unless `whole`, it keeps only the verdicts and answers, and the number of ungraded results.
+    """
+
+    def run(content, whole=False, **limits):
         path = tmp_path / "results"
         path.write_bytes(content if isinstance(content, bytes) else json.dumps(content).encode())
-        return read(path, Limits(**limits))
+        found = read(path, Limits(**limits))
+        if whole:
+            return found
+        trials = [Trial(t.case_id, t.answer, t.passed, t.score, t.predicted) for t in found.trials]
+        return replace(found, trials=trials, ungraded=len(found.ungraded))
 
     return run
 
@@ -236,3 +244,64 @@ def test_a_broken_deepeval_metric_fails_no_case(load, other, verdicts):
 def test_results_of_two_exports_are_refused(load):
     with pytest.raises(UnreadableFileError, match="from 2 exports"):
         load(raw("deepeval_latest.json").replace(b"STAMP", b"OTHER", 1))
+
+
+@pytest.mark.parametrize(
+    ("name", "wanted"),
+    [
+        ("promptfoo.jsonl", ({"equals": 1}, "repeat", "{{q}}", 25, 0)),
+        ("deepeval_latest.json", ({"Exact Match": 1}, None, None, None, None)),
+    ],
+)
+def test_a_trial_keeps_what_the_tool_tells_of_it(load, name, wanted):
+    trial = load(raw(name), whole=True).trials[0]
+    assert (trial.scores, trial.provider, trial.prompt, trial.latency_ms, trial.cost) == wanted
+
+
+def test_an_inspect_trial_keeps_each_score_and_the_cost_of_its_own_model(load):
+    usage = {"mockllm/model": {"total_cost": 0.25}, "judge/model": {"total_cost": 9}}
+    scores = {"match": {"value": "C"}, "rubric": {"value": {"tone": 0.5}}}
+    [trial] = load(inspect_log(scores=scores, model_usage=usage, total_time=1.5), whole=True).trials
+    assert trial.scores == {"match": 1, "rubric.tone": 0.5}
+    assert (trial.provider, trial.latency_ms, trial.cost) == ("mockllm/model", 1500, 0.25)
+
+
+BROKEN = {"pass": False, "score": 0, "metadata": {"graderError": True}, "assertion": {"type": "llm-rubric"}}
+MET = {"pass": True, "score": 1, "assertion": {"type": "contains"}}
+UNMET = {"pass": False, "score": 0, "assertion": {"type": "equals"}}
+
+
+@pytest.mark.parametrize(
+    ("parts", "test", "verdicts"),
+    [
+        ([BROKEN], {}, []),
+        ([BROKEN, MET], {}, []),
+        ([BROKEN, UNMET], {}, [False]),
+        ([BROKEN, UNMET], {"threshold": 0.5}, []),
+        ([BROKEN, UNMET | {"assertion": {"type": "equals", "weight": 0}}], {}, []),
+        ([{"pass": False, "componentResults": [BROKEN, UNMET]}, BROKEN, UNMET], {}, []),
+    ],
+)
+def test_a_broken_promptfoo_grader_fails_no_case(load, parts, test, verdicts):
+    row = promptfoo_row(success=False, failureReason=1, gradingResult={"componentResults": parts}, testCase=test)
+    trials = load(row, whole=True).trials
+    assert [(trial.passed, trial.scores) for trial in trials] == [(passed, {"equals": 0}) for passed in verdicts]
+
+
+@pytest.mark.parametrize(
+    ("more", "verdicts"),
+    [
+        ({"expectationsData": {"success": False, "score": 0.5}}, [False]),
+        ({"expectationsData": {"success": False, "error": "timeout"}}, []),
+        ({"expectationsData": {"success": False}, "metricsData": []}, [False]),
+        ({}, [False]),
+    ],
+)
+def test_a_failed_deepeval_case_never_passes(load, more, verdicts):
+    case = {"name": "c", "success": False, "metricsData": [{"name": "a", "success": True, "score": 1}]} | more
+    assert [trial.passed for trial in load({"testRunData": {"testCases": [case]}}).trials] == verdicts
+
+
+def test_deepevals_link_names_the_file_with_the_data(load):
+    with pytest.raises(UnreadableFileError, match=r"Give `\.latest_run_full\.json`"):
+        load({"testRunLink": "https://example.com/run"})

@@ -18,6 +18,7 @@ RUN_ID = re.compile(r"\br[0-9a-f]{12}\b")
 
 def test_the_tutorial_goes_as_written(tmp_path):
     promptfoo, folder, run_id, commands = eval_tools.find_promptfoo(), tmp_path, "", 0
+    setup = f"export PATH={shlex.quote(str(promptfoo.parent))}:$PATH PYTHONPATH={shlex.quote(str(TUTORIAL.parents[1]))}"
     text = TUTORIAL.read_text(encoding="utf-8")
     for language, block, table in PARTS.findall(text):
         if table:
@@ -26,7 +27,7 @@ def test_the_tutorial_goes_as_written(tmp_path):
             (folder / block.partition("\n")[0].removeprefix("# ")).write_text(block, encoding="utf-8")
         for step in re.split(r"^\$ ", block, flags=re.MULTILINE)[1:]:
             command, *shown = step.splitlines()
-            line = re.sub("^promptfoo", shlex.quote(str(promptfoo)), RUN_ID.sub(run_id, command))
+            line = f"{setup}; {RUN_ID.sub(run_id, command)}"
             codes = (100,) if command.startswith("promptfoo") else (0,)  # Promptfoo's code for failed tests.
             printed = eval_tools.run_offline(["sh", "-c", line], folder, codes)
             assert set(map(plain, shown)) <= set(map(plain, printed.splitlines())), printed

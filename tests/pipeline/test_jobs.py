@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+import caseline
 from pipelines import location
 from tests.traces.test_confirming import CALL, FIRST, agent, pulled
 from tests.workbench import WITH_ID, table
@@ -79,3 +80,20 @@ def test_the_export_job_takes_a_slice(bench, launch):
     assert "9 cases are ready" in launch("export_dataset", dataset="d", slice="ones", where=["q!=question 1"])
     (manifest,) = bench.root.glob("downloads/d-v30-inspect-ones-*/all.manifest.json")
     assert json.loads(manifest.read_text())["where"] == ["q!=question 1"]
+
+
+def test_the_gate_job_fails_on_a_regression(bench, launch, instance):
+    bench.upload(table(20), WITH_ID)
+    bench.load()
+    for name in ("good", "same", "bad"):
+        with caseline.run("d", "dev", name=name, project=bench.root) as run:
+            for case in run.cases:
+                run.record(case, "x", passed=name != "bad")
+    assert "is the baseline of `d`" in launch("mark_baseline", dataset="d", run="good")
+    assert launch("gate", dataset="d", candidate="same", tolerance=2).startswith("No difference:")
+    assert launch("gate", dataset="d", candidate="bad").startswith("Worse:")
+    failed, passed, _ = instance.get_runs()
+    assert failed.is_failure and passed.is_success
+    for run in (failed, passed):
+        logged = str(instance.all_logs(run.run_id))
+        assert "### Eval gate" in logged and "question" not in logged

@@ -27,6 +27,7 @@ CHANGES = {
         "allow_code": (True, "typed_cases exports/inspect slices/s/inspect"),
         "holdout": (10, "cases"),
         "looks": (3, ""),
+        "ordered": (True, "typed_cases checks"),  # It needs `labels`.
         "exports": (["inspect", "promptfoo"], "exports/promptfoo"),
         "slices": ({"s": SLICE, "t": SLICE, "u": {"text": "1"}}, "slices/t slices/t/inspect"),
         "near_duplicates": (0.9, "checks"),
@@ -101,10 +102,9 @@ def test_every_setting_is_in_the_table():
 def test_a_change_makes_the_steps_that_read_it_out_of_date(bench, model):
     bench.upload(table(20), WITH_ID, exports=["inspect"], slices={"s": SLICE})
     bench.build()
+    needs = {"test_sets": {"purpose": "training"}, "ordered": {"labels": ["answer 0", "answer 1", "answer 2"]}}
     apply = {
-        DatasetSettings: lambda change: bench.configure(
-            **change, **{"purpose": "training"} if "test_sets" in change else {}
-        ),
+        DatasetSettings: lambda change: bench.configure(**change, **needs.get(next(iter(change)), {})),
         SplitSettings: lambda change: bench.configure(split=change),
         SliceSettings: lambda change: bench.configure(slices={"s": SLICE | change}),
         UploadSource: lambda change: bench.configure(sources=[SOURCE | change]),

@@ -25,12 +25,13 @@ def scene(service):
     dataset.tag("pinned")
     mine, other, runs = service.token("mine"), service.token("other"), {}
     for name, token, split in (("dev", mine, "dev"), ("closed", mine, "holdout"), ("others", other, "holdout")):
-        runs[name] = run = service.call(token, "POST", "/datasets/d/runs", {"split": split}).json()["id"]
+        runs[name] = run = service.call(token, "POST", "/datasets/d/runs", {"split": split, "name": name}).json()["id"]
         cases = service.call(token, "GET", f"/runs/{run}/cases").json()["items"]
         assert ("SECRET" in str(cases)) == (split == "holdout")
         trials = [{"case_id": case["id"], "answer": case["expected"]["a"], "passed": False} for case in cases]
         assert service.call(token, "POST", f"/runs/{run}/trials", {"trials": trials}).json()["recorded"] == len(cases)
     assert "SECRET" not in service.call(mine, "POST", f"/runs/{runs['closed']}/close").text
+    dataset.mark_baseline("closed")
     versions = ["0", "30", str(dataset.version - 2), "pinned"]
     ids = [hidden, service.holdout[1], service.dev[0], service.dev[1]]
     return mine, {
@@ -47,6 +48,9 @@ def scene(service):
         "text": ["secret"],
         "pending": ["true"],
         "offset": [5],
+        "baseline": list(runs.values()),
+        "by": ["note", "label", "nothing"],
+        "markdown": ["true"],
     }
 
 
@@ -58,6 +62,7 @@ BODIES = {
     "RunBody": {"split": "dev"},
     "TrialsBody": {"trials": []},
     "CopyBody": {"to": "copies", "cases": "all"},
+    "BaselineBody": {"run": "closed"},
     "KeyBody": {"name": "made"},
     "ShareBody": {"share": 40},
 }

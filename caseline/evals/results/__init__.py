@@ -30,7 +30,7 @@ def read(path: Path, limits: Limits) -> Results:
             return found.results(tool, file)
     raise file.refusal(
         "this is not a results file of Promptfoo, Inspect or DeepEval. Give the file from "
-        "`promptfoo eval -o results.json`, an Inspect log, or `.deepeval/.latest_test_run.json`."
+        "`promptfoo eval -o results.json`, an Inspect log, or `.deepeval/.latest_run_full.json`."
     )
 
 

@@ -1,5 +1,6 @@
 """What every tool's reader gives, and the rules that they share."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -14,10 +15,31 @@ from caseline.exports.formats.base import STAMP_KEY
 
 
 @dataclass(frozen=True)
+class Call:
+    """What a tool tells of one call to the model, beside the answer."""
+
+    provider: str | None = None
+    prompt: str | None = None
+    latency_ms: float | None = None
+    cost: float | None = None
+
+
+@dataclass(frozen=True)
+class Ungraded:
+    """A result that names a case but has no verdict."""
+
+    case_id: str
+    provider: str | None
+    prompt: str | None
+
+
+@dataclass(frozen=True)
 class Results:
+    """The content of one results file."""
+
     tool: str
     trials: list[Trial]
-    """In the file's order. Epochs, providers and repeats give a case several."""
+    """In the file's order. Epochs, repeats, providers and prompts give a case several."""
     time: datetime | None
     """When the eval started, in UTC."""
     stamp: str | None
@@ -26,8 +48,7 @@ class Results:
     """The names of the scorers, assertion types or metrics, sorted."""
     without_id: int
     """Results that name no case. They give no trial."""
-    ungraded: int
-    """Results that name a case but have no verdict. They give no trial."""
+    ungraded: list[Ungraded]
 
 
 class Marks(msgspec.Struct):
@@ -58,7 +79,7 @@ class Findings:
     stamps: set[str] = field(default_factory=set)
     trials: list[Trial] = field(default_factory=list)
     without_id: int = 0
-    ungraded: int = 0
+    ungraded: list[Ungraded] = field(default_factory=list)
 
     def note_stamp(self, marks: Marks | None) -> None:
         if marks and marks.stamp and isinstance(marks.stamp, str):
@@ -70,14 +91,16 @@ class Findings:
         answer: str | None,
         passed: bool | None,
         score: float | None,
+        scores: dict[str, float],
+        call: Call,
         predicted: str | None = None,
     ) -> None:
         if marks is None or (case_id := marks.id) is None:
             self.without_id += 1
         elif passed is None:
-            self.ungraded += 1
+            self.ungraded.append(Ungraded(case_id, call.provider, call.prompt))
         else:
-            self.trials.append(Trial(case_id, answer, passed, score, predicted))
+            self.trials.append(Trial(case_id, answer, passed, score, predicted, scores=scores or None, **vars(call)))
 
     def results(self, tool: str, file: ResultsFile) -> Results:
         if not (self.trials or self.without_id or self.ungraded):
@@ -100,3 +123,16 @@ def verdict(checks: Iterable[bool | None]) -> bool | None:
 def mean(scores: Iterable[float | None]) -> float | None:
     known = [score for score in scores if score is not None]
     return fmean(known) if known else None
+
+
+def by_name(scores: Iterable[tuple[str, float | None]]) -> dict[str, float]:
+    """Each metric's score. One that is given twice has the mean."""
+    grouped = defaultdict(list)
+    for name, score in scores:
+        if score is not None:
+            grouped[name].append(score)
+    return {name: fmean(values) for name, values in grouped.items()}
+
+
+def milliseconds(seconds: float | None) -> float | None:
+    return None if seconds is None else round(seconds * 1000, 3)

@@ -1,20 +1,23 @@
 """A test run that DeepEval has saved."""
 
 import re
+from typing import Any
 
 import msgspec
 
-from caseline.evals.results.base import Findings, Marks, mean, verdict
+from caseline.evals.results.base import Call, Findings, Marks, by_name, mean, milliseconds, verdict
 from caseline.evals.results.file import ResultsFile
 
 _DEFAULT_NAME = re.compile(r"(conversational_)?test_case_\d+")
 
 
 class _Metric(msgspec.Struct):
-    name: str
+    name: str = "Expectations"
+    """Only a case's `expectationsData` has none."""
     success: bool | None = None
     score: float | None = None
     error: str | None = None
+    flaky: bool = False
 
 
 class _Turn(msgspec.Struct):
@@ -28,12 +31,16 @@ class _Case(msgspec.Struct, rename="camel"):
     actual_output: str | None = None
     turns: list[_Turn] | None = None
     metrics_data: list[_Metric] | None = None
+    expectations_data: _Metric | None = None
     metadata: Marks | None = None
+    completion_time: float | None = None
+    token_cost: float | None = None
 
 
 class _Run(msgspec.Struct, rename="camel"):
     test_cases: list[_Case] = []
     conversational_test_cases: list[_Case] = []
+    hyperparameters: dict[str, Any] | None = None
 
 
 def read(file: ResultsFile) -> Findings | None:
@@ -41,14 +48,24 @@ def read(file: ResultsFile) -> Findings | None:
         run = file.member("testRunData", _Run)
     elif {"testCases", "conversationalTestCases"} <= file.members.keys():
         run = file.decode(file.data, _Run)
+    elif "testRunLink" in file.members:
+        raise file.refusal(
+            "the file holds only a link, as it does for a user who is logged in to Confident AI. "
+            "Give `.latest_run_full.json`, which is beside it."
+        )
     else:
         return None
-    found = Findings()
+    found, model = Findings(), (run.hyperparameters or {}).get("model")
     for case in (*run.test_cases, *run.conversational_test_cases):
-        metrics = case.metrics_data or []
+        metrics = [metric for metric in (*(case.metrics_data or ()), case.expectations_data) if metric]
         found.metrics.update(metric.name for metric in metrics)
         found.note_stamp(case.metadata)
-        found.add(_marks(case), _answer(case), _passed(case, metrics), mean(metric.score for metric in metrics))
+        scores = [(metric.name, metric.score) for metric in metrics if not metric.error]
+        call = Call(
+            model if isinstance(model, str) else None, None, milliseconds(case.completion_time), case.token_cost
+        )
+        score = mean(score for _, score in scores)
+        found.add(_marks(case), _answer(case), _passed(case, metrics), score, by_name(scores), call)
     return found
 
 
@@ -65,8 +82,10 @@ def _answer(case: _Case) -> str | None:
 
 
 def _passed(case: _Case, metrics: list[_Metric]) -> bool | None:
-    # DeepEval fails a case whose metric broke, which says nothing about the answer.
-    checks = [None if metric.error else metric.success for metric in metrics]
+    # DeepEval fails a case whose metric broke, which says nothing about the answer. A flaky metric decides nothing.
+    checks = [None if metric.error else metric.success for metric in metrics if not metric.flaky]
     if case.success and any(check is not None for check in checks):
         return True
-    return verdict(checks)
+    found = verdict(checks)
+    # A failure that no metric explains is a failure still.
+    return False if found and case.success is False else found

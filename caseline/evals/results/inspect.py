@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from caseline.evals.results.archive import SIGNATURE, Archive
-from caseline.evals.results.base import Findings, Marks, mean, verdict
+from caseline.evals.results.base import Call, Findings, Marks, by_name, mean, milliseconds, verdict
 from caseline.evals.results.file import ResultsFile
 
 _HEADERS = ("header.json", "_journal/start.json")  # An eval that was stopped may have only the second.
@@ -41,7 +41,13 @@ class _Output(msgspec.Struct):
     choices: list[_Choice] = []
 
 
+class _Usage(msgspec.Struct):
+    total_cost: float | None = None
+
+
 class _Sample(msgspec.Struct):
+    total_time: float | None = None
+    model_usage: dict[str, _Usage] | None = None
     output: _Output | None = None
     scores: dict[str, _Score] | None = None
     metadata: Marks | None = None
@@ -49,6 +55,7 @@ class _Sample(msgspec.Struct):
 
 class _Eval(msgspec.Struct):
     created: datetime
+    model: str | None = None
     metadata: Marks | None = None
 
 
@@ -85,17 +92,22 @@ def _findings(header: _Eval, samples: Iterable[_Sample]) -> Findings:
         found.metrics.update(scores)
         if sample.metadata and sample.metadata.pending is True:
             scores = {name: score for name, score in scores.items() if not _NEEDS_A_TARGET.fullmatch(name)}
-        numbers = [_number(value) for score in scores.values() for value in _values(score.value)]
+        named = [pair for name, score in scores.items() for pair in _numbers(name, score.value)]
+        numbers = [number for _, number in named]
         passed = verdict(None if number is None else number >= 1 for number in numbers)
         predicted = next((score.answer for score in scores.values() if score.answer is not None), None)
-        found.add(sample.metadata, _text(sample.output or _Output()), passed, mean(numbers), predicted)
+        usage = (sample.model_usage or {}).get(header.model or "", _Usage())
+        call = Call(header.model, None, milliseconds(sample.total_time), usage.total_cost)
+        answer = _text(sample.output or _Output())
+        found.add(sample.metadata, answer, passed, mean(numbers), by_name(named), call, predicted)
     return found
 
 
-def _values(value: Any) -> Iterable[Any]:
+def _numbers(scorer: str, value: Any) -> list[tuple[str, float | None]]:
+    """Each number of a score, with its metric's name."""
     if isinstance(value, dict):
-        return value.values()
-    return value if isinstance(value, list) else [value]
+        return [(f"{scorer}.{name}", _number(item)) for name, item in value.items()]
+    return [(scorer, _number(item)) for item in (value if isinstance(value, list) else [value])]
 
 
 def _number(value: Any) -> float | None:

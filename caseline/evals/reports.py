@@ -1,0 +1,126 @@
+"""What is told of runs. The fields' names are the keys of the JSON."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+
+@dataclass(frozen=True)
+class PassRate:
+    """How many of some cases passed. A case passes if all of its trials do."""
+
+    cases: int
+    passed: int
+    failed: int
+    no_result: int
+    pass_rate: float | None
+    """Among the cases with a result."""
+    interval: list[float] | None
+
+
+@dataclass(frozen=True)
+class Totals(PassRate):
+    """The figures of a whole run, which anyone may see."""
+
+    trials: int = 0
+    errors: int = 0
+    """The tool's results that have no verdict, and so are no trials."""
+    mean_pass_rate: float | None = None
+    """The share of a case's trials that pass, averaged over the cases with a result."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunTotals(Totals):
+    """A run's record with its totals."""
+
+    id: str
+    dataset: str
+    version: int
+    split: str
+    settings: dict[str, Any] | None
+    slice: str | None
+    slice_settings: dict[str, Any] | None
+    where: list[str]
+    holdout: bool
+    name: str | None
+    metrics: tuple[str, ...]
+    provider: str | None
+    prompt: str | None
+    author: str
+    opened: datetime
+    expires: datetime
+    closed: datetime | None
+    state: str
+    baseline: bool
+
+
+@dataclass(frozen=True)
+class ClassRate(PassRate):
+    """The pass rate of one failure class."""
+
+    failure_class: str | None
+
+
+@dataclass(frozen=True)
+class SliceRate(PassRate):
+    """The pass rate of one slice. The intervals of a breakdown hold together, at 95%."""
+
+    name: str
+    mean_pass_rate: float | None
+
+
+@dataclass(frozen=True)
+class LabelScores:
+    """How well one label is predicted."""
+
+    precision: float
+    recall: float
+    f1: float
+    cases: int
+
+
+@dataclass(frozen=True)
+class Classification:
+    """How predicted labels agree with the expected ones."""
+
+    precision: float
+    recall: float
+    f1: float
+    by_label: dict[str, LabelScores]
+    confusion: dict[str, dict[str, int]]
+    no_label: dict[str, int]
+    kappa: float | None
+    weighted_kappa: float | None = None
+    rank_correlation: float | None = None
+    positive: str | None = None
+    auc_roc: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunScores(RunTotals):
+    """All that `eval show` tells one who may see a run's results."""
+
+    by_failure_class: list[ClassRate]
+    classification: Classification | None
+    pass_at_k: dict[str, float]
+    flaky: list[str]
+    """The cases with both passed and failed trials."""
+    mean_score: float | None
+    by_metric: dict[str, float]
+    median_latency_ms: float | None
+    cost: float | None
+    by: str | None
+    slices: list[SliceRate]
+
+
+@dataclass(frozen=True)
+class RunDiff:
+    """The cases with a result in two runs, by how it changed."""
+
+    fixed: list[str]
+    regressed: list[str]
+    edited: list[str]
+    """Those of the fixed and regressed cases that differ in content too."""
+    unchanged: int
+    only_before: int
+    only_after: int
