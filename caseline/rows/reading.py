@@ -11,7 +11,7 @@ from caseline.base.report import Report
 from caseline.dataset.context import DatasetContext
 from caseline.readers import Table, read_table
 from caseline.rows import labels, records, roles
-from caseline.rows.layouts import preparing
+from caseline.rows.layouts import preparing, promptfoo
 from caseline.rows.layouts.choice import Choice, unmet
 from caseline.rows.layouts.choosing import Chooser
 from caseline.rows.roles import Roles
@@ -74,6 +74,8 @@ class Reading:
         result = typer.cases(table, name, choice.columns)
         if not result:
             return
+        if source.layout == "promptfoo":
+            promptfoo.warn_of_new_vars(table, result[1], choice.columns, report)
         if not self.roles:
             is_records = records.is_records(table) and records.are_wanted(source)
             report.warnings += unmet(

@@ -118,6 +118,12 @@ def test_a_test_without_assertions_is_run_as_promptfoo_runs_it(typed):
     assert (found.dataset, checks(found)) == ({"grade": "none"}, [None, [{"type": "is-json"}]])
 
 
+def test_a_var_that_came_after_the_roles_were_saved_is_named(typed):
+    rows = [{"vars": {"q": "a", "tone": "dry"}, "assert": [{"type": "is-json"}], "description": "d"}]
+    assert not typed(rows).warnings
+    assert 'No role is given for "vars.tone",' in typed(rows, layout="promptfoo", columns={"vars.q": "input"}).warnings
+
+
 def test_vars_add_no_grader_to_a_tests_own(typed):
     variables = {"question": "q", "choices": '["x", "y"]', "answer": "B"}
     found = typed([{"vars": variables, "assert": [{"type": "contains", "value": "{{answer}}"}]}])

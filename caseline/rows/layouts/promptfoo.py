@@ -8,14 +8,16 @@ import itertools
 import math
 import re
 from collections import defaultdict
+from collections.abc import Collection
 from typing import Any
 
 from caseline.base import cells, words
 from caseline.base.report import Report
 from caseline.readers import Table
 from caseline.rows import assertions, literals
-from caseline.rows.layouts import objects, usual
+from caseline.rows.layouts import names, objects, usual
 from caseline.rows.layouts.plan import Plan
+from caseline.rows.roles import Roles
 from caseline.settings.reading import Limits
 
 Test = dict[str, Any]
@@ -54,6 +56,18 @@ def resolved(table: Table, limits: Limits, report: Report) -> Table:
     if "defaultTest" in table.beside:
         report.notices.append("Applied `defaultTest` to each test.")
     return tests
+
+
+def warn_of_new_vars(table: Table, bound: Roles, named: Collection[str], report: Report) -> None:
+    """A var that came after the roles were saved is metadata, so the model would not see it."""
+    is_flat = "vars" not in table.frame.columns
+    kept = [one.column for one in bound.all("metadata") if one.name not in named and not names.tells_answer(one.key)]
+    new = [name for name in kept if (not name.startswith("__") if is_flat else name.startswith("vars."))]
+    if new:
+        report.warnings.append(
+            f"No role is given for {words.quoted(new)}, so the model does not see it. "
+            "Add it under `columns:` as `input` and run with --rekey, or add it as `metadata`."
+        )
 
 
 def tests_are_elsewhere(table: Table) -> bool:
