@@ -166,7 +166,8 @@ class Snapshot:
             return self.tag.pins
         tables = self.dataset.settings.tables
         today = dict(zip(stable_names(tables, self.history.state), tables, strict=True))
-        pins = {name: pin for name, pin in self.state.retired.items() if name in self._present["owner"]}
+        owners = self._present["owner"]
+        pins: dict[str, str | None] = {name: pin for name, pin in self.state.retired.items() if name in owners}
         for name, loaded in self.state.sources.items():
             source = today.get(name)
             is_current = source and (source.place == loaded.location or loaded.pin is None)
