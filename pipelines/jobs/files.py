@@ -24,6 +24,11 @@ class UploadConfig(dg.Config):
     inputs: list[str] | None = Field(None, description="The input columns. Default: go by the usual names.")
     output: str | None = Field(None, description="The column of expected answers.")
     id_column: str | None = Field(None, description="The column of case ids.")
+    roles: dict[str, str] | None = Field(None, description="Other columns and their roles, such as {options: choices}.")
+    layout: str | None = Field(
+        None, description="A known layout, such as ragas, or `none`. Default: the one that fits."
+    )
+    grade: list[str] | None = Field(None, description="The graders, such as icontains. Default: by what a case holds.")
     sheet: str | None = Field(None, description="The workbook's sheet. Default: the first visible one.")
     holdout: int | None = Field(None, description="The percentage to hold out, 0 to 50. Once above 0 it is final.")
     confirm_holdout: bool = Field(False, description="Needed to set `holdout` on a dataset that has cases.")
@@ -46,13 +51,17 @@ class ExportConfig(ForDataset):
 @job
 def upload_file(context: dg.OpExecutionContext, caller: Caller, config: UploadConfig) -> str:
     """Adds a file to a dataset's settings, then runs the dataset."""
-    single = {"output": config.output, "id": config.id_column}
-    columns = {"input": config.inputs} | {role: [name] for role, name in single.items() if name}
+    columns = {"input": list(config.inputs or ())}
+    for name, role in [(config.output, "output"), (config.id_column, "id"), *(config.roles or {}).items()]:
+        if name:
+            columns.setdefault(role, []).append(name)
     location = config.file if "://" in config.file else str(caller.project.root / config.file)
-    entry = operations.importing.source_entry(caller.project, location, columns, {"sheet": config.sheet})
+    reading = {"sheet": config.sheet, "layout": config.layout}
+    entry = operations.importing.source_entry(caller.project, location, columns, reading)
+    settings = {"holdout": config.holdout, "grade": config.grade}
     options = Options(confirm_holdout=config.confirm_holdout)
     steps, _, report = operations.builds.import_file(
-        caller, config.dataset, entry, {"holdout": config.holdout}, options, Dagster(context.instance)
+        caller, config.dataset, entry, settings, options, Dagster(context.instance)
     )
     summaries = {step.label: step.summary for step in steps}
     if report.errors:

@@ -41,6 +41,17 @@ def test_upload_edit_and_export(bench, launch, sensor):
     assert "Tidied" in launch("upkeep")
 
 
+def test_an_upload_takes_roles_and_graders(bench, launch):
+    bench.write([{"q": f"question {n}", "a": f"It is {n}.", "notes": f"passage {n}"} for n in range(4)])
+    columns = {"dataset": "d", "file": "a.csv", "inputs": ["q"], "output": "a"}
+    assert "role" in launch("upload_file", **columns, roles={"notes": "passages"})
+    assert not bench.project.files()
+    assert "4 cases" in launch("upload_file", **columns, roles={"notes": "context"}, grade=["number"])
+    case = caseline.open(bench.root).dataset("d").cases(text="question 2")[0]
+    assert case.grading == {"context": ["passage 2"]}
+    assert caseline.grade(case, "2.0") and not caseline.grade(case, "It is 3.")
+
+
 def test_confirm_parts_of_the_evidence(bench, launch):
     pulled(bench, agent(0))
     launch("edit_case", dataset="d", id=FIRST, evidence_was_correct=True, evidence_parts=["calls"])
