@@ -19,12 +19,16 @@ Rival = tuple[Sequence[object], Callable[[], object]]
 
 @dataclass(frozen=True)
 class Cost:
+    """What one process took."""
+
     seconds: float
     peak_bytes: int
 
 
 @dataclass(frozen=True)
 class Bench:
+    """A folder to work in, and how often to repeat each measurement."""
+
     folder: Path
     repeats: int
 

@@ -6,6 +6,8 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Trial:
+    """One try at one case, with its verdict."""
+
     case_id: str
     answer: Any
     passed: bool

@@ -18,6 +18,8 @@ _LINE = re.compile(rb"\s*(\{.*\})[ \t\r]*\n\s*\{")
 
 
 class ResultsFile(Source):
+    """A file that an eval tool may have written."""
+
     @cached_property
     def members(self) -> Members:
         """The members of the file's JSON object, or of its first line. Other content has none."""
