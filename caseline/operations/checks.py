@@ -34,6 +34,7 @@ def check(caller: Caller, key: str, version: str | None, *, every: bool, card_fi
     severities = {str(name): str(severity) for name, severity in snapshot.settings.severities.items()}
     findings = checks.run(subject, severities)
     if card_file:
+        card_file.parent.mkdir(parents=True, exist_ok=True)
         card_file.write_bytes(card.render(subject, made.describe(), findings))
     return Checked(snapshot.version, findings, severities, made.notices)
 

@@ -171,8 +171,8 @@ def test_dagster_and_the_card_say_when_a_list_is_cut(bench, cli, instance, monke
     [shown] = [e.metadata for e in evaluations(instance) if e.check_name == "near_duplicate_leakage"]
     assert (len(shown["examples"].records), shown["left_out"].value) == (20, 10) and "20 of 30" in shown["note"].value
     cli("check", "d", "--card", "cut.html", status=int(severity == "block"))
-    cli("check", "d", "--card", "whole.html", "--all", status=int(severity == "block"))
-    for name in ("cut.html", "whole.html"):
+    cli("check", "d", "--card", "cards/whole.html", "--all", status=int(severity == "block"))
+    for name in ("cut.html", "cards/whole.html"):
         card = (bench.root / name).read_text()
         assert (card.count("<mark>more"), "it has 28 of 30" in card) == ((28, True) if "cut" in name else (30, False))
     assert "it has 28 of 30" in (bench.root / "exports/d/card.html").read_text()
