@@ -35,7 +35,7 @@ def as_chat(value: Any) -> list[Message] | None:
             return as_chat(inner)
         case [*items] if items:
             messages = [message for message in map(_message, items) if message]
-            return messages if len(messages) == len(items) else None
+            return _linked(messages) if len(messages) == len(items) else None
     return None
 
 
@@ -44,6 +44,10 @@ def as_reply(value: Any) -> list[Message] | None:
     match literals.parsed(value):
         case {"choices": [{"message": dict(message)}, *_]} | {"message": dict(message)}:
             return as_chat([message])
+        case [{"message": dict(message)}, *_]:  # A completion's choices.
+            return as_chat([message])
+        case {"generations": [[dict(first), *_], *_]} | {"generations": [dict(first), *_]}:  # LangChain's result.
+            return as_chat([first.get("message") or {"role": "assistant", "content": first.get("text")}])
         case dict(message):
             return as_chat(message) or as_chat([message])
     return as_chat(value)
@@ -69,7 +73,7 @@ def ending(chat: list[Message]) -> Ending | None:
     texts = []
     for part in parts:
         match part:
-            case {"type": "tool_use"}:
+            case {"type": "tool_use"} | {"functionCall": dict()}:
                 calls.append(part)
             case {"type": "thinking" | "reasoning"}:
                 pass
@@ -101,25 +105,43 @@ def _spelled(role: str, body: Message) -> Message:
     role = _ROLES.get(role.lower(), role)
     content = body.get("content")
     if role == "function_call":
-        return {"role": "assistant", "content": None, "tool_calls": _calls(literals.parsed(content))}
+        return {"role": "assistant", "content": None, "tool_calls": literals.parsed(content)}
     message = {"role": role} | body | {"role": role}
     if isinstance(content, list):
         message["content"] = [_part(part) for part in content]
     return message
 
 
-def _calls(given: Any) -> list[Any]:
-    """The calls of a ShareGPT `function_call` message."""
+def _linked(messages: list[Message]) -> list[Message]:
+    """With each call in OpenAI's form and each result tied to its call, without which providers refuse a chat."""
+    linked: list[Message] = []
+    unanswered: list[Any] = []
+    made = 0
+    for message in messages:
+        given = message.get("tool_calls") or message.get("function_call")
+        if given:
+            calls = _calls(given, made + 1)
+            made += len(calls)
+            unanswered = [call["id"] for call in calls if isinstance(call, dict) and "id" in call]
+            message = {key: value for key, value in message.items() if key != "function_call"} | {"tool_calls": calls}
+        elif message["role"] in ("tool", "function") and "tool_call_id" not in message and unanswered:
+            message = message | {"role": "tool", "tool_call_id": unanswered.pop(0)}
+        linked.append(message)
+    return linked
+
+
+def _calls(given: Any, first: int) -> list[Any]:
+    """From the spellings of ShareGPT, LangChain and OpenAI's `function_call`. Ids are made up where they lack."""
     calls = []
-    for number, call in enumerate(given if isinstance(given, list) else [given], 1):
+    for number, call in enumerate(given if isinstance(given, list) else [given], first):
         match call:
-            case {"name": str(name)}:
-                arguments = call.get("arguments", {})
+            case {"name": str(name)} if "function" not in call:
+                arguments = call.get("arguments", call.get("args", {}))
                 function = {
                     "name": name,
                     "arguments": arguments if isinstance(arguments, str) else cells.dumps(arguments),
                 }
-                calls.append({"id": f"call_{number}", "type": "function", "function": function})
+                calls.append({"id": call.get("id") or f"call_{number}", "type": "function", "function": function})
             case _:
                 calls.append(call)
     return calls

@@ -31,6 +31,8 @@ Answered = Sequence[tuple[Options, Any]]
 def options_in(value: Any, split_at: str | None = None) -> Options:
     """The options in one cell. Raises `ValueError`."""
     match literals.listed(value, split_at):
+        case str(text) if text.startswith("(A) ") and " (B) " in text:
+            return options_of(_in_one_line(text))
         case {"text": list(texts), "label": list(labels)} if len(texts) == len(labels):
             return options_of(texts, labels)
         case dict(by_label) if all(len(label) <= 2 for label in by_label):
@@ -40,6 +42,17 @@ def options_in(value: Any, split_at: str | None = None) -> Options:
         case [*items]:
             return options_of([item.strip() for item in items] if split_at and isinstance(value, str) else items)
     raise ValueError('the choices are not a list. Write one, or name what parts them, as with `split_at: "|"`')
+
+
+def _in_one_line(text: str) -> list[str]:
+    """The options of `(A) Brick (B) Cork`."""
+    options, rest = [], text.removeprefix("(A) ")
+    for letter in ascii_uppercase[1:]:
+        option, mark, rest = rest.partition(f" ({letter}) ")
+        options.append(option)
+        if not mark:
+            break
+    return options
 
 
 def options_of(values: Sequence[Any], labels: Sequence[Any] = ()) -> Options:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from caseline.base import words
+from caseline.base import cells, words
 from caseline.base.errors import UnreadableFileError
 from caseline.base.report import Report
 from caseline.readers import Table
@@ -55,9 +55,7 @@ class Chooser:
         if records.is_records(table) and records.are_wanted(source):
             return Choice(dict(source.columns), "caseline", dataset=records.dataset_settings(table)), table
         if not layout and source.layout != "none" and promptfoo.tests_are_elsewhere(table):
-            raise UnreadableFileError(
-                f"{source.location}: this Promptfoo config lists no tests. Import the file that its `tests:` names."
-            )
+            raise UnreadableFileError(f"{source.location}: {promptfoo.NO_TESTS}")
         sample = Sample(preparing.prepared(table, layout.name if layout else None, self.limits, Report()))
         inherited = self._inherited(sample)
         plan = Plan(sample, inherited | source.columns)
@@ -95,6 +93,8 @@ class Chooser:
         except UnreadableFileError:
             if found := next(self._read_otherwise(read, possible, None), None):
                 return found
+            if forced != "none" and self._names_files_of_tests(read):
+                raise UnreadableFileError(f"{self.source.location}: {promptfoo.TESTS_IN_FILES}") from None
             raise
         if records.is_records(table) or table.frame.is_empty():
             return None, table
@@ -108,6 +108,16 @@ class Chooser:
         if forced == "caseline":
             raise UnreadableFileError(f"{self.source.location} is no export of Caseline's. Name another layout.")
         return (self._nearest(possible, sample) if forced and possible else None), table
+
+    def _names_files_of_tests(self, read: Read) -> bool:
+        """Whether the file is a Promptfoo config with a file's name among its tests, which is why they are no rows."""
+        prompts = Choice({}, source={"records": "prompts", "header": ["prompt"]})
+        try:
+            tests = read(prompts.applied_to(self.source)).beside.get("tests")
+        except UnreadableFileError:
+            return False
+        listed = cells.loads(tests.decode()) if tests else None
+        return isinstance(listed, list) and any(isinstance(test, str) for test in listed)
 
     def _fits(self, layout: Layout, sample: Sample) -> bool:
         if not all(map(sample.find, layout.marks.split())) or not layout.when(sample):
@@ -179,10 +189,17 @@ class Chooser:
             usual.assign_all(plan, (plan.sample.parts("item") if list(top) == ["item"] else None) or top)
 
     def _choice(self, plan: Plan, layout: Layout | None) -> Choice:
+        values.cut_repeated_answer(plan)
         values.set_kinds(plan)
         choice = Choice(plan.columns, layout.name if layout else None)
         sample, inputs = plan.sample, [name for name in plan.named("input") if name in plan.chosen]
-        leaks = not layout and plan.named("output") and any(sample.ends_in_answer(n) for n in inputs if sample.find(n))
+        is_answered = any(sample.ends_in_answer(n) for n in inputs if sample.find(n) and not plan.columns[n].also)
+        leaks = is_answered and plan.named("output") and not layout
+        if is_answered and plan.named("expected_tools") and choice.layout != "caseline":
+            choice.source["guessed"] = True
+            choice.notes.append(
+                "The chats end with the assistant, so they may show the expected calls. Cut them before."
+            )
         if (plan.guessed or leaks) and len({*sample.header, *plan.chosen}) > 2 and not self.labelled:
             choice.source["guessed"] = True
         if layout:

@@ -69,6 +69,11 @@ def _has_lettered_answers(sample: Sample) -> bool:
     return sample.table.frame.height > 1 and sample.cells("answer").is_in(['"A"', '"B"', '"C"', '"D"']).all()
 
 
+def _is_bfcl(sample: Sample) -> bool:
+    has_answer = any(names.plain(name) in names.ANSWERS for name in sample.header if name != "ground_truth")
+    return not has_answer and sample.holds(sample.find("function") or "", list)
+
+
 def _is_promptfoo_table(sample: Sample) -> bool:
     special = ("__expected", "__description", "__metadata:", "__metric", "__threshold", "__prefix", "__suffix")
     return any(name.lower().startswith(special) for name in sample.header)
@@ -91,6 +96,9 @@ _GOLDEN = {
 }
 _TO_READ = {"passage|article|paragraph|story|context": "input"}
 _FROM_0, _FROM_1 = {"answer_form": "from-0"}, {"answer_form": "from-1"}
+_MARKED = {"instruction": "input", "question|input|inputs": "input", "choices": "choices", "answer": "output"}
+_LETTER = {"answer_form": "letter"}
+_MIXED = "The options are put in a fixed, mixed order, so that their place does not tell the answer."
 _MMLU_HEADER = {"header": ["question", "A", "B", "C", "D", "answer"]}
 
 LAYOUTS = (
@@ -155,12 +163,24 @@ LAYOUTS = (
         note=_FREE_TEXT,
     ),
     Layout(
+        "ragas",
+        "question ground_truth_context ground_truth",
+        {"question": "input", "ground_truth": "output", "ground_truth_context": "context"},
+        note=_FREE_TEXT,
+    ),
+    Layout(
         "rag",
         "question|query contexts reference",
         {"question|query": "input", "reference": "output", "contexts": "context"},
         note=_FREE_TEXT,
     ),
-    # Platforms
+    # Platforms. In MLflow's older sets, `response` is what the system answered.
+    Layout(
+        "mlflow",
+        "request expected_facts|expected_retrieved_context|guidelines",
+        {"expected_response|expected|ground_truth|answer": "output", "expected_retrieved_context": "context"},
+        inputs="request",
+    ),
     Layout(
         "mlflow",
         "inputs expectations",
@@ -244,9 +264,15 @@ LAYOUTS = (
         when=_ends_in_answer("conversations|conversation"),
     ),
     Layout(
+        "gemini",
+        "contents",
+        {"system_instruction.parts.0.text": {"role": "input", "key": "system"}, "contents": _CHAT_WITH_ANSWER},
+        when=_ends_in_answer("contents"),
+    ),
+    Layout(
         "alpaca",
         "instruction input output",
-        {"system": "input", "instruction": "input", "input": "input", "output": "output"},
+        {"system": "input", "history": "input", "instruction": "input", "input": "input", "output": "output"},
         note=_FREE_TEXT,
     ),
     Layout(
@@ -260,6 +286,24 @@ LAYOUTS = (
         when=lambda sample: sample.holds("turns.0", str),
         dataset={"grade": "none"},
         note="The first turn is the input. Later turns depend on the model's reply, and are kept as metadata.",
+    ),
+    Layout("healthbench", "prompt rubrics prompt_id", {"prompt_id": "id", "prompt": "input"}),
+    Layout(
+        "bfcl",
+        "question function",
+        {"question": "input", "function": "tools", "expected_tools": "expected_tools"},
+        when=_is_bfcl,
+        needs_no_answer=True,
+    ),
+    Layout(
+        "triviaqa",
+        "question answer.aliases",
+        {"question": "input", "answer.aliases": {"role": "output", "key": "answers"}},
+    ),
+    Layout(
+        "hotpotqa",
+        "question context answer supporting_facts",
+        {"context": _PASSAGE, "question": "input", "answer": "output"},
     ),
     # Questions on a passage. SQuAD 2.0 marks some as impossible, and these have no answer.
     Layout("squad", "context question answers.text", {"qid": "id", **_SQUAD}),
@@ -323,6 +367,24 @@ LAYOUTS = (
         "premise question choice1 choice2 label",
         {"premise": "input", "question": "input", "label": "output"},
         source=_FROM_0,
+    ),
+    Layout("medmcqa", "question opa opb opc opd cop", {"question": "input", "cop": "output"}),
+    Layout("truthfulqa", "question mc1_targets", _MARKED, source=_LETTER, note=_MIXED),
+    Layout("big-bench", "input target_scores", _MARKED, source=_LETTER, note=_MIXED),
+    Layout(
+        "big-bench",
+        "inputs multiple_choice_targets multiple_choice_scores",
+        _MARKED,
+        when=lambda sample: sample.holds(sample.find("multiple_choice_targets") or "", list),
+        source=_LETTER,
+        note=_MIXED,
+    ),
+    Layout(
+        "distractors",
+        "question correct_answer distractor1|incorrect_answer_1|wrong_answer_1",
+        _TO_READ | _MARKED,
+        source=_LETTER,
+        note=_MIXED,
     ),
     # Kinds of file that no maker defines
     Layout("agent", "messages|input|question|prompt expected_tools|expected_tool_calls", is_common=True),

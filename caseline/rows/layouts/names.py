@@ -30,17 +30,17 @@ OTHER_INPUTS = _names(
 """If there is none of those, the first of these is."""
 COMPANIONS = _names(
     """system system_prompt system_message instruction instructions passage paragraph article document story premise
-    hypothesis sentence1 sentence2"""
+    hypothesis sentence1 sentence2 history chat_history conversation_history"""
 )
 """Shown beside the input, in this order and before it."""
 SYSTEM = _names("system system_prompt system_message")
 ANSWERS = _names(
     """expected expected_output expected_answer expected_answers expected_response expected_result expected_label
     ground_truth ground_truths ground_truth_answer reference_answer reference_answers reference_output correct_answer
-    best_answer correct_answers correct_option correct_choice gold_answer gold_answers golden_answer golden_answers gold
-    gold_label true_label true_answer ideal ideal_answer ideal_response accepted_answers answer_key preferred_output
-    answer answers label target targets reference references output outputs labels output_text target_text response
-    completion final_answer solution"""
+    reference_response right_answer best_answer correct_answers correct_option correct_choice gold_answer gold_answers
+    golden_answer golden_answers gold gold_label true_label true_answer ideal ideal_answer ideal_response
+    accepted_answers answer_key preferred_output answer answers label target targets reference references output outputs
+    labels output_text target_text response completion final_answer solution"""
 )
 """The first of these is the output."""
 GRADING: dict[Role, tuple[str, ...]] = {
@@ -52,7 +52,7 @@ GRADING: dict[Role, tuple[str, ...]] = {
     "expected_tools": _names("expected_tools expected_tool expected_tool_calls expected_calls reference_tool_calls"),
     "rubric": _names(
         """rubric rubrics criteria grading_criteria evaluation_criteria grading_rubric grading_notes guidelines
-        expected_facts"""
+        expected_facts score_rubric scoring_rubric"""
     ),
     "assertions": _names("assert asserts assertion assertions"),
 }
@@ -69,7 +69,10 @@ _ANSWER_WORDS = frozenset(
 )
 _SEVERAL_WORDS = frozenset(_names("answer answers ideal target targets reference references truths accepted"))
 _PRODUCED_WORDS = frozenset(
-    _names("actual predicted prediction predictions generated model llm rejected wrong incorrect distractor")
+    _names(
+        """actual predicted prediction predictions generated model llm rejected wrong incorrect distractor hallucinated
+        bad"""
+    )
 )
 _RECORD_WORDS = frozenset(
     _names(

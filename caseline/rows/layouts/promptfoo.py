@@ -13,6 +13,7 @@ from typing import Any
 
 from caseline.base import cells, words
 from caseline.base.report import Report
+from caseline.model import grading
 from caseline.readers import Table
 from caseline.rows import assertions, literals
 from caseline.rows.layouts import names, objects, usual
@@ -24,6 +25,13 @@ Test = dict[str, Any]
 _PLACEHOLDER = re.compile(r'\{\{\s*(?:(?P<path>[^\W\d][\w.]*)|"(?P<text>[^"\\]*)")\s*\}\}')
 _TEMPLATE = re.compile(r"\{[{%]")
 _CODE = ("javascript", "python", "ruby")
+NO_TESTS = (
+    "this Promptfoo config lists no tests. Import the file that its `tests:` names, or write out its `scenarios` there."
+)
+TESTS_IN_FILES = (
+    "the `tests:` of this Promptfoo config name other files, which are not opened. Import those, and a copy of the "
+    "config without their names if it has other tests."
+)
 _FLAGS = ("disableVarExpansion", "disableDefaultAsserts", "transform")
 
 
@@ -53,6 +61,10 @@ def resolved(table: Table, limits: Limits, report: Report) -> Table:
     report.warnings += [f"In {words.rows(set(places))}: {cause}." for cause, places in resolver.warnings.items()]
     if tests.frame.height > table.frame.height:
         report.notices.append(f"Lists of vars make {words.count(tests.frame.height, 'case')}, as they do in Promptfoo.")
+    if resolver.hidden:
+        hidden = words.quoted(sorted(resolver.hidden))
+        report.notices.append(f"Only assertions use {hidden}, so the model is not shown that. It is metadata.")
+    report.warnings += resolver.passed_over()
     if "defaultTest" in table.beside:
         report.notices.append("Applied `defaultTest` to each test.")
     return tests
@@ -82,7 +94,25 @@ class _Resolver:
     def __init__(self, table: Table, limits: Limits) -> None:
         self._room = limits.run_cases
         self.warnings: dict[str, list[int]] = defaultdict(list)
+        self.hidden: set[str] = set()
+        """The vars that only assertions use."""
         self._beside = {key: cells.loads(value.decode()) for key, value in table.beside.items()}
+        self._prompts = _written_prompts(self._beside.get("prompts"))
+
+    def passed_over(self) -> list[str]:
+        """Warnings of what else in the config changes its tests."""
+        found = []
+        if self._beside.get("scenarios"):
+            found.append("The config's `scenarios` are not imported. Write them out under `tests:`.")
+        providers = self._beside.get("providers")
+        for provider in providers if isinstance(providers, list) else ():
+            match provider:
+                case {"config": {"tools": _} | {"functions": _}}:
+                    return [
+                        *found,
+                        "A provider's tools are not imported. Give them to the provider that runs the export.",
+                    ]
+        return found
 
     def flat(self, row: Test, number: int) -> list[Test]:
         """A row of a CSV file or sheet."""
@@ -106,6 +136,7 @@ class _Resolver:
             checks = [check | {"metric": row["__metric"]} for check in checks]
         threshold = _number(row["__threshold"]) if row.get("__threshold") not in (None, "") else None
         self._warn_of_files(variables, number)
+        self._warn_of_answers(checks, variables, number)
         return [kept | {"__expected": _together(self._filled(checks, variables, number), threshold)}]
 
     def nested(self, row: Test, number: int) -> list[Test]:
@@ -127,6 +158,11 @@ class _Resolver:
         kept |= {"options": options} if unused else {}
         self._warn_of_files(variables, number)
 
+        hidden = self._only_graded(checks, variables)
+        self.hidden |= hidden
+        if self._prompts is None:
+            self._warn_of_answers(checks, variables, number)
+
         values = [_values(value, expand=not options.get("disableVarExpansion")) for value in variables.values()]
         if math.prod(map(len, values)) > max(1, self._room):
             raise ValueError("the lists of vars make more cases than `limits.run_cases`. Shorten them")
@@ -135,9 +171,27 @@ class _Resolver:
             own = dict(zip(variables, combination, strict=True))
             filled = self._filled(checks, own, number)
             threshold = test.get("threshold", default.get("threshold"))
-            tests.append(kept | {"vars": own, "assert": _together(filled, threshold)})
+            shown = {name: value for name, value in own.items() if name not in hidden}
+            unshown = {"metadata": metadata | {name: own[name] for name in sorted(hidden)}} if hidden else {}
+            tests.append(kept | unshown | {"vars": shown, "assert": _together(filled, threshold)})
         self._room -= len(tests)
         return tests
+
+    def _only_graded(self, checks: list[Any], variables: Test) -> set[str]:
+        """The vars that an assertion fills in and no prompt names. An export would show them to the model."""
+        if self._prompts is None or any(grading.runs_code(check) for check in checks if isinstance(check, dict)):
+            return set()
+        unused = {name for name in _placeholders(checks) & variables.keys() if name not in self._prompts}
+        # Judges read `context` and `query` themselves, and a var that is named as an answer becomes the answer.
+        hidden = {name for name in unused - {"context", "query"} if not names.tells_answer(name)}
+        return hidden if variables.keys() - unused else set()
+
+    def _warn_of_answers(self, checks: list[Any], variables: Test, number: int) -> None:
+        """Without the prompts, there is no telling whether such a var is the model's to see."""
+        for name in sorted(_placeholders(checks) & variables.keys()):
+            if len(variables) > 1 and not names.tells_answer(name) and not names.tells_input(name):
+                advice = "If it is the answer and still an input, give it the role `metadata`"
+                self.warnings[f"an assertion uses the var `{name}`. {advice}"].append(number)
 
     def _dereferenced(self, value: Any, depth: int = 0) -> Any:
         """With each `$ref` to the config replaced. Those inside vars and values are data, such as a JSON Schema."""
@@ -193,6 +247,20 @@ class _Resolver:
     def _warn_of_files(self, variables: Test, number: int) -> None:
         if any(isinstance(value, str) and value.startswith("file://") for value in variables.values()):
             self.warnings["a var begins with file://. It is kept as text, and no file is opened"].append(number)
+
+
+def _placeholders(checks: list[Any]) -> set[str]:
+    return {found["path"].split(".")[0] for found in _PLACEHOLDER.finditer(cells.dumps(checks)) if found["path"]}
+
+
+def _written_prompts(prompts: Any) -> set[str] | None:
+    """The words inside the prompts' templates. None unless the config itself holds every prompt."""
+    listed = prompts if isinstance(prompts, list) else [prompts]
+    texts = [prompt.get("raw") if isinstance(prompt, dict) else prompt for prompt in listed]
+    if not texts or not all(isinstance(text, str) and _TEMPLATE.search(text) for text in texts):
+        return None
+    templates = re.findall(r"\{[{%]([^{}]*)", " ".join(map(str, texts)))
+    return set(re.findall(r"\w+", " ".join(templates)))
 
 
 def _part(test: Test, name: str, kind: type) -> Any:

@@ -8,7 +8,7 @@ from string import ascii_lowercase
 from typing import Any
 
 from caseline.model import grading
-from caseline.rows import choices
+from caseline.rows import choices, literals
 from caseline.rows.layouts import names
 from caseline.rows.layouts.names import plain
 from caseline.rows.layouts.plan import Candidates, Plan
@@ -17,6 +17,8 @@ from caseline.settings.sources import Role
 
 _MOST_GUESSED_INPUTS = 200
 """So many columns are no prompt's variables. Past this, the first is the input and the others are metadata."""
+_NEARLY_ALL = 0.9
+_END_OF_TURN = re.compile(r"(<[^<>\s]{1,24}>\s?){1,2}$")
 _DATE_OR_LINK = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d\S*)?|\d\d?[./]\d\d?[./]\d{4}( \d\d?:\d\d.*)?|https?://\S+")
 
 
@@ -33,6 +35,7 @@ def assign_all(plan: Plan, candidates: Candidates, *, by_place: bool = True) -> 
     if by_place:
         _guess_by_place(plan, candidates)
         _guess_further_inputs(plan, candidates)
+        _take_reply_as_answer(plan)
     plan.guessed |= bool(unexplained(plan, candidates))
 
 
@@ -53,7 +56,8 @@ def assign_id(plan: Plan, candidates: Candidates) -> None:
 def assign_output(plan: Plan, candidates: Candidates) -> None:
     found = _called(plan, candidates, names.ANSWERS)
     found = [column for column in found if "reference" not in plain(column) or not _holds_dates_or_links(plan, column)]
-    for column in found[:1]:
+    filled = [column for column in found if not plan.sample.filled(column).is_empty()]
+    for column in (filled or found)[:1]:
         plan.put(column, "output", candidates[column])
 
 
@@ -111,6 +115,10 @@ def _called(plan: Plan, candidates: Candidates, wanted: Sequence[str]) -> list[s
 
 
 def _assign_inputs(plan: Plan, candidates: Candidates) -> None:
+    transcripts = [column for column in _called(plan, candidates, names.INPUTS) if _is_transcript(plan, column)]
+    candidates = {column: name for column, name in candidates.items() if column not in transcripts}
+    for column in transcripts:
+        plan.put(column, "metadata")
     main = _called(plan, candidates, names.INPUTS) or _called(plan, candidates, names.OTHER_INPUTS)[:1]
     for column in _called(plan, candidates, ["context"]) if main else ():
         # One passage beside a question is there to be read. A list of them is what a retriever should find.
@@ -122,6 +130,33 @@ def _assign_inputs(plan: Plan, candidates: Candidates) -> None:
             assign_inputs_among(plan, parts)
         else:
             plan.put(column, "input", candidates[column])
+
+
+def _is_transcript(plan: Plan, column: str) -> bool:
+    """Whether the column is the question and then its answer in one text, as sets for fine-tuning have it."""
+    sample = plan.sample
+    questions = [name for name in _called(plan, sample.top, names.INPUTS + names.OTHER_INPUTS) if name != column]
+    outputs = [name for name in plan.named("output") if name in sample.header]
+    if not questions or not outputs:
+        return False
+
+    def repeats(text: Any, answer: Any, *asked: Any) -> bool:
+        whole = _END_OF_TURN.sub("", literals.as_text(text).rstrip()).rstrip()
+        reply = literals.as_text(answer).strip()
+        parts = [literals.as_text(question).strip() for question in asked]
+        return bool(reply) and any(part and whole.partition(part)[2].endswith(reply) for part in parts)
+
+    rows = sample.rows([column, outputs[0], *questions])
+    return sum(repeats(*row) for row in rows) > _NEARLY_ALL * len(rows)
+
+
+def _take_reply_as_answer(plan: Plan) -> None:
+    """A chat that ends with the assistant holds its own answer, if no other column does."""
+    inputs = plan.named("input")
+    if len(inputs) != 1 or inputs[0] not in plan.chosen or any(map(plan.named, GRADED_BY)):
+        return
+    if plan.sample.ends_in_answer(inputs[0]):
+        plan.change(inputs[0], also="output", kind="chat")
 
 
 def assign_inputs_among(plan: Plan, parts: Candidates, *, adds_graders: bool = True) -> None:

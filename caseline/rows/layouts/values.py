@@ -2,9 +2,10 @@
 
 import re
 from contextlib import suppress
+from typing import Any
 
 from caseline.base import cells
-from caseline.rows import chats, choices
+from caseline.rows import chats, choices, literals
 from caseline.rows.layouts import names
 from caseline.rows.layouts.choice import Choice
 from caseline.rows.layouts.known import Layout
@@ -12,6 +13,25 @@ from caseline.rows.layouts.plan import Plan
 from caseline.rows.layouts.sample import Sample
 from caseline.rows.roles import GRADED_BY
 from caseline.settings.sources import AnswerForm, Role
+
+
+def cut_repeated_answer(plan: Plan) -> None:
+    """If the input is a chat that ends with the output column's text, take the answer out of the chat instead."""
+    sample = plan.sample
+    outputs = [name for name in plan.named("output") if name in plan.chosen and sample.find(name) == name]
+    inputs = [name for name in plan.named("input") if name in plan.chosen and sample.find(name) == name]
+    if len(outputs) != 1 or outputs[0] in inputs:
+        return
+    for name in filter(sample.ends_in_answer, inputs):
+        if all(_ends_with(chat, answer) for chat, answer in sample.rows([name, outputs[0]])):
+            del plan.chosen[outputs[0]]
+            plan.change(name, also="output", kind="chat")
+            return
+
+
+def _ends_with(chat: Any, answer: Any) -> bool:
+    ending = chats.ending(chats.as_chat(chat) or [])
+    return bool(ending and not ending.after and ending.text.strip() == literals.as_text(answer).strip())
 
 
 def set_kinds(plan: Plan) -> None:
@@ -63,7 +83,8 @@ def _lists_answers(sample: Sample, column: str) -> bool:
         lists = [cells.loads(cell) for cell in filled.filter(filled.str.starts_with("[")).head(10)]
     are_plain = all(isinstance(item, str | int | float) for items in lists for item in items)
     has_text = any(isinstance(item, str) for items in lists for item in items)
-    return are_plain and has_text and (names.accepts_any(column) or names.plain(column) == "ideal")
+    is_wrapped = names.plain(column) == "groundtruth" and all(len(items) == 1 for items in lists)  # By early Ragas.
+    return are_plain and has_text and (names.accepts_any(column) or is_wrapped)
 
 
 def choose_graders(choice: Choice, plan: Plan, layout: Layout | None) -> None:
@@ -92,5 +113,7 @@ def choose_graders(choice: Choice, plan: Plan, layout: Layout | None) -> None:
     if not filled(*GRADED_BY) or is_partly_checked:
         choice.dataset["grade"] = "none"
         choice.notes.clear()
+        if layout.name == "bfcl":
+            choice.notes.append("BFCL keeps its answers apart. To grade the calls, add each row's `ground_truth`.")
     elif "scenario" in layout.marks and not sample.find("additional_metadata.case_id"):
         choice.dataset["grade"] = "factuality"
