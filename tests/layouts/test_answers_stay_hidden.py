@@ -104,3 +104,27 @@ def test_what_a_config_holds_beside_its_tests_is_named(typed):
 def test_a_config_whose_tests_name_files_says_so(typed, tests):
     with pytest.raises(UnreadableFileError, match="name other files"):
         typed(config("{{country}}", tests=tests), "a.json")
+
+
+def test_a_rubric_among_the_vars_is_not_shown_and_is_named(typed):
+    found = typed([{"topic": "Peru", "rubric": "Names Lima", "__expected": "llm-rubric: {{rubric}}"}], "a.csv")
+    assert found.case["input"] == {"topic": "Peru"}
+    assert found.case["grading"] == {"assertions": [{"type": "llm-rubric", "value": "Names Lima"}]}
+    assert 'The model is not shown "rubric"' in found.notices
+
+
+@pytest.mark.parametrize("name", ["a.jsonl", "a.csv"])
+def test_vars_fill_each_other_in_but_never_with_the_answer(typed, name):
+    given = {"ask": "Of {{item}}: {{ x }} {{ask}} {{answer}}", "item": "ripe {{fruit}}", "fruit": "figs", "answer": "4"}
+    found = typed([given | {"__expected": "4"} if name == "a.csv" else {"vars": given}], name)
+    assert found.case["input"]["ask"] == "Of ripe figs: {{ x }} {{ask}} {{answer}}"
+
+
+def test_vars_that_multiply_are_refused(typed):
+    given = {f"v{n}": f"{{{{v{n + 1}}}}}" * 100 for n in range(5)}
+    assert "over a million characters" in typed([{"vars": given}]).errors
+
+
+def test_a_system_prompt_beside_the_messages_opens_them(typed):
+    found = typed([{"system": "Be brief", "messages": [ASK, REPLY]}])
+    assert found.case["input"] == {"messages": [{"role": "system", "content": "Be brief"}, ASK]}

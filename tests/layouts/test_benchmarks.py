@@ -104,3 +104,25 @@ def test_healthbench_is_no_guess(typed):
 def test_an_older_mlflow_set_does_not_take_the_systems_response_for_the_answer(typed):
     found = typed([{"request": "What floats?", "response": "Brick", "expected_facts": ["Cork floats"]}])
     assert (found.answers, found.case["grading"]) == ([None], {"rubric": "- Cork floats"})
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        {"expected": {"name": "find", "arguments": {"at": 2}}},
+        {"tool_calls": [{"id": "c", "type": "function", "function": {"name": "find", "arguments": '{"at": 2}'}}]},
+    ],
+)
+def test_an_answer_that_is_a_call_is_an_expected_call(typed, answer):
+    found = typed([{"query": "Find the pier", "tools": [FIND]} | answer])
+    assert found.answers == [None]
+    assert found.case["grading"] == {"expected_tools": [{"name": "find", "arguments": {"at": 2}}]}
+
+
+def test_an_ideal_list_of_numbers_is_several_answers(typed):
+    assert typed([{"input": "A root of 4?", "ideal": [2, -2]}]).dataset == {"answers": "any"}
+
+
+def test_a_passage_of_any_name_is_shown_unless_it_is_the_gold_one(typed):
+    found = typed([{"flores_passage": "Oaks", "gold_passage": "Cork", "question": "What floats?", "answer": "Cork"}])
+    assert set(found.case["input"]) == {"flores_passage", "question"}

@@ -21,6 +21,8 @@ _SHORT_OPTION = len("(A)")
 def with_choices(table: Table, report: Report) -> Table:
     """The table with `choices` and `answer`, from options that are marked as right or wrong."""
     prefix = cells.loads(table.beside["task_prefix"].decode()) if "task_prefix" in table.beside else None
+    if prefix:
+        report.notices.append("Each case has `task_prefix` as its `instruction`.")
 
     def rewrite(row: Row, _: int) -> list[Row]:
         right, wrong = _right_and_wrong(row)

@@ -206,6 +206,11 @@ class Chooser:
             choice.source |= layout.reading
             choice.dataset |= layout.dataset
             choice.notes += [layout.note] if layout.note else []
+        if plan.withheld:
+            choice.notes.append(
+                f"The model is not shown {words.quoted(plan.withheld)}, named like an answer or a rubric. "
+                "If it needs to see that, give it the role `input`."
+            )
         if choice.layout == "langfuse" and (status := sample.find("status")):
             choice.source["leave_out"] = {status: "ARCHIVED"}
         values.choose_graders(choice, plan, layout)

@@ -256,7 +256,12 @@ LAYOUTS = (
     ),
     Layout("openai-evals", "input|messages ideal", {"input|messages": "input", "ideal": "output"}, is_common=True),
     # Chats and instructions
-    Layout("openai-chat", "messages", {"messages": _CHAT_WITH_ANSWER}, when=_ends_in_answer("messages")),
+    Layout(
+        "openai-chat",
+        "messages",
+        {"system|system_prompt": "input", "messages": _CHAT_WITH_ANSWER},
+        when=_ends_in_answer("messages"),
+    ),
     Layout(
         "sharegpt",
         "conversations|conversation",

@@ -126,6 +126,14 @@ def tells_answer(name: str) -> bool:
     return plain(name) in ANSWERS or bool(found & (_ANSWER_WORDS | {"prediction", "predictions", "rejected"}))
 
 
+def tells_rubric(name: str) -> bool:
+    return not {"rubric", "rubrics", "grading"}.isdisjoint(words_in(name))
+
+
+def tells_passage(name: str) -> bool:
+    return words_in(name)[-1:] == ["passage"] and not tells_answer(name)
+
+
 def tells_input(name: str) -> bool:
     return not _INPUT_WORDS.isdisjoint(words_in(name)) and not tells_answer(name) and not is_bookkeeping(name)
 

@@ -20,6 +20,8 @@ class Plan:
         self.given = dict(given)
         self.chosen: dict[str, Column] = {}
         self.guessed = False
+        self.withheld: list[str] = []
+        """Inputs in another tool that are not shown here, because of their names."""
         self._taken = {find_column(name, sample.header) or name for name in given}
 
     @property

@@ -9,6 +9,7 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Collection
+from functools import partial
 from typing import Any
 
 from caseline.base import cells, words
@@ -32,6 +33,8 @@ TESTS_IN_FILES = (
     "the `tests:` of this Promptfoo config name other files, which are not opened. Import those, and a copy of the "
     "config without their names if it has other tests."
 )
+_DEEPEST_VAR = 5
+_MOST_FILLED_IN = 1_000_000
 _FLAGS = ("disableVarExpansion", "disableDefaultAsserts", "transform")
 
 
@@ -117,7 +120,8 @@ class _Resolver:
     def flat(self, row: Test, number: int) -> list[Test]:
         """A row of a CSV file or sheet."""
         row = {name.lower() if name.lower().startswith("__expected") else name: value for name, value in row.items()}
-        variables = {name: value for name, value in row.items() if not name.startswith("__")}
+        variables = _interlinked({name: value for name, value in row.items() if not name.startswith("__")})
+        row |= variables
         lines = [literals.as_text(value) for name, value in row.items() if name.startswith("__expected")]
         checks = [assertions.from_line(line) for line in lines if line.strip()]
         kept: Test = {}
@@ -168,7 +172,7 @@ class _Resolver:
             raise ValueError("the lists of vars make more cases than `limits.run_cases`. Shorten them")
         tests = []
         for combination in itertools.product(*values):
-            own = dict(zip(variables, combination, strict=True))
+            own = _interlinked(dict(zip(variables, combination, strict=True)))
             filled = self._filled(checks, own, number)
             threshold = test.get("threshold", default.get("threshold"))
             shown = {name: value for name, value in own.items() if name not in hidden}
@@ -189,7 +193,9 @@ class _Resolver:
     def _warn_of_answers(self, checks: list[Any], variables: Test, number: int) -> None:
         """Without the prompts, there is no telling whether such a var is the model's to see."""
         for name in sorted(_placeholders(checks) & variables.keys()):
-            if len(variables) > 1 and not names.tells_answer(name) and not names.tells_input(name):
+            if len(variables) > 1 and not (
+                names.tells_answer(name) or names.tells_rubric(name) or names.tells_input(name)
+            ):
                 advice = "If it is the answer and still an input, give it the role `metadata`"
                 self.warnings[f"an assertion uses the var `{name}`. {advice}"].append(number)
 
@@ -247,6 +253,28 @@ class _Resolver:
     def _warn_of_files(self, variables: Test, number: int) -> None:
         if any(isinstance(value, str) and value.startswith("file://") for value in variables.values()):
             self.warnings["a var begins with file://. It is kept as text, and no file is opened"].append(number)
+
+
+def _interlinked(variables: Test) -> Test:
+    """The vars, with `{{name}}` in one filled from another. An unknown name stays as it is, and so does an answer's."""
+    filled = dict(variables)
+    room = _MOST_FILLED_IN
+
+    def fill(found: re.Match[str], within: tuple[str, ...]) -> str:
+        nonlocal room
+        name = found["path"]
+        if name not in variables or name in within or names.tells_answer(name) or len(within) > _DEEPEST_VAR:
+            return found[0]
+        text = literals.as_text(variables[name])
+        room -= len(text) + 1
+        if room < 0:
+            raise ValueError("the vars fill each other in to over a million characters. Write them out")
+        return _PLACEHOLDER.sub(partial(fill, within=(*within, name)), text)
+
+    for name, value in variables.items():
+        if isinstance(value, str) and "{{" in value:
+            filled[name] = _PLACEHOLDER.sub(partial(fill, within=(name,)), value)
+    return filled
 
 
 def _placeholders(checks: list[Any]) -> set[str]:

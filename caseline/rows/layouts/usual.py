@@ -35,6 +35,7 @@ def assign_all(plan: Plan, candidates: Candidates, *, by_place: bool = True) -> 
     if by_place:
         _guess_by_place(plan, candidates)
         _guess_further_inputs(plan, candidates)
+        _take_calls_as_expected(plan)
         _take_reply_as_answer(plan)
     plan.guessed |= bool(unexplained(plan, candidates))
 
@@ -124,7 +125,8 @@ def _assign_inputs(plan: Plan, candidates: Candidates) -> None:
         # One passage beside a question is there to be read. A list of them is what a retriever should find.
         if plan.sample.holds(column, str):
             plan.put(column, "input", candidates[column], also="context")
-    for column in [*_called(plan, candidates, names.COMPANIONS), *main] if main else ():
+    passages = [column for column, name in plan.free(candidates).items() if names.tells_passage(name)]
+    for column in [*_called(plan, candidates, names.COMPANIONS), *passages, *main] if main else ():
         parts = plan.sample.parts(column) if plan.sample.find(f"{column}.messages") else {}
         if parts:
             assign_inputs_among(plan, parts)
@@ -171,8 +173,9 @@ def assign_inputs_among(plan: Plan, parts: Candidates, *, adds_graders: bool = T
     has_chat = any(plan.sample.chats(column) for column in free)
     for column, name in free.items():
         is_option = has_chat and name in ("model", "temperature", "max_tokens", "tool_choice", "parallel_tool_calls")
-        if names.tells_answer(name):
+        if names.tells_answer(name) or names.tells_rubric(name):
             plan.guessed = True
+            plan.withheld.append(column)
         elif not is_option:
             is_passage = plain(name) in names.GRADING["context"] and _can_be(plan, column, "context")
             plan.put(column, "input", name, **({"also": "context"} if is_passage else {}))
@@ -181,13 +184,19 @@ def assign_inputs_among(plan: Plan, parts: Candidates, *, adds_graders: bool = T
 def _take_calls_as_expected(plan: Plan) -> None:
     """In a set for function calling, the answers are calls."""
 
-    def is_call(value: Any) -> bool:
-        return isinstance(value, dict) and {"name", "arguments"} <= value.keys()
+    def are_calls(value: Any) -> bool:
+        match value:
+            case {"name": _, "arguments": _} | {"name": _, "args": _} | {"function": {"name": _}}:
+                return True
+            case [*calls]:
+                return all(map(are_calls, calls))
+        return False
 
     if not plan.named("tools") or plan.named("expected_tools"):
         return
     for column in [name for name in plan.named("output") if name in plan.chosen]:
-        if plan.sample.holds(column, list) and all(all(map(is_call, calls)) for calls in plan.sample.values(column)):
+        values = plan.sample.values(column)
+        if values and all(map(are_calls, values)):
             plan.change(column, role="expected_tools", key=None)
 
 

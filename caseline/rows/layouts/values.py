@@ -84,6 +84,8 @@ def _lists_answers(sample: Sample, column: str) -> bool:
     are_plain = all(isinstance(item, str | int | float) for items in lists for item in items)
     has_text = any(isinstance(item, str) for items in lists for item in items)
     is_wrapped = names.plain(column) == "groundtruth" and all(len(items) == 1 for items in lists)  # By early Ragas.
+    if names.plain(column) == "ideal":  # OpenAI's evals take any list so, even one of numbers.
+        return are_plain and any(lists)
     return are_plain and has_text and (names.accepts_any(column) or is_wrapped)
 
 
@@ -112,8 +114,11 @@ def choose_graders(choice: Choice, plan: Plan, layout: Layout | None) -> None:
     is_partly_checked = layout.name == "promptfoo" and 0 < filled("assertions") < sample.table.frame.height
     if not filled(*GRADED_BY) or is_partly_checked:
         choice.dataset["grade"] = "none"
-        choice.notes.clear()
+        choice.notes = [note for note in choice.notes if note != layout.note]
         if layout.name == "bfcl":
-            choice.notes.append("BFCL keeps its answers apart. To grade the calls, add each row's `ground_truth`.")
+            choice.notes.append(
+                "BFCL keeps its answers apart. To grade the calls, add each row's `ground_truth`, "
+                "and import that file into a new dataset."
+            )
     elif "scenario" in layout.marks and not sample.find("additional_metadata.case_id"):
         choice.dataset["grade"] = "factuality"
