@@ -10,7 +10,14 @@ The names in `__all__` are the public interface. The modules of this package are
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from caseline.base.errors import CaselineError, CaselineWarning, ConflictError, NotAllowedError, NotFoundError
+from caseline.base.errors import (
+    CaselineError,
+    CaselineWarning,
+    ConflictError,
+    DamagedStoreError,
+    NotAllowedError,
+    NotFoundError,
+)
 
 if TYPE_CHECKING:
     from caseline.api import Dataset, Project, Version, open
@@ -28,6 +35,7 @@ __all__ = [
     "CaselineWarning",
     "Change",
     "ConflictError",
+    "DamagedStoreError",
     "Dataset",
     "Difference",
     "Gate",

@@ -40,5 +40,9 @@ class StorageError(CaselineError):
     """The storage cannot be read or written."""
 
 
+class DamagedStoreError(StorageError):
+    """A file of the store is lost, changed or older than it was. The message names it, and the way back."""
+
+
 class CaselineWarning(UserWarning):
     """A request was carried out, but not in full or not as you may think. The command line prints the same text."""

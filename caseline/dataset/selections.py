@@ -44,7 +44,7 @@ def settings(folder: UPath, name: str) -> Any:
 
 def save_scope(folder: UPath, name: str, scope: Scope) -> None:
     if not scope.is_whole:
-        files.write(folder / f"{name}.json", msgspec.json.encode(scope))
+        files.write(folder / f"{name}.json", msgspec.json.encode(scope), durable=True)
 
 
 def scope(folder: UPath, name: str) -> Scope:

@@ -51,4 +51,4 @@ def put(dataset: DatasetContext, tag: Tag) -> Tag:
 
 
 def update(dataset: DatasetContext, tag: Tag) -> None:
-    files.write(dataset.folder.tags / f"{tag.name}.json", msgspec.json.encode(tag))
+    files.write(dataset.folder.tags / f"{tag.name}.json", msgspec.json.encode(tag), durable=True)

@@ -39,7 +39,7 @@ def erase(store: Store, refs: pl.Series) -> None:
         path = _path(store, batch)
         marks = store.erased_evidence / batch
         mine = refs.filter(refs.str.starts_with(batch))
-        files.write(marks / uuid.uuid4().hex, "\n".join(mine).encode())
+        files.write(marks / uuid.uuid4().hex, "\n".join(mine).encode(), durable=True)
         # Two erasers of one batch may overwrite each other, so each goes on until all that is marked is gone.
         while True:
             erased = [ref for mark in files.below(marks) for ref in _marked(mark)]

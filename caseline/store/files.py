@@ -9,6 +9,7 @@ import uuid
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from importlib.util import find_spec
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
@@ -59,10 +60,13 @@ def is_local(path: UPath) -> bool:
     return path.protocol in ("", "file", "local")
 
 
-def write(path: UPath, data: bytes, sha256: str | None = None) -> Stamp:
-    """Write a file so that readers see the old content or the new, never a part."""
+def write(path: UPath, data: bytes, sha256: str | None = None, *, durable: bool = False) -> Stamp:
+    """Write a file so that readers see the old content or the new, never a part.
+
+    A `durable` file is on the disk when this returns. That is for what cannot be built again.
+    """
     if is_local(path):
-        with _draft(path, data) as draft:
+        with _draft(path, data, durable) as draft:
             draft.replace(path.path)
     else:
         path.fs.pipe_file(path.path, data)
@@ -73,7 +77,7 @@ def write_frame(path: UPath, rows: pl.DataFrame, facts: object = None) -> None:
     """Write a small Parquet file. `facts` go along as JSON, for `read_facts`."""
     buffer = io.BytesIO()
     rows.write_parquet(buffer, statistics=False, metadata={"split": msgspec.json.encode(facts).decode()})
-    write(path, buffer.getvalue())
+    write(path, buffer.getvalue(), durable=True)
 
 
 def read_frame(path: UPath) -> pl.DataFrame:
@@ -95,10 +99,10 @@ def copy(source: UPath, target: UPath) -> None:
 
 
 def create_once(path: UPath, data: bytes) -> bytes:
-    """Write a file unless it exists, and return what it holds. Of two writers, both get the winner's."""
+    """Write a durable file unless it exists, and return what it holds. Of two writers, both get the winner's."""
     try:
         if is_local(path):
-            with _draft(path, data) as draft:
+            with _draft(path, data, durable=True) as draft:
                 os.link(draft, path.path)
         else:
             path.fs.pipe_file(path.path, data, mode="create")
@@ -184,12 +188,29 @@ class Fingerprints:
             write(self._folder / hashing.of_values(name), f"{token} {sha256}".encode())
 
 
+def sync(path: Path) -> None:
+    """Wait until a local file's content, or a folder's list of names, is on the disk."""
+    if os.name == "nt" and path.is_dir():  # Windows cannot open a folder.
+        return
+    descriptor = os.open(path, os.O_RDWR if os.name == "nt" else os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
 @contextmanager
-def _draft(path: UPath, data: bytes) -> Iterator[Path]:
+def _draft(path: UPath, data: bytes, durable: bool) -> Iterator[Path]:
     draft = Path(path.path).with_name(f".{uuid.uuid4().hex}.draft")
+    new_folders = list(takewhile(lambda folder: not folder.exists(), draft.parents)) if durable else []
     draft.parent.mkdir(parents=True, exist_ok=True)
     try:
         draft.write_bytes(data)
+        if durable:
+            sync(draft)
         yield draft
     finally:
         draft.unlink(missing_ok=True)
+    if durable:
+        for entry in (draft, *new_folders):
+            sync(entry.parent)

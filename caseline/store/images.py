@@ -29,7 +29,7 @@ def reference_to(data: bytes, most_bytes: int) -> str:
 
 def put(store: Store, reference: str, data: bytes) -> None:
     if not store.image(reference).exists():
-        files.write(store.image(reference), data)
+        files.write(store.image(reference), data, durable=True)
 
 
 def get(store: Store, reference: str) -> bytes:

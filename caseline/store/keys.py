@@ -39,7 +39,7 @@ def create(store: Store, name: str, role: Role | None, actor: Actor) -> str:
         raise ConflictError(f"There is a key `{name}` already. Revoke it first, or choose another name.")
     store.prepare()
     token = f"cl_{secrets.token_hex(32)}"
-    files.write(_path(store, token), msgspec.json.encode(Key(name, role, actor.name, datetime.now(UTC))))
+    files.write(_path(store, token), msgspec.json.encode(Key(name, role, actor.name, datetime.now(UTC))), durable=True)
     return token
 
 
@@ -55,7 +55,7 @@ def revoke(store: Store, name: str, actor: Actor) -> None:
     for path, key in found.items():
         _require(actor, key.role)
         store.prepare()
-        files.write(path, msgspec.json.encode(msgspec.structs.replace(key, revoked=datetime.now(UTC))))
+        files.write(path, msgspec.json.encode(msgspec.structs.replace(key, revoked=datetime.now(UTC))), durable=True)
 
 
 def holder(store: Store, token: str) -> Actor | None:

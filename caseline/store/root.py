@@ -52,7 +52,9 @@ class Store(StoreFolder):
             files.create_once(self.marker, msgspec.json.encode(_Marker(uuid.uuid4().hex, FORMAT)))
             self._marker = self._read_marker()
         if self._locked_id is None:
-            files.write(self._lock, msgspec.json.format(msgspec.json.encode(_Lock(self.id)), indent=0) + b"\n")
+            files.write(
+                self._lock, msgspec.json.format(msgspec.json.encode(_Lock(self.id)), indent=0) + b"\n", durable=True
+            )
             self._locked_id = self.id
 
     def _prepare(self) -> bool:
@@ -63,10 +65,10 @@ class Store(StoreFolder):
         found = self._read_marker()  # Another process may have done the work.
         if found and found != current:
             start = found.upgrading_from or found.format
-            files.write(self.marker, msgspec.json.encode(_Marker(self.id, FORMAT, start)))
+            files.write(self.marker, msgspec.json.encode(_Marker(self.id, FORMAT, start)), durable=True)
             for target in range(start + 1, FORMAT + 1):
                 migrations.STEPS[target](self)
-            files.write(self.marker, msgspec.json.encode(current))
+            files.write(self.marker, msgspec.json.encode(current), durable=True)
         self._marker = current
         return True
 
