@@ -23,10 +23,19 @@ def storage_errors() -> Iterator[None]:
     except Exception as error:
         if not _is_from_storage(error):
             raise
-        remedy = "Free some space" if _is_full_disk(error) else "Check that the storage is there and may be written"
-        raise StorageError(
-            f"The storage failed: {cause(error)}. No version is lost. {remedy}, then run again."
-        ) from error
+        if _is_vanished_part(error):
+            raise StorageError("A table of the store changed while it was read. Try again.") from error
+        if _is_full_disk(error):
+            remedy = "No version is lost. Free some space, then run again."
+        else:
+            remedy = "Check that the storage is there and may be written, then run again."
+        raise StorageError(f"The storage failed: {cause(error)}. {remedy}") from error
+
+
+def _is_vanished_part(error: Exception) -> bool:
+    """Each part was there when its table was opened, so an erasure or upkeep has taken it since."""
+    is_absent = isinstance(error, FileNotFoundError) or re.search(r"not found|No such file", str(error), re.IGNORECASE)
+    return bool(is_absent and re.search(r"[0-9a-f]{12}[\w.-]*\.parquet", str(error)) and "part-" in str(error))
 
 
 def _is_from_storage(error: Exception) -> bool:

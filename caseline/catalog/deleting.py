@@ -13,7 +13,7 @@ from caseline.dataset.context import ProjectContext
 from caseline.exports import publish
 from caseline.exports.formats import FORMATS
 from caseline.quality import card
-from caseline.store import evidence, files
+from caseline.store import evidence, files, tables
 from caseline.store.history import CaseLog
 from caseline.store.ledger import Ledger
 from caseline.traces.inbox import Inbox
@@ -49,6 +49,8 @@ def delete(project: ProjectContext, key: str) -> None:
             evidence.erase(project.store, batch["evidence"])
     Ledger(project.store).forget(key)
     _delete_exports(project.exports / key)
+    for table in tables.of_dataset(folder):
+        table.retire()
     files.remove(folder.path)
     database.discard(project)
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from caseline.base import words
 from caseline.dataset.context import ProjectContext
 from caseline.store import files, records
+from caseline.store import tables as all_tables
 from caseline.store.layout import DatasetFolder
-from caseline.store.log import Log
 
 
 @dataclass(frozen=True)
@@ -26,9 +26,7 @@ class Upkeep:
 def tidy(project: ProjectContext) -> Upkeep:
     store = project.store
     folders = [store.folder(key) for key in store.dataset_keys()]
-    logs = [
-        Log(path, {}, store.prepare) for path in (store.runs, *(path for folder in folders for path in folder.tables))
-    ]
+    logs = all_tables.every(store)
     tables = [log for log in logs if log.token()]
     for table in tables:
         table.tidy()

@@ -37,7 +37,7 @@ class TrialLog(Log):
     """The table, which can be read even while the dataset's file cannot."""
 
     def __init__(self, folder: DatasetFolder) -> None:
-        super().__init__(folder.trials, _ROW, folder.prepare)
+        super().__init__(folder.trials, _ROW, folder)
 
     def of(self, run_id: str) -> pl.LazyFrame:
         """A run's trials, in the order in which they were recorded."""

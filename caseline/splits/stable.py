@@ -18,7 +18,7 @@ class Assignments(Log):
 
     def __init__(self, snapshot: Snapshot, seed: int) -> None:
         folder, settings = snapshot.dataset.folder, snapshot.settings
-        super().__init__(folder.assignments, dict.fromkeys(["seed", "id", "twin", "set"], pl.String), folder.prepare)
+        super().__init__(folder.assignments, dict.fromkeys(["seed", "id", "twin", "set"], pl.String), folder)
         self._history = snapshot.past
         request = hashing.of_values(counts.weights(settings), settings.split.stratify, settings.split.group_by)
         self._built, self._handed_out = str(seed), f"{seed}:{request[:16]}"

@@ -35,11 +35,11 @@ def plain(folder: Path) -> Path:
     return holder / "folder"
 
 
-def delta_table(folder: Path, open_table: Callable[[str], Table], *, log_only: bool = False) -> Table:
-    """Open or create the Delta table in a folder that is misread.
+def delta_table(folder: Path, open_table: Callable[[str], Table]) -> Table:
+    """Open the Delta table in a folder that is misread.
 
     Delta resolves links when it opens a table. So it opens a real folder in which only the log is a link, and a link
-    to the whole table then takes that folder's place. Writing a checkpoint resolves them again, and needs `log_only`.
+    to the whole table then takes that folder's place.
     """
     holder = Path(tempfile.mkdtemp(prefix="caseline-"))
     alias = holder / "table"
@@ -47,9 +47,8 @@ def delta_table(folder: Path, open_table: Callable[[str], Table], *, log_only: b
         alias.mkdir()
         _link(alias / "_delta_log", folder / "_delta_log")
         table = open_table(str(alias))
-        if not log_only:
-            alias.rename(holder / "opened")
-            _link(alias, folder)
+        alias.rename(holder / "opened")
+        _link(alias, folder)
     except BaseException:
         shutil.rmtree(holder, ignore_errors=True)
         raise

@@ -8,9 +8,12 @@ from functools import cached_property
 import msgspec
 import polars as pl
 
+from caseline.base.errors import NotFoundError
+from caseline.model import fingerprints
 from caseline.model.shape import Identity, Shape
-from caseline.store import files
+from caseline.store import chain, files
 from caseline.store.files import Fingerprints
+from caseline.store.harm import Harm
 from caseline.store.layout import DatasetFolder
 from caseline.store.log import TIME, Log, Result, Schema, conform
 
@@ -31,6 +34,7 @@ CASE: Schema = {
     "holdout": pl.Boolean,
     "version": pl.Int64,
     "removed": pl.Boolean,
+    "erased": pl.Boolean,
     # Derived from the content, so that sides and splits need not read it.
     "answered": pl.Boolean,
     "holds": pl.String,
@@ -44,7 +48,7 @@ CASE: Schema = {
     "base": pl.String,
 }
 CHANGE: Schema = {**CASE, "change": pl.String}
-_ROW: Schema = {**CHANGE, "author": pl.String, "time": TIME, "note": pl.String, "state": pl.String}
+_ROW: Schema = {**CHANGE, "author": pl.String, "time": TIME, **dict.fromkeys(("note", "state", "hash"), pl.String)}
 
 MAKES_VERSION = pl.col("change").is_in(["add", "edit", "remove"])
 """The other changes are `base`, which alters nothing that users see, and `state`."""
@@ -145,6 +149,19 @@ class History:
         """Tells this log from one that was lost and built again, in which the same version is other cases."""
         return str(self.rows.filter(seq=1).select("time").collect()["time"].first())
 
+    def hash_of(self, version: int) -> str:
+        """The SHA-256 of a version and, through the chain, of all before it. An erasure does not change it."""
+        if version == 0:
+            return chain.START
+        made = self._stored.filter(MAKES_VERSION)
+        stored = made.filter(version=version).select("hash").collect()["hash"]
+        if stored.is_empty():
+            raise NotFoundError(f"There is no version {version}. The newest is {self.version}.")
+        if stored[0] is not None:
+            return str(stored[0])
+        earlier = made.filter(pl.col("version") <= version).select("seq", *chain.COLUMNS)  # Format 1 stored none.
+        return str(chain.following(chain.START, _in_order(earlier.collect()))[-1])
+
     @cached_property
     def state(self) -> State:
         return self._state_before(self.seq + 1)
@@ -194,7 +211,7 @@ class CaseLog(Log):
     """The Delta table that holds a dataset's history."""
 
     def __init__(self, folder: DatasetFolder) -> None:
-        super().__init__(folder.cases, _ROW, folder.prepare)
+        super().__init__(folder.cases, _ROW, folder)
         self._new_twins = folder.new_twins
 
     def read(self) -> History:
@@ -203,8 +220,8 @@ class CaseLog(Log):
     def _history(self, rows: pl.LazyFrame) -> History:
         return History(rows, files.read_frame(self._new_twins) if self._new_twins.exists() else None)
 
-    def version(self, fingerprints: Fingerprints) -> int:
-        return self.recall(fingerprints, lambda: self.read().version)
+    def version(self, known: Fingerprints) -> int:
+        return self.recall(known, lambda: self.read().version)
 
     def commit(self, decide: Callable[[History], tuple[Batch, Result]], author: str, note: str | None) -> Result:
         """Append the batch that `decide` makes of the history. It may be called again if it loses a race."""
@@ -215,6 +232,23 @@ class CaseLog(Log):
             return _number(batch, history, author, note), result
 
         return self.change(rows)
+
+    def _verify_rows(self, rows: pl.LazyFrame) -> list[Harm]:
+        """Each version follows from the one before, and each case's content is what its digest says."""
+        is_changed = fingerprints.digest().ne_missing(pl.col("digest")) & ~pl.col("erased").fill_null(False)
+        made = rows.filter(MAKES_VERSION).select("seq", "hash", *chain.COLUMNS, is_changed=is_changed)
+        versions = _in_order(made.collect(engine="streaming"))
+        problems = {
+            "skips or repeats a version at": pl.col("version") != pl.int_range(1, pl.len() + 1),
+            "has a broken chain of hashes at": pl.col("hash") != chain.following(chain.START, versions),
+            "has content that does not match its digest at": pl.col("is_changed"),
+        }
+        found = {problem: versions.filter(test)["version"] for problem, test in problems.items()}
+        return [
+            Harm(self.path, f"{problem} version {where[0]:,}", "Restore it from a backup.")
+            for problem, where in found.items()
+            if len(where)
+        ]
 
 
 def no_changes() -> pl.DataFrame:
@@ -238,6 +272,12 @@ def _number(batch: Batch, history: History, author: str, note: str | None) -> pl
         .then(MAKES_VERSION.cum_sum().cast(pl.Int64) + history.version)
         .otherwise(pl.col("version").fill_null(0)),
     )
+    if batch.versions:
+        places = rows.select(MAKES_VERSION.arg_true()).to_series()
+        hashes = chain.following(history.hash_of(history.version), rows.select(chain.COLUMNS)[places])
+        rows = rows.with_columns(
+            pl.repeat(None, rows.height, dtype=pl.String, eager=True).scatter(places, hashes).alias("hash")
+        )
     if batch.state != history.state:
         state = pl.DataFrame({"change": ["state"], "state": [msgspec.json.encode(batch.state).decode()]})
         rows = pl.concat([state, rows], how="diagonal")

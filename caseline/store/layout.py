@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 from upath import UPath
 
@@ -20,11 +21,25 @@ class _Child:
 
 
 @dataclass(frozen=True)
+class Home:
+    """Where the store starts, and where the checkout keeps its notes of that store."""
+
+    root: UPath
+    notes: Callable[[], Path | None]
+    """None while there is no store."""
+
+    @property
+    def witnesses(self) -> UPath:
+        return self.root / "witnesses"
+
+
+@dataclass(frozen=True)
 class Folder:
     """A folder of a store, with the call that must come before a write to it."""
 
     path: UPath
     prepare: Prepare
+    home: Home
 
 
 class DatasetFolder(Folder):
@@ -66,7 +81,7 @@ class StoreFolder(Folder):
     erased_evidence = _Child("evidence/erased")
 
     def folder(self, key: str) -> DatasetFolder:
-        return DatasetFolder(self.datasets / key, self.prepare)
+        return DatasetFolder(self.datasets / key, self.prepare, self.home)
 
     def image(self, reference: str) -> UPath:
         return self.path / reference

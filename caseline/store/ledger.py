@@ -73,7 +73,7 @@ class Ledger(Log):
     """Runs and looks share a table, so that a run and the look that it costs commit together."""
 
     def __init__(self, store: Store) -> None:
-        super().__init__(store.runs, _ROW, store.prepare)
+        super().__init__(store.runs, _ROW, store)
 
     def runs(self, key: str | None = None) -> list[RunRecord]:
         """The runs of one dataset or of all, newest first."""

@@ -9,7 +9,7 @@ from upath import UPath
 
 from caseline.base.errors import ConflictError, StorageError
 from caseline.store import files, migrations
-from caseline.store.layout import StoreFolder
+from caseline.store.layout import Home, StoreFolder
 from caseline.store.migrations import FORMAT
 
 Content = TypeVar("Content")
@@ -31,7 +31,7 @@ class Store(StoreFolder):
 
     def __init__(self, path: UPath, lock: Path, *, adopt: bool = False) -> None:
         """With `adopt`, the lock file will follow whatever store is there."""
-        super().__init__(path, self._prepare)
+        super().__init__(path, self._prepare, Home(path, self._notes))
         self._lock = UPath(lock)
         self._locked_id = _read(self._lock, _Lock).store if lock.exists() and not adopt else None
         self._marker = self._read_marker()
@@ -56,6 +56,9 @@ class Store(StoreFolder):
                 self._lock, msgspec.json.format(msgspec.json.encode(_Lock(self.id)), indent=0) + b"\n", durable=True
             )
             self._locked_id = self.id
+
+    def _notes(self) -> Path | None:
+        return Path(self._lock.path).with_name(".caseline") / "seen" / self.id if self.id else None
 
     def _prepare(self) -> bool:
         self.create()

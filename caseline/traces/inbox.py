@@ -32,7 +32,7 @@ class Inbox(Log):
     """The table in which traces wait until the merge makes cases of them."""
 
     def __init__(self, folder: DatasetFolder) -> None:
-        super().__init__(folder.inbox, {**TRACED, "reader": pl.String, "position": pl.String}, folder.prepare)
+        super().__init__(folder.inbox, {**TRACED, "reader": pl.String, "position": pl.String}, folder)
 
     def ids(self) -> pl.Series:
         return self.scan().filter(_IS_CASE).select("id").collect()["id"]

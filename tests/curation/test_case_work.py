@@ -145,7 +145,7 @@ def test_a_copy_of_the_store_is_a_backup(bench, dataset, cli, tmp_path):
     before = bench.cases(), bench.exported()
     shutil.copytree(bench.root / "store", tmp_path / "backup")
     dataset.remove("r0")
-    for folder in ("store", "exports", ".caseline/fingerprints"):
+    for folder in ("store", "exports", ".caseline"):
         shutil.rmtree(bench.root / folder)
     shutil.copytree(tmp_path / "backup", bench.root / "store")
     assert cli("run", "--json").json == {"materialized": ["d/exports/inspect"]}

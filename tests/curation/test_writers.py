@@ -21,7 +21,7 @@ from pathlib import Path
 from caseline.dataset.context import ProjectContext
 from caseline.steps import runner
 from caseline.settings.options import Options
-from caseline.store import files, log
+from caseline.store import files
 
 left = int(sys.argv[2])
 
@@ -34,7 +34,7 @@ def mortal(write):
         return result
     return counted
 
-files.write, log.write_deltalake, Path.rename = map(mortal, (files.write, log.write_deltalake, Path.rename))
+files.write, files.create_once, Path.rename = map(mortal, (files.write, files.create_once, Path.rename))
 run = runner.run([ProjectContext(sys.argv[1]).dataset("d")], Options(), runner.InProcess())
 sys.exit(len(run.failed))
 """

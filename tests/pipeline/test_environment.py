@@ -10,12 +10,11 @@ from unittest.mock import Mock
 
 import polars as pl
 import pytest
-from upath import UPath
 
 from caseline.base.errors import StorageError
 from caseline.sources import uploads
-from caseline.store.log import Log
 from pipelines import ui
+from tests.store.numbers import numbers
 from tests.support import CASELINE
 from tests.workbench import WITH_ID, Workbench, table
 
@@ -32,27 +31,29 @@ def bench(tmp_path):
 def test_a_log_is_written_compacted_and_read_in_its_own_folder(tmp_path, monkeypatch, name):
     (temporary := tmp_path / "temporary").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(temporary))
-    log = Log(UPath(tmp_path / name / "log"), {"n": pl.Int64}, lambda: False)
+    log = numbers(tmp_path / name)
     for n in range(3):
         log.append(pl.DataFrame({"n": [n]}))
     log.tidy(retention_hours=0)
-    assert log.scan().sort("seq").collect().rows() == [(1, 0), (2, 1), (3, 2)]
-    assert len(list(log.path.glob("*.parquet"))) == 1
+    assert log.scan().sort("seq").collect().rows() == [(1, 0, None), (2, 1, None), (3, 2, None)]
+    assert len(list(log.path.glob("*.parquet"))) == 1 and log.verify() == []
     assert {path.name for path in tmp_path.iterdir()} == {name, "temporary"} and not list(temporary.iterdir())
 
 
 def test_a_long_log_gets_checkpoints_through_its_alias(tmp_path):
-    log = Log(UPath(tmp_path / "a%20b"), {"n": pl.Int64}, lambda: False)
+    log = numbers(tmp_path / "a%20b")
     for n in range(101):
         log.append(pl.DataFrame({"n": [n]}))
     assert log.scan().collect()["n"].sort().to_list() == list(range(101))
-    assert list(log.path.glob("_delta_log/*.checkpoint.parquet"))
+    assert list(log.path.glob("_delta_log/*.checkpoint.parquet")) and log.verify() == []
 
 
 def test_a_system_without_links_is_told_the_cause(tmp_path, monkeypatch):
     monkeypatch.setattr(Path, "symlink_to", Mock(side_effect=OSError))
+    log = numbers(tmp_path / "[old]")
+    log.append(pl.DataFrame({"n": [1]}))
     with pytest.raises(StorageError, match="Rename the folder"):
-        Log(UPath(tmp_path / "[old]"), {"n": pl.Int64}, lambda: False).append(pl.DataFrame({"n": [1]}))
+        log.verify()
 
 
 def test_the_commands_work_in_a_folder_of_any_name(bench, cli, instance):

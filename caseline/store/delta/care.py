@@ -1,0 +1,150 @@
+"""What is done to a table now and then: the full check, a copy, and taking it as it is."""
+
+from upath import UPath
+
+from caseline.store import files, harm
+from caseline.store.delta import commits, listing, replay, witness
+from caseline.store.delta.commits import Commit
+from caseline.store.delta.table import REBUILD, LostRaceError, Table, View
+from caseline.store.delta.witness import DELETED, Mark
+from caseline.store.harm import Harm
+
+
+def verify(table: Table) -> View:
+    """The table with all its harms. Every file is read, and no note is trusted."""
+    view = table.inspect(full=True)
+    named = {found.path for found in view.harms}
+    view.harms += [found for found in _log_harms(table, view) if found.path not in named]
+    if view.commit and not view.harms:
+        view.harms += _as_others_read_it(table, view.commit)
+    return view
+
+
+def copy(table: Table, view: View, copied: Table) -> None:
+    """Copy a view's parts, and its log from the last checkpoint on. Each file is checked on its way."""
+    if view.commit is None:
+        return
+    for part in view.parts:
+        data = table.parts.content(part) if view.checksum else (table.path / part.name).read_bytes()
+        if data is None:
+            table.parts.distrust(part)
+            harm.refuse([table.parts.harm(part)])
+        else:
+            files.write(copied.path / part.name, data, durable=True)
+    start = max(view.checkpoints, default=0)
+    log_files = {table.checkpoint(start): start} if view.checkpoints else {}
+    log_files |= {table.entry(number): number for number in sorted(view.entries) if number >= start}
+    for path, number in log_files.items():
+        data = path.read_bytes()
+        if _is_sealed(view.commit, number) and not commits.checksum(data):
+            harm.refuse([_changed(path, data)])
+        files.write(copied.log / path.name, data, durable=True)
+
+
+def accept(table: Table) -> bool:
+    """Make the newest commit that is left the table's present, if its parts are whole. Returns whether it had harm."""
+    view = verify(table)
+    if not view.harms:
+        return False
+    commit = _newest_left(table, view)
+    if commit is None and any(name.endswith(".parquet") for name in listing.names(table.path)):
+        remedy = "Restore it from a backup. To give up the table's rows, delete its folder and accept again."
+        harm.refuse([Harm(table.log, "has no commit left to go on from", remedy)])
+    harm.refuse(table.parts.check(commit.parts, full=True) if commit else [])
+
+    table.in_store.drop([mark for mark in view.in_store if mark.checksum != DELETED])
+    if table.in_checkout:
+        table.in_checkout.drop(view.in_checkout)
+    view = verify(table)
+    if commit is None:
+        files.remove(table.log)
+    elif view.harms:
+        _write_log_anew(table, view, commit)
+    else:
+        table.bear_witness(view)
+    return True
+
+
+def retire(table: Table) -> None:
+    """Put on record that the table is about to be deleted on purpose."""
+    view = table.inspect()
+    marks = [*view.expected, *([view.mark] if view.mark else [])]
+    for mark in witness.standing(sorted(marks), []):
+        files.write(table.in_store.folder / Mark(mark.number, mark.table, DELETED).name, b"", durable=True)
+    table.in_store.drop([mark for mark in view.in_store if mark.checksum != DELETED])
+    if table.in_checkout:
+        files.remove(table.in_checkout.folder)
+
+
+def _log_harms(table: Table, view: View) -> list[Harm]:
+    if view.commit is None:
+        return []
+    log_files = {table.entry(number): number for number in range(min(view.entries, default=0), view.number)}
+    log_files |= {table.checkpoint(number): number for number in view.checkpoints}
+    harms = []
+    for path, number in log_files.items():
+        if not _is_sealed(view.commit, number):
+            continue
+        try:
+            data = path.read_bytes()
+        except FileNotFoundError:
+            if _is_in_use(table, number):
+                harms.append(Harm(path, "is missing", REBUILD))
+            continue
+        if not commits.checksum(data) or (path.suffix == ".json" and commits.read(data).number != number):
+            harms.append(_changed(path, data))
+    return harms
+
+
+def _is_in_use(table: Table, number: int) -> bool:
+    """Upkeep drops old entries from the first on, so one that it dropped has none before it."""
+    return any(name.endswith(".json") and name < table.entry(number).name for name in listing.names(table.log))
+
+
+def _is_sealed(commit: Commit, number: int) -> bool:
+    return commit.sealed_from is not None and number >= commit.sealed_from
+
+
+def _changed(path: UPath, data: bytes) -> Harm:
+    return Harm(path, "has changed since it was written" if data else "is empty", REBUILD)
+
+
+def _as_others_read_it(table: Table, commit: Commit) -> list[Harm]:
+    try:
+        outline = replay.outline(table.path, commit.number)
+        if commit.sealed_from is None:
+            replay.measured(table.path, outline)
+    except replay.UnreadableError as error:
+        return [Harm(error.path, "cannot be read", REBUILD if error.path == table.log else "Restore it from a backup.")]
+    if {part.name for part in outline.parts} != {part.name for part in commit.parts}:
+        return [Harm(table.log, "gives other readers of Delta other files than its newest entry names", REBUILD)]
+    return []
+
+
+def _newest_left(table: Table, view: View) -> Commit | None:
+    for number in sorted(view.entries, reverse=True):
+        data = table.entry(number).read_bytes()
+        if commits.checksum(data) and commits.read(data).number == number:
+            return commits.read(data)
+        if commits.is_plain_delta(data):
+            try:
+                commit = replay.measured(table.path, replay.outline(table.path, number))
+            except (replay.UnreadableError, FileNotFoundError):
+                return None
+            return commit if table.is_numbered(commit) else None
+    return None
+
+
+def _write_log_anew(table: Table, view: View, commit: Commit) -> None:
+    """One entry and its checkpoint take the place of the log. If this is interrupted, it can be run again."""
+    number = view.number + 1
+    renewed = Commit(commit.table, number, commit.columns, commit.parts, sealed_from=number)
+    data = commits.entry(renewed, None, "RESTORE")
+    if files.create_once(table.entry(number), data) != data:
+        raise LostRaceError
+    table.write_checkpoint(renewed)
+    for old in sorted(view.entries):
+        listing.delete(table.entry(old))
+    for old in view.checkpoints:
+        listing.delete(table.checkpoint(old))
+    table.bear_witness(table.open())

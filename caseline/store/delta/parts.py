@@ -1,0 +1,123 @@
+"""A table's Parquet files: writing them, reading them, and checking them against their hashes."""
+
+import hashlib
+import io
+import re
+import uuid
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+import polars as pl
+from upath import UPath
+
+from caseline.base import hashing
+from caseline.store import files
+from caseline.store.delta import listing
+from caseline.store.delta.commits import Part
+from caseline.store.harm import Harm
+
+SEALED_NAME = re.compile(r"part-[0-9a-f]{32}\.parquet")
+"""Format 1 named its parts otherwise."""
+_REMEDY = "Copy it back from a backup that has it, or restore a whole backup."
+_checked: dict[str, dict[str, str]] = {}
+"""For each table, the parts that this process knows to be whole: each one's hash, with the token that it had then."""
+
+
+class Parts:
+    """An unchanged file is hashed once by a process, and not at all if the checkout has a note of it."""
+
+    def __init__(self, folder: UPath, note: Path | None) -> None:
+        self.folder = folder
+        self._note = note
+
+    def write(self, rows: pl.DataFrame) -> Part:
+        buffer = io.BytesIO()
+        rows.write_parquet(buffer, compression="snappy", row_group_size=32_768)
+        name = f"part-{uuid.uuid4().hex}.parquet"
+        stamp = files.write(self.folder / name, buffer.getvalue(), durable=True)
+        self._known[name] = f"{stamp.sha256} {stamp.token}"
+        return Part(name, stamp.size, stamp.sha256, rows.height)
+
+    def content(self, part: Part) -> bytes | None:
+        """A part's bytes, unless they have changed. What is copied or rewritten must not rest on a note."""
+        data = (self.folder / part.name).read_bytes()
+        return data if hashing.of_bytes(data) == part.sha256 else None
+
+    def scan(self, names: Sequence[str], schema: pl.Schema) -> pl.LazyFrame:
+        if not names:
+            return pl.LazyFrame(schema=schema)
+        return pl.scan_parquet(
+            [str(self.folder / name) for name in names],
+            schema=schema,
+            glob=False,
+            missing_columns="insert",
+            extra_columns="ignore",
+            storage_options=files.engine_options(self.folder),
+            credential_provider=None if self.folder.protocol == "s3" else "auto",
+        )
+
+    def check(self, parts: Sequence[Part], *, full: bool) -> list[Harm]:
+        """A `full` check hashes every part. Otherwise one is trusted while its token is the same."""
+        present = listing.probes(self.folder)
+        known = self._known
+        harms = []
+        noted = None
+        for part in parts:
+            found = present.get(part.name)
+            if found is None:
+                harms.append(self.harm(part, "is missing"))
+                continue
+            if found.size != part.size:
+                harms.append(self.harm(part, f"has {found.size:,} bytes, and was written with {part.size:,}"))
+                continue
+            seen = f"{part.sha256} {found.token}"
+            if not full and found.token:
+                if known.get(part.name) != seen and noted is None:
+                    noted = self._noted()
+                if seen in (known.get(part.name), (noted or {}).get(part.name)):
+                    known[part.name] = seen
+                    continue
+            if self._sha256(part) == part.sha256:
+                known[part.name] = seen
+            else:
+                self.distrust(part)
+                harms.append(self.harm(part))
+        for name in known.keys() - present.keys():
+            known.pop(name, None)
+        return harms
+
+    def harm(self, part: Part, problem: str = "has changed since it was written") -> Harm:
+        return Harm(self.folder / part.name, problem, _REMEDY)
+
+    def distrust(self, part: Part) -> None:
+        """A failing disk changes a file and not its token. Once that is found, ordinary reads must find it too."""
+        self._known.pop(part.name, None)
+        if self._note and part.name in self._noted():
+            with suppress(OSError):
+                self._note.unlink()
+
+    def note(self, parts: Sequence[Part]) -> None:
+        """Spare the checkout's later processes the hashing of these parts."""
+        known = dict(self._known)
+        whole = {part.name: known[part.name] for part in parts if part.name in known}
+        if self._note and whole != self._noted():
+            files.write(UPath(self._note), msgspec.json.encode(whole))
+
+    @property
+    def _known(self) -> dict[str, str]:
+        return _checked.setdefault(str(self.folder), {})
+
+    def _noted(self) -> dict[str, str]:
+        try:
+            return msgspec.json.decode(self._note.read_bytes(), type=dict[str, str]) if self._note else {}
+        except (OSError, ValueError):
+            return {}
+
+    def _sha256(self, part: Part) -> str | None:
+        try:
+            with (self.folder / part.name).open("rb") as file:
+                return str(hashlib.file_digest(file, "sha256").hexdigest())  # type: ignore[call-overload]
+        except FileNotFoundError:
+            return None

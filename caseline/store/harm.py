@@ -1,0 +1,35 @@
+"""Damage to a file of the store, and the way back from it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from upath import UPath
+
+from caseline.base import words
+from caseline.base.errors import DamagedStoreError
+
+ACCEPT = "`caseline verify --accept`"
+"""The command that takes a store as it is now."""
+
+
+@dataclass(frozen=True)
+class Harm:
+    """One thing that is wrong with one file or folder."""
+
+    path: UPath
+    problem: str
+    """Completes a sentence that starts with the path, such as "is missing"."""
+    remedy: str
+    """The way back, in whole sentences."""
+
+    def __str__(self) -> str:
+        return f"{self.path} {self.problem}. {self.remedy}"
+
+
+def refuse(harms: Sequence[Harm]) -> None:
+    """Raise if there is any harm."""
+    if len(harms) == 1:
+        raise DamagedStoreError(f"The store is damaged: {harms[0]}")
+    if harms:
+        more = words.count(len(harms) - 1, "more problem")
+        raise DamagedStoreError(f"The store is damaged: {harms[0]} `caseline verify` lists {more}.")

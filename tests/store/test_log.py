@@ -1,0 +1,158 @@
+"""One table: rewriting, purging and copying it beside other writers."""
+
+import polars as pl
+import pytest
+from deltalake import DeltaTable
+from upath import UPath
+
+from caseline.base.errors import StorageError
+from caseline.base.failures import storage_errors
+from caseline.store import files
+from tests.store.numbers import numbers
+
+IS_ONE = pl.col("n") == 1
+
+
+@pytest.fixture
+def log(root):
+    log = numbers(root)
+    for n in range(3):
+        log.append(pl.DataFrame({"n": [n, n + 10], "text": [f"secret {n}", "other"]}))
+    return log
+
+
+@pytest.fixture
+def root(tmp_path):
+    return UPath(tmp_path / "store")
+
+
+def blank(rows):
+    return rows.with_columns(text=None)
+
+
+def rows_of(log):
+    """The table's rows, which other readers of Delta must agree on."""
+    own = log.scan().collect()
+    assert log.verify() == []
+    options = files.engine_options(log.path)
+    assert (
+        pl.read_delta(DeltaTable(str(log.path), storage_options=options), storage_options=options)
+        .sort("seq")
+        .equals(own)
+    )
+    return own.rows()
+
+
+def parts_of(log):
+    return {path.name for path in files.below(log.path) if path.parent.name == "log"}
+
+
+def is_stored(log, text):
+    return any(
+        text.encode() in path.read_bytes()
+        or (path.suffix == ".parquet" and text in str(pl.read_parquet(path.read_bytes()).rows()))
+        for path in files.below(log.path.parent)
+    )
+
+
+def once_before(monkeypatch, function, is_the_moment, other_work):
+    """Do other work just before the first call of a function of `files` for a path that fits."""
+    real, left = getattr(files, function), [other_work]
+
+    def interrupted(path, *arguments, **options):
+        if left and is_the_moment(path):
+            left.pop()()
+        return real(path, *arguments, **options)
+
+    monkeypatch.setattr(files, function, interrupted)
+
+
+def erase_one(log):
+    log.rewrite(IS_ONE, blank)
+    log.purge()
+
+
+def test_a_rewrite_replaces_only_the_parts_with_its_rows_and_a_purge_leaves_no_trace(log):
+    before, parts = rows_of(log), parts_of(log)
+    files.write(log.path / ".killed.draft", b"secret 1")
+    assert log.rewrite(IS_ONE, blank) == 1 and is_stored(log, "secret 1")
+    log.purge()
+    assert rows_of(log) == [(3, 1, None) if row[1] == 1 else row for row in before]
+    assert not is_stored(log, "secret 1") and len(parts & parts_of(log)) == 2
+
+
+def test_with_nothing_to_do_there_is_no_commit(log):
+    token = log.token()
+    assert log.rewrite(pl.col("n") == 99, blank) == 0
+    log.purge()
+    assert log.token() == token
+
+
+def test_a_rewrite_may_not_drop_a_row(log):
+    with pytest.raises(ValueError, match="keep every row"):
+        log.rewrite(IS_ONE, lambda rows: rows.clear())
+
+
+def test_a_rewrite_that_loses_takes_in_the_winners_rows(log, monkeypatch):
+    late = pl.DataFrame({"n": [1], "text": ["secret 1"]})
+    once_before(monkeypatch, "create_once", lambda _: True, lambda: log.append(late))
+    assert log.rewrite(IS_ONE, blank) == 2
+    log.purge()
+    assert not is_stored(log, "secret 1") and len(rows_of(log)) == 7
+
+
+def test_a_writer_whose_part_is_purged_before_its_commit_writes_it_again(log, monkeypatch):
+    once_before(monkeypatch, "create_once", lambda _: True, log.purge)
+    log.append(pl.DataFrame({"n": [7]}))
+    assert rows_of(log)[6:] == [(7, 7, None)]
+
+
+def test_a_writer_whose_reading_is_purged_decides_again(log):
+    calls = []
+
+    def decide(rows):
+        calls.append(None if calls else erase_one(log))
+        return rows.filter(IS_ONE).collect(), None
+
+    log.change(decide)
+    assert rows_of(log)[6:] == [(7, 1, None)] and len(calls) == 2
+
+
+@pytest.mark.parametrize("function", ["write", "create_once"])
+def test_a_compaction_brings_back_no_row_from_before_a_rewrite(log, monkeypatch, function):
+    once_before(monkeypatch, function, lambda _: True, lambda: erase_one(log))
+    log.tidy()
+    assert not is_stored(log, "secret 1") and len(rows_of(log)) == 6
+
+
+def test_a_reader_whose_files_are_purged_is_told_to_try_again(log):
+    rows = log.scan()
+    erase_one(log)
+    with pytest.raises(StorageError, match="changed while it was read"), storage_errors():
+        rows.collect()
+
+
+def test_upkeep_spares_the_files_of_a_running_reader(log):
+    rows, before = log.scan(), rows_of(log)
+    log.tidy()
+    assert rows.collect().rows() == before == rows_of(log)
+    log.tidy(retention_hours=0)
+    assert len(parts_of(log)) == 1 and rows_of(log) == before
+
+
+def test_a_copy_is_whole_though_its_files_are_purged_meanwhile(log, root, monkeypatch):
+    backup = numbers(root.with_name(f"{root.name}-backup"))
+    once_before(monkeypatch, "write", lambda path: path.parent == backup.path, lambda: erase_one(log))
+    log.copy_to(backup.path)
+    assert rows_of(backup) == rows_of(log) and not is_stored(backup, "secret 1")
+    max(files.below(backup.path / "_delta_log")).unlink()
+    assert "is missing" in backup.verify()[0].problem
+
+
+def test_others_read_a_table_from_its_checkpoint_alone(log):
+    log.tidy()
+    log.append(pl.DataFrame({"n": [7]}))
+    before = rows_of(log)
+    for number in range(4):
+        (log.path / "_delta_log" / f"{number:020}.json").unlink()
+    assert rows_of(log) == before
