@@ -5,6 +5,8 @@ import gc
 import io
 import sys
 from collections.abc import Sequence
+from functools import cache
+from typing import Any
 
 import typer
 
@@ -48,7 +50,12 @@ def main(arguments: Sequence[str] | None = None) -> None:
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     _print_any_text()
-    app.run(app.build(COMMANDS), arguments)
+    app.run(_root(), arguments)
+
+
+@cache
+def _root() -> Any:
+    return app.build(COMMANDS)
 
 
 def _print_any_text() -> None:

@@ -1,6 +1,7 @@
 """A dataset on one HTML page that needs no other file. It shows no holdout case."""
 
 from collections.abc import Mapping
+from functools import cache
 
 import jinja2
 import polars as pl
@@ -20,13 +21,11 @@ _LABELS = 100
 
 def render(subject: Subject, split: Mapping[str, object], findings: Mapping[str, Finding]) -> bytes:
     snapshot, balance = subject.snapshot, subject.balance
-    pages = jinja2.Environment(loader=jinja2.PackageLoader("caseline.quality", "."), autoescape=True, trim_blocks=True)
-    pages.filters["number"] = "{:,}".format
     sets = [name for name in SETS if subject.sizes[name]]
     labels = [] if balance is None else balance.head(_LABELS).to_dicts()
     leaks = [findings[name] for name in ("twin_leakage", "near_duplicate_leakage") if name in findings]
     pairs = {pair["case"]: pair for finding in leaks for pair in finding.examples}
-    page = pages.get_template("card.html").render(
+    page = _template().render(
         dataset=snapshot.dataset,
         version=snapshot.version,
         split=split,
@@ -43,6 +42,14 @@ def render(subject: Subject, split: Mapping[str, object], findings: Mapping[str,
         pairs=list(pairs.values()),
     )
     return page.encode()
+
+
+@cache
+def _template() -> jinja2.Template:
+    """Compiling it takes longer than all the checks of a small dataset."""
+    pages = jinja2.Environment(loader=jinja2.PackageLoader("caseline.quality", "."), autoescape=True, trim_blocks=True)
+    pages.filters["number"] = "{:,}".format
+    return pages.get_template("card.html")
 
 
 def is_card(path: UPath) -> bool:
