@@ -1,4 +1,4 @@
-"""JSON files: a list of rows, one row, or an object around a list of rows."""
+"""JSON files: a list of rows, one row, an object around a list of rows, or an object of columns."""
 
 import re
 from dataclasses import dataclass, field, replace
@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import msgspec
 
 from caseline.base import words
-from caseline.readers import json_rows, nested
+from caseline.readers import json_columns, json_rows, nested
 from caseline.readers.json_rows import ITEMS, MEMBERS
 from caseline.readers.source import Source
 from caseline.readers.table import Table
@@ -68,8 +68,10 @@ def _rows(source: Source, document: msgspec.Raw) -> _Rows:
     if not _opens(document, b"{"):
         raise source.refusal("the file is a single value, not rows. Write a list of objects.")
     members = MEMBERS.decode(document)
-    lists = _lists(members, _WRAPPER_DEPTH)
     key = source.options.records
+    if key is None and not source.options.header and json_columns.are_columns(members):
+        return _Rows(json_columns.rows(source, document))
+    lists = _lists(members, _WRAPPER_DEPTH)
     if key is None:
         key = _only_list(source, members, lists)
     if key is None:

@@ -175,6 +175,22 @@ def test_ragas_of_2024_has_the_systems_answer_beside_the_truth(typed):
     assert found.case["grading"] == {"retrieval_context": ["c"]}
 
 
+def test_ragas_saved_as_columns(typed):
+    columns = {"question": ["q", "r"], "answer": ["x", "y"], "contexts": [["c"], ["d"]], "ground_truth": ["t", "u"]}
+    found = typed(columns, "a.json")
+    assert (found.layout, found.answers) == ("ragas", ["t", "u"])
+    assert "is taken as the right answer" not in found.notices
+
+
+def test_an_answer_that_may_be_the_systems_is_pointed_out(typed):
+    rows = [{"question": "q", "answer": "said", "contexts": ["c"]}]
+    assert typed(rows).answers == ["said"]
+    assert "`--skip answer`" in typed(rows).notices
+    followed = typed(rows, columns={"answer": "skip"})
+    assert followed.answers == [None] and "Ragas" not in followed.notices
+    assert "Ragas" not in typed(rows, columns={"answer": "output"}).notices
+
+
 def test_ragas_conversations(typed):
     row = {
         "user_input": [{"content": "Book it", "metadata": None, "type": "human"}],

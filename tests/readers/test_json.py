@@ -51,6 +51,18 @@ def test_rows_that_are_lists_need_a_header(read, refusal, records, text, name):
     assert records(read(text, name, header=["q", "n"])) == [{"q": "a", "n": 1}, {"q": "b", "n": 2}]
 
 
+def test_an_object_of_lists_is_read_as_columns(read):
+    table = read('{"contexts": [["c"], []], "q": ["a", null], "n": [1.0, 1E5]}', "f.json")
+    assert table.frame.columns == ["contexts", "q", "n"]
+    assert table.frame.rows() == [('["c"]', '"a"', "1.0"), ("[]", "null", "1E5")]
+    assert table.notices == ["Read each list of the object as a column."]
+
+
+def test_rows_beside_lists_of_the_same_length_are_still_the_rows(read, records):
+    assert records(read(json.dumps({"tags": ["x", "y"], "rows": ROWS}), "f.json")) == ROWS
+    assert records(read('{"tags": ["x"], "rows": [["a", 1]]}', "f.json", header=["q", "n"])) == ROWS[:1]
+
+
 def test_a_row_that_is_a_chat_stays_whole(read, records):
     assert records(read(json.dumps([CHAT]), "f.json", header=["input"])) == [{"input": CHAT}]
 
@@ -71,7 +83,10 @@ def test_an_empty_list_gives_no_rows(read, text):
         ('{"a":"secret","a":2}', "f.jsonl", 'the key "a" is repeated'),
         ('{"r":[{"a":1}],"r":[{"a":2}]}', "f.json", 'the key "r" is repeated'),
         ('{"q":{"0":"secret"},"a":{"0":"y"}}', "f.json", 'orient="records"'),
-        ('{"q":["secret"],"a":["y"]}', "f.json", "`records:`"),
+        ('{"q":["secret"],"a":["y","z"]}', "f.json", 'columns, but their lengths differ: "q" has 1 and "a" has 2'),
+        ('{"q":["secret"],"a":["y"],"q":["z"]}', "f.json", 'the key "q" is repeated'),
+        ('{"train":["secret"],"test":["y"]}', "f.json", "`records:`"),
+        ('{"columns":["q"],"index":[0],"data":[["secret"]]}', "f.json", "`header:`"),
         ('"secret"', "f.json", "single value"),
     ],
 )

@@ -11,7 +11,8 @@ from caseline.readers import Table
 from caseline.rows import paths, records, roles
 from caseline.rows.layouts import following, preparing, promptfoo, usual, values
 from caseline.rows.layouts.choice import Choice
-from caseline.rows.layouts.known import LAYOUTS, Layout
+from caseline.rows.layouts.known import LAYOUTS
+from caseline.rows.layouts.layout import Layout
 from caseline.rows.layouts.plan import Plan
 from caseline.rows.layouts.sample import Sample
 from caseline.settings.reading import Limits
@@ -211,6 +212,7 @@ class Chooser:
                 f"The model is not shown {words.quoted(plan.withheld)}, named like an answer or a rubric. "
                 "If it needs to see that, give it the role `input`."
             )
+        choice.notes += _may_be_a_reply(plan)
         if choice.layout == "langfuse" and (status := sample.find("status")):
             choice.source["leave_out"] = {status: "ARCHIVED"}
         values.choose_graders(choice, plan, layout)
@@ -218,6 +220,21 @@ class Chooser:
             values.settle_answer_form(choice, sample, layout.source.get("answer_form") if layout else None)
         choice.source = {name: value for name, value in choice.source.items() if not getattr(self.source, name)}
         return choice
+
+
+def _may_be_a_reply(plan: Plan) -> list[str]:
+    """A note, if the columns are those of Ragas without a ground truth. Other sets keep the right answer there."""
+    answer = plan.sample.find("answer|response")
+    if (
+        not plan.sample.find("contexts|retrieved_contexts")
+        or answer not in plan.named("output")
+        or answer in plan.given
+    ):
+        return []
+    return [
+        f"`{answer}` is taken as the right answer. If the file is from Ragas, it is what your system answered: "
+        f"then import with `--skip {answer}`, or give it the role `metadata`."
+    ]
 
 
 def _is_worth_reading(layout: Layout, table: Table | None, source: TableSource) -> bool:

@@ -5,7 +5,7 @@ import polars as pl
 from caseline.base import cells
 from caseline.rows import chats, paths
 from caseline.rows.layouts import names, usual
-from caseline.rows.layouts.known import Layout
+from caseline.rows.layouts.layout import Layout
 from caseline.rows.layouts.plan import Plan
 from caseline.rows.layouts.preparing import JSON_STRING
 from caseline.rows.layouts.sample import Sample

@@ -106,6 +106,11 @@ def may_answer(name: str) -> bool:
     return plain(name) in ("author", "owner", "tags", "difficulty", "explanation", "rationale", "reasoning")
 
 
+def names_the_case(name: str) -> bool:
+    """A column that, before the input, is the case's own name, as in `name, question`."""
+    return plain(name) in ("name", "case", "casename", "testname", "testcase", "testcasename")
+
+
 def is_topic(name: str) -> bool:
     """A column that describes a case. Only in a set for classification is it the answer."""
     found = words_in(name)

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import takewhile
 from string import ascii_lowercase
 from typing import Any
 
@@ -222,6 +223,7 @@ def _guess_by_place(plan: Plan, candidates: Candidates) -> None:
     inputs = [] if plan.named("input") else [column for column in others if names.tells_input(free[column])]
     if not any(map(plan.named, GRADED_BY)):
         reserved = inputs or ([] if plan.named("input") else others[:1])
+        reserved = [*reserved, *_case_names(candidates, plan.named("input") or inputs)]
         possible = [column for column in others if column not in reserved and not names.is_produced(free[column])]
         last = next((column for column in reversed(possible) if not _holds_dates_or_links(plan, column)), None)
         if last is not None:
@@ -235,6 +237,11 @@ def _guess_by_place(plan: Plan, candidates: Candidates) -> None:
     for column in inputs or (others if len(others) <= _MOST_GUESSED_INPUTS else others[:1]) or last_resort:
         plan.put(column, "input", free[column])
         plan.guessed = True
+
+
+def _case_names(candidates: Candidates, inputs: list[str]) -> list[str]:
+    before = takewhile(lambda column: column not in inputs, candidates) if inputs else ()
+    return [column for column in before if names.names_the_case(candidates[column])]
 
 
 def _meant_despite_their_names(plan: Plan, candidates: Candidates) -> list[str]:

@@ -8,7 +8,7 @@ from caseline.base import cells
 from caseline.rows import chats, choices, literals
 from caseline.rows.layouts import names
 from caseline.rows.layouts.choice import Choice
-from caseline.rows.layouts.known import Layout
+from caseline.rows.layouts.layout import Layout
 from caseline.rows.layouts.plan import Plan
 from caseline.rows.layouts.sample import Sample
 from caseline.rows.roles import GRADED_BY
