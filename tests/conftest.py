@@ -1,5 +1,6 @@
 import os
 import shutil
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
@@ -49,16 +50,19 @@ def blank_instance(tmp_path_factory):
         return project.scratch / "dagster"
 
 
+def _is_end_to_end(request):
+    return request.path.parent.name == "integration"
+
+
 @pytest.fixture
 def cli(bench, request, capfd, monkeypatch):
     """Runs the command line in this process, in the bench's project.
 
-    Its steps run in Dagster only in integration tests and in those that use `instance`, as that takes seconds.
+    Its steps run in Dagster only in tests/integration and in tests that use an instance, as that takes seconds.
     """
-    if "instance" in request.fixturenames or request.node.get_closest_marker("integration"):
-        blank = request.getfixturevalue("blank_instance")
-        shutil.copytree(blank, bench.root / ".caseline" / "dagster", dirs_exist_ok=True)
-    else:
+    if _is_end_to_end(request):
+        request.getfixturevalue("own_instance")
+    elif not {"instance", "own_instance"} & set(request.fixturenames):
         monkeypatch.setattr(Dagster, "execute", InProcess.execute)
     monkeypatch.chdir(bench.root)
 
@@ -75,8 +79,23 @@ def cli(bench, request, capfd, monkeypatch):
 
 
 @pytest.fixture
-def instance(bench, cli):
+def own_instance(bench, blank_instance):
+    """The project's Dagster instance on disk, as commands use it."""
     from pipelines import launch
 
+    shutil.copytree(blank_instance, bench.root / ".caseline" / "dagster", dirs_exist_ok=True)
     with launch.open_instance(bench.project) as opened:
+        yield opened
+
+
+@pytest.fixture
+def instance(request, monkeypatch):
+    """The Dagster instance that commands use. Outside tests/integration it is in memory, which halves a run's time."""
+    from dagster import DagsterInstance
+
+    if _is_end_to_end(request):
+        yield request.getfixturevalue("own_instance")
+        return
+    with DagsterInstance.ephemeral() as opened:
+        monkeypatch.setattr("pipelines.launch.open_instance", lambda _: nullcontext(opened))
         yield opened

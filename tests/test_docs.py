@@ -38,13 +38,16 @@ def test_each_link_leads_somewhere_and_each_page_is_linked():
 
 def test_the_settings_in_the_docs_and_the_example_are_valid_by_the_code_and_by_the_schema(cli):
     schemas = {DatasetSettings: cli("schema").json, ProjectSettings: cli("schema", "project").json}
+    validators = {model: jsonschema.validators.validator_for(schema)(schema) for model, schema in schemas.items()}
+    for validator in validators.values():
+        validator.check_schema(validator.schema)
     texts = [text for page in PAGES for text in re.findall(r"```yaml\n(.*?)```", page.read_text("utf-8"), re.DOTALL)]
     texts += [path.read_text() for path in ROOT.glob("examples/datasets/*.yaml")]
     texts += ["{tags: one, labels: [0, 1], description: 2024, split: {group_by: user}}", "# caseline.yaml\nsettle: 5"]
     for text in (text for text in texts if not text.startswith("load_from")):
         model = ProjectSettings if text.startswith("# caseline.yaml") else DatasetSettings
         files.parse(text.encode(), model, text)
-        jsonschema.validate(YAML(typ="safe").load(text), schemas[model])
+        validators[model].validate(YAML(typ="safe").load(text))
 
 
 @pytest.mark.parametrize(

@@ -56,7 +56,7 @@ def test_a_system_without_links_is_told_the_cause(tmp_path, monkeypatch):
         log.verify()
 
 
-def test_the_commands_work_in_a_folder_of_any_name(bench, cli, instance):
+def test_the_commands_work_in_a_folder_of_any_name(bench, cli, own_instance):
     bench.write(table(20), "[new]/a.csv")
     cli("import", bench.root / "[new]/*.csv", "--dataset", "d")
     cli("tag", "d", "first")
@@ -65,7 +65,7 @@ def test_the_commands_work_in_a_folder_of_any_name(bench, cli, instance):
     assert cli("check", "d", "--json").json["version"] == 20
     assert "20" in cli("sql", "SELECT cases FROM datasets").out
     assert len(bench.exported()["inspect/train.jsonl"].splitlines()) == 14
-    assert instance.get_runs() and not instance.telemetry_enabled
+    assert own_instance.get_runs() and not own_instance.telemetry_enabled
     assert [path.name for path in bench.root.parent.iterdir()] == [AWKWARD]
 
 
