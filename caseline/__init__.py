@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from caseline.model.checks.verdicts import Verdict
     from caseline.model.graders import grade
     from caseline.operations.history import Difference
+    from caseline.operations.integrity import Verification
 
 __all__ = [
     "Case",
@@ -44,6 +45,7 @@ __all__ = [
     "Project",
     "Run",
     "Verdict",
+    "Verification",
     "Version",
     "gate",
     "grade",

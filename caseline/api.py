@@ -20,6 +20,7 @@ from caseline.model.case import Case
 from caseline.operations.caller import Caller
 from caseline.operations.cases import KEEP, Change, Edit, NewCase
 from caseline.operations.history import Difference
+from caseline.operations.integrity import Verification
 from caseline.settings.conditions import Where, as_texts
 
 SplitName = Literal["train", "val", "test", "dev", "holdout", "all"]
@@ -57,9 +58,21 @@ class Project:
 
     def dataset(self, key: str) -> "Dataset":
         """One dataset, with its settings as they are now."""
-        caller = replace(self._caller, project=self._caller.project.reopened())
+        caller = self._afresh
         operations.datasets.require(caller, key)
         return Dataset(caller, key)
+
+    def verify(self, key: str | None = None, *, export: str | Path | None = None) -> Verification:
+        """Check every byte of the store, or of one dataset, and prove the exports at `export`. It changes nothing."""
+        return operations.integrity.verify(self._afresh, key, export)
+
+    def backup(self, destination: str | Path) -> dict[str, int]:
+        """Copy the store to a new folder or an `s3://` URL. Returns the newest version of each dataset in the copy."""
+        return operations.integrity.backup(self._afresh, destination).versions
+
+    @property
+    def _afresh(self) -> Caller:
+        return replace(self._caller, project=self._caller.project.reopened())
 
 
 class Dataset:

@@ -10,7 +10,7 @@ from typing import Any
 
 import typer
 
-from caseline.cli import app, checking, editing, evals, files, history, keys, library, reading, review
+from caseline.cli import app, checking, editing, evals, files, history, integrity, keys, library, reading, review
 from pipelines import commands, trace_commands
 
 COMMANDS: dict[str, app.Command | typer.Typer] = {
@@ -41,6 +41,8 @@ COMMANDS: dict[str, app.Command | typer.Typer] = {
     "serve": commands.serve,
     "keys": keys.KEYS,
     "upkeep": history.upkeep,
+    "verify": integrity.verify,
+    "backup": integrity.backup,
     "schema": files.schema,
 }
 

@@ -1,7 +1,5 @@
 """Deletes a dataset for good."""
 
-from contextlib import suppress
-
 import polars as pl
 from upath import UPath
 
@@ -15,6 +13,7 @@ from caseline.exports.formats import FORMATS
 from caseline.quality import card
 from caseline.store import evidence, files, tables
 from caseline.store.history import CaseLog
+from caseline.store.inventory import DamagedFileError
 from caseline.store.ledger import Ledger
 from caseline.traces.inbox import Inbox
 
@@ -45,8 +44,10 @@ def delete(project: ProjectContext, key: str) -> None:
     while path := project.files().get(key):  # Before the data, or the daemon would load the sources again.
         path.unlink()
     for _, batch in refs.group_by(pl.col("evidence").str.head(32).alias("batch")):
-        with suppress(FileNotFoundError):
+        try:
             evidence.erase(project.store, batch["evidence"])
+        except DamagedFileError:
+            evidence.drop(project.store, *evidence.batches_of(batch["evidence"]))
     Ledger(project.store).forget(key)
     _delete_exports(project.exports / key)
     for table in tables.of_dataset(folder):

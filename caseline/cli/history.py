@@ -66,9 +66,10 @@ def tag(
     caller = app.caller(author)
     if name is None:
         rows = [
-            (t.name, t.version, t.split["seed"], t.author, t.time) for t in operations.history.list_tags(caller, key)
+            (t.name, t.version, t.split["seed"], t.author, t.time, t.hash)
+            for t in operations.history.list_tags(caller, key)
         ]
-        output.table(["Tag", "Version", "Seed", "Author", "Time (UTC)"], rows)
+        output.table(["Tag", "Version", "Seed", "Author", "Time (UTC)", "Hash"], rows)
         return
     made = operations.history.tag(caller, key, name, version)
     output.result(f"`{made.name}` is version {made.version}, with seed {made.split['seed']}.")

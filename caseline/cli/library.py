@@ -59,6 +59,7 @@ def show(key: app.Key, as_json: app.AsJson = False) -> None:
         "Description": found["description"],
         "Tags": ", ".join(found["tags"]),
         "Version": f"{found['version']:,}",
+        "Hash": found["hash"],
         "Updated": found["updated"] and f"{found['updated']:%Y-%m-%d %H:%M} UTC",
         "Version tags": ", ".join(f"{name} ({version:,})" for name, version in found["version_tags"].items()),
         "Input keys": keys and ", ".join(keys["inputs"]),

@@ -11,7 +11,10 @@ from upath import UPath
 from caseline.base import hashing
 from caseline.model import fingerprints
 from caseline.model.scope import WHOLE_SPLIT, Scope
+from caseline.settings.grading import Policy
 from caseline.store import files
+from caseline.store.inventory import LOST, DamagedFileError, Inventory, decoded
+from caseline.store.layout import DatasetFolder
 
 _STAMP = re.compile(r"v(\d{1,18})-[0-9a-f]{16}")
 
@@ -28,31 +31,77 @@ def version_of(name: str) -> int | None:
     return int(match[1]) if (match := _STAMP.fullmatch(name)) else None
 
 
-def save(folder: UPath, name: str, index: pl.DataFrame, split: Mapping[str, Any] | None = None) -> None:
+class Recipe(msgspec.Struct, frozen=True):
+    """All that decided an export's files, beside its cases and its format."""
+
+    seq: int
+    """The last row of the change log that it saw."""
+    policy: Policy
+    split: dict[str, Any] | None
+    left_out: int
+
+
+class Selections:
+    """The selections of a dataset's runs."""
+
+    def __init__(self, folder: DatasetFolder) -> None:
+        self._inventory = Inventory(folder)
+        self._folder = folder.selections
+
+    def save(self, name: str, index: pl.DataFrame) -> None:
+        self._inventory.put({self._path(name): _content(index, None)})
+
+    def load(self, name: str) -> pl.DataFrame:
+        return pl.read_parquet(self._inventory.read(self._path(name)))
+
+    def _path(self, name: str, suffix: str = ".parquet") -> UPath:
+        return self._folder / f"{name}{suffix}"
+
+
+class Exported(Selections):
+    """The selections of a dataset's exports, and how each export was made."""
+
+    def __init__(self, folder: DatasetFolder) -> None:
+        super().__init__(folder)
+        self._folder = folder.exported
+
+    def remember(self, name: str, index: pl.DataFrame, scope: Scope, recipe: Recipe) -> None:
+        path, how = self._path(name), msgspec.json.encode(recipe)
+        contents = {} if scope.is_whole else {self._path(name, ".json"): msgspec.json.encode(scope)}
+        contents[path] = _content(index, recipe.split)
+        contents[self._path(name, f".{hashing.of_bytes(how)[:16]}.recipe")] = how
+        is_repeated = path.exists()
+        stored = self._inventory.put(contents)
+        if is_repeated:
+            files.write(path, stored[path], durable=True)  # The file's time is that of the last export.
+
+    def settings(self, name: str) -> Any:
+        """The settings of the split that the cases were first taken from."""
+        return files.facts_of(self._inventory.read(self._path(name)))
+
+    def scope(self, name: str) -> Scope:
+        """The slice or the conditions that the cases were chosen by."""
+        path = self._path(name, ".json")
+        content = self._inventory.find(path)
+        return decoded(path, content, Scope) if content else WHOLE_SPLIT
+
+    def recipes(self, name: str) -> list[Recipe]:
+        """Each way in which these cases were exported. Format 1 recorded none."""
+        paths = [path for path in self._inventory.paths(self._folder) if path.match(f"{name}.*.recipe")]
+        return [decoded(path, self._inventory.read(path), Recipe) for path in paths]
+
+    def saved(self) -> dict[str, float]:
+        """When each selection was last saved."""
+        times = {}
+        for path in self._inventory.paths(self._folder):
+            if path.suffix == ".parquet":
+                try:
+                    times[path.stem] = files.modified(path)
+                except FileNotFoundError:
+                    raise DamagedFileError(path, LOST) from None
+        return times
+
+
+def _content(index: pl.DataFrame, split: Mapping[str, Any] | None) -> bytes:
     """A case is kept as the version of its last change, which is as unique as its id and much smaller."""
-    files.write_frame(folder / f"{name}.parquet", index.select("version", "part").sort("version"), split)
-
-
-def load(folder: UPath, name: str) -> pl.DataFrame:
-    return files.read_frame(folder / f"{name}.parquet")
-
-
-def settings(folder: UPath, name: str) -> Any:
-    """The settings of the split that the cases were taken from."""
-    return files.read_facts(folder / f"{name}.parquet")
-
-
-def save_scope(folder: UPath, name: str, scope: Scope) -> None:
-    if not scope.is_whole:
-        files.write(folder / f"{name}.json", msgspec.json.encode(scope), durable=True)
-
-
-def scope(folder: UPath, name: str) -> Scope:
-    """The slice or the conditions that the cases were chosen by."""
-    path = folder / f"{name}.json"
-    return msgspec.json.decode(path.read_bytes(), type=Scope) if path.exists() else WHOLE_SPLIT
-
-
-def saved(folder: UPath) -> dict[str, float]:
-    """When each selection was last saved."""
-    return {path.stem: files.modified(path) for path in files.below(folder) if path.suffix == ".parquet"}
+    return files.frame_bytes(index.select("version", "part").sort("version"), split)

@@ -81,6 +81,7 @@ class Snapshot:
         self.tag = tags.find(dataset, version) if isinstance(version, str) else None
         self.policy = policy or (self.tag.policy if self.tag else dataset.settings.policy)
         if self.tag:
+            tags.check_pin(dataset, self.tag, self.history)
             version = self.tag.version
         newest = self.history.version
         if version is not None and not (re.fullmatch("[0-9]{1,18}", str(version)) and int(version) <= newest):

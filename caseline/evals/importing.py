@@ -122,8 +122,8 @@ def _origin(
     dataset: DatasetContext, named: str | None, began: float, ids: pl.Series, version: str | None, report: Report
 ) -> tuple[Snapshot, pl.DataFrame, dict[str, object] | None, Scope]:
     """The version that was run, the `part` of each case in its export, and that export's split and slice."""
-    snapshot, folder = Snapshot(dataset, version), dataset.folder.exported
-    stamps = selections.saved(folder)
+    snapshot, exported = Snapshot(dataset, version), selections.Exported(dataset.folder)
+    stamps = exported.saved()
     if version is not None:
         stamps = {stamp: time for stamp, time in stamps.items() if selections.version_of(stamp) == snapshot.version}
     elif named and named not in stamps:
@@ -141,9 +141,9 @@ def _origin(
     if stamp:
         return (
             snapshot,
-            selections.load(folder, stamp),
-            selections.settings(folder, stamp),
-            selections.scope(folder, stamp),
+            exported.load(stamp),
+            exported.settings(stamp),
+            exported.scope(stamp),
         )
     try:
         made = split(snapshot)
@@ -160,15 +160,15 @@ def _likeliest(snapshot: Snapshot, stamps: dict[str, float], began: float, ids: 
     Time cannot tell a slice's export from a whole one, as the pipeline writes both. So a slice's is chosen if the
     results cover most of it and its cases have not changed since, or if no other fits.
     """
-    folder = snapshot.dataset.folder.exported
-    sliced = {stamp: time for stamp, time in stamps.items() if not selections.scope(folder, stamp).is_whole}
+    exported = selections.Exported(snapshot.dataset.folder)
+    sliced = {stamp: time for stamp, time in stamps.items() if not exported.scope(stamp).is_whole}
     others = {stamp: time for stamp, time in stamps.items() if stamp not in sliced}
     whole = next(_fitting(snapshot, others, began, ids), None)
     for stamp in _fitting(snapshot, sliced, began, ids):
         if whole is None:
             return stamp
-        cases = selections.load(folder, stamp)
-        is_current = cases["version"].is_in(selections.load(folder, whole)["version"].implode()).all()
+        cases = exported.load(stamp)
+        is_current = cases["version"].is_in(exported.load(whole)["version"].implode()).all()
         if 2 * len(ids) > cases.height and stamps[stamp] <= began and (is_current or stamps[stamp] > stamps[whole]):
             return stamp
     return whole
@@ -178,7 +178,7 @@ def _fitting(snapshot: Snapshot, stamps: dict[str, float], began: float, ids: pl
     """The exports that hold all of the cases. Those made before the eval began come first, newest first."""
     tried = snapshot.history.rows.filter(pl.col("id").is_in(ids.implode())).select("id", "version").collect()
     for stamp in sorted(stamps, key=lambda stamp: (stamps[stamp] > began, abs(began - stamps[stamp]))):
-        held = tried.join(selections.load(snapshot.dataset.folder.exported, stamp), on="version", how="semi")
+        held = tried.join(selections.Exported(snapshot.dataset.folder).load(stamp), on="version", how="semi")
         if held["id"].n_unique() == tried["id"].n_unique():
             yield stamp
 

@@ -92,12 +92,13 @@ class Plan:
             scope=self.scope,
             policy=self.snapshot.policy,
             log_created_at=self.snapshot.history.created_at,
+            hash=self.snapshot.history.hash_of(self.snapshot.version),
         )
 
     def store(self) -> None:
         """Store which cases the run takes."""
         record.hand_out(self.snapshot, self.made)
-        selections.save(self.snapshot.dataset.folder.selections, self._stamp, self._parts)
+        selections.Selections(self.snapshot.dataset.folder).save(self._stamp, self._parts)
 
     @property
     def _parts(self) -> pl.DataFrame:
@@ -141,8 +142,8 @@ class EvalRun:
     @cached_property
     def snapshot(self) -> Snapshot:
         history = self.dataset.log.read()
-        if history.created_at != self.record.log_created_at or history.version < self.record.version:
-            raise ConflictError(f"The version that run `{self.record.id}` pinned is lost. Restore a backup.")
+        if not self.record.agrees_with(history):
+            raise self.record.disagreement(self.dataset.folder)
         return Snapshot(self.dataset, self.record.version, history, self.record.policy)
 
     @cached_property
@@ -199,7 +200,7 @@ class EvalRun:
             self.record = naming.find(self._ledger.runs(), self.record.id)
 
     def _selection(self) -> pl.DataFrame:
-        return selections.load(self.dataset.folder.selections, self.record.selection)
+        return selections.Selections(self.dataset.folder).load(self.record.selection)
 
     def _require_results(self) -> None:
         if not self.may_see_results:

@@ -99,8 +99,9 @@ class Export:
 
     def remember(self) -> None:
         """Note which cases went out, so that results can be pinned to them."""
-        selections.save_scope(self.snapshot.dataset.folder.exported, self.stamp, self.scope)
-        selections.save(self.snapshot.dataset.folder.exported, self.stamp, self.cases, self.split)
+        snapshot, split = self.snapshot, dict(self.split) if self.split else None
+        recipe = selections.Recipe(snapshot.past.seq, snapshot.policy, split, self.left_out)
+        selections.Exported(snapshot.dataset.folder).remember(self.stamp, self.cases, self.scope, recipe)
 
     @property
     def form(self) -> Format:
@@ -168,6 +169,8 @@ class Export:
             "store": dataset.project.store.id,
             "dataset": dataset.key,
             "version": self.snapshot.version,
+            "hash": self.snapshot.history.hash_of(self.snapshot.version),
+            "export": self.stamp,
             "format": self.format,
             "split": self.split,
             **({} if self.scope.is_whole else self.scope.describe()),

@@ -2,8 +2,9 @@
 
 import os
 import re
+from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PurePath
 
 import polars as pl
 from upath import UPath
@@ -13,7 +14,7 @@ from caseline.base.errors import NotAllowedError, SettingsError
 from caseline.base.report import Report
 from caseline.exports import ownership
 from caseline.exports.formats.base import STAMP
-from caseline.exports.render import MANIFEST, Export
+from caseline.exports.render import MANIFEST, Export, File
 from caseline.exports.request import release
 from caseline.settings.sources import UploadSource
 from caseline.sources.uploads import local_matches
@@ -28,10 +29,7 @@ def save(export: Export, out: Path, actor: Actor) -> tuple[list[Path], Report]:
     """Returns the files of the export, and what there is to say of runners that were left as they are."""
     _check_target(export, out)
     folder, report = UPath(out.parent.resolve()), Report()
-    renamed = replace(export, cases=export.cases.with_columns(part=pl.lit(out.stem)))
-    contents = list(
-        renamed.files(lambda name: out.name if name == out.stem + export.form.suffix else _beside(name, out))
-    )
+    contents = list(files_for(export, out))
     written = ownership.listed_in(folder / _beside(MANIFEST, out))
     if _is_empty_or_export(out):
         written.setdefault(out.name, set())
@@ -45,6 +43,12 @@ def save(export: Export, out: Path, actor: Actor) -> tuple[list[Path], Report]:
         if not ownership.spare_runner(file, folder / file.name, written, export.stamp, report):
             files.write((folder / file.name).resolve(), file.data, file.sha256)
     return [out.parent / file.name for file in contents], report
+
+
+def files_for(export: Export, out: PurePath) -> Iterator[File]:
+    """The export's files, named after the one that holds the cases."""
+    renamed = replace(export, cases=export.cases.with_columns(part=pl.lit(out.stem)))
+    return renamed.files(lambda name: out.name if name == out.stem + export.form.suffix else _beside(name, out))
 
 
 def _check_target(export: Export, out: Path) -> None:
@@ -75,7 +79,7 @@ def _is_empty_or_export(path: Path) -> bool:
     return not first or bool(_EXPORTED_LINE.match(first))
 
 
-def _beside(name: str, out: Path) -> str:
+def _beside(name: str, out: PurePath) -> str:
     if name in (MANIFEST, STAMP):
         return f"{out.stem}.{name}"
     return name.replace("caseline", f"caseline_{out.stem.replace('-', '_')}") if name.endswith(".py") else name

@@ -13,6 +13,7 @@ from caseline.quality import card, checks
 from caseline.quality.subject import Finding, Moves, Subject
 from caseline.splits.split import Split, split
 from caseline.steps.splits import Splits
+from caseline.store.inventory import DamagedFileError
 
 
 class Checked(NamedTuple):
@@ -43,7 +44,7 @@ def _subject_of(snapshot: Snapshot, most: int | None) -> tuple[Subject, Split]:
     """Moves are counted against the pipeline's last split or, if this is that split, as the pipeline counted them."""
     result, last, moves = split(snapshot), Splits(snapshot.dataset), Moves()
     if last.outcome and not last.outcome.waiting and snapshot.version == snapshot.history.version:
-        with suppress(FileNotFoundError):
+        with suppress(DamagedFileError):
             before = last.read_sets()
             moves = last.read_moves() if before.equals(result.sets) else Moves.between(before, result.sets)
     return Subject(snapshot, result.sets, moves, most), result

@@ -72,6 +72,7 @@ def describe(caller: Caller, key: str) -> dict[str, Any]:
         **library.entry_of(caller.project, key).describe(),
         "cases": snapshot.index.height,
         "version": snapshot.version,
+        "hash": snapshot.history.hash_of(snapshot.version),
         "holdout_share": snapshot.state.share,
         "looks": ledger.looks(key).height,
         "runs": [asdict(run) for run in summary.totals(dataset, ledger.runs(key)[:_NEWEST_RUNS], caller.actor)],

@@ -108,6 +108,7 @@ def tag(caller: Caller, key: str, name: str, version: int | str | None = None) -
             seq=snapshot.tag.seq if snapshot.tag else snapshot.history.seq,
             mode=snapshot.mode,
             policy=snapshot.policy,
+            hash=snapshot.history.hash_of(snapshot.version),
             sets=record.freeze(snapshot.dataset, made) if made else None,
             slices={name: chosen.definition for name, chosen in settings.slices.items()},
         )
@@ -118,7 +119,7 @@ def tag(caller: Caller, key: str, name: str, version: int | str | None = None) -
         or stored.policy != snapshot.policy
     ):
         raise ConflictError(f"The tag `{name}` is on version {stored.version}, and never moves. Choose another name.")
-    return stored
+    return tags.put(snapshot.dataset, stored)  # A writer that was killed may have left it without its entry.
 
 
 def _fields(case: dict[str, Any]) -> dict[str, str]:

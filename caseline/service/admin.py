@@ -35,6 +35,12 @@ def set_holdout_share(who: Who, key: str, body: ShareBody) -> Response:
     return reply({"share": body.share, "staying_in_dev": staying})
 
 
+@router.get("/verify")
+def verify(who: Who, dataset: str | None = None) -> Response:
+    """Check every byte of the store, or of one dataset. `ok` is false if there are `harms`."""
+    return reply(operations.integrity.verify(who, dataset).describe())
+
+
 @router.get("/keys")
 def list_keys(who: Who, page: Paged) -> Response:
     """List keys and people's tokens, without the tokens themselves."""

@@ -17,7 +17,7 @@ def assign(cases: pl.DataFrame, targets: Sequence[int], seed: int) -> pl.DataFra
     Cases with the same `group` stay together, and each set gets its share of each `stratum`. A case that has a
     `set` already keeps it and draws its group along, and the others fill what the sets still lack.
     """
-    cases = cases.sort(sha256(f"{seed}:" + pl.col("id"))).with_row_index("place")
+    cases = cases.sort(seed_order(seed)).with_row_index("place")
     cases = cases.with_columns(set=pl.coalesce("set", pl.col("set").min().over("group")))
     free = cases.filter(pl.col("set").is_null())
     if free.is_empty():
@@ -38,6 +38,11 @@ def assign(cases: pl.DataFrame, targets: Sequence[int], seed: int) -> pl.DataFra
         groups = repair(groups, list(needs.values()), targets)
     placed = cases.join(groups.select("group", new="set"), on="group", how="left", maintain_order="left")
     return placed.with_columns(set=pl.coalesce("set", "new")).drop("place", "new")
+
+
+def seed_order(seed: int) -> pl.Expr:
+    """What cases are sorted by, within each set too."""
+    return sha256(f"{seed}:" + pl.col("id"))
 
 
 def _in_turn(groups: pl.DataFrame, cases: pl.DataFrame, name: str, need: int) -> pl.DataFrame:

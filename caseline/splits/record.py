@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 
-import msgspec
 import polars as pl
 
 from caseline.base import hashing
@@ -15,6 +14,7 @@ from caseline.splits import seeds
 from caseline.splits.split import Split, split
 from caseline.splits.stable import Assignments
 from caseline.store import files
+from caseline.store.inventory import Inventory
 
 
 def build(snapshot: Snapshot) -> Split:
@@ -41,7 +41,7 @@ def try_to_split(snapshot: Snapshot) -> Split | None:
 def freeze(dataset: DatasetContext, made: Split) -> str:
     """Store a split whole, for a tag. Returns the file's name."""
     name = f"{hashing.of_values(fingerprints.of_rows(made.sets), made.notices)}.parquet"
-    files.write_frame(dataset.folder.tagged_sets / name, made.sets, made.notices)
+    Inventory(dataset.folder).put({dataset.folder.tagged_sets / name: files.frame_bytes(made.sets, made.notices)})
     return name
 
 
@@ -69,4 +69,4 @@ def _freeze_tags(snapshot: Snapshot) -> None:
     for tag in tags.every(dataset):
         made = None if tag.sets else try_to_split(Snapshot(dataset, tag.name, snapshot.history))
         if made:
-            tags.update(dataset, msgspec.structs.replace(tag, sets=freeze(dataset, made)))
+            tags.add_sets(dataset, tag, freeze(dataset, made))

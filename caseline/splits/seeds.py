@@ -7,7 +7,7 @@ from caseline.dataset.context import DatasetContext
 from caseline.dataset.snapshot import USABLE, Snapshot
 from caseline.model import fingerprints
 from caseline.settings.split import SplitSettings
-from caseline.store import files
+from caseline.store.inventory import Inventory, decoded
 
 
 def request(dataset: DatasetContext, settings: SplitSettings) -> str:
@@ -25,8 +25,8 @@ def choose(snapshot: Snapshot) -> int:
         return settings.seed
     wanted = request(dataset, settings)
     path = dataset.folder.seeds / wanted
-    if path.exists():
-        return int(path.read_bytes())
+    if stored := Inventory(dataset.folder).find(path):
+        return decoded(path, stored, int)
     cases = fingerprints.of_rows(snapshot.index.filter(USABLE).select("id", "digest").sort("id"))
     return int(hashing.of_values(wanted, cases)[:8], 16)
 
@@ -37,7 +37,7 @@ def keep(snapshot: Snapshot, seed: int) -> bool:
     if settings.seed is not None:
         return True
     path = dataset.folder.seeds / request(dataset, settings)
-    return int(files.create_once(path, str(seed).encode())) == seed
+    return decoded(path, Inventory(dataset.folder).put({path: str(seed).encode()})[path], int) == seed
 
 
 def _is_file(path: Path) -> bool:

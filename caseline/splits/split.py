@@ -14,6 +14,7 @@ from caseline.splits import counts, grouping, seeds
 from caseline.splits.assign import SET, assign
 from caseline.splits.stable import Assignments
 from caseline.store import files
+from caseline.store.inventory import Inventory
 
 
 class TooFewCasesError(ConflictError):
@@ -73,8 +74,8 @@ def split(snapshot: Snapshot) -> Split:
     weights = counts.weights(snapshot.settings)
     fractions = (1, 0, 0) if snapshot.mode == "single" else tuple(weight / 20 for weight in weights or (14, 3, 3))
     if snapshot.tag and snapshot.tag.sets:
-        frozen = snapshot.dataset.folder.tagged_sets / snapshot.tag.sets
-        return Split(files.read_frame(frozen), snapshot.mode, seed, settings, fractions, files.read_facts(frozen))
+        frozen = Inventory(snapshot.dataset.folder).read(snapshot.dataset.folder.tagged_sets / snapshot.tag.sets)
+        return Split(pl.read_parquet(frozen), snapshot.mode, seed, settings, fractions, files.facts_of(frozen))
     cases = snapshot.index.filter(USABLE)
     _check_size(snapshot, cases.height)
     pinned = pl.col("owner").replace_strict(snapshot.pins, default=None, return_dtype=pl.String).cast(SET)

@@ -17,7 +17,7 @@ from caseline.splits.selection import in_sets
 from caseline.splits.split import TooFewCasesError
 from caseline.steps import figures
 from caseline.steps.base import Step
-from caseline.store import files
+from caseline.store import files, records
 from caseline.store.records import WHOLE, Figures, Outcome
 
 
@@ -107,7 +107,8 @@ class Splits(Step):
 
     def _read(self) -> pl.DataFrame:
         assert self.outcome is not None
-        return pl.read_parquet((self.folder / next(iter(self.outcome.stamps))).read_bytes())
+        [(name, stamp)] = self.outcome.stamps.items()
+        return pl.read_parquet(records.read_output(self.folder / name, stamp.sha256))
 
     def _moves(self, sets: pl.DataFrame) -> Moves:
         if not self.outcome or self.outcome.waiting or not self.has_its_files():

@@ -23,7 +23,7 @@ from caseline.sources import pictures
 from caseline.sources.kinds import is_remote
 from caseline.steps.base import Step
 from caseline.steps.raw_upload import Fetched, RawUpload
-from caseline.store import files
+from caseline.store import files, records
 from caseline.store.files import Stamp
 from caseline.store.log import conform
 from caseline.store.records import WHOLE, Outcome
@@ -159,10 +159,10 @@ class TypedCases(Step):
         return self.dataset.project.store
 
     def read_upload(self, source: TableSource, name: str, sha256: str) -> bytes:
-        return (self.dataset.folder.uploads / sha256).read_bytes()
+        return records.read_output(self.dataset.folder.uploads / sha256, sha256)
 
     def read(self, name: str) -> bytes:
-        return (self.folder / name).read_bytes()
+        return records.read_output(self.folder / name, (self.folder / name).stem)
 
     def write(self, name: str, data: bytes, sha256: str) -> Stamp:
         return files.write(self.folder / name, data, sha256)

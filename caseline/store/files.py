@@ -23,6 +23,9 @@ from caseline.base.errors import SettingsError
 from caseline.base.words import without_credentials
 from caseline.store import buckets
 
+_DRAFT_NAME = 40
+"""How much of a file's name its draft has."""
+
 
 class Stamp(msgspec.Struct, frozen=True):
     """What a file was when it was last read or written."""
@@ -73,19 +76,26 @@ def write(path: UPath, data: bytes, sha256: str | None = None, *, durable: bool 
     return Stamp(sha256 or hashing.of_bytes(data), len(data), probe(path).token)
 
 
-def write_frame(path: UPath, rows: pl.DataFrame, facts: object = None) -> None:
-    """Write a small Parquet file. `facts` go along as JSON, for `read_facts`."""
+def frame_bytes(rows: pl.DataFrame, facts: object = None) -> bytes:
+    """A small Parquet file. `facts` go along as JSON, for `facts_of`."""
     buffer = io.BytesIO()
     rows.write_parquet(buffer, statistics=False, metadata={"split": msgspec.json.encode(facts).decode()})
-    write(path, buffer.getvalue(), durable=True)
+    return buffer.getvalue()
 
 
-def read_frame(path: UPath) -> pl.DataFrame:
-    return pl.read_parquet(path.read_bytes())
+def facts_of(content: bytes) -> Any:
+    return msgspec.json.decode(pl.read_parquet_metadata(content)["split"])
 
 
-def read_facts(path: UPath) -> Any:
-    return msgspec.json.decode(pl.read_parquet_metadata(path.read_bytes())["split"])
+def write_frame(path: UPath, rows: pl.DataFrame) -> None:
+    write(path, frame_bytes(rows), durable=True)
+
+
+def read_if_there(path: UPath) -> bytes | None:
+    try:
+        return path.read_bytes()
+    except (FileNotFoundError, NotADirectoryError):
+        return None
 
 
 def copy(source: UPath, target: UPath) -> None:
@@ -127,6 +137,16 @@ def below(folder: UPath) -> list[UPath]:
     """Every file under a folder, which need not exist."""
     start = len(folder.path.rstrip("/")) + 1
     return [folder / name[start:] for name in folder.fs.find(folder.path)]
+
+
+def inside(folder: UPath) -> list[UPath]:
+    """The files directly in a folder, but no hidden ones, such as drafts."""
+    return [path for path in below(folder) if path.parent.name == folder.name and not path.name.startswith(".")]
+
+
+def drafts_of(path: UPath) -> list[UPath]:
+    """The unfinished copies of a file, of writers that are at work or were killed."""
+    return list(path.parent.glob(f".{path.name[:_DRAFT_NAME]}.*.draft")) if is_local(path) else []
 
 
 def remove(folder: UPath) -> None:
@@ -201,7 +221,7 @@ def sync(path: Path) -> None:
 
 @contextmanager
 def _draft(path: UPath, data: bytes, durable: bool) -> Iterator[Path]:
-    draft = Path(path.path).with_name(f".{uuid.uuid4().hex}.draft")
+    draft = Path(path.path).with_name(f".{path.name[:_DRAFT_NAME]}.{uuid.uuid4().hex}.draft")
     new_folders = list(takewhile(lambda folder: not folder.exists(), draft.parents)) if durable else []
     draft.parent.mkdir(parents=True, exist_ok=True)
     try:

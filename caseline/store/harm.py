@@ -21,6 +21,8 @@ class Harm:
     """Completes a sentence that starts with the path, such as "is missing"."""
     remedy: str
     """The way back, in whole sentences."""
+    rebuildable: bool = False
+    """Whether the file is made of others, so that nothing is lost with it."""
 
     def __str__(self) -> str:
         return f"{self.path} {self.problem}. {self.remedy}"

@@ -11,9 +11,10 @@ import polars as pl
 from caseline.base.errors import NotFoundError
 from caseline.model import fingerprints
 from caseline.model.shape import Identity, Shape
-from caseline.store import chain, files
+from caseline.store import chain
 from caseline.store.files import Fingerprints
 from caseline.store.harm import Harm
+from caseline.store.inventory import Inventory
 from caseline.store.layout import DatasetFolder
 from caseline.store.log import TIME, Log, Result, Schema, conform
 
@@ -162,6 +163,10 @@ class History:
         earlier = made.filter(pl.col("version") <= version).select("seq", *chain.COLUMNS)  # Format 1 stored none.
         return str(chain.following(chain.START, _in_order(earlier.collect()))[-1])
 
+    def has(self, version: int, pinned: str | None) -> bool:
+        """Whether there is such a version, with the hash that was pinned. Format 1 pinned none."""
+        return 0 <= version <= self.version and (pinned is None or pinned == self.hash_of(version))
+
     @cached_property
     def state(self) -> State:
         return self._state_before(self.seq + 1)
@@ -212,13 +217,14 @@ class CaseLog(Log):
 
     def __init__(self, folder: DatasetFolder) -> None:
         super().__init__(folder.cases, _ROW, folder)
-        self._new_twins = folder.new_twins
+        self._new_twins, self._inventory = folder.new_twins, Inventory(folder)
 
     def read(self) -> History:
         return self._history(self.scan())
 
     def _history(self, rows: pl.LazyFrame) -> History:
-        return History(rows, files.read_frame(self._new_twins) if self._new_twins.exists() else None)
+        new_twins = self._inventory.find(self._new_twins)
+        return History(rows, pl.read_parquet(new_twins) if new_twins else None)
 
     def version(self, known: Fingerprints) -> int:
         return self.recall(known, lambda: self.read().version)

@@ -11,10 +11,12 @@ import filetype
 from caseline.base import hashing
 from caseline.base.errors import UnreadableFileError
 from caseline.store import files
-from caseline.store.root import Store
+from caseline.store.inventory import CHANGED, LOST, DamagedFileError
+from caseline.store.layout import StoreFolder
 
 REFERENCE = r"^images/[0-9a-f]{64}\.[a-z0-9]+$"
 """What a case holds in place of a stored image."""
+WAY_BACK = "Copy it back from a backup, or put the original image there under that name."
 URL = r"(?i)^https?://"
 
 
@@ -27,15 +29,32 @@ def reference_to(data: bytes, most_bytes: int) -> str:
     return f"images/{hashing.of_bytes(data)}.{kind.extension}"
 
 
-def put(store: Store, reference: str, data: bytes) -> None:
-    if not store.image(reference).exists():
+def is_reference(text: str) -> bool:
+    return bool(re.fullmatch(REFERENCE, text))
+
+
+def put(store: StoreFolder, reference: str, data: bytes) -> None:
+    """This also mends a stored image that is damaged."""
+    if files.read_if_there(store.image(reference)) != data:
         files.write(store.image(reference), data, durable=True)
 
 
-def get(store: Store, reference: str) -> bytes:
-    if not re.fullmatch(REFERENCE, reference):
+def get(store: StoreFolder, reference: str) -> bytes:
+    if not is_reference(reference):
         raise UnreadableFileError("A case's image cell holds neither a stored image nor a URL.")
-    return store.image(reference).read_bytes()
+    path = store.image(reference)
+    data = files.read_if_there(path)
+    if data is None or hashing.of_bytes(data) != path.stem:
+        raise DamagedFileError(path, LOST if data is None else CHANGED, WAY_BACK)
+    return data
+
+
+def remove(store: StoreFolder, reference: str) -> None:
+    """Delete an image that no row refers to any more, with the drafts that killed writers have left of it."""
+    path = store.image(reference)
+    for found in files.drafts_of(path):
+        found.unlink(missing_ok=True)
+    path.unlink(missing_ok=True)
 
 
 def from_data_uri(uri: str) -> bytes:

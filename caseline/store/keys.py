@@ -1,4 +1,7 @@
-"""Keys and people's tokens. Only a token's hash is stored, as the name of the file that describes it."""
+"""Keys and people's tokens. Only a token's hash is stored, as the name of the file that describes it.
+
+That file never changes. Revoking adds a second one, so that no older copy of a file brings a token back.
+"""
 
 import re
 import secrets
@@ -10,9 +13,10 @@ from upath import UPath
 from caseline.base import hashing
 from caseline.base.access import Actor, Role
 from caseline.base.errors import ConflictError, NotFoundError, SettingsError
-from caseline.store import files
+from caseline.store.inventory import Inventory, decoded
 from caseline.store.root import Store
 
+REVOKED = ".revoked"
 _NAME = r"\w[\w.@-]{0,62}"
 
 
@@ -39,7 +43,7 @@ def create(store: Store, name: str, role: Role | None, actor: Actor) -> str:
         raise ConflictError(f"There is a key `{name}` already. Revoke it first, or choose another name.")
     store.prepare()
     token = f"cl_{secrets.token_hex(32)}"
-    files.write(_path(store, token), msgspec.json.encode(Key(name, role, actor.name, datetime.now(UTC))), durable=True)
+    Inventory(store).put({_path(store, token): msgspec.json.encode(Key(name, role, actor.name, datetime.now(UTC)))})
     return token
 
 
@@ -55,17 +59,16 @@ def revoke(store: Store, name: str, actor: Actor) -> None:
     for path, key in found.items():
         _require(actor, key.role)
         store.prepare()
-        files.write(path, msgspec.json.encode(msgspec.structs.replace(key, revoked=datetime.now(UTC))), durable=True)
+        Inventory(store).put({path.with_suffix(REVOKED): msgspec.json.encode(datetime.now(UTC))})
 
 
 def holder(store: Store, token: str) -> Actor | None:
     """Who has this token, unless it is unknown or revoked."""
     path = _path(store, token)
-    try:
-        key = msgspec.json.decode(path.read_bytes(), type=Key)
-    except FileNotFoundError:
+    key = _find(Inventory(store), path)
+    if key is None or key.revoked:
         return None
-    return None if key.revoked else Actor(key.name, key.role or "member", key.role is None, path.stem[:16])
+    return Actor(key.name, key.role or "member", key.role is None, path.stem[:16])
 
 
 def _require(actor: Actor, role: Role | None) -> None:
@@ -77,9 +80,20 @@ def _path(store: Store, token: str) -> UPath:
     return store.tokens / f"{hashing.of_values(token)}.json"
 
 
+def _find(inventory: Inventory, path: UPath) -> Key | None:
+    content = inventory.find(path)
+    if content is None:
+        return None
+    key = decoded(path, content, Key)  # Format 1 kept the time of a revocation in this file.
+    revocation = path.with_suffix(REVOKED)
+    revoked = inventory.find(revocation)
+    return msgspec.structs.replace(key, revoked=decoded(revocation, revoked, datetime)) if revoked else key
+
+
 def _stored(store: Store) -> dict[UPath, Key]:
-    paths = (path for path in files.below(store.tokens) if path.suffix == ".json")
-    return {path: msgspec.json.decode(path.read_bytes(), type=Key) for path in paths}
+    inventory = Inventory(store)
+    found = {path: _find(inventory, path) for path in inventory.paths(store.tokens) if path.suffix == ".json"}
+    return {path: key for path, key in found.items() if key}
 
 
 def _live(store: Store, name: str) -> dict[UPath, Key]:

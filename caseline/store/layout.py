@@ -1,10 +1,13 @@
 """Every path in a store. `docs/store.md` says what each holds."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from upath import UPath
+
+from caseline.store import files
 
 Prepare = Callable[[], bool]
 """Makes a store ready for a write. Returns whether that changed how it reads."""
@@ -34,12 +37,27 @@ class Home:
 
 
 @dataclass(frozen=True)
-class Folder:
+class Folder(ABC):
     """A folder of a store, with the call that must come before a write to it."""
 
     path: UPath
     prepare: Prepare
     home: Home
+
+    inventory = _Child("inventory")
+
+    @property
+    def marker(self) -> UPath:
+        """The file with the store's id and format."""
+        return self.home.root / "store.json"
+
+    @abstractmethod
+    def kept_files(self) -> list[UPath]:
+        """The files that belong in the folder's inventory."""
+
+    def name_of(self, path: UPath) -> str:
+        """A file's name as step records and the inventory spell it."""
+        return "/".join(path.parts[len(self.path.parts) :])
 
 
 class DatasetFolder(Folder):
@@ -63,22 +81,37 @@ class DatasetFolder(Folder):
 
     @property
     def tables(self) -> list[UPath]:
-        return [self.cases, self.inbox, self.assignments, self.trials]
+        return [self.cases, self.inbox, self.assignments, self.trials, self.inventory]
 
-    def name_of(self, path: UPath) -> str:
-        """A file's name as step records spell it."""
-        return "/".join(path.parts[len(self.path.parts) :])
+    @property
+    def kept_folders(self) -> list[UPath]:
+        """Each comes before those that its files refer to, which is the order for a copy."""
+        return [self.tags, self.tagged_sets, self.seeds, self.selections, self.exported]
+
+    def kept_files(self) -> list[UPath]:
+        found = [path for folder in self.kept_folders for path in files.inside(folder)]
+        return [*found, self.new_twins] if self.new_twins.exists() else found
 
 
 class StoreFolder(Folder):
     """What all datasets share."""
 
-    marker = _Child("store.json")
     datasets = _Child("datasets")
     runs = _Child("runs")
     tokens = _Child("keys")
     evidence = _Child("evidence")
     erased_evidence = _Child("evidence/erased")
+    images = _Child("images")
+    unfinished_backup = _Child("backup.unfinished")
+    project = _Child("project")
+
+    @property
+    def tables(self) -> list[UPath]:
+        return [self.runs, self.inventory]
+
+    def kept_files(self) -> list[UPath]:
+        # Evidence that is written anew has a longer name, and counts only once the inventory names it.
+        return [*files.inside(self.tokens), *(path for path in files.inside(self.evidence) if "." not in path.stem)]
 
     def folder(self, key: str) -> DatasetFolder:
         return DatasetFolder(self.datasets / key, self.prepare, self.home)

@@ -12,8 +12,11 @@ from caseline.base.access import Actor
 from caseline.base.errors import ConflictError
 from caseline.model.scope import HIDDEN, WHOLE_SPLIT, Scope
 from caseline.settings.grading import Policy
+from caseline.store.harm import ACCEPT
+from caseline.store.history import History
+from caseline.store.inventory import DamagedFileError
+from caseline.store.layout import DatasetFolder, StoreFolder
 from caseline.store.log import TIME, Log, Schema
-from caseline.store.root import Store
 
 _ROW: Schema = {
     **dict.fromkeys(("event", "dataset", "run", "author"), pl.String),
@@ -55,6 +58,18 @@ class RunRecord(msgspec.Struct, frozen=True, kw_only=True):
     """Those of the errors whose cases have a verdict from another repeat."""
     baseline: bool = False
     """Whether it is its dataset's baseline now. Like `closed`, this comes from later rows."""
+    hash: str | None = None
+    """The version's hash. Format 1 recorded none."""
+
+    def agrees_with(self, history: History) -> bool:
+        return history.created_at == self.log_created_at and history.has(self.version, self.hash)
+
+    def disagreement(self, folder: DatasetFolder) -> DamagedFileError:
+        return DamagedFileError(
+            folder.cases,
+            f"has lost the version {self.version} that run `{self.id}` pinned",
+            f"Restore a backup. To give up the run's cases, run {ACCEPT}.",
+        )
 
     @property
     def state(self) -> Literal["open", "closed", "expired"]:
@@ -72,7 +87,7 @@ class RunRecord(msgspec.Struct, frozen=True, kw_only=True):
 class Ledger(Log):
     """Runs and looks share a table, so that a run and the look that it costs commit together."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: StoreFolder) -> None:
         super().__init__(store.runs, _ROW, store)
 
     def runs(self, key: str | None = None) -> list[RunRecord]:

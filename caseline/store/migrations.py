@@ -11,6 +11,7 @@ from caseline.model import fingerprints
 from caseline.model.shape import Shape
 from caseline.store import files, tables
 from caseline.store.history import CaseLog
+from caseline.store.inventory import Inventory
 from caseline.store.layout import DatasetFolder, StoreFolder
 
 
@@ -18,13 +19,17 @@ def _to_format_2(store: StoreFolder) -> None:
     """A damaged table is left as it is, so that it holds up no other. It is sealed by its first write once restored."""
     for key in store.dataset_keys():
         with suppress(DamagedStoreError):
-            _renew_twins(store.folder(key))
+            renew_twins(store.folder(key))
     for table in tables.every(store):
         with suppress(DamagedStoreError):
             table.seal()
+    files.remove(store.erased_evidence)
+    for folder in (store, *map(store.folder, store.dataset_keys())):
+        with suppress(DamagedStoreError):
+            Inventory(folder).adopt()
 
 
-def _renew_twins(folder: DatasetFolder) -> None:
+def renew_twins(folder: DatasetFolder) -> None:
     """Format 2's twin keys ignore the order of keys in JSON. The log stays as it is, with a table of the new keys."""
     may_hold_objects = pl.col("input").str.slice(1).str.contains("{", literal=True)
     rows = CaseLog(folder).scan().filter(may_hold_objects, pl.col("twin").is_not_null())
@@ -37,7 +42,7 @@ def _renew_twins(folder: DatasetFolder) -> None:
         for group in cases.partition_by("keys")
     ]
     changed = pl.concat(renewed).filter(pl.col("old") != pl.col("new"))
-    if changed.height:
+    if changed.height and not folder.new_twins.exists():
         files.write_frame(folder.new_twins, changed)
 
 

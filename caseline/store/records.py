@@ -1,14 +1,19 @@
 """The record of what a step last built, and from what."""
 
+import re
 from typing import Any, TypeVar
 
 import msgspec
+from upath import UPath
 
+from caseline.base import hashing
 from caseline.base.report import Report
 from caseline.store import files
 from caseline.store.files import Stamp
+from caseline.store.inventory import CHANGED, LOST, DamagedFileError
 from caseline.store.layout import DatasetFolder
 
+WAY_BACK = "Delete it, and `caseline run` builds it again."
 WHOLE = ""
 """The partition that stands for the whole output."""
 Figures = dict[str, Any]
@@ -39,11 +44,31 @@ _Kind = TypeVar("_Kind", bound=Outcome)
 
 def read(folder: DatasetFolder, step: str, kind: type[_Kind]) -> _Kind | None:
     """None if the step has not run, or its record is damaged. It then runs again."""
+    content = files.read_if_there(folder.steps / f"{step}.json")
+    if content is None or not is_intact(content):
+        return None
     try:
-        return msgspec.json.decode((folder.steps / f"{step}.json").read_bytes(), type=kind)
-    except (FileNotFoundError, msgspec.DecodeError):
+        return msgspec.json.decode(content, type=kind)
+    except ValueError:
         return None
 
 
 def write(folder: DatasetFolder, step: str, outcome: Outcome) -> None:
-    files.write(folder.steps / f"{step}.json", msgspec.json.encode(outcome))
+    """The record's first member is the hash of all that follows it."""
+    members = msgspec.json.encode(outcome).removeprefix(b"{")
+    files.write(folder.steps / f"{step}.json", b'{"sha256":"%s",%s' % (hashing.of_bytes(members).encode(), members))
+
+
+def is_intact(content: bytes) -> bool:
+    sealed = re.fullmatch(rb'\{"sha256":"([0-9a-f]{64})",(.*)', content, re.DOTALL)
+    if sealed:
+        return hashing.of_bytes(sealed[2]).encode() == sealed[1]
+    return content.startswith(b'{"versions":') and content.endswith(b"}")  # Format 1 had no hash.
+
+
+def read_output(path: UPath, sha256: str) -> bytes:
+    """A file that a step has built. Planning goes by sizes and times, and so misses a file that has decayed."""
+    content = files.read_if_there(path)
+    if content is None or hashing.of_bytes(content) != sha256:
+        raise DamagedFileError(path, LOST if content is None else CHANGED, WAY_BACK)
+    return content

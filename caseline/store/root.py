@@ -2,28 +2,40 @@
 
 import uuid
 from pathlib import Path
-from typing import TypeVar
+from typing import Annotated, TypeVar
 
 import msgspec
 from upath import UPath
 
 from caseline.base.errors import ConflictError, StorageError
 from caseline.store import files, migrations
+from caseline.store.harm import Harm
+from caseline.store.inventory import LOST, DamagedFileError
 from caseline.store.layout import Home, StoreFolder
 from caseline.store.migrations import FORMAT
 
 Content = TypeVar("Content")
+_Format = Annotated[int, msgspec.Meta(ge=1)]
 
 
 class _Marker(msgspec.Struct, frozen=True, omit_defaults=True):
     id: str
-    format: int
-    upgrading_from: int | None = None
+    format: _Format
+    upgrading_from: _Format | None = None
     """Set while a migration is under way. The new format stands from its start, to keep older releases out."""
 
 
 class _Lock(msgspec.Struct, frozen=True):
     store: str | None = None
+
+
+class NewerStoreError(StorageError):
+    """The store has a format that this release does not know."""
+
+    def __init__(self, marker: UPath, found: int) -> None:
+        remedy = "Upgrade this one. If there is no newer one, copy that file back from a backup."
+        self.harm = Harm(marker, f"has format {found}, so the store was written by a newer Caseline", remedy)
+        super().__init__(str(self.harm))
 
 
 class Store(StoreFolder):
@@ -40,6 +52,10 @@ class Store(StoreFolder):
     def id(self) -> str:
         """Empty while nothing has been stored."""
         return self._marker.id if self._marker else ""
+
+    @property
+    def format(self) -> int:
+        return self._marker.format if self._marker else FORMAT
 
     @property
     def shared(self) -> bool:
@@ -77,6 +93,7 @@ class Store(StoreFolder):
 
     def _read_marker(self) -> _Marker | None:
         if not self.marker.exists():
+            self._refuse_remains()
             if self._locked_id:
                 raise ConflictError(
                     f"{self._lock.name} names a store that is not at {self.path}. Restore it from a backup or correct "
@@ -85,17 +102,26 @@ class Store(StoreFolder):
             return None
         marker = _read(self.marker, _Marker)
         if marker.format > FORMAT:
-            raise StorageError(f"The store at {self.path} was written by a newer Caseline. Upgrade this one.")
+            raise NewerStoreError(self.marker, marker.format)
         if self._locked_id not in (None, marker.id):
             raise ConflictError(
                 f"The store at {self.path} is not the one that {self._lock.name} names, so its versions mean other "
-                "cases. Correct `storage:` in caseline.yaml, or accept this store with `caseline run --new-store`."
+                "cases. Correct `storage:` in caseline.yaml, or accept this store with `caseline run --new-store`. "
+                f"If it is the same store, its {self.marker.name} is damaged: copy that from a backup."
             )
         return marker
+
+    def _refuse_remains(self) -> None:
+        """Data without a marker is no empty store."""
+        if self.unfinished_backup.exists():
+            raise DamagedFileError(self.marker, "is missing, as this backup was not finished", "Use another backup.")
+        if self._locked_id and self.datasets.exists():
+            content = msgspec.json.encode(_Marker(self._locked_id, 1)).decode()
+            raise DamagedFileError(self.marker, LOST, f"Copy it back from a backup, or write it anew as {content}.")
 
 
 def _read(path: UPath, kind: type[Content]) -> Content:
     try:
         return msgspec.json.decode(path.read_text("utf-8-sig"), type=kind)
     except ValueError:
-        raise StorageError(f"{path} is damaged. Restore it from git or from a backup.") from None
+        raise DamagedFileError(path, "is damaged", "Restore it from git or from a backup.") from None

@@ -15,4 +15,5 @@ JOBS = [
     evals.mark_baseline,
     evals.copy_cases,
     upkeep.upkeep,
+    upkeep.verify,
 ]

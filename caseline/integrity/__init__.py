@@ -1,0 +1,1 @@
+"""Checking a whole store, proving exports, backups, and going on after damage."""
