@@ -36,6 +36,8 @@ class RunTotals(Totals):
     id: str
     dataset: str
     version: int
+    hash: str | None = None
+    """The version's hash. Format 1 recorded none."""
     split: str
     settings: dict[str, Any] | None
     slice: str | None
