@@ -4,10 +4,13 @@ import time
 from dataclasses import dataclass
 
 from caseline.base import words
+from caseline.base.errors import DamagedStoreError
 from caseline.dataset.context import ProjectContext
-from caseline.store import files, records
-from caseline.store import tables as all_tables
+from caseline.store import files, records, tables
+from caseline.store.harm import Harm
 from caseline.store.layout import DatasetFolder
+
+_TOLD = 5
 
 
 @dataclass(frozen=True)
@@ -24,14 +27,29 @@ class Upkeep:
 
 
 def tidy(project: ProjectContext) -> Upkeep:
+    """Nothing is deleted from a table that fails its check, or from its dataset's uploads. The others go on."""
     store = project.store
-    folders = [store.folder(key) for key in store.dataset_keys()]
-    logs = all_tables.every(store)
-    tables = [log for log in logs if log.token()]
-    for table in tables:
-        table.tidy()
     keep = project.settings.keep_uploads.total_seconds()
-    return Upkeep(len(tables), sum(_drop_uploads(folder, keep) for folder in folders))
+    harms: list[Harm] = []
+    tidied = dropped = 0
+    for key in [None, *tables.dataset_keys(store)]:
+        logs = tables.of_dataset(store.folder(key)) if key else [tables.ledger(store)]
+        found = [log.verify() for log in logs]
+        for log, own in zip(logs, found, strict=True):
+            harms += own
+            if not own and log.token():
+                log.tidy()
+                tidied += 1
+        if key and not any(found):
+            dropped += _drop_uploads(store.folder(key), keep)
+    done = Upkeep(tidied, dropped)
+    if harms:
+        more = [f"`caseline verify` lists {words.count(len(harms) - _TOLD, 'more problem')}."] if harms[_TOLD:] else []
+        told = "\n".join([*map(str, harms[:_TOLD]), *more])
+        raise DamagedStoreError(
+            f"The store is damaged, and nothing was deleted from the tables that are.\n{told}\n{done}"
+        )
+    return done
 
 
 def _drop_uploads(folder: DatasetFolder, keep_seconds: float) -> int:

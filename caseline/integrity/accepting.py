@@ -8,8 +8,9 @@ from caseline.base import hashing
 from caseline.base.errors import DamagedStoreError
 from caseline.integrity import survey
 from caseline.integrity.survey import Loss
-from caseline.store import evidence, files, migrations, tables
+from caseline.store import evidence, files, new_twins, tables
 from caseline.store.harm import Harm
+from caseline.store.history import CaseLog
 from caseline.store.inventory import Inventory
 from caseline.store.layout import DatasetFolder, Folder, StoreFolder
 
@@ -70,7 +71,7 @@ def _give_up(loss: Loss) -> None:
         _set_aside(gone)
         _record(folder, gone, None)
     if isinstance(folder, DatasetFolder) and path == folder.new_twins:
-        migrations.renew_twins(folder)  # Without it, twins of holdout cases would be let into dev.
+        new_twins.write(CaseLog(folder).scan(), path)  # Without it, twins of holdout cases would be let into dev.
         if path.exists():
             _record(folder, path, hashing.of_bytes(path.read_bytes()))
 

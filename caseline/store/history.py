@@ -11,7 +11,7 @@ import polars as pl
 from caseline.base.errors import NotFoundError
 from caseline.model import fingerprints
 from caseline.model.shape import Identity, Shape
-from caseline.store import chain
+from caseline.store import chain, new_twins
 from caseline.store.files import Fingerprints
 from caseline.store.harm import Harm
 from caseline.store.inventory import Inventory
@@ -223,8 +223,8 @@ class CaseLog(Log):
         return self._history(self.scan())
 
     def _history(self, rows: pl.LazyFrame) -> History:
-        new_twins = self._inventory.find(self._new_twins)
-        return History(rows, pl.read_parquet(new_twins) if new_twins else None)
+        renewed = self._inventory.find(self._new_twins)
+        return History(rows, pl.read_parquet(renewed) if renewed else None)
 
     def version(self, known: Fingerprints) -> int:
         return self.recall(known, lambda: self.read().version)
@@ -238,6 +238,9 @@ class CaseLog(Log):
             return _number(batch, history, author, note), result
 
         return self.change(rows)
+
+    def _upgrade_rows(self, rows: pl.LazyFrame) -> None:
+        new_twins.write(rows, self._new_twins)
 
     def _verify_rows(self, rows: pl.LazyFrame) -> list[Harm]:
         """Each version follows from the one before, and each case's content is what its digest says."""

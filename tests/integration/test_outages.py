@@ -83,7 +83,7 @@ def test_a_bucket_that_goes_away_spoils_nothing(bench, bucket, storage, s3_endpo
     for fatal, version, folder in moments:
         with serving(Gateway(s3_endpoint, fatal)) as url:
             point_at(url)
-            with pytest.raises(StorageError, match="No version is lost") as caught, storage_errors():
+            with pytest.raises(StorageError, match="The storage failed") as caught, storage_errors():
                 bench.build()
         point_at(s3_endpoint)
         assert bench.version() == version and (".inspect.old" in str(caught.value)) == (folder == ".inspect.old")

@@ -6,7 +6,9 @@ import shutil
 import signal
 from pathlib import Path
 
+import polars as pl
 import pytest
+from deltalake import write_deltalake
 
 import caseline
 from caseline.model import fingerprints
@@ -51,6 +53,13 @@ def load_as_format_1(bench, key, rows):
         patch.setattr(Store, "_prepare", lambda _: False)
         bench.upload(rows, WITH_ID, f"{key}.jsonl", key, holdout=50, split={"stable": True}, exports=["inspect"])
         bench.build(key)
+    for path in bench.project.store.folder(key).tables:
+        if path.exists():
+            rows = pl.read_delta(str(path)).sort("seq").drop("hash", strict=False)
+            shutil.rmtree(path)
+            write_deltalake(str(path), rows)
+    for witnesses in ("store/witnesses", ".caseline/seen"):
+        shutil.rmtree(bench.root / witnesses)
 
 
 @pytest.fixture(scope="module")

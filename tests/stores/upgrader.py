@@ -28,7 +28,7 @@ def main(root, key, moment):
     moments, replace = count(), os.replace
 
     def pass_a_moment(target):
-        seals_a_table = {"_delta_log", "witnesses"} & set(Path(target).parts)
+        seals_a_table = {"_delta_log", "witnesses", "inventory"} & set(Path(target).parts)
         if Path(target).is_relative_to(Path(root, "store")) and not seals_a_table and next(moments) == int(moment):
             print("paused", flush=True)
             input()

@@ -1,13 +1,15 @@
-"""What is done to a table now and then: the full check, a copy, and taking it as it is."""
+"""What is done to a table now and then: the full check, the upgrade, a copy, and taking it as it is."""
 
 from upath import UPath
 
 from caseline.store import files, harm
 from caseline.store.delta import commits, listing, replay, witness
 from caseline.store.delta.commits import Commit
-from caseline.store.delta.table import REBUILD, LostRaceError, Table, View
+from caseline.store.delta.reading import REBUILD, View
+from caseline.store.delta.table import LostRaceError, Table
 from caseline.store.delta.witness import DELETED, Mark
 from caseline.store.harm import Harm
+from caseline.store.layout import Home
 
 
 def verify(table: Table) -> View:
@@ -20,25 +22,36 @@ def verify(table: Table) -> View:
     return view
 
 
-def copy(table: Table, view: View, copied: Table) -> None:
-    """Copy a view's parts, and its log from the last checkpoint on. Each file is checked on its way."""
+def seal(table: Table, view: View) -> None:
+    """Make the first commit with hashes, on a table of format 1."""
     if view.commit is None:
         return
-    for part in view.parts:
-        data = table.parts.content(part) if view.checksum else (table.path / part.name).read_bytes()
-        if data is None:
-            table.parts.distrust(part)
-            harm.refuse([table.parts.harm(part)])
-        else:
-            files.write(copied.path / part.name, data, durable=True)
-    start = max(view.checkpoints, default=0)
-    log_files = {table.checkpoint(start): start} if view.checkpoints else {}
-    log_files |= {table.entry(number): number for number in sorted(view.entries) if number >= start}
-    for path, number in log_files.items():
-        data = path.read_bytes()
-        if _is_sealed(view.commit, number) and not commits.checksum(data):
-            harm.refuse([_changed(path, data)])
-        files.write(copied.log / path.name, data, durable=True)
+    try:
+        with table.racing(view):
+            view.commit = replay.measured(table.path, view.commit)
+    except replay.UnreadableError as error:
+        harm.refuse([Harm(error.path, "cannot be read", "Restore it from a backup.")])
+    sealed = table.commit(view, view.parts, "SEAL")
+    if sealed.commit:
+        table.write_checkpoint(sealed.commit)  # So that no reader needs the entries without checksums.
+
+
+def copy(table: Table, destination: UPath) -> None:
+    """Copy the parts in use, the log from its last checkpoint on, and the witness. Each file is checked on its way."""
+    view = table.open()
+    is_in_store = destination.as_posix().endswith(f"/{table.name}")
+    root = destination.parents[table.name.count("/")] if is_in_store else destination.parent
+    copied = Table(destination, Home(root, notes=lambda: None))
+    files.remove(destination)
+    with table.racing(view):
+        for part in view.parts:
+            files.write(destination / part.name, table.parts.content(part), durable=True)
+        _copy_log(table, view, copied)
+    if is_in_store:
+        files.remove(copied.in_store.folder)
+        deletions = [mark for mark in view.in_store if mark.checksum == DELETED]
+        for mark in [*deletions, view.mark] if view.mark else deletions:
+            files.write(copied.in_store.folder / mark.name, b"", durable=True)
 
 
 def accept(table: Table) -> bool:
@@ -74,6 +87,17 @@ def retire(table: Table) -> None:
     table.in_store.drop([mark for mark in view.in_store if mark.checksum != DELETED])
     if table.in_checkout:
         files.remove(table.in_checkout.folder)
+
+
+def _copy_log(table: Table, view: View, copied: Table) -> None:
+    start = max(view.checkpoints, default=0)
+    log_files = {table.checkpoint(start): start} if view.checkpoints else {}
+    log_files |= {table.entry(number): number for number in sorted(view.entries) if number >= start}
+    for path, number in log_files.items():
+        data = path.read_bytes()
+        if view.commit and _is_sealed(view.commit, number) and not commits.checksum(data):
+            harm.refuse([_changed(path, data)])
+        files.write(copied.log / path.name, data, durable=True)
 
 
 def _log_harms(table: Table, view: View) -> list[Harm]:

@@ -18,6 +18,14 @@ from caseline.base import hashing
 _BLANK = "0" * 64
 _CHECKSUM = re.compile(rb'"caselineChecksum":"([0-9a-f]{64})"')
 _PROTOCOL = {"minReaderVersion": 1, "minWriterVersion": 2}
+DELTA_TYPES: dict[pl.DataType, str] = {
+    pl.String(): "string",
+    pl.Int64(): "long",
+    pl.Float64(): "double",
+    pl.Boolean(): "boolean",
+    pl.Datetime("us", "UTC"): "timestamp",
+}
+_ACTIONS = {"commitInfo", "protocol", "metaData", "add", "remove", "txn"}
 _MAP = pl.Map(pl.String, pl.String)
 _CHECKPOINT = pl.Schema(
     {
@@ -66,10 +74,6 @@ class Commit(msgspec.Struct, frozen=True):
     """In the order of their rows."""
     sealed_from: int | None
     """The first commit that has a checksum. None in a table of format 1, which has no such commit yet."""
-
-    @property
-    def rows(self) -> int:
-        return sum(part.rows for part in self.parts)
 
 
 class _Info(msgspec.Struct):
@@ -129,7 +133,8 @@ def is_plain_delta(data: bytes) -> bool:
         actions = msgspec.json.Decoder(dict).decode_lines(data)
     except ValueError:
         return False
-    return bool(actions) and b'"caselineChecksum"' not in data and b'"caseline"' not in data
+    is_sealed = b'"caselineChecksum"' in data or b'"caseline"' in data
+    return bool(actions) and not is_sealed and all(action.keys() <= _ACTIONS for action in actions)
 
 
 def _with_checksum(data: bytes) -> bytes:

@@ -16,7 +16,7 @@ from caseline.base import hashing
 from caseline.store import files
 from caseline.store.delta import listing
 from caseline.store.delta.commits import Part
-from caseline.store.harm import Harm
+from caseline.store.harm import Harm, refuse
 
 SEALED_NAME = re.compile(r"part-[0-9a-f]{32}\.parquet")
 """Format 1 named its parts otherwise."""
@@ -40,10 +40,16 @@ class Parts:
         self._known[name] = f"{stamp.sha256} {stamp.token}"
         return Part(name, stamp.size, stamp.sha256, rows.height)
 
-    def content(self, part: Part) -> bytes | None:
-        """A part's bytes, unless they have changed. What is copied or rewritten must not rest on a note."""
+    def content(self, part: Part) -> bytes:
+        """A part's bytes, hashed anew: what is copied or gets a new hash must not rest on a note."""
         data = (self.folder / part.name).read_bytes()
-        return data if hashing.of_bytes(data) == part.sha256 else None
+        if part.sha256 and hashing.of_bytes(data) != part.sha256:
+            self._distrust(part)
+            refuse([self.harm(part)])
+        return data
+
+    def rows(self, part: Part) -> pl.DataFrame:
+        return pl.read_parquet(self.content(part))
 
     def scan(self, names: Sequence[str], schema: pl.Schema) -> pl.LazyFrame:
         if not names:
@@ -82,7 +88,7 @@ class Parts:
             if self._sha256(part) == part.sha256:
                 known[part.name] = seen
             else:
-                self.distrust(part)
+                self._distrust(part)
                 harms.append(self.harm(part))
         for name in known.keys() - present.keys():
             known.pop(name, None)
@@ -91,7 +97,7 @@ class Parts:
     def harm(self, part: Part, problem: str = "has changed since it was written") -> Harm:
         return Harm(self.folder / part.name, problem, _REMEDY)
 
-    def distrust(self, part: Part) -> None:
+    def _distrust(self, part: Part) -> None:
         """A failing disk changes a file and not its token. Once that is found, ordinary reads must find it too."""
         self._known.pop(part.name, None)
         if self._note and part.name in self._noted():

@@ -47,7 +47,7 @@ class Witness:
         if mark not in known:
             files.write(self.folder / mark.name, b"", durable=self._durable)
         for old in known:
-            is_superseded = old.table == mark.table and old.number < mark.number
+            is_superseded = old.table == mark.table and (old.number < mark.number or old.checksum == DELETED)
             # That another table was deleted stays on record, for the checkouts that remember it.
             if is_superseded or (old.table != mark.table and old.checksum != DELETED):
                 listing.delete(self.folder / old.name)
