@@ -29,6 +29,9 @@ def verify(
             output.result(f"Accepted: {harm.file} {harm.problem}.")
         for harm in found.harms:
             output.result(str(harm))
+        for proof in found.exports:
+            if proof["proven"]:
+                output.result(f"Proven: {proof['manifest']}, version {proof['version']}.")
         for notice in found.notices:
             output.notice(notice)
         output.result(str(found))
@@ -40,7 +43,7 @@ def backup(
     destination: Annotated[str, typer.Argument(metavar="DEST", help="A new or empty folder, or an s3:// URL.")],
     as_json: app.AsJson = False,
 ) -> None:
-    """Copy the store and the settings files, while others go on writing. The copy is verified."""
+    """Copy the store and the settings files. Others may go on writing, and the copy is verified."""
     made = operations.integrity.backup(app.caller(), destination)
     for name in made.left_out:
         output.warning(f"{name} is damaged, and is left out. `caseline run` builds it again.")

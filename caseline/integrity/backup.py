@@ -48,6 +48,9 @@ def back_up(project: ProjectContext, destination: UPath) -> Backup:
     note = f"This backup is not whole. Delete it, and make another. {uuid.uuid4().hex}\n".encode()
     if files.create_once(copy.unfinished_backup, note) != note:
         raise ConflictError(f"Another backup is being written to {destination}. Choose another place.")
+    if _others_in(copy):  # Another backup has begun and ended while the store was checked.
+        copy.unfinished_backup.unlink()
+        raise _not_empty(destination)
     try:
         _copy_until_whole(project, copy)
     except Exception:
@@ -66,7 +69,11 @@ def _check_destination(store: StoreFolder, destination: UPath) -> None:
     if f"{_real(destination)}/".startswith(f"{_real(store.path)}/"):
         raise SettingsError(f"{destination} is inside the store. Choose a place outside it.")
     if destination.is_file() or (destination.exists() and any(destination.iterdir())):
-        raise ConflictError(f"{destination} is not empty. Choose a new folder for each backup.")
+        raise _not_empty(destination)
+
+
+def _not_empty(destination: UPath) -> ConflictError:
+    return ConflictError(f"{destination} is not empty. Choose a new folder for each backup.")
 
 
 def _real(path: UPath) -> str:
@@ -168,6 +175,10 @@ def _copy_settings(project: ProjectContext, copy: StoreFolder) -> None:
 
 
 def _clear(copy: StoreFolder) -> None:
-    for path in list(copy.path.iterdir()):
-        if path.name != copy.unfinished_backup.name:
-            files.remove(path)
+    for path in _others_in(copy):
+        files.remove(path)
+
+
+def _others_in(copy: StoreFolder) -> list[UPath]:
+    """All but the note that the backup is unfinished, and a rival's draft of that note."""
+    return [path for path in copy.path.iterdir() if copy.unfinished_backup.name not in path.name]

@@ -53,13 +53,7 @@ def manifests(place: UPath) -> list[UPath]:
     """Those of the exports in or under a folder, or that of one exported file."""
     if place.is_file():
         beside = (place, place.with_name(f"{place.stem}.{MANIFEST}"), place.with_name(MANIFEST))
-        found = [path for path in beside if _is_manifest(path) and path.exists()][:1]
-        if (
-            found
-            and found[0] != place
-            and json.dumps(place.name, ensure_ascii=False).encode() not in found[0].read_bytes()
-        ):
-            found = []
+        found = [path for path in beside if _is_manifest(path) and _covers(path, place)][:1]
     else:
         below = (path for path in files.below(place) if _is_manifest(path))
         found = sorted(path for path in below if not any(part[0] == "." for part in path.parts[len(place.parts) :]))
@@ -68,11 +62,25 @@ def manifests(place: UPath) -> list[UPath]:
     return found
 
 
+def _covers(manifest: UPath, file: UPath) -> bool:
+    """An unreadable manifest may have listed the file, and is reported when it is proven."""
+    content = files.read_if_there(manifest)
+    if content is None:
+        return False
+    try:
+        return manifest == file or file.name in msgspec.json.decode(content, type=_Manifest).files
+    except ValueError:
+        return True
+
+
 def prove(dataset: DatasetContext, path: UPath) -> Proof:
     try:
         manifest = msgspec.json.decode(path.read_bytes(), type=_Manifest)
     except ValueError:
         return Proof(path, [Harm(path, "is no manifest of an export", _AGAIN)])
+    if manifest.dataset != dataset.key:
+        remedy = "Prove it with its own dataset's key, or give a folder without it."
+        return Proof(path, [Harm(path, f"is not of `{dataset.key}`", remedy)], manifest.version)
     history = dataset.log.read()
     if problem := _wrong_pin(dataset, manifest, history):
         return Proof(path, [Harm(path, problem, _AGAIN)], manifest.version)
@@ -98,8 +106,8 @@ def prove(dataset: DatasetContext, path: UPath) -> Proof:
 
 
 def _wrong_pin(dataset: DatasetContext, manifest: _Manifest, history: History) -> str | None:
-    if (manifest.store, manifest.dataset) != (dataset.project.store.id, dataset.key):
-        return f"is not of `{dataset.key}` in this store"
+    if manifest.store != dataset.project.store.id:
+        return "was exported from another store"
     if manifest.hash is None:
         return "pins no hash, as those of the first release do not, so it cannot be proven"
     if not history.has(manifest.version, manifest.hash):
