@@ -39,7 +39,7 @@ def define(step: Step) -> dg.AssetsDefinition:
                     passed=finding.passed,
                     severity=severity,
                     description=finding.message,
-                    metadata=results.metadata(figures) | card,
+                    metadata=results.shown(context, figures) | card,
                 )
 
     return split_checks

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import dagster as dg
@@ -12,6 +13,8 @@ from assets import specs
 from caseline.base.errors import CaselineError, ConflictError
 from caseline.base.failures import storage_errors
 from caseline.base.report import Report
+from caseline.dataset.context import ProjectContext
+from caseline.erasure import dagster_records, watch
 from caseline.settings.options import Options
 from caseline.steps.base import Step
 from caseline.steps.planner import graph
@@ -21,6 +24,7 @@ from resources.store import DeltaStore
 
 PLANNED_BY = "caseline/planned_by"
 """The tag of a run that the planner chose. Its value is `sensor` or `command`."""
+_QUOTING = ("preview", "label_balance", "examples")
 Context = dg.AssetExecutionContext | dg.AssetCheckExecutionContext
 Results = Iterator[dg.MaterializeResult[None] | dg.AssetCheckResult]
 Decorator = Callable[[Callable[..., Results]], dg.AssetsDefinition]
@@ -46,12 +50,16 @@ def update(context: Context, store: DeltaStore, label: str, options: Options | N
     planned_by = context.run.tags.get(PLANNED_BY)
     key, name = label.split("/", 1)
     with plain_failures():
-        step = graph(store.dataset(key)).get(name)
-        if step is None:
+        dataset = store.dataset(key)
+        if name not in graph(dataset):
             return None
-        if step.can_start:
-            progress.info(label)
-        built = step.update(replace(options or Options(), settled_only=planned_by == "sensor"))
+        note_instance(context, dataset.project)
+        with watch.writing(dataset.project):
+            step = graph(dataset)[name]
+            if step.can_start:
+                progress.info(label)
+            built = step.update(replace(options or Options(), settled_only=planned_by == "sensor"))
+        step = graph(dataset)[name]  # An erasure may have changed its record.
         if planned_by and not built:
             return None
         if above := _waiting_for_cases(step):
@@ -61,6 +69,24 @@ def update(context: Context, store: DeltaStore, label: str, options: Options | N
             remedy = "The assets above it must be built, and pass their blocking checks."
             raise ConflictError(f"{label} has nothing to build on. {remedy}")
     return step
+
+
+def note_instance(context: Context | dg.OpExecutionContext, project: ProjectContext) -> None:
+    """Let an erasure find the instance's records."""
+    if is_erasable(context) and not context.instance.is_ephemeral:
+        dagster_records.remember(project, Path(context.instance.root_directory))
+
+
+def is_erasable(context: Context | dg.OpExecutionContext) -> bool:
+    """Whether an erasure can reach what the instance records. If not, it gets no text of a case."""
+    instance = context.instance
+    return instance.is_ephemeral or Path(instance.root_directory, "history", "runs", "index.db").exists()
+
+
+def shown(context: Context, figures: Figures) -> dict[str, Any]:
+    """The metadata of some figures, with those that quote cases only where they can be erased."""
+    left_out = () if is_erasable(context) else _QUOTING
+    return metadata({name: value for name, value in figures.items() if name not in left_out})
 
 
 def _waiting_for_cases(step: Step) -> Outcome | None:
@@ -83,12 +109,12 @@ def materialize(
     log(context, outcome.report)
     for partition in context.partition_keys if step.partitions else ():
         figures = outcome.figures.get(partition, {}) | {"content_hash": outcome.versions.get(partition, "")[:16]}
-        context.add_asset_metadata(metadata(figures), asset_key=specs.key(label), partition_key=partition)
+        context.add_asset_metadata(shown(context, figures), asset_key=specs.key(label), partition_key=partition)
     if specs.key(label) in context.selected_asset_keys:
         yield dg.MaterializeResult(
             asset_key=specs.key(label),
             data_version=dg.DataVersion(outcome.versions[WHOLE][:32]),
-            metadata=metadata({"summary": outcome.summary} | outcome.figures.get(WHOLE, {})),
+            metadata=shown(context, {"summary": outcome.summary} | outcome.figures.get(WHOLE, {})),
         )
     for check in specs.check_keys(step):
         verdict = _verdict(check, outcome.report)
@@ -137,6 +163,6 @@ def _verdict(check: dg.AssetCheckKey, report: Report) -> dict[str, Any]:
         field, lines, severity = "errors", report.errors, dg.AssetCheckSeverity.ERROR
     else:
         field, lines, severity = "warnings", report.warnings, dg.AssetCheckSeverity.WARN
-    shown = metadata({"state": report.state, "count": len(lines), field: [{"problem": line} for line in lines]})
-    result = {"passed": not lines, "severity": severity, "metadata": shown}
+    figures = {"state": report.state, "count": len(lines), field: [{"problem": line} for line in lines]}
+    result = {"passed": not lines, "severity": severity, "metadata": metadata(figures)}
     return {"asset_key": check.asset_key, "check_name": check.name, **result}

@@ -22,6 +22,7 @@ from caseline.base.errors import (
 if TYPE_CHECKING:
     from caseline.api import Dataset, Project, Version, open
     from caseline.curation.editor import Change
+    from caseline.erasure.report import Erasure
     from caseline.evals.gate.result import Gate
     from caseline.harness.helper import Run, gate, run
     from caseline.model.case import Case
@@ -39,6 +40,7 @@ __all__ = [
     "DamagedStoreError",
     "Dataset",
     "Difference",
+    "Erasure",
     "Gate",
     "NotAllowedError",
     "NotFoundError",

@@ -19,6 +19,7 @@ from caseline.evals import contract
 from caseline.model.case import Case
 from caseline.operations.caller import Caller
 from caseline.operations.cases import KEEP, Change, Edit, NewCase
+from caseline.operations.erasure import Erasure
 from caseline.operations.history import Difference
 from caseline.operations.integrity import Verification
 from caseline.settings.conditions import Where, as_texts
@@ -28,7 +29,7 @@ SplitName = Literal["train", "val", "test", "dev", "holdout", "all"]
 
 @dataclass(frozen=True)
 class Version:
-    """One change to one case. `change` is `add`, `edit` or `remove`."""
+    """One change to one case. `change` is `add`, `edit` or `remove`, or else `erase`, which made no version."""
 
     version: int
     change: str
@@ -191,6 +192,23 @@ class Dataset:
     def clear_evidence(self, *ids: str, note: str | None = None) -> Change:
         """Erase the evidence of cases, from every version."""
         return operations.cases.clear_evidence(self._caller, self._key, list(map(_id, ids)), note)
+
+    def erase(
+        self,
+        *ids: str,
+        text: str | None = None,
+        where: Where | None = None,
+        note: str | None = None,
+        dry_run: bool = False,
+    ) -> Erasure:
+        """Erase cases for good, from every version, export and copy. It makes no version, and cannot be undone.
+
+        In place of ids, `text` and `where` choose the cases that match in any version.
+        """
+        chosen = list(map(_id, ids))
+        return operations.erasure.erase(
+            self._caller, self._key, chosen, text=text, where=as_texts(where), note=note, dry_run=dry_run
+        )
 
     def versions(self, case_id: str | None = None) -> list[Version]:
         """The history of the dataset or of one case, oldest first."""

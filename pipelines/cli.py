@@ -10,7 +10,20 @@ from typing import Any
 
 import typer
 
-from caseline.cli import app, checking, editing, evals, files, history, integrity, keys, library, reading, review
+from caseline.cli import (
+    app,
+    checking,
+    editing,
+    erasing,
+    evals,
+    files,
+    history,
+    integrity,
+    keys,
+    library,
+    reading,
+    review,
+)
 from pipelines import commands, trace_commands
 
 COMMANDS: dict[str, app.Command | typer.Typer] = {
@@ -34,6 +47,7 @@ COMMANDS: dict[str, app.Command | typer.Typer] = {
     "diff": history.diff,
     "tag": history.tag,
     "restore": history.restore,
+    "erase": erasing.erase,
     "split": reading.split,
     "check": checking.check,
     "export": reading.export,

@@ -14,7 +14,7 @@ from caseline.catalog import library
 from caseline.dataset import listing
 from caseline.dataset.context import ProjectContext
 from caseline.evals import summary, trials
-from caseline.store.history import CASE, MAKES_VERSION, CaseLog
+from caseline.store.history import CASE, IN_HISTORY, CaseLog
 from caseline.store.ledger import Ledger, RunRecord
 from caseline.store.log import TIME, Schema
 
@@ -92,8 +92,8 @@ def _tables(project: ProjectContext) -> tuple[dict[str, pl.DataFrame], list[str]
             history = CaseLog(project.store.folder(entry.key)).read()
             dataset = pl.lit(entry.key).alias("dataset")
             cases.append(history.latest([*_CASES, "removed"]).filter(~pl.col("removed")).select(dataset, *_CASES))
-            changes = history.rows.filter(MAKES_VERSION).rename({"id": "case_id"})
-            versions.append(changes.select(dataset, *_VERSIONS).sort("version").collect())
+            changes = history.rows.filter(IN_HISTORY).sort("seq").rename({"id": "case_id"})
+            versions.append(changes.select(dataset, *_VERSIONS).collect())
     datasets = pl.DataFrame([entry.describe() for entry in entries], schema=_DATASETS)
     tables = {"datasets": datasets, "cases": pl.concat(cases), "versions": pl.concat(versions)}
     return tables, [entry.key for entry in entries if entry.version is None]

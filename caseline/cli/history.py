@@ -1,7 +1,8 @@
 """Commands that read and use a dataset's history."""
 
 from collections import Counter
-from typing import Annotated
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated
 
 import msgspec
 import typer
@@ -9,6 +10,9 @@ import typer
 from caseline import operations
 from caseline.base import words
 from caseline.cli import app, editing, output, reading
+
+if TYPE_CHECKING:
+    from caseline.dataset.tags import Tag
 
 Earlier = Annotated[str, typer.Argument(metavar="A", help="A version or a tag.")]
 
@@ -26,7 +30,7 @@ def versions(
         return
     named = operations.history.list_tags(app.caller(), key)
     rows = found.tail(limit or reading.PAGE).reverse().rows()
-    marked = [(*row, ", ".join(tag.name for tag in named if tag.version == row[0])) for row in rows]
+    marked = [(*row, _tags(named, version=row[0], change=row[1])) for row in rows]
     output.table(["Version", "Change", "Case", "Author", "Time (UTC)", "Note", "Tags"], marked, keep=3)
     reading.mention_more(len(rows), found.height, "version")
 
@@ -89,6 +93,10 @@ def restore(
 def upkeep() -> None:
     """Compact the store, and drop superseded uploads. The daemon does this daily."""
     output.result(str(operations.datasets.upkeep(app.caller())))
+
+
+def _tags(named: Sequence["Tag"], *, version: int, change: str) -> str:
+    return "" if change == "erase" else ", ".join(tag.name for tag in named if tag.version == version)
 
 
 def _json(value: object) -> str:

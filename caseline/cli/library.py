@@ -94,13 +94,15 @@ def delete(
     yes: app.Yes = False,
 ) -> None:
     """Delete a dataset for good. Its file, versions, evidence and exports all go."""
-    entry = operations.datasets.delete(app.caller(), key, force=force, dry_run=True)
+    entry = operations.datasets.delete(app.caller(), key, force=force, dry_run=True).entry
     if entry.used_in:
         output.warning(f"`{key}` is used in {words.listing(entry.used_in)}.")
     cases = "its cases" if entry.cases is None else words.count(entry.cases, "case")
     output.confirm(f"Delete `{key}` for good, with {cases} and all its versions, evidence and exports?", given=yes)
-    operations.datasets.delete(app.caller(), key, force=force)
+    deleted = operations.datasets.delete(app.caller(), key, force=force)
     output.result(f"Deleted `{key}`.")
+    for line in deleted.beyond_reach:
+        output.warning(line)
 
 
 def sql(

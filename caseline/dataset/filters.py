@@ -11,7 +11,7 @@ from caseline.dataset import attributes
 from caseline.dataset.snapshot import Snapshot
 from caseline.settings.conditions import Condition, number
 
-_SEARCHED = ("input", "expected", "metadata", "grading")
+SEARCHED = ("input", "expected", "metadata", "grading")
 _ORDERINGS = {"<": (operator.lt, min), "<=": (operator.le, min), ">": (operator.gt, max), ">=": (operator.ge, max)}
 """Each comparison, and which of several bounds implies the others."""
 
@@ -19,12 +19,16 @@ _ORDERINGS = {"<": (operator.lt, min), "<=": (operator.le, min), ">": (operator.
 def containing(snapshot: Snapshot, index: pl.DataFrame, text: str | None) -> pl.DataFrame:
     if not text:
         return index
-    index = snapshot.fetch(index, _SEARCHED)
+    return snapshot.fetch(index, SEARCHED).filter(in_json(("id", *SEARCHED), text))
+
+
+def in_json(columns: Sequence[str], text: str) -> pl.Expr:
+    """Whether a value in some columns of JSON holds a text, in any letter case."""
     # Parsing each case only to leave its keys out of the search would be much slower.
     keys = r'([{,])"(?:[^"\\]|\\.)*":'
-    values = pl.col(_SEARCHED).str.replace_all(keys, "$1")
-    searched = pl.concat_str("id", values, separator="\n", ignore_nulls=True).str.to_lowercase()
-    return index.filter(searched.str.contains(cells.dumps(text)[1:-1].lower(), literal=True))
+    values = pl.col(columns).str.replace_all(keys, "$1")
+    searched = pl.concat_str(values, separator="\n", ignore_nulls=True).str.to_lowercase()
+    return searched.str.contains(cells.dumps(text)[1:-1].lower(), literal=True)
 
 
 def meeting(snapshot: Snapshot, index: pl.DataFrame, where: Sequence[str]) -> pl.DataFrame:

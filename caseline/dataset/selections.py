@@ -85,6 +85,9 @@ class Exported(Selections):
         content = self._inventory.find(path)
         return decoded(path, content, Scope) if content else WHOLE_SPLIT
 
+    def replace_scope(self, name: str, scope: Scope) -> None:
+        self._inventory.replace(self._path(name, ".json"), msgspec.json.encode(scope))
+
     def recipes(self, name: str) -> list[Recipe]:
         """Each way in which these cases were exported. Format 1 recorded none."""
         paths = [path for path in self._inventory.paths(self._folder) if path.match(f"{name}.*.recipe")]

@@ -13,6 +13,7 @@ from caseline.base.access import Actor
 from caseline.base.errors import ConflictError, NotFoundError
 from caseline.dataset import tags, visibility
 from caseline.dataset.context import DatasetContext
+from caseline.dataset.erased import Erased
 from caseline.dataset.source_names import stable_names
 from caseline.model import readiness
 from caseline.model.shape import Shape
@@ -116,7 +117,13 @@ class Snapshot:
         return self.state.shape or Shape()
 
     @cached_property
+    def erased(self) -> Erased:
+        """A tag too loses the cases that are erased after it."""
+        return Erased(self.history)
+
+    @cached_property
     def _present(self) -> pl.DataFrame:
+        """The version's cases, with those that were erased since it was made."""
         moment = (
             str(self.dataset.folder.path),
             self.history.created_at,
@@ -125,10 +132,14 @@ class Snapshot:
             self.past.new_twins is None,
         )
         if (found := _last_read.get(moment)) is None:
-            found = self.past.latest(_INDEX, version=self.version).filter(~pl.col("removed"))
+            past = self.past.without_erasures() if self.erased else self.past
+            found = past.latest(_INDEX, version=self.version).filter(~pl.col("removed"))
             _last_read.clear()
             _last_read[moment] = found
-        return found
+        if not self.erased:
+            return found
+        erased_earlier = self.history.erasures.filter(pl.col("version") < self.version)["id"]
+        return found.filter(~pl.col("id").is_in(erased_earlier.implode()))
 
     @cached_property
     def mode(self) -> Literal["pairs", "single"]:
@@ -143,6 +154,20 @@ class Snapshot:
     @cached_property
     def index(self) -> pl.DataFrame:
         """One narrow row for each case, with `ready`, what it `lacks` to be graded, and `withheld`."""
+        return self.original_index.filter(~self._is_erased) if self.erased else self.original_index
+
+    @property
+    def erased_index(self) -> pl.DataFrame:
+        """The same for the cases that the version has lost to erasure."""
+        return self.original_index.filter(self._is_erased)
+
+    @property
+    def _is_erased(self) -> pl.Expr:
+        return pl.col("id").is_in(self.erased.ids.implode())
+
+    @cached_property
+    def original_index(self) -> pl.DataFrame:
+        """The index as if nothing had been erased. Splits go by it, so that no other case changes its set."""
         has_input = pl.col("twin").is_not_null()
         lacks = readiness.lacks(self.policy)
         ready = lacks.is_null() & has_input

@@ -11,8 +11,10 @@ from caseline.curation.editor import Editor, adding
 from caseline.curation.values import Values, shape_of
 from caseline.dataset import listing, scaffold, sides
 from caseline.dataset.context import DatasetContext
+from caseline.dataset.erased import Erased
 from caseline.dataset.query import Query
 from caseline.evals.runs import EvalRun
+from caseline.model import fingerprints
 from caseline.model.grading import ALLOW_CODE, runs_code
 from caseline.model.shape import Shape
 from caseline.store import evidence
@@ -73,7 +75,7 @@ def copy(run: EvalRun, key: str, which: Which, query: Query, limit: int | None =
         nonlocal there
         shape = _shape(run, target, history)
         fitted = _fitted(cases, run.snapshot.shape, Values(target, shape))
-        new = _absent(fitted, run.dataset.key, history)
+        new = _absent(_unerased(fitted, shape, history), run.dataset.key, history)
         there, new = fitted.height - new.height, new.head(limit or new.height)
         _check_size(new)
         sides.settle_share(target.settings.holdout, history, confirmed=False)  # It refuses before evidence is stored.
@@ -124,6 +126,14 @@ def _fitted(cases: pl.DataFrame, own: Shape, values: Values) -> pl.DataFrame:
     answers = cells.unpack(cases["expected"], [own.output])[own.output]
     return cases.with_columns(
         expected=pl.Series([cell and values.expected_cell(cell) for cell in answers], dtype=pl.String)
+    )
+
+
+def _unerased(cases: pl.DataFrame, shape: Shape, history: History) -> pl.DataFrame:
+    """A copy that was erased from the target does not come back."""
+    keyed = fingerprints.derive(cases, shape).select("twin", "digest", id=pl.lit(None, pl.String), origin="id")
+    return cases.join(
+        Erased(history).without(keyed), left_on="id", right_on="origin", how="semi", maintain_order="left"
     )
 
 

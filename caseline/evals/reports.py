@@ -113,6 +113,8 @@ class RunScores(RunTotals):
     cost: float | None
     by: str | None
     slices: list[SliceRate]
+    erased: int
+    """How many of its cases were erased. They count in the totals, and in no breakdown."""
 
 
 @dataclass(frozen=True)

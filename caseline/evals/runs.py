@@ -186,7 +186,8 @@ class EvalRun:
         self._require_own("record its trials")
         self._require_open("takes no trials")
         ids = {trial.case_id for trial in trials}
-        cases = self.snapshot.history.latest(["version"], version=self.record.version, ids=list(ids))
+        history = self.snapshot.history.without_erasures()  # A case that was served may have been erased since.
+        cases = history.latest(["version"], version=self.record.version, ids=list(ids))
         if strays := ids - set(cases.join(self._selection(), on="version", how="semi")["id"]):
             stray = words.shorten(min(strays), 64)
             raise NotFoundError(f"Run `{self.record.id}` has no case `{stray}`, so none of these trials is recorded.")

@@ -56,7 +56,8 @@ def describe(run: EvalRun, by: str | None = None) -> RunTotals:
             ClassRate(**vars(scores.pass_rate(*counts)), failure_class=name) for name, *counts in classes.rows()
         ],
         classification=agreement.classification(run, results),
-        pass_at_k=_pass_at_k(results),
+        pass_at_k=_pass_at_k(TrialLog(run.dataset.folder).verdicts().filter(run=run.record.id).collect()),
+        erased=run.record.cases - results.height,
         flaky=results.filter(~pl.col("passed"), pl.col("passes") > 0)["id"].to_list(),
         mean_score=trials.group_by("case_id").agg(pl.mean("score")).select(pl.mean("score")).item(),
         by_metric=metric_means(trials["scores"]),

@@ -28,6 +28,8 @@ FIELDS: Schema = {
     "latency_ms": pl.Float64,
     "cost": pl.Float64,
 }
+CONTENT = ("answer", "predicted", "trace_id")
+"""The fields that an erasure takes away. The verdict and the scores stay, and with them the run's totals."""
 _ROW: Schema = {"run": pl.String, "id": pl.String, **FIELDS, "time": TIME}
 # Threads that queue here are spared the races that they would otherwise lose and repeat.
 _TURN = threading.Lock()
@@ -54,6 +56,7 @@ class Trials(TrialLog):
 
     def __init__(self, dataset: DatasetContext) -> None:
         super().__init__(dataset.folder)
+        self._cases = dataset.log
         self._limits = dataset.project.settings.limits
 
     def add(self, run_id: str, trials: Sequence[Trial]) -> int:
@@ -65,7 +68,8 @@ class Trials(TrialLog):
         def decide(present: pl.LazyFrame) -> tuple[pl.DataFrame, int]:
             known = present.filter(run=run_id).select("id")
             new = rows.lazy().join(known, on="id", how="anti", maintain_order="left").collect()
-            return new, new.height
+            is_kept = ~pl.col("case_id").is_in(self._cases.read().erasures["id"].implode())
+            return new.with_columns(pl.when(is_kept).then(name).alias(name) for name in CONTENT), new.height
 
         with _TURN:
             return self.change(decide)

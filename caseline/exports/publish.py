@@ -1,5 +1,6 @@
 """Replaces the export in one of the pipeline's folders, and leaves the user's files there alone."""
 
+import re
 import uuid
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -10,6 +11,7 @@ from caseline.base.errors import StorageError
 from caseline.base.failures import storage_errors
 from caseline.base.report import Report
 from caseline.exports import ownership
+from caseline.exports.formats import FORMATS
 from caseline.exports.formats.base import is_runner
 from caseline.exports.ownership import Written
 from caseline.exports.render import MANIFEST, Export
@@ -20,6 +22,7 @@ SLICES = "slices"
 """The folder, among a dataset's exports, that has one folder for each slice."""
 _NEXT = "next.json"
 """The manifest of the export that is being put in place, so that its files are known after a crash."""
+_UNFINISHED = re.compile(rf"\.(.*[0-9a-f]{{32}}\.draft|({'|'.join(FORMATS)})\.(draft|old))")
 
 
 def publish(folder: UPath, export: Export, recorded: Mapping[str, Stamp], report: Report) -> dict[str, Stamp]:
@@ -53,6 +56,18 @@ def withdraw(folder: UPath) -> None:
         files.remove(leftover)
     for emptied in (folder / "images", folder):
         files.remove_if_empty(emptied)
+
+
+def drop_unfinished(exports: UPath) -> None:
+    """Delete what killed builds have left among a dataset's exports. A folder that was half replaced is withdrawn."""
+    for path in files.below(exports):
+        hidden = next((folder for folder in (path, *path.parents) if _UNFINISHED.fullmatch(folder.name)), None)
+        if hidden is None or not hidden.is_relative_to(exports) or not hidden.exists():
+            continue
+        if hidden.suffix == ".old":
+            withdraw(hidden.with_name(hidden.stem.removeprefix(".")))
+        else:
+            files.remove(hidden)
 
 
 def _written(folder: UPath) -> Written:

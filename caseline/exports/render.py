@@ -67,6 +67,8 @@ class Export:
     made: Split | None = None
     """The split, if it was made for this export."""
     scope: Scope = WHOLE_SPLIT
+    erased: int = 0
+    """How many cases it lacks because they were erased."""
 
     @classmethod
     def of(
@@ -177,5 +179,6 @@ class Export:
             "counts": self.counts,
             "holdout_cases": int(self.cases["holdout"].sum()),
             "left_out": self.left_out,
+            **({"erased": self.erased} if self.erased else {}),
             "files": listed,
         }

@@ -37,16 +37,27 @@ def prepare(snapshot: Snapshot, form: str, query: Query, actor: Actor, *, unread
         sentences.append(f"{words.count(included, 'is not ready and is', 'are not ready and are')} included.")
     if held := int(index["holdout"].sum()):
         sentences.append(f"The export includes {words.count(held, 'holdout case')}.")
+    if chosen.erased:
+        sentences.append(_erased_sentence(chosen.erased, query))
     made = chosen.split
     export = Export.of(
         snapshot, form, index if made else index.sort("id"), made.describe() if made else None, chosen.scope
     )
-    return replace(export, made=made, summary=" ".join(sentences), is_whole=not tally.left_out)
+    is_whole = not (tally.left_out or chosen.erased)
+    return replace(export, made=made, summary=" ".join(sentences), is_whole=is_whole, erased=chosen.erased)
+
+
+def _erased_sentence(number: int, query: Query) -> str:
+    if query.has_filter:
+        return f"{words.count(number, 'case that may have matched was', 'cases that may have matched were')} erased."
+    return f"{words.count(number, 'case of this version was', 'cases of this version were')} erased."
 
 
 def release(export: Export, actor: Actor) -> None:
     """Count the look, if it is one, before the export is handed out."""
     dataset = export.snapshot.dataset
+    if export.cases["id"].is_in(dataset.log.read().erasures["id"].implode()).any():
+        raise ConflictError("A case of this export was erased just now. Export again.")
     if export.cases["holdout"].any():
         Ledger(dataset.project.store).count_export(dataset.key, dataset.settings.looks, actor)
     record.hand_out(export.snapshot, export.made)

@@ -12,6 +12,7 @@ from upath import UPath
 from caseline.base.access import Actor
 from caseline.base.errors import NotAllowedError, SettingsError
 from caseline.base.report import Report
+from caseline.dataset import outputs
 from caseline.exports import ownership
 from caseline.exports.formats.base import STAMP
 from caseline.exports.render import MANIFEST, Export, File
@@ -39,6 +40,7 @@ def save(export: Export, out: Path, actor: Actor) -> tuple[list[Path], Report]:
         if not file.is_runner:
             ownership.refuse_foreign(file, folder / file.name, written)
     release(export, actor)
+    outputs.remember(export.snapshot.dataset, "manifest", out.parent / _beside(MANIFEST, out))
     for file in contents:
         if not ownership.spare_runner(file, folder / file.name, written, export.stamp, report):
             files.write((folder / file.name).resolve(), file.data, file.sha256)

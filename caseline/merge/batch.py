@@ -12,6 +12,7 @@ from caseline.base.errors import ConflictError
 from caseline.base.report import Report
 from caseline.dataset import sides
 from caseline.dataset.context import DatasetContext
+from caseline.dataset.erased import Erased
 from caseline.dataset.source_names import stable_names
 from caseline.merge import accidents, fields
 from caseline.merge.changes import Reconciliation
@@ -45,7 +46,7 @@ class Merge:
         except ConflictError as error:  # Any case added now might get a side that was not meant.
             return Batch(no_changes(), self.history.state), Report([str(error)])
         loads = zip(self._sources, self.offered, strict=True)
-        accepted = {name: load for name, load in loads if load and name not in self._vanished}
+        accepted = {name: self._admitted(name, load) for name, load in loads if load and name not in self._vanished}
         refusals = [] if self.options.allow_removal else [self._gone(name) for name in self._vanished]
         while True:
             report = Report(list(refusals))
@@ -61,6 +62,10 @@ class Merge:
     def has_refused(self, position: int) -> bool:
         """Whether the decision leaves out the source at this position of the settings."""
         return list(self._sources)[position] not in self._accepted
+
+    def _admitted(self, name: str, load: Load) -> Load:
+        """The typing leaves erased cases out too, but it may have run before an erasure."""
+        return replace(load, rows=lambda: Erased(self.history).without(load.rows(), name))
 
     @cached_property
     def _sources(self) -> dict[str, TableSource]:
@@ -238,7 +243,7 @@ class Merge:
         superseded = before.superseded if before else ()
         first_id = before.first_id if before else None
         if name in work.loads:
-            first_id = None if load.has_output else work.rows.filter(owner=name)["id"][0]
+            first_id = None if load.has_output else next(iter(work.rows.filter(owner=name)["id"]), None)
             superseded = (*superseded, before.content)[-_MOST_SUPERSEDED:] if before else ()
         return SourceState(
             source.name,

@@ -20,7 +20,8 @@ from caseline.traces import ingest
 
 Ask = Callable[[str, int, int], bool]
 """Asks a person to confirm a holdout share. It gets the dataset's key, the share, and how many cases stay in dev."""
-builds = operation("owner", "run the pipeline")
+plans = operation("owner", "run the pipeline")
+builds = operation("owner", "run the pipeline", writes=True)
 
 
 class Built(NamedTuple):
@@ -83,7 +84,7 @@ def import_file(
     return built._replace(report=report)
 
 
-@builds
+@plans
 def plan(caller: Caller, keys: Sequence[str], options: Options) -> tuple[list[planner.Due], Report]:
     """The steps that are out of date, and the errors that would still stand."""
     datasets = runner.choose(caller.project, keys)
@@ -98,7 +99,7 @@ def plan(caller: Caller, keys: Sequence[str], options: Options) -> tuple[list[pl
     return due, report
 
 
-@builds
+@plans
 def standing(caller: Caller, key: str) -> Report:
     """The errors and warnings of each step's last run."""
     return planner.standing(caller.project.dataset(key))
@@ -110,7 +111,7 @@ def pull_traces(caller: Caller, key: str, pull: Pull, executor: Executor, ask: A
     return run(caller, [key], Options(pull=pull), executor, ask)
 
 
-@builds
+@plans
 def preview_traces(caller: Caller, key: str, pull: Pull, most: int) -> list[TracePreview]:
     previews = []
     for name, ingestion in TraceCases(caller.project.dataset(key)).ingestions(pull).items():

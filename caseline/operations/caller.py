@@ -1,6 +1,7 @@
 """Who calls an operation, and what every operation does first and last."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import wraps
 from pathlib import Path
@@ -14,6 +15,7 @@ from caseline.base.access import Actor, Role, person
 from caseline.base.errors import CaselineError, SettingsError
 from caseline.dataset.context import ProjectContext
 from caseline.dataset.snapshot import Snapshot
+from caseline.erasure import watch
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -38,9 +40,12 @@ class Caller:
 
 
 def operation(
-    role: Role = "viewer", action: str = "read"
+    role: Role = "viewer", action: str = "read", *, writes: bool = False
 ) -> Callable[[Callable[Concatenate[Caller, Arguments], Result]], Callable[Concatenate[Caller, Arguments], Result]]:
-    """Require a role, and let no error through but a `CaselineError`. `action` completes "The role cannot …"."""
+    """Require a role, and let no error through but a `CaselineError`. `action` completes "The role cannot …".
+
+    One that `writes` finishes any erasure that was interrupted, or that began while it ran.
+    """
 
     def decorate(
         work: Callable[Concatenate[Caller, Arguments], Result],
@@ -49,7 +54,7 @@ def operation(
         def guarded(caller: Caller, /, *arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
             caller.actor.require(role, action)
             try:
-                with failures.storage_errors():
+                with failures.storage_errors(), watch.writing(caller.project) if writes else nullcontext():
                     return work(caller, *arguments, **keywords)
             except (CaselineError, BrokenPipeError):
                 raise

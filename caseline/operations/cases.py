@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from caseline.base.errors import NoSuchCaseError
+from caseline.base.errors import NoSuchCaseError, NotFoundError
 from caseline.curation import confirming
 from caseline.curation import restore as restoring
 from caseline.curation.editor import KEEP, Change, Edit, Editor, NewCase
@@ -19,7 +19,7 @@ from caseline.traces import adding
 
 __all__ = ["KEEP", "Change", "Edit", "NewCase"]
 
-changes_cases = operation("member", "change cases")
+changes_cases = operation("member", "change cases", writes=True)
 
 
 class Listing(NamedTuple):
@@ -54,6 +54,8 @@ def take(caller: Caller, key: str, query: Query) -> pl.DataFrame:
 def show(caller: Caller, key: str, case_id: str, version: int | str | None = None) -> pl.DataFrame:
     snapshot = caller.snapshot(key, version)
     index = snapshot.visible(caller.actor).filter(id=case_id)
+    if index.is_empty() and not caller.actor.is_key and case_id in snapshot.erased.ids:
+        raise NotFoundError(f"The case `{case_id}` was erased. `caseline versions {key}` says by whom, and when.")
     if index.is_empty():
         raise NoSuchCaseError(key, case_id)
     return listing.read(snapshot, index)

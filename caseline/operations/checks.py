@@ -7,6 +7,7 @@ from typing import NamedTuple
 from upath import UPath
 
 from caseline.base.errors import NotAllowedError
+from caseline.dataset import outputs
 from caseline.dataset.snapshot import Snapshot
 from caseline.operations.caller import Caller, operation
 from caseline.quality import card, checks
@@ -36,6 +37,7 @@ def check(caller: Caller, key: str, version: str | None, *, every: bool, card_fi
     findings = checks.run(subject, severities)
     if card_file:
         card_file.parent.mkdir(parents=True, exist_ok=True)
+        outputs.remember(snapshot.dataset, "card", card_file)
         card_file.write_bytes(card.render(subject, made.describe(), findings))
     return Checked(snapshot.version, findings, severities, made.notices)
 

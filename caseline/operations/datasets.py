@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from caseline.base.errors import ConflictError
-from caseline.catalog import deleting, library, renaming
+from caseline.catalog import library, renaming
 from caseline.catalog.entry import Entry
 from caseline.catalog.library import page
 from caseline.catalog.query import Answer
@@ -16,6 +16,7 @@ from caseline.curation.editor import Editor
 from caseline.dataset import scaffold, sides, tags
 from caseline.dataset.editing import DatasetFile
 from caseline.dataset.snapshot import Tally
+from caseline.erasure import deleting
 from caseline.evals import summary
 from caseline.operations.caller import Caller, operation
 from caseline.rows.preview import Preview
@@ -45,7 +46,7 @@ def preview(caller: Caller, source: dict[str, Any], settings: dict[str, Any] | N
     return Preview(caller.project, source, settings)
 
 
-@operation("member", "create a dataset")
+@operation("member", "create a dataset", writes=True)
 def create(caller: Caller, key: str) -> None:
     if not scaffold.new_dataset(caller.project, key):
         raise ConflictError(f"There is a dataset `{key}` already. Choose another key.")
@@ -88,12 +89,12 @@ def describe(caller: Caller, key: str) -> dict[str, Any]:
     }
 
 
-@operation("member", "rename a dataset")
+@operation("member", "rename a dataset", writes=True)
 def rename(caller: Caller, key: str, name: str) -> str:
     return renaming.rename(caller.project.dataset(key), name)
 
 
-@operation("admin", "set the holdout share")
+@operation("admin", "set the holdout share", writes=True)
 def set_share(caller: Caller, key: str, share: int, *, confirmed: bool) -> int:
     """Returns how many cases stay in dev."""
 
@@ -109,12 +110,9 @@ def set_share(caller: Caller, key: str, share: int, *, confirmed: bool) -> int:
 
 
 @operation("admin", "delete a dataset")
-def delete(caller: Caller, key: str, *, force: bool = False, dry_run: bool = False) -> Entry:
-    """Returns what is deleted."""
+def delete(caller: Caller, key: str, *, force: bool = False, dry_run: bool = False) -> deleting.Deletion:
     entry = deleting.check(caller.project, key, force=force)
-    if not dry_run:
-        deleting.delete(caller.project, key)
-    return entry
+    return deleting.Deletion(entry, [] if dry_run else deleting.delete(caller.project, key, caller.actor.name))
 
 
 @operation("admin", "query every case")
@@ -123,6 +121,6 @@ def sql(caller: Caller, query: str) -> Answer:
     return run_query(caller.project, query)
 
 
-@operation("admin", "tidy the store")
+@operation("admin", "tidy the store", writes=True)
 def upkeep(caller: Caller) -> tidying.Upkeep:
     return tidying.tidy(caller.project)

@@ -34,12 +34,12 @@ def prepare(caller: Caller, key: str, form: str, query: Query, *, unready: bool 
     return request.prepare(caller.snapshot(key, query.version), form, query, caller.actor, unready=unready)
 
 
-@operation()
+@operation(writes=True)
 def save(caller: Caller, export: Export, out: str | Path) -> tuple[list[Path], Report]:
     return saving.save(export, Path(out), caller.actor)
 
 
-@operation()
+@operation(writes=True)
 def download(caller: Caller, export: Export) -> bytes:
     """The data, or a zip file of the whole export if it refers to image files."""
     request.release(export, caller.actor)

@@ -13,7 +13,7 @@ from caseline.dataset.snapshot import Snapshot
 from caseline.operations.caller import Caller, operation
 from caseline.settings.split import SETS
 from caseline.splits import counts, record, seeds
-from caseline.store.history import CONTENT, MAKES_VERSION
+from caseline.store.history import CONTENT, IN_HISTORY
 
 
 @dataclass(frozen=True)
@@ -43,14 +43,16 @@ def resolve(caller: Caller, key: str, version: int | str | None = None) -> int:
 
 @operation()
 def versions(caller: Caller, key: str, case_id: str | None = None) -> pl.DataFrame:
-    """One row for each version of the dataset or of one case, oldest first."""
+    """One row for each version of the dataset or of one case, and for each erasure, oldest first."""
     history = caller.project.dataset(key).log.read()
-    rows = history.rows.filter(MAKES_VERSION, case_id is None or pl.col("id") == case_id).rename({"id": "case_id"})
+    rows = history.rows.filter(IN_HISTORY, case_id is None or pl.col("id") == case_id).rename({"id": "case_id"})
     shown = ["version", "change", "case_id", "author", "time", "note"]
-    found = visibility.visible(rows.select(*shown, "holdout", "twin").collect(), caller.actor, history, history.version)
+    found = visibility.visible(
+        rows.select(*shown, "seq", "holdout", "twin").collect(), caller.actor, history, history.version
+    )
     if case_id is not None and found.is_empty():
         raise NoSuchCaseError(key, case_id)
-    return found.select(shown).sort("version")
+    return found.sort("seq").select(shown)
 
 
 @operation()
@@ -81,7 +83,7 @@ def list_tags(caller: Caller, key: str) -> list[tags.Tag]:
     return tags.every(caller.project.dataset(key))
 
 
-@operation("member", "tag a version")
+@operation("member", "tag a version", writes=True)
 def tag(caller: Caller, key: str, name: str, version: int | str | None = None) -> tags.Tag:
     """Making the same tag again changes nothing."""
     snapshot = caller.snapshot(key, version)

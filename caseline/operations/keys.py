@@ -9,6 +9,7 @@ from caseline.operations.caller import Caller, operation
 from caseline.store import keys
 
 manages_keys = operation("admin", "manage keys")
+changes_keys = operation("admin", "manage keys", writes=True)
 
 
 def sign_in(root: Path, token: str) -> Caller | None:
@@ -19,7 +20,7 @@ def sign_in(root: Path, token: str) -> Caller | None:
     return Caller(project, actor) if actor else None
 
 
-@manages_keys
+@changes_keys
 def create(caller: Caller, name: str, role: Role | None = None) -> str:
     return keys.create(caller.project.store, name, role, caller.actor)
 
@@ -29,6 +30,6 @@ def every(caller: Caller) -> list[keys.Key]:
     return keys.every(caller.project.store, caller.actor)
 
 
-@manages_keys
+@changes_keys
 def revoke(caller: Caller, name: str) -> None:
     keys.revoke(caller.project.store, name, caller.actor)

@@ -25,7 +25,7 @@ def plan(caller: Caller, key: str, query: Query) -> Plan:
     return Plan.of(caller.snapshot(key, query.version), query, caller.actor)
 
 
-@operation("member", "open a run")
+@operation("member", "open a run", writes=True)
 def start(
     caller: Caller, key: str, query: Query, run_id: str | None, name: str | None, metrics: Sequence[str]
 ) -> RunRecord:
@@ -36,22 +36,22 @@ def start(
 def serve(caller: Caller, run_id: str, offset: int = 0, limit: int | None = None) -> tuple[pl.DataFrame, int]:
     """Some of a run's cases, and how many it has."""
     run = _run(caller, run_id)
-    return run.serve(offset, limit), run.record.cases
+    return run.serve(offset, limit), run.index.height
 
 
-@operation("member", "record trials")
+@operation("member", "record trials", writes=True)
 def record(caller: Caller, run_id: str, trials: Sequence[Trial]) -> int:
     return _run(caller, run_id).add(trials)
 
 
-@operation("member", "close a run")
+@operation("member", "close a run", writes=True)
 def close(caller: Caller, run_id: str) -> RunTotals:
     run = _run(caller, run_id)
     run.close()
     return summary.describe(run)
 
 
-@operation("member", "import results")
+@operation("member", "import results", writes=True)
 def import_results(
     caller: Caller, key: str, path: Path, version: str | None = None, name: str | None = None
 ) -> tuple[list[RunTotals], Report]:
@@ -104,7 +104,7 @@ def baseline(caller: Caller, key: str) -> RunTotals:
     return summary.totals(dataset, [naming.baseline(Ledger(caller.project.store).runs(key), key)], caller.actor)[0]
 
 
-@operation("member", "mark a baseline")
+@operation("member", "mark a baseline", writes=True)
 def mark_baseline(caller: Caller, key: str, run_id: str) -> RunTotals:
     dataset, ledger = caller.project.dataset(key), Ledger(caller.project.store)
     [run] = summary.totals(dataset, [naming.find(ledger.runs(key), run_id, key)], caller.actor)
@@ -117,7 +117,7 @@ def mark_baseline(caller: Caller, key: str, run_id: str) -> RunTotals:
     return replace(run, baseline=True)
 
 
-@operation("member", "clear a baseline")
+@operation("member", "clear a baseline", writes=True)
 def clear_baseline(caller: Caller, key: str) -> None:
     ledger = Ledger(caller.project.store)
     if any(run.baseline for run in ledger.runs(caller.project.dataset(key).key)):
@@ -132,7 +132,7 @@ def inputs(caller: Caller, before: str, after: str, case_ids: Sequence[str]) -> 
     return dict(cases.select("id", "input").rows())
 
 
-@operation("member", "copy cases")
+@operation("member", "copy cases", writes=True)
 def copy(caller: Caller, run_id: str, to: str, which: copying.Which, query: Query, limit: int | None) -> copying.Copied:
     return copying.copy(_run(caller, run_id), to, which, query, limit)
 

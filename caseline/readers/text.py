@@ -45,8 +45,9 @@ def as_utf8(source: Source) -> Text:
         tried = given or "UTF-8, UTF-16 or Windows-1252"
         raise source.refusal(f"it is not text in {tried}. Save it as UTF-8, or name its encoding, {_EXAMPLE}.")
     if used == "cp1252" and not given:
+        sample = f", giving {words.quoted(_accented_words(text))}" if source.may_quote else ""
         source.warnings.append(
-            f"The file is not UTF-8 and was read as Windows-1252, giving {words.quoted(_accented_words(text))}. "
+            f"The file is not UTF-8 and was read as Windows-1252{sample}. "
             f"If that looks wrong, name its encoding, {_EXAMPLE}."
         )
     return Text(decoded.detector.markup if used == "utf-8" else text.encode(), _LABELS.get(used, used))

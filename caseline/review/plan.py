@@ -45,7 +45,9 @@ class Plan:
 def plan(dataset: DatasetContext, path: Path) -> Plan:
     """Raises one `SettingsError` that lists every bad cell."""
     filled, history, origin = sheet.read(dataset, path), dataset.log.read(), layout.origin(dataset)
-    past = history.rows.filter(pl.col("version").is_in(filled.versions)).select(*layout.CONTENT, "grading").collect()
+    rows = history.without_erasures().rows.filter(pl.col("version").is_in(filled.versions))
+    past = rows.select(*layout.CONTENT, "grading").collect()
+    erased = dict(past.join(history.erasures.select("id"), on="id").select("version", "id").rows())
     shown = {layout.ref(origin, case): case for case in past.iter_rows(named=True)}
     latest = history.latest([*layout.CONTENT, "grading", "removed"], ids=past["id"].drop_nulls().to_list())
     present = {case["id"]: case for case in latest.filter(~pl.col("removed")).iter_rows(named=True)}
@@ -53,7 +55,10 @@ def plan(dataset: DatasetContext, path: Path) -> Plan:
     for number, written in filled.rows.items():
         row = {layout.essence(name): value for name, value in written.items()}
         case = shown.get(row[layout.REF].strip())
-        if case is None:
+        ref = layout.parse_ref(row[layout.REF].strip())
+        if ref and ref[1] in erased:
+            planner.plan.warnings.append(f"Row {number} is left out, as its case `{erased[ref[1]]}` was erased.")
+        elif case is None:
             if any(row.get(name, "").strip() for name in (layout.ID, layout.REF, *planner.columns)):
                 planner.refuse(
                     number,

@@ -13,7 +13,7 @@ from caseline.base import cells
 from caseline.base.access import Actor
 from caseline.base.errors import ConflictError, SettingsError
 from caseline.curation.values import check_failure_class
-from caseline.dataset import listing
+from caseline.dataset import listing, outputs
 from caseline.dataset.query import Query
 from caseline.dataset.snapshot import Snapshot
 from caseline.dataset.visibility import OPEN
@@ -59,6 +59,7 @@ def save(snapshot: Snapshot, index: pl.DataFrame, path: Path, *, overwrite: bool
         files.write(UPath(path), data)
     except OSError as error:
         raise SettingsError(f"{path} cannot be written: {error.strerror}. Choose another --out.") from None
+    outputs.remember(snapshot.dataset, "workbook", path)
     return cut
 
 

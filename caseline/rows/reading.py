@@ -33,6 +33,9 @@ class Reading:
     """Where images are kept. Without it they are only checked."""
     choice: Choice | None = None
     """The roles, and the settings that go with them. If None, they are chosen from the first file."""
+    has_erased: bool = False
+    """Whether the files may hold erased cases. No message then quotes them, and new images wait in `held_images`."""
+    held_images: dict[str, bytes] = field(default_factory=dict)
     report: Report = field(default_factory=Report)
     roles: list[Roles] = field(default_factory=list)
     images: dict[str, str | None] = field(default_factory=dict)
@@ -41,7 +44,7 @@ class Reading:
     def add(self, data: bytes, name: str) -> Table:
         """Read and type one file. Raises `UnreadableFileError`; other problems go into the report."""
         project = self.dataset.project.settings
-        read = partial(read_table, data, name, limits=project.limits)
+        read = partial(read_table, data, name, limits=project.limits, may_quote=not self.has_erased)
         if self.choice is None:
             chooser = Chooser(self.source, project.limits, labelled=self.dataset.settings.purpose == "test")
             self.choice, table = chooser.choose(read)
@@ -107,8 +110,10 @@ class Reading:
         return " · ".join(parts)
 
     def _put_image(self, reference: str, data: bytes) -> None:
-        if self.store:
+        if self.store and not self.has_erased:
             images.put(self.store, reference, data)
+        elif self.store and not self.store.image(reference).exists():
+            self.held_images[reference] = data
 
     def _folder(self, name: str) -> UPath | None:
         if isinstance(self.source, LibrarySource):

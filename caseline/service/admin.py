@@ -28,6 +28,22 @@ class ShareBody(Body):
     """Needed if the dataset has cases, which all stay in dev."""
 
 
+class EraseBody(Body):
+    """Either `ids`, or `text` and `where`, which match in any version."""
+
+    ids: list[str] = Field(default_factory=list)
+    text: str | None = None
+    where: list[str] = Field(default_factory=list)
+    note: str | None = None
+    dry_run: bool = False
+
+
+@router.post("/datasets/{key}/erase")
+def erase_cases(who: Who, key: str, body: EraseBody) -> Response:
+    """Erase cases for good, from every version, export and copy."""
+    return reply(operations.erasure.erase(who, key, **body.model_dump()))
+
+
 @router.put("/datasets/{key}/holdout")
 def set_holdout_share(who: Who, key: str, body: ShareBody) -> Response:
     """Set the holdout share. Once above 0 it is final."""

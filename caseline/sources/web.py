@@ -1,11 +1,12 @@
 """A file behind an http(s) URL.
 
-The last download is kept in the scratch folder, so a file's token and bytes always agree. fsspec's HTTP file
-system is not used: it reports a server that is down as a missing file.
+The last download is kept in the scratch folder, unless the store has had an erasure: the file may hold what was erased.
+fsspec's HTTP file system is not used: it reports a server that is down as a missing file.
 """
 
 import os
 from contextlib import suppress
+from functools import partial
 
 import httpx
 import msgspec
@@ -17,8 +18,8 @@ from caseline.base.words import without_credentials
 from caseline.dataset.context import ProjectContext
 from caseline.readers import check_size
 from caseline.settings.reading import Limits
-from caseline.sources.source_file import MissingSourceError, SourceFile
-from caseline.store import files
+from caseline.sources.source_file import MissingSourceError, SourceFile, UnsettledError
+from caseline.store import files, journal
 
 _KEEP_REPLACED, _KEEP_UNUSED = 600, 86_400
 """Seconds for which a copy stays after a newer one came, and after its URL was last asked."""
@@ -35,13 +36,29 @@ def fetch(project: ProjectContext, url: str) -> SourceFile:
     """The file at a URL, which is downloaded unless its headers show that the kept copy is still right."""
     name = without_credentials(url)
     # The whole URL is the key, since a query may choose the file.
-    folder = UPath(project.scratch / "downloads" / hashing.of_values(url))
+    folder = downloads(project) / hashing.of_values(url)
     download, data = _ask(url, name, _recall(folder), project.settings.limits)
     if data is None:
-        return SourceFile(name, download.sha256, (folder / download.sha256).read_bytes)
+        return SourceFile(name, download.sha256, partial(_read, project, url, folder / download.sha256))
     if (project.root / "datasets").is_dir():  # A preview may run outside any project.
-        _remember(folder, download, data)
+        _remember(folder, download, None if journal.has_erased_cases(project.store) else data)
     return SourceFile(name, download.sha256, lambda: data)
+
+
+def downloads(project: ProjectContext) -> UPath:
+    return UPath(project.scratch / "downloads")
+
+
+def _read(project: ProjectContext, url: str, copy: UPath) -> bytes:
+    """The kept copy, or else the file from its server. Either is the one that the copy's name is the hash of."""
+    with suppress(FileNotFoundError):
+        return copy.read_bytes()
+    name = without_credentials(url)
+    download, data = _ask(url, name, _Download(), project.settings.limits)
+    if data is None or download.sha256 != copy.name:
+        files.remove(copy.parent)
+        raise UnsettledError(f"{name} changed while it was being read. Run again.")
+    return data
 
 
 def _ask(url: str, name: str, last: _Download, limits: Limits) -> tuple[_Download, bytes | None]:
@@ -94,15 +111,17 @@ def _download(response: httpx.Response, name: str, limits: Limits) -> bytes:
 def _recall(folder: UPath) -> _Download:
     try:
         last = msgspec.json.decode((folder / "last").read_bytes(), type=_Download)
-        for name in ("last", last.sha256):
-            os.utime((folder / name).path)  # Fails if the copy is gone, and spares it from sweeps.
+        for path in files.below(folder):
+            if path.name in ("last", last.sha256):
+                os.utime(path.path)  # It spares them from sweeps.
     except (OSError, msgspec.DecodeError):
         return _Download()
     return last
 
 
-def _remember(folder: UPath, download: _Download, data: bytes) -> None:
-    files.write(folder / download.sha256, data, download.sha256)
+def _remember(folder: UPath, download: _Download, data: bytes | None) -> None:
+    if data is not None:
+        files.write(folder / download.sha256, data, download.sha256)
     files.write(folder / "last", msgspec.json.encode(download))
     with suppress(FileNotFoundError):  # Another process may be sweeping too.
         files.sweep(folder, keep=(), older_than=_KEEP_REPLACED)

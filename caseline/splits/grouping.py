@@ -1,6 +1,8 @@
 """Which cases must share a set, and which stratum each belongs to."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -8,12 +10,29 @@ from caseline.base import cells, words
 from caseline.base.errors import SettingsError
 from caseline.dataset.snapshot import Snapshot
 
+if TYPE_CHECKING:
+    from caseline.model.near import Matches
+
 
 def column(snapshot: Snapshot, cases: pl.DataFrame, name: str, setting: str | None) -> pl.Series:
     """The cases' values of `label`, `failure_class`, an input or an item of metadata. An empty one is null.
 
     With a `setting` to blame, a column that none of them has is an error.
     """
+    values = _stored(snapshot, cases, name, setting)
+    erased = snapshot.erased
+    places = cases["seq"].is_in(list(erased.remains.peers)).arg_true()
+    if places.is_empty():
+        return values
+    # An erased row has the value of its peer or, if that is erased too, one that only its peers share.
+    peers = pl.DataFrame({"seq": [erased.peer(seq, name) for seq in cases["seq"][places]]}, {"seq": pl.Int64})
+    known = peers.drop_nulls().unique()
+    known = known.with_columns(value=_stored(snapshot, known, name, None))
+    known = known.with_columns(pl.col("value").fill_null(pl.format("erased {}", "seq")))
+    return values.scatter(places, peers.join(known, on="seq", how="left", maintain_order="left")["value"])
+
+
+def _stored(snapshot: Snapshot, cases: pl.DataFrame, name: str, setting: str | None) -> pl.Series:
     shape = snapshot.shape
     if name in ("label", shape.output):
         return snapshot.fetch(cases, ["expected"])["expected"].alias("value")
@@ -22,12 +41,17 @@ def column(snapshot: Snapshot, cases: pl.DataFrame, name: str, setting: str | No
     part = "input" if name in shape.inputs else "metadata"
     objects = snapshot.fetch(cases, [part])[part]
     values = cells.member(objects, name)
-    if setting and not values.count():
-        known = ["label", "failure_class", *shape.inputs, *cells.split(objects[0])]
+    if setting and objects.count() and not values.count() and not _was_erased(snapshot, name):
+        known = ["label", "failure_class", *shape.inputs, *cells.split(objects.drop_nulls()[0])]
         raise SettingsError(
             f"`{setting}: {name}` names no column of `{snapshot.dataset.key}`. It has {words.listing(known)}."
         )
     return values.to_frame("value").select(cells.as_string(pl.first().replace(['""', "null"], None))).to_series()
+
+
+def _was_erased(snapshot: Snapshot, name: str) -> bool:
+    """Whether an erased case had the column."""
+    return any(name in peers for peers in snapshot.erased.remains.peers.values())
 
 
 def groups(snapshot: Snapshot, cases: pl.DataFrame, most: int, notices: list[str]) -> pl.Series:
@@ -91,6 +115,8 @@ def _near_copies(
     matches = near.search(snapshot.fetch(searched, ["input"]), snapshot.shape, least)
     if not matches.complete:
         notices.append(near.INCOMPLETE)
+    if snapshot.erased:
+        matches = _with_erased(matches, cases["twin"], snapshot.erased.remains.near)
     nodes = cases.select("twin").join(matches.nodes, on="twin", maintain_order="left")["node"]
     pairs = matches.pairs.filter(pl.col("a").is_in(nodes.implode()), pl.col("b").is_in(nodes.implode()))
     clusters = _components(matches.nodes.height, [pairs])[nodes].to_frame("cluster")
@@ -103,6 +129,21 @@ def _near_copies(
             "If similar words do not mean similar cases here, set `near_duplicates: false`."
         )
     return clusters.select(pl.when(~too_large).then("cluster")).to_series()
+
+
+def _with_erased(matches: "Matches", twins: pl.Series, near: dict[str, list[str]]) -> "Matches":
+    """Adds the twins that the search could not read, with the matches that they had when they were erased."""
+    unread = twins.unique().sort().to_frame("twin").join(matches.nodes, on="twin", how="anti", maintain_order="left")
+    numbers = pl.int_range(matches.nodes.height, matches.nodes.height + pl.len())
+    nodes = pl.concat([matches.nodes, unread.with_columns(node=numbers)], how="vertical_relaxed")
+    links = pl.DataFrame(
+        [(twin, other) for twin, others in near.items() for other in others],
+        {"twin": pl.String, "other": pl.String},
+        orient="row",
+    )
+    links = links.join(nodes, on="twin").join(nodes, left_on="other", right_on="twin")
+    pairs = pl.concat([matches.pairs, links.select(a="node", b="node_right", similarity=1.0)], how="vertical_relaxed")
+    return replace(matches, nodes=nodes, pairs=pairs)
 
 
 def _components(size: int, links: Sequence[pl.DataFrame]) -> pl.Series:

@@ -27,7 +27,7 @@ def choose(snapshot: Snapshot) -> int:
     path = dataset.folder.seeds / wanted
     if stored := Inventory(dataset.folder).find(path):
         return decoded(path, stored, int)
-    cases = fingerprints.of_rows(snapshot.index.filter(USABLE).select("id", "digest").sort("id"))
+    cases = fingerprints.of_rows(snapshot.original_index.filter(USABLE).select("id", "digest").sort("id"))
     return int(hashing.of_values(wanted, cases)[:8], 16)
 
 

@@ -27,6 +27,8 @@ class Selection:
     """For the whole of `dev`, it also counts the cases that are withheld from it."""
     split: Split | None = None
     scope: Scope = WHOLE_SPLIT
+    erased: int = 0
+    """How many cases the split has lost to erasure. No filter can be tried on them."""
 
 
 def select(snapshot: Snapshot, query: Query, actor: Actor) -> Selection:
@@ -43,9 +45,20 @@ def select(snapshot: Snapshot, query: Query, actor: Actor) -> Selection:
     elif name in ("dev", "holdout"):
         index = index.filter(OPEN if name == "dev" else "holdout")
     index = listing.matching(snapshot, index, query, actor)
+    erased = made.erased.get(str(name), 0) if made else _erased(snapshot, name, actor)
     if name == "dev" and not query.has_filter:
-        return Selection(index, Tally.of(snapshot.index.filter(holdout=False)))
-    return Selection(index, Tally.of(index.with_columns(withheld=False)), made, slices.scope(snapshot, query))
+        return Selection(index, Tally.of(snapshot.index.filter(holdout=False)), erased=erased)
+    return Selection(index, Tally.of(index.with_columns(withheld=False)), made, slices.scope(snapshot, query), erased)
+
+
+def _erased(snapshot: Snapshot, name: str | None, actor: Actor) -> int:
+    """How many of a side's ready cases were erased."""
+    if not snapshot.erased:
+        return 0
+    lost = snapshot.erased_index.filter("ready")
+    if name == "dev" or actor.is_key:
+        return lost.filter(OPEN).height
+    return lost.filter("holdout").height if name == "holdout" else lost.height
 
 
 def in_sets(snapshot: Snapshot, sets: pl.DataFrame) -> pl.DataFrame:

@@ -1,7 +1,7 @@
 """Splits the ready dev cases of one version. It stores nothing: `splits.record` does."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import polars as pl
@@ -34,6 +34,8 @@ class Split:
     notices: list[str] = field(default_factory=list)
     drawn: pl.DataFrame | None = None
     """In a stable split, the `id`, `twin` and `set` of the cases that are not pinned."""
+    erased: dict[str, int] = field(default_factory=dict)
+    """How many cases each set has lost to erasure."""
 
     def ids(self, name: str) -> pl.Series:
         return self.sets.filter(set=name)["id"]
@@ -70,13 +72,23 @@ class Split:
 
 
 def split(snapshot: Snapshot) -> Split:
+    """A case that was erased keeps its place in the versions that had it, and is only left out at the end."""
+    made = _with_erased(snapshot)
+    if not snapshot.erased:
+        return made
+    is_erased = pl.col("id").is_in(snapshot.erased.ids.implode())
+    lost = made.sets.filter(is_erased)["set"].cast(pl.String).value_counts()
+    return replace(made, sets=made.sets.filter(~is_erased), erased=dict(lost.rows()))
+
+
+def _with_erased(snapshot: Snapshot) -> Split:
     settings, seed = snapshot.settings.split, seeds.choose(snapshot)
     weights = counts.weights(snapshot.settings)
     fractions = (1, 0, 0) if snapshot.mode == "single" else tuple(weight / 20 for weight in weights or (14, 3, 3))
     if snapshot.tag and snapshot.tag.sets:
         frozen = Inventory(snapshot.dataset.folder).read(snapshot.dataset.folder.tagged_sets / snapshot.tag.sets)
         return Split(pl.read_parquet(frozen), snapshot.mode, seed, settings, fractions, files.facts_of(frozen))
-    cases = snapshot.index.filter(USABLE)
+    cases = snapshot.original_index.filter(USABLE)
     _check_size(snapshot, cases.height)
     pinned = pl.col("owner").replace_strict(snapshot.pins, default=None, return_dtype=pl.String).cast(SET)
     if snapshot.mode == "single":

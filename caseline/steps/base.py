@@ -88,6 +88,8 @@ class Step(ABC):
         """Why the step is out of date, or None."""
         if self.outcome is None:
             return "it has not run yet"
+        if self.outcome.code == records.ERASED:
+            return "a case was erased"
         if self.outcome.code != self.code:
             return "its settings changed"
         if self.outcome.inputs != self.inputs(options):

@@ -7,7 +7,7 @@ from upath import UPath
 from caseline.base import hashing
 from caseline.base.report import Report
 from caseline.dataset.context import DatasetContext
-from caseline.dataset.snapshot import Snapshot
+from caseline.dataset.snapshot import USABLE, Snapshot
 from caseline.exports.formats.base import is_runner
 from caseline.exports.publish import publish
 from caseline.exports.render import Export
@@ -62,6 +62,7 @@ class Exports(Publishing):
         snapshot = Snapshot(self.dataset, self.upstream.pinned)
         index = in_sets(snapshot, self.splits.read_sets())
         export = Export.of(snapshot, self.format, index, self.splits.description)
+        export.erased = snapshot.erased_index.filter(USABLE).height
         export.remember()
         report = Report(warnings=export.warnings)
         stamps = publish(self.folder, export, self.outcome.stamps if self.outcome else {}, report)

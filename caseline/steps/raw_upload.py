@@ -4,6 +4,7 @@ import msgspec
 
 from caseline.base import hashing, words
 from caseline.base.errors import UnreadableFileError
+from caseline.dataset.erased import Erased
 from caseline.settings.options import Options
 from caseline.settings.sources import TableSource
 from caseline.sources.kinds import is_remote, list_files
@@ -31,7 +32,7 @@ class RawOutcome(Outcome, kw_only=True):
 
 
 class RawUpload(Step):
-    """Copies the sources' files into the store."""
+    """Copies the sources' files into the store. Once a case is erased it only hashes them, as they may hold it."""
 
     name = "raw_upload"
     stage = "load"
@@ -49,14 +50,15 @@ class RawUpload(Step):
 
     def build(self, options: Options) -> RawOutcome:
         stamps: dict[str, Stamp] = {}
-        found = self.fetch_all(options, stamps)
+        keeps_copies = not Erased(self.dataset.log.read())
+        found = self.fetch_all(options, stamps if keeps_copies else None)
         version = hashing.of_values(found)
         size = sum(stamp.size for stamp in stamps.values())
         listed = [{"file": name, "sha256": sha} for source in found for name, sha in source.files.items()]
         return RawOutcome(
             versions={WHOLE: version},
             inputs={"sources": version},
-            summary=f"{words.count(len(listed), 'file')}, {words.size(size)}",
+            summary=f"{words.count(len(listed), 'file')}, {words.size(size) if keeps_copies else 'no copy kept'}",
             figures={WHOLE: {"files": len(listed), "bytes": size, "uploads": listed[:50]}},
             stamps=stamps,
             sources=found,
@@ -88,7 +90,8 @@ class RawUpload(Step):
         previous = self.outcome.sources if self.outcome else []
         last = next((last for last in previous if last.location == source.location), Fetched(source.location))
         if self.outcome and stamps is not None:
-            stamps |= {name: self.outcome.stamps[name] for name in map(self._name, last.files.values())}
+            names = set(map(self._name, last.files.values()))
+            stamps |= {name: stamp for name, stamp in self.outcome.stamps.items() if name in names}
         return last
 
     def _hash(self, file: SourceFile, stamps: dict[str, Stamp] | None) -> str:

@@ -7,7 +7,6 @@ from caseline.dataset.context import DatasetContext
 from caseline.merge.batch import Merge
 from caseline.settings.options import Options
 from caseline.settings.sources import TableSource
-from caseline.sources.kinds import list_files
 from caseline.steps.cases import Cases
 from caseline.steps.raw_upload import RawUpload
 from caseline.steps.typed_cases import TypedCases, rehearsed
@@ -24,7 +23,7 @@ class _InMemory(TypedCases):
         self.written: dict[str, bytes] = {}
 
     def read_upload(self, source: TableSource, name: str, sha256: str) -> bytes:
-        return next(file for file in list_files(self.dataset.project, source) if file.name == name).read()
+        return self.read_source(source, name, sha256)
 
     def write(self, name: str, data: bytes, sha256: str) -> Stamp:
         self.written[name] = data

@@ -83,6 +83,7 @@ class SliceExport(Publishing):
             shown = figures.of_whole(snapshot, 0)
             return Outcome(versions={WHOLE: "empty"}, summary="no files", figures={WHOLE: shown})
         export = Export.of(snapshot, self.format, index, None, chosen.scope)
+        export.erased = chosen.erased
         export.remember()
         report = Report(warnings=export.warnings)
         stamps = publish(self.folder, export, self.outcome.stamps if self.outcome else {}, report)

@@ -3,14 +3,15 @@
 import io
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import polars as pl
 
 from caseline.base import hashing, words
-from caseline.base.errors import UnreadableFileError
+from caseline.base.errors import ConflictError, UnreadableFileError
 from caseline.base.report import Report
+from caseline.dataset.erased import Erased, left_out_notice
 from caseline.merge.loads import Load
 from caseline.model import fingerprints
 from caseline.model.shape import Identity, Shape
@@ -20,14 +21,20 @@ from caseline.rows.to_cases import TYPED
 from caseline.settings.options import Options
 from caseline.settings.sources import Column, TableSource
 from caseline.sources import pictures
-from caseline.sources.kinds import is_remote
+from caseline.sources.kinds import is_remote, list_files
 from caseline.steps.base import Step
 from caseline.steps.raw_upload import Fetched, RawUpload
-from caseline.store import files, records
+from caseline.store import files, images, records
 from caseline.store.files import Stamp
+from caseline.store.layout import DatasetFolder
 from caseline.store.log import conform
 from caseline.store.records import WHOLE, Outcome
 from caseline.store.root import Store
+
+_UNRECOGNISED = (
+    "its input columns have changed, so the erased cases that it held can no longer be told from its other rows. "
+    "Take their rows out of it, and run once with the old columns."
+)
 
 
 class GoodLoad(msgspec.Struct, frozen=True):
@@ -50,6 +57,8 @@ class GoodLoad(msgspec.Struct, frozen=True):
     """What else was chosen for the source, such as `records`."""
     dataset_settings: dict[str, Any] = {}
     """The graders that its layout is meant for."""
+    erased: int = 0
+    """How many rows were left out for being erased cases."""
 
     def choice_for(self, source: TableSource) -> Choice | None:
         """What was chosen, unless the source has other roles now."""
@@ -91,6 +100,21 @@ class TypedOutcome(Outcome, kw_only=True):
     """Has one entry for each source, in the order of the settings."""
 
     sources: list[Typed] = msgspec.field(name="detail")
+
+
+class TypedFile(NamedTuple):
+    """Typed rows as they are stored."""
+
+    name: str
+    data: bytes
+    sha256: str
+
+
+def as_file(folder: DatasetFolder, rows: pl.DataFrame) -> TypedFile:
+    buffer = io.BytesIO()
+    rows.write_parquet(buffer, compression="lz4", statistics=False)
+    sha256 = hashing.of_bytes(buffer.getvalue())
+    return TypedFile(folder.name_of(folder.typed / f"{sha256}.parquet"), buffer.getvalue(), sha256)
 
 
 def _given(source: TableSource) -> str:
@@ -159,7 +183,16 @@ class TypedCases(Step):
         return self.dataset.project.store
 
     def read_upload(self, source: TableSource, name: str, sha256: str) -> bytes:
-        return records.read_output(self.dataset.folder.uploads / sha256, sha256)
+        upload = self.dataset.folder.uploads / sha256
+        return records.read_output(upload, sha256) if upload.exists() else self.read_source(source, name, sha256)
+
+    def read_source(self, source: TableSource, name: str, sha256: str) -> bytes:
+        """A file of which the store has no copy."""
+        listed = (file for file in list_files(self.dataset.project, source) if file.name == name)
+        data = next((file.read() for file in listed), b"")
+        if hashing.of_bytes(data) != sha256:
+            raise ConflictError(f"{name} changed while it was being read. Run again when it is saved.")
+        return data
 
     def read(self, name: str) -> bytes:
         return records.read_output(self.folder / name, (self.folder / name).stem)
@@ -203,19 +236,26 @@ class TypedCases(Step):
         if found and found.good:
             stamp = self.write(found.good.file, data, found.good.stamp.sha256)
             return msgspec.structs.replace(found, good=msgspec.structs.replace(found.good, stamp=stamp))
-        reading = Reading(self.dataset, source, self.image_store, chosen)
+        erased = Erased(self.dataset.log.read())
+        reading = Reading(self.dataset, source, self.image_store, chosen, has_erased=bool(erased))
         for name, sha256 in raw.files.items():
-            try:
-                reading.add(self.read_upload(source, name, sha256), name)
-            except UnreadableFileError as error:
-                reading.report.errors.append(str(error))
+            self._add(reading, name, sha256)
         rows = reading.finish()
-        good = kept if rows is None else self._keep(rows, reading)
+        good = kept if rows is None else self._keep(rows, reading, erased, last.good if last else None) or kept
         # Relative paths, so that a copy of the project watches its own images.
-        images = {self.dataset.project.show(path): token for path, token in reading.images.items()}
-        return Typed(source.place, key, reading.report, good, images=images)
+        watched = {self.dataset.project.show(path): token for path, token in reading.images.items()}
+        return Typed(source.place, key, reading.report, good, images=watched)
 
-    def _keep(self, rows: pl.DataFrame, reading: Reading) -> GoodLoad:
+    def _add(self, reading: Reading, name: str, sha256: str) -> None:
+        """A source that cannot be reached fails the step, which is tried again. A file that is wrong does not."""
+        uploads = [self.read_upload(reading.source, name, sha256)]
+        try:
+            reading.add(uploads.pop(), name)  # No name here holds on to the bytes while they are typed.
+        except UnreadableFileError as error:
+            reading.report.errors.append(str(error))
+
+    def _keep(self, rows: pl.DataFrame, reading: Reading, erased: Erased, last: GoodLoad | None) -> GoodLoad | None:
+        """None if the rows must not be loaded. The reading's report then says why."""
         roles, choice = reading.roles[0], reading.choice
         assert choice
         identity, has_output = roles.identity(reading.source.id_prefix), roles.one("output") is not None
@@ -224,13 +264,20 @@ class TypedCases(Step):
         first = None if has_output else rows["digest"][0]
         shape = {name: keys for name, keys in asdict(roles.shape).items() if keys is not None}  # As format 1 had it.
         content = hashing.of_values(fingerprints.of_rows(unordered), first, shape, identity, has_output)
-        buffer = io.BytesIO()
-        rows.write_parquet(buffer, compression="lz4", statistics=False)
-        sha256 = hashing.of_bytes(buffer.getvalue())
-        file = self.dataset.folder.name_of(self.dataset.folder.typed / f"{sha256}.parquet")
+        given, rows = rows.height, erased.without(rows)
+        left_out = given - rows.height
+        if last and left_out < last.erased and set(last.shape.inputs) != set(roles.shape.inputs):
+            reading.report.errors.append(f"{reading.source.place}: {_UNRECOGNISED}")
+            return None
+        if left_out:
+            reading.report.warnings.append(f"{reading.source.place}: {left_out_notice(left_out)}")
+        for reference in images.mentioned(rows["input"]) & reading.held_images.keys() if reading.held_images else ():
+            images.put(self.dataset.project.store, reference, reading.held_images[reference])
+        file, data, sha256 = as_file(self.dataset.folder, rows)
         return GoodLoad(
             file=file,
-            stamp=self.write(file, buffer.getvalue(), sha256),
+            stamp=self.write(file, data, sha256),
+            erased=left_out,
             content=content,
             shape=roles.shape,
             identity=identity,

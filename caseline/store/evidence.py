@@ -79,6 +79,17 @@ def batches(store: StoreFolder) -> list[str]:
     return sorted(recorded | set(_on_disk(store)))
 
 
+def refs_in(store: StoreFolder, batch: str) -> pl.Series:
+    """The references that a batch still has evidence for."""
+    entries = Inventory(store).entries()
+    name = files_of([batch], entries)[batch]
+    return (_read(store, name, entries) if name else _NO_ROWS)["ref"]
+
+
+def written_at(store: StoreFolder, batch: str) -> float:
+    return max(map(files.modified, store.evidence.glob(f"{batch}*.parquet")), default=0)
+
+
 def batches_of(refs: pl.Series) -> list[str]:
     return refs.cast(pl.String).drop_nulls().str.head(_BATCH_LENGTH).unique().to_list()
 

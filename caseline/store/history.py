@@ -48,11 +48,15 @@ CASE: Schema = {
     SOURCE_DIGEST: pl.String,
     "base": pl.String,
 }
-CHANGE: Schema = {**CASE, "change": pl.String}
+CHANGE: Schema = {**CASE, "change": pl.String, "remains": pl.String}
 _ROW: Schema = {**CHANGE, "author": pl.String, "time": TIME, **dict.fromkeys(("note", "state", "hash"), pl.String)}
 
 MAKES_VERSION = pl.col("change").is_in(["add", "edit", "remove"])
-"""The other changes are `base`, which alters nothing that users see, and `state`."""
+"""The other changes are `base`, which alters nothing that users see, `state`, and `erase`."""
+ERASE = "erase"
+"""The change that takes a case out of every version. It is its case's last row, with the version of its time."""
+IN_HISTORY = MAKES_VERSION | (pl.col("change") == ERASE)
+"""The changes that users are shown."""
 
 
 class SourceState(msgspec.Struct, frozen=True):
@@ -132,6 +136,15 @@ class History:
         if seq is None:
             return History(self._stored)
         return History(self._stored.filter(pl.col("seq") <= seq), self.new_twins)
+
+    def without_erasures(self) -> "History":
+        """The log without its `erase` rows, so that the last row of a case is what it was before."""
+        return History(self._stored.filter(pl.col("change") != ERASE), self.new_twins)
+
+    @cached_property
+    def erasures(self) -> pl.DataFrame:
+        """The `id`, `version` and `remains` of each erased case."""
+        return self._stored.filter(change=ERASE).select("id", "version", "remains").collect()
 
     @cached_property
     def _highest(self) -> dict[str, int]:

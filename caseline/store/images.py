@@ -7,6 +7,7 @@ from collections.abc import Callable
 from urllib.parse import unquote_to_bytes
 
 import filetype
+import polars as pl
 
 from caseline.base import hashing
 from caseline.base.errors import UnreadableFileError
@@ -55,6 +56,12 @@ def remove(store: StoreFolder, reference: str) -> None:
     for found in files.drafts_of(path):
         found.unlink(missing_ok=True)
     path.unlink(missing_ok=True)
+
+
+def mentioned(inputs: pl.Series) -> set[str]:
+    """The stored images that some cases' inputs refer to."""
+    found = inputs.filter(inputs.str.contains('"images/', literal=True)).str.extract_all(REFERENCE[1:-1])
+    return {reference for references in found for reference in references}
 
 
 def from_data_uri(uri: str) -> bytes:

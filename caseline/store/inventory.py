@@ -81,6 +81,14 @@ class Inventory(Log):
         self.enter({self.folder.name_of(path): hashing.of_bytes(data) for path, data in stored.items()}, entries)
         return stored
 
+    def replace(self, path: UPath, data: bytes) -> None:
+        """Give a file other content, which only an erasure may. Meanwhile it has no hash, so either content reads."""
+        name, sha256 = self.folder.name_of(path), hashing.of_bytes(data)
+        if self.entries().get(name) != sha256:
+            self.revise(lambda _: ({name: None}, None))
+            files.write(path, data, durable=True)
+            self.revise(lambda _: ({name: sha256}, None))
+
     def enter(self, hashes: Entries, known: Entries | None = None) -> None:
         """Give files their entries, unless they have one. In format 1 that is left to the upgrade."""
         if all((known or {}).get(name) for name in hashes) or self._is_format_1():

@@ -99,6 +99,7 @@ class StoreFolder(Folder):
     datasets = _Child("datasets")
     runs = _Child("runs")
     tokens = _Child("keys")
+    erasures = _Child("erasures")
     evidence = _Child("evidence")
     erased_evidence = _Child("evidence/erased")
     images = _Child("images")
@@ -111,7 +112,9 @@ class StoreFolder(Folder):
 
     def kept_files(self) -> list[UPath]:
         # Evidence that is written anew has a longer name, and counts only once the inventory names it.
-        return [*files.inside(self.tokens), *(path for path in files.inside(self.evidence) if "." not in path.stem)]
+        evidence = [path for path in files.inside(self.evidence) if "." not in path.stem]
+        journal = [path for path in files.inside(self.erasures) if path.suffix == ".json"]
+        return [*files.inside(self.tokens), *evidence, *journal]
 
     def folder(self, key: str) -> DatasetFolder:
         return DatasetFolder(self.datasets / key, self.prepare, self.home)

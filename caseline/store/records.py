@@ -16,6 +16,8 @@ from caseline.store.layout import DatasetFolder
 WAY_BACK = "Delete it, and `caseline run` builds it again."
 WHOLE = ""
 """The partition that stands for the whole output."""
+ERASED = "erased"
+"""The `code` of a record that an erasure has put out of date."""
 Figures = dict[str, Any]
 """Numbers, text, and tables as lists of rows, by the name under which users see them."""
 
@@ -39,6 +41,10 @@ class Outcome(msgspec.Struct, kw_only=True):
     time: float = 0
 
 
+class _AnyOutcome(Outcome, kw_only=True):
+    detail: Any | msgspec.UnsetType = msgspec.UNSET
+
+
 _Kind = TypeVar("_Kind", bound=Outcome)
 
 
@@ -57,6 +63,29 @@ def write(folder: DatasetFolder, step: str, outcome: Outcome) -> None:
     """The record's first member is the hash of all that follows it."""
     members = msgspec.json.encode(outcome).removeprefix(b"{")
     files.write(folder.steps / f"{step}.json", b'{"sha256":"%s",%s' % (hashing.of_bytes(members).encode(), members))
+
+
+def names(folder: DatasetFolder) -> list[str]:
+    """The steps that have a record."""
+    start = len(folder.steps.parts)
+    paths = (path for path in files.below(folder.steps) if path.suffix == ".json")
+    return ["/".join(path.with_suffix("").parts[start:]) for path in paths]
+
+
+def remove(folder: DatasetFolder, step: str) -> None:
+    (folder.steps / f"{step}.json").unlink(missing_ok=True)
+
+
+def put_out_of_date(folder: DatasetFolder, step: str) -> None:
+    """For an erasure: the record loses its tables and warnings, which may quote a case."""
+    outcome = read(folder, step, _AnyOutcome)
+    if outcome is None:
+        remove(folder, step)
+        return
+    for figures in outcome.figures.values():
+        figures |= {name: [] for name, value in figures.items() if isinstance(value, list)}
+    outcome.code, outcome.report = ERASED, Report()
+    write(folder, step, outcome)
 
 
 def is_intact(content: bytes) -> bool:

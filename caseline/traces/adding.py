@@ -59,6 +59,8 @@ def add_trace(
 
     def check(history: History) -> None:
         sides.settle_share(dataset.settings.holdout, history, confirmed=False)
+        if wanted in history.erasures["id"]:
+            raise ConflictError(f"This {'span' if span_id else 'trace'} was case `{wanted}`, which was erased.")
         case = history.latest(["removed"], ids=[wanted])
         if case.height:
             fate = "was case `{}`, which was removed and stays so" if case["removed"][0] else "is case `{}` already"

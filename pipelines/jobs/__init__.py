@@ -9,6 +9,7 @@ JOBS = [
     cases.edit_case,
     cases.remove_cases,
     cases.clear_evidence,
+    cases.erase_cases,
     traces.add_trace,
     evals.import_results,
     evals.gate,

@@ -28,7 +28,9 @@ def job(work: Work[Settings]) -> dg.JobDefinition:
     def compute(context: dg.OpExecutionContext, config: Any, store: DeltaStore) -> dg.Output[str]:
         with results.plain_failures():
             actor = Actor(getattr(config, "author", "dagster-ui"))  # Whoever can use the UI is an owner.
-            sentence = work(context, Caller(store.project(), actor), config)
+            project = store.project()
+            results.note_instance(context, project)
+            sentence = work(context, Caller(project, actor), config)
         context.log.info(sentence)
         return dg.Output(sentence, metadata={"result": sentence})
 

@@ -46,6 +46,12 @@ class CasesConfig(ForChange):
     ids: list[str] = Field(description="The cases' ids.")
 
 
+class EraseConfig(CasesConfig):
+    """Cases to erase."""
+
+    confirm: bool = Field(False, description="Erase them. Without this, the job only says what it would erase.")
+
+
 @job
 def add_case(context: dg.OpExecutionContext, caller: Caller, config: AddConfig) -> str:
     """Adds a case. What you type stays visible in this run's config, even if the case goes to the holdout."""
@@ -77,3 +83,12 @@ def clear_evidence(context: dg.OpExecutionContext, caller: Caller, config: Cases
     """Erases what the traced system answered and did, from every version."""
     change = operations.cases.clear_evidence(caller, config.dataset, config.ids, config.note)
     return change.describe("Cleared the evidence of")
+
+
+@job
+def erase_cases(context: dg.OpExecutionContext, caller: Caller, config: EraseConfig) -> str:
+    """Erases cases for good, from every version, export and copy. It cannot be undone."""
+    done = operations.erasure.erase(caller, config.dataset, config.ids, note=config.note, dry_run=not config.confirm)
+    for line in done.beyond_reach:
+        context.log.warning(line)
+    return f"Would erase {done.subject}. Set `confirm` to do it." if done.dry_run else f"Erased {done.subject}."

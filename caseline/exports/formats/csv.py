@@ -38,12 +38,15 @@ def prepare(cases: pl.DataFrame, shape: Shape, policy: Policy) -> pl.DataFrame:
 
 def content(cases: pl.DataFrame) -> bytes:
     header = cells.loads(cases["header"][0])
-    rows = pl.concat([pl.Series("flat", [header]), cases["flat"]]).list.eval(_as_text(pl.element()))
+    rows = pl.concat([pl.Series("flat", [header]), cases["flat"]]).list.eval(as_text(pl.element()))
+    return written(rows.to_frame().select(pl.first().list.get(n).alias(str(n)) for n in range(len(header))))
+
+
+def written(rows: pl.DataFrame) -> bytes:
+    """The file of some rows, of which the first is the header."""
     buffer = io.BytesIO()
     # Excel reads UTF-8 only after a byte-order mark.
-    rows.to_frame().select(pl.first().list.get(n).alias(str(n)) for n in range(len(header))).write_csv(
-        buffer, include_header=False, include_bom=True, quote_style="always", line_terminator="\r\n"
-    )
+    rows.write_csv(buffer, include_header=False, include_bom=True, quote_style="always", line_terminator="\r\n")
     return buffer.getvalue()
 
 
@@ -59,7 +62,7 @@ def _is_formula(text: pl.Expr) -> pl.Expr:
     return text.str.contains(_FORMULA) & ~text.str.contains(_NUMBER)
 
 
-def _as_text(text: pl.Expr) -> pl.Expr:
+def as_text(text: pl.Expr) -> pl.Expr:
     return pl.when(_is_formula(text)).then(pl.lit("'") + text).otherwise(text)
 
 

@@ -1,21 +1,32 @@
 """Deletes a dataset for good."""
 
-import polars as pl
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
 from upath import UPath
 
 from caseline.base import words
 from caseline.base.errors import ConflictError, NotFoundError
 from caseline.catalog import database, library
 from caseline.catalog.entry import Entry
+from caseline.dataset import outputs
 from caseline.dataset.context import ProjectContext
+from caseline.erasure import built, conditions, exported, stored, watch
+from caseline.erasure.finding import Library
 from caseline.exports import publish
 from caseline.exports.formats import FORMATS
 from caseline.quality import card
-from caseline.store import evidence, files, tables
-from caseline.store.history import CaseLog
-from caseline.store.inventory import DamagedFileError
+from caseline.store import files, journal, tables
 from caseline.store.ledger import Ledger
-from caseline.traces.inbox import Inbox
+
+
+@dataclass(frozen=True)
+class Deletion:
+    """A dataset that was deleted or, in a dry run, that would be."""
+
+    entry: Entry
+    beyond_reach: list[str]
+    """A sentence for each place that still has some of its cases."""
 
 
 def check(project: ProjectContext, key: str, *, force: bool = False) -> Entry:
@@ -32,32 +43,48 @@ def check(project: ProjectContext, key: str, *, force: bool = False) -> Entry:
     return entry
 
 
-def delete(project: ProjectContext, key: str) -> None:
-    """The change log goes last, so a deletion that was interrupted is still listed and can be repeated."""
-    folder = project.store.folder(key)
-    refs = (
-        pl.concat(log.scan().select("evidence") for log in (CaseLog(folder), Inbox(folder)))
-        .drop_nulls()
-        .unique()
-        .collect()
-    )
+def delete(project: ProjectContext, key: str, author: str) -> list[str]:
+    """Returns a sentence for each place that still has the dataset's cases.
+
+    The change log goes last, so a deletion that was interrupted is still listed and can be repeated.
+    """
+    store, folder = project.store, project.store.folder(key)
     while path := project.files().get(key):  # Before the data, or the daemon would load the sources again.
         path.unlink()
-    for _, batch in refs.group_by(pl.col("evidence").str.head(32).alias("batch")):
-        try:
-            evidence.erase(project.store, batch["evidence"])
-        except DamagedFileError:
-            evidence.drop(project.store, *evidence.batches_of(batch["evidence"]))
-    Ledger(project.store).forget(key)
+    built.wait_for_steps(project, key)
     _delete_exports(project.exports / key)
+    if not store.id:
+        database.discard(project)
+        return []
+    copies = _copies(project, key)
+    stored.clear_evidence(store, stored.all_evidence_refs(folder))
+    stored.clear_images(store, stored.images_of(folder), without=key)
+    conditions.clear_ledger(store, key, conditions.without_values)
+    Ledger(store).forget(key)
+    name = journal.add(store, journal.Entry(author=author, time=datetime.now(UTC), deleted=key))
     for table in tables.of_dataset(folder):
         table.retire()
     files.remove(folder.path)
-    database.discard(project)
+    watch.finish(project, [name])
+    placed = [*exported.manifests(project, key), *map(UPath, outputs.remembered(project, key, "workbook"))]
+    exported.delete_cards(project, key)
+    outputs.forget(project, key)
+    return [*copies, *(f"{project.show(path)} was placed by a person, and stays with its cases." for path in placed)]
+
+
+def _copies(project: ProjectContext, key: str) -> list[str]:
+    """A copy belongs to the dataset that it is in."""
+    lines = []
+    for other, holdings in Library(project).holdings.items():
+        linked = holdings.rows.filter(origin_dataset=key)["id"].n_unique()
+        if linked and other != key:
+            lines.append(f"`{other}` keeps {words.count(linked, 'copy', 'copies')}. `caseline erase` erases them.")
+    return lines
 
 
 def _delete_exports(folder: UPath) -> None:
     """The user's own files there, such as logs, stay."""
+    publish.drop_unfinished(folder)
     for name in FORMATS:
         publish.withdraw(folder / name)
     slices = folder / publish.SLICES

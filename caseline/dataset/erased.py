@@ -1,0 +1,97 @@
+"""What a change log still knows of its erased cases: enough to keep them out, and the other cases in their sets."""
+
+from functools import cached_property
+
+import msgspec
+import polars as pl
+
+from caseline.base import words
+from caseline.store.history import SOURCE_DIGEST, History
+
+
+class Remains(msgspec.Struct, frozen=True, omit_defaults=True):
+    """What the `erase` row of a case records. None of it is content."""
+
+    peers: dict[int, dict[str, int]] = {}
+    """For each of the case's rows and each column that splits go by, a row that had the same value."""
+    near: dict[str, list[str]] = {}
+    """For each of its twin keys, those of its near-duplicates, if splits group them."""
+    images: tuple[str, ...] = ()
+    """The references of its images."""
+
+
+class Erased:
+    """The erased cases of one history. It is false if there is none."""
+
+    def __init__(self, history: History) -> None:
+        self._history = history
+
+    def __bool__(self) -> bool:
+        return not self._history.erasures.is_empty()
+
+    @property
+    def ids(self) -> pl.Series:
+        return self._history.erasures["id"]
+
+    @cached_property
+    def remains(self) -> Remains:
+        """Those of all erased cases together."""
+        each = [msgspec.json.decode(text, type=Remains) for text in self._history.erasures["remains"].drop_nulls()]
+        near: dict[str, list[str]] = {}
+        for remains in each:
+            for twin, others in remains.near.items():
+                near.setdefault(twin, []).extend(others)
+        return Remains(
+            peers={seq: peers for remains in each for seq, peers in remains.peers.items()},
+            near=near,
+            images=tuple(sorted({image for remains in each for image in remains.images})),
+        )
+
+    def peer(self, seq: int, column: str) -> int | None:
+        """The row whose value in a column a row stands for. It is an erased one if no other had the value."""
+        while seq in self.remains.peers:
+            peer = self.remains.peers[seq].get(column)
+            if peer is None or peer == seq:
+                return peer
+            seq = peer
+        return seq
+
+    def without(self, rows: pl.DataFrame, owner: str | None = None) -> pl.DataFrame:
+        """Rows of a source, less those that would bring an erased case back. They need `id`, `twin` and `digest`.
+
+        A row with an erased case's input stays only if it is a case that is there already, as a twin may be.
+        With an `owner`, that must be a case of this source.
+        """
+        if not self:
+            return rows
+        cases = self._history.rows.filter(pl.col("id").is_not_null())
+        logged = cases.select("id", "twin", "digest", "owner", given=SOURCE_DIGEST).collect()
+        erased, living = logged.filter(_among("id", self.ids)), logged.filter(~_among("id", self.ids))
+        erased_digests = pl.concat([erased["digest"], erased["given"]])
+        living = living.filter(pl.col("owner") == owner if owner else pl.col("owner").is_not_null())
+
+        numbered = rows.select("id", "twin", "digest").with_row_index("place").filter(~_among("id", self.ids))
+        is_suspect = _among("twin", erased["twin"]) | _among("digest", erased_digests)
+        suspects = numbered.filter(is_suspect)
+        named = suspects.drop_nulls("id").join(living, on=["id", "twin"], how="semi", nulls_equal=True)
+        unnamed = _as_many_as_live(suspects.filter(pl.col("id").is_null()), living, erased_digests)
+        places = pl.concat([numbered.filter(~is_suspect)["place"], named["place"], unnamed["place"]])
+        return rows if len(places) == rows.height else rows[places.sort()]
+
+
+def left_out_notice(number: int) -> str:
+    rows = words.count(number, "row is", "rows are")
+    return f"{rows} left out, for having the id or the input of an erased case. Take such rows out of the source too."
+
+
+def _as_many_as_live(rows: pl.DataFrame, living: pl.DataFrame, erased_digests: pl.Series) -> pl.DataFrame:
+    """Of rows without an id, one for each living case with their input. Those that it was loaded from come first."""
+    rows = rows.with_columns(is_known=_among("digest", living["given"]))
+    rows = rows.filter(pl.col("is_known") | ~_among("digest", erased_digests))
+    room = living.group_by("twin").agg(room=pl.col("id").n_unique())
+    rows = rows.join(room, on="twin", nulls_equal=True).sort("is_known", "place", descending=[True, False])
+    return rows.filter(pl.int_range(pl.len()).over("twin") < pl.col("room"))
+
+
+def _among(column: str, values: pl.Series) -> pl.Expr:
+    return pl.col(column).is_in(values.drop_nulls().implode()).fill_null(False)

@@ -1,0 +1,1 @@
+"""Erases cases, and deletes datasets, from every place that Caseline wrote."""
