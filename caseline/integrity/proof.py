@@ -21,7 +21,7 @@ from caseline.exports.render import MANIFEST, Export, File
 from caseline.splits.assign import SET, seed_order
 from caseline.store import files
 from caseline.store.harm import Harm
-from caseline.store.history import History
+from caseline.store.history import MAKES_VERSION, History
 
 _AGAIN = "Export the cases again."
 
@@ -116,7 +116,7 @@ def _wrong_pin(dataset: DatasetContext, manifest: _Manifest, history: History) -
 
 
 def _erased(history: History, chosen: pl.DataFrame) -> int:
-    rows = history.rows.filter("erased", pl.col("version").is_in(chosen["version"].implode()))
+    rows = history.rows.filter(MAKES_VERSION, "erased", pl.col("version").is_in(chosen["version"].implode()))
     return int(rows.select(pl.col("version").n_unique()).collect().item())
 
 

@@ -9,8 +9,8 @@ import pytest
 
 import caseline
 from caseline import operations
+from caseline.dataset import outputs
 from caseline.dataset.query import Query
-from caseline.exports import saving
 from caseline.operations.caller import Caller
 from caseline.steps.typed_cases import TypedCases
 from caseline.store import journal
@@ -123,7 +123,7 @@ def test_trials_and_copies_that_it_overtakes_are_erased_too(bench, data, monkeyp
 
 def test_an_export_that_it_overtakes_loses_the_case(bench, data, monkeypatch):
 
-    erase_once_before(monkeypatch, saving, "files_for", lambda: data.erase("r3"))
+    erase_once_before(monkeypatch, outputs, "remember", lambda: data.erase("r3"))
     data.export(bench.root / "late.jsonl", "inspect")
     assert found_in(bench.root, SECRET) == ["a.csv"]
 
@@ -131,7 +131,7 @@ def test_an_export_that_it_overtakes_loses_the_case(bench, data, monkeypatch):
 def test_an_erasure_between_the_counting_and_the_writing_of_an_export(bench, data):
 
     caller = Caller.local(bench.root)
-    export = operations.exports.prepare(caller, "d", "inspect", Query())
+    export = operations.exports.prepare(caller, "d", "inspect", Query(split="dev"))
     assert export.cases.height == 30
     data.erase("r3")
     with pytest.raises(caseline.ConflictError, match="erased"):

@@ -35,12 +35,11 @@ def restore(bench, copy):
 
 
 def test_a_backup_gives_every_answer_that_the_store_gave(sample, cli, tmp_path):
-    before = sample.contents()
+    answers, before = sample.answers(), sample.contents()
     assert cli("backup", tmp_path / "copy", "--json").json["versions"] == {"d": 21}
     assert sample.contents() == before
     assert opened(tmp_path / "copy", tmp_path / "new").verify().ok
 
-    answers = sample.answers()
     assert not [answer for answer in answers.values() if isinstance(answer, Exception)]
     restore(sample, tmp_path / "copy")
     assert sample.answers() == answers

@@ -59,6 +59,7 @@ def test_lost_seeds_move_no_case_of_a_stable_split(bench, cli):
     exported, seeds = bench.exported(), bench.root / "store/datasets/d/seeds"
     [seed] = seeds.iterdir()
     shutil.rmtree(seeds)
+    bench.write(table(70))
 
     assert f"{seed.name} is missing" in cli("run", status=1).err
     assert bench.exported() == exported and not seeds.exists()
@@ -131,7 +132,9 @@ def test_a_version_with_other_content_is_refused_by_all_that_pinned_it(bench, cl
     assert caseline.open(bench.root).dataset("d").edit("r1", expected="another").version == 7
 
     assert "v7.json pins a version 7 that" in cli("cases", "d", "--version", "v7", status=1).err
-    assert f"has lost the version 7 that run `{run.id}` pinned" in cli("eval", "trials", run.id, status=1).err
+    assert (
+        f"has lost the version 7 that run `{run.id}` pinned" in cli("eval", "copy", run.id, "--to", "e", status=1).err
+    )
     harmed = [harm["file"] for harm in cli("verify", "--json", status=1).json["harms"]]
     assert harmed == ["store/datasets/d/tags/v7.json", "store/datasets/d/cases"]
     cli("verify", "--accept")

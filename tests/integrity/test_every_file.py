@@ -14,7 +14,7 @@ from tests.integrity.sample import HARMS, Sample, forget_what_was_read, replace
 
 REBUILT = re.compile(r"datasets/\w+/(steps|typed|splits|uploads|superseded)/|witnesses/")
 """What is built again, or only spares work."""
-NOT_IN_A_NEW_STORE = {"new_twins", "erased_evidence", "unfinished_backup", "project"}
+NOT_IN_A_NEW_STORE = {"erasures", "new_twins", "erased_evidence", "unfinished_backup", "project"}
 
 
 def names_in(sample):

@@ -93,7 +93,7 @@ def test_each_format_is_proven_after_the_dataset_has_moved_on_and_no_changed_fil
 
 
 def test_a_changed_answer_fails_even_with_its_hash_mended_in_the_manifest(exported, cli):
-    assert "2 exports are proven" in cli("verify", "d", "--export", "exports/d").out
+    assert "1 export is proven" in cli("verify", "d", "--export", "exports/d").out
     path = exported.root / "exports/d/promptfoo/test.jsonl"
     manifest, old = path.with_name("manifest.json"), path.read_bytes()
     path.write_bytes(old.replace(b"answer", b"Answer", 1))
@@ -113,8 +113,13 @@ def test_a_changed_answer_fails_even_with_its_hash_mended_in_the_manifest(export
         {"store": "x"},
         {"dataset": "e"},
         {"export": "v24-" + "0" * 16},
-    ]
-    + [{"format": "inspect"}, {"format": "x"}, {"files": {}}, {"counts": {}}, {"split": None}, {"version": "x"}],
+        {"format": "inspect"},
+        {"format": "x"},
+        {"files": {}},
+        {"counts": {}},
+        {"split": None},
+        {"version": "x"},
+    ],
     ids=str,
 )
 def test_a_changed_manifest_fails(exported, change):

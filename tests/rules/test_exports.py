@@ -84,10 +84,10 @@ def test_a_folder_is_replaced_whole_or_not_at_all(bench, monkeypatch):
     bench.build()
     before, write = bench.exported(), files.write
 
-    def full_disk(path, *rest):
+    def full_disk(path, *rest, **options):
         if path.name == "val.jsonl":
             raise OSError(28, "No space left on device")
-        return write(path, *rest)
+        return write(path, *rest, **options)
 
     bench.configure(split={"train": 0.5, "val": 0.5})
     with monkeypatch.context() as patch, pytest.raises(StorageError, match="No space"):

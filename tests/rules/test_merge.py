@@ -168,11 +168,13 @@ def test_manual_cases_follow_a_change_of_keys(bench):
         _ = bench.snapshot(version=6).shape
 
 
-def test_a_lost_change_log_is_built_again_with_a_warning(bench):
+def test_a_lost_change_log_is_built_again_only_once_the_loss_is_accepted(bench, cli):
     bench.upload(table(6))
     bench.build()
     shutil.rmtree(bench.root / "store/datasets/d/cases")
     bench.write(table(5))
+    assert "store/datasets/d/cases is missing" in cli("run", status=1).err
+    cli("verify", "--accept")
     assert "restore a backup" in bench.build().warnings[0]
     assert len(bench.cases()) == 5
 

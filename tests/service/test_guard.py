@@ -64,6 +64,7 @@ BODIES = {
     "CopyBody": {"to": "copies", "cases": "all"},
     "BaselineBody": {"run": "closed"},
     "KeyBody": {"name": "made"},
+    "EraseBody": {"text": "secret", "dry_run": True},
     "ShareBody": {"share": 40},
 }
 
@@ -107,7 +108,12 @@ def test_no_reply_shows_holdout_content_to_a_key(service, scene):
             assert reply.status_code < 500, request
             answered |= {operation[:2]} if reply.status_code == 200 else set()
     refused = {path for method, path, _ in operations(service.bench) if (method, path) not in answered}
-    assert refused == {"/keys", "/keys/{name}", "/datasets/{key}/holdout", "/datasets/{key}/traces"}
+    assert refused == {
+        "/keys",
+        "/keys/{name}",
+        "/verify",
+        *(f"/datasets/{{key}}/{end}" for end in ("holdout", "traces", "erase")),
+    }
     assert {id_: service.bench.cases()[id_] for id_ in before} == before
     assert "SECRET" not in str(service.bench.cases("copies"))
 
