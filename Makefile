@@ -4,7 +4,7 @@ BIN := .venv/bin
 # The tests start many processes, and each would compile the project again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint integration bench docs constraints
+.PHONY: demo test lint integration bench soak docs constraints
 
 demo: .venv/with-test
 	$(BIN)/caseline demo demo
@@ -23,6 +23,10 @@ integration: .venv/with-test .venv/with-integration
 
 bench: .venv/with-test .venv/with-bench
 	$(BIN)/python -m benchmarks $(BENCH)
+
+# Kills racing writers 1,000 times, and looks for every write that was acknowledged.
+soak: .venv/with-test
+	$(BIN)/python -m tests.soak
 
 # Writes docs/reference/ from the code.
 docs: .venv/with-test

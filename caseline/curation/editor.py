@@ -126,13 +126,14 @@ class Editor:
 
         return self.commit(decide)
 
-    def clear_evidence(self, case_ids: Sequence[str]) -> Change:
-        """Erase the evidence from every version. It works on removed cases too."""
+    def clear_evidence(self, case_ids: Sequence[str], at_origin: Callable[[pl.Series], None]) -> Change:
+        """Erase the evidence from every version, also of removed cases. `at_origin` gets those cases' `source`."""
 
         def decide(history: History) -> Batch:
             cases = self._cases(history, case_ids)
             self._require(cases.with_columns(removed=False), case_ids)
             cases = cases.filter(pl.col("evidence").is_not_null())
+            at_origin(cases["source"])
             evidence.erase(self.dataset.project.store, cases["evidence"])  # First, so that a crash leaves none.
             change = pl.when("removed").then(pl.lit("base")).otherwise(pl.lit("edit"))
             return Batch(as_changes(cases.with_columns(evidence=None), change), history.state)

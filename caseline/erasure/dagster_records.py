@@ -103,7 +103,7 @@ class _Redactor:
         if run["status"]["__enum__"].rpartition(".")[2] in _NOT_STARTED:
             return False
         is_ours = False
-        for op in ((run.get("environment_dict") or {}).get("ops") or {}).values():
+        for op in ((run.get("run_config") or {}).get("ops") or {}).values():
             config = op.get("config") if isinstance(op, dict) else None
             if isinstance(config, dict) and str(config.get("dataset")) in self._keys:
                 is_ours = True

@@ -1,7 +1,7 @@
 """What every write does for erasure. It costs two listings of a folder, unless there is work."""
 
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from upath import UPath
 
@@ -25,9 +25,16 @@ def writing(project: ProjectContext) -> Iterator[None]:
         finish(project, before)
     try:
         yield
-    finally:
-        if begun := journal.names(project.store) - before:
-            finish(project, begun, again=True)
+    except Exception:
+        with suppress(StorageError), storage_errors():  # It must not hide the failure that came first.
+            _repeat_new(project, before)
+        raise
+    _repeat_new(project, before)
+
+
+def _repeat_new(project: ProjectContext, known: set[str]) -> None:
+    if begun := journal.names(project.store) - known:
+        finish(project, begun, again=True)
 
 
 def unfinished(project: ProjectContext, names: Collection[str]) -> set[str]:

@@ -14,11 +14,13 @@ from caseline.dataset.context import DatasetContext
 from caseline.dataset.erased import Erased
 from caseline.dataset.query import Query
 from caseline.evals.runs import EvalRun
+from caseline.evals.trials import TrialLog
 from caseline.model import fingerprints
 from caseline.model.grading import ALLOW_CODE, runs_code
 from caseline.model.shape import Shape
 from caseline.store import evidence
 from caseline.store.history import CONTENT, Batch, History
+from caseline.store.layout import StoreFolder
 
 MOST_CASES = 1000
 Which = Literal["failed", "passed", "all"]
@@ -90,6 +92,23 @@ def copy(run: EvalRun, key: str, which: Which, query: Query, limit: int | None =
     if change.ids and target.settings.policy.as_settings() != settings:
         warning = f"`{key}` grades otherwise than the run did, which had {words.setting(settings) or 'no `grade`'}."
     return Copied(key, change.before, change.version, len(change.ids), there, change.holdout, warning)
+
+
+def clear_answers(store: StoreFolder, sources: pl.Series) -> None:
+    """Take out of their runs' trials the answers that gave some copies their evidence."""
+    links = [link for link in map(cells.loads, sources.drop_nulls()) if "run" in link and "case_id" in link]
+    wanted = pl.DataFrame(links, schema=dict.fromkeys(("dataset", "run", "case_id"), pl.String))
+    for (key,), copied in wanted.group_by("dataset"):
+        log = TrialLog(store.folder(key))
+        trials = log.scan().join(copied.lazy(), on=["run", "case_id"], how="semi")
+        taken = pl.col("answer").sort_by("passed", "seq").first().over("run", "case_id")
+        seqs = trials.filter(pl.col("answer") == taken).collect()["seq"]
+        log.rewrite(pl.col("seq").is_in(seqs.implode()), _without_answer)
+        log.purge()
+
+
+def _without_answer(trials: pl.DataFrame) -> pl.DataFrame:
+    return trials.with_columns(pl.when(pl.col("predicted") != pl.col("answer")).then("predicted"), answer=None)
 
 
 def _link(run: EvalRun, case_id: str) -> dict[str, Any]:

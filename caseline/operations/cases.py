@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -12,6 +13,7 @@ from caseline.curation import restore as restoring
 from caseline.curation.editor import KEEP, Change, Edit, Editor, NewCase
 from caseline.dataset import listing
 from caseline.dataset.query import Query
+from caseline.evals import copying
 from caseline.operations.caller import Caller, operation
 from caseline.splits.selection import select
 from caseline.store.ledger import Ledger
@@ -86,7 +88,7 @@ def remove(caller: Caller, key: str, case_ids: Sequence[str], note: str | None =
 
 @changes_cases
 def clear_evidence(caller: Caller, key: str, case_ids: Sequence[str], note: str | None = None) -> Change:
-    return _editor(caller, key, note).clear_evidence(case_ids)
+    return _editor(caller, key, note).clear_evidence(case_ids, partial(copying.clear_answers, caller.project.store))
 
 
 @changes_cases

@@ -85,6 +85,7 @@ def _sample(source: Source, text: bytes, separator: str, *, quoted: bool = True)
     try:
         for record in records(source, text, dialect, cut_wide=True):
             if record.filled and record.number >= (source.options.header_row or 0):
+                record.cells = [cell[:_SAMPLE_BYTES] for cell in record.cells]
                 sample.append(record)
             long = len(sample) >= _SAMPLE_ROWS and record.start > _SAMPLE_BYTES
             if long or len(sample) == HEAD_ROWS:

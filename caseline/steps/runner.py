@@ -8,7 +8,7 @@ from contextlib import closing
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
-from caseline.base.errors import CaselineError, SettingsError
+from caseline.base.errors import CaselineError, SettingsError, StorageError
 from caseline.base.failures import storage_errors
 from caseline.base.report import Report
 from caseline.dataset.context import DatasetContext, ProjectContext
@@ -129,10 +129,13 @@ def run(datasets: list[DatasetContext], options: Options, executor: Executor, *,
     result, tries = Run(datasets), Counter[str]()
     for dataset in datasets:
         result.changed |= {step.label for step in planner.remote_steps(dataset, options) if _changed(step, options)}
-    with closing(executor):
-        while steps := _next_stage(result, options, tries, until):
-            executor.execute(steps, options, result)
-            tries.update(step.label for step in steps)
+    try:
+        with closing(executor), storage_errors():
+            while steps := _next_stage(result, options, tries, until):
+                executor.execute(steps, options, result)
+                tries.update(step.label for step in steps)
+    except StorageError as error:  # The step that met the outage first can say what it left behind.
+        raise next((failure for failure in result.failed.values() if type(failure) is StorageError), error) from None
     result.ran = list(dict.fromkeys(result.ran))
     return result
 

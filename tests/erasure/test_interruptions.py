@@ -134,7 +134,7 @@ def test_an_erasure_between_the_counting_and_the_writing_of_an_export(bench, dat
     export = operations.exports.prepare(caller, "d", "inspect", Query(split="dev"))
     assert export.cases.height == 30
     data.erase("r3")
-    with pytest.raises(caseline.ConflictError, match="erased"):
+    with pytest.raises(caseline.CaselineError, match=r"erased|Try again"):
         operations.exports.save(caller, export, bench.root / "late.jsonl")
     assert found_in(bench.root, SECRET) == ["a.csv"]
 

@@ -26,6 +26,7 @@ def erase(cli):
     return told
 
 
+@pytest.mark.integration
 def test_no_file_keeps_the_marker(bench, cli):
     with Planting.beside_a_server(bench, cli) as planting, watching_operations() as called:
         planting.everything()

@@ -130,3 +130,19 @@ def test_a_twin_of_an_erased_holdout_case_stays_out_of_train(bench):
     sets, sides = bench.sets(), bench.sides()
     assert any(dev in line for line in data.erase(held).beyond_reach)
     assert (bench.sets(), bench.sides()) == (sets, without(sides, held))
+
+
+def test_clearing_a_copys_evidence_takes_that_answer_out_of_its_run(bench, data, cli):
+    with caseline.run("d", "dev", project=bench.root, name="run") as run:
+        case = next(case for case in run.cases if case.id == "r5")
+        run.record(case, "a right answer", passed=True)
+        run.record(case, "a private answer", passed=False)
+    cli("eval", "copy", "run", "--to", "failures")
+    [copy] = bench.cases("failures")
+    cli("case", "clear-evidence", "failures", copy, "absent", status=1)
+    assert len(found_in(bench.root, "a private answer")) == 2
+
+    cli("case", "clear-evidence", "failures", copy)
+    assert found_in(bench.root, "a private answer") == []
+    trials = cli("eval", "trials", "run", "--json").lines
+    assert {trial["passed"]: trial["answer"] for trial in trials} == {True: "a right answer", False: None}

@@ -23,7 +23,7 @@ KEYS = ("a", "b")
 
 def test_concurrent_writers_on_a_bucket_lose_nothing(bench, storage):
     bench.configure()
-    race(bench.root, writers=4)
+    race(bench.root, 4)
     cases = bench.cases().values()
     assert sorted(case["version"] for case in cases) == list(range(1, 13))
     assert {case["input"]["input"] for case in cases} == {f"{n}-{m}" for n in range(4) for m in range(3)}

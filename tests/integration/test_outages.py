@@ -24,7 +24,7 @@ _ON_A_SMALL_DISK = """
 mount -t tmpfs -o size=64m small "$1" && cp -a "$2/." "$1" || exit 99
 mount -o remount,size=$(( $(du -sk "$1" | cut -f1) + $3 ))k "$1"
 "$4" run --project "$1"; status=$?
-rm -r "$2"; cp -a "$1" "$2"; exit $status
+find "$2" -mindepth 1 -delete; cp -a "$1/." "$2"; exit $status
 """
 
 

@@ -69,17 +69,19 @@ def test_the_sample_has_every_place_of_the_layout(whole):
         assert {name for name in declared if not getattr(folder, name).exists()} <= NOT_IN_A_NEW_STORE
 
 
-def test_one_harm_to_each_kind_of_loose_file(whole, tmp_path):
-    loose = [name for name in names_in(whole) if "_delta_log" not in name and "/part-" not in name]
-    one_of_each = {kind_of(name): name for name in loose}.values()
-    trials = [(name, ("flipped", "deleted")[number % 2]) for number, name in enumerate(one_of_each)]
-    assert list(faults(whole, tmp_path / "copy", trials)) == []
-
-
 @pytest.mark.integration
 @pytest.mark.parametrize("harm", HARMS)
 def test_every_harm_to_every_file(whole, tmp_path, harm):
     assert list(faults(whole, tmp_path / "copy", [(name, harm) for name in names_in(whole)])) == []
+
+
+@pytest.mark.integration
+def test_the_journal_of_erasures_is_guarded(whole, tmp_path):
+    erased = whole.copy_to(tmp_path / "erased")
+    erased.data.erase("r2")
+    erased.build()
+    [entry] = [name for name in names_in(erased) if name.startswith("erasures/") and name.endswith(".json")]
+    assert list(faults(erased, tmp_path / "copy", [(entry, harm) for harm in HARMS])) == []
 
 
 @pytest.mark.integration

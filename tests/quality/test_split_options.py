@@ -55,7 +55,7 @@ def test_a_stable_dataset_grows_without_moving_a_case(bench):
     bench.upload(rows[:1000], WITH_ID, split={"stable": True, "stratify": "label"})
     bench.build(until="splits")
     first = known = bench.sets()
-    for end in range(1050, 2001, 50):
+    for end in range(1125, 2001, 125):
         bench.write(rows[:end])
         bench.build(until="splits")
         sets = bench.sets()

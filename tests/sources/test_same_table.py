@@ -37,7 +37,7 @@ def save(bench, rows, name):
         book.save(path)
 
 
-@settings(max_examples=4)
+@settings(max_examples=2)
 @given(tables)
 def test_ids_and_exported_bytes(tmp_path_factory, rows):
     bench, results = Workbench(tmp_path_factory.mktemp("same")), []

@@ -15,6 +15,7 @@ from caseline.model import fingerprints
 from caseline.steps.holdout import Holdout
 from caseline.store import migrations
 from caseline.store.root import Store
+from tests.processes import status_of
 from tests.stores.upgrader import paused
 from tests.workbench import WITH_ID, Workbench, table
 
@@ -177,9 +178,9 @@ def test_a_dev_case_that_turns_out_to_be_a_holdout_twin_is_withheld_at_once(old,
 @pytest.mark.parametrize("moment", MOMENTS, ids=MOMENTS.values())
 def test_after_a_kill_reads_answer_as_before_and_the_next_write_finishes(old, moment):
     before = answers(old), old.version()
-    with paused(old.root, "d", moment) as process:
+    with paused(old.root, "d", moment) as (process, _):
         process.kill()
-        assert process.wait() == -signal.SIGKILL
+        assert status_of(process) == -signal.SIGKILL
     assert marker(old) == {0: {"format": 1}, 7: {"format": 2}}.get(moment, {"format": 2, "upgrading_from": 1})
     left = old.contents()
     assert (answers(old), old.version()) == before and old.contents() == left
@@ -200,11 +201,11 @@ def test_a_second_upgrade_changes_nothing_also_after_new_cases(old):
 @pytest.mark.parametrize("moment", [0, 4], ids=MOMENTS.get)
 def test_an_upgrader_that_is_overtaken_by_another_loses_nothing(old, moment):
     before, version = answers(old), old.version()
-    with paused(old.root, "d", moment) as process:
+    with paused(old.root, "d", moment) as (process, go_on):
         old.editor().remove(["r1"])
         assert_upgraded(old)
-        process.communicate("\n")
-        assert process.returncode == 0
+        go_on()
+        assert status_of(process) == 0
     assert_upgraded(old)
     cases = old.cases()
     assert "other" in cases and "r1" not in cases and old.version() == version + 2

@@ -1,0 +1,24 @@
+"""Real processes that start at once, because a server has imported Caseline for them."""
+
+import multiprocessing
+import os
+
+forks = multiprocessing.get_context("forkserver")
+forks.set_forkserver_preload(["caseline.api", "caseline.steps.runner", "caseline.erasure.sweep", "tests.support"])
+
+
+def start(function, *arguments):
+    process = forks.Process(target=_run, args=(dict(os.environ), function, arguments), daemon=True)
+    process.start()
+    return process
+
+
+def _run(environment, function, arguments):
+    os.environ.clear()
+    os.environ.update(environment)
+    function(*arguments)
+
+
+def status_of(process):
+    process.join()
+    return process.exitcode
