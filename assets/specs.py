@@ -1,12 +1,15 @@
 """How a step appears in Dagster's catalog."""
 
+import os
 import re
 from collections.abc import Iterable
 from functools import cache
+from typing import Any
 
 import dagster as dg
 
 from caseline.dataset.context import DatasetContext, slug
+from caseline.settings.project import PAGES_URL
 from caseline.steps.base import Step
 from caseline.steps.checks import Checks
 
@@ -52,10 +55,18 @@ def tags(dataset: DatasetContext) -> dict[str, str]:
     return {name: "" for name in slugs if name}
 
 
+def _links(dataset: DatasetContext) -> dict[str, dg.UrlMetadataValue]:
+    url = dataset.project.settings.pages.url or os.environ.get(PAGES_URL)
+    if not url:
+        return {}
+    home = f"{url.rstrip('/')}/app/datasets/{dataset.key}"
+    return {"page": dg.MetadataValue.url(home), "card_page": dg.MetadataValue.url(f"{home}/card")}
+
+
 def spec(step: Step, about: str, kinds: set[str], deps: Iterable[dg.AssetDep] | None = None) -> dg.AssetSpec:
     dataset = step.dataset
     shown = tags(dataset)
-    metadata = {"dataset": dataset.name, "key": dataset.key}
+    metadata: dict[str, Any] = {"dataset": dataset.name, "key": dataset.key, **_links(dataset)}
     if len(shown) < len(set(dataset.settings.tags)):
         metadata["tag_collisions"] = f"Dagster cannot tell some of these apart: {', '.join(dataset.settings.tags)}"
     return dg.AssetSpec(

@@ -172,9 +172,13 @@ class Dataset:
         failure_class: str | None = KEEP,
         grading: Mapping[str, Any] = KEEP,
         note: str | None = None,
+        if_version: int | None = None,
     ) -> Change:
-        """Change the given fields, or the given keys of them. `expected=None` makes the case pending."""
-        edit = Edit(_id(id), input, expected, metadata, failure_class, grading)
+        """Change the given fields, or the given keys of them. `expected=None` makes the case pending.
+
+        With `if_version`, it raises `ConflictError` unless that is still the case's `version`.
+        """
+        edit = Edit(_id(id), input, expected, metadata, failure_class, grading, if_version=if_version, is_required=True)
         return operations.cases.edit(self._caller, self._key, [edit], note)
 
     def remove(self, *ids: str, note: str | None = None) -> Change:

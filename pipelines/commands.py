@@ -163,35 +163,39 @@ def demo(
     operations.datasets.init(caller, example=True)
     terminal.build(partial(operations.builds.run, caller, [], Options(confirm_holdout=True, pull=Pull())))
     output.result(f"\nThe exports are in {caller.project.exports}")
-    output.result(f"See the graph with: caseline ui --project {shlex.quote(folder.as_posix())}")
+    output.result(f"See the pages and the graph with: caseline ui --project {shlex.quote(folder.as_posix())}")
 
 
 def ui(
-    port: Annotated[int, typer.Option(metavar="N", min=1, max=65535, help="The port, on loopback.")] = 3000,
+    port: Annotated[int, typer.Option(metavar="N", min=1, max=65535, help="Dagster's port, on loopback.")] = 3000,
+    pages_port: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N", min=1, max=65535, help="The pages' port. Default: Dagster's plus 1, or any free one."
+        ),
+    ] = None,
 ) -> None:
-    """Serve the Dagster UI. Its daemon keeps the datasets up to date."""
+    """Serve the pages and the Dagster UI. Its daemon keeps the datasets up to date."""
     from pipelines.ui import serve
 
-    output.notice("Starting Dagster. Stop it with Ctrl-C.")
-    serve(
-        app.caller().project,
-        port,
-        lambda url: output.result(f"The UI is at {url}\nThe datasets' graph is at {url}/asset-groups"),
-    )
+    serve(app.caller(), port, pages_port, output.result)
 
 
 def serve(
     port: Annotated[int, typer.Option(metavar="N", min=1, max=65535, help="The port.")] = 8000,
     host: Annotated[str, typer.Option(metavar="ADDRESS", help="The address to listen on.")] = "127.0.0.1",
 ) -> None:
-    """Serve the project over HTTP to those who have a token."""
-    from caseline.service.app import serve as serve_project
+    """Serve the pages and the HTTP API to those who have a token."""
+    from caseline.service.server import Server
 
     if host not in ("127.0.0.1", "::1", "localhost"):
         output.warning("Tokens travel in plain text. Put a proxy with TLS in front of the service.")
-    serve_project(
-        app.caller().project, host, port, lambda url: output.result(f"Serving at {url}, with docs at {url}/docs")
+    server = Server(app.caller(), host, port)
+    output.result(f"Serving at {server.url}, with docs at {server.url}/docs")
+    output.notice(
+        f"The pages are at {server.url}/app. `caseline keys create NAME --role owner` makes a token for them."
     )
+    server.run()
 
 
 def worker(

@@ -1,4 +1,4 @@
-"""Serves the Dagster UI and its daemon for a project."""
+"""Serves the pages, the Dagster UI and its daemon for a project."""
 
 import os
 import signal
@@ -13,6 +13,9 @@ import httpx
 
 from caseline.base.errors import CaselineError
 from caseline.dataset.context import ProjectContext
+from caseline.operations.caller import Caller
+from caseline.service.server import Server
+from caseline.settings.project import PAGES_URL
 from pipelines import instance
 
 _HOST = "127.0.0.1"
@@ -20,12 +23,28 @@ _WORKSPACE = "load_from: [python_module: {module_name: pipelines.definitions, lo
 _RELOAD = {"query": "mutation { reloadWorkspace { __typename } }"}
 
 
-def serve(project: ProjectContext, port: int, on_ready: Callable[[str], None]) -> None:
-    """Run until interrupted, and reload the definitions whenever a settings file changes."""
-    project.store.create()
+def serve(owner: Caller, port: int, pages_port: int | None, tell: Callable[[str], None]) -> None:
+    """Run until interrupted."""
+    owner.project.store.create()
     with socket.socket() as probe:
         if probe.connect_ex((_HOST, port)) == 0:
             raise CaselineError(f"Port {port} is in use. Choose another with --port.")
+    url = f"http://{_HOST}:{port}"
+    try:
+        pages = Server(owner, _HOST, pages_port or (port + 1) % 65536, url)
+    except CaselineError:
+        if pages_port:
+            raise
+        pages = Server(owner, _HOST, 0, url)
+    with pages.in_background():
+        tell(f"The pages are at {pages.url}/app\nSign in as their owner, once, at {pages.sign_in_link()}")
+        tell("Starting Dagster. Stop both with Ctrl-C.")
+        ready = f"The Dagster UI is at {url}\nThe datasets' graph is at {url}/asset-groups"
+        _serve_dagster(owner.project, port, pages.url, lambda: tell(ready))
+
+
+def _serve_dagster(project: ProjectContext, port: int, pages_url: str, on_ready: Callable[[], None]) -> None:
+    """It reloads the definitions whenever a settings file changes."""
     home, url = instance.home(project), f"http://{_HOST}:{port}"
     log = project.scratch / "ui.log"
     log.parent.mkdir(exist_ok=True)
@@ -33,6 +52,7 @@ def serve(project: ProjectContext, port: int, on_ready: Callable[[str], None]) -
     workspace.write_text(_WORKSPACE)
     command = [sys.executable, "-m", "dagster", "dev", "-w", str(workspace), "-h", _HOST, "-p", str(port)]
     environment = {**os.environ, "DAGSTER_HOME": str(home), "CASELINE_PROJECT": str(project.root)}
+    environment[PAGES_URL] = pages_url
     environment["PYTHONIOENCODING"] = "utf-8"  # For the log, whatever the system's code page.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # Not started from the project's folder, where the user's own `pipelines` package would hide ours.
@@ -66,7 +86,7 @@ def _watch(
     project: ProjectContext,
     process: subprocess.Popen[bytes],
     client: httpx.Client,
-    on_ready: Callable[[str], None],
+    on_ready: Callable[[], None],
 ) -> None:
     loaded, ready = _settings(project), False
     while True:
@@ -76,7 +96,7 @@ def _watch(
         with suppress(httpx.HTTPError, FileNotFoundError):
             if not ready:
                 ready = bool(client.get("/server_info").raise_for_status())
-                on_ready(str(client.base_url))
+                on_ready()
             if (present := _settings(project)) != loaded:
                 client.post("/graphql", json=_RELOAD).raise_for_status()
                 loaded = present

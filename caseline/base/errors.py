@@ -32,6 +32,18 @@ class ConflictError(CaselineError):
     """The request contradicts what is stored."""
 
 
+class StaleEditError(ConflictError):
+    """Someone else has changed the case since the editor read it."""
+
+
+class AlreadyCaseError(ConflictError):
+    """The trace or span has been made a case before."""
+
+    def __init__(self, message: str, case_id: str = "") -> None:
+        super().__init__(message)
+        self.case_id = case_id
+
+
 class NotAllowedError(CaselineError):
     """The caller's role does not allow the request."""
 

@@ -18,15 +18,8 @@ LONGEST = 255
 
 def rename(dataset: DatasetContext, name: str) -> str:
     """Return the name as it was stored, which is without surrounding space."""
-    project, name = dataset.project, name.strip()
-    if not 1 <= len(name) <= LONGEST:
-        raise SettingsError(f"A name has 1 to {LONGEST} characters, and this one has {len(name):,}.")
-    if re.search("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]", name):
-        raise SettingsError("A name is one line of text. Remove its control characters.")
-    for key in project.files().keys() - {dataset.key}:
-        with suppress(SettingsError):
-            if project.dataset(key).name == name:
-                raise ConflictError(f"`{key}` has the name `{name}` already. Choose another.")
+    project, name = dataset.project, checked(name)
+    require_free(dataset, name)
     path = project.file(dataset.key)
     with suppress(SettingsError, UnicodeError):
         content = _with_name(path.read_bytes().decode(), name).encode()
@@ -35,6 +28,22 @@ def rename(dataset: DatasetContext, name: str) -> str:
             files.write(UPath(path), content)
             return name
     raise SettingsError(f"That name cannot be put in datasets/{path.name}. Choose another, or edit `name:` there.")
+
+
+def checked(name: str) -> str:
+    name = name.strip()
+    if not 1 <= len(name) <= LONGEST:
+        raise SettingsError(f"A name has 1 to {LONGEST} characters, and this one has {len(name):,}.")
+    if re.search("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]", name):
+        raise SettingsError("A name is one line of text. Remove its control characters.")
+    return name
+
+
+def require_free(dataset: DatasetContext, name: str) -> None:
+    for key in dataset.project.files().keys() - {dataset.key}:
+        with suppress(SettingsError):
+            if dataset.project.dataset(key).name == name:
+                raise ConflictError(f"`{key}` has the name `{name}` already. Choose another.")
 
 
 def _with_name(text: str, name: str) -> str:

@@ -45,7 +45,7 @@ def diff(
     as_json: app.AsJson = False,
 ) -> None:
     """Compare two versions, field by field."""
-    before, after, found = operations.history.diff(app.caller(), key, first, second)
+    before, after, found, _ = operations.history.diff(app.caller(), key, first, second)
     if as_json:
         output.lines(map(_json, found[:limit]))
         return

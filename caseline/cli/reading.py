@@ -127,7 +127,7 @@ def export(
             raise SettingsError("This export has image files beside its data. Give --out FILE.")
         if form == "parquet" and sys.stdout.isatty():
             raise SettingsError("Parquet is no text for a terminal. Give --out FILE.")
-        output.data(operations.exports.download(caller, prepared))
+        output.data(operations.exports.download(caller, prepared).content)
         return
     written, report = operations.exports.save(caller, prepared, out)
     output.report(report)

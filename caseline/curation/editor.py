@@ -10,7 +10,7 @@ from upath import UPath
 
 from caseline.base import cells
 from caseline.base.access import Actor
-from caseline.base.errors import ConflictError, NoSuchCaseError, SettingsError
+from caseline.base.errors import ConflictError, NoSuchCaseError, SettingsError, StaleEditError
 from caseline.curation import confirming
 from caseline.curation.values import Values, shape_of
 from caseline.dataset import sides, visibility
@@ -52,6 +52,8 @@ class Edit:
     """The parts of the evidence that a person confirms. True stands for the answer."""
     if_version: int | None = None
     """Apply the edit only if the case is still at this version."""
+    is_required: bool = False
+    """Refuse the batch if the case has moved on from `if_version`, instead of passing over this edit."""
 
 
 @dataclass(frozen=True)
@@ -103,6 +105,13 @@ class Editor:
             present = self._cases(history, [edit.id for edit in edits])
             versions = dict(present.filter(~pl.col("removed")).select("id", "version").rows())
             wanted = {edit.id: edit for edit in edits if edit.if_version in (None, versions.get(edit.id))}
+            for edit in edits:
+                if edit.is_required and edit.id not in wanted:
+                    self._require(present, [edit.id])
+                    raise StaleEditError(
+                        f"`{edit.id}` has changed since version {edit.if_version}, and is at {versions[edit.id]}. "
+                        "Read it again, and then edit it."
+                    )
             cases = self._require(present, list(wanted))
             found = evidence.get(self.dataset.project.store, cases["evidence"])
             rows = [
@@ -121,7 +130,7 @@ class Editor:
 
     def remove(self, case_ids: Sequence[str]) -> Change:
         def decide(history: History) -> Batch:
-            cases = self._require(self._cases(history, case_ids), case_ids)
+            cases = self.present(history, case_ids)
             return Batch(as_changes(cases.with_columns(removed=True), "remove"), history.state)
 
         return self.commit(decide)
@@ -149,6 +158,10 @@ class Editor:
             )
 
         return self.dataset.log.commit(describe, self.actor.name, self.note)
+
+    def present(self, history: History, case_ids: Sequence[str]) -> pl.DataFrame:
+        """The cases as they are stored. Raises unless the actor sees each, and none is removed."""
+        return self._require(self._cases(history, case_ids), case_ids)
 
     def _cases(self, history: History, case_ids: Sequence[str]) -> pl.DataFrame:
         """Those of the cases that the actor may know of."""

@@ -1,6 +1,7 @@
 """Changes a dataset's file, keeping its comments and layout."""
 
 import io
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap
 from upath import UPath
 
+from caseline.base.errors import ConflictError
 from caseline.settings import files as settings_files
 from caseline.settings.dataset import DatasetSettings
 from caseline.store import files
@@ -29,10 +31,24 @@ class DatasetFile:
         """The settings as they would be saved. Raises if they are not valid."""
         return self._parse(self._content())
 
+    def put(self, values: Mapping[str, Any]) -> None:
+        """Set top-level settings. An empty value takes its setting out."""
+        for name, value in values.items():
+            if not value:
+                self.data.pop(name, None)
+            elif name in self.data or "sources" not in self.data:
+                self.data[name] = value
+            else:
+                self.data.insert(list(self.data).index("sources"), name, value)
+
     def save(self) -> None:
         self._parse(content := self._content())
-        if content != self._before:
-            files.write(UPath(self.path), content)
+        if content == self._before:
+            return
+        if (files.read_if_there(UPath(self.path)) or b"") != self._before:
+            raise ConflictError(f"Someone else has changed datasets/{self.path.name} meanwhile. Try again.")
+        files.write(UPath(self.path), content)
+        self._before = content
 
     def _content(self) -> bytes:
         buffer = io.BytesIO()

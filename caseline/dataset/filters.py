@@ -1,6 +1,7 @@
 """Keeps the cases that hold a text, or that meet conditions."""
 
 import operator
+import re
 from collections.abc import Sequence
 from decimal import Decimal
 
@@ -19,7 +20,19 @@ _ORDERINGS = {"<": (operator.lt, min), "<=": (operator.le, min), ">": (operator.
 def containing(snapshot: Snapshot, index: pl.DataFrame, text: str | None) -> pl.DataFrame:
     if not text:
         return index
-    return snapshot.fetch(index, SEARCHED).filter(in_json(("id", *SEARCHED), text))
+    rows = snapshot.history.rows.select("seq", "id", *SEARCHED)
+    if index.height * 10 < snapshot.history.seq:
+        rows = rows.filter(pl.col("seq").is_in(index["seq"].implode()))
+    candidates = rows.filter(_may_hold(("id", *SEARCHED), text)).collect()
+    found = candidates.filter(in_json(("id", *SEARCHED), text))["seq"]
+    return index.filter(pl.col("seq").is_in(found.implode()))
+
+
+def _may_hold(columns: Sequence[str], text: str) -> pl.Expr:
+    """A quick test that every match passes: it has the text's longest run of plain letters, in any letter case."""
+    run = max(re.findall("[a-z0-9 ]*", text.lower()), key=len)[:100]
+    pattern = "(?i)" + run.replace("i", "[iİ]")  # The lower case of İ starts with i.
+    return pl.any_horizontal(pl.col(columns).str.contains(pattern))
 
 
 def in_json(columns: Sequence[str], text: str) -> pl.Expr:

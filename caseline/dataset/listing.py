@@ -43,6 +43,10 @@ def matching(snapshot: Snapshot, index: pl.DataFrame, query: Query, actor: Actor
         index = filters.meeting(snapshot, index, query.where)
     if query.pending:
         index = index.filter(pl.col("lacks").is_not_null())
+    if query.not_pending:
+        index = index.filter(pl.col("lacks").is_null())
+    if query.ids is not None:
+        index = index.filter(pl.col("id").is_in(list(query.ids)))
     if query.side:
         index = index.filter(holdout=query.side == "holdout")
     if query.failure_class:
@@ -50,8 +54,9 @@ def matching(snapshot: Snapshot, index: pl.DataFrame, query: Query, actor: Actor
     return filters.containing(snapshot, index, query.text)
 
 
-def newest_first(index: pl.DataFrame) -> pl.DataFrame:
-    return index.sort("added", "version", descending=True)
+def newest_first(index: pl.DataFrame, offset: int = 0, limit: int | None = None) -> pl.DataFrame:
+    order = index.lazy().select("added", "version").with_row_index().sort("added", "version", descending=True)
+    return index[order.slice(offset, limit).collect()["index"]]
 
 
 def read(snapshot: Snapshot, index: pl.DataFrame) -> pl.DataFrame:

@@ -17,6 +17,8 @@ class Query(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     """`dev` or `holdout`."""
     pending: bool = False
     """Only cases that lack what their graders need."""
+    not_pending: bool = False
+    ids: tuple[str, ...] | None = None
     failure_class: str | None = None
     text: str | None = None
     """Found in the id, input, expected answer, metadata or grading, in any letter case."""

@@ -1,14 +1,17 @@
 """Lays out a new project."""
 
 import json
+import re
 import shutil
+import unicodedata
 from collections.abc import Mapping
 from importlib.util import find_spec
+from itertools import chain, count
 from pathlib import Path
 
 from upath import UPath
 
-from caseline.base.errors import ConflictError
+from caseline.base.errors import ConflictError, SettingsError
 from caseline.dataset.context import ProjectContext, slug
 from caseline.store import files
 
@@ -42,6 +45,19 @@ def new_dataset(project: ProjectContext, key: str, settings: Mapping[str, object
     lines = [f"{name}: {json.dumps(value)}\n" for name, value in (settings or {}).items()]
     files.create_once(UPath(path), "".join([*lines, "split: {stable: true}\n"]).encode())
     return True
+
+
+def free_key(project: ProjectContext, name: str) -> str:
+    """A key that is like a name, and that no dataset has or had. It refuses a name that is empty or in use."""
+    if not name.strip():
+        raise SettingsError("Give the dataset a name.")
+    if any(dataset.name == name for dataset in project.datasets.values()):
+        raise ConflictError(f"There is a dataset named `{name}` already. Choose another name.")
+    plain = "".join(letter for letter in unicodedata.normalize("NFKD", name) if not unicodedata.combining(letter))
+    stem = "-".join(re.findall("[a-z0-9]+", plain.lower()))[:50].strip("-") or "dataset"
+    taken = {slug(key).lower() for key in (*project.files(), *project.store.dataset_keys())}
+    candidates = chain([stem], (f"{stem}-{number}" for number in count(2)))
+    return next(key for key in candidates if slug(key) not in taken)
 
 
 def copy_example(project: ProjectContext) -> None:

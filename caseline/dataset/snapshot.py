@@ -27,7 +27,7 @@ _INDEX = ("removed", "holdout", "answered", "holds", "twin", "digest", "owner", 
 USABLE = pl.col("ready") & visibility.OPEN
 """The cases that a split takes."""
 _last_read: dict[tuple[object, ...], pl.DataFrame] = {}
-"""The steps of a run read the same version one after another."""
+"""The steps of a run, and the requests to a server, read the same version one after another."""
 
 
 @dataclass(frozen=True)
@@ -122,20 +122,23 @@ class Snapshot:
         return Erased(self.history)
 
     @cached_property
-    def _present(self) -> pl.DataFrame:
-        """The version's cases, with those that were erased since it was made."""
-        moment = (
+    def _moment(self) -> tuple[object, ...]:
+        return (
             str(self.dataset.folder.path),
             self.history.created_at,
             self.past.seq,
             self.version,
             self.past.new_twins is None,
         )
-        if (found := _last_read.get(moment)) is None:
+
+    @cached_property
+    def _present(self) -> pl.DataFrame:
+        """The version's cases, with those that were erased since it was made."""
+        if (found := _last_read.get(self._moment)) is None:
             past = self.past.without_erasures() if self.erased else self.past
             found = past.latest(_INDEX, version=self.version).filter(~pl.col("removed"))
             _last_read.clear()
-            _last_read[moment] = found
+            _last_read[self._moment] = found
         if not self.erased:
             return found
         erased_earlier = self.history.erasures.filter(pl.col("version") < self.version)["id"]
@@ -147,9 +150,9 @@ class Snapshot:
             return self.tag.mode
         sources = self.state.sources.values()
         traced = self.dataset.settings.trace_sources or self._present["trace_id"].count()
-        graded = self.policy.grade or self._present.select(readiness.lacks(self.policy).is_null().any()).item()
-        pairs = traced or graded or not sources or any(source.has_output for source in sources)
-        return "pairs" if pairs else "single"
+        if traced or self.policy.grade or not sources or any(source.has_output for source in sources):
+            return "pairs"
+        return "pairs" if self._present.select(readiness.lacks(self.policy).is_null().any()).item() else "single"
 
     @cached_property
     def index(self) -> pl.DataFrame:
@@ -168,6 +171,12 @@ class Snapshot:
     @cached_property
     def original_index(self) -> pl.DataFrame:
         """The index as if nothing had been erased. Splits go by it, so that no other case changes its set."""
+        name = (*self._moment, self.history.seq, self.policy, self.mode)
+        if (found := _last_read.get(name)) is None:
+            found = _last_read[name] = self._with_readiness()
+        return found
+
+    def _with_readiness(self) -> pl.DataFrame:
         has_input = pl.col("twin").is_not_null()
         lacks = readiness.lacks(self.policy)
         ready = lacks.is_null() & has_input

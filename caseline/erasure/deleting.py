@@ -16,6 +16,7 @@ from caseline.erasure.finding import Library
 from caseline.exports import publish
 from caseline.exports.formats import FORMATS
 from caseline.quality import card
+from caseline.sources import staged
 from caseline.store import files, journal, tables
 from caseline.store.ledger import Ledger
 
@@ -53,6 +54,7 @@ def delete(project: ProjectContext, key: str, author: str) -> list[str]:
         path.unlink()
     built.wait_for_steps(project, key)
     _delete_exports(project.exports / key)
+    staged.drop_uploaded(project, key)
     if not store.id:
         database.discard(project)
         return []

@@ -14,7 +14,7 @@ from caseline.erasure.conditions import Conditions
 from caseline.erasure.finding import Cases, Holdings, Library, dataset_of
 from caseline.exports import ownership
 from caseline.exports.formats.base import is_runner
-from caseline.sources import web
+from caseline.sources import staged, web
 from caseline.store import files, journal
 from caseline.store.history import CaseLog
 
@@ -82,6 +82,7 @@ def _clear_checkout(project: ProjectContext, keys: list[str], deleted: dict[str,
         _delete_downloads(project, key, time)
     if keys or deleted:
         files.remove(web.downloads(project))
+        files.remove(staged.folder_of_all(project))
         database.discard(project)
         dagster_records.clear(project, [*keys, *deleted])
     return problems

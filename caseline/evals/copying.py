@@ -1,18 +1,22 @@
-"""Copies cases of a run into another dataset."""
+"""Copies cases into another dataset: those of a run, or those that a person has picked."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import polars as pl
 
 from caseline.base import cells, words
-from caseline.base.errors import ConflictError, NotAllowedError, SettingsError
+from caseline.base.access import Actor
+from caseline.base.errors import ConflictError, NoSuchCaseError, NotAllowedError, SettingsError
 from caseline.curation.editor import Editor, adding
 from caseline.curation.values import Values, shape_of
 from caseline.dataset import listing, scaffold, sides
 from caseline.dataset.context import DatasetContext
 from caseline.dataset.erased import Erased
 from caseline.dataset.query import Query
+from caseline.dataset.snapshot import Snapshot
+from caseline.dataset.visibility import OPEN
 from caseline.evals.runs import EvalRun
 from caseline.evals.trials import TrialLog
 from caseline.model import fingerprints
@@ -47,17 +51,49 @@ class Copied:
         )
 
 
+@dataclass(frozen=True)
+class _Origin:
+    snapshot: Snapshot
+    actor: Actor
+    run: EvalRun | None
+
+    @property
+    def name(self) -> str:
+        return f"run {self.run.record.id}" if self.run else self.snapshot.dataset.key
+
+    def link(self, case_id: str) -> dict[str, Any]:
+        run = {"run": self.run.record.id} if self.run else {}
+        return {"dataset": self.snapshot.dataset.key, "case_id": case_id, **run, "version": self.snapshot.version}
+
+
 def copy(run: EvalRun, key: str, which: Which, query: Query, limit: int | None = None) -> Copied:
     """Copy into the dataset `key`, which is made if need be. `limit` counts only the cases that are not there yet."""
     if run.record.holdout:
         raise NotAllowedError("A holdout run cannot be copied, since its cases would leave the holdout.")
-    if key == run.dataset.key:
-        raise ConflictError(f"The run's cases are in `{key}` already. Choose another dataset.")
-    project, results = run.dataset.project, run.results()
+    results = run.results()
     results = results if which == "all" else results.filter(passed=which == "passed")
-    index = listing.matching(run.snapshot, results, query, run.actor).sort("id")
-    cases = run.snapshot.fetch(index, [*CONTENT, "release", "prompt"])
-    settings = run.snapshot.policy.as_settings()
+    index = listing.matching(run.snapshot, results, query, run.actor)
+    return _copy(_Origin(run.snapshot, run.actor, run), index, key, limit)
+
+
+def copy_chosen(snapshot: Snapshot, actor: Actor, case_ids: Sequence[str], key: str) -> Copied:
+    index = snapshot.visible(actor).filter(pl.col("id").is_in(list(case_ids)))
+    if absent := set(case_ids) - set(index["id"]):
+        raise NoSuchCaseError(snapshot.dataset.key, min(absent))
+    if guarded := index.filter(~OPEN).height:
+        raise NotAllowedError(
+            f"{words.count(guarded, 'of the cases is', 'of the cases are')} in the holdout, or the twin of one that "
+            "is, and cannot be copied. Choose dev cases only."
+        )
+    return _copy(_Origin(snapshot, actor, None), index, key, None)
+
+
+def _copy(origin: _Origin, index: pl.DataFrame, key: str, limit: int | None) -> Copied:
+    snapshot, project = origin.snapshot, origin.snapshot.dataset.project
+    if key == snapshot.dataset.key:
+        raise ConflictError(f"The cases are in `{key}` already. Choose another dataset.")
+    cases = snapshot.fetch(index.sort("id"), [*CONTENT, "release", "prompt"])
+    settings = snapshot.policy.as_settings()
     assertions = (
         found for text in cells.member(cases["grading"], "assertions").drop_nulls() for found in cells.loads(text)
     )
@@ -75,22 +111,24 @@ def copy(run: EvalRun, key: str, which: Which, query: Query, limit: int | None =
 
     def decide(history: History) -> Batch:
         nonlocal there
-        shape = _shape(run, target, history)
-        fitted = _fitted(cases, run.snapshot.shape, Values(target, shape))
-        new = _absent(_unerased(fitted, shape, history), run.dataset.key, history)
+        shape = _shape(snapshot.shape, target, history)
+        fitted = _fitted(cases, snapshot.shape, Values(target, shape))
+        new = _absent(_unerased(fitted, shape, history), snapshot.dataset.key, history)
         there, new = fitted.height - new.height, new.head(limit or new.height)
         _check_size(new)
         sides.settle_share(target.settings.holdout, history, confirmed=False)  # It refuses before evidence is stored.
         if (ids := tuple(new["id"])) not in kept:  # A lost race stores no second copy of the evidence.
-            kept[ids] = _from_trials(run, new)
-        links = [cells.join({name: cells.dumps(value) for name, value in _link(run, id_).items()}) for id_ in ids]
+            kept[ids] = _from_trials(origin.run, new) if origin.run else new.select("trace_id")
+        links = [cells.join({name: cells.dumps(value) for name, value in origin.link(id_).items()}) for id_ in ids]
         rows = new.select(*CONTENT, "release", "prompt", source=pl.Series(links, dtype=pl.String))
         return adding(target, history, rows.with_columns(kept[ids]), shape)
 
-    change = Editor(target, run.actor, f"Copied from run {run.record.id}").commit(decide)
+    change = Editor(target, origin.actor, f"Copied from {origin.name}").commit(decide)
     warning = None
     if change.ids and target.settings.policy.as_settings() != settings:
-        warning = f"`{key}` grades otherwise than the run did, which had {words.setting(settings) or 'no `grade`'}."
+        warning = (
+            f"`{key}` grades otherwise than {origin.name} did, which had {words.setting(settings) or 'no `grade`'}."
+        )
     return Copied(key, change.before, change.version, len(change.ids), there, change.holdout, warning)
 
 
@@ -111,10 +149,6 @@ def _without_answer(trials: pl.DataFrame) -> pl.DataFrame:
     return trials.with_columns(pl.when(pl.col("predicted") != pl.col("answer")).then("predicted"), answer=None)
 
 
-def _link(run: EvalRun, case_id: str) -> dict[str, Any]:
-    return {"dataset": run.dataset.key, "case_id": case_id, "run": run.record.id, "version": run.record.version}
-
-
 def _check_size(cases: pl.DataFrame) -> None:
     if cases.height > MOST_CASES:
         raise SettingsError(
@@ -122,15 +156,14 @@ def _check_size(cases: pl.DataFrame) -> None:
         )
 
 
-def _shape(run: EvalRun, target: DatasetContext, history: History) -> Shape:
-    """The target's keys, which a dataset with no cases and no sources takes from the run's."""
-    own = run.snapshot.shape
+def _shape(own: Shape, target: DatasetContext, history: History) -> Shape:
+    """The target's keys, which a dataset with no cases and no sources takes from the copies."""
     shape = shape_of(target, history) if history.version or target.settings.tables else own
     same_keys = sorted(shape.inputs) == sorted(own.inputs) and sorted(shape.images) == sorted(own.images)
     one_key = len(shape.inputs) == len(own.inputs) == 1 and len(shape.images) == len(own.images)
     if not (same_keys or one_key) or (shape.choices, shape.tools) != (own.choices, own.tools):
         raise ConflictError(
-            f"The inputs of `{target.key}` are {words.listing(shape.inputs)}, and those of the run are "
+            f"The inputs of `{target.key}` are {words.listing(shape.inputs)}, and those of the cases are "
             f"{words.listing(own.inputs)}. Choose a dataset with the same inputs, or a new one."
         )
     return shape

@@ -1,7 +1,6 @@
 """A dataset's table of trials."""
 
 import math
-import threading
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
@@ -31,8 +30,6 @@ FIELDS: Schema = {
 CONTENT = ("answer", "predicted", "trace_id")
 """The fields that an erasure takes away. The verdict and the scores stay, and with them the run's totals."""
 _ROW: Schema = {"run": pl.String, "id": pl.String, **FIELDS, "time": TIME}
-# Threads that queue here are spared the races that they would otherwise lose and repeat.
-_TURN = threading.Lock()
 
 
 class TrialLog(Log):
@@ -71,8 +68,7 @@ class Trials(TrialLog):
             is_kept = ~pl.col("case_id").is_in(self._cases.read().erasures["id"].implode())
             return new.with_columns(pl.when(is_kept).then(name).alias(name) for name in CONTENT), new.height
 
-        with _TURN:
-            return self.change(decide)
+        return self.change(decide)
 
     def _fields(self, trial: Trial) -> tuple[object, ...]:
         by_metric = trial.scores or {}

@@ -16,6 +16,7 @@ from caseline.store.layout import DatasetFolder, Folder, StoreFolder
 
 _WORTHLESS_WITHOUT = {
     ("keys", ".revoked"): ".json",
+    ("keys", ".role"): ".json",
     ("tags", ".sets"): ".json",
     ("exported", ".json"): ".parquet",
 }
@@ -66,7 +67,7 @@ def _mend_inventory(folder: Folder) -> None:
 def _give_up(loss: Loss) -> None:
     folder = loss.folder
     path = folder.path / loss.name
-    other = _WORTHLESS_WITHOUT.get((path.parent.name, path.suffix))
+    other = _WORTHLESS_WITHOUT.get((path.parent.name, path.suffix.partition("-")[0]))
     for gone in [path.with_suffix(other), path] if other else [path]:
         _set_aside(gone)
         _record(folder, gone, None)

@@ -11,6 +11,8 @@ from caseline.model.shape import Shape
 from caseline.store.history import CONTENT, SOURCE_DIGEST
 
 Content = dict[str, str | None]
+Field = tuple[str, ...]
+"""Such as `("expected",)` or `("input", "question")`."""
 
 
 def content(case: Mapping[str, Any]) -> Content:
@@ -24,21 +26,25 @@ def base(case: Mapping[str, Any]) -> Content:
 
 def three_way(original: Content, mine: Content, theirs: Content, shape: Shape) -> tuple[Content, list[str]]:
     """The source's new content with the manual changes on top, and the fields that both changed."""
-    old, manual, new = (_fields(reshape(version, shape)) for version in (original, mine, theirs))
+    old, manual, new = (flat(reshape(version, shape)) for version in (original, mine, theirs))
     edited = [field for field in dict.fromkeys([*old, *manual]) if old.get(field) != manual.get(field)]
     conflicts = [".".join(f) for f in edited if new.get(f) not in (old.get(f), manual.get(f))]
-    merged = new | {field: manual.get(field) for field in edited}
+    return nested(new | {field: manual.get(field) for field in edited}), conflicts
+
+
+def nested(values: Mapping[Field, str | None]) -> Content:
+    """The reverse of `flat`."""
 
     def part(name: str) -> dict[str, str]:
-        return {field[1]: cell for field, cell in merged.items() if field[0] == name and cell is not None}
+        return {field[1]: cell for field, cell in values.items() if field[0] == name and cell is not None}
 
     return {
         "input": cells.join(part("input")),
-        "expected": merged[("expected",)],
+        "expected": values[("expected",)],
         "metadata": cells.join(part("metadata")),
-        "failure_class": merged[("failure_class",)],
+        "failure_class": values[("failure_class",)],
         "grading": cells.join(part("grading")) if part("grading") else None,
-    }, conflicts
+    }
 
 
 def reshape(case: Content, shape: Shape) -> Content:
@@ -69,8 +75,9 @@ def rewritten(old: pl.DataFrame, new: pl.DataFrame, shape: Shape) -> pl.DataFram
     return fingerprints.derive(new, shape).with_columns(base=pl.when(differs).then(source_content))
 
 
-def _fields(case: Content) -> dict[tuple[str, ...], str | None]:
-    fields: dict[tuple[str, ...], str | None] = {(name,): case[name] for name in ("expected", "failure_class")}
+def flat(case: Content) -> dict[Field, str | None]:
+    """Each field that merges by itself."""
+    fields: dict[Field, str | None] = {(name,): case[name] for name in ("expected", "failure_class")}
     for name in ("input", "metadata", "grading"):
         fields |= {(name, key): cell for key, cell in cells.split(case[name]).items()}
     return fields

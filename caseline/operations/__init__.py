@@ -14,6 +14,7 @@ __all__ = [
     "cases",
     "checks",
     "datasets",
+    "details",
     "erasure",
     "exports",
     "history",
@@ -22,6 +23,9 @@ __all__ = [
     "keys",
     "reviews",
     "runs",
+    "sessions",
+    "staging",
+    "uploads",
 ]
 
 if TYPE_CHECKING:
@@ -31,6 +35,7 @@ if TYPE_CHECKING:
         cases,
         checks,
         datasets,
+        details,
         erasure,
         exports,
         history,
@@ -39,6 +44,9 @@ if TYPE_CHECKING:
         keys,
         reviews,
         runs,
+        sessions,
+        staging,
+        uploads,
     )
 else:
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from caseline.base import words
 from caseline.base.errors import NotAllowedError
@@ -14,12 +14,16 @@ from caseline.operations.caller import Caller, operation
 from caseline.operations.saved_roles import Person
 from caseline.settings.options import Options, Pull
 from caseline.steps import planner, runner
+from caseline.steps.exports import Exports
 from caseline.steps.runner import Executor, StepStatus
+from caseline.steps.slices import SliceExport
 from caseline.steps.trace_cases import TraceCases
 from caseline.traces import ingest
 
 Ask = Callable[[str, int, int], bool]
 """Asks a person to confirm a holdout share. It gets the dataset's key, the share, and how many cases stay in dev."""
+Freshness = Literal["current", "behind", "held", "none"]
+"""Exports are `held` while there are too few ready cases, or a check blocks them."""
 plans = operation("owner", "run the pipeline")
 builds = operation("owner", "run the pipeline", writes=True)
 
@@ -99,10 +103,31 @@ def plan(caller: Caller, keys: Sequence[str], options: Options) -> tuple[list[pl
     return due, report
 
 
-@plans
+@operation(people_only=True)
 def standing(caller: Caller, key: str) -> Report:
     """The errors and warnings of each step's last run."""
     return planner.standing(caller.project.dataset(key))
+
+
+@operation()
+def freshness(caller: Caller, key: str) -> Freshness:
+    """Whether the pipeline's exports have caught up with the cases and the settings."""
+    dataset = caller.project.dataset(key)
+    exports = [step for step in planner.graph(dataset).values() if isinstance(step, Exports | SliceExport)]
+    due = {item.step.name for item in planner.plan(dataset, Options())}
+    if not exports:
+        return "none"
+    if any(step.name in due for step in exports):
+        return "behind"
+    return (
+        "current" if all(step.can_start and step.outcome and not step.outcome.waiting for step in exports) else "held"
+    )
+
+
+@operation("member", "build the exports", writes=True)
+def catch_up(caller: Caller, key: str) -> Report:
+    """Build one dataset as the daemon would, so with no permission and no reading of trace stores."""
+    return runner.run([caller.project.dataset(key)], Options(), runner.InProcess()).account()[1]
 
 
 @builds

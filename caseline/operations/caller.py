@@ -12,7 +12,7 @@ from upath import UPath
 
 from caseline.base import failures
 from caseline.base.access import Actor, Role, person
-from caseline.base.errors import CaselineError, SettingsError
+from caseline.base.errors import CaselineError, NotAllowedError, SettingsError
 from caseline.dataset.context import ProjectContext
 from caseline.dataset.snapshot import Snapshot
 from caseline.erasure import watch
@@ -40,11 +40,12 @@ class Caller:
 
 
 def operation(
-    role: Role = "viewer", action: str = "read", *, writes: bool = False
+    role: Role = "viewer", action: str = "read", *, writes: bool = False, people_only: bool = False
 ) -> Callable[[Callable[Concatenate[Caller, Arguments], Result]], Callable[Concatenate[Caller, Arguments], Result]]:
     """Require a role, and let no error through but a `CaselineError`. `action` completes "The role cannot …".
 
-    One that `writes` finishes any erasure that was interrupted, or that began while it ran.
+    One that `writes` finishes any erasure that was interrupted, or that began while it ran. One for `people_only`
+    may show holdout cases, and refuses an API key.
     """
 
     def decorate(
@@ -53,6 +54,8 @@ def operation(
         @wraps(work)
         def guarded(caller: Caller, /, *arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
             caller.actor.require(role, action)
+            if people_only and caller.actor.is_key:
+                raise NotAllowedError("An API key cannot do this. It takes a person's token.")
             try:
                 with failures.storage_errors(), watch.writing(caller.project) if writes else nullcontext():
                     return work(caller, *arguments, **keywords)

@@ -33,14 +33,17 @@ class Listing(NamedTuple):
     version: int
     is_empty: bool
     """Whether the version has no case at all."""
+    states: pl.DataFrame
+    """For each row, what it `lacks` to be graded and whether it is `withheld`."""
 
 
 @operation()
 def browse(caller: Caller, key: str, query: Query, offset: int = 0, limit: int | None = None) -> Listing:
     snapshot = caller.snapshot(key, query.version)
-    index = listing.newest_first(select(snapshot, query, caller.actor).index)
-    rows = listing.read(snapshot, index.slice(offset, limit))
-    return Listing(rows, index.height, snapshot.version, snapshot.index.is_empty())
+    index = select(snapshot, query, caller.actor).index
+    page = listing.newest_first(index, offset, limit)
+    rows = listing.read(snapshot, page)
+    return Listing(rows, index.height, snapshot.version, snapshot.index.is_empty(), page.select("lacks", "withheld"))
 
 
 @operation()
@@ -89,6 +92,12 @@ def remove(caller: Caller, key: str, case_ids: Sequence[str], note: str | None =
 @changes_cases
 def clear_evidence(caller: Caller, key: str, case_ids: Sequence[str], note: str | None = None) -> Change:
     return _editor(caller, key, note).clear_evidence(case_ids, partial(copying.clear_answers, caller.project.store))
+
+
+@operation("member", "copy cases", writes=True)
+def copy(caller: Caller, key: str, case_ids: Sequence[str], to: str) -> copying.Copied:
+    """Copy dev cases into another dataset, which is made if need be."""
+    return copying.copy_chosen(caller.snapshot(key), caller.actor, case_ids, to)
 
 
 @changes_cases

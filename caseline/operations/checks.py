@@ -6,13 +6,14 @@ from typing import NamedTuple
 
 from upath import UPath
 
-from caseline.base.errors import NotAllowedError
+from caseline.base.errors import NotAllowedError, NotFoundError
 from caseline.dataset import outputs
 from caseline.dataset.snapshot import Snapshot
 from caseline.operations.caller import Caller, operation
 from caseline.quality import card, checks
 from caseline.quality.subject import Finding, Moves, Subject
 from caseline.splits.split import Split, split
+from caseline.steps.checks import card_path
 from caseline.steps.splits import Splits
 from caseline.store.inventory import DamagedFileError
 
@@ -27,19 +28,36 @@ class Checked(NamedTuple):
 
 
 @operation()
-def check(caller: Caller, key: str, version: str | None, *, every: bool, card_file: Path | None = None) -> Checked:
-    """With `every`, no list of examples is cut."""
+def check(
+    caller: Caller,
+    key: str,
+    version: str | None,
+    *,
+    every: bool,
+    card_file: Path | None = None,
+    only: str | None = None,
+) -> Checked:
+    """With `every`, no list of examples is cut. `only` names the one check to run."""
     if card_file and not card.may_replace(UPath(card_file)):
         raise NotAllowedError(f"{card_file} exists and is no card. Choose another name, or delete it first.")
     snapshot = caller.snapshot(key, version)
     subject, made = _subject_of(snapshot, None if every else card.EXAMPLES)
     severities = {str(name): str(severity) for name, severity in snapshot.settings.severities.items()}
-    findings = checks.run(subject, severities)
+    findings = checks.run(subject, [name for name in severities if only in (None, name)])
     if card_file:
         card_file.parent.mkdir(parents=True, exist_ok=True)
         outputs.remember(snapshot.dataset, "card", card_file)
         card_file.write_bytes(card.render(subject, made.describe(), findings))
     return Checked(snapshot.version, findings, severities, made.notices)
+
+
+@operation()
+def built_card(caller: Caller, key: str) -> bytes:
+    """The card as the pipeline last built it."""
+    path = card_path(caller.project.dataset(key))
+    if not card.is_card(path):
+        raise NotFoundError("This dataset has no card yet. It is built with the exports.")
+    return path.read_bytes()
 
 
 def _subject_of(snapshot: Snapshot, most: int | None) -> tuple[Subject, Split]:

@@ -1,11 +1,13 @@
 """Projects and whole datasets: making, listing, describing, querying and deleting them."""
 
-from dataclasses import asdict
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import msgspec
 
-from caseline.base.errors import ConflictError
+from caseline.base import words
+from caseline.base.errors import ConflictError, SettingsError
 from caseline.catalog import library, renaming
 from caseline.catalog.entry import Entry
 from caseline.catalog.library import page
@@ -18,15 +20,31 @@ from caseline.dataset.editing import DatasetFile
 from caseline.dataset.snapshot import Tally
 from caseline.erasure import deleting
 from caseline.evals import summary
+from caseline.evals.reports import RunTotals
 from caseline.operations.caller import Caller, operation
 from caseline.rows.preview import Preview
 from caseline.settings.traces import TraceSource
+from caseline.store.delta.memory import MEMORY
 from caseline.store.history import Batch, History, no_changes
 from caseline.store.ledger import Ledger
 
 __all__ = ["page"]
 
 _NEWEST_RUNS = 5
+
+
+@dataclass(frozen=True)
+class Summary:
+    """The figures at the top of a dataset's page."""
+
+    version: int
+    cases: int
+    holdout: int
+    pending: int
+    share: int
+    runs: list[RunTotals]
+    """The newest few."""
+    run_count: int
 
 
 @operation("owner", "start a project")
@@ -52,6 +70,69 @@ def create(caller: Caller, key: str) -> None:
         raise ConflictError(f"There is a dataset `{key}` already. Choose another key.")
 
 
+@operation("member", "create a dataset", writes=True)
+def create_named(caller: Caller, about: Mapping[str, Any], holdout: int = 0) -> str:
+    """`about` has the `name`, `description` and `tags`. Returns the key, which is made from the name."""
+    project = caller.project
+    key = scaffold.free_key(project, about["name"])
+    if holdout:
+        caller.actor.require("admin", "set the holdout share")
+    file = DatasetFile(project.file(key))
+    file.put({**about, "holdout": holdout, "split": {"stable": True}})
+    project.draft(key, file.settings())
+    file.save()
+    if holdout:
+        set_share(replace(caller, project=project.reopened()), key, holdout, confirmed=True)
+    return key
+
+
+@operation("member", "change a dataset's settings", writes=True)
+def set_about(caller: Caller, key: str, name: str, description: str, tags: Sequence[str]) -> None:
+    """The file keeps its comments."""
+    project = caller.project
+    dataset, file = project.dataset(key), DatasetFile(project.file(key))
+    given = {"name": renaming.checked(name), "description": description, "tags": list(tags)}
+    present = {"name": dataset.name, "description": dataset.settings.description, "tags": list(dataset.settings.tags)}
+    changed = {field: value for field, value in given.items() if value != present[field]}
+    if changed:
+        if "name" in changed:
+            renaming.require_free(dataset, name.strip())
+        file.put(changed)
+        file.save()
+
+
+@operation("member", "change a dataset's settings", writes=True)
+def improve_split(caller: Caller, key: str, option: str) -> None:
+    """Turn on `stratify` by label, `group_by` near-duplicates, or `stable`."""
+    split, file = caller.project.dataset(key).settings.split, DatasetFile(caller.project.file(key))
+    values = {
+        "stratify": "label",
+        "group_by": list(dict.fromkeys([*split.group_by, "near_duplicates"])),
+        "stable": True,
+    }
+    if option not in values:
+        raise SettingsError(f"There is no such option. Choose one of {words.listing(values)}.")
+    file.data["split"] = file.data.get("split") or {}
+    file.data["split"][option] = values[option]
+    file.save()
+
+
+@operation()
+def summary_of(caller: Caller, key: str) -> Summary:
+    snapshot = caller.snapshot(key)
+    index, ledger = snapshot.index, Ledger(caller.project.store)
+    runs = ledger.runs(key)
+    return Summary(
+        version=snapshot.version,
+        cases=index.height,
+        holdout=int(index["holdout"].sum()),
+        pending=index["lacks"].count(),
+        share=snapshot.state.share,
+        runs=summary.totals(snapshot.dataset, runs[:_NEWEST_RUNS], caller.actor) if runs else [],
+        run_count=len(runs),
+    )
+
+
 @operation()
 def require(caller: Caller, key: str) -> None:
     """Raise unless there is such a dataset, with sound settings."""
@@ -59,9 +140,21 @@ def require(caller: Caller, key: str) -> None:
 
 
 @operation()
-def entries(caller: Caller, tag: str | None = None) -> list[Entry]:
-    """The datasets by name, or those with exactly this tag."""
-    return [entry for entry in library.entries(caller.project) if tag in (None, *entry.tags)]
+def entries(caller: Caller, tag: str | None = None, text: str = "") -> list[Entry]:
+    """The datasets by name, or those with exactly this tag and with a text in their name, key, description or tags."""
+
+    def holds_text(entry: Entry) -> bool:
+        return any(
+            text.casefold() in part.casefold() for part in (entry.key, entry.name, entry.description, *entry.tags)
+        )
+
+    return [entry for entry in library.entries(caller.project) if tag in (None, *entry.tags) and holds_text(entry)]
+
+
+@operation("owner", "run a server")
+def keep_in_memory(caller: Caller, most_bytes: int) -> None:
+    """From now on this process keeps the tables that it reads, up to about so many bytes."""
+    MEMORY.budget = most_bytes
 
 
 @operation()

@@ -22,6 +22,14 @@ class SplitPreview(NamedTuple):
     tally: Tally
 
 
+class Download(NamedTuple):
+    """An export as one file. Its name has only letters, digits, dots, - and _."""
+
+    name: str
+    media_type: str
+    content: bytes
+
+
 @operation()
 def preview_split(caller: Caller, key: str, version: int | str | None = None) -> SplitPreview:
     snapshot = caller.snapshot(key, version)
@@ -40,13 +48,14 @@ def save(caller: Caller, export: Export, out: str | Path) -> tuple[list[Path], R
 
 
 @operation(writes=True)
-def download(caller: Caller, export: Export) -> bytes:
-    """The data, or a zip file of the whole export if it refers to image files."""
+def download(caller: Caller, export: Export, *, whole: bool = False) -> Download:
+    """The data alone. With `whole`, or if it refers to image files, a zip file that has its runner and manifest too."""
     request.release(export, caller.actor)
-    if not export.images:
-        return export.content(export.cases)
+    stem = f"{export.snapshot.dataset.key}-v{export.snapshot.version}-{export.cases['part'][0]}"
+    if not (whole or export.images):
+        return Download(stem + export.form.suffix, export.form.media_type, export.content(export.cases))
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for file in export.files():
             archive.writestr(zipfile.ZipInfo(file.name), file.data)
-    return buffer.getvalue()
+    return Download(f"{stem}.zip", "application/zip", buffer.getvalue())

@@ -13,7 +13,7 @@ from caseline.dataset.snapshot import Snapshot
 from caseline.operations.caller import Caller, operation
 from caseline.settings.split import SETS
 from caseline.splits import counts, record, seeds
-from caseline.store.history import CONTENT, IN_HISTORY
+from caseline.store.history import CONTENT, ERASE, IN_HISTORY
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,8 @@ class Comparison(NamedTuple):
     before: int
     after: int
     differences: list[Difference]
+    cases: int
+    """How many cases differ, on all pages."""
 
 
 @operation()
@@ -56,16 +58,33 @@ def versions(caller: Caller, key: str, case_id: str | None = None) -> pl.DataFra
 
 
 @operation()
-def diff(caller: Caller, key: str, first: int | str, second: int | str | None = None) -> Comparison:
+def batches(caller: Caller, key: str) -> pl.DataFrame:
+    """The versions, newest first, with those that were made together in one row.
+
+    It has the `first` and `last` version, the number of each kind of change, and one `case_id`.
+    """
+    kinds = {kind: (pl.col("change") == kind).sum() for kind in ("add", "edit", "remove", ERASE)}
+    together = versions(caller, key).group_by("time", "author", maintain_order=True)
+    version = pl.col("version")
+    return together.agg(pl.first("note", "case_id"), first=version.min(), last=version.max(), **kinds).reverse()
+
+
+@operation()
+def diff(
+    caller: Caller, key: str, first: int | str, second: int | str | None = None, page: slice = slice(None)
+) -> Comparison:
+    """`page` chooses among the cases that differ, in the order of their ids."""
     before = caller.snapshot(key, first)
     after = Snapshot(before.dataset, second, before.history)
     old, new = (snapshot.visible(caller.actor).select("id", "seq", "version") for snapshot in (before, after))
+    old, new = (own.join(other, on=["id", "version"], how="anti") for own, other in ((old, new), (new, old)))
+    ids = pl.concat([old["id"], new["id"]]).unique().sort()
 
-    def changed(snapshot: Snapshot, own: pl.DataFrame, other: pl.DataFrame) -> dict[str, dict[str, Any]]:
-        cases = snapshot.fetch(own.join(other, on=["id", "version"], how="anti"), (*CONTENT, "evidence"))
+    def changed(snapshot: Snapshot, own: pl.DataFrame) -> dict[str, dict[str, Any]]:
+        cases = snapshot.fetch(own.filter(pl.col("id").is_in(ids[page].implode())), (*CONTENT, "evidence"))
         return {case["id"]: _fields(case) for case in cases.to_dicts()}
 
-    earlier, later = changed(before, old, new), changed(after, new, old)
+    earlier, later = changed(before, old), changed(after, new)
     found = []
     for case_id in sorted(earlier.keys() | later.keys()):
         change = "add" if case_id not in earlier else "remove" if case_id not in later else "edit"
@@ -75,7 +94,7 @@ def diff(caller: Caller, key: str, first: int | str, second: int | str | None = 
             for field in previous | present
             if previous.get(field) != present.get(field)
         ]
-    return Comparison(before.version, after.version, found)
+    return Comparison(before.version, after.version, found, len(ids))
 
 
 @operation()

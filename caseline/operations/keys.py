@@ -33,3 +33,9 @@ def every(caller: Caller) -> list[keys.Key]:
 @changes_keys
 def revoke(caller: Caller, name: str) -> None:
     keys.revoke(caller.project.store, name, caller.actor)
+
+
+@changes_keys
+def set_role(caller: Caller, name: str, role: Role) -> None:
+    """It takes effect at the person's next request."""
+    keys.set_role(caller.project.store, name, role, caller.actor)

@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
 from caseline.base import cells
 from caseline.base.errors import ConflictError
 from caseline.base.report import Report
+from caseline.dataset import listing
 from caseline.dataset.query import Query
 from caseline.evals import contract, copying, importing, naming, summary
 from caseline.evals.gate.result import Criteria, Gate
@@ -130,6 +132,24 @@ def inputs(caller: Caller, before: str, after: str, case_ids: Sequence[str]) -> 
     _, run = _pair(caller, before, after)
     cases = run.snapshot.fetch(run.results().filter(pl.col("id").is_in(case_ids)), ["input"])
     return dict(cases.select("id", "input").rows())
+
+
+@operation()
+def matching(caller: Caller, run_id: str, query: Query) -> list[str]:
+    """The ids of a run's cases that pass a query's filters."""
+    run = _run(caller, run_id)
+    return listing.matching(run.snapshot, run.results(), query, caller.actor)["id"].sort().to_list()
+
+
+@operation()
+def outcomes(caller: Caller, run_id: str, case_ids: Sequence[str]) -> dict[str, dict[str, Any]]:
+    """By id, the `input` and `expected` that some cases had in a run, and the `answer` of their worst trial."""
+    run = _run(caller, run_id)
+    cases = run.snapshot.fetch(run.results().filter(pl.col("id").is_in(case_ids)), ["input", "expected"])
+    trials = run.trials().filter(pl.col("case_id").is_in(case_ids)).sort("passed", "seq").collect()
+    worst = trials.unique("case_id", keep="first").select("answer", id="case_id")
+    found = cases.select("id", "input", "expected").join(worst, on="id", how="left")
+    return {row["id"]: row for row in found.to_dicts()}
 
 
 @operation("member", "copy cases", writes=True)

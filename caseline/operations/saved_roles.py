@@ -47,7 +47,7 @@ class RoleSaver:
         changed = {name: column for name, column in choice.columns.items() if source.columns.get(name) != column}
         entry.update({name: _in_one_line(value) for name, value in choice.source.items()})
         if changed:
-            entry.setdefault("columns", {}).update({name: _as_saved(column) for name, column in changed.items()})
+            entry.setdefault("columns", {}).update({name: as_saved(column) for name, column in changed.items()})
         if changed or is_new:
             self.report.notices += choice.account(source.columns, self.dataset.project.show(self.file.path))
         self._save_graders(choice, source)
@@ -93,7 +93,7 @@ class RoleSaver:
         self.report.notices.append(f"Saved {spelled(wanted)}.")
 
 
-def _as_saved(column: Column) -> Any:
+def as_saved(column: Column) -> Any:
     """A column's settings in their shortest form."""
     role = _in_one_line(list(column.roles)) if column.also else column.role
     others = column.model_dump(by_alias=True, exclude_defaults=True, exclude={"role", "also"})

@@ -1,6 +1,6 @@
 """Shows a source as Caseline would read it, and stores nothing."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
@@ -21,6 +21,7 @@ from caseline.rows.roles import Roles
 from caseline.settings import files as settings_files
 from caseline.settings.dataset import DatasetSettings
 from caseline.settings.grading import Policy
+from caseline.settings.sources import Column
 from caseline.settings.split import SETS
 from caseline.sources.kinds import list_files
 from caseline.splits import counts
@@ -42,15 +43,24 @@ class Summary:
     layout: str | None
     grading: str
     """The settings that say how the cases are graded, if any are set."""
+    choice: Choice
+    columns: list[str]
+    """All of the first file's, where `header` has those that are shown."""
+    ready: int
 
 
 class Preview:
     """A source that is read for display, as an import into a new dataset would read it."""
 
     def __init__(
-        self, project: ProjectContext, source: dict[str, Any], settings: Mapping[str, Any] | None = None
+        self,
+        project: ProjectContext,
+        source: dict[str, Any],
+        settings: Mapping[str, Any] | None = None,
+        earlier: Sequence[Mapping[str, Column]] = (),
     ) -> None:
-        self._project = project
+        """`earlier` has the roles of the other sources of a dataset that it is to join."""
+        self._project, self._earlier = project, earlier
         self._given = {name: value for name, value in (settings or {}).items() if value} | {"sources": [source]}
         self._source = settings_files.validate(self._given, DatasetSettings, "The options").tables[0]
         self._files = list_files(project, self._source)
@@ -82,29 +92,36 @@ class Preview:
         told = words.listing(
             f"`{one.column}` is {one.role}" + (f" and {one.also}" if one.also else "") for one in bound
         )
+        graded = None if cases is None else _graded(cases, reading.roles[0], settings.policy)
         return Summary(
             f"{self._source.location}: {first.format} · {size} · {reading.report.state}\n",
             names,
             shown.rows(),
             told or roles.describe(choice.columns) or "none",
-            "none" if cases is None else _split(cases, reading.roles[0], settings.policy),
+            "none" if graded is None else _split(graded, reading.roles[0], settings.policy),
             reading.report,
             choice.layout,
             words.setting(settings.policy.as_settings()),
+            choice,
+            first.frame.columns,
+            0 if graded is None else graded["twin"].count(),
         )
 
     def _choose(self) -> tuple[Choice, Table]:
         limits, first = self._project.settings.limits, self._files[0]
         read = partial(read_table, first.read(), first.name, limits=limits)
-        return Chooser(self._source, limits, is_new=True).choose(read)
+        return Chooser(self._source, limits, earlier=self._earlier, is_new=True).choose(read)
 
     def _other_tables(self, choice: Choice) -> Iterator[Table]:
         for other in self._files[1:]:
             yield read_table(other.read(), other.name, choice.applied_to(self._source), self._project.settings.limits)
 
 
-def _split(cases: pl.DataFrame, bound: Roles, policy: Policy) -> str:
-    graded = readiness.summarized(cases, bound.shape).filter(readiness.lacks(policy).is_null())
+def _graded(cases: pl.DataFrame, bound: Roles, policy: Policy) -> pl.DataFrame:
+    return readiness.summarized(cases, bound.shape).filter(readiness.lacks(policy).is_null())
+
+
+def _split(graded: pl.DataFrame, bound: Roles, policy: Policy) -> str:
     if graded.is_empty() and not bound.answer and not policy.grade:
         return "single mode. With no output column, the split is the first row alone. `--grade none` uses every row."
     ready = graded["twin"].count()

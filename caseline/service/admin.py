@@ -7,7 +7,10 @@ from pydantic import Field
 
 from caseline import operations
 from caseline.base.access import Role
+from caseline.operations.erasure import Erasure
+from caseline.service import replies
 from caseline.service.common import Body, Paged, Who, reply
+from caseline.service.replies import Items
 
 router = APIRouter(tags=["admin"])
 
@@ -38,38 +41,38 @@ class EraseBody(Body):
     dry_run: bool = False
 
 
-@router.post("/datasets/{key}/erase")
+@router.post("/datasets/{key}/erase", response_model=Erasure)
 def erase_cases(who: Who, key: str, body: EraseBody) -> Response:
     """Erase cases for good, from every version, export and copy."""
     return reply(operations.erasure.erase(who, key, **body.model_dump()))
 
 
-@router.put("/datasets/{key}/holdout")
+@router.put("/datasets/{key}/holdout", response_model=replies.ShareSet)
 def set_holdout_share(who: Who, key: str, body: ShareBody) -> Response:
     """Set the holdout share. Once above 0 it is final."""
     staying = operations.datasets.set_share(who, key, body.share, confirmed=body.confirm)
     return reply({"share": body.share, "staying_in_dev": staying})
 
 
-@router.get("/verify")
+@router.get("/verify", response_model=replies.Verified)
 def verify(who: Who, dataset: str | None = None) -> Response:
     """Check every byte of the store, or of one dataset. `ok` is false if there are `harms`."""
     return reply(operations.integrity.verify(who, dataset).describe())
 
 
-@router.get("/keys")
+@router.get("/keys", response_model=Items[replies.KeyEntry])
 def list_keys(who: Who, page: Paged) -> Response:
     """List keys and people's tokens, without the tokens themselves."""
     return page.of_list([key.describe() for key in operations.keys.every(who)])
 
 
-@router.post("/keys")
+@router.post("/keys", response_model=replies.NewToken)
 def create_key(who: Who, body: KeyBody) -> Response:
     """Make a token. It is shown this once."""
     return reply({"token": operations.keys.create(who, body.name, body.role)})
 
 
-@router.delete("/keys/{name}")
+@router.delete("/keys/{name}", response_model=replies.Revoked)
 def revoke_key(who: Who, name: str) -> Response:
     """Revoke a token."""
     operations.keys.revoke(who, name)

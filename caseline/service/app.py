@@ -1,61 +1,60 @@
-"""Builds the service. Every request is authenticated before its body is read."""
+"""Builds the service: the API, whose every request is authenticated before its body is read, and the pages."""
 
-import socket
-from collections.abc import Awaitable, Callable
 from importlib.metadata import version
 from pathlib import Path
 
-import uvicorn
 from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import JSONResponse
+from fastapi.responses import JSONResponse, RedirectResponse
 from fastapi.security import HTTPBearer
 from starlette.concurrency import run_in_threadpool
-from starlette.middleware.body_limit import RequestBodyLimitMiddleware
+from starlette.datastructures import Headers
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from caseline import operations
 from caseline.base import words
-from caseline.base.errors import (
-    CaselineError,
-    ConflictError,
-    NotAllowedError,
-    NotFoundError,
-    SettingsError,
-    StorageError,
-)
-from caseline.dataset.context import ProjectContext
+from caseline.base.errors import CaselineError
 from caseline.operations.caller import Caller
-from caseline.service import admin, cases, datasets, runs
+from caseline.service import admin, cases, datasets, manual, runs
+from caseline.service.replies import Problem
+from caseline.web import app as pages
+from caseline.web import transport
+from caseline.web.site import PREFIX, link
 
-OPEN_PATHS = ("/docs", "/openapi.json")
+OPEN_PATHS = ("/", PREFIX, "/docs", "/openapi.json")
 ROUTERS = (datasets.router, cases.router, runs.router, admin.router)
-_STATUS = {NotAllowedError: 403, NotFoundError: 404, ConflictError: 409, SettingsError: 422, StorageError: 503}
+_ERRORS = {
+    401: "The token is missing, unknown or revoked.",
+    403: "The role does not allow it.",
+    404: "There is no such thing.",
+    409: "It contradicts what is stored.",
+    413: "The body is over `limits.request_size`.",
+    422: "The request is wrong.",
+    502: "A source failed.",
+    503: "The storage failed.",
+}
 
 
-def build(root: Path) -> FastAPI:
+def build(root: Path, dagster_url: str | None = None) -> FastAPI:
     app = FastAPI(
         title="Caseline",
         version=version("caseline"),
+        docs_url=None,
         redoc_url=None,
-        swagger_ui_oauth2_redirect_url=None,
-        dependencies=[Depends(HTTPBearer())],  # For the docs page. `guard` does the checking.
+        generate_unique_id_function=lambda route: route.name,
+        responses={status: {"model": Problem, "description": text} for status, text in _ERRORS.items()},
     )
     for router in ROUTERS:
-        app.include_router(router)
-    app.add_middleware(RequestBodyLimitMiddleware, max_body_size=ProjectContext(root).settings.limits.request_size)
+        app.include_router(router, dependencies=[Depends(HTTPBearer())])  # For the description. `_Guard` checks.
+    app.add_route("/", lambda _: RedirectResponse(link()), include_in_schema=False)
+    app.add_route(PREFIX, lambda _: RedirectResponse(link()), include_in_schema=False)
+    app.add_route("/docs", lambda _: manual.page(app.openapi()), include_in_schema=False)
+    app.mount(PREFIX, pages.build(root, dagster_url))
+    app.add_middleware(_Guard, root=root)
 
-    @app.middleware("http")
-    async def guard(request: Request, proceed: Callable[[Request], Awaitable[Response]]) -> Response:
-        try:
-            if request.scope["path"] not in OPEN_PATHS:
-                request.state.caller = await run_in_threadpool(_caller, root, request)
-                if request.state.caller is None:
-                    refusal = {"detail": "The token is missing, unknown or revoked. Send `Authorization: Bearer`."}
-                    return JSONResponse(refusal, 401, {"WWW-Authenticate": "Bearer"})
-            return await proceed(request)
-        except CaselineError as error:
-            status = next((code for kind, code in _STATUS.items() if isinstance(error, kind)), 502)
-            return JSONResponse({"detail": str(error)}, status)
+    @app.exception_handler(CaselineError)
+    def refuse(_: Request, error: CaselineError) -> Response:
+        return _refusal(error)
 
     @app.exception_handler(RequestValidationError)
     def explain(_: Request, error: RequestValidationError) -> Response:
@@ -66,22 +65,34 @@ def build(root: Path) -> FastAPI:
     return app
 
 
-def serve(project: ProjectContext, host: str, port: int, on_ready: Callable[[str], None]) -> None:
-    project.store.create()
-    app = build(project.root)
-    try:
-        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-    except OSError:
-        raise CaselineError(f"Port {port} of {host} cannot be used. Choose another --port or --host.") from None
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    on_ready(f"http://{f'[{host}]' if ':' in host else host}:{port}")
-    uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])
+class _Guard:
+    """Lets a request to the API through only with a live token. The pages have a guard of their own."""
+
+    def __init__(self, app: ASGIApp, root: Path) -> None:
+        self._app, self._root = app, root
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http" or scope["path"] in OPEN_PATHS or scope["path"].startswith(f"{PREFIX}/"):
+            return await self._app(scope, receive, send)
+        try:
+            caller = await run_in_threadpool(self._caller, Headers(scope=scope))
+        except CaselineError as error:
+            return await _refusal(error)(scope, receive, send)
+        if caller is None:
+            refusal = {"detail": "The token is missing, unknown or revoked. Send `Authorization: Bearer`."}
+            return await JSONResponse(refusal, 401, {"WWW-Authenticate": "Bearer"})(scope, receive, send)
+        scope.setdefault("state", {})["caller"] = caller
+        most = caller.project.settings.limits.request_size
+        return await self._app(scope, transport.limited(scope, receive, most, "request_size"), send)
+
+    def _caller(self, headers: Headers) -> Caller | None:
+        scheme, _, token = headers.get("Authorization", "").partition(" ")
+        return operations.keys.sign_in(self._root, token.strip()) if scheme.lower() == "bearer" else None
+
+
+def _refusal(error: CaselineError) -> Response:
+    return JSONResponse({"detail": str(error)}, transport.status_of(error))
 
 
 def _plain(part: object) -> str:
     return words.shorten(ascii(part).strip("'"), 60)
-
-
-def _caller(root: Path, request: Request) -> Caller | None:
-    scheme, _, token = request.headers.get("Authorization", "").partition(" ")
-    return operations.keys.sign_in(root, token.strip()) if scheme.lower() == "bearer" else None

@@ -10,9 +10,13 @@ from pydantic import Field, StrictBool
 from caseline import operations
 from caseline.dataset.query import Query
 from caseline.evals import copying
-from caseline.evals.gate.result import MIN_COVERAGE, Criteria
+from caseline.evals.gate.result import MIN_COVERAGE, Criteria, Gate
+from caseline.evals.reports import RunDiff, RunScores, RunTotals
 from caseline.evals.trial import Trial
+from caseline.model.case import Case
+from caseline.service import replies
 from caseline.service.common import Body, Paged, Version, Where, Who, reply
+from caseline.service.replies import Items
 
 router = APIRouter(tags=["runs"])
 By = Annotated[str | None, Parameter(description="A metadata key, `label`, `failure_class`, `source` or `slice`.")]
@@ -80,38 +84,38 @@ class CopyBody(Body):
     limit: int | None = Field(None, ge=1, le=copying.MOST_CASES)
 
 
-@router.get("/datasets/{key}/runs")
+@router.get("/datasets/{key}/runs", response_model=Items[RunTotals])
 def list_runs(who: Who, page: Paged, key: str) -> Response:
     """List a dataset's runs with their totals, newest first."""
     return page.of_list(operations.runs.every(who, key))
 
 
-@router.get("/datasets/{key}/looks")
+@router.get("/datasets/{key}/looks", response_model=Items[replies.Look])
 def list_looks(who: Who, page: Paged, key: str) -> Response:
     """List the looks at a dataset's holdout, newest first."""
     return page.of_list(operations.runs.looks(who, key).to_dicts())
 
 
-@router.get("/datasets/{key}/baseline")
+@router.get("/datasets/{key}/baseline", response_model=RunTotals)
 def show_baseline(who: Who, key: str) -> Response:
     """Show the run that is a dataset's baseline."""
     return reply(operations.runs.baseline(who, key))
 
 
-@router.put("/datasets/{key}/baseline")
+@router.put("/datasets/{key}/baseline", response_model=RunTotals)
 def mark_baseline(who: Who, key: str, body: BaselineBody) -> Response:
     """Mark a run as a dataset's baseline."""
     return reply(operations.runs.mark_baseline(who, key, body.run))
 
 
-@router.delete("/datasets/{key}/baseline")
+@router.delete("/datasets/{key}/baseline", response_model=replies.NoBaseline)
 def clear_baseline(who: Who, key: str) -> Response:
     """Leave a dataset without a baseline."""
     operations.runs.clear_baseline(who, key)
     return reply({"baseline": None})
 
 
-@router.get("/datasets/{key}/runs/plan")
+@router.get("/datasets/{key}/runs/plan", response_model=replies.RunPlan)
 def plan_run(
     who: Who, key: str, split: str | None = None, version: Version = None, slice: str | None = None, where: Where = ()
 ) -> Response:
@@ -120,44 +124,48 @@ def plan_run(
     return reply(operations.runs.plan(who, key, query).describe())
 
 
-@router.post("/datasets/{key}/runs")
+@router.post("/datasets/{key}/runs", response_model=replies.OpenedRun)
 def start_run(who: Who, key: str, body: RunBody) -> Response:
     """Open a run, which pins a version and a split. A holdout run counts as one look."""
     query = Query(version=body.version, split=body.split, slice=body.slice, where=body.where)
     return reply(operations.runs.start(who, key, query, body.id, body.name, body.metrics).describe(who.actor))
 
 
-@router.get("/runs/{id:path}/cases")
+@router.get("/runs/{id:path}/cases", response_model=Items[Case])
 def list_run_cases(who: Who, page: Paged, id: str) -> Response:
     """List a run's cases. A holdout run serves them only while it is open, and to no other key."""
     return page.of_rows(*operations.runs.serve(who, id, page.offset, page.limit))
 
 
-@router.post("/runs/{id:path}/trials")
+@router.post("/runs/{id:path}/trials", response_model=replies.Recorded)
 def record_trials(who: Who, id: str, body: TrialsBody) -> Response:
     """Record trials, all or none."""
     return reply({"recorded": operations.runs.record(who, id, [Trial(**dict(trial)) for trial in body.trials])})
 
 
-@router.get("/runs/{id:path}/trials")
+@router.get("/runs/{id:path}/trials", response_model=Items[replies.StoredTrial])
 def list_trials(who: Who, page: Paged, id: str) -> Response:
     """List a run's trials. A key gets none of a holdout run."""
     return page.of_frame(operations.runs.trials(who, id))
 
 
-@router.post("/runs/{id:path}/close")
+@router.post("/runs/{id:path}/close", response_model=RunScores | RunTotals)
 def close_run(who: Who, id: str) -> Response:
     """Close a run, and show its scores."""
     return reply(operations.runs.close(who, id))
 
 
-@router.get("/runs/{id:path}/diff")
+@router.get("/runs/{id:path}/diff", response_model=RunDiff)
 def diff_runs(who: Who, id: str, before: str) -> Response:
     """List the cases that were fixed or regressed since the run `before`."""
     return reply(operations.runs.diff(who, before, id))
 
 
-@router.get("/runs/{id:path}/gate")
+@router.get(
+    "/runs/{id:path}/gate",
+    response_model=Gate,
+    responses={200: {"content": {"text/markdown": {"schema": {"type": "string"}}}}},
+)
 def gate_run(
     who: Who,
     id: str,
@@ -176,7 +184,7 @@ def gate_run(
     return reply(found)
 
 
-@router.post("/runs/{id:path}/copy")
+@router.post("/runs/{id:path}/copy", response_model=replies.CasesCopied)
 def copy_cases(who: Who, id: str, body: CopyBody) -> Response:
     """Copy cases of a run into another dataset."""
     query = Query(failure_class=body.failure_class, text=body.text, slice=body.slice, where=body.where)
@@ -184,7 +192,7 @@ def copy_cases(who: Who, id: str, body: CopyBody) -> Response:
     return reply({**asdict(copied), "message": str(copied)})
 
 
-@router.get("/runs/{id:path}")  # Last, since it matches the paths of the others.
+@router.get("/runs/{id:path}", response_model=RunScores | RunTotals)  # Last, since it matches the paths of the others.
 def show_run(who: Who, id: str, by: By = None) -> Response:
     """Show a run's scores. Here and elsewhere `id` may be a name. Of a holdout run, a key gets only the totals."""
     return reply(operations.runs.show(who, id, by))

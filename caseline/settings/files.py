@@ -50,7 +50,7 @@ def validate(data: Any, model: type[Model], label: str) -> Model:
         problems: dict[str, str] = {}
         for details in error.errors():
             problems.setdefault(*_explain(details, model))
-        lines = (f"{label}: {place + ': ' if place else ''}{text}" for place, text in problems.items())
+        lines = (": ".join(filter(None, (label, place, text))) for place, text in problems.items())
         raise SettingsError("\n".join(lines)) from None
 
 

@@ -1,11 +1,27 @@
 """The settings in `caseline.yaml`."""
 
 from datetime import timedelta
+from typing import Annotated
 
 from pydantic import Field, NonNegativeInt
 
-from caseline.settings.base import Duration, Settings
+from caseline.settings.base import Duration, Names, Settings
 from caseline.settings.reading import Limits
+
+PAGES_URL = "CASELINE_PAGES_URL"
+"""The variable by which `caseline ui` tells Dagster where its pages are."""
+_Address = Annotated[str, Field(pattern=r"^https?://[^\s?#]+$")]
+
+
+class PagesSettings(Settings):
+    """Where the pages are, and what they may reach."""
+
+    url: _Address | None = None
+    """The server's address behind a proxy, such as `https://evals.example.com`. The pages answer to no other name."""
+    dagster_url: _Address | None = None
+    """The address of the Dagster UI whose daemon builds the datasets. Default: the one that `caseline ui` starts."""
+    fetch_from: Annotated[tuple[str, ...], Names] = ()
+    """The hosts from which a person may import a URL or a Galileo dataset, each with its port unless it is 80 or 443."""
 
 
 class ProjectSettings(Settings):
@@ -27,3 +43,5 @@ class ProjectSettings(Settings):
     """How long an eval run may stay open."""
     copy_evidence: NonNegativeInt = 50
     """How many cases of one copy get their trial's answer as evidence."""
+    pages: PagesSettings = Field(default_factory=PagesSettings)
+    """Settings of the pages."""

@@ -76,7 +76,7 @@ def _ask(url: str, name: str, last: _Download, limits: Limits) -> tuple[_Downloa
             validator = _validator(response.raise_for_status().headers)
             if validator and validator == last.validator:
                 return last, None
-            data = _download(response, name, limits)
+            data = read_body(response, name, limits)
     except rest.FAILURES as error:
         raise UnreadableFileError(
             f"{name} cannot be read: {rest.cause(error)}. Check the URL and its credentials, or try again later."
@@ -93,7 +93,7 @@ def _validator(headers: httpx.Headers) -> str | None:
     return f"{modified} {headers.get('Content-Length')}" if modified and modified != headers.get("Date") else None
 
 
-def _download(response: httpx.Response, name: str, limits: Limits) -> bytes:
+def read_body(response: httpx.Response, name: str, limits: Limits) -> bytes:
     length = response.headers.get("Content-Length", "")
     if length.isdecimal():
         check_size(int(length), name, limits)

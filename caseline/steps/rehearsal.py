@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from caseline.base.errors import ConflictError, UnreadableFileError
+from caseline.base.report import Report
 from caseline.dataset.context import DatasetContext
 from caseline.merge.batch import Merge
 from caseline.settings.options import Options
@@ -11,6 +12,7 @@ from caseline.steps.cases import Cases
 from caseline.steps.raw_upload import RawUpload
 from caseline.steps.typed_cases import TypedCases, rehearsed
 from caseline.store.files import Stamp
+from caseline.store.history import Batch
 
 
 class _InMemory(TypedCases):
@@ -33,8 +35,8 @@ class _InMemory(TypedCases):
         return self.written.get(name) or super().read(name)
 
 
-def rehearse(dataset: DatasetContext, source: TableSource, options: Options) -> None:
-    """Raise if the source would not be loaded, or if anything else would go wrong that is not wrong already."""
+def rehearse(dataset: DatasetContext, source: TableSource, options: Options) -> tuple[Batch, Report]:
+    """What the load would do. Raises if the source would not be loaded, or if anything else would newly go wrong."""
     rehearsed.clear()
     step = _InMemory(dataset)
     found = step.type_all(RawUpload(dataset).fetch_all(replace(options, ask_remote=True), None))
@@ -47,9 +49,11 @@ def rehearse(dataset: DatasetContext, source: TableSource, options: Options) -> 
 
     loads = [typed.load(step.read) for typed in found]
     merge = Merge(dataset, dataset.log.read(), loads, [typed.missing for typed in found], options)
-    refusals = merge.decide()[1].errors
+    batch, report = merge.decide()
+    refusals = report.errors
     if merge.has_refused(position) or not set(refusals) <= set(standing):
         raise ConflictError("\n".join(refusals))
     for typed in found:
         if typed.good and typed.good.file in step.written and not typed.good.shape.images:
             rehearsed[typed.key] = typed, step.written[typed.good.file]
+    return batch, Report([], [*added.report.warnings, *report.warnings], report.notices)

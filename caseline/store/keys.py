@@ -1,6 +1,7 @@
 """Keys and people's tokens. Only a token's hash is stored, as the name of the file that describes it.
 
-That file never changes. Revoking adds a second one, so that no older copy of a file brings a token back.
+That file never changes. Revoking adds a second one, and so does each new role, so that no older copy of a file brings
+a token or a role back.
 """
 
 import re
@@ -43,7 +44,9 @@ def create(store: Store, name: str, role: Role | None, actor: Actor) -> str:
         raise ConflictError(f"There is a key `{name}` already. Revoke it first, or choose another name.")
     store.prepare()
     token = f"cl_{secrets.token_hex(32)}"
-    Inventory(store).put({_path(store, token): msgspec.json.encode(Key(name, role, actor.name, datetime.now(UTC)))})
+    Inventory(store).put(
+        {_file(store, hash_of(token)): msgspec.json.encode(Key(name, role, actor.name, datetime.now(UTC)))}
+    )
     return token
 
 
@@ -62,9 +65,36 @@ def revoke(store: Store, name: str, actor: Actor) -> None:
         Inventory(store).put({path.with_suffix(REVOKED): msgspec.json.encode(datetime.now(UTC))})
 
 
+def set_role(store: Store, name: str, role: Role, actor: Actor) -> None:
+    _require(actor, role)
+    path, inventory = _file(store, person(store, name, actor)), Inventory(store)
+    store.prepare()
+    content = msgspec.json.encode(role)
+    next_file = _role_file(path, len(_roles(inventory, path)) + 1)
+    if inventory.put({next_file: content})[next_file] != content:
+        raise ConflictError(f"Someone else has just changed the role of `{name}`. Look at it again.")
+
+
+def person(store: Store, name: str, actor: Actor) -> str:
+    """The hash of a person's token, if the actor may manage it."""
+    for path, key in _live(store, name).items():
+        if key.role:
+            _require(actor, key.role)
+            return path.stem
+    raise NotFoundError(f"There is no person `{name}`. An API key has no role, and cannot sign in.")
+
+
+def hash_of(token: str) -> str:
+    return hashing.of_values(token)
+
+
 def holder(store: Store, token: str) -> Actor | None:
     """Who has this token, unless it is unknown or revoked."""
-    path = _path(store, token)
+    return holder_of_hash(store, hash_of(token))
+
+
+def holder_of_hash(store: Store, token_hash: str) -> Actor | None:
+    path = _file(store, token_hash)
     key = _find(Inventory(store), path)
     if key is None or key.revoked:
         return None
@@ -76,8 +106,20 @@ def _require(actor: Actor, role: Role | None) -> None:
     actor.require(role or "admin", f"manage the token of an {role}")
 
 
-def _path(store: Store, token: str) -> UPath:
-    return store.tokens / f"{hashing.of_values(token)}.json"
+def _file(store: Store, token_hash: str) -> UPath:
+    return store.tokens / f"{token_hash}.json"
+
+
+def _role_file(path: UPath, number: int) -> UPath:
+    return path.with_suffix(f".role-{number}")
+
+
+def _roles(inventory: Inventory, path: UPath) -> list[Role]:
+    """The roles that a person was given after their first."""
+    found: list[Role] = []
+    while content := inventory.find(_role_file(path, len(found) + 1)):
+        found.append(msgspec.json.decode(content, type=Role))
+    return found
 
 
 def _find(inventory: Inventory, path: UPath) -> Key | None:
@@ -85,6 +127,8 @@ def _find(inventory: Inventory, path: UPath) -> Key | None:
     if content is None:
         return None
     key = decoded(path, content, Key)  # Format 1 kept the time of a revocation in this file.
+    if roles := _roles(inventory, path):
+        key = msgspec.structs.replace(key, role=roles[-1])
     revocation = path.with_suffix(REVOKED)
     revoked = inventory.find(revocation)
     return msgspec.structs.replace(key, revoked=decoded(revocation, revoked, datetime)) if revoked else key

@@ -1,7 +1,8 @@
 """An append-only Delta table whose writers take turns, and whose readers notice damage."""
 
+import threading
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from typing import TypeVar
 
 import polars as pl
@@ -13,6 +14,8 @@ from caseline.base.errors import ConflictError, StorageError
 from caseline.base.failures import storage_errors
 from caseline.store import files
 from caseline.store.delta import care, tidying
+from caseline.store.delta.commits import Part
+from caseline.store.delta.memory import MEMORY
 from caseline.store.delta.reading import View
 from caseline.store.delta.table import LostRaceError, Table
 from caseline.store.harm import Harm
@@ -23,6 +26,8 @@ Schema = Mapping[str, pl.DataType | type[pl.DataType]]
 TIME = pl.Datetime("us", "UTC")
 
 _COMPACT_EVERY = 64
+_turns: dict[str, AbstractContextManager[bool]] = {}
+"""The threads of one process queue for a table, and are spared the races that they would otherwise lose."""
 
 
 class Log:
@@ -63,7 +68,8 @@ class Log:
 
     def change(self, decide: Callable[[pl.LazyFrame], tuple[pl.DataFrame | None, Result]]) -> Result:
         """Append the rows that `decide` makes of the present ones. If another writer wins, decide again."""
-        return _in_turn(lambda: self._change(decide))
+        with _turns.setdefault(str(self.path), threading.RLock()):
+            return _in_turn(lambda: self._change(decide))
 
     def rewrite(self, which: pl.Expr, change: Callable[[pl.DataFrame], pl.DataFrame]) -> int:
         """Replace the rows that match by what `change` makes of them, in one commit, and return how many they are.
@@ -163,7 +169,13 @@ class Log:
         return view
 
     def _scan(self, view: View) -> pl.LazyFrame:
-        return self._table.parts.scan([part.name for part in view.parts], self._schema)
+        parts = self._table.parts
+
+        def read(part: Part) -> pl.DataFrame:
+            return parts.scan([part.name], self._schema).collect()
+
+        kept = MEMORY.rows((str(self.path), *self._schema), view.parts, read)
+        return parts.scan([part.name for part in view.parts], self._schema) if kept is None else kept.lazy()
 
     def _change(self, decide: Callable[[pl.LazyFrame], tuple[pl.DataFrame | None, Result]]) -> Result:
         table = self._table
@@ -225,7 +237,7 @@ class Log:
         if view.harms:
             return view.harms
         with table.racing(view):
-            return self._verify_rows(self._scan(view))
+            return self._verify_rows(table.parts.scan([part.name for part in view.parts], self._schema))
 
 
 def last_seq(rows: pl.LazyFrame) -> int:

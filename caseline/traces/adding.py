@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 import msgspec
 import polars as pl
 
-from caseline.base.errors import ConflictError, NotFoundError, SettingsError
+from caseline.base.errors import AlreadyCaseError, ConflictError, NotFoundError, SettingsError
 from caseline.curation.editor import Change, Editor, adding
 from caseline.curation.values import check_failure_class, shape_of
 from caseline.dataset import sides
@@ -64,7 +64,7 @@ def add_trace(
         case = history.latest(["removed"], ids=[wanted])
         if case.height:
             fate = "was case `{}`, which was removed and stays so" if case["removed"][0] else "is case `{}` already"
-            raise ConflictError(f"This {'span' if span_id else 'trace'} {fate.format(wanted)}.")
+            raise AlreadyCaseError(f"This {'span' if span_id else 'trace'} {fate.format(wanted)}.", wanted)
 
     def decide(history: History) -> Batch:
         check(history)

@@ -4,14 +4,16 @@ import itertools
 import re
 
 import pytest
+from starlette.routing import Mount
 
 import caseline
 from caseline.base.access import ROLES
 from caseline.service.app import OPEN_PATHS, ROUTERS, build
+from tests.service.described import assert_is_described, description
 
 
-def operations(bench):
-    paths = build(bench.root).openapi()["paths"]
+def operations():
+    paths = description()["paths"]
     return [(method.upper(), path, about) for path, methods in paths.items() for method, about in methods.items()]
 
 
@@ -86,13 +88,14 @@ def test_every_route_is_described(bench):
     """The walks below would miss a route that hides from the description."""
     app = build(bench.root)
     assert {route.path for route in app.routes if not getattr(route, "include_in_schema", True)} == set(OPEN_PATHS)
-    assert sum(len(route.methods) for router in ROUTERS for route in router.routes) == len(operations(bench))
+    assert [route.path for route in app.routes if isinstance(route, Mount)] == ["/app"], "tests/web walks those"
+    assert sum(len(route.methods) for router in ROUTERS for route in router.routes) == len(operations())
 
 
 def test_no_route_answers_without_a_live_token(service, scene):
     revoked = service.token("revoked", "owner")
     assert service.call(revoked, "DELETE", "/keys/revoked").status_code == 200
-    for operation, token in itertools.product(operations(service.bench), [None, revoked, "cl_unknown"]):
+    for operation, token in itertools.product(operations(), [None, revoked, "cl_unknown"]):
         for request in itertools.islice(requests(operation, scene[1]), 2):
             assert service.call(token, **request).status_code == 401, request
 
@@ -101,13 +104,14 @@ def test_no_reply_shows_holdout_content_to_a_key(service, scene):
     mine, values = scene
     before = {id_: case for id_, case in service.bench.cases().items() if case["holdout"]}
     answered = set()
-    for operation in sorted(operations(service.bench), key=lambda operation: operation[0] != "GET"):
+    for operation in sorted(operations(), key=lambda operation: operation[0] != "GET"):
         for request in requests(operation, values):
             reply = service.call(mine, **request)
             assert "secret" not in (reply.text + str(reply.headers)).lower(), request
             assert reply.status_code < 500, request
+            assert_is_described(operation[:2], reply)
             answered |= {operation[:2]} if reply.status_code == 200 else set()
-    refused = {path for method, path, _ in operations(service.bench) if (method, path) not in answered}
+    refused = {path for method, path, _ in operations() if (method, path) not in answered}
     assert refused == {
         "/keys",
         "/keys/{name}",
@@ -124,9 +128,11 @@ def test_each_role_may_do_what_it_should_and_no_more(service, scene, role):
     values |= {"id": [service.holdout[0], scene[1]["id"][4]], "before": ["30", scene[1]["id"][4]]}
     values = {name: values[name] for name in ("key", "name", "id", "before", "format", "split")}
     shown = ""
-    for operation in sorted(operations(service.bench), key=lambda operation: operation[0] == "DELETE"):
+    for operation in sorted(operations(), key=lambda operation: operation[0] == "DELETE"):
         needed = "admin" if "admin" in operation[2]["tags"] else "viewer" if operation[0] == "GET" else "member"
         replies = [service.call(token, **request) for request in requests(operation, values)]
+        for reply in replies:
+            assert_is_described(operation[:2], reply)
         statuses = {reply.status_code for reply in replies}
         if ROLES.index(role) < ROLES.index(needed):
             assert 403 in statuses and 200 not in statuses, operation[:2]

@@ -1,0 +1,78 @@
+"""Signing in to the pages: with a person's token, by invitation, or by the link that the server's owner gets."""
+
+from datetime import timedelta
+from pathlib import Path
+
+from caseline.base.access import Actor, Role
+from caseline.base.errors import NotAllowedError
+from caseline.base.failures import storage_errors
+from caseline.dataset.context import ProjectContext
+from caseline.operations.caller import Caller, operation
+from caseline.store import keys
+from caseline.store.passes import Pass, Passes
+
+_LIFETIMES = {"sessions": timedelta(days=30), "invitations": timedelta(days=7), "owner_links": timedelta(days=1)}
+_SPENT = "This link has been used, has expired or was revoked. Ask an admin for a new one, or sign in with a token."
+
+
+def with_token(root: Path, token: str) -> str:
+    """Returns the secret of a new session."""
+    project, holder = ProjectContext(root), Pass(keys.hash_of(token))
+    actor = _actor(project, holder)
+    if actor is None:
+        raise NotAllowedError("This token is unknown or revoked.")
+    if actor.is_key:
+        raise NotAllowedError("This is an API key, which cannot sign in. Use a person's token, or an invitation.")
+    return _passes(project, "sessions").issue(holder)
+
+
+def with_link(root: Path, code: str, *, is_invitation: bool) -> str:
+    """Returns the secret of a new session. The link works this once."""
+    project = ProjectContext(root)
+    holder = _passes(project, "invitations" if is_invitation else "owner_links").take(code)
+    if holder is None or _actor(project, holder) is None:
+        raise NotAllowedError(_SPENT)
+    return _passes(project, "sessions").issue(holder)
+
+
+def resume(root: Path, secret: str) -> Caller | None:
+    """The token is read afresh, so revoking it signs its holder out at once."""
+    project = ProjectContext(root)
+    holder = _passes(project, "sessions").use(secret)
+    actor = _actor(project, holder) if holder else None
+    return Caller(project, actor) if actor else None
+
+
+def end(root: Path, secret: str) -> None:
+    _passes(ProjectContext(root), "sessions").take(secret)
+
+
+@operation("owner", "make a sign-in link")
+def owner_link(caller: Caller) -> str:
+    """The code of a link that signs in as the person who runs this process."""
+    return _passes(caller.project, "owner_links").issue(Pass(owner=caller.actor.name))
+
+
+@operation("admin", "invite people", writes=True)
+def invite(caller: Caller, name: str, role: Role) -> str:
+    """Enter a person, and return the code of their link. Nobody learns their token."""
+    token = keys.create(caller.project.store, name, role, caller.actor)
+    return _passes(caller.project, "invitations").issue(Pass(keys.hash_of(token)))
+
+
+@operation("admin", "invite people")
+def invite_again(caller: Caller, name: str) -> str:
+    """The code of another link, for a person who has lost their session."""
+    token_hash = keys.person(caller.project.store, name, caller.actor)
+    return _passes(caller.project, "invitations").issue(Pass(token_hash))
+
+
+def _passes(project: ProjectContext, kind: str) -> Passes:
+    return Passes(project.scratch / kind, _LIFETIMES[kind])
+
+
+def _actor(project: ProjectContext, holder: Pass) -> Actor | None:
+    if holder.token_hash is None:
+        return Actor(holder.owner) if holder.owner else None
+    with storage_errors():
+        return keys.holder_of_hash(project.store, holder.token_hash)

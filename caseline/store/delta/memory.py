@@ -1,0 +1,50 @@
+"""Keeps tables in a server's memory. A part never changes, so only those that are new have to be read."""
+
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from caseline.store.delta.commits import Part
+
+_UNPACKING = 4
+"""About how many times larger a table is in memory than on the disk."""
+
+
+@dataclass(frozen=True)
+class _Kept:
+    parts: dict[Part, pl.DataFrame]
+    whole: pl.DataFrame
+    size: int
+
+
+class Memory:
+    """The tables that were last used, up to `budget` bytes. With none, as in a command, nothing is kept."""
+
+    def __init__(self) -> None:
+        self.budget = 0
+        self._tables: dict[tuple[str, ...], _Kept] = {}
+        self._lock = threading.Lock()
+
+    def rows(
+        self, name: tuple[str, ...], parts: Sequence[Part], read: Callable[[Part], pl.DataFrame]
+    ) -> pl.DataFrame | None:
+        """None for a table that is not worth keeping, or is too large."""
+        if not parts or sum(part.size for part in parts) * _UNPACKING > self.budget:
+            return None
+        kept = self._tables.get(name)
+        if kept is None or list(kept.parts) != list(parts):
+            known = kept.parts if kept else {}
+            frames = {part: known[part] if part in known else read(part) for part in parts}
+            whole = pl.concat(frames.values(), rechunk=False)
+            kept = _Kept(frames, whole, sum(part.size for part in parts) * _UNPACKING)
+        with self._lock:
+            self._tables.pop(name, None)
+            self._tables[name] = kept
+            while sum(table.size for table in self._tables.values()) > self.budget:
+                del self._tables[next(iter(self._tables))]
+        return kept.whole
+
+
+MEMORY = Memory()
