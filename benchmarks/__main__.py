@@ -5,7 +5,7 @@ from pathlib import Path
 
 from benchmarks.measure import Bench
 
-USUAL = ["pipeline", "overhead", "curation", "integrity", "traces", "near_duplicates"]
+USUAL = ["pipeline", "overhead", "curation", "integrity", "pages", "traces", "near_duplicates"]
 
 parser = argparse.ArgumentParser(description="Measure Caseline beside its baselines.")
 parser.add_argument("names", nargs="*", metavar="NAME", help=f"default: {' '.join(USUAL)}; on request: servers gate")

@@ -97,6 +97,7 @@ def show_columns(visit: Visiting, staged_id: str) -> Response:
 def choose_columns(visit: Visiting, staged_id: str) -> Response:
     """Nobody goes on with roles that they have not seen, or with a file in error."""
     form = visit.form
+    visit.who.actor.require("member", "import a file")
     reading: dict[str, Any] = {name: form.text(name) for name in operations.staging.READING}
     reading["header_row"] = form.number("header_row")
     reading["header"] = [name.strip() for name in form.text("header").split(",") if name.strip()]

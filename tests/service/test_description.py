@@ -52,11 +52,11 @@ def test_a_large_body_is_refused_in_json_by_the_limits_name(service, is_chunked)
 
 def test_pending_false_leaves_pending_cases_out(service):
     token = service.token("ci")
-    pending = service.call(token, "POST", "/datasets/d/cases", {"input": {"q": "new"}, "id": "r1000"}).json()
-    assert not pending["holdout"]
+    pending = service.dev[0]
+    service.call(token, "PATCH", f"/datasets/d/cases/{pending}", {"expected": None})
 
     def ids(query):
         return {case["id"] for case in service.call(token, "GET", f"/datasets/d/cases{query}").json()["items"]}
 
-    assert ids("?pending=true") == {"r1000"} and ids("?pending=false") == set(service.dev)
-    assert ids("") == {"r1000", *service.dev}
+    assert ids("?pending=true") == {pending} and ids("?pending=false") == set(service.dev) - {pending}
+    assert ids("") == set(service.dev)

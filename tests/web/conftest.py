@@ -10,7 +10,9 @@ from tests.workbench import WITH_ID, Workbench, table
 
 
 @pytest.fixture
-def site(bench):
+def site(bench, request):
+    if "data" in request.fixturenames:
+        request.getfixturevalue("data")  # Before a token is stored.
     with serving(bench) as service:
         service.person = lambda role="owner", name=None: Person(service.url, service.token(name or role, role))
         yield service

@@ -48,8 +48,8 @@ def test_many_cases_get_a_class_are_copied_and_are_removed(member, bench, data, 
 
 def test_saving_changes_only_what_was_typed(member, bench):
     odd = "\nfirst\r\nsecond\rthird\0 "
-    line = f'{{"id": "a/../b c", "q": {json.dumps(odd)}, "n": [1.50, 1e3], "a": "007"}}\n{{"id": "c", "q": "", "n": [], "a": 1.10}}'
-    (bench.root / "a.jsonl").write_text(line)
+    first = f'{{"id": "a/../b c", "q": {json.dumps(odd)}, "n": [1.50, 1e3], "a": "007"}}'
+    (bench.root / "a.jsonl").write_text(first + '\n{"id": "c", "q": "", "n": [], "a": 1.10}')
     bench.configure(sources=[{"upload": "a.jsonl", "columns": WITH_ID | {"n": "input"}}])
     bench.load()
 
@@ -184,9 +184,7 @@ def test_checks_list_their_findings_with_a_way_to_act(member, bench):
     page = member.get("/app/datasets/d/checks").follow("All 7 findings")
     assert len(page.soup.select(".entries li")) == 7
     assert len(page.press("Remove").soup.select(".entries li")) == 6
-    member.get("/app/datasets/d/checks").press(
-        "Make the split stable" if "Make the split" in page.text else "Give each set"
-    )
+    member.get("/app/datasets/d/checks").press("Give each set")
     assert bench.dataset().settings.split.stratify == "label"
 
 
@@ -261,15 +259,11 @@ def test_text_stays_text_on_every_page(site, bench):
     seen = {}
     while waiting:
         address = waiting.pop()
-        path = address.partition("?")[0]
-        seen[path] = seen.get(path, set()) | {address}
         page = owner.get(address)
         assert not page.soup.find("x-planted") and "49'" not in page.reply.text, address
         for found in page.soup.select("a[href^='/app']"):
-            known = seen.get(found["href"].partition("?")[0], set())
-            if (
-                found["href"] not in {*known, *waiting}
-                and len(known) + sum(one.startswith(found["href"].partition("?")[0] + "?") for one in waiting) < 3
-            ):
+            alike = seen.setdefault(found["href"].partition("?")[0], set())
+            if found["href"] not in alike and len(alike) < 3:
+                alike.add(found["href"])
                 waiting.append(found["href"])
     assert len(seen) > 18 and MARKUP in case_page(owner, rows[1]["id"]).soup.main.get_text()

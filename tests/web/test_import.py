@@ -169,14 +169,15 @@ def test_an_import_is_its_authors_alone(site, member):
 
 
 def test_erasure_reaches_a_waiting_upload_and_deleting_reaches_a_stored_one(member, bench, cli):
-    member.upload("t.csv", csv(tickets())).press("Continue").press("Import").when_imported()
-    member.upload("again.csv", csv(tickets()))
+    rows = [row | {"question": f"A question of person {row['id']}"} for row in tickets()]
+    member.upload("t.csv", csv(rows)).press("Continue").press("Import").when_imported()
+    member.upload("again.csv", csv(rows))
     [source] = bench.dataset("t").settings.tables
-    assert source.location in cli("erase", "t", "r13", "--yes").err and found_in(bench.root, "q 13") == [
+    assert source.location in cli("erase", "t", "r13", "--yes").err and found_in(bench.root, "of person r13") == [
         source.location
     ]
     cli("delete", "t", "--yes")
-    assert found_in(bench.root, "q 12") == []
+    assert found_in(bench.root, "of person r12") == []
 
 
 @pytest.mark.integration
