@@ -10,7 +10,7 @@ demo: .venv/with-test
 	$(BIN)/caseline demo demo
 
 test: .venv/with-test
-	$(BIN)/pytest -q -n auto --maxprocesses 4
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
 
 lint: .venv/with-test .venv/with-lint
 	$(BIN)/ruff check .
@@ -18,15 +18,17 @@ lint: .venv/with-test .venv/with-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# Many of these wait for a server, so three keep two cores busy.
 integration: .venv/with-test .venv/with-integration
-	$(BIN)/pytest -q -n 2 --dist worksteal -m integration
+	$(BIN)/pytest -q -n 3 --dist worksteal -m integration
 
 bench: .venv/with-test .venv/with-bench
 	$(BIN)/python -m benchmarks $(BENCH)
 
-# Kills racing writers 1,000 times, and looks for every write that was acknowledged.
+# Kills racing writers 1,000 times, and looks for every write that was acknowledged. Then the exhaustive tests.
 soak: .venv/with-test
 	$(BIN)/python -m tests.soak
+	$(BIN)/pytest -q -n auto --maxprocesses 4 -m soak
 
 # Writes docs/reference/ from the code.
 docs: .venv/with-test

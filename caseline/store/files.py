@@ -116,9 +116,17 @@ def create_once(path: UPath, data: bytes) -> bytes:
                 os.link(draft, path.path)
         else:
             path.fs.pipe_file(path.path, data, mode="create")
-    except FileExistsError:
+    except OSError as error:
+        if not isinstance(error, FileExistsError) and s3_code(error) != "PreconditionFailed":
+            raise
         return path.read_bytes()
     return data
+
+
+def s3_code(error: OSError) -> str | None:
+    """What S3 called an error. s3fs turns most of them into a bare OSError."""
+    reply: dict[str, dict[str, str]] = getattr(error.__cause__, "response", None) or {}
+    return reply.get("Error", {}).get("Code")
 
 
 def probe(path: UPath) -> Probe:

@@ -40,7 +40,7 @@ def test_a_writer_that_loses_to_a_compaction_decides_again(bench):
     assert bench.editor().commit(decide).version == bench.version() == 3 and len(calls) == 2
 
 
-@pytest.mark.parametrize("every", [5, pytest.param(1, marks=pytest.mark.integration)])
+@pytest.mark.parametrize("every", [5, pytest.param(1, marks=pytest.mark.soak)])
 def test_a_load_that_dies_after_any_write_leaves_one_version_or_the_other(bench, every):
     bench.upload(table(10), WITH_ID, exports=["inspect"], split={"seed": 1}, near_duplicates=False)
     bench.build()

@@ -14,11 +14,13 @@ import caseline
 from caseline import operations
 from caseline.base.access import Actor
 from caseline.exports.formats import FORMATS
+from caseline.operations.caller import Caller
 from tests import fake_http
 from tests.curation.test_review import fill
 from tests.exports.test_formats import PNG
 from tests.service.conftest import serving
 from tests.traces.making import append, otlp, source, trace_id
+from tests.web.browsing import Person
 from tests.workbench import WITH_ID, Workbench, table
 
 MARKER = "Zq7xMarkerKw9"
@@ -82,6 +84,7 @@ class Planting:
         self.exports()
         self.runs()
         self.reading()
+        self.pages()
 
     def files_and_traces(self):
         bench, cli = self.bench, self.cli
@@ -204,3 +207,33 @@ class Planting:
         assert MARKER in cli("sql", "SELECT * FROM cases", "--json").out
         self.data.cases()
         self.data.check_contract(lambda _: "answer 0")
+
+    def pages(self):
+        bench, home = self.bench, "/app/datasets/d"
+        bench.settings(pages={"fetch_from": [self.url.removeprefix("http://")]})
+        owner_link = operations.sessions.owner_link(Caller.local(bench.root))
+        operations.datasets.keep_in_memory(Caller.local(bench.root), 0)
+        with serving(bench) as service:
+            owner = Person(service.url)
+            owner.get(f"/app/sign-in/{owner_link}").follow("New dataset").press("Create", name="Typed")
+            owner.get(f"{home}/add").press("Add the case", **{"input-0": marked("a page")}, expected="answer 0")
+            page = owner.get(f"{home}/case", id="r8").press("Save", expected=marked("an edit"), note=marked("a note"))
+            operations.details.settle(Caller.local(bench.root), "d", "r8", [], self.data.case("r8").version)
+            page.press("Build now")
+            marked_dev = [id_ for id_ in bench.sets() if MARKER in str(self.data.case(id_).input)]
+            owner.get(home).press("Copy", id=marked_dev, to="failures")
+            waiting = owner.upload("waiting.csv", f"q,a\n{marked('an upload that waits')},x\n".encode(), dataset="d")
+            waiting.press("Continue")
+            owner.get("/app/import").press("Fetch", url=f"{self.url}/web.csv")
+            owner.get("/app/import").press("Use it", library="d").press("Cancel")
+            owner.upload("plain.csv", b"q,a\n1,2\n3,4\n").press("Continue").press("Import").when_imported()
+            owner.get(f"{home}/settings").press("Save", description="Described")
+            owner.get(f"{home}/checks").press("Give each set")
+            owner.get(f"{home}/runs").press("Compare")
+            for path in ("/versions", "/freshness", "/card", "/run?id=after"):
+                owner.get(home + path)
+            photo = owner.get("/app/datasets/photos/case", id="p0").soup.main.img["src"]
+            assert MARKER.encode() in owner.http.get(photo).content
+            owner.get("/app/people").press("Make a link", name="bo").press("Change", person="bo").press(
+                "New link", person="bo"
+            )

@@ -61,7 +61,9 @@ def fill(bench):
     operations.runs.copy(Caller.local(bench.root), run.id, "copies", "failed", Query(), None)
 
 
-@pytest.mark.parametrize("every", [41, pytest.param(3, marks=pytest.mark.integration)])
+@pytest.mark.parametrize(
+    "every", [53, pytest.param(17, marks=pytest.mark.integration), pytest.param(3, marks=pytest.mark.soak)]
+)
 def test_the_next_write_finishes_it(bench, tmp_path, every):
     fill(bench)
     cases, outcomes = bench.cases(), set()

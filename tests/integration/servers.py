@@ -10,6 +10,8 @@ import httpx
 
 from tests.support import CASELINE, eventually, free_port
 
+UI_OUTPUT = "ui-output.txt"
+
 
 def answers(url):
     with suppress(httpx.HTTPError):
@@ -18,9 +20,9 @@ def answers(url):
 
 
 @contextmanager
-def running(command, ready, *, cwd=None, env=None, patience=20):
+def running(command, ready, *, cwd=None, env=None, patience=20, output=None):
     """Start a process in a group of its own, wait until `ready()`, and stop the group afterwards."""
-    with tempfile.TemporaryFile() as log:
+    with output.open("w+b") if output else tempfile.TemporaryFile() as log:
         process = subprocess.Popen(
             list(map(str, command)),
             cwd=cwd,
@@ -47,5 +49,6 @@ def running(command, ready, *, cwd=None, env=None, patience=20):
 def ui(root, caseline=CASELINE, env=None):
     port = free_port()
     url = f"http://127.0.0.1:{port}"
-    with running([caseline, "ui", "--port", port], lambda: answers(f"{url}/server_info"), cwd=root, env=env):
+    command = [caseline, "ui", "--port", port]
+    with running(command, lambda: answers(f"{url}/server_info"), cwd=root, env=env, output=root / UI_OUTPUT):
         yield url

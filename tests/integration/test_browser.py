@@ -2,34 +2,27 @@
 
 import json
 import re
-import shutil
 
 import pytest
 
+from tests.integration.chromium import launched
 from tests.integration.servers import ui
-from tests.support import eventually, unavailable
+from tests.support import eventually
 from tests.traces.making import source
 from tests.workbench import WITH_ID, table
 
 pytestmark = pytest.mark.integration
 
-QUIET = "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update"
 STEPS = ["raw_upload", "typed_cases", "cases", "holdout", "splits", "exports/inspect"]
 PLACE = "/locations/caseline"
 
 
 @pytest.fixture
 def page(bench, cli, tmp_path):
-    if not (chromium := shutil.which("chromium")):
-        unavailable("chromium is not installed")
-    from playwright.sync_api import expect, sync_playwright
-
     bench.write(table(10))
     bench.configure(sources=[{"upload": "a.csv", "columns": WITH_ID}, source("0 0 1 1 *")], exports=["inspect"])
     cli("run")
-    expect.set_options(timeout=60_000)
-    with ui(bench.root) as url, sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=[*QUIET.split(), "--disable-sync"])
+    with ui(bench.root) as url, launched() as browser:
         page = browser.new_page(base_url=url, viewport={"width": 1500, "height": 1000})
         page.set_default_timeout(60_000)
         page.route(lambda address: not address.startswith(url), lambda route: route.abort())

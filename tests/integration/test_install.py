@@ -9,8 +9,9 @@ from pathlib import Path
 import httpx
 import pytest
 
-from tests.integration.servers import answers, running, ui
+from tests.integration.servers import UI_OUTPUT, answers, running, ui
 from tests.support import eventually, free_port, unavailable
+from tests.web.browsing import Person
 
 pytestmark = pytest.mark.integration
 
@@ -25,7 +26,7 @@ def run(*command, cwd):
     return done.stdout + done.stderr
 
 
-def install(kind, source, environment):
+def install(kind, source, environment, *options):
     """Returns the environment's `caseline` command."""
     if not (uv := shutil.which("uv", path=Path(sys.executable).parent)):
         unavailable("uv is not installed: run `make integration`")
@@ -41,7 +42,7 @@ def install(kind, source, environment):
             run("git", *command.split(), cwd=source)
         package = f"git+{source.as_uri()}"
     run(uv, "venv", "--python", sys.executable, environment, cwd=source)
-    run(uv, "pip", "install", "--python", environment, "-c", ROOT / "constraints.txt", package, cwd=source)
+    run(uv, "pip", "install", "--python", environment, "-c", ROOT / "constraints.txt", *options, package, cwd=source)
     shutil.rmtree(source)
     return environment / "bin/caseline"
 
@@ -58,9 +59,17 @@ def add_their_packages(folder):
         (folder / name / "__init__.py").write_text(text)
 
 
-@pytest.mark.parametrize("kind", ["wheel", "git"])
-def test_an_install_works_among_packages_of_the_same_names(kind, tmp_path):
-    caseline = install(kind, tmp_path / "source", tmp_path / "evals/.venv")
+def test_an_install_from_git_has_the_files_of_a_wheel(tmp_path):
+    install("git", tmp_path / "source", tmp_path / ".venv", "--no-deps")
+    [installed] = tmp_path.glob(".venv/lib/*/site-packages")
+    for name in SHIPPED:
+        sources = {path.relative_to(ROOT / name) for path in (ROOT / name).rglob("*.*") if path.suffix != ".pyc"}
+        folder = installed / ("caseline_example" if name == "examples" else name)
+        assert {path for path in sources if not (folder / path).exists()} == set()
+
+
+def test_a_wheel_works_among_packages_of_the_same_names(tmp_path):
+    caseline = install("wheel", tmp_path / "source", tmp_path / "evals/.venv")
     project = tmp_path / "evals/datasets"
     printed = run(caseline, "demo", project, cwd=tmp_path)
     add_their_packages(project)
@@ -71,11 +80,27 @@ def test_an_install_works_among_packages_of_the_same_names(kind, tmp_path):
 
     with ui(project, caseline, {"PYTHONPATH": str(project)}) as url:
         assert {("caseline", "mine", "splits"), ("caseline", "support", "cases")} <= eventually(lambda: assets(url))
-        if kind == "git":
-            shutil.copy(project / "datasets/mine.yaml", project / "datasets/late.yaml")
-            eventually(lambda: (project / "exports/late/inspect/manifest.json").exists())
-    if kind == "wheel":
-        check_the_documented_workspace(tmp_path, project)
+        check_the_pages(project, url)
+    check_the_documented_workspace(tmp_path, project)
+
+
+def check_the_pages(project, dagster_url):
+    """The printed link signs the owner in, the daemon builds what they import, and each side links to the other."""
+    [link] = re.findall(r"http\S+/sign-in/\S+", (project / UI_OUTPUT).read_text())
+    owner = Person(link.partition("/app")[0])
+    page = owner.get(link)
+    assert "support" in page.text and "owner" in page.soup.header.get_text()
+    assert all(owner.http.get(tag["href"]).is_success for tag in page.soup.select("link"))
+    page = owner.upload("late.csv", (project / "mine.csv").read_bytes()).press("Continue").press("Import")
+    assert page.when_imported().soup.find(href=f"{dagster_url}/locations/caseline/asset-groups/late")
+    eventually(lambda: owner.get("/app/datasets/late/freshness").reply.json() == {"state": "current"})
+    assert (project / "exports/late/inspect/manifest.json").exists()
+
+    entries = "{... on AssetNode {metadataEntries {... on UrlMetadataEntry {url}}}}"
+    query = '{assetNodeOrError(assetKey: {path: ["late", "splits"]}) ' + entries + "}"
+    node = httpx.post(f"{dagster_url}/graphql", json={"query": query}, trust_env=False, timeout=120).json()["data"]
+    urls = [entry["url"] for entry in node["assetNodeOrError"]["metadataEntries"] if entry]
+    assert len(urls) == 2 and eventually(lambda: all(owner.http.get(url).is_success for url in urls))
 
 
 def check_the_documented_workspace(folder, project):

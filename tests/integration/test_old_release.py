@@ -56,8 +56,9 @@ def test_the_release_refuses_a_newer_store_and_leaves_it_unharmed(bench, release
         assert release("cases", "d", "--json").lines
         caseline.open(bench.root).dataset("d").remove("r1")
     else:
-        with paused(bench.root, "d", 1) as process:
+        with paused(bench.root, "d", 1) as (process, _):
             process.kill()
+            process.join()
     before = bench.contents()
     assert (b"upgrading_from" in before["store/store.json"]) == (state == "half upgraded")
     for line in (

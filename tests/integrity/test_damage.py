@@ -20,7 +20,7 @@ READS = {
     "assignments": ("datasets/d/assignments/*.parquet", EXPORT),
     "tag": ("datasets/d/tags/first.json", (*EXPORT, "--version", "first")),
     "split of a tag": ("datasets/d/tagged_sets/*", (*EXPORT, "--version", "first")),
-    "selection": ("datasets/d/selections/*", ("eval", "trials", "RUN", "--json")),
+    "selection": ("datasets/d/selections/*", ("eval", "show", "RUN", "--json")),
     "key": ("keys/*.json", ("keys", "list")),
     "revocation": ("keys/*.revoked", ("keys", "list")),
     "evidence": ("evidence/*.parquet", ("case", "show", "d", f"t{trace_id(1)}", "--json")),
@@ -96,7 +96,7 @@ def test_accepting_a_lost_file_lets_the_work_go_on_with_the_same_cases(sample, c
     cli("verify")
     sample.data.edit("r2", expected="afterwards")
     if kind == "image":  # Nothing can stand in for it.
-        assert images.WAY_BACK in cli("run", status=1).err
+        assert images.WAY_BACK in cli(*EXPORT, status=1).err
     else:
         cli("run")
     assert set(sample.cases()) == cases

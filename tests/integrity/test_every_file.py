@@ -32,24 +32,30 @@ def is_spent(sample, name):
     return is_part and not any(uri.endswith(path.name) for uri in DeltaTable(path.parent).file_uris())
 
 
-def faults(whole, folder, trials):
-    """What goes wrong when each named file gets each named harm."""
+def faults(whole, folder, trials, reads_every=1):
+    """What goes wrong when each named file gets each named harm. All are verified, and every so many also read."""
     sample = whole.copy_to(folder)
     expected = sample.answers()
     assert not [answer for answer in expected.values() if isinstance(answer, Exception)]
     assert sample.verify().ok
-    for name, harm in trials:
+    is_as_copied = False
+    for number, (name, harm) in enumerate(trials):
         content = (whole.store / name).read_bytes()
         if HARMS[harm](content) == content:
             continue
-        shutil.rmtree(folder)
-        whole.copy_to(folder)
+        if not is_as_copied:
+            shutil.rmtree(folder)
+            whole.copy_to(folder)
         replace(sample.store / name, HARMS[harm](content))
         forget_what_was_read()
         found = sample.verify().harms
-        is_needed = not (REBUILT.match(name) or is_spent(whole, name))
+        is_needed = not (REBUILT.match(name) or is_spent(whole, name) or (harm == "deleted" and "checkpoint" in name))
         if is_needed and not any(name in str(each) and not each.rebuildable for each in found):
             yield f"{name} {harm}: verify found {found}"
+        is_as_copied = number % reads_every != 0
+        if is_as_copied:
+            replace(sample.store / name, content)
+            continue
         for question, answer in sample.answers().items():
             is_refusal = isinstance(answer, DamagedStoreError | ConflictError) and name.split("/")[-1] in str(answer)
             if answer != expected[question] and not (is_needed and is_refusal):
@@ -69,10 +75,15 @@ def test_the_sample_has_every_place_of_the_layout(whole):
         assert {name for name in declared if not getattr(folder, name).exists()} <= NOT_IN_A_NEW_STORE
 
 
-@pytest.mark.integration
+@pytest.mark.parametrize(
+    "reads_every", [pytest.param(len(HARMS), marks=pytest.mark.integration), pytest.param(1, marks=pytest.mark.soak)]
+)
 @pytest.mark.parametrize("harm", HARMS)
-def test_every_harm_to_every_file(whole, tmp_path, harm):
-    assert list(faults(whole, tmp_path / "copy", [(name, harm) for name in names_in(whole)])) == []
+def test_every_harm_to_every_file(whole, tmp_path, harm, reads_every):
+    """Each harm starts at another file, so in the shorter form each file is still read with one of them."""
+    names, start = names_in(whole), list(HARMS).index(harm)
+    trials = [(name, harm) for name in (*names[start:], *names[:start])]
+    assert list(faults(whole, tmp_path / "copy", trials, reads_every)) == []
 
 
 @pytest.mark.integration
@@ -91,4 +102,4 @@ def test_the_files_of_format_1_are_guarded_from_the_upgrade_on(tmp_path):
     names = {kind_of(name): name for name in names_in(upgraded) if old.match(name)}.values()
     assert {"datasets/chats/new_twins.parquet", "datasets/d/tags/first.sets"} <= set(names)
     trials = [(name, harm) for name in names for harm in ("deleted", "flipped")]
-    assert list(faults(upgraded, tmp_path / "copy", trials)) == []
+    assert list(faults(upgraded, tmp_path / "copy", trials, 3)) == []

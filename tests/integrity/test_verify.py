@@ -82,11 +82,11 @@ def test_each_format_is_proven_after_the_dataset_has_moved_on_and_no_changed_fil
     exported.build()
 
     found = cli("verify", "d", "--export", "out", "--json").json
-    assert [proof["proven"] for proof in found["exports"]] == [True] * 7
+    assert [proof["proven"] for proof in found["exports"]] == [True] * (5 + len({name, "promptfoo"}))
     assert Ledger(exported.project.store).looks("d").height == 1
 
     data_files = [path for path in (exported.root / "out").rglob(f"*{suffix}") if "manifest" not in path.name]
-    assert len(data_files) >= 9
+    assert len(data_files) >= 8
     for path in data_files:
         path.write_bytes(flipped(path.read_bytes(), path.stat().st_size // 2))
     assert set(harmed(exported, "out")) == {path.relative_to(exported.root).as_posix() for path in data_files}

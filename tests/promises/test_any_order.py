@@ -114,7 +114,7 @@ class Work:
 
 
 @pytest.mark.filterwarnings("ignore::caseline.CaselineWarning")
-@pytest.mark.parametrize("seed", [0, 1, pytest.param(2, marks=pytest.mark.integration)])
+@pytest.mark.parametrize("seed", [0, 1, *(pytest.param(seed, marks=pytest.mark.soak) for seed in (2, 3, 4))])
 def test_refusals_and_reads_change_nothing_tags_hold_and_test_cases_stay_out_of_train(bench, seed):
     work = Work(bench, seed)
     actions = [work.import_list, work.import_badly, work.change_file, work.change_settings, work.edit, work.tag]

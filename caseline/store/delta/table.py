@@ -108,6 +108,6 @@ class Table(TableReader):
             return files.create_once(path, data)
         except OSError as error:
             # S3 answers so to one of two writes that overlap. It has stored nothing of that one.
-            if "ConditionalRequestConflict" in f"{error} {error.__cause__}":
+            if files.s3_code(error) == "ConditionalRequestConflict":
                 raise LostRaceError from None
             raise
