@@ -76,7 +76,7 @@ async def receive_file(
 def fetch_source(visit: Visiting) -> Response:
     who, form = visit.who, visit.form
     who.actor.require("member", "import a file")
-    kind, key = form.text("kind"), form.text("dataset") or None
+    kind, key = form.text("kind"), form.text("into") or None
     if kind == "library":
         return visit.go(link(f"/import/{operations.staging.from_library(who, form.text('library'), key)}"))
     try:

@@ -17,7 +17,8 @@ function upload(form, file) {
 
   const given = new FormData(form);
   const query = new URLSearchParams({ name: file.name, size: file.size });
-  for (const name of ["dataset", "replaces"]) query.set(name, given.get(name) ?? "");
+  query.set("dataset", given.get("into")); // A field named `dataset` would hide the form's own.
+  query.set("replaces", given.get("replaces") ?? "");
   const request = new XMLHttpRequest();
   request.open("POST", `${form.dataset.uploadTo}?${query}`);
   request.responseType = "json";
