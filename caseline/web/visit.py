@@ -73,7 +73,7 @@ class Visit:
     def here(self, **changes: object) -> str:
         """This page's address, with some parameters changed."""
         present = {name: self.request.query_params.getlist(name) for name in self.request.query_params}
-        present = {name: [value for value in values if value] for name, values in present.items() if name != "path"}
+        present = {name: [value for value in values if value] for name, values in present.items()}
         return link(self.request.url.path.removeprefix(PREFIX), **(present | changes))
 
     @property
