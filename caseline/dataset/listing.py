@@ -55,8 +55,13 @@ def matching(snapshot: Snapshot, index: pl.DataFrame, query: Query, actor: Actor
 
 
 def newest_first(index: pl.DataFrame, offset: int = 0, limit: int | None = None) -> pl.DataFrame:
-    order = index.lazy().select("added", "version").with_row_index().sort("added", "version", descending=True)
-    return index[order.slice(offset, limit).collect()["index"]]
+    order = index.select("added", "version").with_row_index()
+    if limit and offset + limit < index.height:
+        # Two searches of one column each are much quicker than one of both.
+        oldest = order["added"].top_k(offset + limit).min()
+        lowest = order.filter(added=oldest)["version"].top_k(offset + limit).min()
+        order = order.filter((pl.col("added") > oldest) | ((pl.col("added") == oldest) & (pl.col("version") >= lowest)))
+    return index[order.sort("added", "version", descending=True).slice(offset, limit)["index"]]
 
 
 def read(snapshot: Snapshot, index: pl.DataFrame) -> pl.DataFrame:

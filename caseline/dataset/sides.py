@@ -45,11 +45,14 @@ def assign(new: pl.DataFrame, history: History, share: int, edited: pl.DataFrame
 def guarded_twins(history: History, version: int) -> pl.Series:
     """The twin keys that would give a holdout case away, whether it is present or past."""
     rows = history.rows.filter(pl.col("version") <= version).select("seq", "id", "twin", "holdout").collect()
-    if not rows["holdout"].any():
-        return rows["twin"].clear()
     # An input that dev had first is not guarded for ever because a holdout case once passed through it.
-    counts = pl.col("id").is_last_distinct() | pl.col("twin").is_first_distinct()
-    return rows.sort("seq").filter(counts & pl.col("holdout"))["twin"].drop_nulls()
+    held = rows.filter("holdout").sort("seq").with_columns(is_last=pl.col("id").is_last_distinct())
+    present = held.filter("is_last")["twin"]
+    passed_through = held.filter(~pl.col("is_last"), ~pl.col("twin").is_in(present.implode()))["twin"]
+    if passed_through.is_empty():
+        return present.drop_nulls()
+    firsts = rows.filter(pl.col("twin").is_in(passed_through.implode())).sort("seq").unique("twin", keep="first")
+    return pl.concat([present, firsts.filter("holdout")["twin"]]).drop_nulls()
 
 
 def settle_share(wanted: int | None, history: History, *, confirmed: bool) -> int:

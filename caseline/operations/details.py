@@ -16,7 +16,7 @@ from caseline.model import readiness
 from caseline.model.shape import Shape
 from caseline.operations.caller import Caller, operation
 from caseline.store import images
-from caseline.store.history import IN_HISTORY
+from caseline.store.history import CONTENT, IN_HISTORY
 from caseline.store.ledger import Ledger
 
 
@@ -56,6 +56,16 @@ def of_case(caller: Caller, key: str, case_id: str, version: int | str | None = 
         changes=rows.filter(IN_HISTORY).select("version", "change", "author", "time", "note").reverse().to_dicts(),
         conflicts=conflicts.of_case(rows) if is_newest and not is_removed else [],
     )
+
+
+@operation(people_only=True)
+def content(caller: Caller, key: str, case_id: str, version: int) -> tuple[dict[str, Any], Shape]:
+    """The fields that people change, as the case had them at one of its own versions."""
+    snapshot = caller.snapshot(key, version)
+    rows = snapshot.history.rows.filter(version=version, id=case_id).select(*CONTENT, "erased").collect()
+    if rows.is_empty() or rows["erased"].any():
+        raise NoSuchCaseError(key, case_id)
+    return rows.row(0, named=True), snapshot.history.state.shape or Shape()
 
 
 @operation(people_only=True)

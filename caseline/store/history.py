@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
+from typing import ClassVar, NamedTuple
 
 import msgspec
 import polars as pl
@@ -191,9 +192,12 @@ class History:
         return self._state_before(made.item() if version else 0)
 
     def _state_before(self, seq: int) -> State:
-        states = self.rows.select("seq", "state").drop_nulls().filter(pl.col("seq") < seq)
-        found = states.top_k(1, by="seq").collect()
-        return msgspec.json.decode(found["state"][0], type=State) if found.height else State()
+        found = self._states.filter(pl.col("seq") < seq)
+        return msgspec.json.decode(found["state"][-1], type=State) if found.height else State()
+
+    @cached_property
+    def _states(self) -> pl.DataFrame:
+        return _in_order(self.rows.filter(pl.col("state").is_not_null()).select("seq", "state").collect())
 
     def latest(
         self,
@@ -225,8 +229,17 @@ class History:
         return index.lazy().join(rows, on="seq", how="left", maintain_order="left").collect()
 
 
+class _Read(NamedTuple):
+    rows: pl.LazyFrame
+    new_twins: bytes | None
+    history: History
+
+
 class CaseLog(Log):
     """The Delta table that holds a dataset's history."""
+
+    _last: ClassVar[_Read | None] = None
+    """While a server has the same rows in memory, its requests share what has been worked out from them."""
 
     def __init__(self, folder: DatasetFolder) -> None:
         super().__init__(folder.cases, _ROW, folder)
@@ -237,7 +250,10 @@ class CaseLog(Log):
 
     def _history(self, rows: pl.LazyFrame) -> History:
         renewed = self._inventory.find(self._new_twins)
-        return History(rows, pl.read_parquet(renewed) if renewed else None)
+        last = CaseLog._last
+        if last is None or last.rows is not rows or last.new_twins != renewed:
+            last = CaseLog._last = _Read(rows, renewed, History(rows, pl.read_parquet(renewed) if renewed else None))
+        return last.history
 
     def version(self, known: Fingerprints) -> int:
         return self.recall(known, lambda: self.read().version)

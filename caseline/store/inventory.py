@@ -21,6 +21,7 @@ from caseline.store.log import Log, Result
 
 Entries = Mapping[str, str | None]
 """Each file's SHA-256 by its name in the folder, or None if it was deleted on purpose."""
+Finder = Callable[[UPath], bytes | None]
 LOST = "is missing"
 CHANGED = "is not as it was written"
 WAY_BACK = f"Copy it back from a backup. To go on without it, run {ACCEPT}."
@@ -65,7 +66,12 @@ class Inventory(Log):
 
     def find(self, path: UPath) -> bytes | None:
         """A file's content, or None if there never was such a file."""
-        return checked(path, self.entries().get(self.folder.name_of(path)))
+        return self.finder()(path)
+
+    def finder(self) -> Finder:
+        """`find` for several files, with one reading of the entries."""
+        entries = self.entries()
+        return lambda path: checked(path, entries.get(self.folder.name_of(path)))
 
     def read(self, path: UPath) -> bytes:
         """The content of a file that something refers to."""

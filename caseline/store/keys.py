@@ -14,7 +14,7 @@ from upath import UPath
 from caseline.base import hashing
 from caseline.base.access import Actor, Role
 from caseline.base.errors import ConflictError, NotFoundError, SettingsError
-from caseline.store.inventory import Inventory, decoded
+from caseline.store.inventory import Finder, Inventory, decoded
 from caseline.store.root import Store
 
 REVOKED = ".revoked"
@@ -70,7 +70,7 @@ def set_role(store: Store, name: str, role: Role, actor: Actor) -> None:
     path, inventory = _file(store, person(store, name, actor)), Inventory(store)
     store.prepare()
     content = msgspec.json.encode(role)
-    next_file = _role_file(path, len(_roles(inventory, path)) + 1)
+    next_file = _role_file(path, len(_roles(inventory.finder(), path)) + 1)
     if inventory.put({next_file: content})[next_file] != content:
         raise ConflictError(f"Someone else has just changed the role of `{name}`. Look at it again.")
 
@@ -95,7 +95,7 @@ def holder(store: Store, token: str) -> Actor | None:
 
 def holder_of_hash(store: Store, token_hash: str) -> Actor | None:
     path = _file(store, token_hash)
-    key = _find(Inventory(store), path)
+    key = _find(Inventory(store).finder(), path)
     if key is None or key.revoked:
         return None
     return Actor(key.name, key.role or "member", key.role is None, path.stem[:16])
@@ -114,29 +114,30 @@ def _role_file(path: UPath, number: int) -> UPath:
     return path.with_suffix(f".role-{number}")
 
 
-def _roles(inventory: Inventory, path: UPath) -> list[Role]:
+def _roles(find: Finder, path: UPath) -> list[Role]:
     """The roles that a person was given after their first."""
     found: list[Role] = []
-    while content := inventory.find(_role_file(path, len(found) + 1)):
+    while content := find(_role_file(path, len(found) + 1)):
         found.append(msgspec.json.decode(content, type=Role))
     return found
 
 
-def _find(inventory: Inventory, path: UPath) -> Key | None:
-    content = inventory.find(path)
+def _find(find: Finder, path: UPath) -> Key | None:
+    content = find(path)
     if content is None:
         return None
     key = decoded(path, content, Key)  # Format 1 kept the time of a revocation in this file.
-    if roles := _roles(inventory, path):
+    if roles := _roles(find, path):
         key = msgspec.structs.replace(key, role=roles[-1])
     revocation = path.with_suffix(REVOKED)
-    revoked = inventory.find(revocation)
+    revoked = find(revocation)
     return msgspec.structs.replace(key, revoked=decoded(revocation, revoked, datetime)) if revoked else key
 
 
 def _stored(store: Store) -> dict[UPath, Key]:
     inventory = Inventory(store)
-    found = {path: _find(inventory, path) for path in inventory.paths(store.tokens) if path.suffix == ".json"}
+    find = inventory.finder()
+    found = {path: _find(find, path) for path in inventory.paths(store.tokens) if path.suffix == ".json"}
     return {path: key for path, key in found.items() if key}
 
 

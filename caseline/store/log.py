@@ -175,7 +175,7 @@ class Log:
             return parts.scan([part.name], self._schema).collect()
 
         kept = MEMORY.rows((str(self.path), *self._schema), view.parts, read)
-        return parts.scan([part.name for part in view.parts], self._schema) if kept is None else kept.lazy()
+        return parts.scan([part.name for part in view.parts], self._schema) if kept is None else kept
 
     def _change(self, decide: Callable[[pl.LazyFrame], tuple[pl.DataFrame | None, Result]]) -> Result:
         table = self._table

@@ -41,13 +41,13 @@ def show_case(visit: Visiting, key: str, id: str, version: str = "") -> Response
 def save_case(visit: Visiting, key: str, id: str) -> Response:
     who, form = visit.who, visit.form
     who.actor.require("member", "change cases")
-    seen = operations.details.of_case(who, key, id, form.number("version"))
-    shown = case_form.fields(seen.case, seen.shape)
+    version = form.number("version")
+    shown = case_form.fields(*operations.details.content(who, key, id, version))
     typed = case_form.changed(shown, form)
     if not typed:
         return visit.go(_page_of(key, id), "Nothing was changed.")
     try:
-        edit = case_form.edit(id, seen.case["version"], shown, typed)
+        edit = case_form.edit(id, version, shown, typed)
         change = operations.cases.edit(who, key, [edit], form.text("note").strip() or None)
     except StaleEditError:
         return _ask_to_choose(visit, key, id, shown, typed)
@@ -113,8 +113,6 @@ def _ask_to_choose(
     """The choice is sent as a new edit of the case as it is now."""
     now = operations.details.of_case(visit.who, key, case_id)
     present = case_form.fields(now.case, now.shape)
-    if [field.key for field in present.values()] != [field.key for field in shown.values()]:
-        return visit.refuse(_page_of(key, case_id), "The dataset's inputs have changed. Make your edit again.", {})
     rows = [
         {"field": field, "mine": typed.get(name, shown[name].text), "is_mine": name in typed, "was": shown[name].text}
         for name, field in present.items()

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
+from urllib.parse import quote
 
 import msgspec
 
@@ -56,12 +57,12 @@ class Field:
 
 
 def fields(case: Mapping[str, Any], shape: Shape) -> dict[str, Field]:
-    """By name. A key's name in the form is its place, since a browser may change the characters of a name."""
+    """By name."""
     inputs, graded = cells.split(case["input"]), cells.split(case["grading"])
     answer = next(iter(cells.split(case["expected"]).values()), None)
     failure_class = cells.dumps(case["failure_class"]) if case["failure_class"] else None
     found = [
-        *(Field(f"input-{place}", key, "input", key, inputs.get(key)) for place, key in enumerate(shape.inputs)),
+        *(Field(f"input.{quote(key)}", key, "input", key, inputs.get(key)) for key in shape.inputs),
         Field("expected", "Expected answer", "expected", "", answer),
         *(Field(name, _GRADING_LABELS[name], "grading", name, graded.get(name)) for name in grading.FIELDS),
         Field("failure_class", "Failure class", "failure_class", "", failure_class),
@@ -71,6 +72,8 @@ def fields(case: Mapping[str, Any], shape: Shape) -> dict[str, Field]:
 
 def changed(shown: Mapping[str, Field], form: Mapping[str, str]) -> dict[str, str]:
     """What was typed, where it is not what the form began with."""
+    if any(name.startswith("input.") and name not in shown for name in form):
+        raise SettingsError("The dataset's inputs have changed since this page was loaded. Check the fields again.")
     return {name: form[name] for name, field in shown.items() if name in form and form[name] != field.text}
 
 

@@ -216,7 +216,7 @@ class Planting:
         with serving(bench) as service:
             owner = Person(service.url)
             owner.get(f"/app/sign-in/{owner_link}").follow("New dataset").press("Create", name="Typed")
-            owner.get(f"{home}/add").press("Add the case", **{"input-0": marked("a page")}, expected="answer 0")
+            owner.get(f"{home}/add").press("Add the case", **{"input.q": marked("a page")}, expected="answer 0")
             page = owner.get(f"{home}/case", id="r8").press("Save", expected=marked("an edit"), note=marked("a note"))
             operations.details.settle(Caller.local(bench.root), "d", "r8", [], self.data.case("r8").version)
             page.press("Build now")

@@ -57,13 +57,13 @@ def test_saving_changes_only_what_was_typed(member, bench):
         return bench.dataset().log.read().latest(ids=[case_id]).select("input", "expected").row(0)
 
     before, page = stored("a/../b c"), case_page(member, "a/../b c")
-    as_a_browser_has_it = {"input-0": "\nfirst\nsecond\nthird\ufffd "}
+    as_a_browser_has_it = {"input.q": "\nfirst\nsecond\nthird\ufffd "}
     assert "Nothing was changed" in page.press("Save", **as_a_browser_has_it).text
     page = page.press("Save", expected="008", **as_a_browser_has_it)
     assert stored("a/../b c") == (before[0], '{"a":"008"}')
-    page = page.press("Save", **{"input-1": "[1.50,"}, **as_a_browser_has_it)
-    assert "is JSON" in page.errors and page.soup.select_one("[name=input-1]").get_text().strip() == "[1.50,"
-    page.press("Save", **{"input-1": "[2.50]"}, **as_a_browser_has_it)
+    page = page.press("Save", **{"input.n": "[1.50,"}, **as_a_browser_has_it)
+    assert "is JSON" in page.errors and page.soup.select_one("[name='input.n']").get_text().strip() == "[1.50,"
+    page.press("Save", **{"input.n": "[2.50]"}, **as_a_browser_has_it)
     assert stored("a/../b c")[0] == before[0].replace("[1.50,1e3]", "[2.50]")
     case_page(member, "c").press("Save", expected="2.20")
     assert stored("c")[1] == '{"a":2.20}'
@@ -212,7 +212,7 @@ def test_a_dataset_is_made_renamed_found_and_deleted(site, bench):
     page = refused.press("Create", final="yes")
     assert "Commit that file" in page.text and bench.snapshot("cafe-tickets").state.share == 20
     assert "already" in form.press("Create", name="Café tickets").errors
-    assert "Added" in page.follow("Add a case").press("Add the case", **{"input-0": "Hi"}, expected="Ho").text
+    assert "Added" in page.follow("Add a case").press("Add the case", **{"input.input": "Hi"}, expected="Ho").text
 
     file = bench.root / "datasets/cafe-tickets.yaml"
     file.write_text(f"# Mine\n{file.read_text()}purpose: test  # as agreed\n")

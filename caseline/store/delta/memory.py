@@ -15,7 +15,7 @@ _UNPACKING = 4
 @dataclass(frozen=True)
 class _Kept:
     parts: dict[Part, pl.DataFrame]
-    whole: pl.DataFrame
+    whole: pl.LazyFrame
     size: int
 
 
@@ -29,15 +29,15 @@ class Memory:
 
     def rows(
         self, name: tuple[str, ...], parts: Sequence[Part], read: Callable[[Part], pl.DataFrame]
-    ) -> pl.DataFrame | None:
-        """None for a table that is not worth keeping, or is too large."""
+    ) -> pl.LazyFrame | None:
+        """The same object for as long as the table is the same. None for one that is empty or too large."""
         if not parts or sum(part.size for part in parts) * _UNPACKING > self.budget:
             return None
         kept = self._tables.get(name)
         if kept is None or list(kept.parts) != list(parts):
             known = kept.parts if kept else {}
             frames = {part: known[part] if part in known else read(part) for part in parts}
-            whole = pl.concat(frames.values(), rechunk=False)
+            whole = pl.concat(frames.values(), rechunk=False).lazy()
             kept = _Kept(frames, whole, sum(part.size for part in parts) * _UNPACKING)
         with self._lock:
             self._tables.pop(name, None)
