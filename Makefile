@@ -9,8 +9,9 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: .venv/with-test
 	$(BIN)/caseline demo demo
 
+# Each process has a core to itself, so more threads would only get in its way.
 test: .venv/with-test
-	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
+	POLARS_MAX_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
 
 lint: .venv/with-test .venv/with-lint
 	$(BIN)/ruff check .

@@ -52,6 +52,7 @@ def test_versions_tags_hashes_and_sides_stay(bench, cli):
         {"group_by": "near_duplicates", "stratify": "team"},
     ],
 )
+@pytest.mark.integration
 def test_no_other_case_changes_its_set(bench, split):
     rows = people(45)
     for n in range(3, 9):  # A chain of near-duplicates, which an erasure could break in two.

@@ -18,6 +18,8 @@ from tests.store.numbers import numbers
 from tests.support import CASELINE
 from tests.workbench import WITH_ID, Workbench, table
 
+pytestmark = pytest.mark.integration
+
 AWKWARD = "[old] a%20b #1? *日本|é 100%"
 
 

@@ -11,6 +11,8 @@ from caseline.steps import exports
 from caseline.steps.splits import Splits
 from tests.workbench import WITH_ID, table
 
+pytestmark = pytest.mark.integration
+
 SPLIT = {"splits", "exports/inspect", "exports/promptfoo"}
 EVERYTHING = {"raw_upload", "typed_cases", "cases", "holdout", *SPLIT}
 

@@ -9,6 +9,8 @@ from pipelines import location
 from tests.traces.test_confirming import CALL, FIRST, agent, pulled
 from tests.workbench import WITH_ID, table
 
+pytestmark = pytest.mark.integration
+
 
 @pytest.fixture
 def launch(bench, instance):

@@ -79,6 +79,7 @@ CHANGES = {
         "keep_uploads": (9, ""),
         "run_expiry": (9, ""),
         "copy_evidence": (9, ""),
+        "pages": ({"url": "https://evals.test"}, ""),
     },
     Limits: {
         "run_cases": (99, "cases splits"),

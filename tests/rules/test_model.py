@@ -63,7 +63,7 @@ class Model:
             self.listed.add(id_)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.soak) for seed in range(1, 6))])
 def test_every_version_reads_as_it_did_and_no_case_changes_side(bench, seed):
     bench.configure(holdout=40, sources=[{"upload": "a.csv", "columns": WITH_ID}])
     model, read, sides = Model(bench, seed), {}, {}

@@ -123,6 +123,7 @@ def test_no_reply_shows_holdout_content_to_a_key(service, scene):
 
 
 @pytest.mark.parametrize("role", ROLES)
+@pytest.mark.integration
 def test_each_role_may_do_what_it_should_and_no_more(service, scene, role):
     token, values = service.token("someone", role), scene[1] | {"split": ["holdout"]}
     values |= {"id": [service.holdout[0], scene[1]["id"][4]], "before": ["30", scene[1]["id"][4]]}

@@ -8,6 +8,8 @@ import pytest
 
 from caseline.store.ledger import Ledger
 
+pytestmark = pytest.mark.integration
+
 TESTS = """
 import pytest
 

@@ -8,6 +8,8 @@ from caseline.curation.editor import Edit
 from caseline.store.ledger import Ledger
 from tests.service.test_plugin import run_pytest
 
+pytestmark = pytest.mark.integration
+
 SLICES = {"smoke": {"sample": 5, "stratify": "label"}, "secret": {"text": "SECRET"}}
 
 

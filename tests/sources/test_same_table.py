@@ -4,11 +4,14 @@ import csv
 import json
 
 import openpyxl
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.readers.test_round_trip import AWKWARD
 from tests.workbench import QA, Workbench
+
+pytestmark = pytest.mark.integration
 
 text = st.lists(st.sampled_from([*AWKWARD, "{{ x }}", "=1+1"]), min_size=1, max_size=4).map("".join).filter(str.strip)
 tables = st.lists(st.fixed_dictionaries({"q": text, "note": text | st.just(""), "a": text}), min_size=2, max_size=8)

@@ -139,6 +139,7 @@ def test_no_refused_command_upgrades(old, cli):
 @pytest.mark.parametrize(
     "line", ["case edit d r1 --expected again", "tag d second", "run copies", "keys create other", "keys revoke ci"]
 )
+@pytest.mark.integration
 def test_the_first_write_upgrades_every_dataset(old, cli, line):
     before = answers(old)
     cli(*line.split())
@@ -160,6 +161,7 @@ def test_the_first_write_already_knows_the_new_twins(old, way):
 
 
 @pytest.mark.parametrize("first_write", ["run leaky", "tag leaky first", "keys create other"])
+@pytest.mark.integration
 def test_a_dev_case_that_turns_out_to_be_a_holdout_twin_is_withheld_at_once(old, cli, first_write):
     rows = chats(12) + [{"id": f"twin{number}", "q": reordered(number), "a": "yes"} for number in range(12)]
     load_as_format_1(old, "leaky", rows)
@@ -199,6 +201,7 @@ def test_a_second_upgrade_changes_nothing_also_after_new_cases(old):
 
 
 @pytest.mark.parametrize("moment", [0, 4], ids=MOMENTS.get)
+@pytest.mark.integration
 def test_an_upgrader_that_is_overtaken_by_another_loses_nothing(old, moment):
     before, version = answers(old), old.version()
     with paused(old.root, "d", moment) as (process, go_on):

@@ -127,8 +127,8 @@ def test_versions_fold_a_batch_open_read_only_and_restore(member, bench, data, d
     before, version = bench.cases(), data.version
     case_page(member, dev[0]).press("Save", expected="changed", note="Why")
     page = member.get("/app/datasets/d/versions")
-    assert page.rows("Versions")[0][:3] == [str(version + 1), f"edited {dev[0]}", "ann"]
-    assert page.rows("Versions")[-1][:2] == ["1 to 24", "24 added"]
+    newest, *_, oldest = (" ".join(row) for row in page.rows("Versions"))
+    assert newest.startswith(f"{version + 1} edited {dev[0]} ann") and oldest.startswith("1 to 24 24 added pipeline")
     assert "After: changed" in page.follow("Diff").text
     assert "is on version" in page.press("Tag", name="second").text
 
