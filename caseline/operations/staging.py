@@ -11,6 +11,7 @@ from caseline.operations.caller import Caller, operation
 from caseline.readers import check_size
 from caseline.rows import roles
 from caseline.rows.preview import Preview, Summary
+from caseline.settings import files as settings_files
 from caseline.settings.reading import ReadOptions
 from caseline.settings.sources import Column, UploadSource
 from caseline.sources import on_request
@@ -185,6 +186,7 @@ def _set_roles(draft: Draft, given: Sequence[tuple[str, str]]) -> None:
         if (role, kind) != (column.get("role", "metadata"), column.get("kind", "text")):
             same_role = column if role == column.get("role") else {}
             changed[name] = same_role | {"role": role, "kind": kind}
+            settings_files.validate(changed[name], Column, f"`{name}`")
     if not changed:
         return
     columns = {name: column for name, column in (found | changed).items() if column}

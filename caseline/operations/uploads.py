@@ -107,7 +107,8 @@ def finish(
         file, _, _ = _rehearsed(caller, staged, draft, key, {} if draft.dataset else settings, options, path)
         file.save()
     except BaseException:
-        staged_files.drop_uploaded(project, key, path.relative_to(project.root).as_posix() if path else "")
+        if path:
+            staged_files.drop_uploaded(project, key, path.relative_to(project.root).as_posix())
         raise
     try:
         project = project.reopened()
@@ -115,7 +116,7 @@ def finish(
         run = runner.run([project.dataset(key)], options, _Telling(staged), until="cases" if load_only else None)
         report = run.account()[1]
         if draft.replaces and not report.errors:
-            staged_files.drop_uploaded(project, key)
+            staged_files.drop_uploaded(project, key, draft.replaces)
     finally:
         staged.discard()
     return key, report

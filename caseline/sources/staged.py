@@ -112,14 +112,14 @@ def is_uploaded(key: str, location: str) -> bool:
     return bool(re.fullmatch(rf"uploads/{re.escape(key)}/{_ID}/[^/]+", location))
 
 
-def drop_uploaded(project: ProjectContext, key: str, location: str | None = None) -> None:
-    """Delete one of a dataset's uploaded files, or all, unless some dataset reads it."""
+def drop_uploaded(project: ProjectContext, key: str, place: str | None = None) -> None:
+    """Delete the uploaded file at a source's place, or all of a dataset's, unless some dataset reads it."""
     folder = project.root / "uploads" / key
     present = (path.relative_to(project.root).as_posix() for path in folder.glob("*/*") if path.is_file())
     settings = [path.read_text("utf-8", "replace") for path in project.files().values()]
     for name in list(present):
         is_read = any(name.rpartition("/")[0] in text for text in settings)
-        if is_uploaded(key, name) and location in (None, name) and not is_read:
+        if is_uploaded(key, name) and (place is None or place.startswith(name)) and not is_read:
             (project.root / name).unlink()
             files.remove_if_empty(UPath(project.root / name).parent)
     files.remove_if_empty(UPath(folder))

@@ -11,7 +11,9 @@ from caseline.web.visit import PageNumber, Visiting, window
 
 router = APIRouter(prefix="/datasets/{key}")
 _AT_A_GLANCE = 5
-_CARD_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'; sandbox"
+_CARD_POLICY = (
+    "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'; form-action 'none'"
+)
 
 
 @router.get("/checks")

@@ -64,6 +64,8 @@ def test_a_problem_is_shown_with_its_rows_and_can_be_put_right(member, bench):
     rows[3]["id"] = "r1"
     page = member.upload("t.csv", csv(rows)).press("Continue")
     assert "rows 3 and 5" in page.errors.replace(",", " and") and ".caseline" not in page.text
+    refused = page.press("Continue", kind=["text", "text", "text", "image"])
+    assert "Only an input column can hold images" in refused.errors and len(roles(refused)) == 4
     assert "Name" in page.press("Continue", role=["skip", "input", "output", "skip"]).text
 
     page = member.upload(
