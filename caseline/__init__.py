@@ -55,6 +55,8 @@ __all__ = [
     "run",
 ]
 _HOMES = {
+    "Erasure": "erasure.report",
+    "Verification": "integrity.verification",
     "Gate": "harness.helper",
     "gate": "harness.helper",
     "Run": "harness.helper",

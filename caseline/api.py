@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import polars as pl
 from upath import UPath
@@ -19,10 +19,12 @@ from caseline.evals import contract
 from caseline.model.case import Case
 from caseline.operations.caller import Caller
 from caseline.operations.cases import KEEP, Change, Edit, NewCase
-from caseline.operations.erasure import Erasure
 from caseline.operations.history import Difference
-from caseline.operations.integrity import Verification
 from caseline.settings.conditions import Where, as_texts
+
+if TYPE_CHECKING:  # These import every step, which a program that only reads should not wait for.
+    from caseline.operations.erasure import Erasure
+    from caseline.operations.integrity import Verification
 
 SplitName = Literal["train", "val", "test", "dev", "holdout", "all"]
 
@@ -60,10 +62,10 @@ class Project:
     def dataset(self, key: str) -> "Dataset":
         """One dataset, with its settings as they are now."""
         caller = self._afresh
-        operations.datasets.require(caller, key)
+        operations.cases.require_dataset(caller, key)
         return Dataset(caller, key)
 
-    def verify(self, key: str | None = None, *, export: str | Path | None = None) -> Verification:
+    def verify(self, key: str | None = None, *, export: str | Path | None = None) -> "Verification":
         """Check every byte of the store, or of one dataset, and prove the exports at `export`. It changes nothing."""
         return operations.integrity.verify(self._afresh, key, export)
 
@@ -204,7 +206,7 @@ class Dataset:
         where: Where | None = None,
         note: str | None = None,
         dry_run: bool = False,
-    ) -> Erasure:
+    ) -> "Erasure":
         """Erase cases for good, from every version, export and copy. It makes no version, and cannot be undone.
 
         In place of ids, `text` and `where` choose the cases that match in any version.

@@ -38,6 +38,12 @@ class Listing(NamedTuple):
 
 
 @operation()
+def require_dataset(caller: Caller, key: str) -> None:
+    """Raise unless there is such a dataset, with sound settings."""
+    caller.project.dataset(key)
+
+
+@operation()
 def browse(caller: Caller, key: str, query: Query, offset: int = 0, limit: int | None = None) -> Listing:
     snapshot = caller.snapshot(key, query.version)
     index = select(snapshot, query, caller.actor).index

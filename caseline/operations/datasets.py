@@ -134,12 +134,6 @@ def summary_of(caller: Caller, key: str) -> Summary:
 
 
 @operation()
-def require(caller: Caller, key: str) -> None:
-    """Raise unless there is such a dataset, with sound settings."""
-    caller.project.dataset(key)
-
-
-@operation()
 def entries(caller: Caller, tag: str | None = None, text: str = "") -> list[Entry]:
     """The datasets by name, or those with exactly this tag and with a text in their name, key, description or tags."""
 

@@ -45,6 +45,7 @@ def _class(item: type) -> Iterator[str]:
 
 def _function(name: str, item: Any) -> Iterator[str]:
     signature = re.sub(r"(?:[a-z_]+\.)+(?=[A-Za-z])|self,? ?", "", str(inspect.signature(item)))
+    signature = re.sub(r"-> '(\w+)'$", r"-> \1", signature)
     yield f"```python\n{name}{signature}\n```"
     assert item.__doc__, f"{name} has no docstring"
     yield inspect.cleandoc(item.__doc__)
