@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Generic, Literal, TypeVar
 
+from pydantic import BaseModel
+
 from caseline.base.access import Role
 from caseline.evals.reports import RunTotals
 from caseline.operations.integrity import Verification
@@ -21,8 +23,8 @@ class Problem:
     detail: str
 
 
-@dataclass
-class Items(Generic[Item]):
+# Unlike a dataclass, a model gets a title for each kind of item, and generators of clients name classes by the title.
+class Items(BaseModel, Generic[Item]):
     """One page of a list."""
 
     items: list[Item]

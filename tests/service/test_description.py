@@ -17,6 +17,11 @@ def test_every_route_has_its_own_name_a_typed_reply_and_typed_errors():
         assert error == {"$ref": "#/components/schemas/Problem"}
 
 
+def test_no_two_shapes_share_a_title():
+    titles = [shape["title"] for shape in description()["components"]["schemas"].values()]
+    assert len(set(titles)) == len(titles)
+
+
 def test_the_docs_name_every_route_and_load_nothing_from_elsewhere(service):
     page = service.call(None, "GET", "/docs").text
     assert all(path in page for path in description()["paths"])
