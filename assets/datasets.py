@@ -82,9 +82,14 @@ def holdout(step: Step) -> dg.AssetsDefinition:
     return _plain(step, specs.spec(step, about, {"polars"}))
 
 
+def embeddings(step: Step) -> dg.AssetsDefinition:
+    return _plain(step, specs.spec(step, "A vector for each input. Each is embedded once.", {"deltalake", "onnx"}))
+
+
 def splits(step: Step) -> dg.AssetsDefinition:
     dev = dg.AssetDep(specs.key(step.parents[0].label), partition_mapping=_DEV_ONLY)
-    spec = specs.spec(step, "The ready dev cases, by set.", {"polars"}, [dev])
+    others = [dg.AssetDep(specs.key(parent.label)) for parent in step.parents[1:]]
+    spec = specs.spec(step, "The ready dev cases, by set.", {"polars"}, [dev, *others])
     return _plain(step, spec.merge_attributes(metadata={"card": dg.MetadataValue.path(str(card_path(step.dataset)))}))
 
 

@@ -24,7 +24,7 @@ from resources.store import DeltaStore
 
 PLANNED_BY = "caseline/planned_by"
 """The tag of a run that the planner chose. Its value is `sensor` or `command`."""
-_QUOTING = ("preview", "label_balance", "examples")
+_QUOTING = ("preview", "label_balance", "examples", "by_label")
 Context = dg.AssetExecutionContext | dg.AssetCheckExecutionContext
 Results = Iterator[dg.MaterializeResult[None] | dg.AssetCheckResult]
 Decorator = Callable[[Callable[..., Results]], dg.AssetsDefinition]

@@ -5,10 +5,12 @@ from pathlib import Path
 
 from benchmarks.measure import Bench
 
-USUAL = ["pipeline", "overhead", "curation", "integrity", "pages", "traces", "near_duplicates"]
+USUAL = ["pipeline", "overhead", "curation", "integrity", "pages", "traces", "near_duplicates", "suspects"]
 
 parser = argparse.ArgumentParser(description="Measure Caseline beside its baselines.")
-parser.add_argument("names", nargs="*", metavar="NAME", help=f"default: {' '.join(USUAL)}; on request: servers gate")
+parser.add_argument(
+    "names", nargs="*", metavar="NAME", help=f"default: {' '.join(USUAL)}; on request: servers gate embeddings"
+)
 parser.add_argument("--repeats", type=int, default=3)
 arguments = parser.parse_args()
 with tempfile.TemporaryDirectory() as folder:

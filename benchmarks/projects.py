@@ -8,6 +8,8 @@ from typing import Any
 from benchmarks.measure import CASELINE, Bench, Rival, run, script
 
 COLUMNS = {"text": "input", "label": "output"}
+MODEL = "Xenova/all-MiniLM-L6-v2"
+BANKING77 = Path(__file__).parents[2] / "shared/data/banking77"
 
 
 def rows(bench: Bench, number: int) -> Path:

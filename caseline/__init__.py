@@ -21,6 +21,7 @@ from caseline.base.errors import (
 
 if TYPE_CHECKING:
     from caseline.api import Dataset, Project, Version, open
+    from caseline.api.queue import Queue
     from caseline.curation.editor import Change
     from caseline.erasure.report import Erasure
     from caseline.evals.gate.result import Gate
@@ -30,6 +31,10 @@ if TYPE_CHECKING:
     from caseline.model.graders import grade
     from caseline.operations.history import Difference
     from caseline.operations.integrity import Verification
+    from caseline.review.progress import Progress
+    from caseline.review.queueing import Queued
+    from caseline.review.views import Dispute, Task, Vote
+    from caseline.suspects.suspect import Suspect
 
 __all__ = [
     "Case",
@@ -40,21 +45,30 @@ __all__ = [
     "DamagedStoreError",
     "Dataset",
     "Difference",
+    "Dispute",
     "Erasure",
     "Gate",
     "NotAllowedError",
     "NotFoundError",
+    "Progress",
     "Project",
+    "Queue",
+    "Queued",
     "Run",
+    "Suspect",
+    "Task",
     "Verdict",
     "Verification",
     "Version",
+    "Vote",
     "gate",
     "grade",
     "open",
     "run",
 ]
 _HOMES = {
+    **dict.fromkeys(("Queue", "Queued", "Progress", "Dispute", "Task", "Vote"), "api.queue"),
+    "Suspect": "suspects.suspect",
     "Erasure": "erasure.report",
     "Verification": "integrity.verification",
     "Gate": "harness.helper",

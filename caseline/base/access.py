@@ -7,7 +7,7 @@ from typing import Literal, get_args
 
 from caseline.base.errors import NotAllowedError
 
-Role = Literal["viewer", "member", "admin", "owner"]
+Role = Literal["reviewer", "viewer", "member", "admin", "owner"]
 ROLES: tuple[Role, ...] = get_args(Role)
 
 
@@ -23,7 +23,8 @@ class Actor:
     """The id of the token that they came with. Unlike its name, it is never given out again."""
 
     def has(self, role: Role) -> bool:
-        return ROLES.index(self.role) >= ROLES.index(role)
+        """Each role may do what those before it may, except that a viewer changes nothing, and so does not review."""
+        return ROLES.index(self.role) >= ROLES.index(role) and (self.role, role) != ("viewer", "reviewer")
 
     def require(self, role: Role, action: str) -> None:
         if not self.has(role):

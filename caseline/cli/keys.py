@@ -13,8 +13,8 @@ Name = Annotated[str, typer.Argument(metavar="NAME", help="The name that the his
 def create(
     name: Name,
     role: Annotated[
-        Literal["viewer", "member", "admin", "owner"] | None,
-        typer.Option(help="Make a person's token, which sees the holdout. Default: an API key, which does not."),
+        Literal["reviewer", "viewer", "member", "admin", "owner"] | None,
+        typer.Option(help="Make a person's token. Default: an API key, which does not see the holdout."),
     ] = None,
     author: app.Author = None,
 ) -> None:

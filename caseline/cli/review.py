@@ -1,5 +1,6 @@
 """The command that writes a review workbook, and applies the filled one."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -8,7 +9,7 @@ import typer
 from caseline import operations
 from caseline.base import words
 from caseline.base.errors import SettingsError
-from caseline.cli import app, output
+from caseline.cli import app, output, queue
 from caseline.dataset.query import Query
 
 _MOST_SHOWN = 50
@@ -65,22 +66,36 @@ def _write(key: str, path: Path, query: Query, *, holdout: bool, limit: int | No
 
 
 def _apply(key: str, path: Path, author: str | None, note: str | None, *, dry_run: bool, yes: bool) -> None:
-    found = operations.reviews.read(app.caller(), key, path)
-    _show(found, most=len(found.changes) if dry_run else _MOST_SHOWN)
-    cases = words.count(len(found.edits), "case")
-    if not found.edits:
+    caller = app.caller(author)
+    found = operations.reviews.read(caller, key, path)
+    _show(found, caller.actor.name, most=len(found.changes) if dry_run else _MOST_SHOWN)
+    parts = [f"change {words.count(len(found.edits), 'case')}"] if found.edits else []
+    parts += [f"store {words.count(len(found.ballots), 'vote')}"] if found.ballots else []
+    work = " and ".join(parts)
+    if not work:
         output.result("Nothing to change.")
-    elif dry_run:
-        output.result(f"Would change {cases}.")
-    else:
-        output.confirm(f"Change {cases} of `{key}`?", given=yes)
-        change = operations.cases.edit(app.caller(author), key, found.edits, note)
-        if stale := sorted({edit.id for edit in found.edits} - set(change.ids)):
-            output.warning(f"Not applied, as the case changed just now: {words.listing(stale, 1000)}.")
-        output.result(f"Changed {words.count(len(change.ids), 'case')}. The dataset is at version {change.version:,}.")
+        return
+    if dry_run:
+        output.result(f"Would {work}.")
+        return
+    if found.ballots and not (author or os.environ.get("CASELINE_AUTHOR")):
+        raise SettingsError("This workbook's answers are votes, and each person has one. Say whose, with --author.")
+    output.confirm(f"{work.capitalize()} of `{key}`?", given=yes)
+    done = operations.reviews.apply(caller, key, found, note)
+    if stale := sorted({edit.id for edit in found.edits} - set(done.edited.ids)):
+        output.warning(f"Not applied, as the case changed just now: {words.listing(stale, 1000)}.")
+    if done.outdated:
+        output.warning(f"No vote was stored, as the input has changed since: {words.listing(done.outdated, 1000)}.")
+    for dispute in done.disputes:
+        output.warning(f"{dispute.id} waits for a decision. {dispute.reason} {queue.votes_in_words(dispute.votes)}.")
+    sentences = [f"Changed {words.count(len(done.edited.ids), 'case')}."] if found.edits else []
+    if found.ballots:
+        sentences.append(f"Stored {words.count(len(done.voted), 'vote')} of {caller.actor.name}.")
+        sentences.append(f"The reviewers now agree on {words.count(len(done.agreed), 'more case')}.")
+    output.result(f"{' '.join(sentences)} The dataset is at version {done.version:,}.")
 
 
-def _show(found: "operations.reviews.Plan", most: int) -> None:
+def _show(found: "operations.reviews.Plan", author: str, most: int) -> None:
     if found.changes:
         rows = ((c.row, c.id, c.column, words.shorten(c.old, 60), words.shorten(c.new, 60)) for c in found.changes)
         output.table(["Row", "Case", "Column", "Now", "Becomes"], list(rows)[:most], keep=2)
@@ -94,3 +109,9 @@ def _show(found: "operations.reviews.Plan", most: int) -> None:
         if passed:
             places = words.listing((f"row {row} ({id_})" for row, id_ in passed.items()), 1000)
             output.warning(f"Not applied, as the case {why} after the workbook was written: {places}.")
+    for clash in found.clashes:
+        cell = clash.change
+        output.warning(
+            f'Row {cell.row} ({cell.id}), `{cell.column}`: {author} has "{words.shorten(cell.new, 80)}", '
+            f'and the case, as {clash.author} left it, has "{words.shorten(cell.old, 80)}".'
+        )

@@ -60,6 +60,8 @@ def _open(rows: pl.DataFrame) -> list[Field]:
     for earlier, later in pairwise(rows.iter_rows(named=True)):
         old_source, source = fields.flat(fields.base(earlier)), fields.flat(fields.base(later))
         old_manual, manual = fields.flat(fields.content(earlier)), fields.flat(fields.content(later))
+        if later["author"] != PIPELINE.name and old_source != source:  # A label was renamed, and no source changed.
+            continue
         if later["change"] == "base" and later["author"] != PIPELINE.name:
             found.clear()
         found = {field for field in found if old_manual.get(field) == manual.get(field)}

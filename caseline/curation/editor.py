@@ -15,6 +15,7 @@ from caseline.curation import confirming
 from caseline.curation.values import Values, shape_of
 from caseline.dataset import sides, visibility
 from caseline.dataset.context import DatasetContext
+from caseline.dataset.side_groups import Groups
 from caseline.merge.fields import rewritten
 from caseline.model import fingerprints, ids
 from caseline.model.shape import Shape
@@ -188,7 +189,9 @@ def adding(dataset: DatasetContext, history: History, cases: pl.DataFrame, shape
             cases.with_columns(stem=fingerprints.stem(fingerprints.sha256(fingerprints.as_text(inputs)))), known
         )
     state = msgspec.structs.replace(history.state, share=share).with_shape(shape, history.version, 0)
-    return Batch(as_changes(sides.assign(cases, history, share), "add"), state if cases.height else history.state)
+    groups = Groups(dataset, shape) if dataset.settings.holdout_by else None
+    cases = sides.assign(cases, history, share, groups=groups)
+    return Batch(as_changes(cases, "add"), state if cases.height else history.state)
 
 
 def _new(case: NewCase, values: Values) -> dict[str, str | None]:

@@ -15,7 +15,7 @@ class Remains(msgspec.Struct, frozen=True, omit_defaults=True):
     peers: dict[int, dict[str, int]] = {}
     """For each of the case's rows and each column that splits go by, a row that had the same value."""
     near: dict[str, list[str]] = {}
-    """For each of its twin keys, those of its near-duplicates, if splits group them."""
+    """For each of its twin keys, those of its near-duplicates and paraphrases, if splits group them."""
     images: tuple[str, ...] = ()
     """The references of its images."""
 

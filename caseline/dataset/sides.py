@@ -4,15 +4,19 @@ import polars as pl
 
 from caseline.base import words
 from caseline.base.errors import ConflictError
+from caseline.dataset.side_groups import Groups
 from caseline.model.fingerprints import sha256
 from caseline.store.history import History
 
 
-def assign(new: pl.DataFrame, history: History, share: int, edited: pl.DataFrame | None = None) -> pl.DataFrame:
+def assign(
+    new: pl.DataFrame, history: History, share: int, edited: pl.DataFrame | None = None, groups: Groups | None = None
+) -> pl.DataFrame:
     """Fill `holdout` for cases that are being added.
 
     A value that is there already is a request, as from a pinned source or an imported record. An id's past side
-    comes first, then a request for the holdout or a pin, then a twin's side, then a request for dev, then the hash.
+    comes first, then a request for the holdout or a pin, then a twin's side, then that of its group under
+    `holdout_by`, then a request for dev, then the hash.
     """
     pinned = pl.col("pinned") if "pinned" in new.columns else pl.lit(False)
     past = history.rows.select("id", "twin", "holdout").filter(pl.col("id").is_not_null()).collect()
@@ -37,9 +41,11 @@ def assign(new: pl.DataFrame, history: History, share: int, edited: pl.DataFrame
     sides = (
         rows.join(twin_sides, on="twin", how="left", maintain_order="left")
         .join(new_twins, on="twin", how="left", maintain_order="left")
-        .select(pl.coalesce("fixed", "twin_side", "first_twin_side", "requested", "drawn"))
+        .select(bound=pl.coalesce("fixed", "twin_side"), drawn=pl.coalesce("first_twin_side", "requested", "drawn"))
     )
-    return new.with_columns(holdout=sides.to_series())
+    if groups and new.height:
+        return new.with_columns(holdout=groups.sides(new.hstack(sides), history, edited))
+    return new.with_columns(holdout=sides["bound"].fill_null(sides["drawn"]))
 
 
 def guarded_twins(history: History, version: int) -> pl.Series:

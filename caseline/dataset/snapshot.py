@@ -4,14 +4,14 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import polars as pl
 
 from caseline.base import words
 from caseline.base.access import Actor
 from caseline.base.errors import ConflictError, NotFoundError
-from caseline.dataset import tags, visibility
+from caseline.dataset import likeness, tags, visibility
 from caseline.dataset.context import DatasetContext
 from caseline.dataset.erased import Erased
 from caseline.dataset.source_names import stable_names
@@ -22,6 +22,9 @@ from caseline.settings.grading import Policy
 from caseline.settings.slices import SliceSettings
 from caseline.settings.split import SplitSettings
 from caseline.store.history import History, State
+
+if TYPE_CHECKING:
+    from caseline.model.near import Matches
 
 _INDEX = ("removed", "holdout", "answered", "holds", "twin", "digest", "owner", "version", "added", "trace_id")
 USABLE = pl.col("ready") & visibility.OPEN
@@ -211,3 +214,7 @@ class Snapshot:
 
     def fetch(self, index: pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame:
         return self.history.fetch(index, columns)
+
+    def alike(self, kind: str, index: pl.DataFrame) -> "Matches":
+        """The `near_duplicates` or the `paraphrases` among the indexed cases."""
+        return likeness.search(kind, self.dataset, self.settings, self.fetch(index, ["input"]), self.shape)

@@ -17,10 +17,21 @@ def withheld(history: History, version: int) -> pl.Expr:
 
 
 def visible(rows: pl.DataFrame, actor: Actor, history: History, version: int) -> pl.DataFrame:
-    """The rows that the actor may know of: all for a person, the open ones for an API key.
+    """The rows that the actor may know of: the open ones for an API key or a reviewer, and otherwise all.
 
     The rows need `holdout` and `twin`. An API key gets other cases only from a holdout run of its own.
     """
-    if not actor.is_key:
+    if _sees_holdout(actor):
         return rows
     return rows.with_columns(withheld(history, version)).filter(OPEN).select(rows.columns)
+
+
+def in_queue(cases: pl.DataFrame, actor: Actor) -> pl.DataFrame:
+    """The queued cases that the actor may know of. A reviewer also gets those that an admin has `allowed`."""
+    if _sees_holdout(actor):
+        return cases
+    return cases.filter(OPEN if actor.is_key else OPEN | pl.col("allowed"))
+
+
+def _sees_holdout(actor: Actor) -> bool:
+    return actor.has("viewer") and not actor.is_key

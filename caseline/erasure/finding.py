@@ -16,6 +16,7 @@ from caseline.evals.trials import TrialLog
 from caseline.settings.dataset import DatasetSettings
 from caseline.store import evidence, journal
 from caseline.store.history import SOURCE_DIGEST
+from caseline.store.votes import Votes
 from caseline.traces.inbox import Inbox
 
 Cases = dict[str, set[str]]
@@ -66,14 +67,18 @@ class Holdings:
         return self.rows.select("seq", "id").filter(~pl.col("id").is_in(self.snapshot.erased.ids.implode()))
 
     def holding(self, text: str) -> set[str]:
-        """The cases with a text in any version, in a note, in their evidence or in an answer to them."""
+        """The cases with a text in any version, in a note, a vote, their evidence or an answer to them."""
         in_json = filters.in_json(("id", *filters.SEARCHED, "base", "prompt"), text)
         # The base of a merge is JSON inside JSON, and so is escaped twice.
         in_base = filters.in_json(["base"], cells.dumps(text)[1:-1])
         logged = self._rows.filter(in_json | in_base | _in_text(["note", "release", "trace_id"], text))
         waiting = self._inbox.filter(filters.in_json(["metadata", "prompt"], text) | _in_text(["text"], text))
         trials = TrialLog(self.dataset.folder).scan().filter(filters.in_json(["answer", "predicted"], text))
-        ids = pl.concat([logged.select("id"), waiting.select("id"), trials.select(id="case_id")]).collect()["id"]
+        votes = (
+            Votes(self.dataset.folder).scan().filter(filters.in_json(["answer"], text) | _in_text(["comment"], text))
+        )
+        named = [logged.select("id"), waiting.select("id"), trials.select(id="case_id"), votes.select("id")]
+        ids = pl.concat(named).collect()["id"]
         return ({*ids} | self._in_evidence(text)) - set(self.snapshot.erased.ids)
 
     def _in_evidence(self, text: str) -> set[str]:

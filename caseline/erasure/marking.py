@@ -5,16 +5,15 @@ from collections.abc import Collection, Iterable
 import polars as pl
 
 from caseline.base import cells
-from caseline.dataset import tags
+from caseline.base.errors import CaselineError
+from caseline.dataset import likeness, tags
 from caseline.dataset.context import DatasetContext
 from caseline.dataset.erased import Remains
 from caseline.dataset.snapshot import Snapshot
-from caseline.settings.split import SplitSettings
+from caseline.settings.split import NEAR_DUPLICATES, SplitSettings
 from caseline.splits import grouping
 from caseline.store import images
 from caseline.store.history import ERASE, Batch, History, as_changes, no_changes
-
-_NEAR = "near_duplicates"
 
 
 def mark(dataset: DatasetContext, ids: Collection[str], author: str, note: str | None) -> None:
@@ -46,11 +45,16 @@ def _remains(snapshot: Snapshot, ids: list[str]) -> Iterable[Remains]:
     splits += [SplitSettings(**tag.split) for tag in tags.every(snapshot.dataset) if tag.sets is None]
     columns = {name for split in splits for name in (split.stratify, *split.group_by) if name}
 
-    peers: dict[int, dict[str, int]] = {seq: {} for seq in rows.filter("goes")["seq"]} if columns - {_NEAR} else {}
-    for name in sorted(columns - {_NEAR}):
+    searches = likeness.searches(snapshot.settings, sorted(columns))
+    columns -= {NEAR_DUPLICATES, *searches}
+    peers: dict[int, dict[str, int]] = {seq: {} for seq in rows.filter("goes")["seq"]} if columns else {}
+    for name in sorted(columns):
         for seq, peer in _peers(rows, grouping.column(snapshot, rows, name, None)).rows():
             peers[seq][name] = peer
-    near = _near(snapshot, ids) if _NEAR in columns else {}
+    near: dict[str, list[str]] = {}
+    for kind in searches:
+        for twin, others in _alike(snapshot, kind, ids).items():
+            near.setdefault(twin, []).extend(others)
 
     going = snapshot.fetch(rows.filter("goes"), ["input", "base"]).partition_by("id", as_dict=True)
     for case_id in ids:
@@ -71,15 +75,16 @@ def _peers(rows: pl.DataFrame, values: pl.Series) -> pl.DataFrame:
     return rows.with_columns(peer=pl.col("seq").first().over("value")).filter("goes").select("seq", "peer")
 
 
-def _near(snapshot: Snapshot, ids: list[str]) -> dict[str, list[str]]:
-    """The twin keys of the near-duplicates that the cases have in dev."""
-    from caseline.model import near  # Its libraries are slow to import.
-
+def _alike(snapshot: Snapshot, kind: str, ids: list[str]) -> dict[str, list[str]]:
+    """The twin keys of the near-duplicates or the paraphrases that the cases have in dev."""
     dev = snapshot.index.filter(~pl.col("holdout"))
     going = dev.filter(pl.col("id").is_in(ids))
-    if going.is_empty() or not snapshot.settings.similarity:
+    if going.is_empty():
         return {}
-    matches = near.search(snapshot.fetch(dev, ["input"]), snapshot.shape, snapshot.settings.similarity)
+    try:
+        matches = snapshot.alike(kind, dev)
+    except CaselineError:  # A model that cannot be had must not hold up an erasure.
+        return {}
     links = (
         matches.nodes.join(going, on="twin", how="semi")
         .join(matches.links, left_on="node", right_on="a")

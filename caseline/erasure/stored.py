@@ -11,7 +11,8 @@ from caseline.base.errors import StorageError
 from caseline.dataset.context import DatasetContext
 from caseline.dataset.erased import Erased
 from caseline.evals import trials
-from caseline.store import evidence, files, images, tables
+from caseline.store import evidence, files, images, tables, votes
+from caseline.store.embeddings import Embeddings
 from caseline.store.history import CONTENT, ERASE, CaseLog
 from caseline.store.inventory import DamagedFileError
 from caseline.store.layout import DatasetFolder
@@ -34,6 +35,16 @@ def clear(dataset: DatasetContext, erased: Erased) -> None:
     _blank(dataset.log, is_erased & (pl.col("change") != ERASE), _IN_THE_LOG, erased=True)
     _blank(Inbox(folder), is_erased, _IN_THE_INBOX)
     _blank(trials.TrialLog(folder), pl.col("case_id").is_in(erased.ids.implode()), trials.CONTENT)
+    _blank(votes.Votes(folder), is_erased, votes.CONTENT)
+    _clear_vectors(dataset, erased)
+
+
+def _clear_vectors(dataset: DatasetContext, erased: Erased) -> None:
+    """A vector that a twin shares goes too, as it may be of the erased spelling. The twin is embedded again."""
+    twins = dataset.log.read().rows.filter(pl.col("id").is_in(erased.ids.implode())).select("twin").collect()["twin"]
+    table = Embeddings(dataset.folder)
+    table.blank(pl.col("twin").is_in(twins.implode()))
+    table.purge()
 
 
 def evidence_refs(folder: DatasetFolder, which: pl.Expr) -> pl.Series:

@@ -13,6 +13,7 @@ from caseline.base.report import Report
 from caseline.dataset import sides
 from caseline.dataset.context import DatasetContext
 from caseline.dataset.erased import Erased
+from caseline.dataset.side_groups import Groups
 from caseline.dataset.source_names import stable_names
 from caseline.merge import accidents, fields
 from caseline.merge.changes import Reconciliation
@@ -235,7 +236,15 @@ class Merge:
         if share and similarity and removed.height and not self._has_other_keys(work.shape):
             added = keep_sides(added, removed, work.shape, similarity)
         others = changes.filter(~new)
-        added = sides.assign(added.with_columns(pinned=pinned), self.history, share, others).drop("pinned")
+        settings = self.dataset.settings
+        groups = Groups(self.dataset, work.shape, needs_columns=not settings.trace_sources)
+        try:
+            added = added.with_columns(pinned=pinned)
+            added = sides.assign(added, self.history, share, others, groups if settings.holdout_by else None)
+        except ConflictError as error:
+            raise BlockedError(added["owner"][-1], str(error)) from None
+        work.report.warnings += groups.warnings
+        added = added.drop("pinned")
         return pl.concat([others, added]) if others.height else added
 
     def _state(self, name: str, load: Load, work: Reconciliation) -> SourceState:

@@ -103,17 +103,18 @@ def set_about(caller: Caller, key: str, name: str, description: str, tags: Seque
 
 @operation("member", "change a dataset's settings", writes=True)
 def improve_split(caller: Caller, key: str, option: str) -> None:
-    """Turn on `stratify` by label, `group_by` near-duplicates, or `stable`."""
+    """Turn on `stratify` by label, `group_by` near-duplicates, grouping by `paraphrases`, or `stable`."""
     split, file = caller.project.dataset(key).settings.split, DatasetFile(caller.project.file(key))
     values = {
         "stratify": "label",
         "group_by": list(dict.fromkeys([*split.group_by, "near_duplicates"])),
+        "paraphrases": list(dict.fromkeys([*split.group_by, "paraphrases"])),
         "stable": True,
     }
     if option not in values:
         raise SettingsError(f"There is no such option. Choose one of {words.listing(values)}.")
     file.data["split"] = file.data.get("split") or {}
-    file.data["split"][option] = values[option]
+    file.data["split"]["group_by" if option == "paraphrases" else option] = values[option]
     file.save()
 
 

@@ -1,12 +1,16 @@
-"""Review workbooks. The edits of a filled one are stored with `cases.edit`."""
+"""Review workbooks: writing one, and storing the edits and votes of a filled one."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from caseline.curation.editor import Change, Editor
 from caseline.dataset.query import Query
 from caseline.operations.caller import Caller, operation
-from caseline.review import writing
+from caseline.review import settling, views, writing
 from caseline.review.plan import Plan, plan
+from caseline.review.rounds import Rounds
+from caseline.review.voting import Reviewer
 
 __all__ = ["Plan"]
 
@@ -17,6 +21,19 @@ class Written(NamedTuple):
     version: int
     choice: writing.Choice
     cut_cells: int
+
+
+class Applied(NamedTuple):
+    """What a filled workbook did."""
+
+    edited: Change
+    voted: list[str]
+    outdated: list[str]
+    """The cases whose vote was not stored, as their input is no longer what the workbook showed."""
+    agreed: list[str]
+    disputes: list[views.Dispute]
+    """Those among its cases."""
+    version: int
 
 
 @operation()
@@ -32,3 +49,21 @@ def write(
 @operation("owner", "read a file of the server")
 def read(caller: Caller, key: str, path: Path) -> Plan:
     return plan(caller.project.dataset(key), path)
+
+
+@operation("member", "change cases", writes=True)
+def apply(caller: Caller, key: str, found: Plan, note: str | None = None) -> Applied:
+    """A row that corrects an input votes on the corrected one."""
+    dataset = caller.project.dataset(key)
+    edited = Editor(dataset, caller.actor, note, caller.folder).edit(found.edits)
+    if not found.ballots:
+        return Applied(edited, [], [], [], [], edited.version)
+    versions = {case_id: version for version, case_id in enumerate(edited.ids, edited.before + 1)}
+    ballots = [replace(one, version=versions.get(one.id, one.version)) for one in found.ballots.values()]
+    voted = Reviewer(dataset, caller.actor).vote_on_paper(ballots)
+    agreed, snapshot, counted = settling.settle(dataset), caller.snapshot(key), set(voted)
+    waiting, _ = views.disputes(Rounds(snapshot), caller.actor)
+    disputes = [one for one in waiting if one.id in counted and not all(vote.skipped for vote in one.votes)]
+    return Applied(
+        edited, voted, [one.id for one in ballots if one.id not in counted], agreed, disputes, snapshot.version
+    )

@@ -15,6 +15,7 @@ from caseline.store.history import MAKES_VERSION
 EXAMPLES = 1000
 """How many examples of each finding the card lists, unless it is asked for all."""
 NAME = "card.html"
+_LEAKS = ("twin_leakage", "near_duplicate_leakage", "paraphrase_leakage")
 _POINTS = 300
 _LABELS = 100
 
@@ -23,7 +24,7 @@ def render(subject: Subject, split: Mapping[str, object], findings: Mapping[str,
     snapshot, balance = subject.snapshot, subject.balance
     sets = [name for name in SETS if subject.sizes[name]]
     labels = [] if balance is None else balance.head(_LABELS).to_dicts()
-    leaks = [findings[name] for name in ("twin_leakage", "near_duplicate_leakage") if name in findings]
+    leaks = [findings[name] for name in _LEAKS if name in findings]
     pairs = {pair["case"]: pair for finding in leaks for pair in finding.examples}
     page = _template().render(
         dataset=snapshot.dataset,
@@ -40,6 +41,7 @@ def render(subject: Subject, split: Mapping[str, object], findings: Mapping[str,
         widest=max((label[name] / subject.sizes[name] for label in labels for name in sets), default=1),
         growth=_growth(snapshot),
         pairs=list(pairs.values()),
+        queue=subject.queue,
     )
     return page.encode()
 

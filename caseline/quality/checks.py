@@ -20,6 +20,12 @@ CHECKS = {
         leakage.near_duplicate_leakage,
         "Val, test and holdout cases with a near-duplicate on their tuning side.",
     ),
+    "paraphrase_leakage": Check(
+        leakage.paraphrase_leakage, "Val, test and holdout cases with a paraphrase on their tuning side."
+    ),
+    "group_leakage": Check(
+        leakage.group_leakage, "Holdout cases whose group, by a column of `holdout_by`, is in dev too."
+    ),
     "conflicting_labels": Check(content.conflicting_labels, "Groups of twins with different answers."),
     "unknown_labels": Check(
         content.unknown_labels, "Cases whose answer or failure class is not among the declared ones."
@@ -29,6 +35,7 @@ CHECKS = {
     "test_size": Check(content.test_size, "The test set's size, and the margin of error that it allows."),
     "moved_cases": Check(content.moved_cases, "Cases that have moved between train and test."),
     "held_out": Check(leakage.held_out, "Cases that this training set shares with the test sets that it names."),
+    "reviewer_agreement": Check(content.reviewer_agreement, "The queue's progress, and how well its reviewers agree."),
 }
 
 

@@ -1,6 +1,7 @@
 """Checks of a dataset's answers, repeats and sizes."""
 
 import math
+from dataclasses import asdict
 from typing import Any
 
 import polars as pl
@@ -102,6 +103,20 @@ def moved_cases(subject: Subject) -> Finding:
     )
     moved = subject.cases.filter(pl.col("id").is_in(ids)).sort("id").select(case="id", set="place")
     return Finding(False, number, message).listing(moved, subject.most)
+
+
+def reviewer_agreement(subject: Subject) -> Finding:
+    queue, least = subject.queue, subject.snapshot.settings.review.min_alpha
+    passed = all(alpha is None or alpha >= least for alpha in (queue.alpha, queue.evidence_alpha))
+    message = str(queue)
+    if not passed:
+        message += f" That is under {least:g}, so the labels are not reliable. Sharpen the guidelines, or merge labels."
+    elif queue.queued and queue.alpha is None and queue.evidence_alpha is None:
+        message += " There are no votes that differ, to measure agreement by."
+    names = ("queued", "open", "to_decide", "agreed", "decided", "votes", "alpha", "evidence_alpha")
+    facts = {name: getattr(queue, name) for name in names if getattr(queue, name) is not None}
+    facts |= {"by_label": list(map(asdict, queue.by_label)), "by_reviewer": list(map(asdict, queue.by_reviewer))}
+    return Finding(passed, queue.to_decide, message, facts=facts)
 
 
 def _twins(subject: Subject) -> pl.DataFrame:

@@ -6,9 +6,12 @@ import polars as pl
 
 from caseline.base import words
 from caseline.base.errors import CaselineError
+from caseline.dataset import likeness
+from caseline.dataset.side_groups import group_values
 from caseline.dataset.snapshot import Snapshot
 from caseline.dataset.visibility import OPEN
 from caseline.quality.subject import Finding, Subject
+from caseline.settings.split import NEAR_DUPLICATES, PARAPHRASES, columns_among
 from caseline.splits.split import split
 
 
@@ -20,23 +23,54 @@ def twin_leakage(subject: Subject) -> Finding:
 
 
 def near_duplicate_leakage(subject: Subject) -> Finding:
-    from caseline.model import near  # Its libraries are slow to import.
+    return _alike(subject, NEAR_DUPLICATES, "a near-duplicate")
 
+
+def paraphrase_leakage(subject: Subject) -> Finding:
+    return _alike(subject, PARAPHRASES, "a paraphrase")
+
+
+def _alike(subject: Subject, kind: str, match: str) -> Finding:
     snapshot = subject.snapshot
-    matches = near.search(snapshot.fetch(snapshot.index, ["input"]), snapshot.shape, snapshot.settings.similarity or 1)
+    matches = snapshot.alike(kind, snapshot.index)
     cases = _placed(subject).join(matches.nodes, on="twin")
     remedy = ""
     if snapshot.pins:
         remedy = "Pinned rows stay where they are."
-    elif "near_duplicates" not in snapshot.settings.split.group_by:
-        remedy = "`group_by: near_duplicates` keeps each cluster in one set."
-    finding = _leaks(subject, cases, matches.links, "a near-duplicate", remedy)
+    elif kind not in snapshot.settings.split.group_by:
+        remedy = f"`group_by: {kind}` keeps each cluster in one set."
+    finding = _leaks(subject, cases, matches.links, match, remedy)
     message, facts = finding.message, finding.facts | {"complete": matches.complete}
     if facts["holdout"]:
-        message += " Only twins share a side, so the holdout's score is optimistic."
+        message += " So the holdout's score is optimistic."
+        if kind not in snapshot.settings.holdout_by:
+            message += f" `holdout_by: {kind}` prevents that for new cases."
     if not matches.complete:
-        message += f" {near.INCOMPLETE}"
+        message += f" {likeness.incomplete(kind)}"
     return replace(finding, passed=finding.passed and matches.complete, message=message, facts=facts)
+
+
+def group_leakage(subject: Subject) -> Finding:
+    """A group can straddle the sides if it is older than `holdout_by`, or through an edit or a pin."""
+    snapshot = subject.snapshot
+    cases = snapshot.fetch(subject.cases, ["input", "metadata", "failure_class"])
+    names = columns_among(snapshot.settings.holdout_by)
+    values = {name: group_values(cases, name, snapshot.shape) for name in names}
+    empty = [f"`{name}`" for name in names if not values[name].count()]
+    if empty:
+        return Finding(
+            False, 0, f"No case has a value for {words.listing(empty)}, so `holdout_by` groups nothing by it."
+        )
+    in_dev = [found.is_in(found.filter(~cases["holdout"]).drop_nulls().implode()) for found in values.values()]
+    number = cases.filter("holdout", pl.any_horizontal(in_dev)).height
+    columns = " or ".join(f"`{name}`" for name in names)
+    if not number:
+        return Finding(True, 0, f"No holdout case shares its {columns} with dev.")
+    message = (
+        f"{words.count(number, 'holdout case shares its', 'holdout cases share their')} {columns} with dev. "
+        "No stored case changes side, so remove the group's cases from one of the sides."
+    )
+    return Finding(False, number, message, hidden=number)
 
 
 def held_out(subject: Subject) -> Finding:

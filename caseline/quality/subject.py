@@ -10,6 +10,9 @@ import polars as pl
 from caseline.base import cells, words
 from caseline.dataset.snapshot import Snapshot
 from caseline.dataset.visibility import OPEN
+from caseline.review import progress
+from caseline.review.progress import Progress
+from caseline.review.rounds import Rounds
 from caseline.rows import labels
 from caseline.settings.split import SETS
 
@@ -105,6 +108,10 @@ class Subject:
         counts = counts.sort("total", "expected", descending=[True, False])
         names = [words.shorten(cells.plain(cell), 60) for cell in counts["expected"]]
         return counts.with_columns(label=pl.Series(names))
+
+    @cached_property
+    def queue(self) -> Progress:
+        return progress.of(Rounds(self.snapshot))
 
     def inputs(self, ids: pl.Series) -> dict[str, str]:
         """The start of each of these cases' inputs, if it may be shown."""

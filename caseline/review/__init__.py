@@ -1,1 +1,1 @@
-"""The review workbook: cases go out as an Excel file, and come back as one batch of edits."""
+"""People label cases: in a queue, where their votes make the answer, or in a workbook."""

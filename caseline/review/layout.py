@@ -12,6 +12,7 @@ from caseline.settings.traces import Part
 
 SHEET = "Review"
 ID, EVIDENCE, EXPECTED, FAILURE_CLASS, REF = "id", "evidence", "expected answer", "failure class", "ref"
+COMMENT = "comment"
 CONTENT = ("id", "version", "input", "expected", "failure_class")
 GRADING = {f"grading: {name}": name for name in FIELDS}
 """The field of `grading` behind each column."""
@@ -24,7 +25,9 @@ Case = Mapping[str, Any]
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]")
 _ESCAPE = re.compile("_x([0-9A-Fa-f]{4})_")
-_REF = re.compile("([0-9a-f]{8})v([0-9]{1,18})c[0-9a-f]{12}")
+BLIND = "x"
+"""Ends the `ref` of a row that is for a vote, and so was written without the case's answer and class."""
+_REF = re.compile(f"([0-9a-f]{{8}})v([0-9]{{1,18}})c[0-9a-f]{{12}}{BLIND}?")
 
 
 def input_column(key: str) -> str:

@@ -1,6 +1,6 @@
 """Works out the edits that a filled workbook asks for. Nothing is changed here."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +12,13 @@ from caseline.base.errors import SettingsError
 from caseline.curation.editor import KEEP, Edit
 from caseline.curation.values import Values, shape_of
 from caseline.dataset.context import DatasetContext
+from caseline.dataset.snapshot import Snapshot
 from caseline.review import layout, sheet
+from caseline.review.ballots import Answers, Ballot
 from caseline.review.layout import Case
+from caseline.store.history import MAKES_VERSION
+
+_VOTED = (layout.EXPECTED, layout.FAILURE_CLASS)
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,15 @@ class CellChange:
     new: str
 
 
+@dataclass(frozen=True)
+class Clash:
+    """A cell that the reviewer changed, in a case that someone else has changed since."""
+
+    change: CellChange
+    """Its `old` is what the case has now."""
+    author: str
+
+
 @dataclass
 class Plan:
     """What applying a workbook would do."""
@@ -34,6 +48,9 @@ class Plan:
     edits: list[Edit] = field(default_factory=list)
     """For one `Editor.edit` call. Each holds only if its case is still as the reviewer saw it."""
     changes: list[CellChange] = field(default_factory=list)
+    ballots: dict[int, Ballot] = field(default_factory=dict)
+    """The votes by row, where a case needs several."""
+    clashes: list[Clash] = field(default_factory=list)
     applied: int = 0
     """How many edited rows already agree with the dataset."""
     stale: dict[int, str] = field(default_factory=dict)
@@ -51,10 +68,13 @@ def plan(dataset: DatasetContext, path: Path) -> Plan:
     shown = {layout.ref(origin, case): case for case in past.iter_rows(named=True)}
     latest = history.latest([*layout.CONTENT, "grading", "removed"], ids=past["id"].drop_nulls().to_list())
     present = {case["id"]: case for case in latest.filter(~pl.col("removed")).iter_rows(named=True)}
-    planner = _Planner(Values(dataset, shape_of(dataset, history)), Plan(warnings=filled.warnings))
+    made = history.rows.filter(MAKES_VERSION, pl.col("version").is_in(latest["version"].implode()))
+    authors = dict(made.select("version", "author").collect().rows())
+    values, answers = Values(dataset, shape_of(dataset, history)), Answers(Snapshot(dataset, history=history))
+    planner = _Planner(values, answers, authors, Plan(warnings=filled.warnings))
     for number, written in filled.rows.items():
         row = {layout.essence(name): value for name, value in written.items()}
-        case = shown.get(row[layout.REF].strip())
+        case = shown.get(row[layout.REF].strip().removesuffix(layout.BLIND))
         ref = layout.parse_ref(row[layout.REF].strip())
         if ref and ref[1] in erased:
             planner.plan.warnings.append(f"Row {number} is left out, as its case `{erased[ref[1]]}` was erased.")
@@ -76,8 +96,9 @@ def plan(dataset: DatasetContext, path: Path) -> Plan:
 
 
 class _Planner:
-    def __init__(self, values: Values, found: Plan) -> None:
-        self.values, self.plan = values, found
+    def __init__(self, values: Values, answers: Answers, authors: dict[int, str], found: Plan) -> None:
+        """`authors` has who made the present version of each case."""
+        self.values, self.answers, self.authors, self.plan = values, answers, authors, found
         self.keys = {layout.input_column(key): key for key in values.shape.inputs}
         self.columns = (*self.keys, layout.EXPECTED, layout.FAILURE_CLASS, *layout.GRADING)
         self.problems: dict[tuple[str, str], list[int]] = {}
@@ -87,13 +108,16 @@ class _Planner:
         self.problems.setdefault((column, why), []).append(number)
 
     def take(self, number: int, row: dict[str, str], case: Case, present: Case | None) -> None:
-        old = layout.editable(case)
+        is_blind = row[layout.REF].strip().endswith(layout.BLIND)
+        old = layout.editable(case) | (dict.fromkeys(_VOTED, "null") if is_blind else {})
         typed = {
             name: value
             for name, cell in old.items()
             if (value := row.get(layout.essence(name))) is not None and not _is_untouched(value, layout.text(cell))
         }
         if not typed:
+            if is_blind and row.get(layout.COMMENT, "").strip():
+                self.plan.warnings.append(f"The comment in row {number} is left out, as the row has no vote.")
             return
         first, earlier = self._seen.setdefault(case["id"], (number, typed))
         if first != number:
@@ -103,8 +127,29 @@ class _Planner:
             self.plan.removed[number] = case["id"]
         elif not set(typed) <= set(self.columns):  # The dataset's keys have changed.
             self.plan.stale[number] = case["id"]
+        elif is_blind or self.values.dataset.settings.review.reviewers > 1:
+            voted = {name: value for name, value in typed.items() if name in _VOTED}
+            self._edit(number, {name: value for name, value in typed.items() if name not in _VOTED}, case, present)
+            self._vote(number, voted, old, row.get(layout.COMMENT), case)
         else:
             self._edit(number, typed, case, present)
+
+    def _vote(self, number: int, typed: dict[str, str], old: dict[str, str], comment: str | None, case: Case) -> None:
+        if not any(value.strip() for value in typed.values()):
+            if typed:
+                self.plan.warnings.append(f"Row {number} is left out, as an emptied cell is no vote.")
+            return
+        ballot = Ballot(case["id"], comment=comment, version=case["version"])
+        for name, value in typed.items():
+            try:
+                if name == layout.EXPECTED:
+                    ballot = replace(ballot, answer=_value(value, old[name]))
+                    self.answers.cell(ballot.answer, dict(case))
+                else:
+                    ballot = replace(ballot, failure_class=self.values.failure_class(value.strip()))
+            except SettingsError as error:
+                self.refuse(number, name, str(error))
+        self.plan.ballots[number] = ballot
 
     def _edit(self, number: int, typed: dict[str, str], case: Case, present: Case) -> None:
         old, now = layout.editable(case), layout.editable(present)
@@ -122,6 +167,10 @@ class _Planner:
             self.plan.applied += 1
         elif present["version"] != case["version"]:
             self.plan.stale[number] = case["id"]
+            for name, cell in new.items():
+                if now[name] not in (old[name], cell):
+                    change = CellChange(number, case["id"], name, layout.text(now[name]), layout.text(cell))
+                    self.plan.clashes.append(Clash(change, self.authors[present["version"]]))
         else:
             edit = Edit(
                 case["id"],

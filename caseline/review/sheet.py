@@ -16,6 +16,7 @@ _FIXED = (
     layout.EXPECTED,
     layout.FAILURE_CLASS,
     layout.REF,
+    layout.COMMENT,
     *layout.GRADING,
     *layout.EVIDENCE_PARTS,
 )
@@ -23,8 +24,6 @@ _FIXED = (
 
 @dataclass(frozen=True)
 class Sheet:
-    """A filled workbook's rows."""
-
     """A filled workbook, with the versions that its rows were written from."""
 
     rows: dict[int, dict[str, str]]

@@ -68,6 +68,7 @@ def _render(snapshot: Snapshot, cases: pl.DataFrame) -> tuple[bytes, int]:
     inputs = [layout.input_column(key) for key in snapshot.shape.inputs]
     held = {name for parts in cases["evidence_parts"] for name in cells.split(parts)}
     evidence = [layout.EVIDENCE, *(column for column, name in layout.EVIDENCE_PARTS.items() if name in held)]
+    is_blind = dataset.settings.review.reviewers > 1
     header = [
         layout.ID,
         *inputs,
@@ -75,6 +76,7 @@ def _render(snapshot: Snapshot, cases: pl.DataFrame) -> tuple[bytes, int]:
         layout.EXPECTED,
         *_grading_columns(snapshot),
         layout.FAILURE_CLASS,
+        *([layout.COMMENT] if is_blind else []),
         layout.REF,
     ]
     origin = layout.origin(dataset)
@@ -90,6 +92,8 @@ def _render(snapshot: Snapshot, cases: pl.DataFrame) -> tuple[bytes, int]:
         for row, case in enumerate(cases.iter_rows(named=True), 1):
             values = {name: layout.text(cell) for name, cell in layout.editable(case).items()}
             values |= {layout.ID: case["id"], layout.REF: layout.ref(origin, case), **layout.evidence(case)}
+            if is_blind:  # A cell that is filled in already could not tell agreement from a row that was not read.
+                values |= {layout.EXPECTED: "", layout.FAILURE_CLASS: "", layout.REF: values[layout.REF] + layout.BLIND}
             for column, name in enumerate(header):
                 shown = layout.fit(whole := values.get(name) or "")
                 cut += shown != whole
@@ -98,6 +102,11 @@ def _render(snapshot: Snapshot, cases: pl.DataFrame) -> tuple[bytes, int]:
         sheet.autofilter(0, 0, cases.height, len(header) - 1)
         sheet.ignore_errors({"number_stored_as_text": "A1:XFD1048576"})
 
+        if guidelines := dataset.settings.review.guidelines:
+            page = book.add_worksheet("Guidelines")
+            page.set_column(0, 0, 120, plain)
+            for row, line in enumerate(guidelines.splitlines()):
+                _write(page, row, 0, layout.fit(line), plain)
         # A list written into the rule itself may have 255 characters, and no comma in a value.
         lists = book.add_worksheet("Lists")
         lists.hide()

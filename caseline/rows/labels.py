@@ -1,9 +1,13 @@
 """Declared labels, and the warnings that a labelled set can earn."""
 
+from collections.abc import Mapping
+
+import msgspec
 import polars as pl
 
 from caseline.base import cells, words
 from caseline.base.report import Report
+from caseline.settings.conditions import number
 from caseline.settings.dataset import Labels
 
 _BOOLEANS = {"true": "true", "1": "true", "false": "false", "0": "false"}
@@ -19,6 +23,30 @@ def accept(cell: pl.Expr, labels: Labels) -> pl.Expr:
     if labels == "boolean":
         return text.str.strip_chars().str.to_lowercase().replace_strict(_BOOLEANS, default=None)
     return pl.when(text.is_in(list(labels))).then(cell)
+
+
+def text(cell: str) -> str:
+    """A label as people write it."""
+    return str(cells.loads(cell)) if cell.startswith('"') else cell
+
+
+def renamed(answers: pl.Series, renames: Mapping[str, str]) -> pl.Series:
+    """The cells of answers, with each old label under its present name."""
+    if not renames:
+        return answers
+    return answers.replace({cell: renamed_cell(cell, renames) for cell in answers.drop_nulls().unique()})
+
+
+def renamed_cell(cell: str, renames: Mapping[str, str]) -> str:
+    """A number stays a number if its new name is one. In a list, each item is a label."""
+    if cell.startswith("["):
+        items = [bytes(item).decode() for item in msgspec.json.decode(cell, type=list[msgspec.Raw])]
+        new_items = [renamed_cell(item, renames) for item in items]
+        return cell if new_items == items else f"[{','.join(dict.fromkeys(new_items))}]"
+    new = renames.get(text(cell))
+    if new is None:
+        return cell
+    return new if number(cell) is not None and number(new) is not None else cells.dumps(new)
 
 
 def allowed(labels: Labels) -> str:

@@ -99,7 +99,7 @@ class Typer:
         table, bound = content.table, content.roles.answer
         if bound is None:
             return pl.lit(None)
-        answers = content.answers()
+        answers = labels.renamed(content.answers(), self.dataset.renamed_labels)
         if self.dataset.purpose == "test":
             self._refuse(table, bound, answers.is_null(), "the label is empty. A test set needs one in each row")
         if self.dataset.labels:

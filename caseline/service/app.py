@@ -15,14 +15,14 @@ from caseline import operations
 from caseline.base import words
 from caseline.base.errors import CaselineError
 from caseline.operations.caller import Caller
-from caseline.service import admin, cases, datasets, manual, runs
+from caseline.service import admin, cases, datasets, manual, queue, runs
 from caseline.service.replies import Problem
 from caseline.web import app as pages
 from caseline.web import transport
 from caseline.web.site import PREFIX, link
 
 OPEN_PATHS = ("/", PREFIX, "/docs", "/openapi.json")
-ROUTERS = (datasets.router, cases.router, runs.router, admin.router)
+ROUTERS = (datasets.router, cases.router, queue.router, runs.router, admin.router)
 _ERRORS = {
     401: "The token is missing, unknown or revoked.",
     403: "The role does not allow it.",

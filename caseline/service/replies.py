@@ -12,6 +12,7 @@ from pydantic import BaseModel
 from caseline.base.access import Role
 from caseline.evals.reports import RunTotals
 from caseline.operations.integrity import Verification
+from caseline.operations.queue import Task
 
 Item = TypeVar("Item")
 
@@ -251,3 +252,25 @@ class Revoked:
     """The name of the token that no longer works."""
 
     revoked: str
+
+
+@dataclass
+class NextTask:
+    """The case that is kept for you, if there is one, and how many wait for you with it."""
+
+    task: Task | None
+    left: int
+
+
+@dataclass
+class Answered:
+    """The case that a vote, a skip or an undo was about."""
+
+    id: str
+
+
+@dataclass
+class Unqueued:
+    """How many cases left the queue."""
+
+    removed: int

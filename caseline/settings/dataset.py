@@ -8,14 +8,17 @@ from pydantic import Discriminator, Field, PositiveInt, Tag, model_validator
 
 from caseline.settings.base import Names, Settings
 from caseline.settings.grading import GraderName, Policy
+from caseline.settings.review import ReviewSettings
 from caseline.settings.slices import FormatName, Slices
 from caseline.settings.sources import GalileoSource, LibrarySource, TableSource, UploadSource
-from caseline.settings.split import SplitSettings
+from caseline.settings.split import NEAR_DUPLICATES, PARAPHRASES, SplitSettings, columns_among
 from caseline.settings.traces import TraceSource
 
 CheckName = Literal[
     "twin_leakage",
     "near_duplicate_leakage",
+    "paraphrase_leakage",
+    "group_leakage",
     "conflicting_labels",
     "unknown_labels",
     "duplicates",
@@ -23,9 +26,11 @@ CheckName = Literal[
     "test_size",
     "moved_cases",
     "held_out",
+    "reviewer_agreement",
 ]
 Severity = Literal["warn", "block", "off"]
 Labels = Literal["boolean"] | tuple[str, ...]
+NEEDS_MODEL = "needs a model, such as `embeddings: Xenova/all-MiniLM-L6-v2`."
 SOURCE_KINDS = ("upload", "traces", "dataset", "galileo")
 
 
@@ -63,6 +68,8 @@ class DatasetSettings(Settings):
     """The keys of the test sets that a training set is checked against."""
     labels: Labels | None = None
     """`boolean`, or the list of allowed answers."""
+    renamed_labels: dict[str, Annotated[str, Field(min_length=1)]] = Field(default_factory=dict)
+    """The present name of each label that sources may still give by an old one. `caseline label` writes it."""
     ordered: bool = False
     """The list of `labels` is a scale, so runs get a weighted kappa and a rank correlation. Numbers always are one."""
     grade: Annotated[tuple[GraderName, ...], Names] = ()
@@ -77,6 +84,8 @@ class DatasetSettings(Settings):
     """Where cases come from."""
     holdout: int | None = Field(None, ge=0, le=50)
     """The percentage of new cases to hold out. Once above 0 it is final."""
+    holdout_by: Annotated[tuple[str, ...], Names] = ()
+    """A new case takes the side of those with its value in a column, or of its `near_duplicates` or `paraphrases`."""
     looks: PositiveInt | None = None
     """The most looks at the holdout that are allowed. Default: no limit."""
     split: SplitSettings = Field(default_factory=SplitSettings)
@@ -87,6 +96,12 @@ class DatasetSettings(Settings):
     """Named parts of the dataset, each a filter or a sample."""
     near_duplicates: bool | Annotated[float, Field(ge=0.5, le=1)] = Field(True, union_mode="left_to_right")
     """Search for near-duplicates: `true` for a similarity of 0.8, another similarity, or `false`."""
+    embeddings: str | None = None
+    """A sentence model in ONNX: a folder, or a model of the Hugging Face hub such as `Xenova/all-MiniLM-L6-v2`."""
+    paraphrases: float = Field(0.95, ge=0.5, le=1)
+    """The least cosine of two inputs' embeddings that makes them paraphrases."""
+    review: ReviewSettings = Field(default_factory=ReviewSettings)
+    """How many people label each queued case, and their guidelines."""
     checks: dict[CheckName, Severity] = Field(default_factory=dict)
     """What a failed check does. Default: `warn`, and `block` for `held_out`."""
 
@@ -123,6 +138,12 @@ class DatasetSettings(Settings):
         return 0.8 if self.near_duplicates is True else self.near_duplicates or None
 
     @property
+    def group_columns(self) -> list[str]:
+        """The columns that `group_by` names. Without a model, `paraphrases` can only be a column of that name."""
+        searches = (NEAR_DUPLICATES, PARAPHRASES) if self.embeddings else (NEAR_DUPLICATES,)
+        return [name for name in self.split.group_by if name not in searches]
+
+    @property
     def severities(self) -> dict[CheckName, Severity]:
         """The checks that apply to the dataset."""
         chosen: dict[CheckName, Severity] = dict.fromkeys(get_args(CheckName), "warn")
@@ -131,7 +152,10 @@ class DatasetSettings(Settings):
         applies = {
             "held_out": bool(self.test_sets),
             "near_duplicate_leakage": self.similarity is not None,
+            "paraphrase_leakage": bool(self.embeddings),
+            "group_leakage": bool(columns_among(self.holdout_by)),
             "moved_cases": not self.split.stable,
+            "reviewer_agreement": self.review.reviewers > 1 or "reviewer_agreement" in self.checks,
         }
         return {name: level for name, level in chosen.items() if level != "off" and applies.get(name, True)}
 
@@ -141,8 +165,14 @@ class DatasetSettings(Settings):
             raise ValueError("`ordered` needs a list of `labels`, from one end of the scale to the other.")
         if self.test_sets and self.purpose != "training":
             raise ValueError("`test_sets` needs `purpose: training`.")
-        if "near_duplicates" in self.split.group_by and self.similarity is None:
-            raise ValueError("`group_by: near_duplicates` needs the search. Remove `near_duplicates: false`.")
+        for setting, groups in (("group_by", self.split.group_by), ("holdout_by", self.holdout_by)):
+            if NEAR_DUPLICATES in groups and self.similarity is None:
+                raise ValueError(f"`{setting}: near_duplicates` needs the search. Remove `near_duplicates: false`.")
+        if PARAPHRASES in self.holdout_by and not self.embeddings:
+            raise ValueError(f"`holdout_by: paraphrases` {NEEDS_MODEL}")
+        for old, new in self.renamed_labels.items():
+            if new in self.renamed_labels or (isinstance(self.labels, tuple) and old in self.labels):
+                raise ValueError(f"`renamed_labels` has `{old}: {new}`, but an old name cannot be a present one too.")
         names = [source.name for source in self.sources if source.name]
         if len({_as_identifier(name) for name in names}) < len(names):
             raise ValueError("Two sources have the same `name`. Give each its own.")

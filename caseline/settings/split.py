@@ -11,6 +11,13 @@ SetName = Literal["train", "val", "test"]
 SETS: tuple[str, ...] = get_args(SetName)
 _STEPS = 20
 
+NEAR_DUPLICATES, PARAPHRASES = "near_duplicates", "paraphrases"
+"""The names in `group_by` and `holdout_by` that stand for a search, and not for a column."""
+
+
+def columns_among(names: tuple[str, ...]) -> list[str]:
+    return [name for name in names if name not in (NEAR_DUPLICATES, PARAPHRASES)]
+
 
 class SplitSettings(Settings):
     """How the dev cases are cut into train, val and test."""
@@ -30,7 +37,7 @@ class SplitSettings(Settings):
     stratify: str | None = None
     """Give each set the same mix of `label`, `failure_class` or a column."""
     group_by: Annotated[tuple[str, ...], Names] = ()
-    """Keep cases that share this column's value, or `near_duplicates`, in one set. A list combines them."""
+    """Keep cases that share this column's value, `near_duplicates` or `paraphrases` in one set. Or a list."""
     stable: bool = False
     """Never move a case to another set as the dataset grows. Only a new seed starts afresh."""
 

@@ -11,6 +11,7 @@ from caseline.settings.base import Duration, Names, Settings
 StoreName = Literal["otlp", "phoenix", "mlflow", "langfuse", "langsmith"]
 Secret = Literal["email", "phone", "card", "api_key"]
 Part = Literal["tools", "passages", "calls"]
+PSEUDONYM_LENGTH = 16
 PREVIEW_LENGTH = 1000
 """How many characters a case keeps of an input that is a structure with no user message."""
 

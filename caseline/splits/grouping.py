@@ -8,7 +8,10 @@ import polars as pl
 
 from caseline.base import cells, words
 from caseline.base.errors import SettingsError
+from caseline.dataset import likeness
 from caseline.dataset.snapshot import Snapshot
+from caseline.settings.dataset import NEEDS_MODEL
+from caseline.settings.split import NEAR_DUPLICATES, PARAPHRASES
 
 if TYPE_CHECKING:
     from caseline.model.near import Matches
@@ -42,6 +45,8 @@ def _stored(snapshot: Snapshot, cases: pl.DataFrame, name: str, setting: str | N
     objects = snapshot.fetch(cases, [part])[part]
     values = cells.member(objects, name)
     if setting and objects.count() and not values.count() and not _was_erased(snapshot, name):
+        if (setting, name) == ("group_by", PARAPHRASES):
+            raise SettingsError(f"`group_by: paraphrases` {NEEDS_MODEL}")
         known = ["label", "failure_class", *shape.inputs, *cells.split(objects.drop_nulls()[0])]
         raise SettingsError(
             f"`{setting}: {name}` names no column of `{snapshot.dataset.key}`. It has {words.listing(known)}."
@@ -57,22 +62,21 @@ def _was_erased(snapshot: Snapshot, name: str) -> bool:
 def groups(snapshot: Snapshot, cases: pl.DataFrame, most: int, notices: list[str]) -> pl.Series:
     """Twins always share a group. `most` is the size of the largest set."""
     settings = snapshot.settings
-    names = [name for name in settings.split.group_by if name != "near_duplicates"]
+    names = settings.group_columns
     if not settings.split.group_by:
         return cases["twin"]
     keys = [cases["twin"], *(column(snapshot, cases, name, "group_by") for name in names)]
     held = snapshot.index.filter("holdout")
     for name, values in zip(names, keys[1:], strict=True):
         crossing = column(snapshot, held, name, None).is_in(values.drop_nulls().implode()).sum() if held.height else 0
-        if crossing:
+        if crossing and name not in settings.holdout_by:  # Then the check `group_leakage` tells of it.
             notices.append(
                 f"{words.count(int(crossing), 'holdout case shares its', 'holdout cases share their')} `{name}` "
-                "with dev. `group_by` acts on the sets, and sides go by id."
+                "with dev. `group_by` acts on the sets. `holdout_by` keeps the groups of new cases on one side."
             )
-    if len(names) < len(settings.split.group_by) and settings.similarity:
-        dev = snapshot.index.filter(~pl.col("holdout"))
-        keys.append(_near_copies(snapshot, dev, cases, settings.similarity, most, notices))
-    found = _linked(keys)
+    for kind in likeness.searches(settings, settings.split.group_by):
+        keys.append(_alike(kind, snapshot, snapshot.index.filter(~pl.col("holdout")), cases, most, notices))
+    found = likeness.linked(keys)
     sizes = found.value_counts()["count"]
     large = sizes.filter(sizes > most)
     if len(large):
@@ -84,45 +88,42 @@ def groups(snapshot: Snapshot, cases: pl.DataFrame, most: int, notices: list[str
 
 def clusters(snapshot: Snapshot, cases: pl.DataFrame, group_by: Sequence[str], notices: list[str]) -> pl.Series:
     """The groups among any cases, of either side, for a test that must not take their results as independent."""
-    keys = [cases["twin"], *(column(snapshot, cases, name, None) for name in group_by if name != "near_duplicates")]
+    searches = likeness.searches(snapshot.settings, group_by)
+    names = [name for name in group_by if name not in (NEAR_DUPLICATES, *searches)]
+    keys = [cases["twin"], *(column(snapshot, cases, name, None) for name in names)]
     if not all(key.count() for key in keys):
         notices.append("These cases lack a column that `group_by` names, so it groups none of them.")
-    if "near_duplicates" in group_by and snapshot.settings.similarity:
+    for kind in searches:
         searched = snapshot.index.filter(~pl.col("holdout") | pl.col("id").is_in(cases["id"].implode()))
         chained: list[str] = []
         most = max(2, cases.height // 2)
-        keys.append(_near_copies(snapshot, searched, cases, snapshot.settings.similarity, most, chained))
+        keys.append(_alike(kind, snapshot, searched, cases, most, chained))
         if chained:
-            notices.append("There are too many near-duplicates to group them all, so some count as independent.")
-    return _linked(keys)
+            notices.append(
+                f"There are too many {likeness.NOUNS[kind]} to group them all, so some count as independent."
+            )
+    return likeness.linked(keys)
 
 
-def _linked(keys: Sequence[pl.Series]) -> pl.Series:
-    """Cases that share any one of the keys share a group."""
-    places = pl.int_range(len(keys[0]), eager=True)
-    links = [
-        pl.DataFrame({"key": key, "a": places}).drop_nulls().select("a", b=pl.col("a").min().over("key"))
-        for key in keys
-    ]
-    return _components(len(places), links)
-
-
-def _near_copies(
-    snapshot: Snapshot, searched: pl.DataFrame, cases: pl.DataFrame, least: float, most: int, notices: list[str]
+def _alike(
+    kind: str, snapshot: Snapshot, searched: pl.DataFrame, cases: pl.DataFrame, most: int, notices: list[str]
 ) -> pl.Series:
-    from caseline.model import near  # Its libraries are slow to import.
-
-    matches = near.search(snapshot.fetch(searched, ["input"]), snapshot.shape, least)
+    matches = snapshot.alike(kind, searched)
     if not matches.complete:
-        notices.append(near.INCOMPLETE)
+        notices.append(likeness.incomplete(kind))
     if snapshot.erased:
         matches = _with_erased(matches, cases["twin"], snapshot.erased.remains.near)
     nodes = cases.select("twin").join(matches.nodes, on="twin", maintain_order="left")["node"]
     pairs = matches.pairs.filter(pl.col("a").is_in(nodes.implode()), pl.col("b").is_in(nodes.implode()))
-    clusters = _components(matches.nodes.height, [pairs])[nodes].to_frame("cluster")
+    clusters = likeness.components(matches.nodes.height, [pairs])[nodes].to_frame("cluster")
     too_large = pl.len().over("cluster") > most
     chained = clusters.filter(too_large).height
-    if chained:
+    if chained and kind == PARAPHRASES:
+        notices.append(
+            f"{chained:,} of {cases.height:,} cases form chains of paraphrases that are too large for any set. They "
+            "are split like other cases, so paraphrases cross sets. Raise `paraphrases` to a similarity such as 0.98."
+        )
+    elif chained:
         notices.append(
             f"{chained:,} of {cases.height:,} cases form clusters of near-duplicates that are too large for any set, "
             "as when inputs are made of a few words. They are split like other cases, so near-duplicates cross sets. "
@@ -144,11 +145,3 @@ def _with_erased(matches: "Matches", twins: pl.Series, near: dict[str, list[str]
     links = links.join(nodes, on="twin").join(nodes, left_on="other", right_on="twin")
     pairs = pl.concat([matches.pairs, links.select(a="node", b="node_right", similarity=1.0)], how="vertical_relaxed")
     return replace(matches, nodes=nodes, pairs=pairs)
-
-
-def _components(size: int, links: Sequence[pl.DataFrame]) -> pl.Series:
-    from scipy.sparse import coo_array, csgraph  # Slow to import, and only `group_by` needs it.
-
-    edges = pl.concat(frame.select("a", "b", weight=1.0) for frame in links)
-    graph = coo_array((edges["weight"].to_numpy(), (edges["a"].to_numpy(), edges["b"].to_numpy())), shape=(size, size))
-    return pl.Series("group", csgraph.connected_components(graph, directed=False)[1])

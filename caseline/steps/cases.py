@@ -9,9 +9,11 @@ from caseline.base import hashing, words
 from caseline.base.access import PIPELINE
 from caseline.base.report import Report
 from caseline.curation.editor import Editor
+from caseline.dataset import likeness
 from caseline.dataset.snapshot import Snapshot
 from caseline.merge.batch import Merge
 from caseline.settings.options import Options
+from caseline.settings.split import PARAPHRASES
 from caseline.steps import figures
 from caseline.steps.base import Step
 from caseline.steps.typed_cases import TypedCases
@@ -39,7 +41,10 @@ class Cases(Step):
     def settings(self) -> object:
         settings = self.dataset.settings
         sources = [(source.name, source.place, source.split) for source in settings.tables]
-        return [settings.holdout, settings.grade, sources, self.dataset.project.settings.limits.run_cases]
+        read = [settings.holdout, settings.grade, sources, self.dataset.project.settings.limits.run_cases]
+        if settings.holdout_by:  # They may be why a load was refused.
+            return [*read, settings.holdout_by, settings.similarity, settings.embeddings, settings.paraphrases]
+        return read
 
     @property
     def can_start(self) -> bool:
@@ -77,6 +82,8 @@ class Cases(Step):
                 "lost. The sources were loaded again. To get manual edits and history back, restore a backup."
             )
         snapshot = Snapshot(self.dataset, version)
+        if PARAPHRASES in self.dataset.settings.holdout_by and version > before:
+            likeness.vectors(self.dataset, snapshot.shape).store_unsaved(snapshot.index)
         history, present = snapshot.history, snapshot.index.height
         kinds = {"added": "add", "edited": "edit", "removed": "remove"}
         made = {word: int((changed == kind).sum()) for word, kind in kinds.items()}

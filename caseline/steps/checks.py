@@ -19,6 +19,7 @@ from caseline.steps.splits import Splits
 from caseline.store import files
 from caseline.store.history import CaseLog
 from caseline.store.records import WHOLE, Outcome
+from caseline.store.votes import Votes
 
 CARD = "card.html"
 
@@ -40,8 +41,16 @@ class Checks(Step):
     outcome_type = ChecksOutcome
     outcome: ChecksOutcome | None
 
-    def __init__(self, dataset: DatasetContext, splits: Splits, holdout: Step, gates: Sequence["Gate"] = ()) -> None:
-        super().__init__(dataset, [splits, holdout, *gates])
+    def __init__(
+        self,
+        dataset: DatasetContext,
+        splits: Splits,
+        holdout: Step,
+        embed: Sequence[Step] = (),
+        gates: Sequence["Gate"] = (),
+    ) -> None:
+        needs_vectors = dataset.settings.severities.get("paraphrase_leakage") == self.severity
+        super().__init__(dataset, [splits, holdout, *(embed if needs_vectors else ()), *gates])
         self.splits, self.holdout, self.gates = splits, holdout, gates
 
     @property
@@ -60,12 +69,18 @@ class Checks(Step):
     def settings(self) -> object:
         settings = self.dataset.settings
         classes = self.dataset.project.settings.failure_classes
-        checked = [settings.severities, settings.similarity, settings.test_sets, settings.labels, classes]
+        checked: list[object] = [settings.severities, settings.similarity, settings.test_sets, settings.labels, classes]
+        if settings.embeddings or settings.holdout_by or settings.review.reviewers > 1 or settings.renamed_labels:
+            review = settings.review.model_dump(include={"reviewers", "agree", "min_alpha"})
+            checked += [settings.paraphrases, settings.holdout_by, review, settings.renamed_labels, settings.ordered]
         on_card = [self.dataset.name, settings.description, settings.tags]
         return checked if self.severity == "block" else [*checked, *on_card]
 
     def inputs(self, options: Options) -> dict[str, str]:
         versions = {step.name: hashing.of_values(step.outcome and step.outcome.versions) for step in self.parents}
+        if self.severity == "warn" or "reviewer_agreement" in self.names:  # The card shows the queue too.
+            head = Votes(self.dataset.folder).head(self.dataset.project.fingerprints)
+            versions |= {"votes": str(head)} if head else {}
         named = self.dataset.settings.test_sets if "held_out" in self.names else ()
         return versions | {f"test set {key}": self._test_set(key) for key in named}
 

@@ -10,9 +10,11 @@ from caseline.base import hashing
 from caseline.base.report import Report
 from caseline.dataset.context import DatasetContext
 from caseline.settings.options import Options
+from caseline.settings.split import PARAPHRASES
 from caseline.steps.base import Step
 from caseline.steps.cases import Cases
 from caseline.steps.checks import Checks, Gate
+from caseline.steps.embeddings import Embed
 from caseline.steps.exports import Exports
 from caseline.steps.holdout import Holdout
 from caseline.steps.raw_upload import RawUpload
@@ -40,11 +42,16 @@ def graph(dataset: DatasetContext) -> dict[str, Step]:
     traced = [TraceCases(dataset)] if dataset.settings.trace_sources else []
     cases = Cases(dataset, typed)
     holdout = Holdout(dataset, [cases])
-    splits = Splits(dataset, [holdout])
-    gate = [step for step in [Gate(dataset, splits, holdout)] if step.names]
+    embed = [Embed(dataset, [cases])] if dataset.settings.embeddings else []
+    splits = Splits(dataset, [holdout, *embed] if PARAPHRASES in dataset.settings.split.group_by else [holdout])
+    gate = [step for step in [Gate(dataset, splits, holdout, embed)] if step.names]
     exports = [Exports(dataset, form, splits, gate) for form in dataset.settings.exports]
-    checks = [step for step in [Checks(dataset, splits, holdout, gate)] if step.names]
-    steps = (*traced, *raw, *typed, cases, holdout, splits, *gate, *exports, *checks, *_slices(dataset, holdout, gate))
+    checks = [step for step in [Checks(dataset, splits, holdout, embed, gate)] if step.names]
+    # Embedding takes long, so it comes after the exports unless they need it.
+    early = [step for step in embed if any(step in below.parents for below in (splits, *gate))]
+    late = [] if early else embed
+    split_stage = (*early, splits, *gate, *exports, *late, *checks)
+    steps = (*traced, *raw, *typed, cases, holdout, *split_stage, *_slices(dataset, holdout, gate))
     return {step.name: step for step in steps}
 
 

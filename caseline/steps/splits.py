@@ -11,12 +11,13 @@ from caseline.base.report import Report
 from caseline.dataset.snapshot import Snapshot, Tally
 from caseline.quality.subject import Moves
 from caseline.settings.options import Options
-from caseline.settings.split import SETS
+from caseline.settings.split import PARAPHRASES, SETS
 from caseline.splits import counts, record, seeds
 from caseline.splits.selection import in_sets
 from caseline.splits.split import TooFewCasesError
 from caseline.steps import figures
 from caseline.steps.base import Step
+from caseline.steps.embeddings import Embed
 from caseline.store import files, records
 from caseline.store.records import WHOLE, Figures, Outcome
 
@@ -40,11 +41,15 @@ class Splits(Step):
         settings = self.dataset.settings
         options = settings.split.model_dump(mode="json", exclude_defaults=True, exclude=set(SETS))
         similarity = "near_duplicates" in settings.split.group_by and settings.similarity
-        return [options, counts.weights(settings), similarity, self.dataset.project.settings.limits.run_cases]
+        read = [options, counts.weights(settings), similarity, self.dataset.project.settings.limits.run_cases]
+        return [*read, settings.paraphrases] if PARAPHRASES in settings.split.group_by else read
 
     def inputs(self, options: Options) -> dict[str, str]:
         settings = self.dataset.settings.split
         wanted = {"request": seeds.request(self.dataset, settings)} if settings.seed is None else {}
+        for parent in self.parents:
+            if isinstance(parent, Embed) and parent.outcome:  # A new vector for the holdout moves no split.
+                wanted[parent.name] = parent.outcome.model
         return super().inputs(options) | wanted
 
     def build(self, options: Options) -> SplitOutcome:

@@ -210,6 +210,7 @@ class TypedCases(Step):
             project.limits.model_dump(mode="json", exclude_defaults=True, exclude={"run_cases", "request_size"}),
             project.failure_classes if classed else (),
             *([grading] if grading else []),  # A dataset that sets none of it keeps its hash.
+            *([dataset.renamed_labels] if dataset.renamed_labels else []),
         ]
 
     def kept_choice(self, source: TableSource) -> Choice | None:

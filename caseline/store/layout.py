@@ -67,9 +67,12 @@ class DatasetFolder(Folder):
     inbox = _Child("inbox")
     assignments = _Child("assignments")
     trials = _Child("trials")
+    votes = _Child("votes")
+    embeddings = _Child("embeddings")
     tags = _Child("tags")
     tagged_sets = _Child("tagged_sets")
     seeds = _Child("seeds")
+    secret = _Child("seeds/pseudonyms")
     selections = _Child("selections")
     exported = _Child("exported")
     uploads = _Child("uploads")
@@ -81,7 +84,7 @@ class DatasetFolder(Folder):
 
     @property
     def tables(self) -> list[UPath]:
-        return [self.cases, self.inbox, self.assignments, self.trials, self.inventory]
+        return [self.cases, self.inbox, self.assignments, self.trials, self.votes, self.embeddings, self.inventory]
 
     @property
     def kept_folders(self) -> list[UPath]:

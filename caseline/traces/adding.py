@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
+from functools import partial
 
 import msgspec
 import polars as pl
@@ -17,7 +18,7 @@ from caseline.traces import messages, stores
 from caseline.traces.inbox import ARRIVING, Inbox, as_cases
 from caseline.traces.ingest import chosen
 from caseline.traces.model import normal_id
-from caseline.traces.to_case import Converter, case_id, cut_warning
+from caseline.traces.to_case import Converter, case_id, cut_warning, secret_of
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,9 @@ def add_trace(
             continue
         if span_id and all(span.id != span_id for span in trace.spans):
             raise NotFoundError(f"Trace {trace_id} has no span {span_id}. Copy the id from the trace store.")
-        row = Converter(settings).row(messages.enriched(trace), failure_class, span_id)
+        row = Converter(settings, partial(secret_of, dataset.folder)).row(
+            messages.enriched(trace), failure_class, span_id
+        )
         inbox.deliver(dataset.project.store, pl.DataFrame([row], ARRIVING))
         return Added(**asdict(editor.commit(decide)), is_cut=row["is_cut"])
     raise NotFoundError(f"There is no trace {trace_id} in {', '.join(sources)}. Check the id and the project.")

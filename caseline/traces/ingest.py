@@ -1,10 +1,10 @@
 """Reads a trace source into the inbox, slice by slice, so that a crash or a cap skips nothing."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import polars as pl
@@ -20,7 +20,7 @@ from caseline.traces import messages, rule, stores
 from caseline.traces.inbox import ARRIVING, Inbox, Mark
 from caseline.traces.model import MALFORMED, Trace
 from caseline.traces.stores.base import Slice, TraceStore
-from caseline.traces.to_case import Converter, case_id, cut_warning
+from caseline.traces.to_case import Converter, case_id, cut_warning, secret_of
 
 COUNTS = ("seen", "added", "already_there", "without_content", "unreadable")
 _MOST_ROWS = 5000
@@ -47,6 +47,8 @@ class Ingestion:
     """With a start, this is a backfill, which leaves the position alone."""
     end: datetime | None = None
     counts: Counter[str] = field(default_factory=Counter)
+    _secret: Callable[[], bytes] = bytes
+    """A preview stores nothing, and so has no key for pseudonyms."""
     _seen: set[str] = field(default_factory=set)
     _deferred: set[str] = field(default_factory=set)
     _evaluations: set[str] = field(default_factory=set)
@@ -57,6 +59,7 @@ class Ingestion:
             return store.is_idle(self._inbox.mark(self._reader).position, datetime.now(UTC))
 
     def run(self) -> None:
+        self._secret = partial(secret_of, self.dataset.folder)
         stored = self._inbox.mark(self._reader)
         for rows, mark in self.batches():
             if rows.height or mark not in (None, stored):
@@ -142,7 +145,7 @@ class Ingestion:
 
     @cached_property
     def _converter(self) -> Converter:
-        return Converter(self.settings)
+        return Converter(self.settings, self._secret)
 
     @cached_property
     def _reader(self) -> str:

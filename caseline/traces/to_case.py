@@ -1,12 +1,16 @@
 """What a case keeps of a trace."""
 
+import hmac
+import secrets
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from caseline.base import cells, words
-from caseline.settings.traces import PREVIEW_LENGTH, Traces
+from caseline.settings.traces import PREVIEW_LENGTH, PSEUDONYM_LENGTH, Traces
+from caseline.store.inventory import Inventory
+from caseline.store.layout import DatasetFolder
 from caseline.traces import messages
 from caseline.traces.model import Trace
 from caseline.traces.redaction import redactor
@@ -24,11 +28,19 @@ def cut_warning(count: int) -> str:
     )
 
 
+def secret_of(folder: DatasetFolder) -> bytes:
+    """The dataset's key for pseudonyms, which is made on first use. It is in no export, so no one can try addresses."""
+    folder.prepare()
+    return Inventory(folder).put({folder.secret: cells.dumps(secrets.token_hex(32)).encode()})[folder.secret]
+
+
 @dataclass
 class Converter:
     """Makes redacted rows of one source's traces."""
 
     settings: Traces
+    secret: Callable[[], bytes]
+    """The key for the pseudonyms of sessions."""
 
     def row(self, trace: Trace, failure_class: str | None, span_id: str | None = None) -> dict[str, Any]:
         """A row for the inbox, with `kind` and `is_cut` for what its input is."""
@@ -38,7 +50,7 @@ class Converter:
         metadata = {
             "input_cut": is_cut,
             "input_kind": found.kind != "user_message" and found.kind,
-            "session": trace.session and self._clean(trace.session),
+            "session": trace.session and self._session(trace.session),
             "turns": found.turns > 1 and found.turns,
         }
         source = {"link": trace.link, "span_id": span_id, "store": self.settings.store, "trace_id": trace.id}
@@ -56,6 +68,18 @@ class Converter:
             "kind": found.kind,
             "is_cut": is_cut,
         }
+
+    def _session(self, session: str) -> str:
+        """Redaction would make one group of all sessions that are named by an address. Each gets a pseudonym."""
+        written = session.encode(errors="replace")
+        clean = self._clean(session)
+        if clean == written.decode():
+            return clean
+        return f"{clean}#{hmac.new(self._secret, written, 'sha256').hexdigest()[:PSEUDONYM_LENGTH]}"
+
+    @cached_property
+    def _secret(self) -> bytes:
+        return self.secret()
 
     def _parts(self, trace: Trace, span_id: str | None) -> str | None:
         if not self.settings.take:

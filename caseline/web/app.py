@@ -8,12 +8,28 @@ from fastapi.responses import JSONResponse, RedirectResponse
 from starlette.exceptions import HTTPException
 
 from caseline.base.errors import CaselineError, NotAllowedError
-from caseline.web import case, checks, dataset, entrance, exports, imports, library, people, runs, transport, versions
+from caseline.web import (
+    case,
+    checks,
+    dataset,
+    entrance,
+    exports,
+    imports,
+    labelling,
+    library,
+    people,
+    queue,
+    runs,
+    transport,
+    versions,
+)
 from caseline.web.protection import Protection
 from caseline.web.site import Site, link
-from caseline.web.visit import SignedOutError, Visit, begin, own_address
+from caseline.web.visit import SignedOutError, Visit, Visiting, begin, own_address
 
-ROUTERS = tuple(module.router for module in (library, imports, dataset, case, versions, exports, checks, runs, people))
+_FOR_EVERY_ROLE = (labelling.router, people.sign_out_router)
+_PAGES = (library, imports, dataset, case, versions, exports, checks, queue, runs, people)
+ROUTERS = (*_FOR_EVERY_ROLE, *(module.router for module in _PAGES))
 _TITLES = {403: "Not allowed", 404: "Not found", 409: "That cannot be done", 413: "Too large", 422: "Check the request"}
 
 
@@ -22,7 +38,7 @@ def build(root: Path, dagster_url: str | None = None) -> FastAPI:
     app.state.site = site = Site(root, dagster_url)
     app.include_router(entrance.router)
     for router in ROUTERS:
-        app.include_router(router, dependencies=[Depends(begin)])
+        app.include_router(router, dependencies=[Depends(begin if router in _FOR_EVERY_ROLE else _as_viewer)])
     app.add_middleware(Protection, site=site)
 
     @app.exception_handler(SignedOutError)
@@ -47,11 +63,20 @@ def build(root: Path, dagster_url: str | None = None) -> FastAPI:
 
     @app.exception_handler(HTTPException)
     def explain_status(request: Request, error: HTTPException) -> Response:
+        if error.status_code == 303:
+            return Response(status_code=303, headers=error.headers)
         return _problem(
             request, error.status_code, "There is no such page." if error.status_code == 404 else error.detail
         )
 
     return app
+
+
+def _as_viewer(visit: Visiting) -> None:
+    """A reviewer has the queue and nothing else. Their start page is their list of queues."""
+    if not visit.who.actor.has("viewer") and visit.request.url.path == link():
+        raise HTTPException(303, headers={"Location": link("/review")})
+    visit.who.actor.require("viewer", "open this page")
 
 
 def _is_from_script(request: Request) -> bool:

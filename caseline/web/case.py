@@ -14,7 +14,6 @@ from caseline.web.visit import Visit, Visiting
 
 router = APIRouter()
 _NO_CONTENT = dict.fromkeys(("input", "expected", "grading", "failure_class"))
-_OF_CALLS = ("expected_tools", "calls", "tools")
 
 
 @router.get("/datasets/{key}/case")
@@ -29,10 +28,11 @@ def show_case(visit: Visiting, key: str, id: str, version: str = "") -> Response
         case=case,
         parts=parts,
         fields=case_form.fields(case, details.shape),
-        grading=_listed(case["grading"]),
-        evidence=_listed(case["evidence_parts"]),
+        grading=reading.listed(case["grading"]),
+        evidence=reading.listed(case["evidence_parts"]),
         metadata=cells.split(case["metadata"]),
         results=operations.details.results(visit.who, key, id),
+        votes=operations.queue.votes(visit.who, key, id) if visit.who.actor.has("member") else [],
         version=version,
     )
 
@@ -125,8 +125,3 @@ def _ask_to_choose(
 
 def _page_of(key: str, case_id: str) -> str:
     return link(f"/datasets/{key}/case", id=case_id)
-
-
-def _listed(content: str) -> dict[str, list[reading.Piece]]:
-    members = cells.split(content)
-    return {name: reading.pieces_of(reading.parse(cell), are_calls=name in _OF_CALLS) for name, cell in members.items()}

@@ -75,6 +75,11 @@ def change_cases(visit: Visiting, key: str) -> Response:
     elif action == "classify":
         edits = [Edit(case_id, failure_class=form.text("failure_class") or None) for case_id in ids]
         done = operations.cases.edit(who, key, edits).describe()
+    elif action == "queue":
+        done = str(
+            operations.queue.add(who, key, Query(ids=tuple(ids)), holdout=bool(form.text("holdout")), again=True)
+        )
+        note.link = ("Open the queue", link(f"/datasets/{key}/queue"))
     elif action == "copy":
         copied = operations.cases.copy(who, key, ids, form.text("to").strip())
         done, note.link = str(copied), (f"Open {copied.dataset}", link(f"/datasets/{copied.dataset}"))

@@ -10,6 +10,7 @@ from caseline.web.site import PREFIX, Note, link
 from caseline.web.visit import Visit, Visiting
 
 router = APIRouter()
+sign_out_router = APIRouter()
 
 
 @router.get("/people")
@@ -63,7 +64,7 @@ def revoke(visit: Visiting) -> Response:
     return visit.go(link("/people"), f"`{name}` is revoked, and is signed out.")
 
 
-@router.post("/sign-out")
+@sign_out_router.post("/sign-out")
 def sign_out(visit: Visiting) -> Response:
     operations.sessions.end(visit.site.root, visit.session)
     response = RedirectResponse(link("/sign-in"), 303)

@@ -9,10 +9,10 @@ import msgspec
 
 from caseline.base import cells, words
 from caseline.model.shape import Shape
-from caseline.web.site import link
 
 _DECODER = msgspec.json.Decoder(float_hook=lambda text: msgspec.Raw(text.encode()))
 _ORIGIN = re.compile(r"(https?://[A-Za-z0-9.-]+(?::\d+)?)(?:[/?#]|\Z)", re.IGNORECASE)
+_OF_CALLS = ("expected_tools", "calls", "tools")
 _STORED_IMAGE = re.compile(r"images/[0-9a-f]{64}\.[a-z0-9]+")
 
 
@@ -20,7 +20,7 @@ _STORED_IMAGE = re.compile(r"images/[0-9a-f]{64}\.[a-z0-9]+")
 class Piece:
     """Something to show. A `remote` image has the `origin` that it would be loaded from."""
 
-    kind: Literal["text", "json", "image", "remote", "call"]
+    kind: Literal["text", "json", "image", "stored", "remote", "call"]
     text: str
     name: str = ""
     origin: str = ""
@@ -82,6 +82,11 @@ def pieces_of(value: Any, *, are_calls: bool = False) -> list[Piece]:
     return [_call(item) if are_calls else _plain(item) for item in items]
 
 
+def listed(content: str) -> dict[str, list[Piece]]:
+    """The pieces of each field of a case's grading, or of each part of its evidence."""
+    return {name: pieces_of(parse(cell), are_calls=name in _OF_CALLS) for name, cell in cells.split(content).items()}
+
+
 def _part(key: str, value: Any, shape: Shape) -> Part:
     if key in shape.images and isinstance(value, str) and value:
         return Part(key, [_image(value)])
@@ -129,7 +134,7 @@ def _call(item: Any) -> Piece:
 
 def _image(address: str) -> Piece:
     if _STORED_IMAGE.fullmatch(address):
-        return Piece("image", link(f"/{address}"))
+        return Piece("stored", address)
     if address.startswith("data:image/"):
         return Piece("image", address)
     origin = _ORIGIN.match(address)

@@ -18,6 +18,7 @@ ASSETS = {
     "pages.css": (_HERE / "static/pages.css", "text/css"),
     "pages.js": (_HERE / "static/pages.js", "text/javascript"),
     "import.js": (_HERE / "static/import.js", "text/javascript"),
+    "labelling.js": (_HERE / "static/labelling.js", "text/javascript"),
     "icon.svg": (_HERE / "static/icon.svg", "image/svg+xml"),
 }
 
@@ -41,6 +42,7 @@ def templates() -> jinja2.Environment:
         "message": _message,
         "gist": reading.gist,
         "readable": reading.readable,
+        "raw_text": lambda value: reading.readable(value and cells.dumps(value)),
         "parsed": cells.loads,
         "setting": words.setting,
         "shorten": words.shorten,

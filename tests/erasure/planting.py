@@ -15,7 +15,7 @@ from caseline import operations
 from caseline.base.access import Actor
 from caseline.exports.formats import FORMATS
 from caseline.operations.caller import Caller
-from tests import fake_http
+from tests import fake_http, toy_model
 from tests.curation.test_review import fill
 from tests.exports.test_formats import PNG
 from tests.service.conftest import serving
@@ -69,7 +69,8 @@ class Planting:
     @contextmanager
     def beside_a_server(cls, bench, cli):
         body = f"id,q,a\nweb0,{marked('a download')},answer 0\nweb1,a plain download,answer 1\n".encode()
-        with fake_http.serving(lambda _: (200, {"ETag": '"one"'}, body)) as url:
+        with fake_http.serving(lambda _: (200, {"ETag": '"one"'}, body)) as url, pytest.MonkeyPatch.context() as patch:
+            toy_model.install(bench, patch)
             yield cls(bench, cli, url)
 
     @property
@@ -79,6 +80,7 @@ class Planting:
     def everything(self):
         self.files_and_traces()
         self.changes_by_hand()
+        self.votes()
         self.cli("run")
         self.other_datasets()
         self.exports()
@@ -100,12 +102,14 @@ class Planting:
             bench.root / "more.parquet"
         )
         calls = {"ai.response.toolCalls": json.dumps([{"name": "find", "arguments": {"who": marked("a call")}}])}
-        append(bench, otlp(0, marked("a trace")), otlp(1, answer=marked("evidence")), otlp(2, **calls), otlp(3))
+        append(bench, otlp(0, marked("a trace")), otlp(1, answer=marked("evidence")), otlp(2, **calls))
+        append(bench, otlp(3, **{"session.id": "ann@example.com"}))
         uploads = ["a.csv", "more.jsonl.gz", "more.parquet", f"{self.url}/web.csv"]
         bench.configure(
-            sources=[*({"upload": name, "columns": WITH_ID} for name in uploads), source(take=["calls"])],
+            sources=[*({"upload": name, "columns": WITH_ID} for name in uploads), source(take=["calls"], redact=True)],
             holdout=20,
             split={"stable": True},
+            embeddings="model",
             exports=[name for name in FORMATS if name != "risicare"],
             slices={"some": {"sample": 20}},
         )
@@ -147,6 +151,20 @@ class Planting:
             assert service.call(token, "POST", "/keys", {"name": "ci"}).is_success
             assert service.call(token, "GET", "/keys").is_success
             assert service.call(token, "DELETE", "/keys/ann").is_success
+
+    def votes(self):
+        cli = self.cli
+        cli("queue", "add", "d", "r9", "r10", "r11", "r12", "r13", "--include-holdout")
+        cli("queue", "next", "d")
+        cli("queue", "vote", "d", "r9", "--answer", marked("a vote that was undone"))
+        cli("queue", "undo", "d")
+        cli("queue", "vote", "d", "r10", "--answer", "answer 0", "--comment", marked("a comment"))
+        cli("queue", "skip", "d", "r11", "--comment", marked("a skip"))
+        cli("queue", "disputes", "d")
+        cli("queue", "decide", "d", "r12", "--keep", "--note", marked("a decision"))
+        cli("queue", "remove", "d", "r11")
+        cli("queue", "votes", "d")
+        cli("suspects", "d")
 
     def other_datasets(self):
         bench, cli = self.bench, self.cli
@@ -229,6 +247,8 @@ class Planting:
             owner.upload("plain.csv", b"q,a\n1,2\n3,4\n").press("Continue").press("Import").when_imported()
             owner.get(f"{home}/settings").press("Save", description="Described")
             owner.get(f"{home}/checks").press("Give each set")
+            owner.get(f"{home}/queue").press("Save", guidelines="Be exact.").press("Rename", old="answer 2", new="two")
+            owner.get("/app/review").press("Start labelling").person.get("/app/review/d/images/none.png")
             owner.get(f"{home}/runs").press("Compare")
             for path in ("/versions", "/freshness", "/card", "/run?id=after"):
                 owner.get(home + path)

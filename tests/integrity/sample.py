@@ -94,6 +94,8 @@ class Sample(Workbench):
         self.load()
         self.data.tag("first")
         self.data.edit("r1", expected="by hand")
+        self.data.queue.add("r2", holdout=True)
+        self.data.queue.skip("r2", comment="Unclear")
         self.data.clear_evidence(f"t{trace_id(0)}")
         self.write([*rows[:3], rows[3] | {"a": "corrected"}, *rows[4:]])
         self.build()
@@ -151,6 +153,7 @@ class Sample(Workbench):
         yield "exported", exported
         for run_id in self.runs:
             yield f"run {run_id}", lambda run_id=run_id: operations.runs.show(caller, run_id, "label")
+        yield "votes", lambda: self.data.queue.votes()
         yield "looks", lambda: operations.runs.looks(caller, "d").rows()
         yield "keys", lambda: operations.keys.every(Caller(self.project, Actor("tester")))
         yield "tokens", lambda: (holder(self.live_token), holder(self.revoked_token))

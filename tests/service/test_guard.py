@@ -2,12 +2,15 @@
 
 import itertools
 import re
+from functools import partial
 
+import polars as pl
 import pytest
 from starlette.routing import Mount
 
 import caseline
 from caseline.base.access import ROLES
+from caseline.curation.editor import adding
 from caseline.service.app import OPEN_PATHS, ROUTERS, build
 from tests.service.described import assert_is_described, description
 
@@ -15,6 +18,11 @@ from tests.service.described import assert_is_described, description
 def operations():
     paths = description()["paths"]
     return [(method.upper(), path, about) for path, methods in paths.items() for method, about in methods.items()]
+
+
+def added_to_dev(bench, case_id, history):
+    row = {"id": case_id, "input": f'{{"q":"{case_id}"}}', "metadata": "{}", "holdout": False}
+    return adding(bench.dataset(), history, pl.DataFrame([row]), history.state.shape)
 
 
 @pytest.fixture
@@ -25,6 +33,11 @@ def scene(service):
     dataset.edit(service.dev[0], input=f"SECRET {hidden}", note="SECRET twin")
     dataset.remove(service.holdout[1])
     dataset.tag("pinned")
+    for case_id in ("queued", "skipped", "decided"):
+        service.bench.editor().commit(partial(added_to_dev, service.bench, case_id))
+    dataset.queue.add(*service.holdout[2:5], service.dev[0], "queued", "skipped", "decided", holdout=True)
+    dataset.queue.vote(service.holdout[2], "SECRET vote", comment="SECRET comment")
+    dataset.queue.skip(service.holdout[3], comment="SECRET skip")
     mine, other, runs = service.token("mine"), service.token("other"), {}
     for name, token, split in (("dev", mine, "dev"), ("closed", mine, "holdout"), ("others", other, "holdout")):
         runs[name] = run = service.call(token, "POST", "/datasets/d/runs", {"split": split, "name": name}).json()["id"]
@@ -53,6 +66,7 @@ def scene(service):
         "baseline": list(runs.values()),
         "by": ["note", "label", "nothing"],
         "markdown": ["true"],
+        "holdout": ["true"],
     }
 
 
@@ -68,6 +82,14 @@ BODIES = {
     "KeyBody": {"name": "made"},
     "EraseBody": {"text": "secret", "dry_run": True},
     "ShareBody": {"share": 40},
+    "QueueBody": {"all": True},
+    "UnqueueBody": {"ids": []},
+    "NextBody": {},
+    "VoteBody": {"id": "queued", "answer": "answer 0"},
+    "SkipBody": {"id": "skipped"},
+    "UndoBody": {},
+    "DecisionBody": {"id": "decided"},
+    "RenameBody": {"old": ["answer 2"], "new": "two"},
 }
 
 
@@ -116,13 +138,13 @@ def test_no_reply_shows_holdout_content_to_a_key(service, scene):
         "/keys",
         "/keys/{name}",
         "/verify",
-        *(f"/datasets/{{key}}/{end}" for end in ("holdout", "traces", "erase")),
+        *(f"/datasets/{{key}}/{end}" for end in ("holdout", "traces", "erase", "labels/rename")),
     }
     assert {id_: service.bench.cases()[id_] for id_ in before} == before
     assert "SECRET" not in str(service.bench.cases("copies"))
 
 
-@pytest.mark.parametrize("role", ROLES)
+@pytest.mark.parametrize("role", ROLES[1:])  # tests/web/test_queue.py has the reviewer.
 @pytest.mark.integration
 def test_each_role_may_do_what_it_should_and_no_more(service, scene, role):
     token, values = service.token("someone", role), scene[1] | {"split": ["holdout"]}
@@ -131,6 +153,8 @@ def test_each_role_may_do_what_it_should_and_no_more(service, scene, role):
     shown = ""
     for operation in sorted(operations(), key=lambda operation: operation[0] == "DELETE"):
         needed = "admin" if "admin" in operation[2]["tags"] else "viewer" if operation[0] == "GET" else "member"
+        if operation[1].endswith(("/queues", "/votes", "/disputes")):
+            needed = "member"
         replies = [service.call(token, **request) for request in requests(operation, values)]
         for reply in replies:
             assert_is_described(operation[:2], reply)

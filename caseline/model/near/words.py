@@ -39,7 +39,7 @@ def word_sets(inputs: pl.Series, sample: Array) -> tuple[Array, Array]:
 
     Templates are looked for in the inputs that `sample` marks.
     """
-    chunks = [_words(inputs[start : start + _CHUNK]) for start in range(0, len(inputs), _CHUNK)]
+    chunks = [hashed_words(inputs[start : start + _CHUNK]) for start in range(0, len(inputs), _CHUNK)]
     lists = pl.concat(chunks)
     words, sizes = lists.explode(empty_as_null=False).to_numpy(), lists.list.len().to_numpy().astype(np.int64)
     owner = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
@@ -53,7 +53,8 @@ def word_sets(inputs: pl.Series, sample: Array) -> tuple[Array, Array]:
     return keys << bits, np.bincount((keys >> (np.uint64(64) - bits)).astype(np.int64), minlength=len(sizes))
 
 
-def _words(inputs: pl.Series) -> pl.Series:
+def hashed_words(inputs: pl.Series) -> pl.Series:
+    """Each text's words in order. In a script without spaces, each pair of characters is a word."""
     folded = inputs.to_frame("text").select(fingerprints.fold(pl.first())).to_series()
     if not folded.str.contains(f"[{_UNSPACED}]").any():
         return folded.str.extract_all(r"\w+").list.eval(pl.element().hash())

@@ -23,6 +23,7 @@ DELTA_TYPES: dict[pl.DataType, str] = {
     pl.Int64(): "long",
     pl.Float64(): "double",
     pl.Boolean(): "boolean",
+    pl.Binary(): "binary",
     pl.Datetime("us", "UTC"): "timestamp",
 }
 _ACTIONS = {"commitInfo", "protocol", "metaData", "add", "remove", "txn"}

@@ -90,7 +90,7 @@ function selectMany() {
     update();
   });
   for (const box of boxes) box.addEventListener("change", update);
-  bar.querySelector("[name=to]").addEventListener("keydown", (event) => {
+  bar.querySelector("[name=to]")?.addEventListener("keydown", (event) => {
     if (event.key !== "Enter") return;
     event.preventDefault(); // Enter would press the bar's first button.
     bar.querySelector("[value=copy]").click();

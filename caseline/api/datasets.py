@@ -1,4 +1,4 @@
-"""The Python interface. Everything that is public is exported by the `caseline` package itself."""
+"""Projects and datasets in the Python interface."""
 
 import os
 import warnings
@@ -12,6 +12,7 @@ import polars as pl
 from upath import UPath
 
 from caseline import operations
+from caseline.api.ids import case_id as _id
 from caseline.base.errors import CaselineWarning, SettingsError
 from caseline.dataset.listing import as_cases
 from caseline.dataset.query import Query
@@ -23,8 +24,10 @@ from caseline.operations.history import Difference
 from caseline.settings.conditions import Where, as_texts
 
 if TYPE_CHECKING:  # These import every step, which a program that only reads should not wait for.
+    from caseline.api.queue import Queue
     from caseline.operations.erasure import Erasure
     from caseline.operations.integrity import Verification
+    from caseline.operations.labels import Suspect
 
 SplitName = Literal["train", "val", "test", "dev", "holdout", "all"]
 
@@ -216,6 +219,29 @@ class Dataset:
             self._caller, self._key, chosen, text=text, where=as_texts(where), note=note, dry_run=dry_run
         )
 
+    @property
+    def queue(self) -> "Queue":
+        """The queue in which reviewers label cases."""
+        from caseline.api.queue import Queue
+
+        return Queue(lambda: replace(self._caller, project=self._caller.project.reopened()), self._key)
+
+    def suspects(self, limit: int | None = None, *, holdout: bool = False) -> list["Suspect"]:
+        """The cases whose answer is likeliest to be wrong, first. With `holdout`, of both sides."""
+        found = operations.labels.suspects(self._caller, self._key, limit, holdout=holdout)
+        for line in found.notices:
+            warnings.warn(line, CaselineWarning, stacklevel=2)
+        return found.suspects
+
+    def rename_label(self, old: str | Sequence[str], new: str, *, note: str | None = None) -> Change:
+        """Rename a label, or merge several into `new`: in the dataset's file, in its cases and in later uploads."""
+        going = [old] if isinstance(old, str) else old
+        self._opener = replace(self._opener, project=self._opener.project.reopened())
+        try:
+            return operations.labels.rename(self._caller, self._key, going, new, note)
+        finally:
+            self._opener = replace(self._opener, project=self._opener.project.reopened())
+
     def versions(self, case_id: str | None = None) -> list[Version]:
         """The history of the dataset or of one case, oldest first."""
         case_id = None if case_id is None else _id(case_id)
@@ -269,10 +295,3 @@ class Dataset:
     @property
     def _caller(self) -> Caller:
         return replace(self._opener, folder=UPath(Path.cwd()))
-
-
-def _id(given: object) -> str:
-    """A number stands for its digits, as it does in a file."""
-    if not isinstance(given, str | int):
-        raise SettingsError(f"A case's id is a text. This is of type `{type(given).__name__}`.")
-    return str(given)

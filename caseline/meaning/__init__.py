@@ -1,0 +1,1 @@
+"""Sentence embeddings: the model, the stored vectors, and the search for paraphrases."""

@@ -1,0 +1,207 @@
+"""The queue in which people label cases."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+from ruamel.yaml.scalarstring import LiteralScalarString
+
+from caseline.base import cells
+from caseline.base.errors import NoSuchCaseError, NotFoundError, SettingsError
+from caseline.curation.editor import KEEP, Change
+from caseline.dataset.context import DatasetContext
+from caseline.dataset.editing import DatasetFile
+from caseline.dataset.query import Query
+from caseline.dataset.snapshot import Snapshot
+from caseline.operations.caller import Caller, operation
+from caseline.review import progress as measuring
+from caseline.review import queueing, settling, views
+from caseline.review.ballots import Answers, Ballot
+from caseline.review.progress import Progress
+from caseline.review.queueing import Queued
+from caseline.review.rounds import Rounds
+from caseline.review.views import Desk, Dispute, Task, Vote
+from caseline.review.voting import Reviewer
+from caseline.splits.selection import select
+from caseline.store import images
+from caseline.store.votes import Votes
+
+__all__ = ["Ballot", "Desk", "Dispute", "Progress", "Queued", "Task", "Vote", "Waiting"]
+
+reviews = operation("reviewer", "review cases", writes=True)
+reads_as_reviewer = operation("reviewer", "review cases")
+manages = operation("member", "manage the queue", writes=True)
+
+
+@dataclass(frozen=True)
+class Waiting:
+    """A dataset whose queue has work for a reviewer, or has had."""
+
+    key: str
+    name: str
+    left: int
+    done: int
+
+
+@manages
+def add(
+    caller: Caller,
+    key: str,
+    query: Query,
+    *,
+    suspects: int | None = None,
+    every: bool = False,
+    holdout: bool = False,
+    again: bool = False,
+) -> Queued:
+    """Queue the matching cases, oldest first, or the first so many `suspects` among them, likeliest first."""
+    snapshot = caller.snapshot(key)
+    if holdout:
+        caller.actor.require("admin", "queue holdout cases")
+    if not (query.has_filter or suspects is not None or every):
+        raise SettingsError("Say which cases to queue: by their ids, the pending ones, a slice, the suspects, or all.")
+    if suspects is not None and (not isinstance(suspects, int) or suspects < 1):
+        raise SettingsError("`suspects` is a whole number from 1 up.")
+    index = select(snapshot, query, caller.actor).index
+    if absent := set(query.ids or ()) - set(snapshot.visible(caller.actor)["id"]):
+        raise NoSuchCaseError(key, min(absent))
+    if suspects is not None:
+        from caseline.suspects import ranking  # Its libraries are slow to import.
+
+        ranked = pl.DataFrame(
+            {"id": [one.id for one in ranking.rank(snapshot, holdout=holdout).suspects]}, {"id": pl.String}
+        )
+        index = ranked.join(index, on="id", maintain_order="left").head(suspects)
+    queued = queueing.add(snapshot, caller.actor, index, holdout=holdout, again=again)
+    settling.settle(snapshot.dataset)
+    return queued
+
+
+@manages
+def remove(caller: Caller, key: str, ids: Sequence[str] | None) -> int:
+    """Take cases out of the queue, or with None all that are not done. Returns how many."""
+    return queueing.remove(caller.snapshot(key), caller.actor, ids)
+
+
+@operation("member", "change a dataset's settings", writes=True, people_only=True)
+def configure(caller: Caller, key: str, reviewers: int, guidelines: str) -> None:
+    """The file keeps its comments. Rounds that have enough votes by the new number end."""
+    present, file = caller.project.dataset(key).settings.review, DatasetFile(caller.project.file(key))
+    review = file.data.get("review") or {}
+    if reviewers != present.reviewers:
+        review["reviewers"] = reviewers
+    if guidelines != present.guidelines.strip():
+        is_block = "\n" in guidelines and guidelines.replace("\n", "").isprintable()
+        review["guidelines"] = LiteralScalarString(guidelines) if is_block else guidelines
+    file.put({"review": review})
+    file.save()
+    settling.settle(caller.project.reopened().dataset(key))
+
+
+@reviews
+def take_next(caller: Caller, key: str, *, skipped: bool = False) -> Desk:
+    """Hand the caller a case, and keep it for them. They get the same one until they vote or skip."""
+    reviewer = _reviewer(caller, key)
+    settling.settle(reviewer.dataset)
+    reviewer.take_next(skipped=skipped)
+    return views.desk(Rounds(caller.snapshot(key)), caller.actor)
+
+
+@reads_as_reviewer
+def desk(caller: Caller, key: str) -> Desk:
+    """The case that the caller holds, if any. It hands out none."""
+    return views.desk(Rounds(Snapshot(_queued_dataset(caller, key))), caller.actor)
+
+
+@reviews
+def vote(caller: Caller, key: str, ballot: Ballot, *, then_next: bool = False) -> None:
+    """It tells nothing of the outcome, which would give the other votes away."""
+    reviewer = _reviewer(caller, key)
+    reviewer.vote(ballot, then_next=then_next)
+    settling.settle(reviewer.dataset)
+
+
+@reviews
+def skip(caller: Caller, key: str, case_id: str, comment: str | None = None, *, then_next: bool = False) -> None:
+    _reviewer(caller, key).skip(case_id, comment, then_next=then_next)
+
+
+@reviews
+def undo(caller: Caller, key: str, case_id: str | None = None) -> str:
+    """Returns the id of the case, which the caller holds again unless others have it."""
+    reviewer = _reviewer(caller, key)
+    undone = reviewer.undo(case_id)
+    settling.settle(reviewer.dataset)
+    return undone
+
+
+@reads_as_reviewer
+def image(caller: Caller, key: str, reference: str) -> bytes:
+    """An image of the case that the caller holds."""
+    task = desk(caller, key).task
+    if not (task and images.is_reference(reference) and f'"{reference}"' in cells.dumps(task.input)):
+        raise NotFoundError("There is no such image.")
+    return images.get(caller.project.store, reference)
+
+
+@reads_as_reviewer
+def waiting(caller: Caller) -> list[Waiting]:
+    """The datasets whose queue has, or has had, a case for the caller."""
+    found = []
+    for key, dataset in caller.project.datasets.items():
+        if Votes(dataset.folder).token():
+            own = desk(caller, key)
+            if own.left or own.done or own.skipped or own.with_others:
+                found.append(Waiting(key, dataset.name, own.left, own.done))
+    return found
+
+
+@operation()
+def progress(caller: Caller, key: str) -> Progress:
+    return measuring.of(Rounds(caller.snapshot(key)))
+
+
+@operation("member", "see the votes")
+def votes(caller: Caller, key: str, case_id: str | None = None) -> list[Vote]:
+    return views.votes(Rounds(caller.snapshot(key)), caller.actor, case_id)
+
+
+@operation("member", "see the votes")
+def disputes(caller: Caller, key: str, offset: int = 0, limit: int | None = None) -> tuple[list[Dispute], int]:
+    return views.disputes(Rounds(caller.snapshot(key)), caller.actor, offset, limit)
+
+
+@operation()
+def labels(caller: Caller, key: str) -> list[str]:
+    """The declared labels, or else those that dev has. Empty if the answers are free text."""
+    return Answers(caller.snapshot(key)).labels
+
+
+@operation("member", "decide a case", writes=True)
+def decide(
+    caller: Caller,
+    key: str,
+    case_id: str,
+    *,
+    answer: Any = KEEP,
+    failure_class: str | None = KEEP,
+    note: str | None = None,
+    if_version: int | None = None,
+) -> Change:
+    dataset = caller.project.dataset(key)
+    return settling.decide(
+        dataset, caller.actor, case_id, answer=answer, failure_class=failure_class, note=note, if_version=if_version
+    )
+
+
+def _reviewer(caller: Caller, key: str) -> Reviewer:
+    return Reviewer(_queued_dataset(caller, key), caller.actor)
+
+
+def _queued_dataset(caller: Caller, key: str) -> DatasetContext:
+    """A reviewer learns nothing of a dataset that has no queue, not even whether it exists."""
+    dataset = caller.project.datasets.get(key) if not caller.actor.has("viewer") else caller.project.dataset(key)
+    if dataset is None or not (caller.actor.has("viewer") or Votes(dataset.folder).token()):
+        raise NotFoundError("There is no such queue.")
+    return dataset

@@ -1,0 +1,117 @@
+"""What a reviewer may choose from, and the checks on what they give."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import polars as pl
+
+from caseline.base import cells
+from caseline.base.errors import SettingsError
+from caseline.curation.values import Values, checked_cell
+from caseline.dataset.snapshot import Snapshot
+from caseline.dataset.visibility import OPEN
+from caseline.rows import labels
+from caseline.store import evidence
+
+RIGHT, WRONG = "right", "wrong"
+
+
+@dataclass(frozen=True)
+class Ballot:
+    """A vote as a person gives it."""
+
+    id: str
+    answer: Any = None
+    evidence: str | None = None
+    """`right`, which makes the evidence the answer, or `wrong`."""
+    failure_class: str | None = None
+    comment: str | None = None
+    version: int | None = None
+    """The case's version as the person saw it. Default: as it was handed to them."""
+
+
+class Answers:
+    """Turns given answers into cells, so that two people who mean the same give the same cell."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._snapshot, self._settings = snapshot, snapshot.dataset.settings
+        self._values = Values(snapshot.dataset, snapshot.shape)
+
+    @cached_property
+    def _in_use(self) -> dict[str, str]:
+        """The cell of each label that dev has, by its text. Empty if the answers are free text."""
+        snapshot = self._snapshot
+        expected = snapshot.fetch(snapshot.index.filter(OPEN, "answered").select("seq"), ["expected"])["expected"]
+        if snapshot.shape.choices or not (self._settings.labels or labels.are_classes(expected)):
+            return {}
+        commonest_last = expected.value_counts().sort("count", "expected")["expected"]
+        return {labels.text(cell): cell for cell in map(only_cell, commonest_last) if cell}
+
+    @cached_property
+    def labels(self) -> list[str]:
+        """The declared labels, or else those that dev has."""
+        if self._settings.labels == "boolean":
+            return ["true", "false"]
+        return list(self._settings.labels or sorted(self._in_use))
+
+    def cell(self, given: Any, case: dict[str, Any]) -> str | None:
+        """A typed `7` is the number if the case or the dataset has it as one. Raises for what is no allowed answer."""
+        if isinstance(given, str):
+            given = self._settings.renamed_labels.get(given.strip(), given.strip())
+        cell = only_cell(self._values.as_letters(case["input"], self._values.expected(given)))
+        if cell is None or self._settings.labels == "boolean":
+            return cell
+        present = only_cell(case["expected"])
+        if present and labels.text(present).strip() == labels.text(cell):
+            return present
+        return self._in_use.get(labels.text(cell), cell)
+
+    def row(self, ballot: Ballot, case: dict[str, Any]) -> dict[str, Any]:
+        """The columns of a vote. The case has `input`, `expected` and the reference to its `evidence`."""
+        answer = self.cell(ballot.answer, case)
+        if ballot.evidence is not None:
+            answer = self._judged(ballot, answer, case)
+        failure_class = self._values.failure_class(ballot.failure_class)
+        if not (answer or ballot.evidence or failure_class):
+            raise SettingsError("A vote needs an answer, a verdict on the evidence or a class. Or skip the case.")
+        return {
+            "answer": answer,
+            "evidence": ballot.evidence,
+            "failure_class": failure_class,
+            "comment": self.comment(ballot.comment),
+        }
+
+    def comment(self, given: str | None) -> str | None:
+        if not isinstance(given, str | None):
+            raise SettingsError(f"A comment is a text. This is of type `{type(given).__name__}`.")
+        checked_cell(given, self._snapshot.dataset.project.settings.limits)
+        return (given or "").strip() or None
+
+    def problem_with(self, answer: str | None, failure_class: str | None) -> str | None:
+        """The settings may have changed since the votes were given."""
+        try:
+            self._values.expected_cell(answer or "null")
+            self._values.failure_class(failure_class)
+        except SettingsError as error:
+            return str(error)
+        return None
+
+    def _judged(self, ballot: Ballot, answer: str | None, case: dict[str, Any]) -> str | None:
+        if ballot.evidence not in (RIGHT, WRONG):
+            raise SettingsError("The evidence is either `right` or `wrong`.")
+        text = evidence.get(self._snapshot.dataset.project.store, pl.Series([case["evidence"]], dtype=pl.String))
+        text = text["evidence"][0]
+        if not text:
+            raise SettingsError(f"Case `{ballot.id}` has no evidence with an answer to judge.")
+        if ballot.evidence == WRONG:
+            if answer and labels.text(answer) == text.strip():
+                raise SettingsError("The answer is the evidence, which this vote calls wrong. Change one of them.")
+            return answer
+        # An answer that is given beside it is the label, or the better wording, for what the evidence says.
+        return answer or self.cell(text, case)
+
+
+def only_cell(expected: str | None) -> str | None:
+    """The answer's cell, from the object that a case stores."""
+    return next(iter(cells.split(expected).values()), None)

@@ -1,0 +1,1 @@
+"""Finds the cases whose expected answer is likeliest to be wrong."""

@@ -1,0 +1,131 @@
+"""The three signs of a wrong answer. Each gives cases with a `better` answer, a `score` from 0 to 1 and a `reason`.
+
+The cases that they look at have `id`, `twin` and `answer`, which is the expected answer as text.
+"""
+
+import numpy as np
+import polars as pl
+
+from caseline.base import cells
+from caseline.dataset import likeness
+from caseline.dataset.snapshot import Snapshot
+from caseline.evals.trials import TrialLog
+from caseline.model.near.words import Array, texts
+from caseline.rows import labels
+from caseline.store.history import MAKES_VERSION
+from caseline.store.ledger import Ledger
+from caseline.suspects import similar
+
+SIGN = {"id": pl.String, "better": pl.String, "score": pl.Float64, "reason": pl.String}
+_LEAST_RUNS = 2
+_LEAST_OTHERS = 3
+"""A label with fewer other cases has no pattern for a case to be at odds with."""
+_LEAST_KAPPA = 0.2
+"""How far beyond chance similar cases must predict the labels, for a miss to mean anything."""
+
+
+def twins(cases: pl.DataFrame) -> pl.DataFrame:
+    """Twins that disagree. Of a majority nobody is suspected, and in a tie all are, by half."""
+    differing = cases.filter(pl.col("answer").n_unique().over("twin") > 1)
+    counts = differing.group_by("twin", "answer").agg(number=pl.len(), first=pl.col("id").min())
+    rivals = counts.join(counts.select("twin", better="answer", against="number", other="first"), on="twin")
+    rivals = rivals.filter(pl.col("answer") != pl.col("better"), pl.col("against") >= pl.col("number"))
+    strongest = rivals.sort("against", "better", descending=[True, False]).unique(["twin", "answer"], keep="first")
+    own, against = pl.col("number"), pl.col("against")
+    one = pl.format("Its twin {} has another answer.", "other")
+    several = pl.format("{} of its twins, such as {}, have another answer.", "against", "other")
+    return differing.join(strongest, on=["twin", "answer"]).select(
+        "id",
+        "better",
+        score=pl.when(against > own).then(1 - 0.1 * own / against).otherwise(0.5),
+        reason=pl.when(against > 1).then(several).otherwise(one),
+    )
+
+
+def runs(snapshot: Snapshot, cases: pl.DataFrame, known_labels: list[str]) -> pl.DataFrame:
+    """Cases that every run fails with the same other answer. A run counts if the case was then as it is now."""
+    dataset = snapshot.dataset
+    pinned = [(run.id, run.version) for run in Ledger(dataset.project.store).runs(dataset.key)]
+    if len(pinned) < _LEAST_RUNS:
+        return pl.DataFrame(schema=SIGN)
+    trials = (
+        TrialLog(dataset.folder).scan().select("run", "passed", id="case_id", given=pl.coalesce("predicted", "answer"))
+    )
+    found = trials.collect().join(pl.DataFrame(pinned, {"run": pl.String, "pinned": pl.Int64}, orient="row"), on="run")
+    found = found.join(_unchanged_since(snapshot), on="id").filter(pl.col("pinned") >= pl.col("since"))
+    found = found.with_columns(
+        given=cells.decode(pl.lit(labels.renamed(found["given"], dataset.settings.renamed_labels)))
+    )
+    spelled = {_plain_text(label): label for label in known_labels}
+    found = found.with_columns(plain=_plain(pl.col("given")))
+    failing = found.group_by("id").agg(
+        pl.col("given").str.strip_chars().min(),
+        pl.col("plain").first(),
+        number=pl.col("run").n_unique(),
+        is_same=(pl.col("plain").n_unique() == 1) & ~pl.col("passed").any(),
+    )
+    failing = failing.join(cases, on="id").filter(
+        "is_same", pl.col("number") >= _LEAST_RUNS, pl.col("plain") != "", pl.col("plain") != _plain(pl.col("answer"))
+    )
+    # Where the answers are labels, any other reply, such as a refusal, says nothing of the label.
+    better = (
+        pl.col("plain").replace_strict(spelled, default=None, return_dtype=pl.String) if spelled else pl.col("given")
+    )
+    return failing.select(
+        "id",
+        better=better,
+        score=1 - 0.5 / pl.col("number"),
+        reason=pl.format("All {} runs failed it with the same other answer.", "number"),
+    ).drop_nulls("better")
+
+
+def similar_cases(snapshot: Snapshot, cases: pl.DataFrame, notices: list[str]) -> pl.DataFrame:
+    """Labels at odds with similar cases. Twins count once, and do not vouch for each other."""
+    inputs = cases.group_by("twin").agg(pl.col("answer").mode().min(), pl.col("seq").min()).sort("twin")
+    names = inputs["answer"].unique().sort()
+    if len(names) < 2:
+        return pl.DataFrame(schema=SIGN)
+    content = snapshot.fetch(inputs, ["input"])
+    vectors = None
+    if snapshot.dataset.settings.embeddings:
+        vectors = likeness.vectors(snapshot.dataset, snapshot.shape).of(content, lambda some: some["input"])
+    given = names.search_sorted(inputs["answer"]).to_numpy().astype(np.int64)
+    support = similar.support(texts(content["input"], snapshot.shape), vectors, given)
+    best = support.argmax(axis=1)
+    if _kappa(given, best, support.max(axis=1) > 0) < _LEAST_KAPPA:
+        notices.append("Similar inputs do not tend to share a label here, so no case is suspected for that.")
+        return pl.DataFrame(schema=SIGN)
+    judged = cases.join(inputs.select("twin").with_row_index("row"), on="twin")
+    judged = judged.filter(pl.col("answer").is_in(names.implode()))
+    rows, own = judged["row"].to_numpy(), names.search_sorted(judged["answer"]).to_numpy().astype(np.int64)
+    share = support[rows, own]
+    # It nears 1 as the label's own support falls, and leaves room above for twins that are outvoted.
+    score = 0.9 * (1 - np.maximum(share, 0)) - 0.05 * np.minimum(share, 0)
+    is_rare = np.bincount(given)[own] <= _LEAST_OTHERS
+    found = judged.select("id", better=names[best[rows]], score=np.where(is_rare, score / 2, score).astype(np.float64))
+    is_odd = (best[rows] != own) & (support[rows].max(axis=1) > 0) & (score > 0)
+    return found.filter(is_odd).with_columns(reason=pl.lit("Similar cases have another label."))
+
+
+def _kappa(given: Array, best: Array, judged: Array) -> float:
+    given, best = given[judged], best[judged]
+    if not len(given):
+        return 0
+    size = max(given.max(), best.max()) + 1
+    chance = float(np.bincount(given, minlength=size) @ np.bincount(best, minlength=size)) / len(given) ** 2
+    return (float((given == best).mean()) - chance) / (1 - chance) if chance < 1 else 0
+
+
+def _unchanged_since(snapshot: Snapshot) -> pl.DataFrame:
+    """The version since which each case has had its input and its answer."""
+    rows = snapshot.history.rows.filter(MAKES_VERSION).select("id", "version", "twin", "expected").collect()
+    same = pl.all_horizontal(pl.col(name).eq_missing(pl.col(name).shift()).over("id") for name in ("twin", "expected"))
+    return rows.sort("version").filter(~same).group_by("id").agg(since=pl.col("version").max())
+
+
+def _plain(text: pl.Expr) -> pl.Expr:
+    return text.str.to_lowercase().str.strip_chars().str.strip_suffix(".")
+
+
+def _plain_text(text: str) -> str:
+    return text.lower().strip().removesuffix(".")

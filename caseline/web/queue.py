@@ -1,0 +1,114 @@
+"""A dataset's queue as members run it: filling it, its figures, the decisions, and the suspects."""
+
+from typing import Any
+
+from fastapi import APIRouter, Response
+
+from caseline import operations
+from caseline.base import cells, words
+from caseline.base.errors import SettingsError
+from caseline.dataset.query import Query
+from caseline.operations.queue import Dispute
+from caseline.web import library, reading
+from caseline.web.site import Note, link
+from caseline.web.visit import PAGE, PageNumber, Visiting, window
+
+router = APIRouter(prefix="/datasets/{key}")
+
+
+@router.get("/queue")
+def show_queue(visit: Visiting, key: str) -> Response:
+    who = visit.who
+    return visit.show_of(
+        key, "queue.html", progress=operations.queue.progress(who, key), labels=operations.queue.labels(who, key)
+    )
+
+
+@router.post("/queue")
+def fill_queue(visit: Visiting, key: str) -> Response:
+    form = visit.form
+    kind, _, name = form.text("cases").partition(":")
+    done = operations.queue.add(
+        visit.who,
+        key,
+        Query(pending=kind == "pending", slice=name if kind == "slice" else None),
+        suspects=int(name) if kind == "suspects" and name.isdecimal() and len(name) < 9 else None,
+        every=kind == "all",
+        holdout=bool(form.text("holdout")),
+        again=bool(form.text("again")),
+    )
+    return visit.go(link(f"/datasets/{key}/queue"), str(done))
+
+
+@router.post("/queue/remove")
+def empty_queue(visit: Visiting, key: str) -> Response:
+    number = operations.queue.remove(visit.who, key, visit.form.getlist("id") or None)
+    return visit.go(
+        visit.back or link(f"/datasets/{key}/queue"), f"Took {words.count(number, 'case')} out of the queue."
+    )
+
+
+@router.post("/queue/settings")
+def save_review_settings(visit: Visiting, key: str) -> Response:
+    form = visit.form
+    operations.queue.configure(visit.who, key, form.number("reviewers"), form.text("guidelines").strip())
+    return visit.go(link(f"/datasets/{key}/queue"), "Saved.", library.written(visit, key))
+
+
+@router.post("/labels")
+def rename_label(visit: Visiting, key: str) -> Response:
+    change = operations.labels.rename(visit.who, key, [visit.form.text("old")], visit.form.text("new").strip())
+    return visit.go(link(f"/datasets/{key}/queue"), change.describe("Relabelled"), library.written(visit, key))
+
+
+@router.get("/decisions")
+def list_disputes(visit: Visiting, key: str, page: PageNumber = 1) -> Response:
+    found, total = operations.queue.disputes(visit.who, key, (page - 1) * PAGE, PAGE)
+    shape = operations.details.keys_for_new_case(visit.who, key)
+    parts = [reading.parts(cells.dumps(dispute.input), shape) for dispute in found]
+    return visit.show_of(
+        key,
+        "decisions.html",
+        images=reading.remote_origins([part for own in parts for part in own]),
+        disputes=[(dispute, own, _candidates(dispute)) for dispute, own in zip(found, parts, strict=True)],
+        labels=operations.queue.labels(visit.who, key),
+        total=total,
+        page=page,
+    )
+
+
+@router.post("/decisions")
+def decide(visit: Visiting, key: str) -> Response:
+    form, case_id = visit.form, visit.form.text("id")
+    visit.who.actor.require("member", "decide a case")
+    given: dict[str, Any] = {"failure_class": form.text("class") or None} if "class" in form else {}
+    if form.text("pick"):
+        given["answer"] = _parsed(form.text("pick"))
+    elif not form.text("keep"):
+        given["answer"] = form.text("other")
+    note = form.text("why").strip() or None
+    change = operations.queue.decide(visit.who, key, case_id, note=note, if_version=form.number("seen"), **given)
+    done = change.describe("Decided") if change.ids else f"Decided {case_id}. It stays as it is."
+    return visit.go(visit.back or link(f"/datasets/{key}/decisions"), done, Note())
+
+
+@router.get("/suspects")
+def list_suspects(visit: Visiting, key: str, page: PageNumber = 1) -> Response:
+    found = operations.labels.suspects(visit.who, key, page * PAGE)
+    return visit.show_of(key, "suspects.html", found=found, suspects=found.suspects[window(page)], page=page)
+
+
+def _candidates(dispute: Dispute) -> list[tuple[str, list[str]]]:
+    """Each answer's cell with those who gave it, the commonest first."""
+    voters: dict[str, list[str]] = {}
+    for vote in dispute.votes:
+        if vote.answer:
+            voters.setdefault(cells.dumps(vote.answer), []).append(vote.author)
+    return sorted(voters.items(), key=lambda item: -len(item[1]))
+
+
+def _parsed(cell: str) -> Any:
+    try:
+        return reading.parse(cell)
+    except (ValueError, RecursionError):
+        raise SettingsError("The form cannot be read. Load the page again.") from None

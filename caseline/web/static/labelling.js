@@ -1,0 +1,53 @@
+// The keys of the reviewer's screen. Each presses a button or enters a field that the mouse can reach too.
+"use strict";
+
+function listenForKeys() {
+  document.addEventListener("keydown", (event) => {
+    const isTyping = event.target.matches("textarea, select, input:not([type=checkbox])");
+    if (event.key === "Escape" && isTyping) return event.target.blur();
+    if (event.key === "Enter" && (event.ctrlKey || event.metaKey) && !event.target.closest("form")) {
+      return document.querySelector("[data-send]")?.click();
+    }
+    // A key that is held down must not vote on the next case too.
+    if (isTyping || event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;
+    const target = [...document.querySelectorAll("[data-key]")].find((one) => one.dataset.key === event.key.toLowerCase());
+    if (!target) return;
+    event.preventDefault();
+    if (target.matches("button, [type=checkbox]")) target.click();
+    else target.focus();
+  });
+}
+
+// Typing narrows the labels, the arrows choose among them, and Enter votes for the marked one.
+function filterLabels() {
+  const field = document.querySelector("[data-filter]");
+  if (!field) return;
+  const buttons = [...document.querySelectorAll(".picks button")];
+  const plain = (text) => text.toLowerCase().replaceAll("_", " ").trim();
+  let marked = null;
+  const mark = (button) => {
+    marked?.classList.remove("marked");
+    marked = button;
+    marked?.classList.add("marked");
+    marked?.scrollIntoView({ block: "nearest" });
+  };
+  const narrow = () => {
+    const typed = plain(field.value);
+    for (const button of buttons) button.hidden = !typed.split(" ").every((word) => plain(button.value).includes(word));
+    const shown = buttons.filter((button) => !button.hidden);
+    mark(typed ? (shown.find((button) => plain(button.value) === typed) ?? shown[0]) : null);
+  };
+  field.addEventListener("input", narrow);
+  field.addEventListener("keydown", (event) => {
+    const shown = buttons.filter((button) => !button.hidden);
+    const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+    if (step) mark(shown.at((shown.indexOf(marked) + step) % shown.length));
+    else if (event.key === "Enter" && marked && !event.ctrlKey && !event.metaKey) marked.click();
+    else return;
+    event.preventDefault();
+  });
+  narrow();
+}
+
+listenForKeys();
+filterLabels();
