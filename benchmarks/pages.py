@@ -57,6 +57,8 @@ def measure(bench: Bench) -> None:
         saves, after = zip(*((_ms(one.saving(id_)), _ms(lambda: one.get(HOME))) for id_ in ids[:_TIMES]), strict=True)
         _show("A save", list(saves), 100)
         _show("The first page of cases after a save", list(after), 100)
+        one.http.post(f"{HOME}/queue", data={"form_token": one.form_token, "cases": "all"})
+        _show("A vote that makes a version, and the next case", _votes(one), 500)
         with ThreadPoolExecutor(_PEOPLE) as pool:
             rounds = (pool.map(_ms, list(map(Person.saving, people, ids))) for _ in range(5))
             _show("Eight people saving at once, each", [ms for times in rounds for ms in times], 300)
@@ -66,6 +68,18 @@ def measure(bench: Bench) -> None:
                 time.sleep(0.3)
             importing.result()
             _show("One case, while someone imports 100 MB", meanwhile, 100)
+
+
+def _votes(person: Person) -> list[float]:
+    desk, form = "/app/review/d", {"form_token": person.form_token}
+    page, times = person.http.post(f"{desk}/next", data=form, follow_redirects=True).text, []
+    for _ in range(_TIMES):
+        ballot = form | {"id": _value(page, "id"), "version": _value(page, "version"), "answer": "voted"}
+        start = time.perf_counter()
+        page = person.http.post(f"{desk}/vote", data=ballot, follow_redirects=True).raise_for_status().text
+        times.append(1000 * (time.perf_counter() - start))
+        assert _value(page, "id") != ballot["id"]
+    return times
 
 
 def _import(person: Person, file: Path) -> None:

@@ -105,13 +105,13 @@ def take_next(caller: Caller, key: str, *, skipped: bool = False) -> Desk:
     reviewer = _reviewer(caller, key)
     settling.settle(reviewer.dataset)
     reviewer.take_next(skipped=skipped)
-    return views.desk(Rounds(caller.snapshot(key)), caller.actor)
+    return views.desk(caller.snapshot(key), caller.actor)
 
 
 @reads_as_reviewer
 def desk(caller: Caller, key: str) -> Desk:
     """The case that the caller holds, if any. It hands out none."""
-    return views.desk(Rounds(Snapshot(_queued_dataset(caller, key))), caller.actor)
+    return views.desk(Snapshot(_queued_dataset(caller, key)), caller.actor)
 
 
 @reviews

@@ -42,7 +42,8 @@ class Answers:
     def _in_use(self) -> dict[str, str]:
         """The cell of each label that dev has, by its text. Empty if the answers are free text."""
         snapshot = self._snapshot
-        expected = snapshot.fetch(snapshot.index.filter(OPEN, "answered").select("seq"), ["expected"])["expected"]
+        answered = snapshot.index.select("seq", "holdout", "withheld", "answered").filter(OPEN, "answered")
+        expected = snapshot.fetch(answered.select("seq"), ["expected"])["expected"]
         if snapshot.shape.choices or not (self._settings.labels or labels.are_classes(expected)):
             return {}
         commonest_last = expected.value_counts().sort("count", "expected")["expected"]

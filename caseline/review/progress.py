@@ -108,7 +108,7 @@ def _by_label(votes: pl.DataFrame, labels: list[str]) -> list[LabelAgreement]:
         for label in labels
         if label in counts
     ]
-    return sorted(found, key=lambda one: (one.alpha is None, one.alpha or 0, one.label))
+    return sorted(found, key=lambda one: (one.alpha is None, round(one.alpha or 0, 2), -one.votes, one.label))
 
 
 def _by_reviewer(rounds: Rounds, votes: pl.DataFrame, measure: Alpha) -> list[ReviewerAgreement]:

@@ -9,10 +9,12 @@ from caseline.base.access import Actor
 from caseline.dataset import visibility
 from caseline.dataset.snapshot import Snapshot
 from caseline.rows import labels
+from caseline.store.log import last_seq
 from caseline.store.votes import AGREED, ALLOW, DECIDED, DROP, HOLD, QUEUE, REOPEN, SKIP, UNDO, VOTE, Votes
 
 OPEN, COMPLETE = "open", "complete"
 """The states of a round that has not ended. A complete one has its votes, and they have not made an answer."""
+_RECENT = 20
 IS_DONE = pl.col("state").is_in([AGREED, DECIDED])
 
 
@@ -23,10 +25,34 @@ class Rounds:
         self.snapshot = snapshot
         self.settings = snapshot.dataset.settings.review
         self.events = (Votes(snapshot.dataset.folder).scan() if events is None else events).sort("seq").collect()
+        self._waiting: dict[Actor, pl.DataFrame] = {}
+        self.further = 0
+        """How many untouched cases wait beyond these, if these are only the ones `at_hand`."""
+
+    @classmethod
+    def at_hand(
+        cls, snapshot: Snapshot, events: pl.LazyFrame, actor: Actor | None = None, case_id: str | None = None
+    ) -> "Rounds":
+        """Only the rounds that are under way, so that a vote takes no longer in a long queue than in a short one.
+
+        With them come a named case and, for an actor, their last ones and the first untouched one that they may see.
+        """
+        deeds = events.filter(~pl.col("event").is_in([QUEUE, ALLOW])).select("seq", "id", "event", "author")
+        ordered = deeds.sort("seq").collect()
+        last = ordered.filter(pl.col("id").is_last_distinct())
+        ids = [*last.filter(~pl.col("event").is_in([AGREED, DECIDED, DROP]))["id"], *filter(None, [case_id])]
+        waiting = last["id"].clear()
+        if actor:
+            own = cls._last(ordered.filter(author=actor.name), [VOTE, SKIP, UNDO], "id").filter(pl.col("event") != UNDO)
+            waiting = _untouched(snapshot, events, last, actor)
+            ids += [*waiting.head(1), *own["id"].tail(_RECENT)]
+        found = cls(snapshot, events.filter(pl.col("id").is_in(ids)))
+        found.further = int((~waiting.is_in(ids)).sum()) if ids else 0
+        return found
 
     def after(self, new: pl.DataFrame) -> "Rounds":
         """As they will be once these events are stored."""
-        first = self.events.height + 1
+        first = last_seq(self.events.lazy()) + 1
         numbered = new.with_columns(seq=pl.int_range(first, first + pl.len())).select(self.events.columns)
         return Rounds(self.snapshot, pl.concat([self.events, numbered]).lazy())
 
@@ -34,6 +60,7 @@ class Rounds:
     def _queued(self) -> pl.DataFrame:
         last = self._last(self.events, [QUEUE, DROP], "id").filter(event=QUEUE).select("id", round="seq")
         cases = self.snapshot.index.select("seq", "id", "twin", "version", "holdout", "withheld")
+        cases = cases.filter(pl.col("id").is_in(last["id"].implode()))
         return last.join(cases, on="id", maintain_order="left")
 
     @cached_property
@@ -90,6 +117,11 @@ class Rounds:
 
     def waiting_for(self, actor: Actor) -> pl.DataFrame:
         """The open cases that the actor may see and has not answered. They have `room` unless others hold them."""
+        if actor not in self._waiting:
+            self._waiting[actor] = self._waiting_for(actor)
+        return self._waiting[actor]
+
+    def _waiting_for(self, actor: Actor) -> pl.DataFrame:
         others = self.holds.filter("live", pl.col("author") != actor.name).group_by("id").agg(held=pl.len())
         own = self.actions.filter(author=actor.name)
         cases = self.visible(actor).filter(state=OPEN).join(own, on="id", how="anti", maintain_order="left")
@@ -115,3 +147,13 @@ class Rounds:
     @staticmethod
     def _last(events: pl.DataFrame, kinds: list[str], *keys: str) -> pl.DataFrame:
         return events.filter(pl.col("event").is_in(kinds)).unique(keys, keep="last", maintain_order=True)
+
+
+def _untouched(snapshot: Snapshot, events: pl.LazyFrame, last_deeds: pl.DataFrame, actor: Actor) -> pl.Series:
+    """The ids, in order, of the cases that the actor may see and that nobody has had since they were queued."""
+    queued = events.filter(pl.col("event").is_in([QUEUE, ALLOW])).select("seq", "id", "event").sort("seq").collect()
+    touched = queued.filter(pl.col("id").is_in(last_deeds["id"].implode())).join(last_deeds, on="id")
+    queued = queued.filter(~pl.col("seq").is_in(touched.filter(pl.col("seq") < pl.col("seq_right"))["seq"].implode()))
+    allowed = pl.col("id").is_in(queued.filter(event=ALLOW)["id"].implode())
+    seen = visibility.in_queue(snapshot.index.select("id", "holdout", "withheld", allowed=allowed), actor)
+    return queued.filter(event=QUEUE).join(seen, on="id", how="semi", maintain_order="left")["id"]

@@ -29,7 +29,7 @@ def settle(dataset: DatasetContext) -> list[str]:
     """Give each case whose voters agree its answer, as one version in their names. Returns those cases' ids."""
 
     def decide(present: pl.LazyFrame) -> tuple[pl.DataFrame | None, list[str]]:
-        rounds = Rounds(Snapshot(dataset), present)
+        rounds = Rounds.at_hand(Snapshot(dataset), present)
         by_voters: dict[str, list[Outcome]] = {}
         for outcome in _agreed(rounds):
             by_voters.setdefault(", ".join(outcome.voters), []).append(outcome)

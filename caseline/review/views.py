@@ -10,11 +10,12 @@ import polars as pl
 from caseline.base import cells
 from caseline.base.access import Actor
 from caseline.dataset import listing
+from caseline.dataset.snapshot import Snapshot
 from caseline.model.shape import Shape
 from caseline.review import outcomes
 from caseline.review.ballots import Answers, only_cell
 from caseline.review.rounds import COMPLETE, OPEN, Rounds
-from caseline.store.votes import SKIP, VOTE
+from caseline.store.votes import SKIP, UNDO, VOTE, Votes
 
 _SHOWN_GRADING = ("context", "retrieval_context", "rubric")
 
@@ -78,7 +79,7 @@ class Desk:
     task: Task | None
     shape: Shape
     done: int
-    """Their votes."""
+    """The cases that they have voted on."""
     skipped: int
     """The open cases that they have skipped."""
     left: int
@@ -89,7 +90,10 @@ class Desk:
     """The id of the case that an undo would take back."""
 
 
-def desk(rounds: Rounds, actor: Actor) -> Desk:
+def desk(snapshot: Snapshot, actor: Actor) -> Desk:
+    events = Votes(snapshot.dataset.folder).scan()
+    rounds = Rounds.at_hand(snapshot, events, actor)
+    given = events.filter(pl.col("event").is_in([VOTE, UNDO]), author=actor.name).sort("seq").select("id", "event")
     waiting, held = rounds.waiting_for(actor), rounds.held_by(actor)
     states = rounds.visible(actor).select("id", "state")
     own = rounds.actions.filter(author=actor.name).join(states, on="id", maintain_order="left")
@@ -97,9 +101,9 @@ def desk(rounds: Rounds, actor: Actor) -> Desk:
     return Desk(
         task=_task(rounds, held) if held.height else None,
         shape=rounds.snapshot.shape,
-        done=own.filter(event=VOTE).height,
+        done=given.unique("id", keep="last").filter(event=VOTE).collect().height,
         skipped=own.filter(event=SKIP, state=OPEN).height,
-        left=left,
+        left=left + rounds.further,
         with_others=waiting.height - left,
         last=own["id"][-1] if own.height else None,
     )

@@ -49,7 +49,7 @@ class Reviewer:
             rows = self._votes(rounds, case, [ballot])
             return self._with_next(rounds, rows) if then_next else rows
 
-        self._change(decide)
+        self._change(decide, ballot.id)
 
     def vote_on_paper(self, ballots: Sequence[Ballot]) -> list[str]:
         """Votes from a workbook, which queue their cases if need be. Returns the ids whose input is still the same."""
@@ -68,7 +68,7 @@ class Reviewer:
             rounds = rounds.after(queued)
             return [queued, *self._votes(rounds, rounds.cases.join(cases, on="id", how="semi"), ballots)]
 
-        self._change(decide)
+        Votes(self.dataset.folder).change(lambda rows: (pl.concat(decide(Rounds(Snapshot(self.dataset), rows))), None))
         return counted
 
     def skip(self, case_id: str, comment: str | None = None, *, then_next: bool = False) -> None:
@@ -82,7 +82,7 @@ class Reviewer:
             rows = [self._events(SKIP, case.select(*_CASE, comment=said))]
             return self._with_next(rounds, rows) if then_next else rows
 
-        self._change(decide)
+        self._change(decide, case_id)
 
     def undo(self, case_id: str | None = None) -> str:
         """Take back the last vote or skip, or that on one case, and any answer that it made. Returns the case's id."""
@@ -102,7 +102,7 @@ class Reviewer:
             free = rounds.after(pl.concat(rows)).waiting_for(self.actor).filter("room", id=undone[-1])
             return [*rows, self._events(HOLD, free.select(_CASE))] if free.height else self._with_next(rounds, rows)
 
-        self._change(decide)
+        self._change(decide, case_id)
         return str(undone[-1])
 
     def _revert(self, rounds: Rounds, queued: pl.DataFrame) -> int:
@@ -169,9 +169,9 @@ class Reviewer:
     def _events(self, event: str, cases: pl.DataFrame) -> pl.DataFrame:
         return events(event, cases, self.actor.name)
 
-    def _change(self, decide: Callable[[Rounds], list[pl.DataFrame]]) -> None:
+    def _change(self, decide: Callable[[Rounds], list[pl.DataFrame]], case_id: str | None = None) -> None:
         def rows(present: pl.LazyFrame) -> tuple[pl.DataFrame, None]:
-            return pl.concat(decide(Rounds(Snapshot(self.dataset), present))), None
+            return pl.concat(decide(Rounds.at_hand(Snapshot(self.dataset), present, self.actor, case_id))), None
 
         Votes(self.dataset.folder).change(rows)
 

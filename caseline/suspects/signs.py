@@ -6,10 +6,11 @@ The cases that they look at have `id`, `twin` and `answer`, which is the expecte
 import numpy as np
 import polars as pl
 
-from caseline.base import cells
+from caseline.base import cells, hashing
 from caseline.dataset import likeness
 from caseline.dataset.snapshot import Snapshot
 from caseline.evals.trials import TrialLog
+from caseline.model import fingerprints
 from caseline.model.near.words import Array, texts
 from caseline.rows import labels
 from caseline.store.history import MAKES_VERSION
@@ -22,6 +23,10 @@ _LEAST_OTHERS = 3
 """A label with fewer other cases has no pattern for a case to be at odds with."""
 _LEAST_KAPPA = 0.2
 """How far beyond chance similar cases must predict the labels, for a miss to mean anything."""
+
+
+_last_support: dict[str, Array] = {}
+"""A server is asked for the same suspects page after page."""
 
 
 def twins(cases: pl.DataFrame) -> pl.DataFrame:
@@ -85,12 +90,8 @@ def similar_cases(snapshot: Snapshot, cases: pl.DataFrame, notices: list[str]) -
     names = inputs["answer"].unique().sort()
     if len(names) < 2:
         return pl.DataFrame(schema=SIGN)
-    content = snapshot.fetch(inputs, ["input"])
-    vectors = None
-    if snapshot.dataset.settings.embeddings:
-        vectors = likeness.vectors(snapshot.dataset, snapshot.shape).of(content, lambda some: some["input"])
     given = names.search_sorted(inputs["answer"]).to_numpy().astype(np.int64)
-    support = similar.support(texts(content["input"], snapshot.shape), vectors, given)
+    support = _support(snapshot, inputs, given)
     best = support.argmax(axis=1)
     if _kappa(given, best, support.max(axis=1) > 0) < _LEAST_KAPPA:
         notices.append("Similar inputs do not tend to share a label here, so no case is suspected for that.")
@@ -105,6 +106,19 @@ def similar_cases(snapshot: Snapshot, cases: pl.DataFrame, notices: list[str]) -
     found = judged.select("id", better=names[best[rows]], score=np.where(is_rare, score / 2, score).astype(np.float64))
     is_odd = (best[rows] != own) & (support[rows].max(axis=1) > 0) & (score > 0)
     return found.filter(is_odd).with_columns(reason=pl.lit("Similar cases have another label."))
+
+
+def _support(snapshot: Snapshot, inputs: pl.DataFrame, given: Array) -> Array:
+    dataset = snapshot.dataset
+    name = hashing.of_values(fingerprints.of_rows(inputs), str(dataset.folder.path), dataset.settings.embeddings)
+    if (found := _last_support.get(name)) is None:
+        content, vectors = snapshot.fetch(inputs, ["input"]), None
+        if dataset.settings.embeddings:
+            vectors = likeness.vectors(dataset, snapshot.shape).of(content, lambda some: some["input"])
+        found = similar.support(texts(content["input"], snapshot.shape), vectors, given)
+        _last_support.clear()
+        _last_support[name] = found
+    return found
 
 
 def _kappa(given: Array, best: Array, judged: Array) -> float:

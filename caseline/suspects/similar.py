@@ -40,8 +40,8 @@ def support(texts: pl.Series, vectors: Array | None, labels: Array) -> Array:
         logging.getLogger("caseline.progress").info(f"similar cases: part {block + 1} of {blocks}")
         own = np.arange(block, len(texts), blocks)
         by_words = (words[own] @ words[own].T).toarray()
-        by_meaning = None if vectors is None else np.maximum(vectors[own] @ vectors[own].T, 0)
-        kernel = by_words if by_meaning is None else 0.7 * by_meaning**4 + 0.3 * by_words
+        by_meaning = None if vectors is None else vectors[own] @ vectors[own].T
+        kernel = by_words if by_meaning is None else 0.7 * np.square(np.square(by_meaning)) + 0.3 * by_words
         total[own] = _scaled(_by_ridge(kernel, given[own])) + _scaled(_by_spreading(kernel, given[own]))
     if vectors is None or is_large:
         total += _scaled(_by_centres(words, given))
@@ -53,7 +53,7 @@ def support(texts: pl.Series, vectors: Array | None, labels: Array) -> Array:
 
 def _by_ridge(kernel: Array, given: Array) -> Array:
     """Kernel ridge regression."""
-    inverse = linalg.inv(kernel + _RIDGE * np.eye(len(kernel), dtype=np.float32), overwrite_a=True)
+    inverse = _inverse(kernel + _RIDGE * np.eye(len(kernel), dtype=np.float32))
     return np.asarray(given - inverse @ given / np.diag(inverse)[:, None])
 
 
@@ -65,11 +65,15 @@ def _by_spreading(kernel: Array, given: Array) -> Array:
     edges *= edges >= np.partition(edges, -nearest, axis=1)[:, [-nearest]]
     edges += edges.T
     scale = 1 / np.sqrt(edges.sum(axis=1) + _TINY)
-    reach = linalg.inv(
-        np.eye(len(edges), dtype=np.float32) - _SPREAD * edges * scale * scale[:, None], overwrite_a=True
-    )
+    reach = _inverse(np.eye(len(edges), dtype=np.float32) - _SPREAD * edges * scale * scale[:, None])
     np.fill_diagonal(reach, 0)
     return np.asarray(reach @ given)
+
+
+def _inverse(matrix: Array) -> Array:
+    """Of a symmetric matrix that is positive definite, which is three times quicker than of any."""
+    upper = np.triu(linalg.lapack.spotri(linalg.cholesky(matrix, check_finite=False))[0])
+    return np.asarray(upper + np.triu(upper, 1).T)
 
 
 def _by_centres(features: Matrix, given: Array) -> Array:

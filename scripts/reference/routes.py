@@ -29,6 +29,7 @@ def _row(name: str, route: dict[str, Any], schemas: dict[str, Any]) -> list[str]
     query = [item["name"] + "*" * item["required"] for item in route.get("parameters", ()) if item["in"] == "query"]
     body: dict[str, Any] = {}
     if sent := route.get("requestBody"):
-        body = schemas[sent["content"]["application/json"]["schema"]["$ref"].rpartition("/")[2]]
+        shape = sent["content"]["application/json"]["schema"]
+        body = schemas[shape.get("anyOf", [shape])[0]["$ref"].rpartition("/")[2]]
     fields = [field + "*" * (field in body.get("required", ())) for field in body.get("properties", ())]
     return [f"`{name}`", route["description"], names(query), names(fields)]

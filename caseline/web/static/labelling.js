@@ -18,7 +18,8 @@ function listenForKeys() {
   });
 }
 
-// Typing narrows the labels, the arrows choose among them, and Enter votes for the marked one.
+// Typing narrows the labels, the arrows choose among them, and a vote is for the marked one.
+// Above the first, none is marked, so that a new label can be a part of an old one.
 function filterLabels() {
   const field = document.querySelector("[data-filter]");
   if (!field) return;
@@ -41,11 +42,11 @@ function filterLabels() {
   field.addEventListener("keydown", (event) => {
     const shown = buttons.filter((button) => !button.hidden);
     const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
-    if (step) mark(shown.at((shown.indexOf(marked) + step) % shown.length));
-    else if (event.key === "Enter" && marked && !event.ctrlKey && !event.metaKey) marked.click();
-    else return;
+    if (!step) return;
     event.preventDefault();
+    mark(shown[Math.min(shown.indexOf(marked) + step, shown.length - 1)] ?? null);
   });
+  field.form.addEventListener("submit", () => (field.value = marked?.value ?? field.value));
   narrow();
 }
 
