@@ -9,13 +9,15 @@ import polars as pl
 from benchmarks import projects
 from benchmarks.measure import Bench, run, show
 
+SIZES = (20_000, 200_000)
+
 
 def measure(bench: Bench) -> None:
     path = Path(os.environ.get("BANKING77", projects.BANKING77)) / "train.csv"
     if not path.exists():
         print(f"Embeddings: not measured, as there is no {path}. Name Banking77's folder in BANKING77.")
         return
-    for number in (20_000, 200_000):
+    for number in SIZES:
         upload = bench.folder / "texts.csv"
         _spliced(pl.read_csv(path), number).write_csv(upload)
         project = projects.fresh(bench, "p", {"d": projects.dataset(upload, embeddings=projects.MODEL)})
