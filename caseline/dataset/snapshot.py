@@ -139,7 +139,7 @@ class Snapshot:
         """The version's cases, with those that were erased since it was made."""
         if (found := _last_read.get(self._moment)) is None:
             past = self.past.without_erasures() if self.erased else self.past
-            found = past.latest(_INDEX, version=self.version).filter(~pl.col("removed"))
+            found = past.latest(_INDEX, version=self.version).filter(~pl.col("removed")).rechunk()
             _last_read.clear()
             _last_read[self._moment] = found
         if not self.erased:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from caseline.base import cells, hashing, words
+from caseline.base import cells, hashing, threads, words
 from caseline.base.errors import ConflictError
 from caseline.dataset import selections
 from caseline.dataset.listing import record_settings
@@ -24,6 +24,7 @@ from caseline.store.history import CONTENT
 
 MANIFEST = "manifest.json"
 NONE_READY = "No case is ready to export"
+_LINES_AT_ONCE = 5000
 _FIELDS = (*CONTENT, "source", "release", "prompt", "from_evidence")
 
 
@@ -129,11 +130,18 @@ class Export:
             return self.form.content(cases)
         assert self.form.lines
         load_image = partial(images.get, self.snapshot.dataset.project.store)
-        buffer = io.BytesIO()
-        for piece in cases.iter_slices(cells.SLICE):
-            lines = self.form.lines(piece, self.snapshot.shape, load_image)
-            lines.to_frame("line").write_csv(buffer, include_header=False, quote_style="never")
-        return buffer.getvalue()
+        render, shape = self.form.lines, self.snapshot.shape
+
+        def as_bytes(piece: pl.DataFrame) -> bytes:
+            buffer = io.BytesIO()
+            render(piece, shape, load_image).to_frame("line").write_csv(
+                buffer, include_header=False, quote_style="never"
+            )
+            return buffer.getvalue()
+
+        whole = io.BytesIO()
+        whole.writelines(threads.mapped(as_bytes, cases.iter_slices(_LINES_AT_ONCE)))
+        return whole.getvalue()
 
     def files(self, rename: Callable[[str], str] = str) -> Iterator[File]:
         """The manifest is last."""
@@ -144,8 +152,8 @@ class Export:
             listed[file.name] = {"sha256": file.sha256, **facts}
             return file
 
-        for name, cases in shards.items():
-            yield listing(File.of(name, self.content(cases)), cases=cases.height)
+        for file in threads.mapped(lambda name: File.of(name, self.content(shards[name])), shards):
+            yield listing(file, cases=shards[file.name].height)
         runners = self.form.runners(list(shards), self.cases, self.snapshot.shape, rename)
         for name, text in runners.items():
             yield listing(File.of(rename(name), text.encode(), is_runner=is_runner(name)))

@@ -1,6 +1,7 @@
 """Finds all the harm in a store. It reads every byte, and changes nothing."""
 
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -10,7 +11,7 @@ from upath import UPath
 from caseline.base import hashing
 from caseline.base.errors import DamagedStoreError
 from caseline.dataset import tags
-from caseline.store import evidence, files, images, records, tables
+from caseline.store import evidence, files, images, records, tables, uploads
 from caseline.store.harm import Harm
 from caseline.store.history import CaseLog, History
 from caseline.store.inventory import CHANGED, LOST, DamagedFileError, Entries, Inventory, checked
@@ -167,7 +168,14 @@ def _of_steps(folder: DatasetFolder) -> Iterator[Harm]:
         content = files.read_if_there(path) if path.suffix == ".json" else None
         if content is not None and not records.is_intact(content):
             yield replace(harm, path=path)
-    hashes = {path: path.stem for place in (folder.uploads, folder.typed) for path in files.inside(place)}
+    for path in files.inside(folder.uploads):
+        try:
+            with suppress(FileNotFoundError):
+                uploads.read(path)
+        except DamagedFileError as error:
+            if error.problem == CHANGED:
+                yield replace(harm, path=path)
+    hashes = {path: path.stem for path in files.inside(folder.typed)}
     last_split = records.read(folder, "splits", records.Outcome)
     if last_split:
         hashes |= {folder.path / name: stamp.sha256 for name, stamp in last_split.stamps.items()}

@@ -16,7 +16,7 @@ from upath import UPath
 
 from caseline.base import failures, hashing
 from caseline.base.errors import CaselineError, SettingsError
-from caseline.model.near.words import Array
+from caseline.model.near.tokens import Array
 from caseline.store import files
 
 _LIBRARIES = ("onnxruntime", "tokenizers", "huggingface_hub")

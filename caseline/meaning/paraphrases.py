@@ -7,7 +7,7 @@ import polars as pl
 
 from caseline.model.near import Matches
 from caseline.model.near.join import MOST_PAIRS
-from caseline.model.near.words import Array
+from caseline.model.near.tokens import Array
 
 INCOMPLETE = (
     "So many inputs mean the same that the search for paraphrases stopped early, and more may exist. "

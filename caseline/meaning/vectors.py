@@ -8,7 +8,8 @@ import polars as pl
 
 from caseline.base.errors import SettingsError
 from caseline.meaning.encoder import Encoder
-from caseline.model.near.words import Array, texts
+from caseline.model.near.tokens import Array
+from caseline.model.near.words import texts
 from caseline.model.shape import Shape
 from caseline.store.embeddings import Embeddings
 from caseline.store.layout import DatasetFolder

@@ -21,6 +21,7 @@ from caseline.settings.sources import SecondRole, UploadSource
 from caseline.sources.kinds import list_files
 from caseline.sources.uploads import local_matches
 from caseline.steps.rehearsal import rehearse
+from caseline.store import uploads
 
 
 def source_entry(
@@ -153,7 +154,7 @@ def _renamed(dataset: DatasetContext, listed: Sequence[Any], upload: str) -> lis
     if len({source["upload"] for source in gone}) != 1 or not is_here(upload):
         return []
     content = hashing.of_bytes(list_files(project, UploadSource(upload=upload))[0].read())
-    return gone if (dataset.folder.uploads / content).exists() else []
+    return gone if uploads.find(dataset.folder, content) else []
 
 
 def _roles(column: Any) -> set[str]:

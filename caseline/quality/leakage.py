@@ -33,13 +33,25 @@ def paraphrase_leakage(subject: Subject) -> Finding:
 def _alike(subject: Subject, kind: str, match: str) -> Finding:
     snapshot = subject.snapshot
     matches = snapshot.alike(kind, snapshot.index)
-    cases = _placed(subject).join(matches.nodes, on="twin")
+    links = matches.links
+    nodes = matches.nodes
+    if matches.families is not None:  # A case's closest match in its family is one with the same words.
+        same = matches.families.select("twin", node=-1 - pl.col("same"))
+        nodes = pl.concat([nodes, same])
+        links = pl.concat([links, same.select(a="node", b="node", similarity=1.0).unique()])
+    # Most inputs match no other, and need not be sorted.
+    matched = pl.concat([matches.pairs["a"], matches.pairs["b"].alias("a")]).implode()
+    repeated = subject.cases.filter(pl.col("twin").is_duplicated())["twin"].drop_nulls().implode()
+    nodes = nodes.filter(
+        pl.col("node").is_duplicated() | pl.col("node").is_in(matched) | pl.col("twin").is_in(repeated)
+    )
+    cases = _placed(subject).join(nodes, on="twin")
     remedy = ""
     if snapshot.pins:
         remedy = "Pinned rows stay where they are."
     elif kind not in snapshot.settings.split.group_by:
         remedy = f"`group_by: {kind}` keeps each cluster in one set."
-    finding = _leaks(subject, cases, matches.links, match, remedy)
+    finding = _leaks(subject, cases, links, match, remedy)
     message, facts = finding.message, finding.facts | {"complete": matches.complete}
     if facts["holdout"]:
         message += " So the holdout's score is optimistic."

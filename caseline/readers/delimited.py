@@ -1,18 +1,14 @@
 """CSV and TSV files. Every cell is text.
 
-A regular file goes to pyarrow for its speed. Any other goes to `csv_records`, which reads what pyarrow cannot and
-gives the place of a fault.
+A large, regular file goes to pyarrow for its speed. Any other goes to `csv_records`, which reads what pyarrow cannot
+and gives the place of a fault.
 """
 
 import re
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import islice
 
 import polars as pl
-import pyarrow as pa
-import pyarrow.compute as pc
-from pyarrow import csv
 
 from caseline.base import words
 from caseline.base.errors import UnreadableFileError
@@ -23,10 +19,10 @@ from caseline.readers.source import Source
 from caseline.readers.table import Table
 from caseline.readers.text import as_utf8
 
-_BLOCK_BYTES = 4 << 20
+SMALL = 100_000
+"""Up to so many bytes, importing pyarrow takes longer than reading without it."""
 _BATCH_ROWS = 20_000
 _JSON = re.compile(rb'\s*(?:\[\s*)?\{\s*"[^"\n]*"\s*:')
-_UNIT_SEPARATOR = "\x1f"
 
 
 def read(source: Source) -> Table:
@@ -43,8 +39,12 @@ def read(source: Source) -> Table:
     number, header = grid.find_header(source, {record.number: record.cells for record in head})
     top = next((record for record in head if record.number == number), None)
 
-    # Parsing starts at the header, since pyarrow would take a U+FEFF in the first cell for a byte-order mark.
-    body = _read_regular(source, text, top.start if top else dialect.start, dialect, len(header))
+    body = None
+    if len(text) > SMALL:
+        from caseline.readers.csv_arrow import read_regular
+
+        # Parsing starts at the header, since pyarrow would take a U+FEFF in the first cell for a byte-order mark.
+        body = read_regular(source, text, top.start if top else dialect.start, dialect, len(header))
     if body is None or (number and not top):
         body = _read_irregular(source, text, dialect, number, header)
     elif top:
@@ -54,49 +54,6 @@ def read(source: Source) -> Table:
     label = labels.get(dialect.separator, f"`sep={dialect.separator}`")
     kind = "TSV" if dialect.separator == "\t" else "CSV"
     return grid.build(source, header, body.get_columns(), rows, f"{kind}, {label}, {encoding}")
-
-
-def _read_regular(source: Source, text: bytes, start: int, dialect: Dialect, width: int) -> pl.DataFrame | None:
-    """The rows at pyarrow's speed, or None unless they are all of one width and properly quoted."""
-    if dialect.padded or b"\0" in text:
-        return None
-    separator = dialect.separator or _UNIT_SEPARATOR
-    block = _BLOCK_BYTES
-    # pyarrow drops the LF of a CRLF that two blocks share, even inside a quoted cell.
-    while b"\r" in text[start + block - 1 :: block]:
-        block += 1
-    content = pa.py_buffer(text).slice(start)
-    names = [str(index) for index in range(width)]
-    batches, height = [], 0
-    with ThreadPoolExecutor(1) as pool:
-        proper = pool.submit(_properly_quoted, content, separator) if dialect.quoted and b'"' in text else None
-        try:
-            for batch in csv.open_csv(
-                pa.BufferReader(content),
-                csv.ReadOptions(column_names=names, block_size=block, use_threads=False),
-                csv.ParseOptions(
-                    delimiter=separator,
-                    quote_char='"' if dialect.quoted else False,
-                    newlines_in_values=True,
-                    ignore_empty_lines=False,
-                ),
-                csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
-            ):
-                height += batch.num_rows
-                source.check_area(height, width)
-                batches.append(pl.DataFrame(batch))
-        except pa.ArrowInvalid:
-            return None
-        return pl.concat(batches) if batches and (proper is None or proper.result()) else None
-
-
-def _properly_quoted(content: pa.Buffer, separator: str) -> bool:
-    """Whether each quote that opens a cell is closed at that cell's end, which pyarrow does not check."""
-    ends = rf"\r\n\x{ord(separator):02x}"
-    cell = rf'(?:"(?:[^"]|"")*"| *(?:[^ "{ends}][^{ends}]*)?)'
-    offsets = pa.py_buffer(bytes(8) + content.size.to_bytes(8, "little"))
-    whole = pa.Array.from_buffers(pa.large_binary(), 1, [None, offsets, content])
-    return bool(pc.match_substring_regex(whole, rf"\A{cell}(?:[{ends}]{cell})*\z")[0].as_py())
 
 
 def _read_irregular(source: Source, text: bytes, dialect: Dialect, header_row: int, header: list[str]) -> pl.DataFrame:

@@ -64,4 +64,5 @@ def _erased(snapshot: Snapshot, name: str | None, actor: Actor) -> int:
 def in_sets(snapshot: Snapshot, sets: pl.DataFrame) -> pl.DataFrame:
     """The index of a split's cases, set by set."""
     ordered = sets.sort("set", maintain_order=True).select("id", part=pl.col("set").cast(pl.String))
-    return ordered.join(snapshot.index, on="id", maintain_order="left")
+    rows = ordered.join(snapshot.index.select("id").with_row_index("row"), on="id", maintain_order="left")
+    return rows.select("id", "part").hstack(snapshot.index.drop("id")[rows["row"]])

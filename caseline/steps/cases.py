@@ -14,7 +14,7 @@ from caseline.dataset.snapshot import Snapshot
 from caseline.merge.batch import Merge
 from caseline.settings.options import Options
 from caseline.settings.split import PARAPHRASES
-from caseline.steps import figures
+from caseline.steps import figures, handover
 from caseline.steps.base import Step
 from caseline.steps.typed_cases import TypedCases
 from caseline.store.history import Batch, History
@@ -72,6 +72,9 @@ class Cases(Step):
 
         head = self._inbox_head()
         batch, report, before = self.dataset.log.commit(decide, PIPELINE.name, None)
+        handover.ROWS.clear()
+        for parent in self.parents:
+            parent.drop_replaced()
         version, changed = before + batch.versions, batch.changes["change"]
         if head > batch.state.inbox and self.dataset.settings.holdout in (None, batch.state.share):
             traced = Editor(self.dataset, PIPELINE).commit(partial(from_inbox, self.dataset))

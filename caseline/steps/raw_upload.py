@@ -9,8 +9,9 @@ from caseline.settings.options import Options
 from caseline.settings.sources import TableSource
 from caseline.sources.kinds import is_remote, list_files
 from caseline.sources.source_file import MissingSourceError, SourceFile, UnsettledError
+from caseline.steps import handover
 from caseline.steps.base import Step
-from caseline.store import files
+from caseline.store import uploads
 from caseline.store.files import Stamp
 from caseline.store.records import WHOLE, Outcome
 
@@ -90,7 +91,7 @@ class RawUpload(Step):
         previous = self.outcome.sources if self.outcome else []
         last = next((last for last in previous if last.location == source.location), Fetched(source.location))
         if self.outcome and stamps is not None:
-            names = set(map(self._name, last.files.values()))
+            names = {name for sha256 in last.files.values() for name in self._names(sha256)}
             stamps |= {name: stamp for name, stamp in self.outcome.stamps.items() if name in names}
         return last
 
@@ -100,16 +101,19 @@ class RawUpload(Step):
         if sha256:
             if stamps is None:
                 return sha256
-            stamp = self.outcome.stamps.get(self._name(sha256)) if self.outcome else None
-            if stamp and self.is_intact(self._name(sha256), stamp):
-                stamps[self._name(sha256)] = stamp
-                return sha256
+            for name in self._names(sha256):
+                stamp = self.outcome.stamps.get(name) if self.outcome else None
+                if stamp and self.is_intact(name, stamp):
+                    stamps[name] = stamp
+                    return sha256
         data = file.read()
         sha256 = hashing.of_bytes(data)
         fingerprints.remember(file.name, file.token, sha256)
         if stamps is not None:
-            stamps[self._name(sha256)] = files.write(self.folder / self._name(sha256), data, sha256)
+            path, stamp = uploads.put(self.dataset.folder, data, sha256)
+            stamps[self.dataset.folder.name_of(path)] = stamp
+            handover.UPLOADS.give(sha256, data)
         return sha256
 
-    def _name(self, sha256: str) -> str:
-        return self.dataset.folder.name_of(self.dataset.folder.uploads / sha256)
+    def _names(self, sha256: str) -> list[str]:
+        return [self.dataset.folder.name_of(path) for path in uploads.paths(self.dataset.folder, sha256)]

@@ -15,9 +15,13 @@ from caseline.dataset.context import DatasetContext, ProjectContext
 from caseline.settings.options import Options
 from caseline.steps import planner
 from caseline.steps.base import Step
+from caseline.store.delta.memory import MEMORY
 
 progress = logging.getLogger("caseline.progress")
 """Gets each step's label as it starts."""
+_MEMORY = 600_000_000
+"""The steps below `cases` all read its table, so a run keeps one of up to so many bytes."""
+
 _MOST_TRIES = 3
 """How often one run tries a step whose input keeps changing."""
 
@@ -130,7 +134,7 @@ def run(datasets: list[DatasetContext], options: Options, executor: Executor, *,
     for dataset in datasets:
         result.changed |= {step.label for step in planner.remote_steps(dataset, options) if _changed(step, options)}
     try:
-        with closing(executor), storage_errors():
+        with closing(executor), storage_errors(), MEMORY.keeping(_MEMORY):
             while steps := _next_stage(result, options, tries, until):
                 executor.execute(steps, options, result)
                 tries.update(step.label for step in steps)

@@ -1,6 +1,7 @@
 """Reads and validates each source's files. A source in error keeps its last good load."""
 
 import io
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from typing import Any, NamedTuple
@@ -22,9 +23,10 @@ from caseline.settings.options import Options
 from caseline.settings.sources import Column, TableSource
 from caseline.sources import pictures
 from caseline.sources.kinds import is_remote, list_files
+from caseline.steps import handover
 from caseline.steps.base import Step
 from caseline.steps.raw_upload import Fetched, RawUpload
-from caseline.store import files, images, records
+from caseline.store import files, images, records, uploads
 from caseline.store.files import Stamp
 from caseline.store.layout import DatasetFolder
 from caseline.store.log import conform
@@ -87,7 +89,10 @@ class Typed(msgspec.Struct, frozen=True):
             return None
 
         def rows() -> pl.DataFrame:
-            return conform(pl.read_parquet(read(good.file)), TYPED)  # Format 1 had no `grading`.
+            held = handover.ROWS.get(good.stamp.sha256)
+            return conform(
+                pl.read_parquet(read(good.file)) if held is None else held, TYPED
+            )  # Format 1 had no `grading`.
 
         return Load(good.shape, good.identity, good.has_output, good.content, rows)
 
@@ -155,6 +160,7 @@ class TypedCases(Step):
         raw = self.parents[0].outcome
         assert raw is not None
         found = self.type_all(raw.sources)
+        handover.UPLOADS.clear()
         report = Report()
         for source in found:
             report.include(source.report)
@@ -174,8 +180,14 @@ class TypedCases(Step):
             report=report,
         )
 
-    def type_all(self, uploads: Sequence[Fetched]) -> list[Typed]:
-        pairs = enumerate(zip(self.dataset.settings.tables, uploads, strict=True))
+    def drop_replaced(self) -> None:
+        """Once the merge has the last rows, it needs no earlier ones. A newer file is that of a build under way."""
+        if self.outcome:
+            kept = [self.folder / name for name in self.outcome.stamps]
+            files.sweep(self.dataset.folder.typed, keep=kept, older_than=time.time() - self.outcome.time)
+
+    def type_all(self, fetched: Sequence[Fetched]) -> list[Typed]:
+        pairs = enumerate(zip(self.dataset.settings.tables, fetched, strict=True))
         return [self._type(source, raw, self._last(position, source)) for position, (source, raw) in pairs]
 
     @property
@@ -183,8 +195,10 @@ class TypedCases(Step):
         return self.dataset.project.store
 
     def read_upload(self, source: TableSource, name: str, sha256: str) -> bytes:
-        upload = self.dataset.folder.uploads / sha256
-        return records.read_output(upload, sha256) if upload.exists() else self.read_source(source, name, sha256)
+        if data := handover.UPLOADS.take(sha256):
+            return data
+        upload = uploads.find(self.dataset.folder, sha256)
+        return uploads.read(upload) if upload else self.read_source(source, name, sha256)
 
     def read_source(self, source: TableSource, name: str, sha256: str) -> bytes:
         """A file of which the store has no copy."""
@@ -249,9 +263,9 @@ class TypedCases(Step):
 
     def _add(self, reading: Reading, name: str, sha256: str) -> None:
         """A source that cannot be reached fails the step, which is tried again. A file that is wrong does not."""
-        uploads = [self.read_upload(reading.source, name, sha256)]
+        held = [self.read_upload(reading.source, name, sha256)]
         try:
-            reading.add(uploads.pop(), name)  # No name here holds on to the bytes while they are typed.
+            reading.add(held.pop(), name)  # No name here holds on to the bytes while they are typed.
         except UnreadableFileError as error:
             reading.report.errors.append(str(error))
 
@@ -275,6 +289,7 @@ class TypedCases(Step):
         for reference in images.mentioned(rows["input"]) & reading.held_images.keys() if reading.held_images else ():
             images.put(self.dataset.project.store, reference, reading.held_images[reference])
         file, data, sha256 = as_file(self.dataset.folder, rows)
+        handover.ROWS.give(sha256, rows)
         return GoodLoad(
             file=file,
             stamp=self.write(file, data, sha256),

@@ -192,6 +192,7 @@ class Log:
         rows = conform(rows.with_columns(seq=pl.int_range(first, first + pl.len())), self._schema)
         with table.drafting(view) as write:
             view = table.commit(view, (*view.parts, write(rows)), "WRITE", self._schema)
+        MEMORY.note_written(view.parts[-1], rows)
         if view.number - max(view.checkpoints, default=0) >= _COMPACT_EVERY:
             # The rows are committed, whatever becomes of the tidying.
             with suppress(LostRaceError, StorageError), storage_errors():

@@ -11,7 +11,8 @@ from caseline.dataset import likeness
 from caseline.dataset.snapshot import Snapshot
 from caseline.evals.trials import TrialLog
 from caseline.model import fingerprints
-from caseline.model.near.words import Array, texts
+from caseline.model.near.tokens import Array
+from caseline.model.near.words import texts
 from caseline.rows import labels
 from caseline.store.history import MAKES_VERSION
 from caseline.store.ledger import Ledger

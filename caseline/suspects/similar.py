@@ -12,7 +12,7 @@ import polars as pl
 from scipy import linalg, sparse
 
 from caseline.model import fingerprints
-from caseline.model.near.words import ODD, Array, hashed_words
+from caseline.model.near.tokens import ODD, Array, hashed_words
 
 _BLOCK = 4000
 """The judges that compare each case with each work on at most so many at once."""
@@ -102,9 +102,8 @@ def _scaled(scores: Array) -> Array:
 
 def _word_features(texts: pl.Series, *, with_characters: bool) -> Matrix:
     """TF-IDF of words and pairs of words, and of runs of four characters, which see through endings and typos."""
-    lists = hashed_words(texts)
-    words = lists.explode(empty_as_null=False).to_numpy()
-    owner = np.repeat(np.arange(len(texts), dtype=np.int32), lists.list.len().to_numpy())
+    found = hashed_words(texts)
+    words, owner = found.hashes, found.owners
     parts = [_tf_idf([_runs(words, owner, 1), _runs(words, owner, 2)], len(texts))]
     if with_characters:
         padded = texts.to_frame("text").select(" " + fingerprints.fold(pl.first().str.head(_CHARACTERS)) + " ")

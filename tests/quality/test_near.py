@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from caseline.model import near
 from caseline.model.near import join
 from caseline.model.shape import Shape
+from tests.workbench import WITH_ID
 
 TEMPLATE = " ".join(f"rule{n}" for n in range(150))
 
@@ -48,6 +49,35 @@ def test_it_agrees_with_brute_force(seed, least, vocabulary, longest):
             changed = [word for word in base if draw.random() > 0.05] + draw.choices(words, k=draw.randint(0, 3))
             inputs.append(draw.choice([" ", ", "]).join(draw.sample(changed, len(changed))))
     assert pairs(inputs, least) == brute_force(inputs, least)
+
+
+@settings(max_examples=25)
+@given(st.integers(0, 10**6), st.sampled_from([0.5, 0.7, 0.8]), st.booleans())
+def test_families_and_long_inputs_agree_with_brute_force(seed, least, is_dense):
+    draw = random.Random(seed)
+    words = [f"{'long' * draw.randrange(12)}w{n}" for n in range(14)]
+    cores = [draw.sample(words, draw.randint(1, 12)) for _ in range(6)]
+    own = (" ".join(f"own{n}x{k}" for k in range(draw.randrange(3))) for n in range(60))
+    inputs = [f"{' '.join(draw.choice(cores))} {extra}" for extra in own]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(near, "_CROWDED", 10**9 if is_dense else 0)
+        patch.setattr(join, "_DENSE_FROM", 1 if is_dense else 10**9)
+        patch.setattr("caseline.model.near.words._CHUNK_BYTES", 900)
+        assert pairs(inputs, least) == brute_force(inputs, least)
+
+
+def test_inputs_that_differ_in_one_number_are_all_found_with_their_similarity(bench, cli):
+    texts = [f"one two three four five six seven eight nine {n}" for n in range(400)]
+    bench.upload([{"id": f"r{n}", "q": text, "a": "x"} for n, text in enumerate(texts)], WITH_ID, "a.csv")
+    bench.write(
+        [{"id": f"t{n}", "q": text, "a": "x"} for n, text in enumerate([f"{texts[7]}!", f"{texts[7]}000"])], "b.csv"
+    )
+    pins = (("a.csv", "train"), ("b.csv", "test"))
+    bench.configure(sources=[{"upload": name, "columns": WITH_ID, "split": pin} for name, pin in pins])
+    bench.load()
+    found = cli("check", "d", "--json").json["checks"]["near_duplicate_leakage"]
+    assert found["complete"] and found["examples"][0]["match"] == "r7"
+    assert [(one["case"], one["similarity"]) for one in found["examples"]] == [("t0", 1), ("t1", round(9 / 11, 3))]
 
 
 @pytest.mark.parametrize("count", [6, 300])

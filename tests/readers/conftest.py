@@ -5,7 +5,7 @@ import pytest
 
 from caseline.base import cells
 from caseline.base.errors import UnreadableFileError
-from caseline.readers import read_table
+from caseline.readers import delimited, read_table
 from caseline.settings.reading import Limits, ReadOptions
 
 
@@ -13,7 +13,18 @@ from caseline.settings.reading import Limits, ReadOptions
 def read():
     def read(data, name="f.csv", limits=None, **options):
         data = data.encode() if isinstance(data, str) else data
-        return read_table(data, name, ReadOptions(**options), Limits(**limits or {}))
+
+        def with_pyarrow_from(size):
+            with pytest.MonkeyPatch.context() as patch:
+                patch.setattr(delimited, "SMALL", size)
+                return read_table(data, name, ReadOptions(**options), Limits(**limits or {}))
+
+        table = with_pyarrow_from(0)
+        if name.endswith((".csv", ".tsv")) and len(data) <= delimited.SMALL:
+            other = with_pyarrow_from(len(data))
+            assert other.frame.equals(table.frame) and other.rows.equals(table.rows)
+            assert (other.warnings, other.notices) == (table.warnings, table.notices)
+        return table
 
     return read
 

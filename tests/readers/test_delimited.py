@@ -1,6 +1,6 @@
 import pytest
 
-from caseline.readers import delimited
+from caseline.readers import csv_arrow
 
 CLEAN = [{"q": "Hi there", "a": "x"}, {"q": "Bye", "a": "y"}]
 
@@ -121,5 +121,5 @@ def test_a_header_alone_gives_no_rows(read):
 
 def test_a_quoted_crlf_survives_any_block_boundary(read, monkeypatch):
     for size in range(16, 32):
-        monkeypatch.setattr(delimited, "_BLOCK_BYTES", size)
+        monkeypatch.setattr(csv_arrow, "_BLOCK_BYTES", size)
         assert read("q,a\r\n" + '"x\r\ny",z\r\n' * 9).frame.rows() == [("x\r\ny", "z")] * 9

@@ -6,101 +6,106 @@ parts, in one common order, the two share an entry. Only sets that share one are
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from caseline.model.near.words import ODD, Array
+from caseline.base import threads
+from caseline.model.near.sets import Sets, ranges
+from caseline.model.near.tokens import ODD, Array
 
-_SLACK = 1e-9
-_BATCH = 1_000_000
+SLACK = 1e-9
 MOST_CANDIDATES = 400_000_000
 MOST_PAIRS = 5_000_000
+PAIRS = {"a": pl.Int64, "b": pl.Int64, "similarity": pl.Float64}
+_BATCH = 1_000_000
+_MOST_DENSE = 3000
+_DENSE_FROM = 256
+"""From about this size a set's sketch rules no candidate out."""
 
 
-@dataclass
-class Sets:
-    """Many sets of hashed words, laid end to end in one array."""
+class Band(NamedTuple):
+    """The index of the sets with sizes from `low` on, and of the smaller ones that could match one of them."""
 
-    words: Array
-    sizes: Array
-
-    @cached_property
-    def starts(self) -> Array:
-        return np.asarray(np.cumsum(self.sizes) - self.sizes)
-
-    def members(self, chosen: Array) -> tuple[Array, Array]:
-        """The words of some sets, and for each word its set's place among them."""
-        sizes = self.sizes[chosen]
-        return self.words[_ranges(self.starts[chosen], sizes)], np.repeat(np.arange(len(chosen)), sizes)
-
-    @cached_property
-    def sketches(self) -> Array:
-        """256 bits for each set. The bits in which two differ are at most the words in which they differ."""
-        sketches = np.zeros((4, len(self.sizes)), dtype=np.uint64)
-        for start in range(0, len(self.sizes), 20_000):
-            chosen = np.arange(start, min(start + 20_000, len(self.sizes)))
-            words, owner = self.members(chosen)
-            bit = words >> np.uint64(56)
-            np.bitwise_xor.at(
-                sketches, ((bit >> np.uint64(6)).astype(np.int64), owner + start), np.uint64(1) << (bit & np.uint64(63))
-            )
-        return sketches
-
-    def shared(self, first: Array, second: Array) -> Array:
-        """How many words each pair has in common."""
-        sides = [pl.DataFrame(dict(zip(("word", "pair"), self.members(side), strict=True))) for side in (first, second)]
-        return np.bincount(sides[0].join(sides[1], on=["pair", "word"])["pair"].to_numpy(), minlength=len(first))
+    low: int
+    owners: Array
+    """The set of each entry. Equal entries are neighbours."""
+    later: Array
+    """How many equal entries follow each."""
 
 
-def similar_pairs(sets: Sets, nodes: Array, least: float) -> tuple[pl.DataFrame, bool]:
-    """The pairs `a`, `b` among `nodes` with their `similarity`, and whether the search stayed within its limits."""
-    found = [pl.DataFrame(schema={"a": pl.Int64, "b": pl.Int64, "similarity": pl.Float64})]
-    sizes, candidates, pairs = sets.sizes, 0, 0
-    for first, second in _candidates(sets, nodes, least):
-        candidates += len(first)
-        if candidates > MOST_CANDIDATES or pairs > MOST_PAIRS:
-            return pl.concat(found).unique(["a", "b"]), False
-        apart = sum(np.bitwise_count(row[first] ^ row[second]).astype(np.int16) for row in sets.sketches)
-        close = apart <= _most_different(sizes[first] + sizes[second], least)
-        kept = pl.DataFrame({"a": first[close], "b": second[close]}).unique()
-        for part in kept.iter_slices(max(1, 4 * _BATCH // int(sizes[first].max()))):
-            a, b = part["a"].to_numpy(), part["b"].to_numpy()
-            common = sets.shared(a, b)
-            part = part.with_columns(similarity=common / (sizes[a] + sizes[b] - common))
-            found.append(part.filter(pl.col("similarity") >= least - _SLACK))
-            pairs += found[-1].height
-    return pl.concat(found).unique(["a", "b"]), True
-
-
-def _candidates(sets: Sets, nodes: Array, least: float) -> Iterator[tuple[Array, Array]]:
-    """One pass for each band of sizes, with the smaller sets that could match one in the band."""
-    sizes, low = sets.sizes[nodes], 1
+def index(sets: Sets, nodes: Array, least: float) -> list[Band]:
+    sizes, low, bands = sets.sizes[nodes], 1, []
     while (sizes >= low).any():
         low = int(sizes[sizes >= low].min())
         high = int(low * 1.3) + 1
-        chosen = nodes[(sizes >= low * least - _SLACK) & (sizes <= high)]
+        chosen = nodes[(sizes >= low * least - SLACK) & (sizes <= high)]
         if len(chosen) > 1:
-            for first, second in _sharing(*_entries(sets, chosen, high, least)):
-                in_band = np.maximum(sets.sizes[first], sets.sizes[second]) >= low
-                if in_band.any():
-                    yield first[in_band], second[in_band]
+            entries, owners = _entries(sets, chosen, high, least)
+            later = np.searchsorted(entries, entries, side="right") - np.arange(len(entries)) - 1
+            bands.append(Band(low, owners, later))
         low = high + 1
+    return bands
+
+
+def similar_pairs(sets: Sets, bands: list[Band], least: float) -> tuple[pl.DataFrame, bool]:
+    """The pairs `a`, `b` with their `similarity`, and whether the search stayed within its limits."""
+    found, candidates, pairs = [pl.DataFrame(schema=PAIRS)], 0, 0
+    for band in bands:
+        for number, part in _compared(sets, band, least):
+            found.append(part.filter(pl.col("similarity") >= least - SLACK))
+            candidates, pairs = candidates + number, pairs + found[-1].height
+            if candidates > MOST_CANDIDATES or pairs > MOST_PAIRS:
+                return pl.concat(found).unique(["a", "b"]), False
+    return pl.concat(found).unique(["a", "b"]), True
+
+
+def _compared(sets: Sets, band: Band, least: float) -> Iterator[tuple[int, pl.DataFrame]]:
+    """Batches of pairs with their similarity, each with the number of candidates that it came from."""
+    indexed, sizes = np.unique(band.owners), sets.sizes
+    if band.low >= _DENSE_FROM and len(indexed) <= _MOST_DENSE and band.later.sum() > 4 * len(indexed):
+        first, second = np.triu_indices(len(indexed), 1)
+        yield 0, _pairs(sizes, indexed[first], indexed[second], sets.shared_by_all(indexed)[first, second])
+        return
+    sketches = sets.sketches(indexed)
+    for places in np.split(np.arange(len(band.later)), np.flatnonzero(np.diff(np.cumsum(band.later) // _BATCH)) + 1):
+        later = band.later[places]
+        first, second = np.repeat(band.owners[places], later), band.owners[ranges(places + 1, later)]
+        apart = sum(np.bitwise_count(row[first] ^ row[second]).astype(np.int16) for row in sketches)
+        close = apart <= _most_different(sizes[first] + sizes[second], least)
+        close &= np.maximum(sizes[first], sizes[second]) >= band.low
+        kept = pl.DataFrame({"a": first[close], "b": second[close]}).unique()
+        yield len(first), pl.DataFrame(schema=PAIRS)
+        for part in kept.iter_slices(max(1, 3 * _BATCH // band.low)):
+            a, b = part["a"].to_numpy(), part["b"].to_numpy()
+            yield 0, _pairs(sizes, a, b, sets.shared(a, b))
+
+
+def _pairs(sizes: Array, a: Array, b: Array, shared: Array) -> pl.DataFrame:
+    common = shared.astype(np.int64)
+    return pl.DataFrame({"a": a, "b": b, "similarity": common / (sizes[a] + sizes[b] - common)}, PAIRS)
 
 
 def _entries(sets: Sets, chosen: Array, high: int, least: float) -> tuple[Array, Array]:
     """The index: each set's rarest parts that any other set has too, as sorted signatures and their sets."""
     sizes = sets.sizes[chosen]
-    different = _most_different(sizes + np.minimum(high, np.floor(sizes / least + _SLACK)), least)
+    different = _most_different(sizes + np.minimum(high, np.floor(sizes / least + SLACK)), least)
     # Spare parts let a set pass over those that are empty or hold only common words.
     parts = int(different.max() * 1.5) + 1
-    signatures = np.tile(np.arange(parts, dtype=np.uint64) * ODD, (len(chosen), 1))
-    for start in range(0, len(chosen), 20_000):
-        words, owner = sets.members(chosen[start : start + 20_000])
-        np.add.at(signatures, (owner + start, ((words >> np.uint64(32)) % np.uint64(parts)).astype(np.int64)), words)
+
+    def signed(batch: Array) -> Array:
+        words, owner = sets.members(batch)
+        sums = np.tile(np.arange(parts, dtype=np.uint64) * ODD, len(batch))
+        part = ((words >> np.uint64(32)) * np.uint64(parts)) >> np.uint64(32)
+        np.add.at(sums, owner * parts + part.view(np.int64), words)
+        return sums
+
+    signatures = np.concatenate(list(threads.mapped(signed, sets.batches(chosen)))).reshape(len(chosen), parts)
     counts = pl.DataFrame({"s": signatures.ravel()}).select(pl.len().over("s")).to_numpy().reshape(signatures.shape)
+    # A set with more than d parts of its own can match no other.
+    able = np.flatnonzero((counts == 1).sum(axis=1) <= different)
+    counts, signatures, different, chosen = counts[able], signatures[able], different[able], chosen[able]
     order = np.argsort(counts, axis=1, kind="stable")  # Equal counts go by the part's number, for every set.
     keep = (np.arange(parts) <= different[:, None]) & (np.take_along_axis(counts, order, axis=1) > 1)
     entries = np.take_along_axis(signatures, order, axis=1)[keep]
@@ -108,20 +113,5 @@ def _entries(sets: Sets, chosen: Array, high: int, least: float) -> tuple[Array,
     return entries[by_entry], chosen[np.nonzero(keep)[0]][by_entry]
 
 
-def _sharing(entries: Array, owners: Array) -> Iterator[tuple[Array, Array]]:
-    """The pairs of sets under each entry, a batch at a time."""
-    later = np.searchsorted(entries, entries, side="right") - np.arange(len(entries)) - 1
-    cuts = np.flatnonzero(np.diff(np.cumsum(later) // _BATCH)) + 1
-    for places in np.split(np.arange(len(entries)), cuts):
-        yield np.repeat(owners[places], later[places]), owners[_ranges(places + 1, later[places])]
-
-
 def _most_different(total_size: Array, least: float) -> Array:
-    result: Array = np.floor(total_size * (1 - least) / (1 + least) + _SLACK).astype(np.int64)
-    return result
-
-
-def _ranges(starts: Array, lengths: Array) -> Array:
-    """The concatenation of `range(start, start + length)`."""
-    result: Array = np.repeat(starts - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum())
-    return result
+    return np.asarray(np.floor(total_size * (1 - least) / (1 + least) + SLACK).astype(np.int64))

@@ -1,22 +1,31 @@
-"""The set of words of each input, without the templates that many inputs share."""
+"""The set of words of each input, without the templates that many inputs share.
+
+The inputs are worked on in chunks that fit the processor's cache, side by side.
+"""
 
 import json
-from typing import Any
+from collections.abc import Iterator
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from caseline.base import cells
-from caseline.model import fingerprints
+from caseline.base import cells, threads
+from caseline.model.near.tokens import ODD, Array, Words, hashed_words
 from caseline.model.shape import Shape
 
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}ー"
 _SHINGLE = 8
 _LEAST_TEMPLATE = 16
-_CHUNK = 20_000
-ODD = np.uint64(0x9E3779B97F4A7C15)
-Array = NDArray[Any]
+_CHUNK_BYTES = 1_000_000
+_OWNER_BITS = np.uint64(12)
+"""A chunk has at most 2 to this power inputs."""
+
+
+class _Chunk(NamedTuple):
+    words: Words
+    sample: Array
+    """Marks the inputs in which templates are looked for."""
 
 
 def texts(inputs: pl.Series, shape: Shape) -> pl.Series:
@@ -27,88 +36,104 @@ def texts(inputs: pl.Series, shape: Shape) -> pl.Series:
             continue
         column = column.alias("cell")
         text = column.to_frame().select(cells.decode(pl.first().replace("null", '""'))).to_series()
-        nested = column.str.contains(r"^[\[{]").arg_true()
-        parts.append(
-            text.scatter(nested, pl.Series([_message_text(json.loads(c)) for c in column[nested]], dtype=pl.String))
-        )
+        nested = (column.str.starts_with("[") | column.str.starts_with("{")).arg_true()
+        if len(nested):
+            text = text.scatter(nested, pl.Series([_message_text(json.loads(cell)) for cell in column[nested]]))
+        parts.append(text)
+    if len(parts) == 1:
+        return parts[0]
     return pl.select(pl.concat_str([pl.lit(part) for part in parts], separator="\n")).to_series()
 
 
-def word_sets(inputs: pl.Series, sample: Array) -> tuple[Array, Array]:
-    """Each input's distinct words as hashes: all of them in one array, and how many each input has.
+def word_sets(inputs: pl.Series, shape: Shape, sample: Array) -> Words:
+    """Each input's distinct words. Templates are looked for in the inputs that `sample` marks."""
 
-    Templates are looked for in the inputs that `sample` marks.
-    """
-    chunks = [hashed_words(inputs[start : start + _CHUNK]) for start in range(0, len(inputs), _CHUNK)]
-    lists = pl.concat(chunks)
-    words, sizes = lists.explode(empty_as_null=False).to_numpy(), lists.list.len().to_numpy().astype(np.int64)
-    owner = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
-    keep = ~_in_template(words, owner, sizes, sample)
-    words, owner = words[keep], owner[keep]
-    # With the input's number in the high bits, one sort groups the words and brings repeats together.
-    bits = np.uint64(max(1, len(sizes)).bit_length())
-    keys = (owner.astype(np.uint64) << (np.uint64(64) - bits)) | (words >> bits)
+    def read(part: slice) -> _Chunk:
+        return _Chunk(hashed_words(texts(inputs[part], shape).fill_null("")), sample[part])
+
+    chunks = list(threads.mapped(read, _parts(inputs)))
+    templates = _templates(chunks, least=max(4, min(20, int(sample.sum()) // 4)))
+    hashes, sizes, end = np.empty(sum(len(chunk.words.hashes) for chunk in chunks), np.uint64), [], 0
+    # Each chunk is let go of as its sets are made.
+    for found in threads.mapped(partial(_as_sets, templates), (chunks.pop(0).words for _ in range(len(chunks)))):
+        hashes[end : end + len(found.hashes)] = found.hashes
+        sizes.append(found.sizes)
+        end += len(found.hashes)
+    return Words(hashes[:end], np.concatenate(sizes))
+
+
+def _parts(inputs: pl.Series) -> Iterator[slice]:
+    ends, start = np.cumsum(inputs.str.len_bytes().fill_null(0).to_numpy().astype(np.int64)), 0
+    while start < len(ends):
+        stop = min(int(np.searchsorted(ends, ends[start] + _CHUNK_BYTES)), start + 2 ** int(_OWNER_BITS))
+        yield slice(start, stop)
+        start = stop
+
+
+def _shingles(words: Words) -> tuple[Array, Array]:
+    """The hash of the run of 8 words that starts at each word, and whether that lies within one long input."""
+    shingles, factor = words.hashes, int(ODD)
+    for width in (1, 2, 4):
+        shingles = shingles[:-width] * np.uint64(factor) + shingles[width:]
+        factor = factor * factor % 2**64
+    starting = np.where(words.sizes >= _LEAST_TEMPLATE, words.sizes - _SHINGLE + 1, 0)
+    spans = np.stack([starting, words.sizes - starting], axis=1).ravel()
+    return shingles, np.repeat(np.tile([True, False], len(starting)), spans)[: len(shingles)]
+
+
+def _templates(chunks: list[_Chunk], least: int) -> pl.Series:
+    """The shingles that at least so many inputs have. Counting them by their first bits rules nearly all out."""
+    bits = max(8, (sum(len(chunk.words.hashes) for chunk in chunks) * 8 // least).bit_length())
+    shift = np.uint64(64 - bits)
+
+    def counted(chunk: _Chunk) -> tuple[Array, Array]:
+        shingles, whole = _shingles(chunk.words)
+        return shingles, whole & np.repeat(chunk.sample, chunk.words.sizes)[: len(whole)]
+
+    def buckets(chunk: _Chunk) -> Array:
+        shingles, wanted = counted(chunk)
+        return np.asarray((shingles[wanted] >> shift).view(np.int64))
+
+    counts = np.zeros(2**bits, np.uint32)
+    for found in threads.mapped(buckets, chunks):
+        np.add.at(counts, found, np.uint32(1))
+    is_full = counts >= least
+    if not is_full.any():
+        return pl.Series(dtype=pl.UInt64)
+
+    def inputs_of_each(chunk: _Chunk) -> pl.DataFrame:
+        """One input may repeat a passage."""
+        shingles, wanted = counted(chunk)
+        places = np.flatnonzero(wanted & is_full[(shingles >> shift).view(np.int64)])
+        seen = pl.DataFrame({"shingle": shingles[places], "owner": chunk.words.owners[places]})
+        return seen.unique().group_by("shingle").len()
+
+    totals = pl.concat(threads.mapped(inputs_of_each, chunks)).group_by("shingle").sum()
+    return totals.filter(pl.col("len") >= least)["shingle"].sort()
+
+
+def _as_sets(templates: pl.Series, words: Words) -> Words:
+    """With the input's number in the high bits, one sort groups the words and brings repeats together."""
+    owners = words.owners
+    keys = (owners.astype(np.uint64) << (np.uint64(64) - _OWNER_BITS)) | (words.hashes >> _OWNER_BITS)
+    if len(templates):
+        keys = keys[~_in_template(words, owners, templates.to_numpy())]
     keys.sort()
-    keys = _distinct(keys)
-    return keys << bits, np.bincount((keys >> (np.uint64(64) - bits)).astype(np.int64), minlength=len(sizes))
+    keys = keys[np.append(True, keys[1:] != keys[:-1])[: len(keys)]]
+    firsts = np.arange(len(words.sizes), dtype=np.uint64) << (np.uint64(64) - _OWNER_BITS)
+    return Words(keys << _OWNER_BITS, np.diff(np.searchsorted(keys, firsts), append=len(keys)))
 
 
-def hashed_words(inputs: pl.Series) -> pl.Series:
-    """Each text's words in order. In a script without spaces, each pair of characters is a word."""
-    folded = inputs.to_frame("text").select(fingerprints.fold(pl.first())).to_series()
-    if not folded.str.contains(f"[{_UNSPACED}]").any():
-        return folded.str.extract_all(r"\w+").list.eval(pl.element().hash())
-    word = pl.col("word")
-    unspaced = word.str.contains(f"^[{_UNSPACED}]")
-    starts = pl.int_ranges(pl.when(unspaced).then((word.str.len_chars().cast(pl.Int64) - 1).clip(1)).otherwise(1))
-    pairs = (
-        folded.str.extract_all(rf"[{_UNSPACED}]+|[\w--{_UNSPACED}]+")
-        .to_frame("word")
-        .with_row_index()
-        .explode("word", empty_as_null=True)
-        .with_columns(start=starts, unspaced=unspaced)
-        .explode("start")
-        .select("index", word=pl.when("unspaced").then(word.str.slice("start", 2)).otherwise(word))
-    )
-    return pairs.group_by("index", maintain_order=True).agg(word.drop_nulls().hash())["word"]
-
-
-def _in_template(words: Array, owner: Array, sizes: Array, sample: Array) -> Array:
+def _in_template(words: Words, owners: Array, templates: Array) -> Array:
     """Marks the words that lie in long passages which many inputs have, unless they are all that an input has."""
-    marked = np.zeros(len(words), dtype=bool)
-    last = len(words) - _SHINGLE + 1
-    if last < 1:
-        return marked
-    shingles = words[:last].copy()
-    for shift in range(1, _SHINGLE):
-        shingles *= ODD
-        shingles += words[shift : shift + last]
-    whole = (owner[:last] == owner[_SHINGLE - 1 :]) & (sizes >= _LEAST_TEMPLATE)[owner[:last]]
-    least = max(4, min(20, int(sample.sum()) // 4))
-    counted = whole & sample[owner[:last]]
-    frequent = _frequent(shingles[counted], least)
-    if not len(frequent):
-        return marked
-    found = np.flatnonzero(whole & pl.Series(shingles).is_in(pl.Series(frequent).implode()).to_numpy())
-    # Count again by input, since one input may repeat a passage.
-    seen = pl.DataFrame({"shingle": shingles[found], "owner": owner[found]})
-    inputs = seen.filter(pl.Series(counted[found])).group_by("shingle").agg(pl.col("owner").n_unique())
-    found = found[seen["shingle"].is_in(inputs.filter(pl.col("owner") >= least)["shingle"].implode()).to_numpy()]
+    shingles, whole = _shingles(words)
+    nearest = templates[np.searchsorted(templates, shingles).clip(max=len(templates) - 1)]
+    found = np.flatnonzero(whole & (nearest == shingles))
+    marked = np.zeros(len(owners), dtype=bool)
     for shift in range(_SHINGLE):
         marked[found + shift] = True
-    covered = np.bincount(owner[marked], minlength=len(sizes))
-    result: Array = marked & ((covered >= _LEAST_TEMPLATE) & (covered < sizes))[owner]
-    return result
-
-
-def _frequent(values: Array, least: int) -> Array:
-    values.sort()
-    found = values[least - 1 :][values[least - 1 :] == values[: max(0, len(values) - least + 1)]]
-    return _distinct(found)
-
-
-def _distinct(ordered: Array) -> Array:
-    return np.delete(ordered, np.flatnonzero(ordered[1:] == ordered[:-1]))
+    covered = np.bincount(owners[marked], minlength=len(words.sizes))
+    return np.asarray(marked & ((covered >= _LEAST_TEMPLATE) & (covered < words.sizes))[owners])
 
 
 def _message_text(value: Any) -> str:

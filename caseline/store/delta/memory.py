@@ -1,7 +1,8 @@
-"""Keeps tables in a server's memory. A part never changes, so only those that are new have to be read."""
+"""Keeps tables in the memory of a server or a build. A part never changes, so only new ones have to be read."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import polars as pl
@@ -20,12 +21,30 @@ class _Kept:
 
 
 class Memory:
-    """The tables that were last used, up to `budget` bytes. With none, as in a command, nothing is kept."""
+    """The tables that were last used, up to `budget` bytes. With none, nothing is kept."""
 
     def __init__(self) -> None:
         self.budget = 0
         self._tables: dict[tuple[str, ...], _Kept] = {}
+        self._written: dict[Part, pl.DataFrame] = {}
         self._lock = threading.Lock()
+
+    @contextmanager
+    def keeping(self, budget: int) -> Iterator[None]:
+        """For a while, unless there is a budget already."""
+        if self.budget:
+            yield
+            return
+        self.budget = budget
+        try:
+            yield
+        finally:
+            with self._lock:
+                self.budget, self._tables, self._written = 0, {}, {}
+
+    def note_written(self, part: Part, rows: pl.DataFrame) -> None:
+        """The next read of the table need not fetch what this process has just written."""
+        self._written = {part: rows} if part.size * _UNPACKING <= self.budget else {}
 
     def rows(
         self, name: tuple[str, ...], parts: Sequence[Part], read: Callable[[Part], pl.DataFrame]
@@ -35,14 +54,15 @@ class Memory:
             return None
         kept = self._tables.get(name)
         if kept is None or list(kept.parts) != list(parts):
-            known = kept.parts if kept else {}
+            known = (kept.parts if kept else {}) | (self._written if self._written.keys() <= set(parts) else {})
             frames = {part: known[part] if part in known else read(part) for part in parts}
             whole = pl.concat(frames.values(), rechunk=False).lazy()
             kept = _Kept(frames, whole, sum(part.size for part in parts) * _UNPACKING)
         with self._lock:
+            self._written = {} if self._written.keys() <= kept.parts.keys() else self._written
             self._tables.pop(name, None)
             self._tables[name] = kept
-            while sum(table.size for table in self._tables.values()) > self.budget:
+            while self._tables and sum(table.size for table in self._tables.values()) > self.budget:
                 del self._tables[next(iter(self._tables))]
         return kept.whole
 
