@@ -5,7 +5,7 @@ from contextlib import closing
 import dagster as dg
 from dagster_duckdb import DuckDBResource
 
-from assets import results, specs
+from assets import reporting
 from caseline.catalog import database, library
 from caseline.catalog.entry import Entry
 from caseline.store.records import Figures
@@ -13,22 +13,22 @@ from resources.store import DeltaStore
 
 
 def define(keys: list[str]) -> dg.AssetsDefinition:
-    @dg.asset(group_name="library", deps=[specs.key(f"{key}/cases") for key in keys], kinds={"duckdb"})
+    @dg.asset(group_name="library", deps=[dg.AssetKey([key, "cases"]) for key in keys], kinds={"duckdb"})
     def catalog(
-        context: dg.AssetExecutionContext, store: DeltaStore, duckdb: DuckDBResource
+        context: dg.AssetExecutionContext, caseline: DeltaStore, caseline_catalog: DuckDBResource
     ) -> dg.MaterializeResult[None]:
-        """One summary row for each dataset. Materialize it for today's figures, or wait for `daily_catalog`."""
-        with results.plain_failures():
-            project = store.project()
+        """One summary row for each dataset."""
+        with reporting.plain_failures():
+            project = caseline.project()
             entries = library.survey(project, database.load(project))
         # The resource would wait for a locked file for minutes, and hold up the runs behind this one.
         written = database.is_free(project)
         if written:
-            with duckdb.get_connection() as connection, closing(connection):
+            with caseline_catalog.get_connection() as connection, closing(connection):
                 database.write(connection, entries)
         else:
             context.log.warning("The catalog's file is locked or read-only. These figures come from Delta.")
-        return dg.MaterializeResult(metadata=results.metadata(_figures(entries)) | {"written": written})
+        return dg.MaterializeResult(metadata=reporting.metadata(_figures(entries)) | {"written": written})
 
     return catalog
 

@@ -1,17 +1,38 @@
-"""How a step appears in Dagster's catalog."""
+"""How steps and their checks appear in Dagster's catalog."""
 
 import os
 import re
 from collections.abc import Iterable
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import dagster as dg
 
 from caseline.dataset.context import DatasetContext, slug
+from caseline.quality.checks import CHECKS
 from caseline.settings.project import PAGES_URL
 from caseline.steps.base import Step
-from caseline.steps.checks import Checks
+from caseline.steps.checks import Checks, Gate, card_path
+from caseline.steps.slices import SliceExport
+
+
+class _About(NamedTuple):
+    description: str
+    kind: str
+
+
+_ABOUT = {
+    "trace_cases": _About("The inbox of cases from traces, with each source's watermark.", "deltalake"),
+    "raw_upload": _About("The uploaded bytes, stored under their SHA-256.", "file"),
+    "typed_cases": _About("Validated cases, with roles and kinds applied.", "polars"),
+    "cases": _About("Every change to every case: one row for each version.", "deltalake"),
+    "holdout": _About("The cases of the newest version, by side. A case never changes side.", "polars"),
+    "embeddings": _About("A vector for each input. Each is embedded once.", "deltalake"),
+    "splits": _About("The ready dev cases, by set.", "polars"),
+    "exports": _About("One file for each set, in this format, with a manifest.", "json"),
+    "slices": _About("The ready dev cases that are in this slice.", "polars"),
+}
+_SLICE_EXPORT = _About("The slice's cases in this format, with a manifest.", "json")
 
 OWN_CHECKS = {
     "typed_cases": {
@@ -22,26 +43,32 @@ OWN_CHECKS = {
 }
 """The checks that tell of a step's own report, with their descriptions."""
 
+_DEV_ONLY = dg.SpecificPartitionsPartitionMapping(["dev"])
 
-def key(label: str) -> dg.AssetKey:
-    return dg.AssetKey(label.split("/"))
+
+def key(step: Step) -> dg.AssetKey:
+    """The step's asset or, for a step of checks, the asset that they are on."""
+    return dg.AssetKey((step.splits if isinstance(step, Checks) else step).label.split("/"))
 
 
 def keys(steps: Iterable[Step]) -> list[dg.AssetKey]:
-    return [key(step.label) for step in steps if step.is_asset]
+    return list(dict.fromkeys(map(key, steps)))
 
 
 def check_keys(*steps: Step) -> list[dg.AssetCheckKey]:
-    found = []
-    for step in steps:
-        checked = step.splits if isinstance(step, Checks) else step
-        names = step.names if isinstance(step, Checks) else OWN_CHECKS.get(step.name, ())
-        found += [dg.AssetCheckKey(key(checked.label), name) for name in names]
-    return found
+    return [dg.AssetCheckKey(key(step), name) for step in steps for name in _checks(step)]
+
+
+def check_specs(step: Step) -> list[dg.AssetCheckSpec]:
+    return [
+        dg.AssetCheckSpec(name, asset=key(step), description=about, blocking=isinstance(step, Gate))
+        for name, about in _checks(step).items()
+    ]
 
 
 def op_name(step: Step) -> str:
-    return slug(step.label.replace("/", "__"))
+    """The reading of traces has an op of its own. All other steps of a dataset share one."""
+    return slug(f"{step.dataset.key}__{'trace_cases' if step.name == 'trace_cases' else 'cases'}")
 
 
 @cache
@@ -49,7 +76,55 @@ def partitions(names: tuple[str, ...]) -> dg.StaticPartitionsDefinition | None:
     return dg.StaticPartitionsDefinition(list(names)) if names else None
 
 
-def tags(dataset: DatasetContext) -> dict[str, str]:
+def asset_specs(dataset: DatasetContext, steps: Iterable[Step]) -> list[dg.AssetSpec]:
+    tags = _tags(dataset)
+    shared: dict[str, Any] = {"dataset": dataset.name, "key": dataset.key, **_links(dataset)}
+    if len(tags) < len(set(dataset.settings.tags)):
+        shared["tag_collisions"] = f"Dagster cannot tell some of these apart: {', '.join(dataset.settings.tags)}"
+    found = []
+    for step in steps:
+        about = _SLICE_EXPORT if isinstance(step, SliceExport) else _ABOUT[step.name.partition("/")[0]]
+        card = {"card": dg.MetadataValue.path(str(card_path(dataset)))} if step.name == "splits" else {}
+        spec = dg.AssetSpec(
+            key(step),
+            deps=dependencies(step),
+            description="\n\n".join(filter(None, [about.description, _as_markdown(dataset.settings.description)])),
+            group_name=slug(dataset.key),
+            code_version=step.code,
+            partitions_def=partitions(step.partitions),
+            tags=tags,
+            kinds={about.kind},
+            metadata=shared | card,
+            skippable=True,
+        )
+        found.append(spec)
+    return found
+
+
+def dependencies(step: Step) -> list[dg.AssetDep]:
+    """Nothing reads the holdout's own partition."""
+    settings = step.dataset.settings
+    if step.name == "raw_upload":
+        return [
+            dg.AssetDep([other, "holdout"], partition_mapping=_DEV_ONLY) for other in dict.fromkeys(settings.upstream)
+        ]
+    found = [
+        dg.AssetDep(key(parent), partition_mapping=_DEV_ONLY if parent.name == "holdout" else None)
+        for parent in step.parents
+        if parent.is_asset
+    ]
+    if step.name == "cases" and settings.trace_sources:
+        found.append(dg.AssetDep([step.dataset.key, "trace_cases"]))
+    return found
+
+
+def _checks(step: Step) -> dict[str, str]:
+    if isinstance(step, Checks):
+        return {name: CHECKS[name].description for name in step.names}
+    return OWN_CHECKS.get(step.name, {})
+
+
+def _tags(dataset: DatasetContext) -> dict[str, str]:
     """The dataset's tags in the letters that Dagster allows."""
     slugs = (re.sub(r"[^A-Za-z0-9_.-]+", "-", tag).strip("-")[:63] for tag in dataset.settings.tags)
     return {name: "" for name in slugs if name}
@@ -61,26 +136,6 @@ def _links(dataset: DatasetContext) -> dict[str, dg.UrlMetadataValue]:
         return {}
     home = f"{url.rstrip('/')}/app/datasets/{dataset.key}"
     return {"page": dg.MetadataValue.url(home), "card_page": dg.MetadataValue.url(f"{home}/card")}
-
-
-def spec(step: Step, about: str, kinds: set[str], deps: Iterable[dg.AssetDep] | None = None) -> dg.AssetSpec:
-    dataset = step.dataset
-    shown = tags(dataset)
-    metadata: dict[str, Any] = {"dataset": dataset.name, "key": dataset.key, **_links(dataset)}
-    if len(shown) < len(set(dataset.settings.tags)):
-        metadata["tag_collisions"] = f"Dagster cannot tell some of these apart: {', '.join(dataset.settings.tags)}"
-    return dg.AssetSpec(
-        key(step.label),
-        deps=[key(parent.label) for parent in step.parents] if deps is None else deps,
-        description="\n\n".join(filter(None, [about, _as_markdown(dataset.settings.description)])),
-        group_name=slug(dataset.key),
-        code_version=step.code,
-        partitions_def=partitions(step.partitions),
-        tags=shown,
-        kinds=kinds,
-        metadata=metadata,
-        skippable=True,
-    )
 
 
 def _as_markdown(text: str) -> str:

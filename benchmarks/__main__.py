@@ -5,7 +5,18 @@ from pathlib import Path
 
 from benchmarks.measure import Bench
 
-USUAL = ["pipeline", "overhead", "curation", "integrity", "pages", "traces", "near_duplicates", "suspects"]
+USUAL = [
+    "pipeline",
+    "daemon",
+    "overhead",
+    "large",
+    "curation",
+    "integrity",
+    "pages",
+    "traces",
+    "near_duplicates",
+    "suspects",
+]
 
 parser = argparse.ArgumentParser(description="Measure Caseline beside its baselines.")
 parser.add_argument(

@@ -17,8 +17,8 @@ def measure(bench: Bench) -> None:
         upload = many / f"{number}.csv"
         upload.write_text("text,label\n" + "".join(f"question {number}.{row},{row % 2}\n" for row in range(20)))
         (many / f"datasets/d{number}.yaml").write_text(json.dumps(projects.dataset(upload)))
-    for project in (one, many):
-        run(projects.command(project, "run"))
+    run(projects.command(one, "run"))
+    run(projects.command(many, "run", "--dagster"))
     commands = python("import dagster"), projects.command(one, "run"), [CASELINE, "--help"], script("location", many)
     base, idle, help_, load = bench.side_by_side(*((command, lambda: None) for command in commands))
     ticks = json.loads(subprocess.check_output([str(part) for part in script("location", many, bench.repeats)]))

@@ -1,19 +1,91 @@
-"""From a CSV file to three export files."""
+"""From a CSV file to the exports, in process and through Dagster, each beside its peer."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
 
 from benchmarks import projects
-from benchmarks.measure import Bench, memory, ratio, script, show
+from benchmarks.measure import Bench, Cost, Rival, memory, python, ratio, run, script, show, verdict
+
+_EXECUTORS: dict[str, list[str]] = {"in process": [], "through Dagster": ["--dagster"]}
 
 
 def measure(bench: Bench) -> None:
-    rows, out = projects.rows(bench, 200_000), bench.folder / "out"
-    bare, hugging_face, ours, least, large = bench.side_by_side(
-        (script("bare", rows, out), lambda: projects.emptied(out)),
-        (script("hugging_face", rows, out), lambda: projects.emptied(out)),
-        *(projects.first_run(bench, number) for number in (200_000, 10, 2_000_000)),
+    _usual(bench)
+    _least(bench)
+    _again(bench)
+    shorter = _hard(bench, "chats", 200, "200 chats of 201 messages")
+    longer = _hard(bench, "chats", 800, "800 chats of 201 messages")
+    print(f"Four times the chats: {ratio(longer, shorter, '200 chats', 4)}")
+    _hard(bench, "numbers", 20_000, "20,000 inputs that differ in a number")
+
+
+def _usual(bench: Bench) -> None:
+    rows = projects.rows(bench, 200_000)
+    bare, peer, *ours = bench.side_by_side(
+        _script(bench, "bare", rows),
+        _script(bench, "hugging_face", rows),
+        *_both(bench, projects.dataset(rows)),
+        *_both(bench, projects.by_default(rows)),
     )
     show("200,000 rows: bare polars and Delta script", bare)
-    show("200,000 rows: Hugging Face datasets", hugging_face)
-    targets = ratio(ours, hugging_face, "Hugging Face", 1), ratio(ours, bare, "bare", 6), memory(ours, 1.5)
-    show("200,000 rows: Caseline", ours, *targets)
-    show("10 rows: Caseline", least)
-    show("2,000,000 rows: Caseline", large, ratio(large, ours, "200,000 rows", 11), memory(large, 6))
+    show("200,000 rows: Hugging Face datasets", peer)
+    for executor, cost in zip(_EXECUTORS, ours[:2], strict=True):
+        show(f"One format, no search, {executor}", cost, ratio(cost, peer, "datasets", 1))
+    for executor, cost in zip(_EXECUTORS, ours[2:], strict=True):
+        show(f"Default settings, {executor}", cost, ratio(cost, peer, "datasets", 2), memory(cost, 1.2))
+
+
+def _least(bench: Bench) -> None:
+    settings = projects.by_default(projects.rows(bench, 10))
+    peer, *ours = bench.side_by_side((python("import dagster"), lambda: None), *_both(bench, settings))
+    show("import dagster", peer)
+    for executor, cost in zip(_EXECUTORS, ours, strict=True):
+        show(f"10 rows, {executor}", cost, ratio(cost, peer, "import dagster", 1))
+
+
+def _again(bench: Bench) -> None:
+    first, changed, upload = projects.rows(bench, 50_000), bench.folder / "changed.csv", bench.folder / "upload.csv"
+    run(script("make_hard", "changed", changed, 100, first))
+    project, sizes = bench.folder / "p", []
+
+    def start() -> None:
+        upload.write_bytes(first.read_bytes())
+        projects.fresh(bench, "p", {"d": projects.by_default(upload)})
+
+    def change() -> None:
+        sizes.append(_size(project / "store"))
+        upload.write_bytes(changed.read_bytes())
+
+    for executor, flags in _EXECUTORS.items():
+        command = projects.command(project, "run", *flags)
+        whole, again = bench.side_by_side((command, start), (command, change))
+        show(f"50,000 rows, {executor}", whole)
+        show(f"Again with 1% changed, {executor}", again, ratio(again, whole, "the first", 0.5))
+    grown, packed = _size(project / "store") - sizes[-1], max(map(_size, project.glob("store/**/*.zst")))
+    target = f"target 1.2 times: {verdict(grown <= 1.2 * packed)}"
+    print(f"The store grew by {grown / 1e6:.1f} MB. The file is {packed / 1e6:.1f} MB compressed ({target})")
+
+
+def _hard(bench: Bench, kind: str, number: int, title: str) -> Cost:
+    upload = bench.folder / f"{kind}.csv"
+    run(script("make_hard", kind, upload, number))
+    bare, *ours = bench.side_by_side(_script(bench, "bare", upload), *_both(bench, projects.by_default(upload)))
+    show(f"{title}: bare script", bare)
+    for executor, cost in zip(_EXECUTORS, ours, strict=True):
+        show(f"The same, {executor}", cost, ratio(cost, bare, "bare", 3))
+    return ours[0]
+
+
+def _script(bench: Bench, name: str, upload: Path) -> Rival:
+    out = bench.folder / "out"
+    return script(name, upload, out), lambda: projects.emptied(out)
+
+
+def _both(bench: Bench, settings: dict[str, Any]) -> Iterator[Rival]:
+    for flags in _EXECUTORS.values():
+        yield projects.command(bench.folder / "p", "run", *flags), lambda: projects.fresh(bench, "p", {"d": settings})
+
+
+def _size(path: Path) -> int:
+    return sum(file.stat().st_size for file in (path, *path.rglob("*")) if file.is_file())

@@ -30,7 +30,7 @@ def fresh(bench: Bench, name: str, datasets: dict[str, dict[str, Any]]) -> Path:
         run(command(template, "init"))
         (template / "caseline.yaml").write_text("limits: {run_cases: 2000000, file_size: 2GB}\nsettle: 0\n")
         (template / "datasets/warm.yaml").write_text(json.dumps(dataset(rows(bench, 10))))
-        run(command(template, "run"))
+        run(command(template, "run", "--dagster"))
         (template / "datasets/warm.yaml").unlink()
     shutil.rmtree(project, ignore_errors=True)
     shutil.copytree(template, project)
@@ -47,6 +47,11 @@ def first_run(bench: Bench, number: int) -> Rival:
 def dataset(upload: Path, **settings: Any) -> dict[str, Any]:
     source = {"upload": str(upload), "columns": COLUMNS}
     return {"sources": [source], "split": {"seed": 7}, "exports": ["inspect"], "near_duplicates": False} | settings
+
+
+def by_default(upload: Path) -> dict[str, Any]:
+    """A dataset with every setting as it comes: three formats, and the near-duplicate search."""
+    return {"sources": [{"upload": str(upload), "columns": COLUMNS}]}
 
 
 def emptied(folder: Path) -> None:

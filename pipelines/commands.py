@@ -38,13 +38,14 @@ def run(
     rekey: Rekey = False,
     confirm_holdout: ConfirmHoldout = False,
     new_store: NewStore = False,
+    dagster: terminal.ThroughDagster = False,
     as_json: app.AsJson = False,
 ) -> None:
     """Bring datasets up to date. Only the steps whose data or settings changed are run."""
     caller = app.caller(new_store=new_store)
     options = Options(allow_removal, allow_revert, rekey, confirm_holdout, Pull())
     if not dry_run:
-        terminal.build(partial(operations.builds.run, caller, keys or [], options), as_json=as_json)
+        terminal.build(partial(operations.builds.run, caller, keys or [], options), as_json=as_json, dagster=dagster)
         return
     due, report = operations.builds.plan(caller, keys or [], options)
     if as_json:
@@ -108,6 +109,7 @@ def import_(
     rekey: Rekey = False,
     confirm_holdout: ConfirmHoldout = False,
     new_store: NewStore = False,
+    dagster: terminal.ThroughDagster = False,
     as_json: app.AsJson = False,
 ) -> None:
     """Add a file to a dataset's settings, then run the dataset."""
@@ -152,7 +154,7 @@ def import_(
     importing = partial(
         operations.builds.import_file, caller, dataset, entry, settings, options, person=terminal.person()
     )
-    terminal.build(importing, as_json=as_json)
+    terminal.build(importing, as_json=as_json, dagster=dagster)
 
 
 def demo(
@@ -161,7 +163,7 @@ def demo(
     """Copy the example project into a folder and run it."""
     caller = operations.caller.Caller.local(folder)
     operations.datasets.init(caller, example=True)
-    terminal.build(partial(operations.builds.run, caller, [], Options(confirm_holdout=True, pull=Pull())))
+    terminal.build(partial(operations.builds.run, caller, [], Options(confirm_holdout=True, pull=Pull())), dagster=True)
     output.result(f"\nThe exports are in {caller.project.exports}")
     output.result(f"See the pages and the graph with: caseline ui --project {shlex.quote(folder.as_posix())}")
 

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import dagster as dg
+
 from caseline.dataset.context import ProjectContext
 from pipelines import location
 
@@ -12,4 +14,4 @@ def _project() -> ProjectContext:
     return ProjectContext(checkout / "examples") if project.root == checkout else project
 
 
-defs = location.build(_project())
+defs = dg.Definitions.merge(location.build(_project()), dg.Definitions(executor=dg.in_process_executor))

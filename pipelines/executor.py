@@ -1,12 +1,13 @@
 """The executor whose runs show in Dagster's UI."""
 
+import os
 from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
 from caseline.settings.options import Options
 from caseline.steps.base import Step
-from caseline.steps.runner import Executor, Run
+from caseline.steps.runner import Executor, InProcess, Run
 
 if TYPE_CHECKING:
     from dagster import DagsterInstance
@@ -28,3 +29,8 @@ class Dagster(Executor):
 
     def close(self) -> None:
         self._opened.close()
+
+
+def choose(*, dagster: bool) -> Executor:
+    """A person who waits is spared Dagster's start, unless they have an instance of their own."""
+    return Dagster() if dagster or os.environ.get("DAGSTER_HOME") else InProcess()

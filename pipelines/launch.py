@@ -7,16 +7,15 @@ from typing import Any
 import dagster as dg
 from filelock import FileLock
 
-import assets
-from assets import specs
+from assets import datasets, specs
 from caseline.base.errors import CaselineError
 from caseline.dataset.context import ProjectContext
 from caseline.settings.options import Options, Pull
+from caseline.steps import planner
 from caseline.steps.base import Step
 from caseline.steps.runner import Run
 from pipelines import instance, stages
-from resources import traces
-from resources.store import DeltaStore
+from resources import defaults
 
 
 @contextmanager
@@ -29,34 +28,47 @@ def open_instance(project: ProjectContext) -> Iterator[dg.DagsterInstance]:
 
 def launch(on: dg.DagsterInstance, steps: Sequence[Step], options: Options, result: Run) -> None:
     """Run steps of one stage, and note in `result` those that had work or failed."""
-    stage = steps[0].stage
-    resources = {"store": DeltaStore(root=str(steps[0].dataset.project.root)), **traces.resources()}
-    definitions = dg.Definitions([*map(assets.define, steps)], jobs=[stages.job(stage, steps)], resources=resources)
+    concerned = {step.dataset.key: step.dataset for step in steps}
+    graphs = {key: planner.graph(dataset) for key, dataset in concerned.items()}
+    before = {step.label: graphs[step.dataset.key][step.name].outcome for step in steps}
+    definitions = dg.Definitions(
+        [assets for key, graph in graphs.items() for assets in datasets.define(concerned[key], list(graph.values()))],
+        jobs=[stages.job(steps[0].stage, steps)],
+        resources=defaults.of(steps[0].dataset.project),
+    )
+    executed = definitions.resolve_job_def(steps[0].stage).execute_in_process(
+        _config(steps, options), instance=on, raise_on_error=False, tags=stages.tags(steps, "command")
+    )
+    failures = {event.step_key: event for event in executed.get_step_failure_events()}
+    graphs = {key: planner.graph(dataset) for key, dataset in concerned.items()}
+    for step in steps:
+        failure = failures.get(specs.op_name(step))
+        if graphs[step.dataset.key][step.name].outcome != before[step.label]:
+            result.ran.append(step.label)
+        elif failure and (cause := _cause(failure, step)):
+            result.failed[step.label] = CaselineError(cause)
+
+
+def _config(steps: Sequence[Step], options: Options) -> dict[str, Any]:
     pull = options.pull or Pull()
     times = {"since": pull.start, "until": pull.end}
     wanted = {"source": pull.source} | {name: time and time.isoformat() for name, time in times.items()}
     given: dict[str, Any] = {"cases": options.permissions, "trace_cases": wanted}
-    config = {
+    return {
         "loggers": {"console": {"config": {"log_level": "CRITICAL"}}},
         "ops": {specs.op_name(step): {"config": given[step.name]} for step in steps if step.name in given},
     }
-    executed = definitions.resolve_job_def(stage).execute_in_process(
-        config, instance=on, raise_on_error=False, tags=stages.tags(steps, "command")
-    )
-    done = {event.asset_key for event in executed.get_asset_materialization_events()}
-    checked = {evaluation.asset_check_key for evaluation in executed.get_asset_check_evaluations()}
-    failures = {event.step_key: event for event in executed.get_step_failure_events()}
-    for step in steps:
-        had_work = specs.key(step.label) in done if step.is_asset else not checked.isdisjoint(specs.check_keys(step))
-        if had_work:  # Even if Dagster failed it, as it does a blocking check that did not pass.
-            result.ran.append(step.label)
-        elif failure := failures.get(specs.op_name(step)):
-            result.failed[step.label] = CaselineError(_cause(failure))
 
 
-def _cause(event: dg.DagsterEvent) -> str:
+def _cause(event: dg.DagsterEvent, step: Step) -> str | None:
+    """None if the op failed for another of its steps, or for a blocking check, whose record tells of it."""
     data = event.step_failure_data
     if data.user_failure_data:
-        return str(data.user_failure_data.description)
+        by_step = data.user_failure_data.metadata.get("failed_steps")
+        if not isinstance(by_step, dg.TableMetadataValue):
+            return data.user_failure_data.description
+        return next((str(row.data["problem"]) for row in by_step.records if row.data["step"] == step.label), None)
     error = data.error and (data.error.cause or data.error)
+    if error and error.cls_name == "DagsterAssetCheckFailedError":
+        return None
     return f"Unexpected error. The run's log in `caseline ui` has the details. {error and error.message.strip()}"

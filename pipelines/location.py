@@ -1,22 +1,26 @@
 """Builds the code location of a project."""
 
+from collections.abc import Mapping
+
 import dagster as dg
 
-import assets
-from assets import catalog
+from assets import catalog, datasets
+from caseline.base import words
 from caseline.base.errors import SettingsError
 from caseline.dataset.context import ProjectContext, slug
 from caseline.steps import planner
 from pipelines import schedules, sensors, stages
 from pipelines.jobs import JOBS, upkeep
-from resources import catalog as catalog_resource
-from resources import traces
-from resources.store import DeltaStore
+from resources import defaults
 
 
-def build(project: ProjectContext) -> dg.Definitions:
-    """One asset group for each dataset file. A broken file shows as one asset that says what is wrong."""
-    steps = [step for dataset in project.datasets.values() for step in planner.graph(dataset).values()]
+def build(project: ProjectContext, resources: Mapping[str, object] | None = None) -> dg.Definitions:
+    """One asset group for each dataset file. A broken file shows as one asset that says what is wrong.
+
+    `resources` replace the usual ones. One that is None is left for other definitions to provide.
+    """
+    graphs = {key: list(planner.graph(dataset).values()) for key, dataset in project.datasets.items()}
+    steps = [step for graph in graphs.values() for step in graph]
     jobs = {stage: stages.job(stage, steps) for stage in planner.STAGES if any(s.stage == stage for s in steps)}
     problems, timed = dict(project.broken), list(upkeep.SCHEDULES)
     for key, dataset in project.datasets.items():
@@ -24,19 +28,22 @@ def build(project: ProjectContext) -> dg.Definitions:
             timed += schedules.define(dataset, jobs.get("read_traces"))
         except SettingsError as error:
             problems[key] = str(error)
+    built = [assets for key, graph in graphs.items() for assets in datasets.define(project.datasets[key], graph)]
     broken = [_broken(key, problem, number) for number, (key, problem) in enumerate(problems.items())]
     return dg.Definitions(
-        assets=[*map(assets.define, steps), *broken, catalog.define(list(project.datasets))],
+        assets=[*built, *broken, catalog.define(list(project.datasets))],
         jobs=[*jobs.values(), *JOBS, upkeep.refresh_catalog],
         schedules=timed,
-        sensors=[sensors.define(list(jobs.values()), {step.label for step in steps})] if jobs else [],
-        resources={
-            "store": DeltaStore(root=str(project.root)),
-            "duckdb": catalog_resource.resource(project),
-            **traces.resources(),
-        },
-        executor=dg.in_process_executor,
+        sensors=[sensors.define(steps), upkeep.catalog_out_of_date] if steps else [],
+        resources=_resources(project, resources or {}),
     )
+
+
+def _resources(project: ProjectContext, given: Mapping[str, object]) -> dict[str, object]:
+    usual = defaults.of(project)
+    if unknown := given.keys() - usual.keys():
+        raise SettingsError(f"Caseline has no resource `{min(unknown)}`. It has {words.listing(usual)}.")
+    return {key: resource for key, resource in (usual | dict(given)).items() if resource is not None}
 
 
 def _broken(key: str, problem: str, number: int) -> dg.AssetSpec:

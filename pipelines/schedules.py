@@ -5,7 +5,7 @@ from typing import Any
 import dagster as dg
 
 from assets import specs
-from assets.results import PLANNED_BY
+from assets.building import PLANNED_BY
 from caseline.base.errors import SettingsError
 from caseline.dataset.context import DatasetContext, slug
 from caseline.steps.trace_cases import TraceCases
@@ -20,7 +20,7 @@ def define(dataset: DatasetContext, job: Any) -> list[dg.ScheduleDefinition]:
 def _schedule(step: TraceCases, source: str, cron: str, job: Any) -> dg.ScheduleDefinition:
     def request(context: dg.ScheduleEvaluationContext) -> dg.RunRequest:
         return dg.RunRequest(
-            asset_selection=[specs.key(step.label)],
+            asset_selection=[specs.key(step)],
             run_config={"ops": {specs.op_name(step): {"config": {"source": source}}}},
             tags={PLANNED_BY: "schedule"},
         )

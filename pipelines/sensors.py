@@ -1,14 +1,16 @@
-"""The one sensor, which asks the planner what is out of date."""
+"""The sensor that keeps the store up to date with the sources, and Dagster with the store."""
 
 import time
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
-from typing import Any
 
 import dagster as dg
 import msgspec
 
-from assets import specs
+from assets import showing, specs
+from assets.building import PLANNED_BY, SHOWN_FAILED, selection
+from caseline.base import hashing
 from caseline.base.errors import CaselineError
 from caseline.base.failures import storage_errors
 from caseline.dataset.context import DatasetContext
@@ -18,83 +20,153 @@ from caseline.steps.base import Step
 from pipelines import stages
 from resources.store import DeltaStore
 
-DATASET_TAG = "caseline/dataset"
 _OPTIONS = Options(settled_only=True)
 _ACTIVE = [dg.DagsterRunStatus[name] for name in ("QUEUED", "NOT_STARTED", "STARTING", "STARTED")]
 _LONGEST_WAIT = 3600
 _ASK_EVERY = 60
 """Seconds between two requests to ask a dataset's remote sources."""
+_COMPARE_EVERY = 900
+"""Seconds after which Dagster is compared with records that have not changed, as an asset may have been wiped."""
 
 
-class _Memory(msgspec.Struct, array_like=True):
-    """What the cursor keeps of one dataset."""
+class _Retries(msgspec.Struct, array_like=True):
+    """The same request is made again at the next tick, and then ever more rarely."""
 
     signature: str = ""
     tries: int = 0
-    """How often the plan with that signature was requested."""
     tried_at: float = 0
+
+    def allow(self, signature: str) -> bool:
+        tries = self.tries if signature == self.signature else 0
+        if tries > 1 and time.time() < self.tried_at + min(_LONGEST_WAIT, 30 * 2 ** (tries - 2)):
+            return False
+        self.signature, self.tries, self.tried_at = signature, tries + 1, time.time()
+        return True
+
+
+class _Memory(msgspec.Struct, omit_defaults=True):
+    """What the cursor keeps of one dataset."""
+
+    building: _Retries | None = None
+    showing: _Retries | None = None
     asked_at: float = 0
+    shown: str = ""
+    """The hash of the records that Dagster was last found to show, at `compared_at`."""
+    compared_at: float = 0
 
 
-def define(jobs: Sequence[Any], defined: Collection[str]) -> dg.SensorDefinition:
-    @dg.sensor(jobs=jobs, minimum_interval_seconds=5, default_status=dg.DefaultSensorStatus.RUNNING)
-    def out_of_date(context: dg.SensorEvaluationContext, store: DeltaStore) -> dg.SensorResult:
-        """Runs the steps whose data or settings have changed, or whose output is gone."""
-        project, busy = store.project(), _busy(context.instance)
-        cursor = msgspec.json.decode(context.cursor or "{}", type=dict[str, _Memory])
-        requests: list[dg.RunRequest] = []
+@dataclass
+class _Tick:
+    """The requests of one tick."""
+
+    instance: dg.DagsterInstance
+    labels: Collection[str]
+    checks: Collection[dg.AssetCheckKey]
+    """The steps and the checks that the code location has. The settings may have gained others since it was loaded."""
+    requests: list[dg.RunRequest] = field(default_factory=list)
+    to_show: dict[tuple[str, ...], list[Step]] = field(default_factory=dict)
+    """Steps that are up to date, and that Dagster shows otherwise. One run does for each kind of partitions."""
+
+    def look_at(self, dataset: DatasetContext, memory: _Memory, last_run: float) -> None:
+        graph = planner.graph(dataset)
+        steps = [step for step in graph.values() if step.label in self.labels]
+        due = [item.step for item in planner.plan(dataset, _OPTIONS, steps=graph) if item.step.label in self.labels]
+        behind = self._behind([step for step in steps if step not in due], memory, last_run)
+        memory.building = (memory.building or _Retries()) if due else None
+        memory.showing = (memory.showing or _Retries()) if behind else None
+        if memory.building and memory.building.allow(planner.signature(due, _OPTIONS)):
+            self.requests.append(self.request(selection([*due, *behind])))
+        elif memory.showing and memory.showing.allow(_records(behind)):
+            selected = selection(behind)
+            self.to_show.setdefault(max(step.partitions for step in selected), []).extend(selected)
+        elif not 0 <= time.time() - memory.asked_at < _ASK_EVERY:
+            remote = [step for step in steps if step.has_remote_source(_OPTIONS) and step.can_start]
+            if remote:
+                memory.asked_at = time.time()
+                self.requests.append(self.request(remote, with_checks=False))
+
+    def _behind(self, settled: Sequence[Step], memory: _Memory, last_run: float) -> list[Step]:
+        """Dagster's database is asked only after a record has changed or a run has ended."""
+        records = _records(settled)
+        if records == memory.shown and last_run < memory.compared_at > time.time() - _COMPARE_EVERY:
+            return []
+        now, found = time.time(), showing.behind(self.instance, settled, self.checks)
+        failed = (
+            step for step in settled if step.outcome and step.can_start and showing.shows_failed(self.instance, step)
+        )
+        found = list(dict.fromkeys([*found, *failed]))
+        memory.shown, memory.compared_at = "" if found else records, round(now, 3)
+        return found
+
+    def request(self, steps: Sequence[Step], *, with_checks: bool = True) -> dg.RunRequest:
+        assets = specs.keys(steps)
+        failed = " ".join(step.label for step in steps if showing.shows_failed(self.instance, step))
+        return dg.RunRequest(
+            asset_selection=assets,
+            asset_check_keys=[key for key in self.checks if with_checks and key.asset_key in assets],
+            tags=stages.tags(steps, "sensor") | ({SHOWN_FAILED: failed} if failed else {}),
+        )
+
+
+def define(defined: Sequence[Step]) -> dg.SensorDefinition:
+    labels, checks = {step.label for step in defined}, dict.fromkeys(specs.check_keys(*defined))
+
+    @dg.sensor(
+        asset_selection=dg.AssetSelection.assets(*specs.keys(defined)),
+        minimum_interval_seconds=2,
+        default_status=dg.DefaultSensorStatus.RUNNING,
+    )
+    def out_of_date(context: dg.SensorEvaluationContext, caseline: DeltaStore) -> dg.SensorResult:
+        """Runs the steps whose data or settings have changed, and shows those that were built elsewhere."""
+        project, tick = caseline.project(), _Tick(context.instance, labels, checks)
+        busy, last_runs = _busy(context.instance), _last_runs(context.instance)
+        cursor = _read(context.cursor)
         problems = list(project.broken.values())
         for key, dataset in project.datasets.items():
             if key in busy:
+                problems.append(f"{key} is running.")
                 continue
             memory = cursor.setdefault(key, _Memory())
             try:
                 with storage_errors():
-                    requests += _build(dataset, defined, memory) or _ask(dataset, defined, memory)
+                    tick.look_at(dataset, memory, max(last_runs.get(key, 0), last_runs.get(None, 0)))
             except CaselineError as error:
                 problems.append(f"{key}: {error}")
-        cursor = {key: memory for key, memory in cursor.items() if key in project.datasets and memory != _Memory()}
-        problems += [f"{key} is running or waits to be retried." for key, memory in cursor.items() if memory.tries]
+            if memory.building or memory.showing:
+                problems.append(f"{key} waits to be retried.")
+        requests = [*tick.requests, *map(tick.request, tick.to_show.values())]
         idle = None if requests else " ".join(dict.fromkeys(problems)) or "Everything is up to date."
-        return dg.SensorResult(run_requests=requests, skip_reason=idle, cursor=msgspec.json.encode(cursor).decode())
+        kept = {key: memory for key, memory in cursor.items() if key in project.datasets}
+        return dg.SensorResult(run_requests=requests, skip_reason=idle, cursor=msgspec.json.encode(kept).decode())
 
     return out_of_date
 
 
-def _build(dataset: DatasetContext, defined: Collection[str], memory: _Memory) -> list[dg.RunRequest]:
-    """The dataset's next run. The same plan is retried once at the next tick, and then ever more rarely."""
-    steps = planner.next_run([due for due in planner.plan(dataset, _OPTIONS) if due.step.label in defined])
-    if not steps:
-        memory.signature, memory.tries, memory.tried_at = "", 0, 0
-        return []
-    signature = planner.signature(steps, _OPTIONS)
-    tries = memory.tries if signature == memory.signature else 0
-    if tries > 1 and time.time() < memory.tried_at + min(_LONGEST_WAIT, 30 * 2 ** (tries - 2)):
-        return []
-    memory.signature, memory.tries, memory.tried_at = signature, tries + 1, time.time()
-    return [_request(steps, specs.check_keys(*steps))]
+def _read(cursor: str | None) -> dict[str, _Memory]:
+    """The cursor only saves work, so one of another release is dropped."""
+    try:
+        return msgspec.json.decode(cursor or "{}", type=dict[str, _Memory])
+    except msgspec.DecodeError:
+        return {}
 
 
-def _ask(dataset: DatasetContext, defined: Collection[str], memory: _Memory) -> list[dg.RunRequest]:
-    """Runs in which steps ask their remote sources. Each has its own, as Dagster skips what is below an idle step."""
-    steps = [step for step in planner.remote_steps(dataset, _OPTIONS) if step.label in defined]
-    if not steps or 0 <= time.time() - memory.asked_at < _ASK_EVERY:
-        return []
-    memory.asked_at = time.time()
-    return [_request([step], []) for step in steps]  # Checks would show as skipped whenever nothing has changed.
+def _records(steps: Sequence[Step]) -> str:
+    return hashing.of_values([(step.name, showing.stamp(step)) for step in steps if step.outcome])[:16]
 
 
-def _request(steps: Sequence[Step], checks: list[dg.AssetCheckKey]) -> dg.RunRequest:
-    return dg.RunRequest(
-        job_name=steps[0].stage,
-        asset_selection=specs.keys(steps),
-        asset_check_keys=checks,
-        tags={**stages.tags(steps, "sensor"), DATASET_TAG: steps[0].dataset.key},
-    )
-
-
-def _busy(instance: dg.DagsterInstance) -> set[str | None]:
-    """The datasets with a run under way. A run whose process died stays so for ever, hence the cut-off."""
+def _busy(instance: dg.DagsterInstance) -> set[str]:
+    """The datasets with a run of the sensor's under way. A run whose process died stays so, hence the cut-off."""
     recent = datetime.now(UTC) - timedelta(seconds=_LONGEST_WAIT)
-    runs = instance.get_runs(dg.RunsFilter(statuses=_ACTIVE, created_after=recent))
-    return {run.tags.get(DATASET_TAG) for run in runs}
+    runs = instance.get_runs(dg.RunsFilter(statuses=_ACTIVE, created_after=recent, tags={PLANNED_BY: "sensor"}))
+    return {key.path[0] for run in runs for key in run.asset_selection or ()}
+
+
+def _last_runs(instance: dg.DagsterInstance) -> dict[str | None, float]:
+    """When a run of each dataset last changed its status. One that names no assets is under None."""
+    recent = datetime.now(UTC) - timedelta(seconds=_COMPARE_EVERY)
+    found: dict[str | None, float] = {}
+    for record in instance.get_run_records(dg.RunsFilter(updated_after=recent)):
+        selection = record.dagster_run.asset_selection
+        for key in {key.path[0] for key in selection} if selection else [None]:
+            found[key] = max(found.get(key, 0), record.update_timestamp.timestamp() + 1)  # It may be in whole seconds.
+    return found

@@ -1,4 +1,4 @@
-"""The jobs that materialize datasets. One job cannot mix partitions, so there is one for each stage."""
+"""The jobs for people and commands. A job with partitions has one kind of them, so there is one for each stage."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import dagster as dg
 
 from assets import specs
-from assets.results import PLANNED_BY
+from assets.building import PLANNED_BY
 from caseline.steps.base import Step
 
 _ABOUT = {
@@ -20,9 +20,9 @@ _ABOUT = {
 
 def job(stage: str, steps: Sequence[Step]) -> Any:
     own = [step for step in steps if step.stage == stage]
-    assets = dg.AssetSelection.assets(*specs.keys(own)).without_checks()
+    assets = dg.AssetSelection.assets(*specs.keys(step for step in own if step.is_asset)).without_checks()
     checks = dg.AssetSelection.checks(*specs.check_keys(*own))
-    return dg.define_asset_job(stage, assets | checks, description=_ABOUT[stage])
+    return dg.define_asset_job(stage, assets | checks, description=_ABOUT[stage], executor_def=dg.in_process_executor)
 
 
 def tags(steps: Sequence[Step], planned_by: str) -> dict[str, str]:

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -14,12 +14,19 @@ if TYPE_CHECKING:
     from caseline.steps.runner import Executor
 
 
-def build(operation: "Callable[[Executor, Ask | None], Built]", *, as_json: bool = False) -> None:
-    """Call an operation that builds, through Dagster, and exit with 1 if anything is in error."""
+ThroughDagster = Annotated[
+    bool, typer.Option("--dagster", help="Build in Dagster runs, which takes seconds longer. DAGSTER_HOME implies it.")
+]
+
+
+def build(
+    operation: "Callable[[Executor, Ask | None], Built]", *, as_json: bool = False, dagster: bool = False
+) -> None:
+    """Call an operation that builds, and exit with 1 if anything is in error."""
     from pipelines import executor  # It loads the library, which `--help` does without.
 
     with output.progress():
-        built = operation(executor.Dagster(), _ask_about_holdout if sys.stdin.isatty() else None)
+        built = operation(executor.choose(dagster=dagster), _ask_about_holdout if sys.stdin.isatty() else None)
     if as_json:
         output.as_json({"materialized": built.materialized})
     elif built.steps:

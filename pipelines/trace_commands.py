@@ -40,11 +40,12 @@ def pull(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Show what the rule would add, and store nothing.")
     ] = False,
+    dagster: terminal.ThroughDagster = False,
 ) -> None:
     """Read new traces now, or those of a range of dates."""
     wanted = Pull.of(source, since, until)
     if not dry_run:
-        terminal.build(partial(operations.builds.pull_traces, app.caller(), key, wanted))
+        terminal.build(partial(operations.builds.pull_traces, app.caller(), key, wanted), dagster=dagster)
         return
     for found in operations.builds.preview_traces(app.caller(), key, wanted, reading.PAGE):
         if found.rows:

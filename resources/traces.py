@@ -1,14 +1,23 @@
 """One resource for each trace store.
 
-Each field stands for the vendor's environment variable of the same name, which is used if the field is not set.
-Set one with `dg.EnvVar("OTHER_NAME")` to take a secret from elsewhere.
+Each field stands for the vendor's environment variable of the same name. By default it is a `dg.EnvVar` of that, which
+the UI never shows. Give it another, as in `Phoenix(phoenix_api_key=dg.EnvVar("TEAM_KEY"))`, to take it from elsewhere.
 """
+
+import os
+from collections.abc import Iterable, Mapping
+from typing import Self
 
 import dagster as dg
 
 
 class TraceStore(dg.ConfigurableResource):  # type: ignore[type-arg]
     """A store's address and keys, which reach the connector as environment variables."""
+
+    @classmethod
+    def from_environment(cls) -> Self:
+        """Dagster refuses a run whose `EnvVar` is not set, so only those that are get one."""
+        return cls(**{name: dg.EnvVar(name.upper()) for name in cls.model_fields if name.upper() in os.environ})
 
     def environment(self) -> dict[str, str]:
         return {name.upper(): getattr(self, name) for name in type(self).model_fields if getattr(self, name)}
@@ -17,6 +26,7 @@ class TraceStore(dg.ConfigurableResource):  # type: ignore[type-arg]
 class Phoenix(TraceStore):
     """An Arize Phoenix server."""
 
+    phoenix_endpoint: str | None = None
     phoenix_collector_endpoint: str | None = None
     phoenix_api_key: str | None = None
     phoenix_client_headers: str | None = None
@@ -24,7 +34,7 @@ class Phoenix(TraceStore):
     def environment(self) -> dict[str, str]:
         given = super().environment()
         if self.phoenix_collector_endpoint:  # Or the process's own PHOENIX_ENDPOINT would come first.
-            given["PHOENIX_ENDPOINT"] = self.phoenix_collector_endpoint
+            given.setdefault("PHOENIX_ENDPOINT", self.phoenix_collector_endpoint)
         return given
 
 
@@ -53,11 +63,18 @@ class LangSmith(TraceStore):
     langsmith_workspace_id: str | None = None
 
 
-class OtlpFiles(TraceStore):
-    """OTLP JSON files. Those in a bucket are reached with the cloud's usual credentials."""
+STORES: Mapping[str, type[TraceStore]] = {
+    "caseline_phoenix": Phoenix,
+    "caseline_mlflow": Mlflow,
+    "caseline_langfuse": Langfuse,
+    "caseline_langsmith": LangSmith,
+}
+"""By resource key. OTLP files need none: those in a bucket are reached with the cloud's usual credentials."""
 
 
-def resources() -> dict[str, TraceStore]:
-    """By the names under which assets ask for them."""
-    servers = {"phoenix": Phoenix(), "mlflow": Mlflow(), "langfuse": Langfuse(), "langsmith": LangSmith()}
-    return {**servers, "otlp": OtlpFiles()}
+def keys_of(stores: Iterable[str]) -> list[str]:
+    return sorted(STORES.keys() & {f"caseline_{store}" for store in stores})
+
+
+def environment(stores: Iterable[TraceStore]) -> dict[str, str]:
+    return {name: value for store in stores for name, value in store.environment().items()}

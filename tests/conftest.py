@@ -7,7 +7,6 @@ import pytest
 from hypothesis import HealthCheck, Phase, settings
 
 from caseline.dataset.context import ProjectContext
-from caseline.steps.runner import InProcess
 from pipelines.cli import main
 from pipelines.executor import Dagster
 from tests.support import Printed, unavailable
@@ -58,12 +57,10 @@ def _is_end_to_end(request):
 def cli(bench, request, capfd, monkeypatch):
     """Runs the command line in this process, in the bench's project.
 
-    Its steps run in Dagster only in tests/integration and in tests that use an instance, as that takes seconds.
+    In tests that use an instance, its steps run in Dagster, as with `--dagster`.
     """
-    if _is_end_to_end(request):
-        request.getfixturevalue("own_instance")
-    elif not {"instance", "own_instance"} & set(request.fixturenames):
-        monkeypatch.setattr(Dagster, "execute", InProcess.execute)
+    if {"instance", "own_instance"} & set(request.fixturenames):
+        monkeypatch.setattr("pipelines.executor.choose", lambda dagster: Dagster())
     monkeypatch.chdir(bench.root)
 
     def run(*arguments, status=0):

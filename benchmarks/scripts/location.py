@@ -12,14 +12,15 @@ from pipelines.definitions import defs
 
 repository = defs.get_repository_def()
 repository.load_all_definitions()
-seconds = []
-for _ in range(int(sys.argv[2]) if sys.argv[2:] else 0):
+seconds, cursor = [], None
+for _ in range(int(sys.argv[2]) + 1 if sys.argv[2:] else 0):
     with (
         dg.DagsterInstance.from_config(f"{sys.argv[1]}/.caseline/dagster") as instance,
-        dg.build_sensor_context(instance, repository_def=repository, resources=defs.resources) as context,
+        dg.build_sensor_context(instance, cursor, repository_def=repository, resources=defs.resources) as context,
     ):
         start = time.perf_counter()
         tick = repository.get_sensor_def("out_of_date").evaluate_tick(context)
         seconds.append(time.perf_counter() - start)
     assert tick.skip_message == "Everything is up to date.", tick
-print(seconds)
+    cursor = tick.cursor
+print(seconds[1:])  # The first tick has no cursor, and compares all of Dagster with the store.

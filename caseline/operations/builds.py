@@ -15,10 +15,12 @@ from caseline.operations.saved_roles import Person
 from caseline.settings.options import Options, Pull
 from caseline.steps import planner, runner
 from caseline.steps.exports import Exports
-from caseline.steps.runner import Executor, StepStatus
+from caseline.steps.runner import Executor, InProcess, StepStatus
 from caseline.steps.slices import SliceExport
 from caseline.steps.trace_cases import TraceCases
 from caseline.traces import ingest
+
+__all__ = ["InProcess"]
 
 Ask = Callable[[str, int, int], bool]
 """Asks a person to confirm a holdout share. It gets the dataset's key, the share, and how many cases stay in dev."""
@@ -127,7 +129,7 @@ def freshness(caller: Caller, key: str) -> Freshness:
 @operation("member", "build the exports", writes=True)
 def catch_up(caller: Caller, key: str) -> Report:
     """Build one dataset as the daemon would, so with no permission and no reading of trace stores."""
-    return runner.run([caller.project.dataset(key)], Options(), runner.InProcess()).account()[1]
+    return runner.run([caller.project.dataset(key)], Options(), InProcess()).account()[1]
 
 
 @builds

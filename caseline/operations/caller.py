@@ -1,8 +1,8 @@
 """Who calls an operation, and what every operation does first and last."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import wraps
 from pathlib import Path
 from typing import Concatenate, ParamSpec, Self, TypeVar
@@ -29,6 +29,8 @@ class Caller:
     actor: Actor
     folder: UPath | None = None
     """Where the paths of images start. None refuses paths, so that no request can make a server read one."""
+    environment: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """The addresses and keys of trace stores that go before the process's own variables."""
 
     @classmethod
     def local(cls, root: str | Path | None = None, author: str | None = None, *, new_store: bool = False) -> Self:

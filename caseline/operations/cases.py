@@ -116,7 +116,7 @@ def add_trace(
     caller: Caller, /, key: str, trace_id: str, note: str | None = None, **choices: str | None
 ) -> adding.Added:
     """The choices are `span_id`, `failure_class` and `source`."""
-    return adding.add_trace(_editor(caller, key, note), trace_id, os.environ, **choices)
+    return adding.add_trace(_editor(caller, key, note), trace_id, {**os.environ, **caller.environment}, **choices)
 
 
 def _editor(caller: Caller, key: str, note: str | None) -> Editor:

@@ -46,15 +46,13 @@ class Finding:
         listed = self.examples[:most]
         return replace(self, examples=listed, left_out=self.left_out + len(self.examples) - len(listed))
 
-    def omissions(self, key: str) -> str:
-        """What the list lacks and where to get it, or nothing if it is whole."""
+    def omissions(self, key: str, *, where: str | None = None) -> str:
+        """What the list lacks and where to get it, by default from the command. Nothing if it is whole."""
+        where = where or f"`caseline check {key} --all`"
         notes = []
         if self.left_out:
             listed = len(self.examples)
-            notes.append(
-                f"This list is cut: it has {listed:,} of {listed + self.left_out:,}. "
-                f"`caseline check {key} --all` gives every one."
-            )
+            notes.append(f"This list is cut: it has {listed:,} of {listed + self.left_out:,}. {where} gives every one.")
         if self.hidden:
             notes.append(f"{words.count(self.hidden, 'is', 'are')} never listed, to guard a holdout.")
         return " ".join(notes)

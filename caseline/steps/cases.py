@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 import msgspec
+import polars as pl
 
 from caseline.base import hashing, words
 from caseline.base.access import PIPELINE
@@ -75,10 +76,9 @@ class Cases(Step):
         handover.ROWS.clear()
         for parent in self.parents:
             parent.drop_replaced()
-        version, changed = before + batch.versions, batch.changes["change"]
+        version = before + batch.versions
         if head > batch.state.inbox and self.dataset.settings.holdout in (None, batch.state.share):
-            traced = Editor(self.dataset, PIPELINE).commit(partial(from_inbox, self.dataset))
-            version, changed = traced.version, changed.extend_constant("add", len(traced.ids))
+            version = Editor(self.dataset, PIPELINE).commit(partial(from_inbox, self.dataset)).version
         if self.outcome and before < self.outcome.pinned:
             report.warnings.append(
                 f"The change log was at version {self.outcome.pinned:,} and is now at {before:,}: part of it is "
@@ -88,6 +88,9 @@ class Cases(Step):
         if PARAPHRASES in self.dataset.settings.holdout_by and version > before:
             likeness.vectors(self.dataset, snapshot.shape).store_unsaved(snapshot.index)
         history, present = snapshot.history, snapshot.index.height
+        last = min(self.outcome.pinned if self.outcome else 0, before)  # People's changes since then count too.
+        since = history.rows.filter(pl.col("version").is_between(last + 1, version))
+        changed = since.select("change").collect()["change"]
         kinds = {"added": "add", "edited": "edit", "removed": "remove"}
         made = {word: int((changed == kind).sum()) for word, kind in kinds.items()}
         summary = f"{words.count(present, 'case')}, version {version:,}"

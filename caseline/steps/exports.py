@@ -70,6 +70,7 @@ class Exports(Publishing):
         suffix = export.form.suffix
         versions: dict[str, str] = {}
         shown = {WHOLE: figures.of_whole(snapshot, sum(export.counts.values())) | {"left_out": export.left_out}}
+        shown[WHOLE]["bytes"] = sum(stamp.size for file, stamp in stamps.items() if file.endswith(suffix))
         for name in SETS:
             own = {file: stamp for file, stamp in stamps.items() if file.startswith(name) and file.endswith(suffix)}
             versions[name] = hashing.of_values([stamp.sha256 for stamp in own.values()])

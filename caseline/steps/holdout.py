@@ -32,7 +32,9 @@ class Holdout(Step):
         for name, index in sides.items():
             shown[name] = {"dagster/partition_row_count": index.height, **Tally.of(index).counts}
         shown["dev"] |= figures.of_dev(snapshot, sides["dev"])
-        shown[WHOLE] = figures.of_whole(snapshot, snapshot.index.height) | {"holdout_share": snapshot.state.share}
+        sizes = {name: index.height for name, index in sides.items()}
+        shown[WHOLE] = figures.of_whole(snapshot, snapshot.index.height) | sizes | Tally.of(snapshot.index).counts
+        shown[WHOLE]["holdout_share"] = snapshot.state.share
         return Outcome(
             versions={WHOLE: versions["dev"], **versions},  # Nothing below reads the holdout.
             summary=", ".join(f"{index.height:,} {name}" for name, index in sides.items()),

@@ -3,7 +3,7 @@
 Planning compares records and local files. A remote source counts as unchanged until its step has asked it.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from caseline.base import hashing
@@ -65,14 +65,18 @@ def _slices(dataset: DatasetContext, holdout: Step, gate: Sequence[Step]) -> Ite
 
 
 def plan(
-    dataset: DatasetContext, options: Options, until: str | None = None, changed: Collection[str] = ()
+    dataset: DatasetContext,
+    options: Options,
+    until: str | None = None,
+    changed: Collection[str] = (),
+    steps: Mapping[str, Step] | None = None,
 ) -> list[Due]:
     """The steps that are out of date, and those below them, which will be if their input turns out to change.
 
-    `changed` has the labels of steps that have found their remote source changed.
+    `changed` has the labels of steps that have found their remote source changed. `steps` is the `graph`, if at hand.
     """
     due: dict[str, Due] = {}
-    for step in graph(dataset).values():
+    for step in (steps or graph(dataset)).values():
         due_parents = [parent.name for parent in step.parents if parent.name in due]
         if due_parents:
             due[step.name] = Due(step, f"if {due_parents[0]} changes")

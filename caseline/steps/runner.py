@@ -4,7 +4,7 @@ import logging
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
@@ -106,15 +106,24 @@ class InProcess(Executor):
                 held_up.add(planned)
                 continue
             try:
-                with storage_errors():
-                    step = planner.graph(planned.dataset)[planned.name]  # Sees what its parents have just built.
-                    if step.can_start:
-                        progress.info(step.label)
-                    if step.update(options):
-                        result.ran.append(step.label)
+                if update(planned.dataset, planned.name, options):
+                    result.ran.append(planned.label)
             except CaselineError as error:
                 result.failed[planned.label] = error
                 held_up.add(planned)
+
+
+def update(dataset: DatasetContext, name: str, options: Options) -> bool:
+    """Bring one step up to date, with what its parents have just built. Returns whether it had work."""
+    with storage_errors():
+        step = planner.graph(dataset)[name]
+        if step.can_start:
+            progress.info(step.label)
+        return step.update(options) is not None
+
+
+def keeping_tables() -> AbstractContextManager[None]:
+    return MEMORY.keeping(_MEMORY)
 
 
 def choose(project: ProjectContext, keys: Sequence[str]) -> list[DatasetContext]:
@@ -134,7 +143,7 @@ def run(datasets: list[DatasetContext], options: Options, executor: Executor, *,
     for dataset in datasets:
         result.changed |= {step.label for step in planner.remote_steps(dataset, options) if _changed(step, options)}
     try:
-        with closing(executor), storage_errors(), MEMORY.keeping(_MEMORY):
+        with closing(executor), storage_errors(), keeping_tables():
             while steps := _next_stage(result, options, tries, until):
                 executor.execute(steps, options, result)
                 tries.update(step.label for step in steps)

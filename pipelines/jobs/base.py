@@ -1,15 +1,15 @@
 """Makes a job for the launchpad out of one function."""
 
-from collections.abc import Callable
-from typing import Any, TypeVar, get_type_hints
+from collections.abc import Callable, Collection
+from typing import Any, TypeVar
 
 import dagster as dg
 from pydantic import Field
 
-from assets import results
+from assets import reporting
 from caseline.base.access import Actor
+from caseline.base.errors import SettingsError
 from caseline.operations.caller import Caller
-from resources.store import DeltaStore
 
 Settings = TypeVar("Settings", bound=dg.Config)
 Work = Callable[[dg.OpExecutionContext, Caller, Settings], str]
@@ -22,19 +22,37 @@ class ForDataset(dg.Config):
     author: str = Field("dagster-ui", description="Your name, for the history.")
 
 
-def job(work: Work[Settings]) -> dg.JobDefinition:
-    """The job takes the function's name, docstring and `config` type, and shows the sentence that it returns."""
+def job(settings: type[Settings], resources: Collection[str] = ()) -> Callable[[Work[Settings]], dg.JobDefinition]:
+    """The job takes the function's name and docstring, and shows the sentence that it returns."""
 
-    def compute(context: dg.OpExecutionContext, config: Any, store: DeltaStore) -> dg.Output[str]:
-        with results.plain_failures():
-            actor = Actor(getattr(config, "author", "dagster-ui"))  # Whoever can use the UI is an owner.
-            project = store.project()
-            results.note_instance(context, project)
-            sentence = work(context, Caller(project, actor), config)
-        context.log.info(sentence)
-        return dg.Output(sentence, metadata={"result": sentence})
+    def define(work: Work[Settings]) -> dg.JobDefinition:
+        @dg.op(
+            name=work.__name__,
+            description=work.__doc__,
+            config_schema=settings.to_config_schema().as_field(),
+            required_resource_keys={"caseline", *resources},
+        )
+        def only_op(context: dg.OpExecutionContext) -> dg.Output[str]:
+            config = settings(**context.op_config)
+            with reporting.plain_failures():
+                actor = Actor(getattr(config, "author", "dagster-ui"))  # Whoever can use the UI is an owner.
+                project = context.resources.caseline.project()
+                reporting.note_instance(context, project)
+                sentence = reporting.for_the_ui(work(context, Caller(project, actor), config))
+            context.log.info(sentence)
+            return dg.Output(sentence, metadata={"result": sentence})
 
-    compute.__annotations__["config"] = get_type_hints(work)["config"]
-    only_op = dg.op(name=work.__name__, description=work.__doc__)(compute)
-    graph = dg.GraphDefinition(name=f"{work.__name__}_graph", node_defs=[only_op])
-    return graph.to_job(name=f"{work.__name__}_job", description=work.__doc__)
+        @dg.job(name=f"{work.__name__}_job", description=work.__doc__, executor_def=dg.in_process_executor)
+        def only_job() -> None:
+            only_op()
+
+        return only_job
+
+    return define
+
+
+def version_or_tag(given: Any) -> str | None:
+    """A config has no type for "a number or a text", so such a field is `Any`."""
+    if isinstance(given, bool) or not isinstance(given, int | str | None):
+        raise SettingsError("`version` is a whole number, or a tag. Put a tag such as 1.10 in quotes.")
+    return None if given is None else str(given)

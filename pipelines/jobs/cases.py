@@ -52,14 +52,14 @@ class EraseConfig(CasesConfig):
     confirm: bool = Field(False, description="Erase them. Without this, the job only says what it would erase.")
 
 
-@job
+@job(AddConfig)
 def add_case(context: dg.OpExecutionContext, caller: Caller, config: AddConfig) -> str:
     """Adds a case. What you type stays visible in this run's config, even if the case goes to the holdout."""
     case = NewCase(config.input, config.expected, {}, config.failure_class, grading=config.grading or {})
     return operations.cases.add(caller, config.dataset, case, config.note).describe("Added")
 
 
-@job
+@job(EditConfig)
 def edit_case(context: dg.OpExecutionContext, caller: Caller, config: EditConfig) -> str:
     """Changes a case. What you type stays visible in this run's config, so edit holdout cases elsewhere."""
     given: dict[str, Any] = config.model_dump(
@@ -72,20 +72,20 @@ def edit_case(context: dg.OpExecutionContext, caller: Caller, config: EditConfig
     return operations.cases.edit(caller, config.dataset, [edit], config.note).describe("Edited")
 
 
-@job
+@job(CasesConfig)
 def remove_cases(context: dg.OpExecutionContext, caller: Caller, config: CasesConfig) -> str:
     """Removes cases. Earlier versions keep them."""
     return operations.cases.remove(caller, config.dataset, config.ids, config.note).describe("Removed")
 
 
-@job
+@job(CasesConfig)
 def clear_evidence(context: dg.OpExecutionContext, caller: Caller, config: CasesConfig) -> str:
     """Erases what the traced system answered and did, from every version."""
     change = operations.cases.clear_evidence(caller, config.dataset, config.ids, config.note)
     return change.describe("Cleared the evidence of")
 
 
-@job
+@job(EraseConfig)
 def erase_cases(context: dg.OpExecutionContext, caller: Caller, config: EraseConfig) -> str:
     """Erases cases for good, from every version, export and copy. It cannot be undone."""
     done = operations.erasure.erase(caller, config.dataset, config.ids, note=config.note, dry_run=not config.confirm)

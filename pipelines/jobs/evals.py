@@ -1,12 +1,12 @@
 """Jobs that bring results in, gate them and copy failures out."""
 
 from dataclasses import replace
-from typing import Literal
+from typing import Any, Literal
 
 import dagster as dg
 from pydantic import Field
 
-from assets import results
+from assets import reporting
 from caseline import operations
 from caseline.dataset.query import Query
 from caseline.evals.gate import wording
@@ -14,14 +14,14 @@ from caseline.evals.gate.result import MIN_COVERAGE, Criteria
 from caseline.evals.wording import sentence
 from caseline.model.scope import cases_of
 from caseline.operations.caller import Caller
-from pipelines.jobs.base import ForDataset, job
+from pipelines.jobs.base import ForDataset, job, version_or_tag
 
 
 class ResultsConfig(ForDataset):
     """A file of results."""
 
     file: str = Field(description="The results of Promptfoo, Inspect or DeepEval, from the project's folder.")
-    version: str | None = Field(None, description="The version in quotes, or tag, that was run. Default: as exported.")
+    version: Any = Field(None, description="The version or tag that was run. Default: as exported.")
     name: str | None = Field(None, description="The run's name. Default: the tool and the file.")
 
 
@@ -55,18 +55,20 @@ class BaselineConfig(ForDataset):
     run: str = Field(description="The eval run's id or name.")
 
 
-@job
+@job(ResultsConfig)
 def import_results(context: dg.OpExecutionContext, caller: Caller, config: ResultsConfig) -> str:
     """Makes an eval run of each provider's results, pinned to the version that was exported."""
     path = caller.project.root / config.file
-    runs, report = operations.runs.import_results(caller, config.dataset, path, config.version, config.name)
-    results.log(context, report)
+    runs, report = operations.runs.import_results(
+        caller, config.dataset, path, version_or_tag(config.version), config.name
+    )
+    reporting.log(context, report)
     return "\n".join(
         f"Run {run.id} ({run.name}), version {run.version}, {cases_of(vars(run))}: {sentence(run)}" for run in runs
     )
 
 
-@job
+@job(GateConfig)
 def gate(context: dg.OpExecutionContext, caller: Caller, config: GateConfig) -> str:
     """Tests whether an eval run is really worse than a baseline. It fails if so, or if results are missing."""
     criteria = Criteria(config.tolerance, config.min_coverage, config.metric, config.by)
@@ -85,14 +87,14 @@ def gate(context: dg.OpExecutionContext, caller: Caller, config: GateConfig) -> 
     return told
 
 
-@job
+@job(BaselineConfig)
 def mark_baseline(context: dg.OpExecutionContext, caller: Caller, config: BaselineConfig) -> str:
     """Marks an eval run as the one that the gate compares later runs with."""
     run = operations.runs.mark_baseline(caller, config.dataset, config.run)
     return f"Run {run.id} is the baseline of `{run.dataset}`: {sentence(run)}"
 
 
-@job
+@job(CopyConfig)
 def copy_cases(context: dg.OpExecutionContext, caller: Caller, config: CopyConfig) -> str:
     """Copies an eval run's failed cases, or others, into another dataset."""
     query = Query(

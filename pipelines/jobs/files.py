@@ -1,19 +1,18 @@
 """Jobs that bring a file in or write one out."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import dagster as dg
 from pydantic import Field
 
-from assets import results
+from assets import reporting
 from caseline import operations
 from caseline.base.errors import ConflictError
 from caseline.dataset.query import Query
 from caseline.operations.caller import Caller
 from caseline.settings.options import Options
 from caseline.settings.slices import FormatName
-from pipelines.executor import Dagster
-from pipelines.jobs.base import ForDataset, job
+from pipelines.jobs.base import ForDataset, job, version_or_tag
 
 
 class UploadConfig(dg.Config):
@@ -38,7 +37,7 @@ class ExportConfig(ForDataset):
     """What to export, and where to."""
 
     format: FormatName = Field("inspect", description="The file's format.")
-    version: str | None = Field(None, description='A version in quotes, such as "12", or a tag. Default: the newest.')
+    version: Any = Field(None, description="A version or a tag. Default: the newest.")
     split: Literal["train", "val", "test", "dev", "holdout", "all"] = Field(
         "all", description="`all` and `holdout` include holdout cases, which counts as one look."
     )
@@ -48,9 +47,9 @@ class ExportConfig(ForDataset):
     out: str | None = Field(None, description="The file, from the project's folder. Default: one under downloads/.")
 
 
-@job
+@job(UploadConfig)
 def upload_file(context: dg.OpExecutionContext, caller: Caller, config: UploadConfig) -> str:
-    """Adds a file to a dataset's settings, then runs the dataset."""
+    """Adds a file to a dataset's settings, then builds the dataset. The sensor shows the new records."""
     columns = {"input": list(config.inputs or ())}
     for name, role in [(config.output, "output"), (config.id_column, "id"), *(config.roles or {}).items()]:
         if name:
@@ -61,19 +60,21 @@ def upload_file(context: dg.OpExecutionContext, caller: Caller, config: UploadCo
     settings = {"holdout": config.holdout, "grade": config.grade}
     options = Options(confirm_holdout=config.confirm_holdout)
     steps, _, report = operations.builds.import_file(
-        caller, config.dataset, entry, settings, options, Dagster(context.instance)
+        caller, config.dataset, entry, settings, options, operations.builds.InProcess()
     )
     summaries = {step.label: step.summary for step in steps}
     if report.errors:
         raise ConflictError("\n".join(report.errors))
-    results.log(context, report)
+    reporting.log(context, report)
     return f"`{config.dataset}` has {summaries[f'{config.dataset}/cases']}."
 
 
-@job
+@job(ExportConfig)
 def export_dataset(context: dg.OpExecutionContext, caller: Caller, config: ExportConfig) -> str:
     """Exports one version, format and split to a file, with a runner and a manifest beside it."""
-    query = Query(version=config.version, split=config.split, slice=config.slice, where=tuple(config.where or ()))
+    query = Query(
+        version=version_or_tag(config.version), split=config.split, slice=config.slice, where=tuple(config.where or ())
+    )
     export = operations.exports.prepare(caller, config.dataset, config.format, query, unready=config.cases == "all")
     folder = f"{config.dataset}-v{export.snapshot.version}-{config.format}"
     if not export.scope.is_whole:  # It must not replace the export of the whole split, or of another part.
@@ -82,5 +83,6 @@ def export_dataset(context: dg.OpExecutionContext, caller: Caller, config: Expor
     out = caller.project.root / (config.out or default)
     _, report = operations.exports.save(caller, export, out)
     report.warnings += export.warnings
-    results.log(context, report)
-    return f"{export.summary} Wrote {caller.project.show(out)}."
+    reporting.log(context, report)
+    look = " This spent a look at the holdout." if export.cases["holdout"].any() else ""
+    return f"{export.summary} Wrote {caller.project.show(out)}.{look}"

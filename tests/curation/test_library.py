@@ -6,13 +6,12 @@ import polars as pl
 import pytest
 
 import assets.catalog
-import resources.catalog
+import resources.defaults
 from caseline.catalog import database, library
 from caseline.cli import app
 from caseline.cli import library as commands
 from caseline.store import evidence
 from caseline.store.history import Batch, CaseLog, as_changes
-from resources.store import DeltaStore
 from tests.support import Printed
 from tests.workbench import WITH_ID, table
 
@@ -50,7 +49,7 @@ def give_evidence(bench, text):
 
 
 def materialize(bench):
-    given = {"store": DeltaStore(root=str(bench.root)), "duckdb": resources.catalog.resource(bench.project)}
+    given = resources.defaults.of(bench.project)
     result = dg.materialize([assets.catalog.define(["d"])], resources=given)
     return {name: value.value for name, value in result.asset_materializations_for_node("catalog")[0].metadata.items()}
 

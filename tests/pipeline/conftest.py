@@ -19,7 +19,7 @@ class Sensor:
             instance=self.instance,
             cursor=self.cursor,
             definitions=definitions,
-            resources={"store": DeltaStore(root=str(self.bench.root))},
+            resources={"caseline": DeltaStore(root=str(self.bench.root))},
         ) as context:
             tick = definitions.resolve_sensor_def("out_of_date").evaluate_tick(context)
         self.cursor = tick.cursor
@@ -32,7 +32,8 @@ class Sensor:
                 "asset_selection": set(request.asset_selection),
                 "asset_check_selection": set(request.asset_check_keys),
             }
-            self.definitions.resolve_job_def(request.job_name).get_subset(**subset).execute_in_process(
+            self.job = self.definitions.resolve_implicit_global_asset_job_def().get_subset(**subset)
+            self.last = self.job.execute_in_process(
                 {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}},
                 instance=self.instance,
                 tags=request.tags,

@@ -3,6 +3,7 @@
 from types import SimpleNamespace
 from unittest.mock import Mock
 
+import dagster as dg
 import pytest
 
 from caseline.settings.options import Options, Pull
@@ -46,8 +47,7 @@ def test_the_planner_a_dry_run_and_a_tick_make_no_request(bench, site, cli, sens
     site.rows = 4
     assert not planner.plan(bench.dataset(), Options(pull=Pull()))
     assert "Remote sources were not asked" in cli("run", "d", "new", "t", "--dry-run").err
-    checks = {request.tags[sensors.DATASET_TAG]: request.asset_check_keys for request in sensor.requests()}
-    assert checks["d"] == checks["g"] == [] and checks["new"]
+    assert {key.path[0] for request in sensor.requests() for key in request.asset_selection} == {"d", "g", "new", "t"}
     assert not site.requests
 
 
@@ -60,11 +60,12 @@ def test_a_run_asks_first_and_executes_only_after_a_change(bench, site):
     assert len(bench.cases()) == 8
 
 
-def test_the_sensor_has_the_step_ask_once_a_minute(bench, site, sensor, events, instance, monkeypatch):
+def test_the_sensor_has_the_step_ask_once_a_minute(bench, site, sensor, events, monkeypatch):
+    assert sensor.tick() == 1 and events(), "the first run shows what is built"
+    site.requests.clear()
     assert [sensor.tick(), sensor.tick()] == [1, 0]
-    (run,) = instance.get_runs()
-    assert [step.step_key for step in instance.get_run_step_stats(run.run_id)] == ["d__raw_upload"]
-    assert run.is_success and len(site.requests) == 2 and not events()
+    assert sensor.job.asset_layer.selected_asset_keys == {dg.AssetKey(["d", "raw_upload"])}
+    assert sensor.last.success and len(site.requests) == 2 and not events()
     site.rows = 4
     assert sensor.tick() == 0
     with monkeypatch.context() as later:
@@ -76,5 +77,6 @@ def test_the_sensor_has_the_step_ask_once_a_minute(bench, site, sensor, events, 
 
 def test_the_sensor_goes_on_asking_while_a_failed_step_waits(bench, site, sensor, monkeypatch):
     monkeypatch.setattr(sensors, "_ASK_EVERY", 0)
+    sensor.tick()
     bench.configure(split={"seed": 2})
-    assert [sensor.requests()[0].job_name for _ in range(3)] == ["split", "split", "load"]
+    assert [sensor.requests()[0].asset_selection[0].path[1] for _ in range(3)] == ["splits", "splits", "raw_upload"]

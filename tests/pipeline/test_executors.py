@@ -26,3 +26,4 @@ def test_both_executors_give_the_same_exports_and_records(bench, instance, tmp_p
     assert [ran, failed, *rest] == list(results(copy, runner.InProcess()))
     assert {"d/raw_upload", "d/exports/inspect", "d/checks"} <= set(ran) and failed == ["e/splits"]
     assert instance.get_runs()
+    assert (bench.root / "exports/d/card.html").read_bytes() == (copy.root / "exports/d/card.html").read_bytes()

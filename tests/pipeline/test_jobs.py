@@ -2,6 +2,7 @@
 
 import json
 
+import dagster as dg
 import pytest
 
 import caseline
@@ -23,7 +24,7 @@ def launch(bench, instance):
     return run
 
 
-def test_upload_edit_and_export(bench, launch, sensor):
+def test_upload_edit_and_export(bench, launch, sensor, instance):
     bench.write(table(20))
     assert "no column `z`" in launch("upload_file", dataset="d", file="a.csv", inputs=["z"])
     assert not bench.project.files()
@@ -38,7 +39,11 @@ def test_upload_edit_and_export(bench, launch, sensor):
     sensor.settle()
     assert b"from the UI" in b"".join(bench.exported().values())
     held = sum(case["holdout"] for case in bench.cases(version=20).values())
-    assert f"includes {held} holdout cases" in launch("export_dataset", dataset="d", version="20")
+    assert len(instance.get_runs(dg.RunsFilter(tags={"caseline/planned_by": "command"}))) == 0, "no nested run"
+    for version in ("20", 20):
+        told = launch("export_dataset", dataset="d", version=version)
+        assert f"includes {held} holdout cases" in told and "spent a look" in told
+    assert "in quotes" in launch("export_dataset", dataset="d", version=1.1)
     assert (bench.root / "downloads/d-v20-inspect/all.jsonl").read_text().count("\n") == 20
     assert "Tidied" in launch("upkeep")
 

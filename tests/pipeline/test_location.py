@@ -1,15 +1,20 @@
 """The graph as Dagster shows it."""
 
+import runpy
+from pathlib import Path
+
 import dagster as dg
 
 from pipelines import location
 from tests.workbench import WITH_ID, table
 
 
-def test_the_checkout_loads_the_example():
-    from pipelines.definitions import defs
+def test_the_checkout_loads_the_example(monkeypatch):
+    monkeypatch.chdir(Path(__file__).parents[2])
+    defs = runpy.run_module("pipelines.definitions")["defs"]
 
     dg.Definitions.validate_loadable(defs)
+    assert dg.AssetKey(["support", "splits"]) in defs.resolve_all_asset_keys()
 
 
 def test_each_dataset_is_a_group_and_a_broken_file_takes_none_down(bench):
@@ -44,8 +49,9 @@ def test_partitions_have_their_own_figures_and_the_log_holds_no_holdout_case(ben
 def test_a_manual_materialization_reports_what_is_there(bench, built, instance):
     before = bench.exported()
     job = location.build(bench.project).resolve_job_def("split")
-    result = job.execute_in_process(instance=instance, partition_key="val")
-    assert len(result.get_asset_materialization_events()) == 3 and bench.exported() == before
+    results = [job.execute_in_process(instance=instance, partition_key="val") for _ in range(2)]
+    assert [len(result.get_asset_materialization_events()) for result in results] == [9, 3], "first, all sets are news"
+    assert bench.exported() == before
 
 
 def test_a_manual_materialization_waits_for_cases_without_failing(bench, cli, instance):
@@ -54,4 +60,5 @@ def test_a_manual_materialization_waits_for_cases_without_failing(bench, cli, in
     assert "too few ready cases to split" in cli("run").out
     job = location.build(bench.project).resolve_job_def("split")
     result = job.execute_in_process(instance=instance, partition_key="val")
-    assert [event.asset_key.path for event in result.get_asset_materialization_events()] == [["d", "splits"]]
+    assert result.success and not result.get_asset_materialization_events()
+    assert [event.asset_key.path for event in result.get_asset_observation_events()] == [["d", "splits"]]

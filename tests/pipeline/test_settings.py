@@ -26,6 +26,11 @@ CHANGES = {
         "tolerance": (0.5, "typed_cases exports/inspect slices/s/inspect"),
         "allow_code": (True, "typed_cases exports/inspect slices/s/inspect"),
         "holdout": (10, "cases"),
+        "holdout_by": ("a", "cases checks"),
+        "renamed_labels": ({"old": "answer 0"}, "typed_cases checks"),
+        "embeddings": ("model", "embeddings checks"),
+        "paraphrases": (0.9, ""),  # Without `embeddings`.
+        "review": ({"reviewers": 2}, "checks"),
         "looks": (3, ""),
         "ordered": (True, "typed_cases checks"),  # It needs `labels`.
         "exports": (["inspect", "promptfoo"], "exports/promptfoo"),

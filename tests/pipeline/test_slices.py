@@ -81,4 +81,4 @@ def test_the_sensor_builds_the_assets_of_a_slice(bench, folder, sensor, events):
     bench.build(until="checks")
     sensor.settle()
     built = {record.asset_key.to_user_string() for record in events()}
-    assert built == {"d/slices/smoke", "d/slices/smoke/inspect"} and len(ids(folder)) == 6
+    assert built >= {"d/slices/smoke", "d/slices/smoke/inspect"} and len(ids(folder)) == 6

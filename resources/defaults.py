@@ -1,0 +1,16 @@
+"""The resources of a project, by key. The keys have a prefix, so that they can stand beside a user's own."""
+
+from dagster_duckdb import DuckDBResource
+
+from caseline.catalog import database
+from caseline.dataset.context import ProjectContext
+from resources import traces
+from resources.store import DeltaStore
+
+
+def of(project: ProjectContext) -> dict[str, object]:
+    return {
+        "caseline": DeltaStore(root=str(project.root)),
+        "caseline_catalog": DuckDBResource(database=str(database.path(project))),
+        **{key: store.from_environment() for key, store in traces.STORES.items()},
+    }
