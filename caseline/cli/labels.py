@@ -46,7 +46,7 @@ def rename(
     author: app.Author = None,
     as_json: app.AsJson = False,
 ) -> None:
-    """Rename a label in the settings, the cases and later uploads."""
+    """Rename a label, also for later uploads."""
     _tell(operations.labels.rename(app.caller(author), key, [old], new, note), key, as_json=as_json)
 
 

@@ -77,7 +77,8 @@ def test_cases_changed_in_the_meantime_are_reported_in_a_rearranged_sheet(bench,
     assert [(edit.id, edit.if_version) for edit in plan(bench.dataset(), bench.root / "r.xlsx").edits] == [
         ("r2", bench.cases()["r2"]["version"])
     ]
-    changed, removed = cli(*APPLY, "--yes").err.splitlines()
+    changed, removed, conflict = cli(*APPLY, "--yes").err.splitlines()
+    assert '"mine 0"' in conflict and 'as tester left it, has "theirs"' in conflict
     assert "row 2 (r0)" in changed and "removed" in removed and "row 3 (r1)" in removed
     answers = {id_: case["expected"]["a"] for id_, case in bench.cases().items()}
     assert answers == {"r0": "theirs", "r2": "mine 2", "r3": "answer 0"}

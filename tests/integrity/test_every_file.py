@@ -10,11 +10,15 @@ import pytest
 
 from caseline import ConflictError, DamagedStoreError
 from caseline.store import layout
+from tests import toy_model
 from tests.integrity.sample import HARMS, Sample, forget_what_was_read, replace
+from tests.traces.making import append, otlp, source
 
 REBUILT = re.compile(r"datasets/\w+/(steps|typed|splits|uploads|superseded)/|witnesses/")
 """What is built again, or only spares work."""
 NOT_IN_A_NEW_STORE = {"erasures", "new_twins", "erased_evidence", "unfinished_backup", "project"}
+WITH_A_SETTING = {"embeddings", "secret"}
+"""These have a test of their own."""
 
 
 def names_in(sample):
@@ -72,7 +76,7 @@ def test_the_sample_has_every_place_of_the_layout(whole):
     store = whole.project.store
     for folder in (store, store.folder("d")):
         declared = {name for kind in type(folder).__mro__ for name, v in vars(kind).items() if type(v) is layout._Child}
-        assert {name for name in declared if not getattr(folder, name).exists()} <= NOT_IN_A_NEW_STORE
+        assert {name for name in declared if not getattr(folder, name).exists()} <= NOT_IN_A_NEW_STORE | WITH_A_SETTING
 
 
 @pytest.mark.parametrize(
@@ -93,6 +97,25 @@ def test_the_journal_of_erasures_is_guarded(whole, tmp_path):
     erased.build()
     [entry] = [name for name in names_in(erased) if name.startswith("erasures/") and name.endswith(".json")]
     assert list(faults(erased, tmp_path / "copy", [(entry, harm) for harm in HARMS])) == []
+
+
+@pytest.mark.integration
+def test_the_vectors_and_the_key_of_pseudonyms_are_guarded(whole, tmp_path, monkeypatch):
+    more = whole.copy_to(tmp_path / "more")
+    toy_model.install(more, monkeypatch)
+    append(more, otlp(2, **{"session.id": "ann@example.com"}))
+    more.configure("e", sources=[source(redact=True)], embeddings="model", exports=[])
+    more.load("e")
+    more.build("e")
+    names = {kind_of(name): name for name in names_in(more) if re.match("datasets/e/(embeddings/|seeds/pseud)", name)}
+    assert len(names) == 3
+    for name in names.values():
+        content = (more.store / name).read_bytes()
+        for harm in HARMS.values():
+            replace(more.store / name, harm(content))
+            forget_what_was_read()
+            assert any(name in str(found) for found in more.verify().harms)
+        replace(more.store / name, content)
 
 
 @pytest.mark.integration

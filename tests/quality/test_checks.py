@@ -50,12 +50,9 @@ def test_pinned_rows_stay_and_their_leaks_are_counted(bench, cli, instance):
     ]
     card = (bench.root / "exports/d/card.html").read_text()
     assert "&lt;script&gt;" in card and "<script" not in card and "<b>Name" not in card and "http:" not in card
-    order = [
-        entry.dagster_event.step_key
-        for entry in instance.all_logs(instance.get_runs()[0].run_id)
-        if entry.dagster_event
-    ]
-    assert [key for key in order if key][-1] == "d__checks"
+    told = [entry.dagster_event for entry in instance.all_logs(instance.get_runs()[0].run_id) if entry.dagster_event]
+    kinds = [event.event_type_value for event in told]
+    assert "ASSET_MATERIALIZATION" not in kinds[kinds.index("ASSET_CHECK_EVALUATION") :], "no export waits for them"
     bench.configure(near_duplicates=False, checks={"duplicates": "off"})
     assert not {"near_duplicate_leakage", "duplicates"} & set(checked(cli))
 
