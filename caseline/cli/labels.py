@@ -58,7 +58,7 @@ def merge(
     author: app.Author = None,
     as_json: app.AsJson = False,
 ) -> None:
-    """Make one label of several, in the settings, the cases and later uploads."""
+    """Make one label of several, also for later uploads."""
     going = [name for name in dict.fromkeys(old) if name != into]
     if not going:
         raise SettingsError(f"Name another label than `{into}`, to merge into it.")
