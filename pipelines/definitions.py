@@ -1,5 +1,6 @@
 """The code location that Dagster loads: `CASELINE_PROJECT`, else the current folder, else the example."""
 
+import gc
 from pathlib import Path
 
 import dagster as dg
@@ -14,4 +15,5 @@ def _project() -> ProjectContext:
     return ProjectContext(checkout / "examples") if project.root == checkout else project
 
 
+gc.set_threshold(200_000)  # Definitions live to the end. Walking them again and again takes a sixth of the load.
 defs = dg.Definitions.merge(location.build(_project()), dg.Definitions(executor=dg.in_process_executor))
