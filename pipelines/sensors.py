@@ -20,6 +20,7 @@ from caseline.steps.base import Step
 from pipelines import stages
 from resources.store import DeltaStore
 
+DATASET_TAG = "caseline/dataset"
 _OPTIONS = Options(settled_only=True)
 _ACTIVE = [dg.DagsterRunStatus[name] for name in ("QUEUED", "NOT_STARTED", "STARTING", "STARTED")]
 _LONGEST_WAIT = 3600
@@ -101,10 +102,16 @@ class _Tick:
     def request(self, steps: Sequence[Step], *, with_checks: bool = True) -> dg.RunRequest:
         assets = specs.keys(steps)
         failed = " ".join(step.label for step in steps if showing.shows_failed(self.instance, step))
+        datasets = {step.dataset.key for step in steps}
+        tags = stages.tags(steps, "sensor")
+        if failed:
+            tags[SHOWN_FAILED] = failed
+        if len(datasets) == 1:
+            tags[DATASET_TAG] = datasets.pop()
         return dg.RunRequest(
             asset_selection=assets,
             asset_check_keys=[key for key in self.checks if with_checks and key.asset_key in assets],
-            tags=stages.tags(steps, "sensor") | ({SHOWN_FAILED: failed} if failed else {}),
+            tags=tags,
         )
 
 

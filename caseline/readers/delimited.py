@@ -30,14 +30,9 @@ def read(source: Source) -> Table:
     if _JSON.match(text) and not source.options.header:
         raise source.refusal("this is JSON, not CSV. Rename it to .json or .jsonl.")
     dialect = detect(source, text)
-    filled = (record for record in records(source, text, dialect) if record.filled)
-    head = list(islice(filled, grid.HEAD_ROWS + (source.options.header_row or 0)))
     if dialect.padded:
         source.notices.append("Passed over the space after each separator.")
-    if not head or re.fullmatch(rb"[\s,;|]*+", text):
-        raise source.refusal("the file has only empty cells. Save or export it again.")
-    number, header = grid.find_header(source, {record.number: record.cells for record in head})
-    top = next((record for record in head if record.number == number), None)
+    number, header, top = _find_header(source, text, dialect)
 
     body = None
     if len(text) > SMALL:
@@ -54,6 +49,16 @@ def read(source: Source) -> Table:
     label = labels.get(dialect.separator, f"`sep={dialect.separator}`")
     kind = "TSV" if dialect.separator == "\t" else "CSV"
     return grid.build(source, header, body.get_columns(), rows, f"{kind}, {label}, {encoding}")
+
+
+def _find_header(source: Source, text: bytes, dialect: Dialect) -> tuple[int, list[str], Record | None]:
+    """The header's row number, its names, and its record if the file has one."""
+    filled = (record for record in records(source, text, dialect) if record.filled)
+    head = list(islice(filled, grid.HEAD_ROWS + (source.options.header_row or 0)))
+    if not head or re.fullmatch(rb"[\s,;|]*+", text):
+        raise source.refusal("the file has only empty cells. Save or export it again.")
+    number, header = grid.find_header(source, {record.number: record.cells for record in head})
+    return number, header, next((record for record in head if record.number == number), None)
 
 
 def _read_irregular(source: Source, text: bytes, dialect: Dialect, header_row: int, header: list[str]) -> pl.DataFrame:

@@ -98,17 +98,19 @@ def test_images_and_traces_in_a_bucket_are_asked_by_steps_alone(
     assert not bench.build().errors and not bench.build("t").errors
     assert cli("run", "--json").json == {"materialized": []}
 
-    bucket.pipe({"asked/dot.png": PNG + b"changed", "asked/2.jsonl": otlp(1).encode() + b"\n"})
     sensor, requests = Sensor(bench, instance), []
+    sensor.settle()
+    monkeypatch.setattr(sensors, "_ASK_EVERY", 0)
+
+    bucket.pipe({"asked/dot.png": PNG + b"changed", "asked/2.jsonl": otlp(1).encode() + b"\n"})
     with serving(lambda request: requests.append(request) or (403, {}, b"")) as url:
         point_at(url)
         assert "not asked" in cli("run", "--dry-run").err
-        assert len(sensor.requests()) == 2 and not requests
+        assert len(sensor.requests()) == 1 and not requests
     point_at(s3_endpoint)
     assert {"d/typed_cases", "d/cases", "t/trace_cases"} <= set(cli("run", "--json").json["materialized"])
 
     bucket.rm("asked/dot.png")
-    monkeypatch.setattr(sensors, "_ASK_EVERY", 0)
-    assert sensor.tick() == 2
+    assert sensor.tick() == 1
     check = dg.AssetCheckKey(dg.AssetKey(["d", "typed_cases"]), "no_errors")
     assert instance.event_log_storage.get_latest_asset_check_execution_by_key([check])[check].evaluation.passed is False

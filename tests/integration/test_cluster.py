@@ -51,7 +51,8 @@ def test_workers_build_what_one_machine_builds_and_survive_a_kill(bench, bucket,
         stack.enter_context(FileLock(checkouts[0] / ".caseline/locks/a/holdout.lock"))
         victim = worker(checkouts[0])
         stack.enter_context(ui(bench.root, env=home(bench.root)))
-        stalled = eventually(lambda: run_of(instance, "a", "STARTED", "hold_out"))
+        eventually(lambda: instance.get_latest_materialization_event(dg.AssetKey(["a", "cases"])))
+        stalled = run_of(instance, "a", "STARTED")
         task = instance.run_launcher.celery.AsyncResult(stalled.tags["dagster-celery/task_id"])
         assert task.info["hostname"].startswith(f"{victim.pid}@")
 
@@ -80,6 +81,6 @@ def home(checkout):
     return {"DAGSTER_HOME": str(folder)}
 
 
-def run_of(instance, key, status, job=None):
-    wanted = dg.RunsFilter(job_name=job, tags={"caseline/dataset": key}, statuses=[dg.DagsterRunStatus[status]])
+def run_of(instance, key, status):
+    wanted = dg.RunsFilter(tags={"caseline/dataset": key}, statuses=[dg.DagsterRunStatus[status]])
     return next(iter(instance.get_runs(wanted)), None)

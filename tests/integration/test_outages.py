@@ -40,7 +40,7 @@ def whole_version(read):
     return manifest["version"]
 
 
-@pytest.mark.parametrize(("room", "version"), [(0, 10), (10_500, 10), (14_500, 1000)], ids=["at once", "log", "export"])
+@pytest.mark.parametrize(("room", "version"), [(0, 10), (8_500, 10), (12_500, 1000)], ids=["at once", "log", "export"])
 def test_a_full_disk_is_named_and_spoils_nothing(bench, cli, tmp_path, room, version):
     if not shutil.which("unshare"):
         unavailable("a small disk needs `unshare`")

@@ -20,6 +20,8 @@ EVERYTHING = {"raw_upload", "typed_cases", "cases", "holdout", *SPLIT}
 @pytest.fixture(params=["command", "sensor"])
 def run(request, built, cli, sensor, events):
     """Brings the project up to date, and returns the steps that materialized."""
+    sensor.settle()
+    events()
 
     def materialized(status=0):
         reported = cli("run", "--json", status=status).json if request.param == "command" else sensor.settle()
@@ -106,7 +108,7 @@ def test_a_new_upload_runs_everything(bench, run):
 
 def test_the_sensor_backs_off_after_a_failure(bench, sensor):
     bench.upload(table(1))
-    assert [sensor.tick() for _ in range(6)] == [1, 1, 1, 1, 0, 0]
+    assert [sensor.tick() for _ in range(6)] == [1, 1, 1, 0, 0, 0]
     bench.write(table(5))
     sensor.settle()
     assert bench.exported()
@@ -130,6 +132,7 @@ def test_a_dry_run_names_the_steps_and_runs_none(bench, built, cli, events):
 
 
 def test_an_idle_tick_reads_no_upload(bench, built, sensor):
+    sensor.settle()
     opened = []
     with listening(opened):
         assert sensor.tick() == 0
