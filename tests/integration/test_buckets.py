@@ -111,6 +111,6 @@ def test_images_and_traces_in_a_bucket_are_asked_by_steps_alone(
     assert {"d/typed_cases", "d/cases", "t/trace_cases"} <= set(cli("run", "--json").json["materialized"])
 
     bucket.rm("asked/dot.png")
-    assert sensor.tick() == 1
+    assert sensor.tick() == 1 and sensor.tick() == 1  # One run asks, and the next shows the checks.
     check = dg.AssetCheckKey(dg.AssetKey(["d", "typed_cases"]), "no_errors")
     assert instance.event_log_storage.get_latest_asset_check_execution_by_key([check])[check].evaluation.passed is False
