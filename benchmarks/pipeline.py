@@ -1,6 +1,7 @@
 """From a CSV file to the exports, in process and through Dagster, each beside its peer."""
 
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -37,11 +38,15 @@ def _usual(bench: Bench) -> None:
 
 
 def _least(bench: Bench) -> None:
-    settings = projects.by_default(projects.rows(bench, 10))
-    peer, *ours = bench.side_by_side((python("import dagster"), lambda: None), *_both(bench, settings))
+    rows = projects.rows(bench, 10)
+    peer, *ours = bench.side_by_side(
+        (python("import dagster"), lambda: None),
+        *_both(bench, projects.dataset(rows)),
+        *_both(bench, projects.by_default(rows)),
+    )
     show("import dagster", peer)
-    for executor, cost in zip(_EXECUTORS, ours, strict=True):
-        show(f"10 rows, {executor}", cost, ratio(cost, peer, "import dagster", 1))
+    for (settings, executor), cost in zip(product(("one format", "default settings"), _EXECUTORS), ours, strict=True):
+        show(f"10 rows, {settings}, {executor}", cost, ratio(cost, peer, "import dagster", 1))
 
 
 def _again(bench: Bench) -> None:

@@ -46,8 +46,8 @@ def differs(path: UPath, hashes: Collection[str]) -> bool:
     return path.exists() and hashing.of_bytes(path.read_bytes()) not in hashes
 
 
-def refuse_foreign(file: File, path: UPath, written: Mapping[str, set[str]]) -> None:
-    if file.name not in written and differs(path, [file.sha256]):
+def refuse_foreign(name: str, sha256: str, path: UPath, written: Mapping[str, set[str]]) -> None:
+    if name not in written and differs(path, [sha256]):
         raise NotAllowedError(f"{path} is in the export's way, and Caseline did not write it. Move it away.")
 
 

@@ -34,12 +34,15 @@ def publish(folder: UPath, export: Export, recorded: Mapping[str, Stamp], report
     files.remove(draft)
     stamps, spared = {}, {}
     try:
-        for file in export.files():
+        for name, cases in export.shards.items():
+            stamps[name] = files.write_pieces(draft / name, export.pieces(cases))
+            ownership.refuse_foreign(name, stamps[name].sha256, folder / name, written)
+        for file in export.other_files({name: stamp.sha256 for name, stamp in stamps.items()}):
             if ownership.spare_runner(file, folder / file.name, written, export.stamp, report):
                 spared[file.name] = Stamp(file.sha256, len(file.data), None)
             else:
                 if not file.is_runner:
-                    ownership.refuse_foreign(file, folder / file.name, written)
+                    ownership.refuse_foreign(file.name, file.sha256, folder / file.name, written)
                 stamps[file.name] = files.write(draft / file.name, file.data, file.sha256)
         _swap(folder, _own(folder, written), draft, stamps)
     finally:

@@ -4,7 +4,7 @@ import io
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -24,7 +24,8 @@ from caseline.store.history import CONTENT
 
 MANIFEST = "manifest.json"
 NONE_READY = "No case is ready to export"
-_LINES_AT_ONCE = 5000
+_LINES_AT_ONCE = 20_000
+_BYTES_AT_ONCE = 4_000_000
 _FIELDS = (*CONTENT, "source", "release", "prompt", "from_evidence")
 
 
@@ -114,6 +115,7 @@ class Export:
     def counts(self) -> dict[str, int]:
         return dict(self.cases.group_by("part", maintain_order=True).len().iter_rows())
 
+    @cached_property
     def shards(self) -> dict[str, pl.DataFrame]:
         """The cases of each data file, by its name."""
         shards = {}
@@ -126,35 +128,49 @@ class Export:
 
     def content(self, cases: pl.DataFrame) -> bytes:
         """One data file."""
+        whole = io.BytesIO()
+        whole.writelines(self.pieces(cases))
+        return whole.getvalue()
+
+    def pieces(self, cases: pl.DataFrame) -> Iterator[bytes]:
+        """One data file, a few megabytes at a time."""
         if self.form.content:
-            return self.form.content(cases)
+            yield self.form.content(cases)
+            return
         assert self.form.lines
         load_image = partial(images.get, self.snapshot.dataset.project.store)
         render, shape = self.form.lines, self.snapshot.shape
 
         def as_bytes(piece: pl.DataFrame) -> bytes:
-            buffer = io.BytesIO()
-            render(piece, shape, load_image).to_frame("line").write_csv(
-                buffer, include_header=False, quote_style="never"
-            )
-            return buffer.getvalue()
+            text: bytes = render(piece, shape, load_image).str.join("\n", ignore_nulls=False).cast(pl.Binary).item()
+            return text
 
-        whole = io.BytesIO()
-        whole.writelines(threads.mapped(as_bytes, cases.iter_slices(_LINES_AT_ONCE)))
-        return whole.getvalue()
+        size = int(cases["input"].str.len_bytes().cast(pl.Int64).sum()) + 1
+        lines_at_once = min(_LINES_AT_ONCE, 1 + cases.height * _BYTES_AT_ONCE // size)
+        for lines in threads.mapped(as_bytes, cases.iter_slices(lines_at_once)):
+            yield lines
+            yield b"\n"
 
     def files(self, rename: Callable[[str], str] = str) -> Iterator[File]:
         """The manifest is last."""
-        shards = {rename(name): cases for name, cases in self.shards().items()}
-        listed: dict[str, dict[str, Any]] = {}
+        hashes = {}
+        for name, cases in self.shards.items():
+            file = File.of(rename(name), self.content(cases))
+            hashes[name] = file.sha256
+            yield file
+        yield from self.other_files(hashes, rename)
 
-        def listing(file: File, **facts: int) -> File:
-            listed[file.name] = {"sha256": file.sha256, **facts}
+    def other_files(self, hashes: Mapping[str, str], rename: Callable[[str], str] = str) -> Iterator[File]:
+        """What goes with the data files that have these hashes. The manifest is last."""
+        listed: dict[str, dict[str, Any]] = {
+            rename(name): {"sha256": hashes[name], "cases": cases.height} for name, cases in self.shards.items()
+        }
+
+        def listing(file: File) -> File:
+            listed[file.name] = {"sha256": file.sha256}
             return file
 
-        for file in threads.mapped(lambda name: File.of(name, self.content(shards[name])), shards):
-            yield listing(file, cases=shards[file.name].height)
-        runners = self.form.runners(list(shards), self.cases, self.snapshot.shape, rename)
+        runners = self.form.runners(list(listed), self.cases, self.snapshot.shape, rename)
         for name, text in runners.items():
             yield listing(File.of(rename(name), text.encode(), is_runner=is_runner(name)))
         if runners:

@@ -38,7 +38,7 @@ def save(export: Export, out: Path, actor: Actor) -> tuple[list[Path], Report]:
         raise NotAllowedError(f"{out} exists and is no export. Choose another name, or delete it first.")
     for file in contents:
         if not file.is_runner:
-            ownership.refuse_foreign(file, folder / file.name, written)
+            ownership.refuse_foreign(file.name, file.sha256, folder / file.name, written)
     release(export, actor)
     outputs.remember(export.snapshot.dataset, "manifest", out.parent / _beside(MANIFEST, out))
     for file in contents:

@@ -55,7 +55,7 @@ def in_key_order(text: pl.Expr) -> pl.Expr:
 def twin(texts: Mapping[str, pl.Expr]) -> pl.Expr:
     """Equal for inputs that differ only in form, letter case, white space and key order. Null for an empty input."""
     columns = [texts[key] for key in sorted(texts)]
-    normal = [fold(text).str.replace_all(r"\s{2,}|[^\S ]", " ").str.strip_chars(" ") for text in columns]
+    normal = [fold(text).map_batches(_single_spaced, pl.String, is_elementwise=True) for text in columns]
     joined = pl.concat_str(normal, separator="\n") if len(normal) > 1 else normal[0]
     return pl.when(pl.any_horizontal(text != "" for text in columns)).then(sha256(joined).str.head(32))
 
@@ -94,6 +94,15 @@ def _in_key_order(texts: pl.Series) -> pl.Series:
     if places.is_empty():
         return texts
     return texts.clone().scatter(places, pl.Series([ordered(text) for text in texts[places]]))
+
+
+def _single_spaced(text: pl.Series) -> pl.Series:
+    # Plain searches take a quarter of the time of the pattern, and most texts need no change.
+    is_foreign = text.str.len_bytes() != text.str.len_chars()
+    uneven = (is_foreign | text.str.contains("  ", literal=True) | text.str.contains(r"[\t-\r]")).arg_true()
+    if not uneven.is_empty():
+        text = text.clone().scatter(uneven, text[uneven].str.replace_all(r"\s{2,}|[^\S ]", " "))
+    return text.str.strip_chars(" ")
 
 
 def _fold(text: pl.Series) -> pl.Series:

@@ -1,6 +1,9 @@
 """JSON Schemas of the settings files, for editors."""
 
+import ast
+import inspect
 from datetime import timedelta
+from itertools import pairwise
 from typing import Any
 
 from pydantic import BaseModel
@@ -20,8 +23,26 @@ class _AsTyped(GenerateJsonSchema):
             del found["default"]
         return found
 
+    def model_schema(self, schema: core_schema.ModelSchema) -> JsonSchemaValue:
+        found, model = super().model_schema(schema), schema["cls"]
+        for name, description in descriptions(model).items():
+            found["properties"][model.model_fields[name].alias or name]["description"] = description
+        return found
+
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
+
+
+def descriptions(model: type[BaseModel]) -> dict[str, str]:
+    """Each field's docstring. Pydantic can read them, but only on import, which adds a tenth to a small build."""
+    found = {}
+    for base in reversed(model.__mro__[: model.__mro__.index(BaseModel)]):
+        (definition,) = ast.parse(inspect.getsource(base)).body
+        for statements in pairwise(ast.iter_child_nodes(definition)):
+            match statements:
+                case ast.AnnAssign(target=ast.Name(name)), ast.Expr(ast.Constant(str(docstring))):
+                    found[name] = inspect.cleandoc(docstring)
+    return {name: found[name] for name in model.model_fields if name in found}
 
 
 def of(model: type[BaseModel]) -> dict[str, Any]:

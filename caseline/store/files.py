@@ -6,7 +6,7 @@ import os
 import re
 import time
 import uuid
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from itertools import takewhile
@@ -69,11 +69,28 @@ def write(path: UPath, data: bytes, sha256: str | None = None, *, durable: bool 
     A `durable` file is on the disk when this returns. That is for what cannot be built again.
     """
     if is_local(path):
-        with _draft(path, data, durable) as draft:
+        with _draft(path, [data], durable) as draft:
             draft.replace(path.path)
     else:
         path.fs.pipe_file(path.path, data)
     return Stamp(sha256 or hashing.of_bytes(data), len(data), probe(path).token)
+
+
+def write_pieces(path: UPath, pieces: Iterable[bytes]) -> Stamp:
+    """Like `write`. On a disk, the file is never whole in memory."""
+    if not is_local(path):
+        return write(path, b"".join(pieces))
+    digest = hashlib.sha256()
+
+    def hashed() -> Iterator[bytes]:
+        for piece in pieces:
+            digest.update(piece)
+            yield piece
+
+    with _draft(path, hashed(), durable=False) as draft:
+        size = draft.stat().st_size
+        draft.replace(path.path)
+    return Stamp(digest.hexdigest(), size, probe(path).token)
 
 
 def frame_bytes(rows: pl.DataFrame, facts: object = None) -> bytes:
@@ -112,7 +129,7 @@ def create_once(path: UPath, data: bytes) -> bytes:
     """Write a durable file unless it exists, and return what it holds. Of two writers, both get the winner's."""
     try:
         if is_local(path):
-            with _draft(path, data, durable=True) as draft:
+            with _draft(path, [data], durable=True) as draft:
                 os.link(draft, path.path)
         else:
             path.fs.pipe_file(path.path, data, mode="create")
@@ -228,12 +245,13 @@ def sync(path: Path) -> None:
 
 
 @contextmanager
-def _draft(path: UPath, data: bytes, durable: bool) -> Iterator[Path]:
+def _draft(path: UPath, pieces: Iterable[bytes], durable: bool) -> Iterator[Path]:
     draft = Path(path.path).with_name(f".{path.name[:_DRAFT_NAME]}.{uuid.uuid4().hex}.draft")
     new_folders = list(takewhile(lambda folder: not folder.exists(), draft.parents)) if durable else []
     draft.parent.mkdir(parents=True, exist_ok=True)
     try:
-        draft.write_bytes(data)
+        with draft.open("wb") as file:
+            file.writelines(pieces)
         if durable:
             sync(draft)
         yield draft

@@ -31,7 +31,7 @@ def put(folder: DatasetFolder, data: bytes, sha256: str) -> tuple[UPath, Stamp]:
     def frame(start: int) -> bytes:
         return bytes(pyarrow.Codec("zstd", 1).compress(memoryview(data)[start : start + _FRAME], asbytes=True))
 
-    return packed, files.write(packed, b"".join(threads.mapped(frame, range(0, len(data), _FRAME))))
+    return packed, files.write_pieces(packed, threads.mapped(frame, range(0, len(data), _FRAME)))
 
 
 def read(path: UPath) -> bytes:

@@ -6,7 +6,7 @@ from datetime import timedelta
 from pydantic import BaseModel, ByteSize
 from pydantic.fields import FieldInfo
 
-from caseline.settings import dataset, project, reading, slices, sources, split, traces
+from caseline.settings import dataset, project, reading, review, schema, slices, sources, split, traces
 from scripts.reference.markdown import choices, names, table
 
 _INTRODUCTION = """\
@@ -19,8 +19,10 @@ file with `# yaml-language-server: $schema=../dataset.schema.json`."""
 _SECTIONS: dict[str, type[BaseModel]] = {
     "## `caseline.yaml`": project.ProjectSettings,
     "### `limits`": reading.Limits,
+    "### `pages`": project.PagesSettings,
     "## `datasets/KEY.yaml`": dataset.DatasetSettings,
     "### `split`": split.SplitSettings,
+    "### `review`": review.ReviewSettings,
     "### A slice": slices.SliceSettings,
     "### Any source of rows": sources.TableSource,
     "### A file": sources.UploadSource,
@@ -38,7 +40,7 @@ _VARIABLES = {
     "CASELINE_AUTHOR": "The author of changes. Default: your login.",
     "CASELINE_URL": "The service that `caseline.run` and the pytest plugin use instead of a folder.",
     "CASELINE_KEY": "The token for that service.",
-    "DAGSTER_HOME": "The Dagster instance. Default: the project's own, in `.caseline/`.",
+    "DAGSTER_HOME": "The Dagster instance, in which commands then build. Default: the project's own, in `.caseline/`.",
 }
 
 
@@ -47,7 +49,8 @@ def blocks() -> Iterator[str]:
     for heading, model in _SECTIONS.items():
         inherited = sources.TableSource.model_fields if model.__base__ is sources.TableSource else {}
         yield heading
-        rows = (_row(name, field) for name, field in model.model_fields.items() if name not in inherited)
+        about = schema.descriptions(model)
+        rows = (_row(name, field, about[name]) for name, field in model.model_fields.items() if name not in inherited)
         yield table(["Key", "Default", "Meaning"], rows)
     yield "## Environment"
     yield table(["Variable", "Meaning"], ((f"`{name}`", about) for name, about in _VARIABLES.items()))
@@ -57,11 +60,10 @@ def blocks() -> Iterator[str]:
     )
 
 
-def _row(name: str, field: FieldInfo) -> list[str]:
-    assert field.description, f"{name} has no docstring"
+def _row(name: str, field: FieldInfo, about: str) -> list[str]:
     values = choices(field.annotation)
-    listed = "" if all(f"`{value}`" in field.description for value in values) else f" Values: {names(values)}."
-    return [f"`{field.alias or name}`", _default(field), field.description + listed]
+    listed = "" if all(f"`{value}`" in about for value in values) else f" Values: {names(values)}."
+    return [f"`{field.alias or name}`", _default(field), about + listed]
 
 
 def _default(field: FieldInfo) -> str:

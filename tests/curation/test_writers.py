@@ -14,6 +14,7 @@ def race(root, number=8):
     assert [processes.status_of(process) for process in racing] == [0] * number
 
 
+@pytest.mark.integration
 def test_eight_processes_all_succeed_with_no_gap(bench):
     bench.configure()
     race(bench.root)

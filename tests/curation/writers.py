@@ -32,6 +32,7 @@ def build_and_die(root, writes):
 
         return counted
 
-    files.write, files.create_once, Path.rename = map(mortal, (files.write, files.create_once, Path.rename))
+    for owner, name in ((files, "write"), (files, "write_pieces"), (files, "create_once"), (Path, "rename")):
+        setattr(owner, name, mortal(getattr(owner, name)))
     run = runner.run([ProjectContext(root).dataset("d")], Options(), runner.InProcess())
     sys.exit(len(run.failed))

@@ -85,6 +85,7 @@ def test_a_case_goes_to_no_more_people_than_it_needs(bench, queue_of, monkeypatc
     )
 
 
+@pytest.mark.integration
 def test_people_who_work_at_once_give_each_case_exactly_its_votes(bench, queue_of):
     def work(name):
         handed, queue = [], queue_of(name)
@@ -250,6 +251,7 @@ def test_erasure_reaches_votes_and_comments(bench, queue_of):
     assert queue_of("lead").progress().queued == 3
 
 
+@pytest.mark.integration
 def test_whatever_people_do_an_answer_is_what_all_its_standing_votes_say(bench, queue_of):
     bench.configure(review={"reviewers": 2})
     chance, queues = random.Random(3), [queue_of(name) for name in ("ann", "bo", "cy")]

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import shutil
 from dataclasses import replace
 
 import pytest
@@ -82,7 +83,7 @@ def test_large_promptfoo_sets_are_sharded_with_a_config_each(bench, monkeypatch)
 def test_a_folder_is_replaced_whole_or_not_at_all(bench, monkeypatch):
     bench.upload(table(20), exports=["inspect"])
     bench.build()
-    before, write = bench.exported(), files.write
+    before, write = bench.exported(), files.write_pieces
 
     def full_disk(path, *rest, **options):
         if path.name == "val.jsonl":
@@ -91,11 +92,21 @@ def test_a_folder_is_replaced_whole_or_not_at_all(bench, monkeypatch):
 
     bench.configure(split={"train": 0.5, "val": 0.5})
     with monkeypatch.context() as patch, pytest.raises(StorageError, match="No space"):
-        patch.setattr(files, "write", full_disk)
+        patch.setattr(files, "write_pieces", full_disk)
         bench.build()
     assert bench.exported() == before
     bench.build()
     assert "inspect/test.jsonl" not in bench.exported()
+
+
+def test_the_size_of_the_pieces_changes_no_byte(bench, monkeypatch):
+    bench.upload(table(20), exports=["promptfoo", "deepeval", "inspect"])
+    bench.build()
+    whole = bench.exported()
+    shutil.rmtree(bench.root / "exports")
+    monkeypatch.setattr("caseline.exports.render._LINES_AT_ONCE", 3)
+    bench.build()
+    assert bench.exported() == whole
 
 
 def test_an_export_replaces_only_an_export(bench, cli):

@@ -122,6 +122,7 @@ def test_no_route_answers_without_a_live_token(service, scene):
             assert service.call(token, **request).status_code == 401, request
 
 
+@pytest.mark.integration
 def test_no_reply_shows_holdout_content_to_a_key(service, scene):
     mine, values = scene
     before = {id_: case for id_, case in service.bench.cases().items() if case["holdout"]}

@@ -177,6 +177,7 @@ def test_a_dev_case_that_turns_out_to_be_a_holdout_twin_is_withheld_at_once(old,
     assert {json.loads(line)["id"] for line in exported.splitlines()} == safe
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize("moment", MOMENTS, ids=MOMENTS.values())
 def test_after_a_kill_reads_answer_as_before_and_the_next_write_finishes(old, moment):
     before = answers(old), old.version()

@@ -20,6 +20,7 @@ MOST_CANDIDATES = 400_000_000
 MOST_PAIRS = 5_000_000
 PAIRS = {"a": pl.Int64, "b": pl.Int64, "similarity": pl.Float64}
 _BATCH = 1_000_000
+_SIGNATURES_AT_ONCE = 200_000
 _MOST_DENSE = 3000
 _DENSE_FROM = 256
 """From about this size a set's sketch rules no candidate out."""
@@ -63,7 +64,7 @@ def similar_pairs(sets: Sets, bands: list[Band], least: float) -> tuple[pl.DataF
 
 def _compared(sets: Sets, band: Band, least: float) -> Iterator[tuple[int, pl.DataFrame]]:
     """Batches of pairs with their similarity, each with the number of candidates that it came from."""
-    indexed, sizes = np.unique(band.owners), sets.sizes
+    indexed, sizes = np.flatnonzero(np.bincount(band.owners)), sets.sizes
     if band.low >= _DENSE_FROM and len(indexed) <= _MOST_DENSE and band.later.sum() > 4 * len(indexed):
         first, second = np.triu_indices(len(indexed), 1)
         yield 0, _pairs(sizes, indexed[first], indexed[second], sets.shared_by_all(indexed)[first, second])
@@ -102,7 +103,7 @@ def _entries(sets: Sets, chosen: Array, high: int, least: float) -> tuple[Array,
         return sums
 
     signatures = np.concatenate(list(threads.mapped(signed, sets.batches(chosen)))).reshape(len(chosen), parts)
-    counts = pl.DataFrame({"s": signatures.ravel()}).select(pl.len().over("s")).to_numpy().reshape(signatures.shape)
+    counts = _counts(signatures)
     # A set with more than d parts of its own can match no other.
     able = np.flatnonzero((counts == 1).sum(axis=1) <= different)
     counts, signatures, different, chosen = counts[able], signatures[able], different[able], chosen[able]
@@ -111,6 +112,17 @@ def _entries(sets: Sets, chosen: Array, high: int, least: float) -> tuple[Array,
     entries = np.take_along_axis(signatures, order, axis=1)[keep]
     by_entry = np.argsort(entries, kind="stable")
     return entries[by_entry], chosen[np.nonzero(keep)[0]][by_entry]
+
+
+def _counts(signatures: Array) -> Array:
+    """How many sets have each signature. It names its part, so a few parts at a time will do, and fit the cache."""
+
+    def counted(columns: Array) -> Array:
+        counts = pl.DataFrame({"s": columns.ravel()}).select(pl.len().over("s"))
+        return counts.to_numpy().reshape(columns.shape)
+
+    pieces = min(signatures.shape[1], 1 + signatures.size // _SIGNATURES_AT_ONCE)
+    return np.hstack(list(threads.mapped(counted, np.array_split(signatures, pieces, axis=1))))
 
 
 def _most_different(total_size: Array, least: float) -> Array:

@@ -45,9 +45,9 @@ class Sets:
         sketches = np.zeros((4, len(self.sizes)), dtype=np.uint64)
         for batch in self.batches(chosen):
             words, owner = self.members(batch)
-            bit = words >> np.uint64(56)
-            places = (bit >> np.uint64(6)).astype(np.int64) * len(self.sizes) + batch[owner]
-            np.bitwise_xor.at(sketches.reshape(-1), places, np.uint64(1) << (bit & np.uint64(63)))
+            bits = np.zeros(len(batch) * 256, dtype=bool)
+            bits[owner * 256 + (words >> np.uint64(56)).view(np.int64)] = True
+            sketches[:, batch] = np.packbits(bits).view(np.uint64).reshape(-1, 4).T
         return sketches
 
     def shared(self, first: Array, second: Array) -> Array:

@@ -47,19 +47,28 @@ def texts(inputs: pl.Series, shape: Shape) -> pl.Series:
 
 def word_sets(inputs: pl.Series, shape: Shape, sample: Array) -> Words:
     """Each input's distinct words. Templates are looked for in the inputs that `sample` marks."""
-
-    def read(part: slice) -> _Chunk:
-        return _Chunk(hashed_words(texts(inputs[part], shape).fill_null("")), sample[part])
-
-    chunks = list(threads.mapped(read, _parts(inputs)))
+    hashes, chunks = _read(inputs, shape, sample)
     templates = _templates(chunks, least=max(4, min(20, int(sample.sum()) // 4)))
-    hashes, sizes, end = np.empty(sum(len(chunk.words.hashes) for chunk in chunks), np.uint64), [], 0
-    # Each chunk is let go of as its sets are made.
-    for found in threads.mapped(partial(_as_sets, templates), (chunks.pop(0).words for _ in range(len(chunks)))):
+    sizes, end = [], 0
+    # A set is no longer than its input, so it overwrites only words that have been read.
+    for found in threads.mapped(partial(_as_sets, templates), (chunk.words for chunk in chunks)):
         hashes[end : end + len(found.hashes)] = found.hashes
         sizes.append(found.sizes)
         end += len(found.hashes)
     return Words(hashes[:end], np.concatenate(sizes))
+
+
+def _read(inputs: pl.Series, shape: Shape, sample: Array) -> tuple[Array, list[_Chunk]]:
+    """The hashes of all words in one array, and the chunks, which are views of it."""
+    parts, buffer, sizes = list(_parts(inputs)), bytearray(), []
+    for found in threads.mapped(lambda part: hashed_words(texts(inputs[part], shape).fill_null("")), parts):
+        buffer += found.hashes.data
+        sizes.append(found.sizes)
+    hashes = np.frombuffer(buffer, np.uint64)
+    pieces = np.split(hashes, np.cumsum([own.sum() for own in sizes])[:-1])
+    return hashes, [
+        _Chunk(Words(piece, own), sample[part]) for piece, own, part in zip(pieces, sizes, parts, strict=True)
+    ]
 
 
 def _parts(inputs: pl.Series) -> Iterator[slice]:
