@@ -63,6 +63,7 @@ def test_families_and_long_inputs_agree_with_brute_force(seed, least, is_dense):
         patch.setattr(near, "_CROWDED", 10**9 if is_dense else 0)
         patch.setattr(join, "_DENSE_FROM", 1 if is_dense else 10**9)
         patch.setattr("caseline.model.near.words._CHUNK_BYTES", 900)
+        patch.setattr(join, "_SIGNATURES_AT_ONCE", 100)
         assert pairs(inputs, least) == brute_force(inputs, least)
 
 
