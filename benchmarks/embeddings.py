@@ -22,6 +22,7 @@ def measure(bench: Bench) -> None:
         _spliced(pl.read_csv(path), number).write_csv(upload)
         project = projects.fresh(bench, "p", {"d": projects.dataset(upload, embeddings=projects.MODEL)})
         show(f"{number:,} cases with embeddings: the first run", run(projects.command(project, "run")))
+        print(f"  the store holds {projects.size(project / 'store') / 1e6:.0f} MB")
         run(projects.command(project, "case", "add", "d", "--input", "text=One more", "--expected", "card_arrival"))
         show("  a run after one new case", run(projects.command(project, "run")))
         show("  caseline suspects", run(projects.command(project, "suspects", "d")))

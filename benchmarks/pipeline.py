@@ -59,7 +59,7 @@ def _again(bench: Bench) -> None:
         projects.fresh(bench, "p", {"d": projects.by_default(upload)})
 
     def change() -> None:
-        sizes.append(_size(project / "store"))
+        sizes.append(projects.size(project / "store"))
         upload.write_bytes(changed.read_bytes())
 
     for executor, flags in _EXECUTORS.items():
@@ -67,7 +67,10 @@ def _again(bench: Bench) -> None:
         whole, again = bench.side_by_side((command, start), (command, change))
         show(f"50,000 rows, {executor}", whole)
         show(f"Again with 1% changed, {executor}", again, ratio(again, whole, "the first", 0.5))
-    grown, packed = _size(project / "store") - sizes[-1], max(map(_size, project.glob("store/**/*.zst")))
+    grown, packed = (
+        projects.size(project / "store") - sizes[-1],
+        max(map(projects.size, project.glob("store/**/*.zst"))),
+    )
     target = f"target 1.2 times: {verdict(grown <= 1.2 * packed)}"
     print(f"The store grew by {grown / 1e6:.1f} MB. The file is {packed / 1e6:.1f} MB compressed ({target})")
 
@@ -90,7 +93,3 @@ def _script(bench: Bench, name: str, upload: Path) -> Rival:
 def _both(bench: Bench, settings: dict[str, Any]) -> Iterator[Rival]:
     for flags in _EXECUTORS.values():
         yield projects.command(bench.folder / "p", "run", *flags), lambda: projects.fresh(bench, "p", {"d": settings})
-
-
-def _size(path: Path) -> int:
-    return sum(file.stat().st_size for file in (path, *path.rglob("*")) if file.is_file())
