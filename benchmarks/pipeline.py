@@ -67,10 +67,8 @@ def _again(bench: Bench) -> None:
         whole, again = bench.side_by_side((command, start), (command, change))
         show(f"50,000 rows, {executor}", whole)
         show(f"Again with 1% changed, {executor}", again, ratio(again, whole, "the first", 0.5))
-    grown, packed = (
-        projects.size(project / "store") - sizes[-1],
-        max(map(projects.size, project.glob("store/**/*.zst"))),
-    )
+    grown = projects.size(project / "store") - sizes[-1]
+    packed = max(map(projects.size, project.glob("store/**/*.zst")))
     target = f"target 1.2 times: {verdict(grown <= 1.2 * packed)}"
     print(f"The store grew by {grown / 1e6:.1f} MB. The file is {packed / 1e6:.1f} MB compressed ({target})")
 
