@@ -12,7 +12,7 @@ from caseline.base.report import Report
 from caseline.model import fingerprints
 from caseline.model.shape import Shape
 from caseline.readers import Table
-from caseline.rows import kinds, labels, paths, records, roles
+from caseline.rows import kinds, labels, paths, pins, records, roles
 from caseline.rows.content import Content
 from caseline.rows.roles import Bound, Roles
 from caseline.settings.dataset import DatasetSettings
@@ -25,6 +25,7 @@ TYPED: Schema = {
     "grading": pl.String,
     "file": pl.String,
     "row": pl.Int64,
+    "pin": pl.String,
     # Only a full record brings these.
     **dict.fromkeys(["source", "trace_id", "release", "prompt"], pl.String),
     "added": TIME,
@@ -49,6 +50,7 @@ class Typer:
         if table.frame.is_empty():
             self.report.errors.append("There are no rows below the header. Save or export the file again.")
             return None
+        pinned = pins.of_rows(table, self.source, self.report)
         kept, recorded, shape = None, None, Shape()
         if records.is_records(table) and records.are_wanted(self.source):
             kept, recorded, shape = records.provenance(table), records.grading(table), records.shape(table)
@@ -71,7 +73,7 @@ class Typer:
         if self.report.errors:
             return None
         others = table.frame.with_columns(**parts).select(*parts)
-        frame = self._inputs(table, bound, inputs).with_columns(*others, file=pl.lit(file), row=table.rows)
+        frame = self._inputs(table, bound, inputs).with_columns(*others, file=pl.lit(file), row=table.rows, pin=pinned)
         if kept is not None:
             frame = frame.with_columns(kept.drop("failure_class") if bound.one("failure_class") else kept)
         return conform(frame.with_columns(digest=fingerprints.digest(pl.col("hash"))), TYPED), bound

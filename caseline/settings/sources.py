@@ -147,6 +147,8 @@ class TableSource(ReadOptions):
     """Put before each value of the id column, so that two sources cannot clash."""
     split: SetName | None = None
     """Pin all rows to this set, for data that arrives already split."""
+    split_column: str | Literal[False] | None = None
+    """The column that pins each row to train, val or test, or `false`. Default: one like `split`, if it names sets."""
 
     @property
     def location(self) -> str:

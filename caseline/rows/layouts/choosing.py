@@ -8,7 +8,7 @@ from caseline.base import cells, words
 from caseline.base.errors import UnreadableFileError
 from caseline.base.report import Report
 from caseline.readers import Table
-from caseline.rows import paths, records, roles
+from caseline.rows import paths, pins, records, roles
 from caseline.rows.layouts import following, preparing, promptfoo, usual, values
 from caseline.rows.layouts.choice import Choice
 from caseline.rows.layouts.known import LAYOUTS
@@ -46,6 +46,13 @@ class Chooser:
 
     def choose(self, read: Read) -> tuple[Choice, Table]:
         """The choice, and the table as it is read with it. Raises `UnreadableFileError`."""
+        choice, table = self._choose_roles(read)
+        is_open = self.source.split_column is None and not self.source.split and not records.is_records(table)
+        if is_open and (column := pins.find_column(table, self.source)):
+            choice.source["split_column"] = column
+        return choice, table
+
+    def _choose_roles(self, read: Read) -> tuple[Choice, Table]:
         source = self.source
         if self.has_nothing_to_choose:
             return Choice(dict(source.columns)), read(source)
