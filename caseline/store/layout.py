@@ -83,6 +83,11 @@ class DatasetFolder(Folder):
     new_twins = _Child("new_twins.parquet")
 
     @property
+    def former_sets(self) -> UPath:
+        """Only a dataset from before format 3 has this file."""
+        return self.tagged_sets / "before-format-3.parquet"
+
+    @property
     def tables(self) -> list[UPath]:
         return [self.cases, self.inbox, self.assignments, self.trials, self.votes, self.embeddings, self.inventory]
 

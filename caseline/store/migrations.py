@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from caseline.base.errors import DamagedStoreError
-from caseline.store import files, tables
+from caseline.store import files, former_sets, tables
 from caseline.store.inventory import Inventory
 from caseline.store.layout import StoreFolder
 
@@ -20,6 +20,13 @@ def _to_format_2(store: StoreFolder) -> None:
             Inventory(folder).adopt()
 
 
-STEPS: dict[int, Callable[[StoreFolder], None]] = {2: _to_format_2}
+def _to_format_3(store: StoreFolder) -> None:
+    """Every split is stable from now on, and starts from the sets that its cases have at this moment."""
+    for key in store.dataset_keys():
+        with suppress(DamagedStoreError):
+            former_sets.write(store.folder(key))
+
+
+STEPS: dict[int, Callable[[StoreFolder], None]] = {2: _to_format_2, 3: _to_format_3}
 """The step that leads to each format. A column that is only added needs none, since it reads as null."""
 FORMAT = max(STEPS)

@@ -58,6 +58,11 @@ class Store(StoreFolder):
         return self._marker.format if self._marker else FORMAT
 
     @property
+    def finished_format(self) -> int:
+        """The format that every dataset has. While an upgrade is under way, that is the old one."""
+        return (self._marker and self._marker.upgrading_from) or self.format
+
+    @property
     def shared(self) -> bool:
         """Whether other checkouts write to it too."""
         return not files.is_local(self.path)

@@ -143,7 +143,7 @@ def test_a_project_of_the_release_keeps_its_answers_and_finds_twins_in_any_key_o
             assert [{name: new[name] for name in old} for old, new in pairs] == expected[line], line
 
     cli("run")
-    assert json.loads((bench.root / "store/store.json").read_text())["format"] == 2
+    assert json.loads((bench.root / "store/store.json").read_text())["format"] == 3
     assert_same(of_newest)
     assert {key: export_lines(bench, key) for key in keys} == exported
     assert runner.read_text() == edited

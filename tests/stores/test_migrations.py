@@ -93,7 +93,7 @@ def answers(bench):
 
 def assert_upgraded(bench):
     """Each chat in another key order takes the side of the stored one. By chance, that happens once in 4,096 times."""
-    assert marker(bench) == {"format": 2}
+    assert marker(bench) == {"format": 3}
     for key in CHATS:
         twins = [{"id": f"twin{number}", "q": reordered(number), "a": "yes"} for number in range(12)]
         bench.write(chats(12) + twins, f"{key}.jsonl")
@@ -184,7 +184,7 @@ def test_after_a_kill_reads_answer_as_before_and_the_next_write_finishes(old, mo
     with paused(old.root, "d", moment) as (process, _):
         process.kill()
         assert status_of(process) == -signal.SIGKILL
-    assert marker(old) == {0: {"format": 1}, 7: {"format": 2}}.get(moment, {"format": 2, "upgrading_from": 1})
+    assert marker(old) == {0: {"format": 1}, 7: {"format": 3}}.get(moment, {"format": 3, "upgrading_from": 1})
     left = old.contents()
     assert (answers(old), old.version()) == before and old.contents() == left
     old.editor().remove(["r1"])

@@ -11,7 +11,7 @@ from caseline.steps import planner
 from caseline.store import keys
 
 
-@pytest.fixture(params=[1])
+@pytest.fixture(params=[1, 2])
 def expected(request, bench):
     shutil.unpack_archive(Path(__file__).with_name(f"format-{request.param}.tar.gz"), bench.root)
     return json.loads((bench.root / "expected.json").read_text())
