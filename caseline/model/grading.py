@@ -9,7 +9,11 @@ import msgspec
 FIELDS = ("context", "retrieval_context", "expected_tools", "rubric", "assertions")
 ALLOW_CODE = "would run code or open a file. If you trust it, put `allow_code: true` in the dataset's file"
 
-_ARGUMENT_KEYS = ("arguments", "input_parameters", "inputParameters", "args", "input", "parameters")
+_NAME_KEYS = ("name", "tool_name", "toolName", "tool")
+_ARGUMENT_KEYS = (
+    *("arguments", "input_parameters", "inputParameters", "args", "input", "parameters"),
+    *("tool_input", "toolInput", "tool_args", "kwargs"),
+)
 _TEXT_KEYS = ("text", "content", "page_content", "context")
 _CODE_TYPES = ("javascript", "python", "ruby", "webhook")
 _CODE_KEYS = ("transform", "contextTransform", "$ref")
@@ -63,10 +67,11 @@ def _text(item: Any) -> str:
 
 
 def _call(item: Any) -> dict[str, Any]:
-    """One expected call, from a name or from the spelling of OpenAI, Anthropic, Gemini, LangChain or DeepEval."""
+    """One expected call, from a name or from the spelling of a provider or a framework."""
     if isinstance(item, Mapping):
-        inner = item.get("function") or item.get("functionCall")
+        inner = item.get("function") or item.get("functionCall") or item.get("toolUse")
         item = inner if isinstance(inner, Mapping) else {"name": inner, **item}
+        item = {**item, "name": next((item[key] for key in _NAME_KEYS if item.get(key)), None)}
     else:
         item = {"name": item}
     if not isinstance(item.get("name"), str) or not item["name"].strip():

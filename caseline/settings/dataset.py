@@ -74,10 +74,12 @@ class DatasetSettings(Settings):
     """The list of `labels` is a scale, so runs get a weighted kappa and a rank correlation. Numbers always are one."""
     grade: Annotated[tuple[GraderName, ...], Names] = ()
     """The grader, or several that must all pass. Default: what a case holds decides, and an answer means `equals`."""
-    answers: Literal["one", "any"] = "one"
-    """With `any`, a list in the answer column is several accepted answers."""
+    answers: Literal["one", "any", "all"] = "one"
+    """What a list in the answer column is: one value, accepted answers (`any`), or answers that `all` must be given."""
     tolerance: float = Field(0, ge=0, allow_inf_nan=False)
     """How far from the answer the grader `number` lets a number be."""
+    decimal_comma: bool = False
+    """Numbers in answers and outputs are written as `1.234,5`."""
     allow_code: bool = False
     """Accept assertions that run code or open files. Set it only if you trust all who can change cases."""
     sources: tuple[Source, ...] = ()
