@@ -28,7 +28,7 @@ def gate(
     ],
     tolerance: Annotated[float, typer.Option(metavar="POINTS", help="The drop to accept, in points of 100.")] = 0,
     min_coverage: Annotated[
-        float, typer.Option(metavar="SHARE", help="The share of the baseline's cases that must have a verdict.")
+        float, typer.Option(metavar="SHARE", help="The share of the baseline's cases that must be compared.")
     ] = MIN_COVERAGE,
     metric: Annotated[
         str | None, typer.Option(metavar="NAME", help="What to compare: `passed`, `score` or one metric's name.")
@@ -38,7 +38,7 @@ def gate(
     markdown: Annotated[bool, typer.Option("--markdown", help="Print Markdown for a pull request.")] = False,
     as_json: app.AsJson = False,
 ) -> None:
-    """Test whether a run is really worse than a baseline. It exits with 3 if so, and 4 if results are missing."""
+    """Test whether a run is really worse than a baseline. It exits with 3 if so, and 4 if it cannot tell."""
     if markdown and as_json:
         raise SettingsError("Give --markdown or --json, not both.")
     if len(runs) > 2:

@@ -73,6 +73,8 @@ def diff(found: RunDiff, before: str, after: str) -> None:
 
 def _details(run: RunScores) -> list[str]:
     lines = []
+    if run.judges:
+        lines.append(f"Judged by {words.listing(run.judges)}.")
     if len(run.pass_at_k) > 1:
         lines.append(", ".join(f"pass@{k} {chance:.1%}" for k, chance in run.pass_at_k.items()) + ".")
     if run.flaky:

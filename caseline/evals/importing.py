@@ -1,8 +1,8 @@
 """Makes runs of an eval tool's results, pinned to the version that was exported."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, TypeVar
@@ -12,20 +12,19 @@ import polars as pl
 
 from caseline.base import hashing, words
 from caseline.base.access import Actor
-from caseline.base.errors import ConflictError, NotFoundError
+from caseline.base.errors import NotFoundError
 from caseline.base.report import Report
-from caseline.dataset import selections
 from caseline.dataset.context import DatasetContext
 from caseline.dataset.snapshot import Snapshot
 from caseline.dataset.visibility import OPEN
+from caseline.evals import origin
 from caseline.evals import results as readers
 from caseline.evals.results.base import Ungraded
 from caseline.evals.runs import Plan
 from caseline.evals.trial import Trial
 from caseline.evals.trials import Trials
-from caseline.model.scope import WHOLE_SPLIT, Scope
 from caseline.settings.split import SETS
-from caseline.splits.split import TooFewCasesError, check_limit, split
+from caseline.splits.split import check_limit
 from caseline.store.ledger import Ledger, RunRecord
 
 Result = TypeVar("Result", Trial, Ungraded)
@@ -44,11 +43,11 @@ def import_results(
     """The same results give the same runs, so a second import adds nothing and spends no look."""
     results, report = readers.read(path, dataset.project.settings.limits), Report()
     began = results.time.timestamp() + 1 if results.time else path.stat().st_mtime  # Some tools round to seconds.
-    ids = pl.Series([trial.case_id for trial in results.trials], dtype=pl.String).unique()
-    snapshot, parts, settings, scope = _origin(dataset, results.stamp, began, ids, version, report)
-    plan = _plan(snapshot, parts, ids, settings)
+    export = origin.find(dataset, results, began, version, report)
+    snapshot = export.snapshot
+    plan = _plan(snapshot, export.parts, results.case_ids, export.split)
     if plan.index["part"].null_count() == 0:  # With results for other cases too, the run is not of the export's slice.
-        plan = replace(plan, scope=scope)
+        plan = replace(plan, scope=export.scope)
     taken = set(plan.index["id"])
     trials = [replace(trial, id=str(n)) for n, trial in enumerate(results.trials) if trial.case_id in taken]
     for number, problem in (
@@ -63,10 +62,10 @@ def import_results(
 
     judged, errors = _by_variant(trials), _by_variant(result for result in results.ungraded if result.case_id in taken)
     names = _names(list(dict.fromkeys([*judged, *errors])), name or f"{results.tool}: {path.name}")
-    origin = (dataset.key, snapshot.history.created_at, snapshot.version, hashing.of_bytes(path.read_bytes()))
+    pin, file_hash = (dataset.key, snapshot.history.created_at, snapshot.version), hashing.of_bytes(path.read_bytes())
     wanted: dict[_Variant, RunRecord] = {}
     for variant, run_name in names.items():
-        run_id = "r" + hashing.of_values(*origin, *(variant if len(names) > 1 else ()))[:12]
+        run_id = "r" + hashing.of_values(*pin, file_hash, *(variant if len(names) > 1 else ()))[:12]
         record = plan.record(actor, run_id, run_name, results.metrics)
         with_verdict = {trial.case_id for trial in judged[variant]}
         wanted[variant] = msgspec.structs.replace(
@@ -75,7 +74,12 @@ def import_results(
             provider=variant.provider,
             prompt=variant.prompt and words.shorten(variant.prompt),
             errors=len(errors[variant]),
-            lost_repeats=sum(error.case_id in with_verdict for error in errors[variant]),
+            errors_by_case=Counter(error.case_id for error in errors[variant] if error.case_id in with_verdict),
+            tool=results.tool,
+            judges=tuple(words.without_credentials(judge) for judge in results.judges),
+            grader_options=results.grader_options,
+            eval_key=results.key and hashing.of_values(*pin, results.key, variant)[:32],
+            eval_time=results.time,
         )
 
     def store_content() -> None:
@@ -83,9 +87,12 @@ def import_results(
             Trials(dataset).add(record.id, judged[variant])
         plan.store()
 
-    records = list(wanted.values())
-    runs = Ledger(dataset.project.store).open(records, dataset.settings.looks, store_content)
+    records, ledger = list(wanted.values()), Ledger(dataset.project.store)
+    runs = ledger.open(records, dataset.settings.looks, store_content)
     if runs[0].opened != records[0].opened:
+        for run, record in zip(runs, records, strict=True):
+            if name and run.id == record.id:  # Another id means the same eval in a second format.
+                ledger.note_repeated_import(run, record.name or name, actor)
         renamed = name and runs[0].name != records[0].name
         report.notices.append("These results were imported before" + (", and keep their name." if renamed else "."))
     elif plan.holdout and len(runs) > 1:
@@ -116,71 +123,6 @@ def _names(variants: list[_Variant], name: str) -> dict[_Variant, str]:
             parts.append(is_label[0] if is_label else f"prompt-{prompts.index(variant.prompt) + 1}")
         names[variant] = "/".join(parts)
     return names
-
-
-def _origin(
-    dataset: DatasetContext, named: str | None, began: float, ids: pl.Series, version: str | None, report: Report
-) -> tuple[Snapshot, pl.DataFrame, dict[str, object] | None, Scope]:
-    """The version that was run, the `part` of each case in its export, and that export's split and slice."""
-    snapshot, exported = Snapshot(dataset, version), selections.Exported(dataset.folder)
-    stamps = exported.saved()
-    if version is not None:
-        stamps = {stamp: time for stamp, time in stamps.items() if selections.version_of(stamp) == snapshot.version}
-    elif named and named not in stamps:
-        raise ConflictError(
-            f"These results are of an export that `{dataset.key}` never made. Check the dataset, or give the version."
-        )
-    stamp = named if named in stamps else _likeliest(snapshot, stamps, began, ids)
-    if stamp:
-        snapshot = snapshot if version else Snapshot(dataset, selections.version_of(stamp), snapshot.history)
-    if version is None and not named:
-        source = "of the last export with these cases" if stamp else "the newest"
-        report.notices.append(
-            f"The results name no export, so they are pinned to version {snapshot.version}, {source}."
-        )
-    if stamp:
-        return (
-            snapshot,
-            exported.load(stamp),
-            exported.settings(stamp),
-            exported.scope(stamp),
-        )
-    try:
-        made = split(snapshot)
-    except TooFewCasesError:
-        return snapshot, snapshot.index.select("version", part=pl.lit("all")), None, WHOLE_SPLIT
-    index = snapshot.index.join(made.sets, on="id", how="left")
-    parts = index.select("version", part=pl.col("set").cast(pl.String).fill_null("holdout"))
-    return snapshot, parts, made.describe(), WHOLE_SPLIT
-
-
-def _likeliest(snapshot: Snapshot, stamps: dict[str, float], began: float, ids: pl.Series) -> str | None:
-    """The export that unstamped results are of.
-
-    Time cannot tell a slice's export from a whole one, as the pipeline writes both. So a slice's is chosen if the
-    results cover most of it and its cases have not changed since, or if no other fits.
-    """
-    exported = selections.Exported(snapshot.dataset.folder)
-    sliced = {stamp: time for stamp, time in stamps.items() if not exported.scope(stamp).is_whole}
-    others = {stamp: time for stamp, time in stamps.items() if stamp not in sliced}
-    whole = next(_fitting(snapshot, others, began, ids), None)
-    for stamp in _fitting(snapshot, sliced, began, ids):
-        if whole is None:
-            return stamp
-        cases = exported.load(stamp)
-        is_current = cases["version"].is_in(exported.load(whole)["version"].implode()).all()
-        if 2 * len(ids) > cases.height and stamps[stamp] <= began and (is_current or stamps[stamp] > stamps[whole]):
-            return stamp
-    return whole
-
-
-def _fitting(snapshot: Snapshot, stamps: dict[str, float], began: float, ids: pl.Series) -> Iterator[str]:
-    """The exports that hold all of the cases. Those made before the eval began come first, newest first."""
-    tried = snapshot.history.rows.filter(pl.col("id").is_in(ids.implode())).select("id", "version").collect()
-    for stamp in sorted(stamps, key=lambda stamp: (stamps[stamp] > began, abs(began - stamps[stamp]))):
-        held = tried.join(selections.Exported(snapshot.dataset.folder).load(stamp), on="version", how="semi")
-        if held["id"].n_unique() == tried["id"].n_unique():
-            yield stamp
 
 
 def _plan(snapshot: Snapshot, parts: pl.DataFrame, ids: pl.Series, settings: dict[str, object] | None) -> Plan:

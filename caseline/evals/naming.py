@@ -40,6 +40,11 @@ def find_pair(
     return baseline(runs, second.dataset), second
 
 
+def means_newest(run: RunRecord, given: str) -> bool:
+    """Whether the run was asked for as the newest of its name."""
+    return given == f"{run.name}{_LATEST}"
+
+
 def baseline(runs: Sequence[RunRecord], dataset: str) -> RunRecord:
     for run in runs:
         if run.dataset == dataset and run.baseline:

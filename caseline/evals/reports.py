@@ -24,7 +24,7 @@ class Totals(PassRate):
 
     trials: int = 0
     errors: int = 0
-    """The tool's results that have no verdict, and so are no trials."""
+    """The attempts that have no verdict, and so are no trials."""
     mean_pass_rate: float | None = None
     """The share of a case's trials that pass, averaged over the cases with a result."""
 
@@ -54,6 +54,9 @@ class RunTotals(Totals):
     closed: datetime | None
     state: str
     baseline: bool
+    graders: tuple[str, ...] = ()
+    """The dataset's graders, as the run pinned them."""
+    judges: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -124,7 +127,7 @@ class RunDiff:
     fixed: list[str]
     regressed: list[str]
     edited: list[str]
-    """Those of the fixed and regressed cases that differ in content too."""
+    """Those of the fixed and regressed cases whose input, answer or grading changed too."""
     unchanged: int
     only_before: int
     only_after: int

@@ -2,7 +2,7 @@
 
 import re
 import secrets
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
@@ -110,13 +110,20 @@ class Plan:
 
 
 def open_run(
-    plan: Plan, actor: Actor, *, run_id: str | None = None, name: str | None = None, metrics: Sequence[str] = ()
+    plan: Plan,
+    actor: Actor,
+    *,
+    run_id: str | None = None,
+    name: str | None = None,
+    metrics: Sequence[str] = (),
+    judge: str | None = None,
 ) -> RunRecord:
     """Opening the same id again gives the same run, so a request that is repeated spends no second look."""
     if run_id is not None and not re.fullmatch(RUN_ID, run_id):
         raise SettingsError("A run's id has 8 to 64 letters, digits, - and _. Leave it out to get one.")
     dataset = plan.snapshot.dataset
     wanted = plan.record(actor, run_id or f"r{secrets.token_hex(6)}", name, metrics)
+    wanted = msgspec.structs.replace(wanted, judges=(judge,) if judge else ())
     [run] = Ledger(dataset.project.store).open([wanted], dataset.settings.looks, plan.store)
     if (run.dataset, run.split, run.scope, run.token, run.log_created_at) != (
         wanted.dataset,
@@ -158,7 +165,7 @@ class EvalRun:
 
     def results(self) -> pl.DataFrame:
         """The index of the run's cases with `passed`, `trials` and `passes`, which are null without a trial."""
-        self._require_results()
+        self.require_results()
         verdicts = (
             Trials(self.dataset)
             .verdicts()
@@ -168,7 +175,7 @@ class EvalRun:
         return self.index.join(verdicts.collect(), on="id", how="left", maintain_order="left")
 
     def trials(self) -> pl.LazyFrame:
-        self._require_results()
+        self.require_results()
         return self.unguarded_trials()
 
     def unguarded_trials(self) -> pl.LazyFrame:
@@ -182,15 +189,18 @@ class EvalRun:
             self._require_open("serves no cases")
         return listing.self_contained(self.snapshot, self.index.slice(offset, limit))
 
-    def add(self, trials: Sequence[Trial]) -> int:
+    def add(self, trials: Sequence[Trial], errors: Mapping[str, str] | None = None) -> int:
+        """Store trials, and count the new ones. `errors` maps each attempt without a verdict to its case."""
         self._require_own("record its trials")
         self._require_open("takes no trials")
-        ids = {trial.case_id for trial in trials}
+        ids = {trial.case_id for trial in trials} | set((errors or {}).values())
         history = self.snapshot.history.without_erasures()  # A case that was served may have been erased since.
         cases = history.latest(["version"], version=self.record.version, ids=list(ids))
         if strays := ids - set(cases.join(self._selection(), on="version", how="semi")["id"]):
             stray = words.shorten(min(strays), 64)
             raise NotFoundError(f"Run `{self.record.id}` has no case `{stray}`, so none of these trials is recorded.")
+        if errors:
+            self._ledger.add_errors(self.record, errors, self.actor)
         return Trials(self.dataset).add(self.record.id, trials)
 
     def close(self) -> None:
@@ -203,7 +213,7 @@ class EvalRun:
     def _selection(self) -> pl.DataFrame:
         return selections.Selections(self.dataset.folder).load(self.record.selection)
 
-    def _require_results(self) -> None:
+    def require_results(self) -> None:
         if not self.may_see_results:
             raise NotAllowedError("A key gets only the totals of a holdout run. Ask a person for more.")
 

@@ -12,7 +12,7 @@ from caseline.base.access import Actor
 from caseline.base.errors import ConflictError, SettingsError
 from caseline.dataset import slices
 from caseline.dataset.context import DatasetContext
-from caseline.evals import agreement, scores
+from caseline.evals import agreement, changes, scores
 from caseline.evals.reports import ClassRate, RunDiff, RunScores, RunTotals, SliceRate
 from caseline.evals.runs import EvalRun
 from caseline.evals.trials import TrialLog
@@ -70,13 +70,13 @@ def describe(run: EvalRun, by: str | None = None) -> RunTotals:
 
 def diff(before: EvalRun, after: EvalRun) -> RunDiff:
     require_one_dataset(before, after)
-    old, new = (run.results().select("id", "passed", "digest").drop_nulls("passed") for run in (before, after))
+    old, new = (run.results().select("id", "passed").drop_nulls("passed") for run in (before, after))
     both = old.join(new, on="id", suffix="_now").sort("id")
     changed = both.filter(pl.col("passed") != pl.col("passed_now"))
     return RunDiff(
         fixed=changed.filter("passed_now")["id"].to_list(),
         regressed=changed.filter("passed")["id"].to_list(),
-        edited=changed.filter(pl.col("digest") != pl.col("digest_now"))["id"].to_list(),
+        edited=changed.filter(pl.col("id").is_in(changes.changed_ids(before, after).implode()))["id"].to_list(),
         unchanged=both.height - changed.height,
         only_before=old.height - both.height,
         only_after=new.height - both.height,

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -19,12 +19,12 @@ class Backend(Protocol):
     def plan(self, dataset: str, query: Query) -> dict[str, Any]: ...
 
     def open(
-        self, dataset: str, query: Query, run_id: str, name: str | None, metrics: Sequence[str]
+        self, dataset: str, query: Query, run_id: str, name: str | None, metrics: Sequence[str], judge: str | None
     ) -> dict[str, Any]: ...
 
     def cases(self, run_id: str) -> list[Case]: ...
 
-    def record(self, run_id: str, trials: Sequence[Trial]) -> None: ...
+    def record(self, run_id: str, trials: Sequence[Trial], errors: Mapping[str, str]) -> None: ...
 
     def close(self, run_id: str) -> dict[str, Any]: ...
 

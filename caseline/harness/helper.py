@@ -12,10 +12,10 @@ from typing import Any
 
 import msgspec
 
-from caseline.base.errors import CaselineWarning, NotFoundError, SettingsError
+from caseline.base.errors import CaselineError, CaselineWarning, NotFoundError, SettingsError
 from caseline.dataset.query import Query
 from caseline.evals.gate.result import MIN_COVERAGE, Criteria, Gate
-from caseline.evals.trial import Trial
+from caseline.evals.trial import NOT_UNDERSTOOD, Trial
 from caseline.harness.backend import Backend, connect
 from caseline.model.case import Case
 from caseline.model.checks.verdicts import Verdict
@@ -41,6 +41,7 @@ class Run:
         self.cases = backend.cases(self.id)
         self._backend, self._by_id = backend, {case.id: case for case in self.cases}
         self._waiting: list[Trial] = []
+        self._errors: dict[str, str] = {}
         self._bytes, self._sent, self._lock = 0, time.monotonic(), threading.RLock()
 
     def record(
@@ -60,6 +61,7 @@ class Run:
     ) -> None:
         """Record one trial. Without `passed`, the case's own graders decide, as in `caseline.grade`.
 
+        An answer that they cannot read, an exception and None then get no result, and the run goes on.
         `predicted` is the label, if that is not the answer itself. `scores` has each metric's score by its name.
         """
         case_id = case if isinstance(case, str) else case.id
@@ -68,8 +70,10 @@ class Run:
         if case_id not in self._by_id:
             raise NotFoundError(f"Run `{self.id}` has no case `{case_id}`. Take cases from `run.cases`.")
         if passed is None:
-            # The run's own copy is of the version that it pinned.
-            passed = grade(self._by_id[case_id], answer)
+            passed = self._grade(case_id, answer)
+        if passed is None:
+            self._record_error(case_id)
+            return
         if passed not in (True, False):
             raise SettingsError(f"`passed` must be True or False. It is of type `{type(passed).__name__}`.")
         if not isinstance(scores, Mapping | None):
@@ -95,15 +99,38 @@ class Run:
         )
         with self._lock:
             self._waiting.append(trial)
-            self._bytes += len(values) + len(trial.prompt or "") + 200
-            if self._bytes > _BATCH_BYTES or time.monotonic() - self._sent > _BATCH_SECONDS:
-                self._send()
+            self._send_if_due(len(values) + len(trial.prompt or ""))
+
+    def _grade(self, case_id: str, answer: Any) -> Verdict | None:
+        """The verdict of the version that the run pinned, or None if there is no reply that its graders can read."""
+        if answer is None or isinstance(answer, BaseException):
+            return None
+        try:
+            return grade(self._by_id[case_id], answer)
+        except CaselineError as error:
+            if NOT_UNDERSTOOD not in str(error):
+                raise
+        # The error may quote a holdout case's answer, and a warning reaches the log.
+        message = "A reply was not understood, so its case has no result. `caseline.grade` says why."
+        warnings.warn(message, CaselineWarning, stacklevel=3)
+        return None
+
+    def _record_error(self, case_id: str) -> None:
+        with self._lock:
+            self._errors[uuid.uuid4().hex] = case_id
+            self._send_if_due(len(case_id))
+
+    def _send_if_due(self, added_bytes: int) -> None:
+        self._bytes += added_bytes + 200
+        if self._bytes > _BATCH_BYTES or time.monotonic() - self._sent > _BATCH_SECONDS:
+            self._send()
 
     def _send(self) -> None:
         with self._lock:
-            if self._waiting:
-                self._backend.record(self.id, self._waiting)
-            self._waiting, self._bytes, self._sent = [], 0, time.monotonic()
+            if self._waiting or self._errors:
+                self._backend.record(self.id, self._waiting, self._errors)
+            self._waiting, self._errors = [], {}
+            self._bytes, self._sent = 0, time.monotonic()
 
 
 @contextmanager
@@ -116,19 +143,21 @@ def run(
     where: Where | None = None,
     name: str | None = None,
     metrics: Sequence[str] = (),
+    judge: str | None = None,
     project: str | Path | None = None,
     key: str | None = None,
 ) -> Iterator[Run]:
     """Open an eval run for a `with` block, and close it afterwards. By default it takes the set to report on.
 
     `slice` and `where` narrow the split. With a slice that is a sample, the default is all of the sample.
+    `judge` names the model that grades the answers, if one does, so that the gate notices when it changes.
     `project` is a folder or the URL of `caseline serve`: by default `CASELINE_URL`, else `CASELINE_PROJECT`, else
     the current folder. A URL needs a `key`, by default `CASELINE_KEY`.
     """
     backend, run_id = connect(project, key), f"r{uuid.uuid4().hex[:12]}"
     metrics = [metrics] if isinstance(metrics, str) else metrics
     query = Query(version=version, split=split, slice=slice, where=as_texts(where))
-    opened = Run(backend, backend.open(dataset, query, run_id, name, metrics))
+    opened = Run(backend, backend.open(dataset, query, run_id, name, metrics, judge))
     try:
         yield opened
     finally:

@@ -1,6 +1,6 @@
 """Runs on a project whose storage this process can read."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -22,15 +22,19 @@ class Local:
     def plan(self, dataset: str, query: Query) -> dict[str, Any]:
         return operations.runs.plan(self._caller, dataset, query).describe()
 
-    def open(self, dataset: str, query: Query, run_id: str, name: str | None, metrics: Sequence[str]) -> dict[str, Any]:
-        return operations.runs.start(self._caller, dataset, query, run_id, name, metrics).describe(self._caller.actor)
+    def open(
+        self, dataset: str, query: Query, run_id: str, name: str | None, metrics: Sequence[str], judge: str | None
+    ) -> dict[str, Any]:
+        return operations.runs.start(self._caller, dataset, query, run_id, name, metrics, judge).describe(
+            self._caller.actor
+        )
 
     def cases(self, run_id: str) -> list[Case]:
         rows, _ = operations.runs.serve(self._caller, run_id)
         return as_cases(rows)
 
-    def record(self, run_id: str, trials: Sequence[Trial]) -> None:
-        operations.runs.record(self._caller, run_id, trials)
+    def record(self, run_id: str, trials: Sequence[Trial], errors: Mapping[str, str]) -> None:
+        operations.runs.record(self._caller, run_id, trials, errors)
 
     def close(self, run_id: str) -> dict[str, Any]:
         return asdict(operations.runs.close(self._caller, run_id))

@@ -13,8 +13,8 @@ _RUNS = "caseline-runs"
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers",
-        "caseline(dataset, split=None, version=None, slice=None, where=None, name=None, metrics=(), project=None): "
-        "run the test once for each case, with the fixture `trial`, and record the outcomes as an eval run.",
+        "caseline(dataset, split=None, version=None, slice=None, where=None, name=None, metrics=(), judge=None, "
+        "project=None): run the test once for each case, with the fixture `trial`, as one eval run.",
     )
 
 

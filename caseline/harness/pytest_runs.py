@@ -51,6 +51,7 @@ class _Planned:
     run_id: str
     name: str | None
     metrics: Sequence[str]
+    judge: str | None
     opened: bool = False
 
     @cached_property
@@ -59,7 +60,7 @@ class _Planned:
 
     @cached_property
     def run(self) -> Run:
-        record = self.backend.open(self.dataset, self.query, self.run_id, self.name, self.metrics)
+        record = self.backend.open(self.dataset, self.query, self.run_id, self.name, self.metrics, self.judge)
         self.opened = True
         return Run(self.backend, record)
 
@@ -120,7 +121,10 @@ class Runs:
         if call.when == "call" and not (call.excinfo and call.excinfo.errisinstance(pytest.skip.Exception)):
             details = {name: getattr(attempt, name) for name in ("score", "predicted", "trace_id")}
             try:
-                attempt.run.record(attempt.case, attempt.answer, passed=call.excinfo is None, **details)
+                if call.excinfo is None or _is_failed_assertion(call.excinfo.value):
+                    attempt.run.record(attempt.case, attempt.answer, passed=call.excinfo is None, **details)
+                else:
+                    attempt.run._record_error(attempt.case.id)
             except (CaselineError, TypeError, ValueError) as error:
                 report.outcome, report.longrepr = "failed", f"The trial could not be recorded. {error}"
         return report
@@ -154,16 +158,19 @@ class Runs:
         where: Where | None = None,
         name: str | None = None,
         metrics: Sequence[str] = (),
+        judge: str | None = None,
         project: str | Path | None = None,
     ) -> _Planned:
         place, metrics = str(project) if project else None, [metrics] if isinstance(metrics, str) else metrics
         asked = Query(version=version, split=split, slice=slice, where=as_texts(where))
-        if (marker := hashing.of_values(place, dataset, asked, name, metrics)) not in self._planned:
+        if (marker := hashing.of_values(place, dataset, asked, name, metrics, judge)) not in self._planned:
             plan = connect(place, None).plan(dataset, asked)
             pinned = plan["version"] if version is None else version
             query = msgspec.structs.replace(asked, version=pinned, split=plan["split"])
             run_id = "r" + hashing.of_values(self._session, marker, plan["version"])[:12]
-            self._planned[marker] = _Planned(place, dataset, query, plan["ids"], plan["cases"], run_id, name, metrics)
+            self._planned[marker] = _Planned(
+                place, dataset, query, plan["ids"], plan["cases"], run_id, name, metrics, judge
+            )
         return self._planned[marker]
 
     @contextmanager
@@ -173,6 +180,15 @@ class Runs:
         except CaselineError as error:
             self._told.append(f"Error: {error}")
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+
+def _is_failed_assertion(error: BaseException) -> bool:
+    """Whether a test found the answer wrong. Any other exception, such as a timeout, says nothing about the answer."""
+    if isinstance(error, pytest.fail.Exception):
+        return not str(error).startswith("Timeout")  # This is how pytest-timeout ends a test.
+    if isinstance(error, BaseExceptionGroup):
+        return all(map(_is_failed_assertion, error.exceptions))
+    return isinstance(error, AssertionError)
 
 
 def _hide(report: pytest.TestReport) -> None:

@@ -1,6 +1,6 @@
 """Runs through `caseline serve`. Runs and trials carry ids, so any request can safely be sent again."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 from urllib.parse import quote
 
@@ -30,8 +30,14 @@ class Remote:
     def plan(self, dataset: str, query: Query) -> dict[str, Any]:
         return dict(self._call(lambda client: client.get(f"{_runs(dataset)}/plan", msgspec.to_builtins(query))))
 
-    def open(self, dataset: str, query: Query, run_id: str, name: str | None, metrics: Sequence[str]) -> dict[str, Any]:
-        body = msgspec.to_builtins(query) | {"id": run_id, "name": name, "metrics": list(metrics)}
+    def open(
+        self, dataset: str, query: Query, run_id: str, name: str | None, metrics: Sequence[str], judge: str | None
+    ) -> dict[str, Any]:
+        body = (
+            msgspec.to_builtins(query)
+            | {"id": run_id, "name": name, "metrics": list(metrics)}
+            | _given({"judge": judge})
+        )
         return dict(self._call(lambda client: client.post(_runs(dataset), body)))
 
     def cases(self, run_id: str) -> list[Case]:
@@ -45,8 +51,8 @@ class Remote:
 
         return self._call(pages)
 
-    def record(self, run_id: str, trials: Sequence[Trial]) -> None:
-        body = {"trials": [_given(vars(trial)) for trial in trials]}
+    def record(self, run_id: str, trials: Sequence[Trial], errors: Mapping[str, str]) -> None:
+        body = _given({"trials": [_given(vars(trial)) for trial in trials], "errors": errors or None})
         self._call(lambda client: client.post(f"runs/{run_id}/trials", body))
 
     def close(self, run_id: str) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """Eval runs, from their plan to their scores and the gate. Wherever a run is taken, its name does as well as its id."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -29,9 +29,15 @@ def plan(caller: Caller, key: str, query: Query) -> Plan:
 
 @operation("member", "open a run", writes=True)
 def start(
-    caller: Caller, key: str, query: Query, run_id: str | None, name: str | None, metrics: Sequence[str]
+    caller: Caller,
+    key: str,
+    query: Query,
+    run_id: str | None,
+    name: str | None,
+    metrics: Sequence[str],
+    judge: str | None = None,
 ) -> RunRecord:
-    return open_run(plan(caller, key, query), caller.actor, run_id=run_id, name=name, metrics=metrics)
+    return open_run(plan(caller, key, query), caller.actor, run_id=run_id, name=name, metrics=metrics, judge=judge)
 
 
 @operation()
@@ -42,8 +48,8 @@ def serve(caller: Caller, run_id: str, offset: int = 0, limit: int | None = None
 
 
 @operation("member", "record trials", writes=True)
-def record(caller: Caller, run_id: str, trials: Sequence[Trial]) -> int:
-    return _run(caller, run_id).add(trials)
+def record(caller: Caller, run_id: str, trials: Sequence[Trial], errors: Mapping[str, str] | None = None) -> int:
+    return _run(caller, run_id).add(trials, errors)
 
 
 @operation("member", "close a run", writes=True)
@@ -97,7 +103,18 @@ def gate(caller: Caller, baseline: str | None, candidate: str, criteria: Criteri
     """Without a `baseline`, the one that the candidate's dataset has marked. `key` is where to look for names."""
     from caseline.evals.gate.deciding import decide  # SciPy is slow to import.
 
-    return decide(*_pair(caller, baseline, candidate, key), criteria)
+    before, after = _pair(caller, baseline, candidate, key)
+    is_newest = naming.means_newest(after.record, candidate)
+    is_stale = is_newest and Ledger(caller.project.store).is_followed_by_repeat(after.record)
+    return decide(before, after, criteria, is_stale=is_stale)
+
+
+@operation()
+def moves(caller: Caller, before: str, after: str) -> pl.DataFrame:
+    """The cases that the gate counts as risen or fallen: a row with `id`, `metric`, `before` and `after` for each."""
+    from caseline.evals.gate import deciding
+
+    return deciding.moves(*_pair(caller, before, after))
 
 
 @operation()

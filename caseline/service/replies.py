@@ -174,6 +174,8 @@ class OpenedRun:
     closed: datetime | None
     state: Literal["open", "closed", "expired"]
     baseline: bool
+    graders: list[str]
+    judges: list[str]
 
 
 @dataclass

@@ -33,6 +33,8 @@ class RunBody(Body):
     """Conditions such as `language=de`."""
     name: str | None = Field(None, max_length=255)
     metrics: list[str] = Field([], max_length=100)
+    judge: str | None = Field(None, max_length=255)
+    """The model that grades the answers, if one does. The gate compares no runs that name different judges."""
     id: str | None = None
     """An id of your own choice. Opening it again gives the same run and spends no second look."""
 
@@ -68,6 +70,8 @@ class TrialsBody(Body):
     """Trials that are recorded together."""
 
     trials: list[TrialBody] = Field(max_length=10_000, fail_fast=True)
+    errors: dict[str, str] = Field({}, max_length=10_000)
+    """The attempts that got no verdict, as in an outage: an id of your choice for each, with its case's id."""
 
 
 class CopyBody(Body):
@@ -128,7 +132,8 @@ def plan_run(
 def start_run(who: Who, key: str, body: RunBody) -> Response:
     """Open a run, which pins a version and a split. A holdout run counts as one look."""
     query = Query(version=body.version, split=body.split, slice=body.slice, where=body.where)
-    return reply(operations.runs.start(who, key, query, body.id, body.name, body.metrics).describe(who.actor))
+    run = operations.runs.start(who, key, query, body.id, body.name, body.metrics, body.judge)
+    return reply(run.describe(who.actor))
 
 
 @router.get("/runs/{id:path}/cases", response_model=Items[Case])
@@ -140,7 +145,8 @@ def list_run_cases(who: Who, page: Paged, id: str) -> Response:
 @router.post("/runs/{id:path}/trials", response_model=replies.Recorded)
 def record_trials(who: Who, id: str, body: TrialsBody) -> Response:
     """Record trials, all or none."""
-    return reply({"recorded": operations.runs.record(who, id, [Trial(**dict(trial)) for trial in body.trials])})
+    trials = [Trial(**dict(trial)) for trial in body.trials]
+    return reply({"recorded": operations.runs.record(who, id, trials, body.errors)})
 
 
 @router.get("/runs/{id:path}/trials", response_model=Items[replies.StoredTrial])

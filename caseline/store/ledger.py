@@ -1,6 +1,7 @@
 """The store's one table of eval runs and looks at holdouts. It holds no content of any case."""
 
-from collections.abc import Callable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any, Literal
 
@@ -24,7 +25,19 @@ _ROW: Schema = {
     "look": pl.Boolean,
     "facts": pl.String,
 }
-_UNTOLD = ("selection", "token", "log_created_at", "policy", "scope", "lost_repeats")
+_UNTOLD = (
+    "selection",
+    "token",
+    "log_created_at",
+    "policy",
+    "scope",
+    "lost_repeats",
+    "errors_by_case",
+    "tool",
+    "grader_options",
+    "eval_key",
+    "eval_time",
+)
 
 
 class RunRecord(msgspec.Struct, frozen=True, kw_only=True):
@@ -53,9 +66,21 @@ class RunRecord(msgspec.Struct, frozen=True, kw_only=True):
     provider: str | None = None
     prompt: str | None = None
     errors: int = 0
-    """The imported results that have no verdict."""
+    """The attempts that have no verdict."""
+    errors_by_case: dict[str, int] = {}
+    """How many of those each case has, by id. It may leave out a case that has no trial."""
     lost_repeats: int = 0
-    """Those of the errors whose cases have a verdict from another repeat."""
+    """The errors on cases that have a trial too, in the runs of formats 1 and 2, which have no `errors_by_case`."""
+    tool: str | None = None
+    """The eval tool whose results were imported."""
+    judges: tuple[str, ...] = ()
+    """The models that graded it."""
+    grader_options: dict[str, tuple[str, ...]] = {}
+    """For each of the tool's graders, the hashes of the thresholds and options that it was applied with."""
+    eval_key: str | None = None
+    """The hash of the imported results, which is the same in each format that the tool saves them in."""
+    eval_time: datetime | None = None
+    """When the tool began, if its results say."""
     baseline: bool = False
     """Whether it is its dataset's baseline now. Like `closed`, this comes from later rows."""
     hash: str | None = None
@@ -63,6 +88,13 @@ class RunRecord(msgspec.Struct, frozen=True, kw_only=True):
 
     def agrees_with(self, history: History) -> bool:
         return history.created_at == self.log_created_at and history.has(self.version, self.hash)
+
+    def is_same_eval(self, other: "RunRecord") -> bool:
+        """Whether two records are of one run, or of the same results in two files."""
+        if self.id == other.id:
+            return True
+        times = {self.eval_time, other.eval_time} - {None}
+        return self.eval_key is not None and self.eval_key == other.eval_key and len(times) < 2
 
     def disagreement(self, folder: DatasetFolder) -> DamagedFileError:
         return DamagedFileError(
@@ -81,6 +113,7 @@ class RunRecord(msgspec.Struct, frozen=True, kw_only=True):
         """Which part of the holdout a run took is told only to an `actor` who is a person."""
         may_know = not self.holdout or self.scope.is_whole or (actor is not None and not actor.is_key)
         facts = msgspec.structs.asdict(self) | {"state": self.state} | (self.scope if may_know else HIDDEN).describe()
+        facts["graders"] = self.policy.grade or ("default",)
         return {name: value for name, value in facts.items() if name not in _UNTOLD}
 
 
@@ -101,26 +134,41 @@ class Ledger(Log):
         return looks.select("time", "author", "run").collect()
 
     def open(self, runs: Sequence[RunRecord], budget: int | None, store_content: Callable[[], None]) -> list[RunRecord]:
-        """Enter runs of one dataset with their looks, all or none. If ids are taken, return the runs that have them.
+        """Enter runs of one dataset with their looks, all or none. If they are there already, return those.
 
         `store_content` is called once the runs cannot be refused, and before anyone can see them.
         """
 
         def decide(present: pl.LazyFrame) -> tuple[pl.DataFrame | None, list[RunRecord]]:
-            ids = [run.id for run in runs]
-            taken = {run.id: run for run in _runs(present) if run.id in ids}
-            if taken:
-                return None, [taken[run_id] for run_id in ids]
-            if looks := sum(run.holdout for run in runs):
+            stored = _runs(present)
+            known = [next(filter(run.is_same_eval, stored), None) for run in runs]
+            if all(known):
+                return None, list(filter(None, known))
+            new = [run for run, earlier in zip(runs, known, strict=True) if earlier is None]
+            if looks := sum(run.holdout for run in new):
                 _check_budget(runs[0].dataset, budget, present, looks)
             store_content()
             rows = (
                 _row("open", run.dataset, run.author, run=run.id, look=run.holdout, facts=cells.dumps(run))
-                for run in runs
+                for run in new
             )
-            return pl.concat(rows), list(runs)
+            return pl.concat(rows), [earlier or run for run, earlier in zip(runs, known, strict=True)]
 
         return self.change(decide)
+
+    def add_errors(self, run: RunRecord, errors: Mapping[str, str], actor: Actor) -> None:
+        """Note attempts that have no verdict, from each one's id to its case's. One sent again counts once."""
+        self.append(_row("errors", run.dataset, actor.name, run=run.id, facts=cells.dumps(errors)))
+
+    def note_repeated_import(self, run: RunRecord, name: str, actor: Actor) -> None:
+        """Note that the file of a run was imported again under a name, as when a failed eval leaves the last one."""
+        self.append(_row("repeat", run.dataset, actor.name, run=run.id, facts=cells.dumps(name)))
+
+    def is_followed_by_repeat(self, run: RunRecord) -> bool:
+        """Whether old results were imported under the run's name after it."""
+        opened = pl.col("seq").filter(event="open", run=run.id).max()
+        later = self.scan().filter(pl.col("seq") > opened)
+        return _count(later.filter(event="repeat", dataset=run.dataset, facts=cells.dumps(run.name))) > 0
 
     def mark_baseline(self, key: str, run_id: str | None, actor: Actor) -> None:
         self.append(_row("baseline", key, actor.name, run=run_id))
@@ -161,8 +209,17 @@ def _runs(rows: pl.LazyFrame) -> list[RunRecord]:
     closed = dict(events.filter(event="close").select("run", "time").rows())
     opened = (msgspec.json.decode(facts, type=RunRecord) for facts in events.filter(event="open")["facts"])
     baselines = set(events.filter(event="baseline").unique("dataset", keep="first")["run"])
+    errors: defaultdict[str, dict[str, str]] = defaultdict(dict)
+    for run_id, facts in events.filter(event="errors").select("run", "facts").rows():
+        errors[run_id] |= cells.loads(facts)
     return [
-        msgspec.structs.replace(run, closed=run.closed or closed.get(run.id), baseline=run.id in baselines)
+        msgspec.structs.replace(
+            run,
+            closed=run.closed or closed.get(run.id),
+            baseline=run.id in baselines,
+            errors=run.errors + len(errors[run.id]),
+            errors_by_case=run.errors_by_case | Counter(errors[run.id].values()),
+        )
         for run in opened
     ]
 

@@ -10,7 +10,7 @@ from caseline import operations
 from caseline.base.errors import NotFoundError, SettingsError
 from caseline.dataset.query import Query
 from caseline.evals.gate import wording
-from caseline.evals.gate.result import Criteria
+from caseline.evals.gate.result import PASSED, Criteria
 from caseline.evals.reports import RunTotals
 from caseline.web.site import Note, link
 from caseline.web.visit import PageNumber, Visit, Visiting, window
@@ -18,6 +18,7 @@ from caseline.web.visit import PageNumber, Visit, Visiting, window
 router = APIRouter(prefix="/datasets/{key}")
 _IN_THE_TREND = 30
 Which = Literal["regressed", "fixed"]
+_MOVED = {"regressed": pl.col("after") < pl.col("before"), "fixed": pl.col("after") > pl.col("before")}
 
 
 @router.get("/runs")
@@ -67,14 +68,16 @@ def compare_runs(
     who = visit.who
     gate = operations.runs.gate(who, before, after, Criteria(tolerance), key)
     before, after = gate.baseline.id, gate.candidate.id
-    ids = _filtered(visit, before, after, which, text)
+    moves = operations.runs.moves(who, before, after)
+    ids = _matching(visit, after, moves.filter(_MOVED[which]), text)
     shown = ids[window(page)]
     return visit.show_of(
         key,
         "compare.html",
         gate=gate,
         sentences=wording.sentences(gate),
-        diff=operations.runs.diff(who, before, after),
+        counts={name: moves.filter(moved)["id"].n_unique() for name, moved in _MOVED.items()},
+        results={case_id: _results(moves.filter(id=case_id)) for case_id in shown},
         ids=shown,
         total=len(ids),
         old=operations.runs.outcomes(who, before, shown),
@@ -89,7 +92,8 @@ def copy_compared(
     visit: Visiting, key: str, before: str, after: str, which: Which = "regressed", text: str = ""
 ) -> Response:
     visit.who.actor.require("member", "copy cases")
-    return _copy(visit, after, Query(ids=tuple(_filtered(visit, before, after, which, text))), "all")
+    moves = operations.runs.moves(visit.who, before, after).filter(_MOVED[which])
+    return _copy(visit, after, Query(ids=tuple(_matching(visit, after, moves, text))), "all")
 
 
 @router.post("/run/copy")
@@ -109,9 +113,22 @@ def _of(key: str, run: RunTotals) -> RunTotals:
     return run
 
 
-def _filtered(visit: Visit, before: str, after: str, which: Which, text: str) -> list[str]:
-    ids = getattr(operations.runs.diff(visit.who, before, after), which)
-    return operations.runs.matching(visit.who, after, Query(ids=tuple(ids), text=text))
+def _matching(visit: Visit, run_id: str, moves: pl.DataFrame, text: str) -> list[str]:
+    return operations.runs.matching(visit.who, run_id, Query(ids=tuple(moves["id"].unique()), text=text))
+
+
+def _results(moves: pl.DataFrame) -> dict[str, str]:
+    """How one case did `before` and `after`, by each metric that moved."""
+    return {
+        side: ", ".join(_result(metric, mean) for metric, mean in moves.sort("metric").select("metric", side).rows())
+        for side in ("before", "after")
+    }
+
+
+def _result(metric: str, mean: float) -> str:
+    if metric != PASSED:
+        return f"score {mean:.3f}"
+    return {0.0: "failed", 1.0: "passed"}.get(mean, f"passed {mean:.0%} of its trials")
 
 
 def _copy(visit: Visit, run_id: str, query: Query, which: Literal["failed", "all"]) -> Response:

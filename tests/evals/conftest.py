@@ -31,6 +31,20 @@ def evaluate(bench):
 
 
 @pytest.fixture
+def make_run(bench):
+    """Makes a closed run. `trials` gives the verdicts of the case with a number, or what to record of each trial."""
+
+    def run(name, trials=lambda n: [True], key="d", **options):
+        with caseline.run(key, "dev", name=name, project=bench.root, **options) as opened:
+            for number, case in enumerate(opened.cases):
+                for trial in trials(number):
+                    opened.record(case, "answer", **(trial if isinstance(trial, dict) else {"passed": trial}))
+        return opened
+
+    return run
+
+
+@pytest.fixture
 def results_file(bench):
     """Writes the least that Inspect's JSON log has of some verdicts."""
 

@@ -25,17 +25,8 @@ def dataset(bench):
 
 
 @pytest.fixture
-def make(bench, dataset):
-    """Makes a closed run. `trials` gives the verdicts of the case with a number, or what to record of each trial."""
-
-    def run(name, trials=lambda n: [True], key="d"):
-        with caseline.run(key, "dev", name=name, project=bench.root) as opened:
-            for number, case in enumerate(opened.cases):
-                for trial in trials(number):
-                    opened.record(case, "answer", **(trial if isinstance(trial, dict) else {"passed": trial}))
-        return opened
-
-    return run
+def make(dataset, make_run):
+    return make_run
 
 
 def test_a_regression_fails_and_noise_passes(make, cli):
@@ -62,7 +53,9 @@ def test_a_candidate_cannot_pass_by_skipping_cases(make, cli):
     found = cli("eval", "gate", "main", "crashed", "--json", status=4).json
     assert (found["verdict"], found["cases"], found["missing"], found["coverage"]) == ("incomplete", 18, 42, 0.3)
     assert "(the baseline lacks 42)" in cli("eval", "gate", "crashed", "crashed", status=4).out
-    assert "would be worse if its 42 cases" in cli("eval", "gate", "main", "crashed", "--min-coverage", 0.3).err
+    assert (
+        "could make the candidate worse" in cli("eval", "gate", "main", "crashed", "--min-coverage", 0.3, status=4).out
+    )
     assert cli("eval", "gate", "main", "nothing", "--min-coverage", 0, "--json", status=4).json["p"] is None
     assert "**Incomplete: 0% of" in cli("eval", "gate", "main", "nothing", "--markdown", status=4).out
     make("57", lambda n: [n > 8] * (n < 57)), make("56", lambda n: [n > 8] * (n < 56))
@@ -71,16 +64,15 @@ def test_a_candidate_cannot_pass_by_skipping_cases(make, cli):
 
 def test_edited_cases_are_left_out_but_classed_ones_stay(bench, dataset, make):
     before = make("before", lambda n: [n != 10])
-    for case_id in IDS[:6]:
+    for case_id in IDS[:3]:
         dataset.edit(case_id, expected="harder")
     dataset.edit(IDS[10], failure_class="tone")
     dataset.add("new", "answer", id="z")
-    found = caseline.gate(before, make("after", lambda n: [n >= 6]))
-    assert found and (found.cases, found.changed, found.added, found.fixed, found.regressed) == (54, 6, 1, 1, 0)
+    found = caseline.gate(before, make("after", lambda n: [n >= 3]))
+    assert found and (found.cases, found.changed, found.added, found.fixed, found.regressed) == (57, 3, 1, 1, 0)
     bench.write([{"id": id_, "q": f"{id_}?", "a": id_, "user": "u", "lang": "en"} for id_ in IDS])
     bench.load()
-    with pytest.warns(caseline.CaselineWarning, match="Most cases were edited"):
-        assert caseline.gate(before, make("rewritten")).verdict == "incomplete"
+    assert caseline.gate(before, make("rewritten")).verdict == "incomplete"
 
 
 def test_repeats_are_compared_by_their_means(make):

@@ -63,7 +63,7 @@ def load(tmp_path):
         if whole:
             return found
         trials = [Trial(t.case_id, t.answer, t.passed, t.score, t.predicted) for t in found.trials]
-        return replace(found, trials=trials, ungraded=len(found.ungraded))
+        return replace(found, trials=trials, ungraded=len(found.ungraded), judges=(), grader_options={})
 
     return run
 
@@ -286,6 +286,55 @@ def test_a_broken_promptfoo_grader_fails_no_case(load, parts, test, verdicts):
     row = promptfoo_row(success=False, failureReason=1, gradingResult={"componentResults": parts}, testCase=test)
     trials = load(row, whole=True).trials
     assert [(trial.passed, trial.scores) for trial in trials] == [(passed, {"equals": 0}) for passed in verdicts]
+
+
+def part(kind, reason, passed=False):
+    return {"pass": passed, "score": int(passed), "reason": reason, "assertion": {"type": kind}}
+
+
+@pytest.mark.parametrize(
+    ("parts", "verdicts"),
+    [
+        ([part("context-faithfulness", "API error: 503 Service Unavailable")], []),
+        ([part("not-context-faithfulness", "Could not parse context-faithfulness verdicts")], []),
+        ([part("context-faithfulness", "Faithfulness 0.00 is < 0.5")], [False]),
+        ([part("similar", "API call error: fetch failed")], []),
+        ([part("not-similar", "API call error: fetch failed", passed=True)], []),
+        ([part("similar:euclidean", "Distance 0.90 is greater than threshold 0.5")], [False]),
+        ([part("javascript", "Custom function threw error: fetch failed")], []),
+        ([part("javascript", "Caseline gives no verdict: the reply has an unknown shape."), UNMET], []),
+        ([part("javascript", "Custom function returned false\nthrow 'Caseline gives no verdict'")], [False]),
+    ],
+)
+def test_a_promptfoo_outage_that_only_the_reason_shows_is_no_result(load, parts, verdicts):
+    success = all(one["pass"] for one in parts)
+    row = promptfoo_row(success=success, failureReason=int(not success), gradingResult={"componentResults": parts})
+    assert [trial.passed for trial in load(row).trials] == verdicts
+
+
+@pytest.mark.parametrize(
+    ("changes", "verdicts"),
+    [
+        ({"error": {"message": "RateLimitError"}}, []),
+        ({"output": {"completion": "", "error": "overloaded"}}, []),
+        ({"limit": {"type": "time", "limit": 30}}, []),
+        ({"limit": {"type": "message", "limit": 30}}, [False]),
+    ],
+)
+def test_an_inspect_sample_that_was_scored_after_an_outage_is_no_result(load, changes, verdicts):
+    log = inspect_log(scores={"match": {"value": "I"}}, **changes)
+    assert [trial.passed for trial in load(log).trials] == verdicts
+
+
+def test_a_deepeval_metric_that_judged_the_empty_output_of_a_crash_fails_no_case(load):
+    marks = {"case_id": "c", "caseline_error": "the model raised TimeoutError"}
+    case = {"success": False, "metadata": marks, "metricsData": [{"name": "a", "success": False, "score": 0}]}
+    assert load({"testRunData": {"testCases": [case]}}).ungraded == 1
+
+
+def test_one_eval_has_one_key_in_each_format(load):
+    [key] = {load(raw(name), whole=True).key for name in ("promptfoo.json", "promptfoo.jsonl")}
+    assert key is not None
 
 
 @pytest.mark.parametrize(

@@ -51,6 +51,26 @@ def test_a_holdout_run_on_a_url_shows_no_case_and_is_one_look(service, cli, tmp_
     assert (run["state"], run["failed"], run["no_result"], ledger.looks("d").height) == ("closed", 1, 0, 1)
 
 
+OUTAGES = """
+import pytest
+
+ENDS = [TimeoutError("no reply"), pytest.fail.Exception("Timeout (>1.0s)")]
+ENDS += [AssertionError(), pytest.fail.Exception("no")]
+
+@pytest.mark.caseline("d", split="dev", judge="large")
+def test_answers(trial):
+    if ENDS:
+        raise ENDS.pop()
+"""
+
+
+def test_only_a_failed_assertion_is_a_failed_case(service, cli, tmp_path):
+    printed = run_pytest(tmp_path, OUTAGES, CASELINE_URL=service.url, CASELINE_KEY=service.token("ci"))
+    assert "4 failed" in printed
+    (run,) = cli("eval", "list", "d", "--json").lines
+    assert (run["failed"], run["no_result"], run["errors"], run["judges"]) == (2, 2, 2, ["large"])
+
+
 TALKATIVE = """
 import logging, warnings, pytest
 

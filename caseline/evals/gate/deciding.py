@@ -1,82 +1,92 @@
 """Decides whether a candidate is worse than a baseline."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import replace
 
 import polars as pl
 
 from caseline.base import cells, words
 from caseline.base.errors import NotAllowedError
 from caseline.evals import summary
-from caseline.evals.gate import paired
-from caseline.evals.gate.pairing import COMPARED, JUDGED, Pairs
-from caseline.evals.gate.result import PASSED, Criteria, Gate, GatedRun, Regression, SliceVerdict, Verdict
+from caseline.evals.gate import fairness, paired
+from caseline.evals.gate.comparing import Comparison, compare
+from caseline.evals.gate.pairing import COMPARED, DIFFERENCE, JUDGED, Pairs
+from caseline.evals.gate.result import PASSED, Criteria, Gate, GatedRun, MetricChange, Regression, SliceVerdict
 from caseline.evals.runs import EvalRun
 
-_LEAST_COMPARED = 0.5
-"""Edited cases count as covered. With more of them than this, the baseline is of another dataset in all but name."""
 _MOST_REGRESSIONS = 10
-_DIFFERENCE = pl.col("after") - pl.col("before")
 
 
-@dataclass(frozen=True)
-class _Finding:
-    """The comparison of some cases. Without a case to compare, there is no test."""
-
-    verdict: Verdict
-    coverage: float
-    test: paired.Test | None = None
-    difference: float | None = None
-    low: float | None = None
-    high: float | None = None
-    p: float | None = None
-
-
-def decide(baseline: EvalRun, candidate: EvalRun, criteria: Criteria) -> Gate:
+def decide(baseline: EvalRun, candidate: EvalRun, criteria: Criteria, *, is_stale: bool = False) -> Gate:
+    """Compare two runs. `is_stale` says that the candidate stands in for a newer eval, which gave no results."""
     summary.require_one_dataset(baseline, candidate)
     _require_totals(baseline, criteria)
     _require_totals(candidate, criteria)
     pairs = Pairs.of(baseline, candidate)
-    metric = criteria.metric or pairs.usual_metric()
-    cases = pairs.measured(metric)
+    measured, kept = pairs.by_metric(criteria.metric), _kept(baseline) * _kept(candidate)
+    comparisons = {name: compare(cases, criteria, kept=kept, among=len(measured)) for name, cases in measured.items()}
+    metric = _deciding_metric(comparisons)
+    cases, comparison = measured[metric], comparisons[metric]
     compared = cases.filter(COMPARED)
-    finding = _compare(cases, criteria, kept=_kept(baseline) * _kept(candidate))
-    test, tolerance = finding.test, criteria.tolerance / 100
+    all_compared = measured.get(PASSED, cases).filter(COMPARED)["id"]
+    if cause := "stale" if is_stale else fairness.difference_in_grading(pairs, all_compared, criteria.metric):
+        comparison = replace(comparison, verdict="incomplete", cause=cause)
+    test, alpha = comparison.test, paired.ALPHA / len(measured)
     holdout = baseline.record.holdout or candidate.record.holdout
     slices = [] if criteria.by is None else _slices(pairs, cases, criteria, criteria.by)
     return Gate(
-        verdict=finding.verdict,
-        difference=finding.difference,
-        low=finding.low,
-        high=finding.high,
-        p=finding.p,
+        verdict=comparison.verdict,
+        cause=comparison.cause,
+        difference=comparison.difference,
+        low=comparison.low,
+        high=comparison.high,
+        p=comparison.p,
         cases=compared.height,
         dataset=baseline.dataset.key,
         holdout=holdout,
         baseline=_gated(baseline, compared["before"]),
         candidate=_gated(candidate, compared["after"]),
         metric=metric,
+        metrics=[_metric_change(name, measured[name], comparisons[name]) for name in measured],
         method=None if test is None else "mcnemar" if isinstance(test, paired.McNemar) else "mean_difference",
         clusters=test.clusters if test else 0,
         tolerance=criteria.tolerance,
-        smallest_drop=paired.smallest_drop(test, tolerance) if test else None,
-        coverage=finding.coverage,
+        smallest_drop=paired.smallest_drop(test, criteria.tolerance / 100, alpha) if test else None,
+        coverage=comparison.coverage,
         min_coverage=criteria.min_coverage,
         missing=cases.filter(~JUDGED).height,
         changed=cases.filter(JUDGED, "changed").height,
-        added=candidate.index.join(cases, on="id", how="anti").height,
-        fixed=compared.filter(_DIFFERENCE > 0).height,
-        regressed=compared.filter(_DIFFERENCE < 0).height,
+        added=candidate.index.join(baseline.index, on="id", how="anti").height,
+        fixed=compared.filter(DIFFERENCE > 0).height,
+        regressed=compared.filter(DIFFERENCE < 0).height,
         # A report is made to be posted, so it names no holdout case, even for a person.
         regressions=[] if holdout else _regressions(candidate, compared),
         by=criteria.by,
         slices=slices,
-        warnings=[
-            *pairs.warnings,
-            *_warnings_of_runs(baseline, candidate),
-            *_warnings_of_results(pairs, cases, criteria, metric, finding),
-            *_warnings_of_slices(slices, finding),
-        ],
+        warnings=[*pairs.warnings, *_warnings_of_runs(baseline, candidate), *_warnings_of_slices(slices, comparison)],
     )
+
+
+def moves(baseline: EvalRun, candidate: EvalRun) -> pl.DataFrame:
+    """The cases that the gate counts as risen or fallen: a row with `id`, `metric`, `before` and `after` for each."""
+    baseline.require_results()
+    candidate.require_results()
+    return pl.concat(
+        cases.filter(COMPARED, DIFFERENCE != 0).select("id", "before", "after", metric=pl.lit(metric))
+        for metric, cases in Pairs.of(baseline, candidate).by_metric(None).items()
+    )
+
+
+def _deciding_metric(comparisons: Mapping[str, Comparison]) -> str:
+    """The metric with the gravest verdict. A candidate is not better while one of its metrics is down."""
+
+    def rank(metric: str) -> int:
+        comparison = comparisons[metric]
+        if comparison.verdict == "no_difference":
+            return 2 if (comparison.difference or 0) < 0 else 4
+        return {"worse": 0, "incomplete": 1, "better": 3}[comparison.verdict]
+
+    return min(comparisons, key=rank)
 
 
 def _require_totals(run: EvalRun, criteria: Criteria) -> None:
@@ -88,59 +98,56 @@ def _require_totals(run: EvalRun, criteria: Criteria) -> None:
         raise NotAllowedError(f"A key cannot gate an open holdout run. Close `{run.record.id}` first.")
 
 
+def _lost_repeats(run: EvalRun) -> int:
+    """The errors on cases that have a verdict from another repeat."""
+    errors = run.record.errors_by_case
+    if not errors:
+        return run.record.lost_repeats
+    return sum(errors.get(case_id, 0) for case_id in run.unguarded_trials().collect()["case_id"].unique())
+
+
 def _kept(run: EvalRun) -> float:
     """The share of the judged cases' attempts that have a verdict. A crash on four repeats of five is no pass."""
-    if not run.record.lost_repeats:
+    if not (lost := _lost_repeats(run)):
         return 1
     trials = int(run.unguarded_trials().select(pl.len()).collect().item())
-    return trials / (trials + run.record.lost_repeats)
-
-
-def _compare(cases: pl.DataFrame, criteria: Criteria, *, kept: float = 1, among: int = 1) -> _Finding:
-    """With `among` comparisons, each is held to that fraction of 5%, as by Bonferroni."""
-    compared = cases.filter(COMPARED)
-    coverage = cases.filter(JUDGED).height / cases.height * kept
-    if compared.is_empty():
-        return _Finding("incomplete", coverage)
-    test, alpha = _test(compared), paired.ALPHA / among
-    p = float(test.p(-criteria.tolerance / 100))
-    verdict: Verdict = "no_difference"
-    if p <= alpha:
-        verdict = "worse"
-    elif coverage < criteria.min_coverage or _is_mostly_edited(cases, criteria):
-        verdict = "incomplete"
-    elif test.mirrored().p(0) <= alpha:
-        verdict = "better"
-    return _Finding(verdict, coverage, test, float(test.difference), *paired.interval(test, alpha), min(1, p * among))
-
-
-def _is_mostly_edited(cases: pl.DataFrame, criteria: Criteria) -> bool:
-    return cases.filter(~pl.col("changed")).height / cases.height < min(_LEAST_COMPARED, criteria.min_coverage)
-
-
-def _test(compared: pl.DataFrame) -> paired.Test:
-    values = pl.concat([compared["before"], compared["after"]])
-    if values.is_in([0.0, 1.0]).all() and compared["cluster"].is_unique().all():
-        fixed, regressed = compared.select(up=(_DIFFERENCE > 0).sum(), down=(_DIFFERENCE < 0).sum()).row(0)
-        return paired.McNemar(compared.height, fixed, regressed)
-    imbalance = (1 / pl.col("trials_before") - 1 / pl.col("trials_after")).abs()
-    clusters = compared.group_by("cluster", maintain_order=True).agg(
-        sum=_DIFFERENCE.sum(), size=pl.len().cast(pl.Float64), imbalance=imbalance.sum()
-    )
-    sums, sizes, imbalances = (clusters[name].to_numpy() for name in ("sum", "size", "imbalance"))
-    span = float(values.to_numpy().max(initial=1) - values.to_numpy().min(initial=0))
-    return paired.MeanDifference(sums, sizes, span, paired.skew_allowance(imbalances, sizes, span))
+    return trials / (trials + lost)
 
 
 def _gated(run: EvalRun, means: pl.Series) -> GatedRun:
-    found = summary.totals(run.dataset, [run.record])[0]
-    mean = means.to_frame().mean().item()
-    return GatedRun(found.id, found.name, found.version, found.split, found.cases, found.no_result, mean)
+    totals = summary.totals(run.dataset, [run.record])[0]
+    return GatedRun(
+        id=totals.id,
+        name=totals.name,
+        version=totals.version,
+        split=totals.split,
+        cases=totals.cases,
+        no_result=totals.no_result,
+        mean=means.to_frame().mean().item(),
+        graders=list(totals.graders),
+        judges=list(totals.judges),
+    )
+
+
+def _metric_change(metric: str, cases: pl.DataFrame, comparison: Comparison) -> MetricChange:
+    compared = cases.filter(COMPARED)
+    before, after = compared.select("before", "after").mean().row(0)
+    return MetricChange(
+        name=metric,
+        baseline=before,
+        candidate=after,
+        difference=comparison.difference,
+        low=comparison.low,
+        high=comparison.high,
+        p=comparison.p,
+        fixed=compared.filter(DIFFERENCE > 0).height,
+        regressed=compared.filter(DIFFERENCE < 0).height,
+    )
 
 
 def _regressions(candidate: EvalRun, compared: pl.DataFrame) -> list[Regression]:
     """The largest drops."""
-    worst = compared.filter(_DIFFERENCE < 0).sort(_DIFFERENCE, "id").head(_MOST_REGRESSIONS)
+    worst = compared.filter(DIFFERENCE < 0).sort(DIFFERENCE, "id").head(_MOST_REGRESSIONS)
     rows = candidate.snapshot.fetch(worst, ["input"]).select("id", "input", "before", "after").rows()
     return [Regression(id_, words.shorten(cells.plain(given), 100), *means) for id_, given, *means in rows]
 
@@ -150,12 +157,12 @@ def _slices(pairs: Pairs, cases: pl.DataFrame, criteria: Criteria, by: str) -> l
     later = pairs.candidate.snapshot.index
     results = cases.select("id", *(name for name in cases.columns if name not in later.columns))
     parts = summary.breakdown(pairs.candidate, later.join(results, on="id").sort("id"), by)
-    found = []
+    slices = []
     for name, part in parts.items():
-        one = _compare(part, criteria, among=len(parts))
+        one = compare(part, criteria, among=len(parts))
         compared = one.test.cases if one.test else 0
-        found.append(SliceVerdict(name, one.verdict, one.difference, one.low, one.high, one.p, compared, one.coverage))
-    return sorted(found, key=lambda one: (one.p is None, one.p, one.difference, one.name))
+        slices.append(SliceVerdict(name, one.verdict, one.difference, one.low, one.high, one.p, compared, one.coverage))
+    return sorted(slices, key=lambda one: (one.p is None, one.p, one.difference, one.name))
 
 
 def _warnings_of_runs(baseline: EvalRun, candidate: EvalRun) -> list[str]:
@@ -165,48 +172,18 @@ def _warnings_of_runs(baseline: EvalRun, candidate: EvalRun) -> list[str]:
         warnings.append("The baseline and the candidate are the same run.")
     if (old.split, old.scope) != (new.split, new.scope):
         warnings.append("The runs are of different splits or slices. Only the cases that both have are compared.")
-    if old.policy != new.policy or (old.metrics and new.metrics and set(old.metrics) != set(new.metrics)):
-        warnings.append("The runs have different graders or metrics, which may be the cause of any difference.")
-    for side, run in (("baseline", old), ("candidate", new)):
-        if run.state != "closed":
-            warnings.append(f"The {side} is {run.state}, so it may lack some of its trials.")
-        if run.lost_repeats:
-            repeats = words.count(run.lost_repeats, "repeat")
-            warnings.append(f"The tool gave no verdict on {repeats} of the {side}, which lowers the coverage.")
-    return warnings
-
-
-def _warnings_of_results(
-    pairs: Pairs, cases: pl.DataFrame, criteria: Criteria, metric: str, finding: _Finding
-) -> list[str]:
-    warnings = []
-    if _is_mostly_edited(cases, criteria):
-        warnings.append("Most cases were edited between the runs. Run the baseline again on the new version.")
-    if finding.verdict in ("worse", "incomplete"):
-        return warnings
-    lost = pl.col("before").is_not_null() & pl.col("after").is_null() & pl.col("cluster").is_not_null()
-    if cases.filter(lost).height:
-        lowest = min(0, cases.select(pl.min_horizontal("before", "after").min()).item())
-        at_worst = cases.with_columns(
-            after=pl.when(lost).then(lowest).otherwise("after"),
-            trials_after=pl.coalesce("trials_after", "trials_before"),
-        )
-        if _compare(at_worst, criteria).verdict == "worse":
-            count = words.count(cases.filter(lost).height, "case")
+    for side, run in (("baseline", baseline), ("candidate", candidate)):
+        if run.record.state != "closed":
+            warnings.append(f"The {side} is {run.record.state}, so it may lack some of its trials.")
+        if lost := _lost_repeats(run):
             warnings.append(
-                f"The candidate would be worse if its {count} without a verdict had failed. "
-                "A least coverage of 1 lets no case be missing."
+                f"There is no verdict on {words.count(lost, 'repeat')} of the {side}, which lowers the coverage."
             )
-    uneven = cases.filter(COMPARED, pl.col("trials_after") < pl.col("trials_after").max())
-    if fewer := uneven.filter(pl.col("trials_after") < pl.col("trials_before")).height:
-        warnings.append(f"The candidate has fewer trials of {words.count(fewer, 'case')} than of the others.")
-    if metric != PASSED and criteria.metric is None and _compare(pairs.measured(PASSED), criteria).verdict == "worse":
-        warnings.append("The scores are compared. By the metric `passed`, the candidate is worse.")
     return warnings
 
 
-def _warnings_of_slices(slices: list[SliceVerdict], finding: _Finding) -> list[str]:
+def _warnings_of_slices(slices: list[SliceVerdict], whole: Comparison) -> list[str]:
     worse = sum(one.verdict == "worse" for one in slices)
-    if not worse or finding.verdict == "worse":
+    if not worse or whole.verdict == "worse":
         return []
     return [f"{words.count(worse, 'slice is', 'slices are')} worse, though the whole is not shown to be."]

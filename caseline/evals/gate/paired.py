@@ -16,8 +16,6 @@ Numbers = NDArray[np.float64]
 
 ALPHA = 0.05
 POWER = 0.8
-FEWEST_CLUSTERS = 5
-"""Four clusters all fall by chance one time in 16, which is more than `ALPHA`."""
 _STEPS = 1000
 _HALVES_BITS = 13
 _MOST_BLOCKS = 1000
@@ -176,14 +174,14 @@ def interval(test: Test, alpha: float = ALPHA) -> tuple[float, float]:
     return -_upper_bound(test.mirrored(), alpha), _upper_bound(test, alpha)
 
 
-def smallest_drop(test: Test, tolerance: float) -> float | None:
+def smallest_drop(test: Test, tolerance: float, alpha: float = ALPHA) -> float | None:
     """About the least true drop that is found with the chance `POWER`, if it breaks whole cases at random.
 
     It is None if these cases can show no drop.
     """
-    if test.clusters < FEWEST_CLUSTERS:
+    if 0.5**test.clusters > alpha:  # Every cluster falls by chance more often than that.
         return None
-    t_alpha, t_power = special.stdtrit(test.clusters - 1, [1 - ALPHA, POWER])
+    t_alpha, t_power = special.stdtrit(test.clusters - 1, [1 - alpha, POWER])
 
     def lead(drop: float) -> float:
         """How far the drop is beyond what it takes."""

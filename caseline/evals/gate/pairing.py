@@ -7,17 +7,16 @@ import polars as pl
 
 from caseline.base import cells, words
 from caseline.base.errors import NotFoundError
-from caseline.evals import summary
+from caseline.evals import changes, summary
 from caseline.evals.gate.result import PASSED, SCORE
 from caseline.evals.runs import EvalRun
 from caseline.splits import grouping
-from caseline.store.history import CONTENT
 
 JUDGED = pl.col("before").is_not_null() & pl.col("after").is_not_null()
 COMPARED = JUDGED & ~pl.col("changed")
-# People class a run's failures afterwards. Leaving those cases out would leave only the baseline's passes.
-_SHOWN_TO_TOOLS = [name for name in CONTENT if name != "failure_class"]
-_MOST_CONTRARY = 0.1
+DIFFERENCE = pl.col("after") - pl.col("before")
+_CLEARLY_NEGATIVE = -2.33
+"""The z value that chance falls below one time in a hundred."""
 
 
 @dataclass(frozen=True)
@@ -27,21 +26,20 @@ class Pairs:
     baseline: EvalRun
     candidate: EvalRun
     cases: pl.DataFrame
-    """The index of the baseline's cases, with `changed`, and for those that can be compared `cluster`."""
+    """The index of the baseline's cases, with `changed`, and for those that the candidate took `cluster`."""
     warnings: list[str]
 
     @classmethod
     def of(cls, baseline: EvalRun, candidate: EvalRun) -> Self:
-        old, new = baseline.index, candidate.index
-        changed = _changed(baseline, candidate)
-        same = new.join(old, on="id", how="semi", maintain_order="left").filter(~pl.col("id").is_in(changed.implode()))
+        in_both = candidate.index.join(baseline.index, on="id", how="semi", maintain_order="left")
         warnings: list[str] = []
-        clusters = same.select("id", cluster=_clusters(baseline, candidate, same, warnings))
-        cases = old.with_columns(changed=pl.col("id").is_in(changed.implode()))
+        clusters = in_both.select("id", cluster=_clusters(baseline, candidate, in_both, warnings))
+        is_changed = pl.col("id").is_in(changes.changed_ids(baseline, candidate).implode())
+        cases = baseline.index.with_columns(changed=is_changed)
         return cls(baseline, candidate, cases.join(clusters, on="id", how="left", maintain_order="left"), warnings)
 
     def measured(self, metric: str) -> pl.DataFrame:
-        """The cases with their mean, `before` and `after`, and the number of trials that each mean is of."""
+        """The cases with their mean `before` and `after`, and for each side its `trials_` and `errors_`."""
         cases = self.cases
         for side, run in (("before", self.baseline), ("after", self.candidate)):
             means = (
@@ -52,30 +50,54 @@ class Pairs:
             )
             if means.is_empty() and metric != PASSED and run is self.baseline:
                 raise _no_such_metric(run, metric)
+            errors = pl.col("id").replace_strict(run.record.errors_by_case, default=0, return_dtype=pl.UInt32)
             cases = cases.join(means, on="id", how="left", maintain_order="left")
+            cases = cases.with_columns(errors.alias(f"errors_{side}"))
         # The order in which a mean is summed must not make a difference.
         return cases.with_columns(pl.col("before", "after").round(12))
 
-    def usual_metric(self) -> str:
-        """The scores, if each trial has one and they are finer verdicts. Else the verdicts.
+    def by_metric(self, metric: str | None) -> dict[str, pl.DataFrame]:
+        """The cases as each metric to compare measures them: the named one, or else the scores and the verdicts."""
+        if metric is not None:
+            return {metric: self.measured(metric)}
+        verdicts = self.measured(PASSED)
+        if not self._has_finer_scores():
+            return {PASSED: verdicts}
+        scores = self.measured(SCORE)
+        # Not every grader gives a score, so a case that has its verdicts and no score is not missing.
+        is_unscored = verdicts.select(JUDGED).to_series() & ~scores.select(JUDGED).to_series()
+        scores = scores.filter(~is_unscored)
+        return {SCORE: scores, PASSED: verdicts} if scores.filter(COMPARED).height else {PASSED: verdicts}
 
-        A score may also be a label's likelihood, or lower for the better. Then it does not move as the verdicts do.
-        """
-        trials = pl.concat(
-            run.unguarded_trials().select("passed", "score") for run in (self.baseline, self.candidate)
-        ).collect()
-        if trials["score"].has_nulls() or (trials["score"] == trials["passed"].cast(pl.Float64)).all():
-            return PASSED
-        if trials["score"].n_unique() == 1 or self.baseline.unguarded_trials().head(1).collect().is_empty():
-            return PASSED
-        verdict, score = (
-            self.measured(metric).filter(COMPARED).select(pl.col("after") - pl.col("before")).to_series()
-            for metric in (PASSED, SCORE)
+    def _has_finer_scores(self) -> bool:
+        """Whether both runs have scores that say more than the verdicts, and of which higher is better."""
+        by_run = [_scored_trials(run) for run in (self.baseline, self.candidate)]
+        if any(trials.is_empty() for trials in by_run):
+            return False
+        trials = pl.concat(by_run)
+        if trials["score"].n_unique() == 1 or (trials["score"] == trials["passed"]).all():
+            return False
+        return not any(
+            _failures_score_higher(*pair) for pair in zip((self.baseline, self.candidate), by_run, strict=True)
         )
-        flipped = verdict.abs() == 1
-        contrary = int((flipped & (verdict * score <= 0)).sum())
-        failures_score_higher = trials.select(pl.corr(pl.col("passed").cast(pl.Float64), "score").fill_nan(0) < 0)
-        return PASSED if contrary > _MOST_CONTRARY * int(flipped.sum()) or failures_score_higher.item() else SCORE
+
+
+def _scored_trials(run: EvalRun) -> pl.DataFrame:
+    trials = run.unguarded_trials().select(pl.col("passed").cast(pl.Float64), "score", id="case_id")
+    return trials.drop_nulls("score").collect()
+
+
+def _failures_score_higher(run: EvalRun, trials: pl.DataFrame) -> bool:
+    """Whether a run shows that its scores are no measure of quality.
+
+    An error rate is higher for failures. So is the likelihood of one of two labels, in the cases that have the other.
+    """
+    answers = run.snapshot.fetch(run.index, ["expected"]).select("id", "expected")
+    if answers["expected"].n_unique() != 2:
+        answers = answers.with_columns(expected=pl.lit(""))
+    z_value = pl.corr("passed", "score").fill_nan(0) * pl.len().sqrt()
+    by_label = trials.join(answers, on="id").group_by("expected").agg(z=z_value)
+    return bool((by_label["z"] < _CLEARLY_NEGATIVE).any())
 
 
 def _values(run: EvalRun, metric: str) -> pl.DataFrame:
@@ -94,16 +116,6 @@ def _no_such_metric(run: EvalRun, metric: str) -> NotFoundError:
     return NotFoundError(
         f"The baseline has no metric `{words.shorten(metric, 64)}`. Choose one of {words.listing(known)}."
     )
-
-
-def _changed(baseline: EvalRun, candidate: EvalRun) -> pl.Series:
-    """The ids of the cases whose content differs between the runs."""
-    old, new = (
-        run.snapshot.fetch(run.index.join(other.index, on=["id", "digest"], how="anti"), _SHOWN_TO_TOOLS)
-        for run, other in ((baseline, candidate), (candidate, baseline))
-    )
-    in_both = old.join(new, on="id", how="semi")
-    return in_both.join(new, on=["id", *_SHOWN_TO_TOOLS], how="anti", nulls_equal=True)["id"]
 
 
 def _clusters(baseline: EvalRun, candidate: EvalRun, cases: pl.DataFrame, warnings: list[str]) -> pl.Series:

@@ -1,12 +1,14 @@
 """What the gate is asked, and what it answers. The fields' names are the keys of the JSON."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Real
 from typing import Literal
 
 from caseline.base.errors import SettingsError
 
 Verdict = Literal["worse", "incomplete", "better", "no_difference"]
+Cause = Literal["stale", "graders", "judge", "coverage", "missing", "too_few"]
+"""Why a verdict is `incomplete`."""
 MIN_COVERAGE = 0.95
 PASSED, SCORE = "passed", "score"
 """The metrics that every tool has."""
@@ -41,6 +43,23 @@ class GatedRun:
     no_result: int
     mean: float | None
     """The metric's mean over the cases that were compared."""
+    graders: list[str] = field(default_factory=list)
+    judges: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class MetricChange:
+    """How one metric moved. `p` and the interval are corrected for the number of metrics."""
+
+    name: str
+    baseline: float | None
+    candidate: float | None
+    difference: float | None
+    low: float | None
+    high: float | None
+    p: float | None
+    fixed: int
+    regressed: int
 
 
 @dataclass(frozen=True)
@@ -98,6 +117,8 @@ class Gate:
     by: str | None
     slices: list[SliceVerdict]
     warnings: list[str]
+    cause: Cause | None = None
+    metrics: list[MetricChange] = field(default_factory=list)
 
     @property
     def passed(self) -> bool:

@@ -4,10 +4,16 @@ import re
 from collections.abc import Iterable, Sequence
 
 from caseline.base import words
-from caseline.evals.gate.result import PASSED, Gate, GatedRun, SliceVerdict
+from caseline.evals.gate.result import PASSED, Gate, GatedRun, MetricChange, SliceVerdict
 
 SLICE_HEADER = ("Slice", "Cases", "Difference", "Interval", "p", "Verdict")
 _TITLES = {"worse": "Worse", "incomplete": "Incomplete", "better": "Better", "no_difference": "No difference"}
+_CAUSES = {
+    "stale": "the last import under this name brought only old results. Run the eval again, or give a run's id.",
+    "graders": "the runs had different graders. Run the baseline again with the candidate's.",
+    "judge": "the runs had different judges. Run the baseline again with the candidate's.",
+    "missing": "the results that are missing could make the candidate worse. Repeat the run that lacks them.",
+}
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
@@ -15,7 +21,11 @@ def sentences(gate: Gate) -> list[str]:
     """The verdict first, then what it rests on."""
     lines = [f"{_TITLES[gate.verdict]}: {_reason(gate)}"]
     if gate.cases:
-        lines += [_figures(gate), _method(gate)]
+        lines += [_figures(gate, change) for change in gate.metrics if change.name == gate.metric]
+        lines.append(_method(gate))
+        for change in gate.metrics:
+            if change.name != gate.metric:
+                lines.append(f"{_figures(gate, change)} By that, {change.regressed:,} fell and {change.fixed:,} rose.")
     if left_out := _left_out(gate):
         lines.append(f"Left out: {', '.join(left_out)}.")
     if gate.cases:
@@ -24,9 +34,13 @@ def sentences(gate: Gate) -> list[str]:
 
 
 def value(gate: Gate, mean: float | None) -> str:
+    return mean_of(gate.metric, mean)
+
+
+def mean_of(metric: str, mean: float | None) -> str:
     if mean is None:
         return ""
-    return f"{mean:.1%}" if gate.metric == PASSED else f"{mean:.3f}"
+    return f"{mean:.1%}" if metric == PASSED else f"{mean:.3f}"
 
 
 def slice_cells(found: SliceVerdict) -> tuple[str, ...]:
@@ -75,18 +89,25 @@ def _reason(gate: Gate) -> str:
         return "the candidate is above the baseline."
     if gate.verdict == "no_difference":
         return f"these cases do not show that the candidate is worse{beyond}."
+    if gate.cause in _CAUSES:
+        return _CAUSES[gate.cause]
+    if gate.cause == "too_few":
+        units = "groups" if gate.clusters < gate.cases else "cases"
+        return f"a case fell, and the baseline passes too few {units} for any drop to show. Add {units}."
     if gate.coverage < gate.min_coverage:
         covered = int(gate.coverage * 1000 + 1e-9) / 10  # Rounded down, so that it never reads as enough.
-        return f"{covered:g}% of the baseline's cases have a verdict, and {gate.min_coverage * 100:g}% must."
+        remedy = " Run the baseline again on the edited cases' version." if gate.changed else ""
+        return f"{covered:g}% of the baseline's cases can be compared, and {gate.min_coverage * 100:g}% must.{remedy}"
     return f"{words.count(gate.cases, 'case')} of {gate.baseline.cases:,} can be compared."
 
 
-def _figures(gate: Gate) -> str:
-    what = "pass rate" if gate.metric == PASSED else "mean score"
+def _figures(gate: Gate, change: MetricChange) -> str:
+    what = "pass rate" if change.name == PASSED else "mean score"
+    confidence = 100 - 10 / len(gate.metrics)
     return (
-        f"The {what} went from {value(gate, gate.baseline.mean)} to {value(gate, gate.candidate.mean)}: "
-        f"{_points(gate.difference)} points (90% interval {_points(gate.low)} to {_points(gate.high)}), "
-        f"p {_p(gate.p or 0)}."
+        f"The {what} went from {mean_of(change.name, change.baseline)} to {mean_of(change.name, change.candidate)}: "
+        f"{_points(change.difference)} points ({confidence:g}% interval {_points(change.low)} to "
+        f"{_points(change.high)}), p {_p(change.p or 0)}."
     )
 
 

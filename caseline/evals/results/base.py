@@ -8,7 +8,9 @@ from statistics import fmean
 from typing import Any
 
 import msgspec
+import polars as pl
 
+from caseline.base import hashing
 from caseline.evals.results.file import ResultsFile
 from caseline.evals.trial import Trial
 from caseline.exports.formats.base import STAMP_KEY
@@ -49,6 +51,19 @@ class Results:
     without_id: int
     """Results that name no case. They give no trial."""
     ungraded: list[Ungraded]
+    judges: tuple[str, ...] = ()
+    """The models that graded, sorted."""
+    grader_options: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """For each metric, the hashes of the thresholds and options that it was applied with."""
+    asked: dict[str, str] = field(default_factory=dict, compare=False)
+    """What the model was given, as JSON text, by case id."""
+    key: str | None = field(default=None, compare=False)
+    """The same for one eval in each of the tool's formats. None if nothing tells it from another with its verdicts."""
+
+    @property
+    def case_ids(self) -> pl.Series:
+        """The cases that have a verdict."""
+        return pl.Series([trial.case_id for trial in self.trials], dtype=pl.String).unique()
 
 
 class Marks(msgspec.Struct):
@@ -57,6 +72,8 @@ class Marks(msgspec.Struct):
     case_id: Any = None
     case_id_json: Any = None
     pending: Any = None
+    caseline_error: Any = None
+    """Set by a runner if the model gave no reply."""
     stamp: Any = msgspec.field(default=None, name=STAMP_KEY)
 
     @property
@@ -80,6 +97,21 @@ class Findings:
     trials: list[Trial] = field(default_factory=list)
     without_id: int = 0
     ungraded: list[Ungraded] = field(default_factory=list)
+    judges: set[str] = field(default_factory=set)
+    grader_options: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    asked: dict[str, str] = field(default_factory=dict)
+    serials: list[str] = field(default_factory=list)
+    """For each result, something that the tool makes anew at each eval, such as an id or a duration."""
+
+    def note_options(self, metric: str, *options: object) -> None:
+        """Only their hash is kept, since options may hold text."""
+        self.grader_options[metric].add(hashing.of_bytes(msgspec.json.encode(options, order="sorted"))[:12])
+
+    def note_attempt(self, marks: Marks | None, asked: Any, serial: object) -> None:
+        if asked and marks and marks.id:
+            self.asked[marks.id] = msgspec.json.encode(asked).decode()
+        if serial:
+            self.serials.append(str(serial))
 
     def note_stamp(self, marks: Marks | None) -> None:
         if marks and marks.stamp and isinstance(marks.stamp, str):
@@ -108,8 +140,22 @@ class Findings:
         if len(self.stamps) > 1:
             raise file.refusal(f"the results come from {len(self.stamps)} exports. Run each export on its own.")
         time = self.time and self.time.astimezone(UTC)
-        stamp = next(iter(self.stamps), None)
-        return Results(tool, self.trials, time, stamp, tuple(sorted(self.metrics)), self.without_id, self.ungraded)
+        judges = tuple(sorted(self.judges))
+        options = {metric: tuple(sorted(hashes)) for metric, hashes in sorted(self.grader_options.items())}
+        outcomes = sorted(hashing.of_values(one.case_id, one.passed, one.scores, one.provider) for one in self.trials)
+        return Results(
+            tool=tool,
+            trials=self.trials,
+            time=time,
+            stamp=next(iter(self.stamps), None),
+            metrics=tuple(sorted(self.metrics)),
+            without_id=self.without_id,
+            ungraded=self.ungraded,
+            judges=judges,
+            grader_options=options,
+            asked=self.asked,
+            key=hashing.of_values(sorted(self.serials), outcomes, judges, options) if self.serials else None,
+        )
 
 
 def verdict(checks: Iterable[bool | None]) -> bool | None:

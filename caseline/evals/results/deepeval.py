@@ -7,6 +7,7 @@ import msgspec
 
 from caseline.evals.results.base import Call, Findings, Marks, by_name, mean, milliseconds, verdict
 from caseline.evals.results.file import ResultsFile
+from caseline.evals.trial import NOT_UNDERSTOOD
 
 _DEFAULT_NAME = re.compile(r"(conversational_)?test_case_\d+")
 
@@ -18,6 +19,8 @@ class _Metric(msgspec.Struct):
     score: float | None = None
     error: str | None = None
     flaky: bool = False
+    threshold: float | None = None
+    judge: str | None = msgspec.field(default=None, name="evaluationModel")
 
 
 class _Turn(msgspec.Struct):
@@ -28,6 +31,7 @@ class _Turn(msgspec.Struct):
 class _Case(msgspec.Struct, rename="camel"):
     name: str | None = None
     success: bool | None = None
+    input: Any = None
     actual_output: str | None = None
     turns: list[_Turn] | None = None
     metrics_data: list[_Metric] | None = None
@@ -35,6 +39,7 @@ class _Case(msgspec.Struct, rename="camel"):
     metadata: Marks | None = None
     completion_time: float | None = None
     token_cost: float | None = None
+    run_duration: float | None = None
 
 
 class _Run(msgspec.Struct, rename="camel"):
@@ -60,6 +65,11 @@ def read(file: ResultsFile) -> Findings | None:
         metrics = [metric for metric in (*(case.metrics_data or ()), case.expectations_data) if metric]
         found.metrics.update(metric.name for metric in metrics)
         found.note_stamp(case.metadata)
+        found.note_attempt(_marks(case), case.input or [turn.content for turn in case.turns or ()], case.run_duration)
+        for metric in metrics:
+            found.note_options(metric.name, metric.threshold)
+            if metric.judge:
+                found.judges.add(metric.judge)
         scores = [(metric.name, metric.score) for metric in metrics if not metric.error]
         call = Call(
             model if isinstance(model, str) else None, None, milliseconds(case.completion_time), case.token_cost
@@ -82,6 +92,9 @@ def _answer(case: _Case) -> str | None:
 
 
 def _passed(case: _Case, metrics: list[_Metric]) -> bool | None:
+    has_no_reply = case.metadata is not None and case.metadata.caseline_error
+    if has_no_reply or any(NOT_UNDERSTOOD in (metric.error or "") for metric in metrics):
+        return None  # Whatever another metric says is not of the model's answer.
     # DeepEval fails a case whose metric broke, which says nothing about the answer. A flaky metric decides nothing.
     checks = [None if metric.error else metric.success for metric in metrics if not metric.flaky]
     if case.success and any(check is not None for check in checks):

@@ -11,17 +11,21 @@ import msgspec
 from caseline.evals.results.archive import SIGNATURE, Archive
 from caseline.evals.results.base import Call, Findings, Marks, by_name, mean, milliseconds, verdict
 from caseline.evals.results.file import ResultsFile
+from caseline.evals.trial import NOT_UNDERSTOOD
 
 _HEADERS = ("header.json", "_journal/start.json")  # An eval that was stopped may have only the second.
 _NEEDS_A_TARGET = re.compile(r"(match|includes|exact|f1|pattern|answer|choice|model_graded_fact)\d*")
 """These pass or fail a pending case although there is nothing to compare with. A repeated name has a number."""
 _GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
+_CUT_OFF = ("time", "working", "operator")
+"""The limits that end a sample because a service was slow or a person stopped it, not for what the model did."""
 _WORDS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
 
 
 class _Score(msgspec.Struct):
     value: Any = None
     answer: str | None = None
+    explanation: str | None = None
 
 
 class _Part(msgspec.Struct):
@@ -39,13 +43,33 @@ class _Choice(msgspec.Struct):
 class _Output(msgspec.Struct):
     completion: str | None = None
     choices: list[_Choice] = []
+    error: str | None = None
 
 
 class _Usage(msgspec.Struct):
     total_cost: float | None = None
 
 
+class _Limit(msgspec.Struct):
+    type: str | None = None
+
+
+class _Model(msgspec.Struct):
+    model: str
+
+
+class _Scorer(msgspec.Struct):
+    name: str
+    options: dict[str, Any] | None = None
+
+
 class _Sample(msgspec.Struct):
+    uuid: str | None = None
+    input: Any = None
+    choices: Any = None
+    error: Any = None
+    limit: _Limit | None = None
+    role_usage: dict[str, _Usage] | None = None
     total_time: float | None = None
     model_usage: dict[str, _Usage] | None = None
     output: _Output | None = None
@@ -56,6 +80,8 @@ class _Sample(msgspec.Struct):
 class _Eval(msgspec.Struct):
     created: datetime
     model: str | None = None
+    model_roles: dict[str, _Model | list[_Model]] | None = None
+    scorers: list[_Scorer] | None = None
     metadata: Marks | None = None
 
 
@@ -87,7 +113,14 @@ def _read_archive(file: ResultsFile) -> Findings | None:
 def _findings(header: _Eval, samples: Iterable[_Sample]) -> Findings:
     found = Findings(header.created)
     found.note_stamp(header.metadata)
+    for scorer in header.scorers or ():
+        options = dict(scorer.options or {})
+        if isinstance(judge := options.pop("model", None), str):
+            found.judges.add(judge)
+        found.note_options(scorer.name, options)
     for sample in samples:
+        found.judges.update(_judges(header, sample))
+        found.note_attempt(sample.metadata, sample.input and [sample.input, sample.choices], sample.uuid)
         scores = sample.scores or {}
         found.metrics.update(scores)
         if sample.metadata and sample.metadata.pending is True:
@@ -95,12 +128,33 @@ def _findings(header: _Eval, samples: Iterable[_Sample]) -> Findings:
         named = [pair for name, score in scores.items() for pair in _numbers(name, score.value)]
         numbers = [number for _, number in named]
         passed = verdict(None if number is None else number >= 1 for number in numbers)
+        if _has_no_answer(sample, passed):
+            passed = None
         predicted = next((score.answer for score in scores.values() if score.answer is not None), None)
         usage = (sample.model_usage or {}).get(header.model or "", _Usage())
         call = Call(header.model, None, milliseconds(sample.total_time), usage.total_cost)
         answer = _text(sample.output or _Output())
         found.add(sample.metadata, answer, passed, mean(numbers), by_name(named), call, predicted)
     return found
+
+
+def _judges(header: _Eval, sample: _Sample) -> list[str]:
+    """The models in the role `grader`, if the sample used them. A task's own default for it shows only in the usage."""
+    used = sample.model_usage or {}
+    if not sample.scores or (used and "grader" not in (sample.role_usage or {})):
+        return []
+    named = (header.model_roles or {}).get("grader")
+    if named is None:
+        return [model for model in used if model != header.model] or list(used)
+    return [judge.model for judge in (named if isinstance(named, list) else [named])]
+
+
+def _has_no_answer(sample: _Sample, passed: bool | None) -> bool:
+    """Inspect scores what a sample has so far when its time is up, and with `score_on_error` after a crash."""
+    if any(NOT_UNDERSTOOD in (score.explanation or "") for score in (sample.scores or {}).values()):
+        return True
+    is_cut_off = sample.limit is not None and sample.limit.type in _CUT_OFF
+    return bool(sample.error or (sample.output and sample.output.error) or (is_cut_off and not passed))
 
 
 def _numbers(scorer: str, value: Any) -> list[tuple[str, float | None]]:

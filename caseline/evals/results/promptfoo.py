@@ -1,7 +1,8 @@
 """Promptfoo's `--output`, as one JSON document or as a result on each line."""
 
+import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -9,8 +10,20 @@ import msgspec
 
 from caseline.evals.results.base import Call, Findings, Marks, by_name, mean
 from caseline.evals.results.file import ResultsFile
+from caseline.evals.trial import NOT_UNDERSTOOD
 
 _ERROR = 2  # The `failureReason` of a call that broke. A failed assertion has 1.
+_JUDGED = re.compile(
+    r"(not-)?(.*-rubric|answer-relevance|context-.*|conversation-relevance|factuality|g-eval|model-graded-.*"
+    r"|select-best|trajectory:goal-success)"
+)
+_DEFAULT_JUDGE = "Promptfoo's default"
+_CRASH = re.compile(r"Custom function threw error|(Python|Ruby) code execution failed|Webhook error")
+_MEASURED = {
+    "context-faithfulness": re.compile(r"Faithfulness -?\d"),
+    "similar": re.compile(r"(Similarity|Distance) -?\d"),
+}
+"""These assertions lose the mark of a broken grader. Only a reason that gives a figure shows that it worked."""
 
 
 class _Column(NamedTuple):
@@ -25,6 +38,8 @@ class _Assertion(msgspec.Struct):
     type: str | None = None
     metric: str | None = None
     weight: float | None = None
+    threshold: Any = None
+    provider: Any = None
 
 
 class _Notes(msgspec.Struct, rename="camel"):
@@ -34,6 +49,7 @@ class _Notes(msgspec.Struct, rename="camel"):
 class _Grading(msgspec.Struct, rename="camel"):
     passed: bool | None = msgspec.field(default=None, name="pass")
     score: float | None = None
+    reason: Any = None
     metadata: _Notes | None = None
     assertion: _Assertion | None = None
     component_results: "list[_Grading] | None" = None
@@ -41,8 +57,26 @@ class _Grading(msgspec.Struct, rename="camel"):
     @property
     def is_broken(self) -> bool:
         """Whether a grader in it gave no answer, which Promptfoo counts as a failed assertion."""
-        own = self.metadata is not None and self.metadata.grader_error is True
-        return own or any(part.is_broken for part in self.component_results or ())
+        return any(part.gave_no_answer for part in self.with_parts())
+
+    @property
+    def gave_no_answer(self) -> bool:
+        if self.metadata is not None and self.metadata.grader_error is True:
+            return True
+        if not (self.assertion and self.assertion.type and isinstance(self.reason, str)):
+            return False
+        measured = _MEASURED.get(self.assertion.type.removeprefix("not-").partition(":")[0])
+        return bool(_CRASH.match(self.reason) or (measured and not measured.match(self.reason)))
+
+    @property
+    def is_not_understood(self) -> bool:
+        """Whether a grader could not read the reply. A reason may go on to quote the grader's own code."""
+        return any(NOT_UNDERSTOOD in str(part.reason).partition("\n")[0] for part in self.with_parts())
+
+    def with_parts(self) -> "Iterator[_Grading]":
+        yield self
+        for part in self.component_results or ():
+            yield from part.with_parts()
 
 
 class _Named(msgspec.Struct):
@@ -50,8 +84,13 @@ class _Named(msgspec.Struct):
     label: str | None = None
 
 
+class _Options(msgspec.Struct):
+    provider: Any = None
+
+
 class _Test(msgspec.Struct):
     threshold: float | None = None
+    options: _Options | None = None
 
 
 class _Response(msgspec.Struct):
@@ -60,6 +99,8 @@ class _Response(msgspec.Struct):
 
 class _Row(msgspec.Struct, rename="camel"):
     success: bool
+    id: Any = None
+    vars: Any = None
     score: float | None = None
     failure_reason: int | None = None
     grading_result: _Grading | None = None
@@ -87,6 +128,7 @@ class _Summary(msgspec.Struct):
 
 class _Config(msgspec.Struct):
     tags: Marks | None = None
+    default_test: _Test | str | None = msgspec.field(default=None, name="defaultTest")
 
 
 def read(file: ResultsFile) -> Findings | None:
@@ -96,26 +138,49 @@ def read(file: ResultsFile) -> Findings | None:
     if not {"evalId", "results", "config"} <= file.members.keys():
         return None
     summary = file.member("results", _Summary)
-    found = _findings(summary.results)
+    config = file.member("config", _Config)
+    found = _findings(summary.results, config.default_test if isinstance(config.default_test, _Test) else None)
     found.time = summary.timestamp
-    found.note_stamp(file.member("config", _Config).tags)
+    found.note_stamp(config.tags)
     return found
 
 
-def _findings(rows: Sequence[_Row]) -> Findings:
+def _findings(rows: Sequence[_Row], default_test: _Test | None = None) -> Findings:
     found, providers = Findings(), _providers(rows)
     for row in sorted(rows, key=lambda row: row.prompt_idx):
         grading = row.grading_result or _Grading()
         types = _assertion_types(grading)
         found.metrics |= types
         found.note_stamp(row.metadata)
+        found.note_attempt(row.metadata, row.vars, row.id)
+        _note_graders(found, grading, row.test_case or _Test(), default_test or _Test())
         # A test without assertions is reported as a success.
-        passed = _passed(row, grading) if types and row.failure_reason != _ERROR else None
+        is_graded = types and row.failure_reason != _ERROR and not grading.is_not_understood
+        passed = _passed(row, grading) if is_graded else None
         scores = _scores(row, grading)
         score = mean(scores.values()) if grading.is_broken else row.score
         call = Call(providers[row.column], row.column.prompt, row.latency_ms, row.cost)
         found.add(row.metadata, _text(row.response), passed, score, scores, call)
     return found
+
+
+def _note_graders(found: Findings, grading: _Grading, test: _Test, default_test: _Test) -> None:
+    """Note the bar that each assertion set, and the judge of each that needs one."""
+    for assertion in (part.assertion for part in grading.with_parts()):
+        if assertion is None or assertion.type is None:
+            continue
+        options = (assertion.type, assertion.threshold, assertion.weight, test.threshold)
+        found.note_options(assertion.metric or assertion.type, *options)
+        if _JUDGED.fullmatch(assertion.type):
+            providers = [assertion.provider, *(one.options.provider for one in (test, default_test) if one.options)]
+            found.judges.add(next(filter(None, map(_judge_name, providers)), _DEFAULT_JUDGE))
+
+
+def _judge_name(provider: Any) -> str | None:
+    """A provider is its id, an object with one, or an object with a provider for each kind of grading."""
+    if isinstance(provider, dict):
+        return _judge_name(provider.get("id") or provider.get("text") or provider.get("modelName"))
+    return provider if isinstance(provider, str) else None
 
 
 def _providers(rows: Sequence[_Row]) -> dict[_Column, str | None]:
@@ -131,8 +196,11 @@ def _providers(rows: Sequence[_Row]) -> dict[_Column, str | None]:
 
 def _passed(row: _Row, grading: _Grading) -> bool | None:
     """A broken grader leaves a failure open, unless another assertion fails the test whatever that grader says."""
-    if row.success or not grading.is_broken:
+    if not grading.is_broken:
         return row.success
+    if row.success:
+        # `not-` turns a grader's failure into a pass, where that has lost its mark.
+        return None if any(part.passed and part.gave_no_answer for part in grading.with_parts()) else True
     if row.test_case and row.test_case.threshold is not None:
         return None
     parts = grading.component_results or []
