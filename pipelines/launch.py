@@ -53,7 +53,7 @@ def _config(steps: Sequence[Step], options: Options) -> dict[str, Any]:
     pull = options.pull or Pull()
     times = {"since": pull.start, "until": pull.end}
     wanted = {"source": pull.source} | {name: time and time.isoformat() for name, time in times.items()}
-    given: dict[str, Any] = {"cases": options.permissions, "trace_cases": wanted}
+    given: dict[str, Any] = {"cases": options.permissions, "splits": options.permissions, "trace_cases": wanted}
     return {
         "loggers": {"console": {"config": {"log_level": "CRITICAL"}}},
         "ops": {specs.op_name(step): {"config": given[step.name]} for step in steps if step.name in given},

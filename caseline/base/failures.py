@@ -32,6 +32,16 @@ def storage_errors() -> Iterator[None]:
         raise StorageError(f"The storage failed: {cause(error)}. {remedy}") from error
 
 
+@contextmanager
+def unless_read_only() -> Iterator[None]:
+    """For a write that a read can do without: pass over it where nothing may be written."""
+    try:
+        yield
+    except OSError as error:
+        if not isinstance(error, PermissionError) and error.errno != errno.EROFS:
+            raise
+
+
 def _is_vanished_part(error: Exception) -> bool:
     """Each part was there when its table was opened, so an erasure or upkeep has taken it since."""
     is_absent = isinstance(error, FileNotFoundError) or re.search(r"not found|No such file", str(error), re.IGNORECASE)

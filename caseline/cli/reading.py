@@ -90,7 +90,8 @@ def split(key: app.Key, version: app.Version = None, as_json: app.AsJson = False
         output.warning(notice)
     if as_json:
         sets = {name: result.ids(name).to_list() for name in result.sizes}
-        output.as_json({**result.describe(), "version": number, "contract_samples": result.contract_samples, **sets})
+        about = {"version": number, "contract_samples": result.contract_samples}
+        output.as_json({**result.describe(), **about, "withheld": tally.withheld + result.withheld, **sets})
         return
     output.result(f"Version {number:,}, {result.mode} mode, seed {result.seed}.")
     if result.mode == "pairs":

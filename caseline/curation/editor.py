@@ -13,7 +13,7 @@ from caseline.base.access import Actor
 from caseline.base.errors import ConflictError, NoSuchCaseError, SettingsError, StaleEditError
 from caseline.curation import confirming
 from caseline.curation.values import Values, shape_of
-from caseline.dataset import sides, visibility
+from caseline.dataset import holdouts, sides, visibility
 from caseline.dataset.context import DatasetContext
 from caseline.dataset.side_groups import Groups
 from caseline.merge.fields import rewritten
@@ -153,6 +153,8 @@ class Editor:
     def commit(self, decide: Callable[[History], Batch]) -> Change:
         def describe(history: History) -> tuple[Batch, Change]:
             batch = decide(history)
+            shape = batch.state.shape or Shape()
+            batch = replace(batch, changes=holdouts.marked(self.dataset, history, batch.changes, shape))
             made = batch.changes.filter(pl.col("change") != "base")
             return batch, Change(
                 history.version, history.version + made.height, tuple(made["id"]), int(made["holdout"].sum())
@@ -166,7 +168,7 @@ class Editor:
 
     def _cases(self, history: History, case_ids: Sequence[str]) -> pl.DataFrame:
         """Those of the cases that the actor may know of."""
-        return visibility.visible(history.latest(ids=case_ids).drop("seq"), self.actor, history, history.version)
+        return visibility.visible(history.latest(ids=case_ids).drop("seq"), self.actor, self.dataset, history)
 
     def _require(self, cases: pl.DataFrame, case_ids: Sequence[str]) -> pl.DataFrame:
         cases = cases.filter(~pl.col("removed"), pl.col("id").is_in(list(case_ids)))
@@ -189,9 +191,8 @@ def adding(dataset: DatasetContext, history: History, cases: pl.DataFrame, shape
             cases.with_columns(stem=fingerprints.stem(fingerprints.sha256(fingerprints.as_text(inputs)))), known
         )
     state = msgspec.structs.replace(history.state, share=share).with_shape(shape, history.version, 0)
-    groups = Groups(dataset, shape) if dataset.settings.holdout_by else None
-    cases = sides.assign(cases, history, share, groups=groups)
-    return Batch(as_changes(cases, "add"), state if cases.height else history.state)
+    cases = sides.assign(as_changes(cases, "add"), history, share, Groups(dataset, shape))
+    return Batch(cases, state if cases.height else history.state)
 
 
 def _new(case: NewCase, values: Values) -> dict[str, str | None]:

@@ -47,6 +47,12 @@ class Erased:
             images=tuple(sorted({image for remains in each for image in remains.images})),
         )
 
+    @property
+    def links(self) -> pl.DataFrame:
+        """Each erased `twin` with each `other` that it matched, since no search can read it any more."""
+        rows = [(twin, other) for twin, others in self.remains.near.items() for other in others]
+        return pl.DataFrame(rows, {"twin": pl.String, "other": pl.String}, orient="row")
+
     def peer(self, seq: int, column: str) -> int | None:
         """The row whose value in a column a row stands for. It is an erased one if no other had the value."""
         while seq in self.remains.peers:

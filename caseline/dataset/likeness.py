@@ -63,6 +63,9 @@ def incomplete(kind: str) -> str:
 def linked(keys: Sequence[pl.Series]) -> pl.Series:
     """A group for each case. Cases that share any one of the keys share a group."""
     places = pl.int_range(len(keys[0]), eager=True)
+    keys = [key for key in keys if key.drop_nulls().n_unique() < key.count()]
+    if not keys:
+        return places.alias("group")
     links = [
         pl.DataFrame({"key": key, "a": places}).drop_nulls().select("a", b=pl.col("a").min().over("key"))
         for key in keys

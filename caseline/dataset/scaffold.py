@@ -43,7 +43,7 @@ def new_dataset(project: ProjectContext, key: str, settings: Mapping[str, object
     if clash := next((other for other in project.files() if slug(other).lower() == slug(key).lower()), None):
         raise ConflictError(f"Dagster cannot tell `{key}` from the dataset `{clash}`. Choose another key.")
     lines = [f"{name}: {json.dumps(value)}\n" for name, value in (settings or {}).items()]
-    files.create_once(UPath(path), "".join([*lines, "split: {stable: true}\n"]).encode())
+    files.create_once(UPath(path), "".join(lines or ["sources: []\n"]).encode())
     return True
 
 

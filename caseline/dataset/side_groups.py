@@ -1,4 +1,7 @@
-"""The groups of `holdout_by`, whose cases must not lie on both sides."""
+"""The groups whose cases must not lie on both sides: near-duplicates, and those that `holdout_by` names."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import polars as pl
 
@@ -6,8 +9,10 @@ from caseline.base import cells, words
 from caseline.base.errors import ConflictError
 from caseline.dataset import likeness
 from caseline.dataset.context import DatasetContext
+from caseline.dataset.copies import ALWAYS_PLACED, Copies
+from caseline.dataset.inputs import Inputs
 from caseline.model.shape import Shape
-from caseline.settings.split import columns_among
+from caseline.settings.split import PARAPHRASES, columns_among
 from caseline.settings.traces import PSEUDONYM_LENGTH
 from caseline.store.history import History
 
@@ -15,7 +20,14 @@ _CONTENT = ("input", "expected", "metadata", "failure_class")
 _MERGED_BY_REDACTION = r"\[(?:email|phone|card|api_key|redacted)\]"
 _PSEUDONYM = f'#[0-9a-f]{{{PSEUDONYM_LENGTH}}}"$'
 """A value with a mark of redaction and no pseudonym, as format 1 stored it, may stand for any number of groups."""
-_LEAST_CHAIN = 50
+
+
+class _Tie(NamedTuple):
+    """One way in which the new cases belong together, and whether it ties each to a stored case of either side."""
+
+    group: pl.Series
+    meets_holdout: pl.Series
+    meets_dev: pl.Series
 
 
 class Groups:
@@ -26,38 +38,46 @@ class Groups:
         self._dataset, self._shape, self._needs_columns = dataset, shape, needs_columns
         self.warnings: list[str] = []
 
-    def sides(self, new: pl.DataFrame, history: History, edited: pl.DataFrame | None) -> pl.Series:
+    def sides(self, new: pl.DataFrame, history: History, edited: pl.DataFrame, share: int) -> pl.Series:
         """The side of each new case. It has `bound`, a side that nothing overrides, or else only `drawn`."""
+        settings = self._dataset.settings
+        batch = pl.concat([edited, new.select(edited.columns)]) if edited.height else new
+        inputs = Inputs(self._dataset, history, self._shape, batch=batch, similarity=settings.similarity)
+        stored = pl.concat(rows.select("twin", "holdout") for rows in (inputs.logged, edited))
+        ties = [_by_copies(inputs.copies, new["twin"], stored), *self._named_ties(new, history, edited)]
+        cases = new.select("id", "bound", "drawn").with_columns(
+            group=likeness.linked([new["twin"], *(tie.group for tie in ties)]),
+            meets_holdout=pl.any_horizontal(pl.lit(tie.meets_holdout) for tie in ties) | pl.col("bound"),
+            meets_dev=pl.any_horizontal(pl.lit(tie.meets_dev) for tie in ties) | ~pl.col("bound"),
+        )
+        cases = cases.with_columns(
+            pl.col("meets_holdout", "meets_dev").any().over("group"), size=pl.len().over("group")
+        )
+        first = cases.sort("id").unique("group", keep="first").select("group", first="drawn")
+        cases = cases.join(first, on="group", maintain_order="left")
+        if settings.holdout_by:
+            self._warn(cases.filter("meets_holdout", "meets_dev").height)
+            side = pl.when("meets_holdout").then(True).when("meets_dev").then(False).otherwise("first")
+        else:
+            # A case between the sides is withheld in dev. In the holdout, it would cost dev the cases that it matches.
+            fits = pl.col("size") <= max(ALWAYS_PLACED, (stored.height + new.height) * share // 100)
+            side = pl.when("meets_dev").then(False).when("meets_holdout").then(True).otherwise(pl.col("first") & fits)
+        return cases.select(pl.coalesce("bound", side)).to_series()
+
+    def _named_ties(self, new: pl.DataFrame, history: History, edited: pl.DataFrame) -> Iterator[_Tie]:
+        names = self._dataset.settings.holdout_by
+        if not columns_among(names) and PARAPHRASES not in names:
+            return
         columns = ["id", "twin", "holdout", *_CONTENT]
         stored = history.latest([*columns, "erased"]).filter(~pl.col("erased").fill_null(False)).select(columns)
-        if edited is not None:
-            stored = pl.concat([stored, edited.select(columns)]).unique("id", keep="last", maintain_order=True)
-        stored = stored.with_columns(bound="holdout", drawn="holdout")
-        cases = pl.concat([new.with_columns(holdout=False).select(stored.columns), stored])
-        nearest = self._nearest_sides(cases, new.height)
-        own = cases.head(new.height).hstack(nearest)
-        has_holdout = (pl.col("meets_holdout") | pl.col("bound")).any().over("group")
-        has_dev = (pl.col("meets_dev") | ~pl.col("bound")).any().over("group")
-        first = pl.col("drawn").sort_by("id").first().over("group")
-        self._warn(own.filter(has_holdout & has_dev).height)
-        side = pl.when(has_holdout).then(True).when(has_dev).then(False).otherwise(first)
-        return own.select(pl.coalesce("bound", side)).to_series()
-
-    def _nearest_sides(self, cases: pl.DataFrame, number: int) -> pl.DataFrame:
-        """For each of the first `number` cases its `group` among them, and the sides of the stored ones it meets."""
-        settings = self._dataset.settings
-        ties = [_sharing(self._column(cases, name)) for name in columns_among(settings.holdout_by)]
-        ties += [self._alike(kind, cases, number) for kind in likeness.searches(settings, settings.holdout_by)]
-        is_new = pl.int_range(cases.height, eager=True) < number
-        groups, meets = [cases["twin"].head(number)], []
-        for nodes, pairs in ties:
-            fresh = nodes.filter(is_new).drop_nulls().implode()
-            among_new = pairs.filter(pl.col("a").is_in(fresh), pl.col("b").is_in(fresh))
-            groups.append(likeness.components(cases.height, [among_new]).gather(nodes.head(number)))
-            meets.append(_sides_met(nodes, pairs, cases["holdout"], number))
-        return pl.DataFrame({"group": likeness.linked(groups)}).with_columns(
-            pl.any_horizontal(pl.lit(met[name]) for met in meets).alias(name) for name in ("meets_holdout", "meets_dev")
-        )
+        stored = pl.concat([stored, edited.select(columns)]).unique("id", keep="last", maintain_order=True)
+        cases = pl.concat([new.with_columns(holdout=False).select(columns), stored])
+        for name in columns_among(names):
+            values = self._column(cases, name)
+            own, others = values.head(new.height), values.slice(new.height)
+            yield _tie(own, own, others.filter(stored["holdout"]), others.filter(~stored["holdout"]))
+        if PARAPHRASES in names:
+            yield _by_copies(self._paraphrases(cases), new["twin"], stored)
 
     def _column(self, cases: pl.DataFrame, name: str) -> pl.Series:
         values = group_values(cases, name, self._shape)
@@ -68,19 +88,17 @@ class Groups:
             )
         return values
 
-    def _alike(self, kind: str, cases: pl.DataFrame, number: int) -> tuple[pl.Series, pl.DataFrame]:
-        matches = likeness.search(kind, self._dataset, self._dataset.settings, cases, self._shape)
+    def _paraphrases(self, cases: pl.DataFrame) -> Copies:
+        matches = likeness.search(PARAPHRASES, self._dataset, self._dataset.settings, cases, self._shape)
         if not matches.complete:
-            raise ConflictError(f"`holdout_by: {kind}` cannot be kept. {likeness.incomplete(kind)}")
-        nodes = cases.select("twin").join(matches.nodes, on="twin", how="left", maintain_order="left")["node"]
-        clusters = likeness.components(cases.height, [matches.pairs]).gather(nodes.head(number)).drop_nulls()
-        largest = clusters.value_counts()["count"].to_list()
-        if max(largest, default=0) > max(_LEAST_CHAIN, cases.height // 2):
-            raise ConflictError(
-                f"{max(largest):,} new cases form one chain of {likeness.NOUNS[kind]}, and would all take one side "
-                f"for good. Raise the similarity `{kind}`, or take it out of `holdout_by`."
+            self.warnings.append(likeness.incomplete(PARAPHRASES))
+        found = Copies.of(matches).placeable(matches.nodes["twin"])
+        if found.chained:
+            self.warnings.append(
+                f"{found.chained:,} inputs form chains of paraphrases that are too large for one side. They get "
+                "their sides like other cases. Raise `paraphrases` to a similarity such as 0.98."
             )
-        return nodes, matches.pairs
+        return found
 
     def _warn(self, number: int) -> None:
         if number:
@@ -102,16 +120,10 @@ def group_values(cases: pl.DataFrame, name: str, shape: Shape) -> pl.Series:
     return values.to_frame().select(pl.when(is_known).then(value)).to_series()
 
 
-def _sharing(values: pl.Series) -> tuple[pl.Series, pl.DataFrame]:
-    """Cases with the same value share a node, and no two nodes are linked."""
-    frame = values.to_frame("value").with_columns(place=pl.int_range(pl.len()))
-    nodes = frame.select(node=pl.when(pl.col("value").is_not_null()).then(pl.col("place").min().over("value")))
-    return nodes["node"], pl.DataFrame(schema={"a": pl.Int64, "b": pl.Int64})
+def _by_copies(copies: Copies, twins: pl.Series, stored: pl.DataFrame) -> _Tie:
+    in_holdout, in_dev = (copies.around(stored.filter(holdout=side)["twin"]) for side in (True, False))
+    return _tie(copies.clusters(twins), twins, in_holdout, in_dev)
 
 
-def _sides_met(nodes: pl.Series, pairs: pl.DataFrame, holdout: pl.Series, number: int) -> pl.DataFrame:
-    stored = pl.DataFrame({"b": nodes, "holdout": holdout}).slice(number).drop_nulls().unique()
-    links = pl.concat([stored.select(a="b", b="b"), pairs.select("a", "b"), pairs.select(a="b", b="a")])
-    sides = links.join(stored, on="b").group_by("a")
-    met = sides.agg(meets_holdout=pl.col("holdout").any(), meets_dev=~pl.col("holdout").all())
-    return nodes.head(number).to_frame("a").join(met, on="a", how="left", maintain_order="left").fill_null(False)
+def _tie(group: pl.Series, values: pl.Series, in_holdout: pl.Series, in_dev: pl.Series) -> _Tie:
+    return _Tie(group, *(values.is_in(side.drop_nulls().implode()).fill_null(False) for side in (in_holdout, in_dev)))

@@ -6,23 +6,23 @@ from caseline.base import words
 from caseline.base.errors import ConflictError
 from caseline.dataset.side_groups import Groups
 from caseline.model.fingerprints import sha256
-from caseline.store.history import History
+from caseline.store.history import History, no_changes
 
 
 def assign(
-    new: pl.DataFrame, history: History, share: int, edited: pl.DataFrame | None = None, groups: Groups | None = None
+    new: pl.DataFrame, history: History, share: int, groups: Groups, edited: pl.DataFrame | None = None
 ) -> pl.DataFrame:
     """Fill `holdout` for cases that are being added.
 
     A value that is there already is a request, as from a pinned source or an imported record. An id's past side
-    comes first, then a request for the holdout or a pin, then a twin's side, then that of its group under
-    `holdout_by`, then a request for dev, then the hash.
+    comes first, then a request for the holdout or a pin, then a twin's side, then that of its
+    near-duplicates and its group under `holdout_by`, then a request for dev, then the hash.
     """
     pinned = pl.col("pinned") if "pinned" in new.columns else pl.lit(False)
     past = history.rows.select("id", "twin", "holdout").filter(pl.col("id").is_not_null()).collect()
-    if edited is not None:  # What the same batch makes of other cases counts too.
-        past = pl.concat([past, edited.select(past.columns)])
-    if not (share or past["holdout"].any() or new["holdout"].any()):
+    edited = no_changes() if edited is None else edited
+    past = pl.concat([past, edited.select(past.columns)])  # What the same batch makes of other cases counts too.
+    if new.is_empty() or not (share or past["holdout"].any() or new["holdout"].any()):
         return new.with_columns(holdout=False)
     rows = new.select("id", "twin", requested="holdout", pinned=pinned).join(
         past.select("id", past_side="holdout").unique("id"), on="id", how="left", maintain_order="left"
@@ -32,33 +32,11 @@ def assign(
         drawn=sha256(pl.col("id")).str.head(8).str.to_integer(base=16) % 100 < share,
     )
     known = pl.concat([past.select("twin", "holdout"), rows.select("twin", holdout="fixed")]).drop_nulls()
-    new_twins = (
-        rows.filter(pl.col("twin").is_not_null() & pl.col("twin").is_duplicated())
-        .group_by("twin")
-        .agg(first_twin_side=pl.coalesce("requested", "drawn").sort_by("id").first())
-    )
     twin_sides = known.group_by("twin").agg(twin_side=pl.col("holdout").any())
-    sides = (
-        rows.join(twin_sides, on="twin", how="left", maintain_order="left")
-        .join(new_twins, on="twin", how="left", maintain_order="left")
-        .select(bound=pl.coalesce("fixed", "twin_side"), drawn=pl.coalesce("first_twin_side", "requested", "drawn"))
+    sides = rows.join(twin_sides, on="twin", how="left", maintain_order="left").select(
+        bound=pl.coalesce("fixed", "twin_side"), drawn=pl.coalesce("requested", "drawn")
     )
-    if groups and new.height:
-        return new.with_columns(holdout=groups.sides(new.hstack(sides), history, edited))
-    return new.with_columns(holdout=sides["bound"].fill_null(sides["drawn"]))
-
-
-def guarded_twins(history: History, version: int) -> pl.Series:
-    """The twin keys that would give a holdout case away, whether it is present or past."""
-    rows = history.rows.filter(pl.col("version") <= version).select("seq", "id", "twin", "holdout").collect()
-    # An input that dev had first is not guarded for ever because a holdout case once passed through it.
-    held = rows.filter("holdout").sort("seq").with_columns(is_last=pl.col("id").is_last_distinct())
-    present = held.filter("is_last")["twin"]
-    passed_through = held.filter(~pl.col("is_last"), ~pl.col("twin").is_in(present.implode()))["twin"]
-    if passed_through.is_empty():
-        return present.drop_nulls()
-    firsts = rows.filter(pl.col("twin").is_in(passed_through.implode())).sort("seq").unique("twin", keep="first")
-    return pl.concat([present, firsts.filter("holdout")["twin"]]).drop_nulls()
+    return new.with_columns(holdout=groups.sides(new.hstack(sides), history, edited, share))
 
 
 def settle_share(wanted: int | None, history: History, *, confirmed: bool) -> int:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
@@ -11,22 +12,23 @@ import polars as pl
 from caseline.base import words
 from caseline.base.access import Actor
 from caseline.base.errors import ConflictError, NotFoundError
-from caseline.dataset import likeness, tags, visibility
+from caseline.dataset import holdouts, likeness, tags, visibility
 from caseline.dataset.context import DatasetContext
 from caseline.dataset.erased import Erased
+from caseline.dataset.inputs import Inputs
 from caseline.dataset.source_names import stable_names
 from caseline.model import readiness
 from caseline.model.shape import Shape
 from caseline.settings.dataset import DatasetSettings
 from caseline.settings.grading import Policy
 from caseline.settings.slices import SliceSettings
-from caseline.settings.split import SplitSettings
 from caseline.store.history import History, State
 
 if TYPE_CHECKING:
     from caseline.model.near import Matches
 
-_INDEX = ("removed", "holdout", "answered", "holds", "twin", "digest", "owner", "version", "added", "trace_id")
+_OF_THE_SOURCE = ("owner", "listed", "pin", "trace_id")
+_INDEX = ("removed", "holdout", "answered", "holds", "twin", "digest", "version", "added", *_OF_THE_SOURCE)
 USABLE = pl.col("ready") & visibility.OPEN
 """The cases that a split takes."""
 _last_read: dict[tuple[object, ...], pl.DataFrame] = {}
@@ -61,7 +63,7 @@ class Tally:
         reasons = (
             (self.pending, f"has no {self.lacking} and is", f"have no {self.lacking} and are"),
             (self.no_input, "has no input content and is", "have no input content and are"),
-            (self.withheld, "is a twin of a holdout case and is", "are twins of holdout cases and are"),
+            (self.withheld, "repeats a holdout case and is", "repeat holdout cases and are"),
         )
         return [f"{words.count(n, one, many)} left out." for n, one, many in reasons if n]
 
@@ -101,7 +103,7 @@ class Snapshot:
         """The dataset's settings, with the split's and the slices as a tag pinned them."""
         if self.tag is None:
             return self.dataset.settings
-        pinned = {"split": SplitSettings(**self.tag.split), "near_duplicates": self.tag.similarity or False}
+        pinned = {"split": self.tag.split_settings, "near_duplicates": self.tag.similarity or False}
         slices = {name: SliceSettings(**definition) for name, definition in self.tag.slices.items()}
         return self.dataset.settings.model_copy(update=pinned | {"purpose": None, "slices": slices})
 
@@ -174,7 +176,7 @@ class Snapshot:
     @cached_property
     def original_index(self) -> pl.DataFrame:
         """The index as if nothing had been erased. Splits go by it, so that no other case changes its set."""
-        name = (*self._moment, self.history.seq, self.policy, self.mode)
+        name = (*self._moment, self.history.seq, self.policy, self.mode, self._bound_until, self._others)
         if (found := _last_read.get(name)) is None:
             found = _last_read[name] = self._with_readiness()
         return found
@@ -187,11 +189,23 @@ class Snapshot:
             firsts = [source.first_id for source in self.state.sources.values()]
             usable = self._present.filter(has_input, ~pl.col("holdout"))["id"]
             ready = pl.col("id").is_in([next((id_ for id_ in firsts if id_ in usable), usable.first())])
-        return self._present.with_columns(visibility.withheld(self.past, self.version), ready=ready, lacks=lacks)
+        withheld = visibility.withheld(self.dataset, self.past, self.version, self._bound_until)
+        return self._present.with_columns(withheld, ready=ready, lacks=lacks)
+
+    @property
+    def _others(self) -> str | None:
+        return holdouts.stamp_of_others(self.dataset)
+
+    @property
+    def _bound_until(self) -> datetime | None:
+        """A tag does not change with what other datasets hold out after it."""
+        if self.tag is None:
+            return None
+        return self.tag.time if self.tag.is_bound else datetime.fromtimestamp(0, UTC)
 
     def visible(self, actor: Actor) -> pl.DataFrame:
         """The index of the cases that the actor may know of."""
-        return visibility.visible(self.index, actor, self.past, self.version)
+        return visibility.visible(self.index, actor, self.dataset, self.past)
 
     @property
     def pins(self) -> dict[str, str]:
@@ -214,6 +228,12 @@ class Snapshot:
 
     def fetch(self, index: pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame:
         return self.history.fetch(index, columns)
+
+    @cached_property
+    def inputs(self) -> Inputs:
+        """The inputs of this version and of those before it."""
+        similarity = self.settings.similarity
+        return Inputs(self.dataset, self.history, self.shape, version=self.version, similarity=similarity)
 
     def alike(self, kind: str, index: pl.DataFrame) -> "Matches":
         """The `near_duplicates` or the `paraphrases` among the indexed cases."""

@@ -9,6 +9,7 @@ from upath import UPath
 
 from caseline.dataset.context import DatasetContext
 from caseline.settings.grading import Policy
+from caseline.settings.split import SplitSettings
 from caseline.store.harm import ACCEPT
 from caseline.store.history import History
 from caseline.store.inventory import DamagedFileError, Inventory, decoded
@@ -38,6 +39,12 @@ class Tag(msgspec.Struct, frozen=True):
     policy: Policy = Policy()
     hash: str | None = None
     """The version's hash."""
+    is_bound: bool = False
+    """Whether it leaves out what other datasets held out when it was made. Before format 3, no tag did."""
+
+    @property
+    def split_settings(self) -> SplitSettings:
+        return SplitSettings(**{"stable": False} | self.split)
 
     def agrees_with(self, history: History) -> bool:
         return history.has(self.version, self.hash) and (self.seq or 0) <= history.seq

@@ -1,29 +1,35 @@
 """The one rule of who may see which case. Every read passes through it."""
 
+from datetime import datetime
+
 import polars as pl
 
 from caseline.base.access import Actor
-from caseline.dataset import sides
+from caseline.dataset import holdouts
+from caseline.dataset.context import DatasetContext
+from caseline.dataset.copies import among
 from caseline.store.history import History
 
 OPEN = ~pl.col("holdout") & ~pl.col("withheld")
 """The cases that give no holdout case away. Only these go into splits, the pipeline's files and Dagster's records."""
 
 
-def withheld(history: History, version: int) -> pl.Expr:
-    """Marks the dev cases that are twins of a holdout case, present or past."""
-    guarded = sides.guarded_twins(history, version).implode()
-    return (~pl.col("holdout") & pl.col("twin").is_in(guarded)).fill_null(False).alias("withheld")
+def withheld(dataset: DatasetContext, history: History, version: int, until: datetime | None = None) -> pl.Expr:
+    """Marks the dev cases that repeat a holdout case of the project, present or past."""
+    guarded = holdouts.guarded_twins(dataset, history, version, until)
+    return (~pl.col("holdout") & among("twin", guarded)).alias("withheld")
 
 
-def visible(rows: pl.DataFrame, actor: Actor, history: History, version: int) -> pl.DataFrame:
+def visible(rows: pl.DataFrame, actor: Actor, dataset: DatasetContext, history: History) -> pl.DataFrame:
     """The rows that the actor may know of: the open ones for an API key or a reviewer, and otherwise all.
 
     The rows need `holdout` and `twin`. An API key gets other cases only from a holdout run of its own.
     """
     if _sees_holdout(actor):
         return rows
-    return rows.with_columns(withheld(history, version)).filter(OPEN).select(rows.columns)
+    if "withheld" in rows.columns:
+        return rows.filter(OPEN)
+    return rows.with_columns(withheld(dataset, history, history.version)).filter(OPEN).select(rows.columns)
 
 
 def in_queue(cases: pl.DataFrame, actor: Actor) -> pl.DataFrame:

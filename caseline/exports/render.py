@@ -68,6 +68,8 @@ class Export:
     """Whether every case of the chosen split was ready."""
     made: Split | None = None
     """The split, if it was made for this export."""
+    again: Callable[[], "Export"] | None = None
+    """Answers the same request anew."""
     scope: Scope = WHOLE_SPLIT
     erased: int = 0
     """How many cases it lacks because they were erased."""

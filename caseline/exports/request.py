@@ -1,12 +1,15 @@
 """An export that a person or a key asks for: any version, format and split."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from typing import TypeVar
 
 import polars as pl
 
 from caseline.base import words
 from caseline.base.access import Actor
 from caseline.base.errors import ConflictError, SettingsError
+from caseline.base.failures import unless_read_only
 from caseline.dataset.query import Query
 from caseline.dataset.snapshot import Snapshot
 from caseline.exports.formats import FORMATS
@@ -14,7 +17,10 @@ from caseline.exports.render import NONE_READY, Export
 from caseline.settings.split import SETS
 from caseline.splits import record
 from caseline.splits.selection import SPLITS, select
+from caseline.splits.split import withheld_sentence
 from caseline.store.ledger import Ledger
+
+Result = TypeVar("Result")
 
 
 def prepare(snapshot: Snapshot, form: str, query: Query, actor: Actor, *, unready: bool) -> Export:
@@ -40,11 +46,28 @@ def prepare(snapshot: Snapshot, form: str, query: Query, actor: Actor, *, unread
     if chosen.erased:
         sentences.append(_erased_sentence(chosen.erased, query))
     made = chosen.split
+    if made and made.withheld and query.split == "train":
+        sentences.append(withheld_sentence(made.withheld))
     export = Export.of(
         snapshot, form, index if made else index.sort("id"), made.describe() if made else None, chosen.scope
     )
     is_whole = not (tally.left_out or chosen.erased)
-    return replace(export, made=made, summary=" ".join(sentences), is_whole=is_whole, erased=chosen.erased)
+
+    def again() -> Export:
+        return prepare(snapshot, form, query, actor, unready=unready)
+
+    summary = " ".join(sentences)
+    return replace(export, made=made, again=again, summary=summary, is_whole=is_whole, erased=chosen.erased)
+
+
+def settled(export: Export, deliver: Callable[[Export], Result]) -> Result:
+    """Deliver an export, which releases it. If another process places its cases first, it is made again."""
+    while True:
+        try:
+            return deliver(export)
+        except record.OvertakenError:
+            assert export.again
+            export = export.again()
 
 
 def _erased_sentence(number: int, query: Query) -> str:
@@ -60,5 +83,6 @@ def release(export: Export, actor: Actor) -> None:
         raise ConflictError("A case of this export was erased just now. Export again.")
     if export.cases["holdout"].any():
         Ledger(dataset.project.store).count_export(dataset.key, dataset.settings.looks, actor)
-    record.hand_out(export.snapshot, export.made)
-    export.remember()
+    with unless_read_only():
+        record.hand_out(export.snapshot, export.made)
+        export.remember()

@@ -11,6 +11,7 @@ from upath import UPath
 
 from caseline.base.access import Actor
 from caseline.base.errors import NotAllowedError, SettingsError
+from caseline.base.failures import unless_read_only
 from caseline.base.report import Report
 from caseline.dataset import outputs
 from caseline.exports import ownership
@@ -40,7 +41,8 @@ def save(export: Export, out: Path, actor: Actor) -> tuple[list[Path], Report]:
         if not file.is_runner:
             ownership.refuse_foreign(file.name, file.sha256, folder / file.name, written)
     release(export, actor)
-    outputs.remember(export.snapshot.dataset, "manifest", out.parent / _beside(MANIFEST, out))
+    with unless_read_only():
+        outputs.remember(export.snapshot.dataset, "manifest", out.parent / _beside(MANIFEST, out))
     for file in contents:
         if not ownership.spare_runner(file, folder / file.name, written, export.stamp, report):
             files.write((folder / file.name).resolve(), file.data, file.sha256)

@@ -10,7 +10,7 @@ import polars as pl
 from caseline.base import words
 from caseline.base.errors import ConflictError
 from caseline.base.report import Report
-from caseline.dataset import sides
+from caseline.dataset import holdouts, sides
 from caseline.dataset.context import DatasetContext
 from caseline.dataset.erased import Erased
 from caseline.dataset.side_groups import Groups
@@ -129,7 +129,7 @@ class Merge:
             changes = work.changes()
         if self.history.version and self._has_other_keys(shape):
             changes = pl.concat([changes, self._reshaped(shape, changes["id"])])
-        changes = self._with_sides(changes, share, work)
+        changes = holdouts.marked(self.dataset, self.history, self._with_sides(changes, share, work), shape)
         self._check_limit(changes, list(changed))
 
         sources = {name: state for name, state in self._known.items() if name not in emptied}
@@ -231,6 +231,7 @@ class Merge:
         if not changes.select(new.any()).item():
             return changes
         pinned = pl.col("owner").is_in([name for name, source in self._sources.items() if source.split])
+        pinned |= pl.col("pin").is_not_null()
         added, removed = changes.filter(new), changes.filter(change="remove")
         similarity = self.dataset.settings.similarity
         if share and similarity and removed.height and not self._has_other_keys(work.shape):
@@ -240,7 +241,7 @@ class Merge:
         groups = Groups(self.dataset, work.shape, needs_columns=not settings.trace_sources)
         try:
             added = added.with_columns(pinned=pinned)
-            added = sides.assign(added, self.history, share, others, groups if settings.holdout_by else None)
+            added = sides.assign(added, self.history, share, groups, others)
         except ConflictError as error:
             raise BlockedError(added["owner"][-1], str(error)) from None
         work.report.warnings += groups.warnings

@@ -14,7 +14,7 @@ from caseline.model import fingerprints, ids, readiness
 from caseline.model.shape import Identity, Shape
 from caseline.store.history import CASE, CONTENT, SOURCE_DIGEST, History, as_changes, no_changes
 
-_INDEX = ("owner", "listed", "removed", SOURCE_DIGEST, "digest", "holdout", "source")
+_INDEX = ("owner", "listed", "removed", SOURCE_DIGEST, "digest", "holdout", "source", "pin")
 _KEPT = ("evidence", "from_evidence", "trace_id", "release", "prompt", "added", "holdout", "version")
 """The columns that a case keeps when its source changes it."""
 _EDITED = pl.col("digest") != pl.col(SOURCE_DIGEST)
@@ -131,6 +131,7 @@ class Reconciliation:
             | (pl.col("owner") != pl.col("old_owner"))
             | (pl.col("id") != pl.col("previous_id"))
             | ~pl.col("old_listed")
+            | pl.col("pin").ne_missing(pl.col("old_pin"))
         )
         if rows.is_empty():
             return no_changes()

@@ -8,6 +8,7 @@ import msgspec
 
 from caseline.base import words
 from caseline.base.errors import ConflictError, SettingsError
+from caseline.base.report import Report
 from caseline.catalog import library, renaming
 from caseline.catalog.entry import Entry
 from caseline.catalog.library import page
@@ -17,13 +18,14 @@ from caseline.curation import upkeep as tidying
 from caseline.curation.editor import Editor
 from caseline.dataset import scaffold, sides, tags
 from caseline.dataset.editing import DatasetFile
-from caseline.dataset.snapshot import Tally
+from caseline.dataset.snapshot import Snapshot, Tally
 from caseline.erasure import deleting
 from caseline.evals import summary
 from caseline.evals.reports import RunTotals
 from caseline.operations.caller import Caller, operation
 from caseline.rows.preview import Preview
 from caseline.settings.traces import TraceSource
+from caseline.splits.split import split as cut
 from caseline.store.delta.memory import MEMORY
 from caseline.store.history import Batch, History, no_changes
 from caseline.store.ledger import Ledger
@@ -78,7 +80,7 @@ def create_named(caller: Caller, about: Mapping[str, Any], holdout: int = 0) -> 
     if holdout:
         caller.actor.require("admin", "set the holdout share")
     file = DatasetFile(project.file(key))
-    file.put({**about, "holdout": holdout, "split": {"stable": True}})
+    file.put({**about, "holdout": holdout})
     project.draft(key, file.settings())
     file.save()
     if holdout:
@@ -102,8 +104,8 @@ def set_about(caller: Caller, key: str, name: str, description: str, tags: Seque
 
 
 @operation("member", "change a dataset's settings", writes=True)
-def improve_split(caller: Caller, key: str, option: str) -> None:
-    """Turn on `stratify` by label, `group_by` near-duplicates, grouping by `paraphrases`, or `stable`."""
+def improve_split(caller: Caller, key: str, option: str) -> Report:
+    """Turn on `stratify` by label, `group_by` near-duplicates, `paraphrases`, or `stable`, and tell what that does."""
     split, file = caller.project.dataset(key).settings.split, DatasetFile(caller.project.file(key))
     values = {
         "stratify": "label",
@@ -115,7 +117,16 @@ def improve_split(caller: Caller, key: str, option: str) -> None:
         raise SettingsError(f"There is no such option. Choose one of {words.listing(values)}.")
     file.data["split"] = file.data.get("split") or {}
     file.data["split"]["group_by" if option == "paraphrases" else option] = values[option]
+    before, after = cut(caller.snapshot(key)), cut(Snapshot(caller.project.draft(key, file.settings())))
+    moved = after.sets.join(before.sets, on=["id", "set"], how="anti").height
+    if not (moved or after.waiting or option == "stable"):
+        raise ConflictError(
+            "That would move no case, so nothing was saved. Pinned cases and the holdout never move, and a cluster "
+            "that is too large for any set is split like other cases."
+        )
     file.save()
+    notices = [f"{words.count(moved, 'case has', 'cases have')} moved to another set."] if moved else []
+    return Report(warnings=after.notices, notices=notices)
 
 
 @operation()

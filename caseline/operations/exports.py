@@ -5,6 +5,7 @@ import zipfile
 from pathlib import Path
 from typing import NamedTuple
 
+from caseline.base.access import Actor
 from caseline.base.report import Report
 from caseline.dataset.query import Query
 from caseline.dataset.snapshot import Tally
@@ -44,13 +45,17 @@ def prepare(caller: Caller, key: str, form: str, query: Query, *, unready: bool 
 
 @operation(writes=True)
 def save(caller: Caller, export: Export, out: str | Path) -> tuple[list[Path], Report]:
-    return saving.save(export, Path(out), caller.actor)
+    return request.settled(export, lambda final: saving.save(final, Path(out), caller.actor))
 
 
 @operation(writes=True)
 def download(caller: Caller, export: Export, *, whole: bool = False) -> Download:
     """The data alone. With `whole`, or if it refers to image files, a zip file that has its runner and manifest too."""
-    request.release(export, caller.actor)
+    return request.settled(export, lambda final: _download(final, caller.actor, whole=whole))
+
+
+def _download(export: Export, actor: Actor, *, whole: bool) -> Download:
+    request.release(export, actor)
     stem = f"{export.snapshot.dataset.key}-v{export.snapshot.version}-{export.cases['part'][0]}"
     if not (whole or export.images):
         return Download(stem + export.form.suffix, export.form.media_type, export.content(export.cases))

@@ -46,12 +46,11 @@ def resolve(caller: Caller, key: str, version: int | str | None = None) -> int:
 @operation()
 def versions(caller: Caller, key: str, case_id: str | None = None) -> pl.DataFrame:
     """One row for each version of the dataset or of one case, and for each erasure, oldest first."""
-    history = caller.project.dataset(key).log.read()
+    dataset = caller.project.dataset(key)
+    history = dataset.log.read()
     rows = history.rows.filter(IN_HISTORY, case_id is None or pl.col("id") == case_id).rename({"id": "case_id"})
     shown = ["version", "change", "case_id", "author", "time", "note"]
-    found = visibility.visible(
-        rows.select(*shown, "seq", "holdout", "twin").collect(), caller.actor, history, history.version
-    )
+    found = visibility.visible(rows.select(*shown, "seq", "holdout", "twin").collect(), caller.actor, dataset, history)
     if case_id is not None and found.is_empty():
         raise NoSuchCaseError(key, case_id)
     return found.sort("seq").select(shown)
@@ -105,18 +104,22 @@ def list_tags(caller: Caller, key: str) -> list[tags.Tag]:
 @operation("member", "tag a version", writes=True)
 def tag(caller: Caller, key: str, name: str, version: int | str | None = None) -> tags.Tag:
     """Making the same tag again changes nothing."""
+    return record.until_settled(lambda: _tag(caller, key, name, version))
+
+
+def _tag(caller: Caller, key: str, name: str, version: int | str | None) -> tags.Tag:
     snapshot = caller.snapshot(key, version)
     if not isinstance(name, str) or not tags.NAME.fullmatch(name):
         raise SettingsError("A tag starts with a letter, and has up to 63 letters, digits, dots, - and _.")
     settings, seed = snapshot.settings, seeds.choose(snapshot)
-    split = settings.split.model_dump(exclude_defaults=True) | {"seed": seed}
+    split = settings.split.described | {"seed": seed}
     if weights := counts.weights(settings):
         split |= {name: weight / 20 for name, weight in zip(SETS, weights, strict=True)}
     stored = tags.find(snapshot.dataset, name)
     if stored is None:
         made = record.try_to_split(snapshot)
         if snapshot.dataset.folder.prepare():  # An upgrade may have found more twins of holdout cases.
-            return tag(caller, key, name, version)
+            return _tag(caller, key, name, version)
         record.hand_out(snapshot, made)
         wanted = tags.Tag(
             name,
@@ -128,6 +131,7 @@ def tag(caller: Caller, key: str, name: str, version: int | str | None = None) -
             datetime.now(UTC),
             seq=snapshot.tag.seq if snapshot.tag else snapshot.history.seq,
             mode=snapshot.mode,
+            is_bound=snapshot.tag.is_bound if snapshot.tag else True,
             policy=snapshot.policy,
             hash=snapshot.history.hash_of(snapshot.version),
             sets=record.freeze(snapshot.dataset, made) if made else None,
@@ -136,7 +140,7 @@ def tag(caller: Caller, key: str, name: str, version: int | str | None = None) -
         stored = tags.put(snapshot.dataset, wanted)
     if (
         stored.version != snapshot.version
-        or cells.dumps(stored.split) != cells.dumps(split)
+        or stored.split | {"stable": True} != split | {"stable": True}
         or stored.policy != snapshot.policy
     ):
         raise ConflictError(f"The tag `{name}` is on version {stored.version}, and never moves. Choose another name.")

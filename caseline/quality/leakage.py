@@ -18,7 +18,7 @@ from caseline.splits.split import split
 def twin_leakage(subject: Subject) -> Finding:
     cases = _placed(subject).filter(pl.col("twin").is_duplicated()).with_columns(node="twin")
     links = cases.select(a=pl.col("node").unique()).with_columns(b="a", similarity=1.0)
-    cause = "They are pinned apart, or a stable split had placed one before a pin or an edit gave it a twin."
+    cause = "They are pinned apart, or one had its set before a pin or an edit gave it a twin."
     return _leaks(subject, cases, links, "a twin", cause)
 
 
@@ -32,7 +32,7 @@ def paraphrase_leakage(subject: Subject) -> Finding:
 
 def _alike(subject: Subject, kind: str, match: str) -> Finding:
     snapshot = subject.snapshot
-    matches = snapshot.alike(kind, snapshot.index)
+    matches = snapshot.inputs.matches if kind == NEAR_DUPLICATES else snapshot.alike(kind, snapshot.index)
     links = matches.links
     nodes = matches.nodes
     if matches.families is not None:  # A case's closest match in its family is one with the same words.
@@ -47,7 +47,7 @@ def _alike(subject: Subject, kind: str, match: str) -> Finding:
     )
     cases = _placed(subject).join(nodes, on="twin")
     remedy = ""
-    if snapshot.pins:
+    if snapshot.pins or snapshot.index["pin"].count():
         remedy = "Pinned rows stay where they are."
     elif kind not in snapshot.settings.split.group_by:
         remedy = f"`group_by: {kind}` keeps each cluster in one set."
@@ -55,7 +55,7 @@ def _alike(subject: Subject, kind: str, match: str) -> Finding:
     message, facts = finding.message, finding.facts | {"complete": matches.complete}
     if facts["holdout"]:
         message += " So the holdout's score is optimistic."
-        if kind not in snapshot.settings.holdout_by:
+        if kind == PARAPHRASES and kind not in snapshot.settings.holdout_by:
             message += f" `holdout_by: {kind}` prevents that for new cases."
     if not matches.complete:
         message += f" {likeness.incomplete(kind)}"

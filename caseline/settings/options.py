@@ -43,10 +43,11 @@ class Options:
     """Leave files alone that may still be being written."""
     ask_remote: bool = False
     """Ask remote sources whether they changed. A step sets this for itself, and the planner never does."""
+    confirm_moves: bool = False
+    """Let new fractions, options or pins move cases from test into train."""
 
     @property
     def permissions(self) -> dict[str, bool]:
         """Those that are given, by name."""
-        return {
-            name: True for name in ("allow_removal", "allow_revert", "rekey", "confirm_holdout") if getattr(self, name)
-        }
+        names = ("allow_removal", "allow_revert", "rekey", "confirm_holdout", "confirm_moves")
+        return {name: True for name in names if getattr(self, name)}

@@ -1,7 +1,7 @@
 """Settings that say how the dev cases are split."""
 
 import math
-from typing import Annotated, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import model_validator
 
@@ -37,9 +37,15 @@ class SplitSettings(Settings):
     stratify: str | None = None
     """Give each set the same mix of `label`, `failure_class` or a column."""
     group_by: Annotated[tuple[str, ...], Names] = ()
-    """Keep cases that share this column's value, `near_duplicates` or `paraphrases` in one set. Or a list."""
-    stable: bool = False
-    """Never move a case to another set as the dataset grows. Only a new seed starts afresh."""
+    """Keep cases that share this column's value, or `paraphrases`, in one set, as near-duplicates are. Or a list."""
+    stable: bool = True
+    """Each case keeps its set until the seed changes. With `false`, every version is cut anew."""
+
+    @property
+    def described(self) -> dict[str, Any]:
+        """The settings as tags and manifests give them. There, a split that does not say `stable` is not."""
+        given = self.model_dump(mode="json", exclude_defaults=True, exclude={"stable"})
+        return given | {"stable": True} if self.stable else given
 
     @property
     def weights(self) -> tuple[int, ...] | None:

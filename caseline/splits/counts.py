@@ -5,6 +5,8 @@ from fractions import Fraction
 
 from caseline.settings.dataset import DatasetSettings
 
+DEFAULT = (14, 3, 3)
+"""70/15/15, in twentieths."""
 _LEAST_WITH_TEST = 5
 
 
@@ -16,7 +18,7 @@ def weights(settings: DatasetSettings) -> tuple[int, ...] | None:
 def for_sets(cases: int, given: Sequence[int] | None) -> list[int]:
     """The sizes of train, val and test."""
     if cases >= _LEAST_WITH_TEST:
-        train, val, test = apportion(cases, given or (14, 3, 3))
+        train, val, test = apportion(cases, given or DEFAULT)
     else:
         train, val, _ = given or (17, 3, 0)
         train, val, test = apportion(cases, (train, val, 0) if train + val else (1, 0, 0))

@@ -1,20 +1,16 @@
 """Which cases must share a set, and which stratum each belongs to."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import polars as pl
 
 from caseline.base import cells, words
 from caseline.base.errors import SettingsError
 from caseline.dataset import likeness
+from caseline.dataset.copies import Copies
 from caseline.dataset.snapshot import Snapshot
 from caseline.settings.dataset import NEEDS_MODEL
 from caseline.settings.split import NEAR_DUPLICATES, PARAPHRASES
-
-if TYPE_CHECKING:
-    from caseline.model.near import Matches
 
 
 def column(snapshot: Snapshot, cases: pl.DataFrame, name: str, setting: str | None) -> pl.Series:
@@ -59,30 +55,60 @@ def _was_erased(snapshot: Snapshot, name: str) -> bool:
     return any(name in peers for peers in snapshot.erased.remains.peers.values())
 
 
-def groups(snapshot: Snapshot, cases: pl.DataFrame, most: int, notices: list[str]) -> pl.Series:
-    """Twins always share a group. `most` is the size of the largest set."""
+def strata(snapshot: Snapshot, cases: pl.DataFrame) -> pl.Series | pl.Expr:
+    name = snapshot.settings.split.stratify
+    return column(snapshot, cases, name, "stratify") if name else pl.lit(0)
+
+
+def groups(
+    snapshot: Snapshot, cases: pl.DataFrame, found: Sequence[Copies], most: int, notices: list[str]
+) -> pl.Series:
+    """Twins, copies and the cases with one value in a column of `group_by` share a group. `most` is the largest set."""
     settings = snapshot.settings
-    names = settings.group_columns
-    if not settings.split.group_by:
-        return cases["twin"]
-    keys = [cases["twin"], *(column(snapshot, cases, name, "group_by") for name in names)]
-    held = snapshot.index.filter("holdout")
-    for name, values in zip(names, keys[1:], strict=True):
+    keys = [cases["twin"], *(copies.clusters(cases["twin"]) for copies in found)]
+    for name in settings.group_columns:
+        values, held = column(snapshot, cases, name, "group_by"), snapshot.index.filter("holdout")
+        keys.append(values)
         crossing = column(snapshot, held, name, None).is_in(values.drop_nulls().implode()).sum() if held.height else 0
         if crossing and name not in settings.holdout_by:  # Then the check `group_leakage` tells of it.
             notices.append(
                 f"{words.count(int(crossing), 'holdout case shares its', 'holdout cases share their')} `{name}` "
                 "with dev. `group_by` acts on the sets. `holdout_by` keeps the groups of new cases on one side."
             )
-    for kind in likeness.searches(settings, settings.split.group_by):
-        keys.append(_alike(kind, snapshot, snapshot.index.filter(~pl.col("holdout")), cases, most, notices))
-    found = likeness.linked(keys)
-    sizes = found.value_counts()["count"]
-    large = sizes.filter(sizes > most)
-    if len(large):
-        notices.append(
-            f"A group of {large[0]:,} cases is larger than any set should be. It stays together, so the sizes are off."
-        )
+    linked = likeness.linked(keys)
+    if settings.split.group_by:
+        sizes = linked.value_counts()["count"]
+        if len(large := sizes.filter(sizes > most)):
+            notices.append(
+                f"A group of {large[0]:,} cases is larger than any set should be. "
+                "It stays together, so the sizes are off."
+            )
+    return linked
+
+
+def copies_in_sets(snapshot: Snapshot, cases: pl.DataFrame, most: int, notices: list[str]) -> list[Copies]:
+    """The copies that share a set: near-duplicates always, and paraphrases if `group_by` names them."""
+    inputs = snapshot.inputs
+    if snapshot.settings.similarity and not inputs.matches.complete:
+        notices.append(likeness.incomplete(NEAR_DUPLICATES))
+    near = inputs.copies.without_clusters_over(most, cases["twin"])
+    _mention_chains(NEAR_DUPLICATES, near, notices)
+    named = [name for name in snapshot.settings.split.group_by if name == PARAPHRASES]
+    return [near, *searched_copies(snapshot, named, snapshot.index.filter(~pl.col("holdout")), cases, most, notices)]
+
+
+def searched_copies(
+    snapshot: Snapshot, names: Sequence[str], searched: pl.DataFrame, cases: pl.DataFrame, most: int, notices: list[str]
+) -> list[Copies]:
+    """What each named search finds among the `searched`, but for clusters with more than `most` of the cases."""
+    found = []
+    for kind in likeness.searches(snapshot.settings, names):
+        matches = snapshot.alike(kind, searched)
+        if not matches.complete:
+            notices.append(likeness.incomplete(kind))
+        copies = Copies.of(matches).joined(snapshot.erased.links).without_clusters_over(most, cases["twin"])
+        _mention_chains(kind, copies, notices)
+        found.append(copies)
     return found
 
 
@@ -96,8 +122,8 @@ def clusters(snapshot: Snapshot, cases: pl.DataFrame, group_by: Sequence[str], n
     for kind in searches:
         searched = snapshot.index.filter(~pl.col("holdout") | pl.col("id").is_in(cases["id"].implode()))
         chained: list[str] = []
-        most = max(2, cases.height // 2)
-        keys.append(_alike(kind, snapshot, searched, cases, most, chained))
+        [copies] = searched_copies(snapshot, [kind], searched, cases, max(2, cases.height // 2), chained)
+        keys.append(copies.clusters(cases["twin"]))
         if chained:
             notices.append(
                 f"There are too many {likeness.NOUNS[kind]} to group them all, so some count as independent."
@@ -105,43 +131,15 @@ def clusters(snapshot: Snapshot, cases: pl.DataFrame, group_by: Sequence[str], n
     return likeness.linked(keys)
 
 
-def _alike(
-    kind: str, snapshot: Snapshot, searched: pl.DataFrame, cases: pl.DataFrame, most: int, notices: list[str]
-) -> pl.Series:
-    matches = snapshot.alike(kind, searched)
-    if not matches.complete:
-        notices.append(likeness.incomplete(kind))
-    if snapshot.erased:
-        matches = _with_erased(matches, cases["twin"], snapshot.erased.remains.near)
-    nodes = cases.select("twin").join(matches.nodes, on="twin", maintain_order="left")["node"]
-    pairs = matches.pairs.filter(pl.col("a").is_in(nodes.implode()), pl.col("b").is_in(nodes.implode()))
-    clusters = likeness.components(matches.nodes.height, [pairs])[nodes].to_frame("cluster")
-    too_large = pl.len().over("cluster") > most
-    chained = clusters.filter(too_large).height
-    if chained and kind == PARAPHRASES:
+def _mention_chains(kind: str, copies: Copies, notices: list[str]) -> None:
+    if copies.chained and kind == PARAPHRASES:
         notices.append(
-            f"{chained:,} of {cases.height:,} cases form chains of paraphrases that are too large for any set. They "
+            f"{copies.chained:,} cases form chains of paraphrases that are too large for any set. They "
             "are split like other cases, so paraphrases cross sets. Raise `paraphrases` to a similarity such as 0.98."
         )
-    elif chained:
+    elif copies.chained:
         notices.append(
-            f"{chained:,} of {cases.height:,} cases form clusters of near-duplicates that are too large for any set, "
+            f"{copies.chained:,} cases form clusters of near-duplicates that are too large for any set, "
             "as when inputs are made of a few words. They are split like other cases, so near-duplicates cross sets. "
             "If similar words do not mean similar cases here, set `near_duplicates: false`."
         )
-    return clusters.select(pl.when(~too_large).then("cluster")).to_series()
-
-
-def _with_erased(matches: "Matches", twins: pl.Series, near: dict[str, list[str]]) -> "Matches":
-    """Adds the twins that the search could not read, with the matches that they had when they were erased."""
-    unread = twins.unique().sort().to_frame("twin").join(matches.nodes, on="twin", how="anti", maintain_order="left")
-    numbers = pl.int_range(matches.nodes.height, matches.nodes.height + pl.len())
-    nodes = pl.concat([matches.nodes, unread.with_columns(node=numbers)], how="vertical_relaxed")
-    links = pl.DataFrame(
-        [(twin, other) for twin, others in near.items() for other in others],
-        {"twin": pl.String, "other": pl.String},
-        orient="row",
-    )
-    links = links.join(nodes, on="twin").join(nodes, left_on="other", right_on="twin")
-    pairs = pl.concat([matches.pairs, links.select(a="node", b="node_right", similarity=1.0)], how="vertical_relaxed")
-    return replace(matches, nodes=nodes, pairs=pairs)

@@ -1,6 +1,8 @@
 """Stores what must outlast a split: its derived seed, a stable split's sets, and the sets of a tag."""
 
+from collections.abc import Callable
 from contextlib import suppress
+from typing import TypeVar
 
 import polars as pl
 
@@ -10,25 +12,43 @@ from caseline.dataset import tags
 from caseline.dataset.context import DatasetContext
 from caseline.dataset.snapshot import Snapshot
 from caseline.model import fingerprints
-from caseline.splits import seeds
+from caseline.splits import seeds, stable
 from caseline.splits.split import Split, split
-from caseline.splits.stable import Assignments
 from caseline.store import files
 from caseline.store.inventory import Inventory
+from caseline.store.log import last_seq
+
+Result = TypeVar("Result")
 
 
-def build(snapshot: Snapshot) -> Split:
-    """The pipeline's split, stored."""
+class OvertakenError(ConflictError):
+    """Another process has placed some of a split's cases otherwise. `until_settled` then starts again."""
+
+
+def build(snapshot: Snapshot, *, confirmed: bool = False) -> Split:
+    """The pipeline's split, stored. If `confirmed`, new settings may move cases from test into train."""
     while True:
-        made = split(snapshot)
-        if _record(snapshot, made, built=True):
+        made = split(snapshot, may_move=True, confirmed=confirmed)
+        if _record(snapshot, made):
             return made
 
 
 def hand_out(snapshot: Snapshot, made: Split | None) -> None:
     """Store a split whose cases are about to be used."""
-    if made and not snapshot.tag and not _record(snapshot, made, built=False):
-        raise ConflictError("Another process split this dataset at the same moment, and otherwise. Try again.")
+    if made is None or snapshot.tag:
+        return
+    current = made
+    while not _record(snapshot, current):
+        current = split(snapshot)
+        if current.seed != made.seed or not current.sets.equals(made.sets):
+            raise OvertakenError("Another process has split this dataset otherwise.")
+
+
+def until_settled(attempt: Callable[[], Result]) -> Result:
+    """Repeat work that splits and hands out. Each time that it is overtaken, more of its cases have their sets."""
+    while True:
+        with suppress(OvertakenError):
+            return attempt()
 
 
 def try_to_split(snapshot: Snapshot) -> Split | None:
@@ -45,22 +65,20 @@ def freeze(dataset: DatasetContext, made: Split) -> str:
     return name
 
 
-def _record(snapshot: Snapshot, made: Split, *, built: bool) -> bool:
-    """Returns False if another process has stored something that the split contradicts."""
+def _record(snapshot: Snapshot, made: Split) -> bool:
+    """Returns False if another process has stored a seed or sets since the split was made."""
     if not seeds.keep(snapshot, made.seed):
         return False
-    drawn = made.drawn
-    if drawn is None:
+    if made.news.is_empty:
         return True
-    assignments = Assignments(snapshot, made.seed)
 
     def decide(present: pl.LazyFrame) -> tuple[pl.DataFrame | None, bool]:
-        new = assignments.lacking(drawn, present, built=built)
-        if new is not None and new.height:
-            _freeze_tags(snapshot)
-        return new, new is not None
+        if last_seq(present) != made.basis:
+            return None, False
+        _freeze_tags(snapshot)
+        return stable.as_rows(made.news, made.seed), True
 
-    return assignments.change(decide)
+    return stable.Assignments(snapshot.dataset.folder).change(decide)
 
 
 def _freeze_tags(snapshot: Snapshot) -> None:

@@ -19,7 +19,7 @@ def request(dataset: DatasetContext, settings: SplitSettings) -> str:
 
 
 def choose(snapshot: Snapshot) -> int:
-    """The given seed, or the one stored for this request, or else one derived from the cases."""
+    """The given seed, or this request's in the store or in the lock file, or else one derived from the cases."""
     dataset, settings = snapshot.dataset, snapshot.settings.split
     if settings.seed is not None:
         return settings.seed
@@ -27,6 +27,8 @@ def choose(snapshot: Snapshot) -> int:
     path = dataset.folder.seeds / wanted
     if stored := Inventory(dataset.folder).find(path):
         return decoded(path, stored, int)
+    if (locked := dataset.project.store.locked_seeds().get(_in_lock(dataset, wanted))) is not None:
+        return locked
     cases = fingerprints.of_rows(snapshot.original_index.filter(USABLE).select("id", "digest").sort("id"))
     return int(hashing.of_values(wanted, cases)[:8], 16)
 
@@ -36,8 +38,15 @@ def keep(snapshot: Snapshot, seed: int) -> bool:
     dataset, settings = snapshot.dataset, snapshot.settings.split
     if settings.seed is not None:
         return True
-    path = dataset.folder.seeds / request(dataset, settings)
-    return decoded(path, Inventory(dataset.folder).put({path: str(seed).encode()})[path], int) == seed
+    wanted = request(dataset, settings)
+    path = dataset.folder.seeds / wanted
+    stored = decoded(path, Inventory(dataset.folder).put({path: str(seed).encode()})[path], int)
+    dataset.project.store.lock_seed(_in_lock(dataset, wanted), stored)
+    return stored == seed
+
+
+def _in_lock(dataset: DatasetContext, wanted: str) -> str:
+    return f"{dataset.key}/{wanted[:8]}"
 
 
 def _is_file(path: Path) -> bool:

@@ -8,12 +8,16 @@ import polars as pl
 
 from caseline.base import words
 from caseline.base.errors import ConflictError
+from caseline.dataset import pins
+from caseline.dataset.copies import among
 from caseline.dataset.snapshot import USABLE, Snapshot, Tally
 from caseline.settings.split import SETS, SplitSettings
-from caseline.splits import counts, grouping, seeds
-from caseline.splits.assign import SET, assign
-from caseline.splits.stable import Assignments
+from caseline.splits import counts, former, origins, seeds
+from caseline.splits.assign import SET
+from caseline.splits.placing import Placed, Placing
+from caseline.splits.stable import Assignments, Placements
 from caseline.store import files
+from caseline.store.former_sets import FormerSets
 from caseline.store.inventory import Inventory
 
 
@@ -32,8 +36,14 @@ class Split:
     settings: SplitSettings
     fractions: tuple[float, ...]
     notices: list[str] = field(default_factory=list)
-    drawn: pl.DataFrame | None = None
-    """In a stable split, the `id`, `twin` and `set` of the cases that are not pinned."""
+    news: Placements = field(default_factory=Placements.none)
+    """What the record of a stable split lacks of it."""
+    basis: int = 0
+    """The last row of the record that it was made from."""
+    withheld: int = 0
+    """How many cases are left out of train, for being copies of val, test or holdout cases."""
+    waiting: int = 0
+    """How many test cases the settings would put into train, once a person confirms it."""
     erased: dict[str, int] = field(default_factory=dict)
     """How many cases each set has lost to erasure."""
 
@@ -60,7 +70,7 @@ class Split:
 
     def describe(self) -> dict[str, Any]:
         """The settings that made the split, and the sets to use."""
-        options = self.settings.model_dump(mode="json", exclude_defaults=True, exclude={*SETS, "seed"})
+        options = {name: value for name, value in self.settings.described.items() if name not in (*SETS, "seed")}
         return {
             "mode": self.mode,
             "seed": self.seed,
@@ -71,9 +81,14 @@ class Split:
         }
 
 
-def split(snapshot: Snapshot) -> Split:
-    """A case that was erased keeps its place in the versions that had it, and is only left out at the end."""
-    made = _with_erased(snapshot)
+def split(snapshot: Snapshot, *, may_move: bool = False, confirmed: bool = False) -> Split:
+    """A case that was erased keeps its place in the versions that had it, and is only left out at the end.
+
+    New settings move cases in the newest version, or in any with `may_move`. `confirmed` allows moves into train.
+    """
+    made = _with_erased(
+        snapshot, may_move=may_move or snapshot.version == snapshot.history.version, confirmed=confirmed
+    )
     if not snapshot.erased:
         return made
     is_erased = pl.col("id").is_in(snapshot.erased.ids.implode())
@@ -81,35 +96,76 @@ def split(snapshot: Snapshot) -> Split:
     return replace(made, sets=made.sets.filter(~is_erased), erased=dict(lost.rows()))
 
 
-def _with_erased(snapshot: Snapshot) -> Split:
-    settings, seed = snapshot.settings.split, seeds.choose(snapshot)
-    weights = counts.weights(snapshot.settings)
-    fractions = (1, 0, 0) if snapshot.mode == "single" else tuple(weight / 20 for weight in weights or (14, 3, 3))
+def _with_erased(snapshot: Snapshot, *, may_move: bool, confirmed: bool) -> Split:
+    weights = counts.weights(snapshot.settings) or counts.DEFAULT
+    fractions = (1, 0, 0) if snapshot.mode == "single" else tuple(weight / 20 for weight in weights)
+    empty = Split(pl.DataFrame(), snapshot.mode, seeds.choose(snapshot), snapshot.settings.split, fractions)
     if snapshot.tag and snapshot.tag.sets:
         frozen = Inventory(snapshot.dataset.folder).read(snapshot.dataset.folder.tagged_sets / snapshot.tag.sets)
-        return Split(pl.read_parquet(frozen), snapshot.mode, seed, settings, fractions, files.facts_of(frozen))
+        return replace(empty, sets=pl.read_parquet(frozen), notices=files.facts_of(frozen))
     cases = snapshot.original_index.filter(USABLE)
     _check_size(snapshot, cases.height)
-    pinned = pl.col("owner").replace_strict(snapshot.pins, default=None, return_dtype=pl.String).cast(SET)
     if snapshot.mode == "single":
-        return Split(cases.select("id", set=pinned.fill_null("train")), "single", seed, settings, fractions)
-    targets = counts.for_sets(cases.height, weights)
+        return replace(empty, sets=cases.select("id", set=pins.of_cases(snapshot, cases).fill_null("train").cast(SET)))
+    before = former.find(snapshot)
+    if snapshot.tag or (before and snapshot.version < before.version):
+        notices: list[str] = []
+        placed = former.cut(snapshot, empty.seed, before, notices).filter(among("id", cases["id"]))
+        notices += _shortfalls(
+            placed, counts.for_sets(placed.height, counts.weights(snapshot.settings)), empty.settings
+        )
+        return replace(empty, sets=placed.select("id", "set"), notices=notices)
+    return _placed(snapshot, cases, empty, before, may_move=may_move, confirmed=confirmed)
+
+
+def _placed(
+    snapshot: Snapshot, cases: pl.DataFrame, empty: Split, before: FormerSets | None, *, may_move: bool, confirmed: bool
+) -> Split:
+    record = Assignments(snapshot.dataset.folder).read()
+    is_stable = empty.settings.stable
+    stored = earlier = record.of_seed(empty.seed) if is_stable else Placements.none()
+    if is_stable and before and before.version and not record.is_begun:
+        earlier = stored.followed_by(former.placements(snapshot, empty.seed, before))
+    carried = origins.carried(snapshot, cases, lambda origin: split(origin).sets)
     notices: list[str] = []
-    stratum = grouping.column(snapshot, cases, settings.stratify, "stratify") if settings.stratify else pl.lit(0)
-    group = grouping.groups(snapshot, cases, max(targets), notices)
-    cases = cases.select("id", "twin", group=group, stratum=stratum, set=pinned, pinned=pinned.is_not_null())
-    placed = assign(Assignments(snapshot, seed).fill(cases) if settings.stable else cases, targets, seed)
-    if not cases["pinned"].any():
-        notices += _shortfalls(placed, targets, settings)
-    drawn = placed.filter(~pl.col("pinned")).select("id", "twin", "set") if settings.stable else None
-    return Split(placed.select("id", "set"), "pairs", seed, settings, fractions, notices, drawn)
+    placing = Placing(snapshot, cases, empty.seed, earlier, carried, notices)
+    placed = placing.place(may_move=may_move, confirmed=confirmed)
+    if carried.is_empty() and not placed.waiting:
+        notices += _shortfalls(placed.cases, placing.targets, empty.settings)
+    notices += _leaks_prevented(placed, snapshot.dataset.key)
+    return replace(
+        empty,
+        sets=placed.cases.filter(~pl.col("copy")).select("id", "set"),
+        notices=notices,
+        news=earlier.followed_by(placed.placements).news_to(stored) if is_stable else empty.news,
+        basis=record.seq,
+        withheld=int(placed.cases["copy"].sum()),
+        waiting=placed.waiting,
+    )
+
+
+def withheld_sentence(number: int) -> str:
+    cases = words.count(number, "case is withheld from train as a copy", "cases are withheld from train as copies")
+    return f"{cases} of what is or was in val, test or a holdout."
+
+
+def _leaks_prevented(placed: Placed, key: str) -> Iterator[str]:
+    if withheld := int(placed.cases["copy"].sum()):
+        yield withheld_sentence(withheld)
+    if placed.waiting:
+        yield (
+            f"The settings would put {words.count(placed.waiting, 'test case')} into train, and nothing leaves test "
+            f"for train unasked. To allow it, run `caseline run {key} --confirm-moves`."
+        )
 
 
 def _shortfalls(placed: pl.DataFrame, targets: list[int], settings: SplitSettings) -> Iterator[str]:
+    if placed["pinned"].any():
+        return
     sizes = [placed.filter(set=name).height for name in SETS]
     if sizes != targets:
-        cause = f"{'groups' if settings.group_by else 'twins'} stay together"
-        cause = f"in a stable split no case moves until the seed changes, and {cause}" if settings.stable else cause
+        cause = f"{'groups' if settings.group_by else 'copies'} stay together"
+        cause = f"each case keeps its set, and {cause}" if settings.stable else cause
         yield f"The sets hold {_slashed(sizes)} cases instead of {_slashed(targets)}, because {cause}."
     if settings.stratify:
         spread = placed.group_by("stratum").agg(pl.col("set").n_unique())

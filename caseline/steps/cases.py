@@ -13,6 +13,7 @@ from caseline.curation.editor import Editor
 from caseline.dataset import likeness
 from caseline.dataset.snapshot import Snapshot
 from caseline.merge.batch import Merge
+from caseline.model import fingerprints
 from caseline.settings.options import Options
 from caseline.settings.split import PARAPHRASES
 from caseline.steps import figures, handover
@@ -101,6 +102,8 @@ class Cases(Step):
         if not version and not report.errors and not sources:
             report.notices.append("Waiting for cases. A split needs at least 2 that are ready.")
         content = [history.created_at, version, snapshot.state.shape, batch.state.share, first_ids, snapshot.pins]
+        if snapshot.index["pin"].count():  # A row's pin changes without a version.
+            content.append(fingerprints.of_rows(snapshot.index.select("id", "pin")))
         return CasesOutcome(
             versions={WHOLE: hashing.of_values(*content)},
             summary=summary,

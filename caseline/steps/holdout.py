@@ -1,7 +1,12 @@
 """The cases of the pinned version, by side."""
 
+import polars as pl
+
 from caseline.base import hashing
+from caseline.dataset import holdouts
+from caseline.dataset.copies import among
 from caseline.dataset.snapshot import Snapshot, Tally
+from caseline.model import fingerprints
 from caseline.settings.options import Options
 from caseline.steps import figures
 from caseline.steps.base import Step
@@ -9,23 +14,27 @@ from caseline.store.records import WHOLE, Figures, Outcome
 
 
 class Holdout(Step):
-    """Hashes each side apart, so that an edit in the holdout reruns nothing below."""
+    """Hashes each side apart, so that a new answer in the holdout reruns nothing below."""
 
     name = "holdout"
     stage = "hold_out"
     partitions = ("dev", "holdout")
-    logic = 2
+    logic = 3
 
     def settings(self) -> object:
         settings = self.dataset.settings
         return [bool(settings.trace_sources), settings.grade, settings.answers]
 
+    def inputs(self, options: Options) -> dict[str, str]:
+        others = holdouts.stamp_of_others(self.dataset)
+        return super().inputs(options) | ({"other holdouts": others} if others else {})
+
     def build(self, options: Options) -> Outcome:
-        snapshot = Snapshot(self.dataset, self.upstream.pinned)
+        inputs, snapshot = self.inputs(options), Snapshot(self.dataset, self.upstream.pinned)
         sides = {name: snapshot.index.filter(holdout=name == "holdout") for name in self.partitions}
         common = [snapshot.history.created_at, snapshot.shape, snapshot.mode, snapshot.pins]
         versions = {
-            name: hashing.of_values(common, figures.content_hash(index.sort("id"), "ready", "withheld"))
+            name: hashing.of_values(common, figures.content_hash(index.sort("id"), "ready", "withheld", "pin"))
             for name, index in sides.items()
         }
         shown: dict[str, Figures] = {}
@@ -35,8 +44,12 @@ class Holdout(Step):
         sizes = {name: index.height for name, index in sides.items()}
         shown[WHOLE] = figures.of_whole(snapshot, snapshot.index.height) | sizes | Tally.of(snapshot.index).counts
         shown[WHOLE]["holdout_share"] = snapshot.state.share
+        # Of a holdout, the split reads only the inputs, to keep their copies out of train.
+        repeated = sides["dev"].filter(among("twin", holdouts.of_others(self.dataset)["twin"]))
+        guarded = pl.concat([sides["holdout"], repeated]).select(pl.col("twin").sort())
         return Outcome(
-            versions={WHOLE: versions["dev"], **versions},  # Nothing below reads the holdout.
+            versions={WHOLE: hashing.of_values(versions["dev"], fingerprints.of_rows(guarded)), **versions},
+            inputs=inputs,
             summary=", ".join(f"{index.height:,} {name}" for name, index in sides.items()),
             figures=shown,
             pinned=snapshot.version,

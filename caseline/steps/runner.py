@@ -13,7 +13,7 @@ from caseline.base.failures import storage_errors
 from caseline.base.report import Report
 from caseline.dataset.context import DatasetContext, ProjectContext
 from caseline.settings.options import Options
-from caseline.steps import planner
+from caseline.steps import dropped, planner
 from caseline.steps.base import Step
 from caseline.store.delta.memory import MEMORY
 
@@ -147,6 +147,8 @@ def run(datasets: list[DatasetContext], options: Options, executor: Executor, *,
             while steps := _next_stage(result, options, tries, until):
                 executor.execute(steps, options, result)
                 tries.update(step.label for step in steps)
+            for dataset in datasets:
+                dropped.withdraw(dataset)
     except StorageError as error:  # The step that met the outage first can say what it left behind.
         raise next((failure for failure in result.failed.values() if type(failure) is StorageError), error) from None
     result.ran = list(dict.fromkeys(result.ran))
@@ -165,9 +167,11 @@ def _changed(step: Step, options: Options) -> bool:
 def _next_stage(result: Run, options: Options, tries: Counter[str], until: str | None) -> list[Step]:
     """The steps to execute next: those of the earliest stage that any dataset is at."""
     waiting: dict[str, list[Step]] = {}
-    for dataset in result.datasets:
+    # A holdout is loaded first, so that the other datasets know it when their cases come.
+    for dataset in sorted(result.datasets, key=lambda dataset: not dataset.settings.holdout):
         # Permissions and a request to pull are each used once, or their steps would be due for ever.
-        left = Options(pull=options.pull) if tries[f"{dataset.key}/cases"] else options
+        lasting = Options(pull=options.pull, confirm_moves=options.confirm_moves)
+        left = lasting if tries[f"{dataset.key}/cases"] else options
         if tries[f"{dataset.key}/trace_cases"]:
             left = replace(left, pull=None)
         plan = result.plan(dataset, left, until)

@@ -15,7 +15,7 @@ from caseline.settings.split import PARAPHRASES, SETS
 from caseline.splits import counts, record, seeds
 from caseline.splits.selection import in_sets
 from caseline.splits.split import TooFewCasesError
-from caseline.steps import figures
+from caseline.steps import dropped, figures
 from caseline.steps.base import Step
 from caseline.steps.embeddings import Embed
 from caseline.store import files, records
@@ -26,6 +26,8 @@ class SplitOutcome(Outcome, kw_only=True):
     """Also has the split's settings, as manifests and the card give them."""
 
     description: dict[str, Any] | None = msgspec.field(name="detail", default=None)
+    unconfirmed: int = 0
+    """How many moves from test into train wait for a person."""
 
 
 class Splits(Step):
@@ -34,14 +36,14 @@ class Splits(Step):
     name = "splits"
     stage = "split"
     partitions = SETS
+    logic = 2
     outcome_type = SplitOutcome
     outcome: SplitOutcome | None
 
     def settings(self) -> object:
         settings = self.dataset.settings
         options = settings.split.model_dump(mode="json", exclude_defaults=True, exclude=set(SETS))
-        similarity = "near_duplicates" in settings.split.group_by and settings.similarity
-        read = [options, counts.weights(settings), similarity, self.dataset.project.settings.limits.run_cases]
+        read = [options, counts.weights(settings), settings.similarity, self.dataset.project.settings.limits.run_cases]
         return [*read, settings.paraphrases] if PARAPHRASES in settings.split.group_by else read
 
     def inputs(self, options: Options) -> dict[str, str]:
@@ -50,12 +52,22 @@ class Splits(Step):
         for parent in self.parents:
             if isinstance(parent, Embed) and parent.outcome:  # A new vector for the holdout moves no split.
                 wanted[parent.name] = parent.outcome.model
+        for key in self.dataset.settings.upstream:  # Its sets carry over.
+            if theirs := records.read(self.dataset.project.store.folder(key), self.name, Outcome):
+                wanted[f"sets of {key}"] = theirs.versions[WHOLE]
         return super().inputs(options) | wanted
+
+    def outdated_by(self, options: Options) -> str | None:
+        assert self.outcome is not None
+        if self.outcome.unconfirmed and options.confirm_moves:
+            return "moves into train are confirmed"
+        return super().outdated_by(options)
 
     def build(self, options: Options) -> SplitOutcome:
         snapshot = Snapshot(self.dataset, self.upstream.pinned)
+        dropped.withdraw(self.dataset)
         try:
-            result = record.build(snapshot)
+            result = record.build(snapshot, confirmed=options.confirm_moves)
         except TooFewCasesError as error:
             if self.dataset.settings.tables and not self.dataset.settings.trace_sources:
                 raise
@@ -72,7 +84,10 @@ class Splits(Step):
         in_use = [self.folder / old for old in self.outcome.stamps] if self.outcome else []
         files.sweep(self.dataset.folder.splits, keep=in_use, older_than=3600)
         tally = Tally.of(snapshot.index.filter(~pl.col("holdout")))
-        report = Report(warnings=result.notices)
+        report = Report(warnings=list(result.notices))
+        if moves.number and result.settings.stable and self.description["seed"] != result.seed:
+            cases = words.count(moves.number, "case has", "cases have")
+            report.warnings.append(f"The seed is new, and so is the split: {cases} moved between train and test.")
         if tally.pending or tally.no_input or tally.withheld:
             single = "In single mode, the split is the first row alone. To use every row, import with `--grade none`."
             report.notices.append(single if result.mode == "single" else str(tally))
@@ -83,6 +98,7 @@ class Splits(Step):
         # A seed is no quantity, and may not fit the 32 bits that the UI plots.
         facts = {key: words.setting(value) for key, value in result.describe().items() if key != "fractions"}
         shown[WHOLE] = figures.of_whole(snapshot, index.height) | {"moved": moves.number, **facts}
+        shown[WHOLE]["withheld_from_train"] = result.withheld
         return SplitOutcome(
             versions={WHOLE: whole, **versions},
             summary=", ".join(f"{size:,} {name}" for name, size in result.sizes.items()) + f", seed {result.seed}",
@@ -90,6 +106,7 @@ class Splits(Step):
             pinned=snapshot.version,
             stamps={name: files.write(self.folder / name, buffer.getvalue())},
             description=result.describe(),
+            unconfirmed=result.waiting,
             report=report,
         )
 

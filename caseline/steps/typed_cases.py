@@ -275,7 +275,7 @@ class TypedCases(Step):
         assert choice
         identity, has_output = roles.identity(reading.source.id_prefix), roles.one("output") is not None
         # The order of rows is not content, except that the first row is all that single mode uses.
-        unordered = rows.select(pl.concat_str("digest", "id", ignore_nulls=True).sort())
+        unordered = rows.select(pl.concat_str("digest", "id", "pin", ignore_nulls=True).sort())
         first = None if has_output else rows["digest"][0]
         shape = {name: keys for name, keys in asdict(roles.shape).items() if keys is not None}  # As format 1 had it.
         content = hashing.of_values(fingerprints.of_rows(unordered), first, shape, identity, has_output)

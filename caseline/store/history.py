@@ -48,8 +48,18 @@ CASE: Schema = {
     "listed": pl.Boolean,
     SOURCE_DIGEST: pl.String,
     "base": pl.String,
+    # Also of what the source last gave: the stem of its input, which a correction parts from the id, and its set.
+    "stem": pl.String,
+    "pin": pl.String,
 }
-CHANGE: Schema = {**CASE, "change": pl.String, "remains": pl.String}
+CHANGE: Schema = {
+    **CASE,
+    "change": pl.String,
+    "remains": pl.String,
+    # What was found when the input came: the twin key that it is a variant of, and whose holdout it repeats.
+    "kin": pl.String,
+    "repeats": pl.String,
+}
 _ROW: Schema = {**CHANGE, "author": pl.String, "time": TIME, **dict.fromkeys(("note", "state", "hash"), pl.String)}
 
 MAKES_VERSION = pl.col("change").is_in(["add", "edit", "remove"])
@@ -190,6 +200,10 @@ class History:
             return self.state
         made = self.rows.filter(MAKES_VERSION, version=version).select("seq").collect()
         return self._state_before(made.item() if version else 0)
+
+    def state_before_commit(self, time: datetime) -> State:
+        """The state just before the batch whose rows have this time."""
+        return self._state_before(self.rows.filter(time=time).select(pl.col("seq").min()).collect().item())
 
     def _state_before(self, seq: int) -> State:
         found = self._states.filter(pl.col("seq") < seq)

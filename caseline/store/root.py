@@ -1,13 +1,16 @@
 """The storage root, its format, and the lock file that ties a project to it."""
 
 import uuid
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, TypeVar
 
 import msgspec
+from filelock import FileLock
 from upath import UPath
 
 from caseline.base.errors import ConflictError, StorageError
+from caseline.base.failures import unless_read_only
 from caseline.store import files, migrations
 from caseline.store.harm import Harm
 from caseline.store.inventory import LOST, DamagedFileError
@@ -25,8 +28,10 @@ class _Marker(msgspec.Struct, frozen=True, omit_defaults=True):
     """Set while a migration is under way. The new format stands from its start, to keep older releases out."""
 
 
-class _Lock(msgspec.Struct, frozen=True):
+class _Lock(msgspec.Struct, frozen=True, omit_defaults=True):
     store: str | None = None
+    seeds: dict[str, int] = {}
+    """The derived seeds, so that a clone which starts a new store splits as the original did."""
 
 
 class NewerStoreError(StorageError):
@@ -73,13 +78,31 @@ class Store(StoreFolder):
             files.create_once(self.marker, msgspec.json.encode(_Marker(uuid.uuid4().hex, FORMAT)))
             self._marker = self._read_marker()
         if self._locked_id is None:
-            files.write(
-                self._lock, msgspec.json.format(msgspec.json.encode(_Lock(self.id)), indent=0) + b"\n", durable=True
-            )
+            self._write_lock(self.locked_seeds())
             self._locked_id = self.id
 
+    def locked_seeds(self) -> dict[str, int]:
+        """Those in the lock file. One that is lost or damaged has none."""
+        with suppress(FileNotFoundError, DamagedFileError):
+            return _read(self._lock, _Lock).seeds
+        return {}
+
+    def lock_seed(self, name: str, seed: int) -> None:
+        """Note a derived seed in the lock file. The store has it too, so a checkout that is read-only does without."""
+        if self.locked_seeds().get(name) != seed:
+            with unless_read_only(), FileLock(self._scratch / "locks" / "caseline.lock.lock"):
+                self._write_lock(self.locked_seeds() | {name: seed})
+
+    def _write_lock(self, seeds: dict[str, int]) -> None:
+        content = msgspec.json.encode(_Lock(self.id, dict(sorted(seeds.items()))))
+        files.write(self._lock, msgspec.json.format(content, indent=2 if seeds else 0) + b"\n", durable=True)
+
+    @property
+    def _scratch(self) -> Path:
+        return Path(self._lock.path).with_name(".caseline")
+
     def _notes(self) -> Path | None:
-        return Path(self._lock.path).with_name(".caseline") / "seen" / self.id if self.id else None
+        return self._scratch / "seen" / self.id if self.id else None
 
     def _prepare(self) -> bool:
         self.create()

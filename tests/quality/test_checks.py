@@ -73,9 +73,10 @@ def test_a_blocking_check_fails_the_command_and_holds_the_exports(bench, cli, se
 
 def test_holdout_leaks_are_counted_and_never_shown(bench, cli, instance):
     bench.upload(table(30), WITH_ID, holdout=50, exports=[])
-    bench.load()
+    bench.build(until="splits")
     held = next(id_ for id_, side in bench.sides().items() if side)
-    bench.editor().edit([Edit(held, input=f"{LONG} secret"), Edit(min(bench.sets()), input=LONG)])
+    bench.editor().edit([Edit(min(id_ for id_, name in bench.sets().items() if name == "val"), input=LONG)])
+    bench.editor().edit([Edit(held, input=f"{LONG} secret")])
     bench.editor().add([NewCase(f"{LONG} SECRET", "another secret")])
     cli("run")
     found = checked(cli)
@@ -101,11 +102,11 @@ def test_a_missing_or_skewed_label_is_found(bench, cli):
 
 
 def test_moves_between_train_and_test_are_noticed(bench, cli):
-    bench.upload(table(60), WITH_ID, split={"seed": 1}, exports=[])
+    bench.upload(table(60), WITH_ID, split={"seed": 1, "stable": False}, exports=[])
     bench.build()
     before = bench.sets()
     assert checked(cli)["moved_cases"]["passed"]
-    bench.configure(split={"seed": 2})
+    bench.configure(split={"seed": 2, "stable": False})
     after = sorted(bench.sets().items())
     listed = [{"case": id_, "set": name} for id_, name in after if {name, before[id_]} == {"train", "test"}]
     moved, unbuilt = len(listed), checked(cli)["moved_cases"]

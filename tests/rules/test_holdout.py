@@ -93,7 +93,7 @@ def test_a_dev_case_edited_into_a_twin_of_the_holdout_is_withheld(bench, cli):
     bench.editor().edit([Edit(dev, input=bench.cases()[held]["input"])])
     assert dev not in bench.sets() and not bench.sides()[dev]
     exported = cli("export", "d", "--format", "risicare", "--cases", "all")
-    assert "1 is a twin of a holdout case" in exported.err
+    assert "1 repeats a holdout case" in exported.err
     assert dev not in [case["id"] for case in exported.lines]
 
 

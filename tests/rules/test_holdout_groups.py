@@ -5,6 +5,7 @@ import random
 import pytest
 
 import caseline
+from tests.rules.test_holdout import drawn
 from tests.traces.making import append, otlp, source
 from tests.workbench import WITH_ID, table
 
@@ -68,10 +69,12 @@ def test_near_duplicates_take_one_side(bench, cli):
     assert cli("check", "d", "--json").json["checks"]["near_duplicate_leakage"]["holdout"] == 0
 
 
-def test_a_chain_of_most_cases_is_refused(bench):
+@pytest.mark.parametrize("holdout_by", [None, "near_duplicates"])
+def test_a_chain_of_most_cases_goes_by_its_ids(bench, holdout_by):
     rows = [row | {"q": f"one two three four five six seven eight nine {row['id']}"} for row in table(60)]
-    bench.upload(rows, WITH_ID, holdout=40, holdout_by="near_duplicates")
-    assert "would all take one side" in bench.load().errors[0] and bench.version() == 0
+    bench.upload(rows, WITH_ID, holdout=40, holdout_by=holdout_by)
+    assert bench.load().errors == []
+    assert bench.sides() == {row["id"]: drawn(row["id"], 40) for row in rows}
 
 
 def test_redaction_merges_no_groups(bench):

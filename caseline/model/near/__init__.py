@@ -14,6 +14,7 @@ INCOMPLETE = (
     "So many inputs resemble each other that the search for near-duplicates stopped early, and more may exist. "
     "Raise `near_duplicates` to a similarity such as 0.9, or set it to false."
 )
+_IN_DEV = ~pl.col("holdout")
 _CROWDED = 100
 """From so many candidates for each input, it pays to look for families first."""
 
@@ -39,15 +40,27 @@ class Matches:
             own = own.update(self.families.select(a="node", similarity="within").unique("a"), on="a")
         return pl.concat([own, self.pairs, self.pairs.select(a="b", b="a", similarity="similarity")])
 
+    def as_frame(self) -> pl.DataFrame:
+        """The three frames in one, for a file."""
+        return pl.concat([self.nodes, self.pairs, *([] if self.families is None else [self.families])], how="diagonal")
 
-def search(cases: pl.DataFrame, shape: Shape, least: float) -> Matches:
-    """Cases need `twin`, `input` and `holdout`. Only dev tells what is a template, so the holdout moves no split."""
-    cases = cases.select("twin", "input", "holdout").drop_nulls("twin")
+    @classmethod
+    def from_frame(cls, rows: pl.DataFrame, *, complete: bool) -> "Matches":
+        pairs, rows = rows.drop_nulls("a").select(list(join.PAIRS)), rows.drop_nulls("twin")
+        if "same" not in rows.columns:
+            return cls(rows.select("twin", "node"), pairs, complete)
+        families = rows.drop_nulls("same").select("twin", "within", "node", "same")
+        return cls(rows.filter(pl.col("same").is_null()).select("twin", "node"), pairs, complete, families)
+
+
+def search(cases: pl.DataFrame, shape: Shape, least: float, sample: pl.Expr = _IN_DEV) -> Matches:
+    """Cases need `twin` and `input`. Templates are looked for in those that `sample` marks."""
+    cases = cases.select("twin", "input", is_outside=~sample).drop_nulls("twin")
     if cases["twin"].n_unique() < cases.height:
-        cases = cases.sort("holdout", maintain_order=True).unique("twin", keep="first", maintain_order=True)
+        cases = cases.sort("is_outside", maintain_order=True).unique("twin", keep="first", maintain_order=True)
     if cases.is_empty():
         return Matches(cases.select("twin", node=pl.lit(0, pl.Int64)), pl.DataFrame(schema=join.PAIRS), complete=True)
-    sets = Sets(*words.word_sets(cases["input"], shape, ~cases["holdout"].to_numpy()))
+    sets = Sets(*words.word_sets(cases["input"], shape, ~cases["is_outside"].to_numpy()))
     nodes = cases.select("twin", sum=sets.sums, size=sets.sizes, own=np.arange(cases.height))
     nodes = nodes.with_columns(node=pl.when(size=0).then("own").otherwise(pl.col("own").min().over("sum", "size")))
     distinct = nodes.filter(pl.col("size") > 0, pl.col("node") == pl.col("own"))["node"].to_numpy()
