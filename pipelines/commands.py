@@ -22,8 +22,11 @@ AllowRevert = Annotated[
 ]
 Rekey = Annotated[bool, typer.Option("--rekey", help="Accept new input or id columns, and carry sides and edits over.")]
 ConfirmHoldout = Annotated[
-    bool,
-    typer.Option("--confirm-holdout", "--yes", help="Set the holdout share, which is final, without asking."),
+    bool, typer.Option("--confirm-holdout", help="Set the holdout share, which is final, without asking.")
+]
+Yes = Annotated[bool, typer.Option("--yes", help="Accept the roles that are proposed, and confirm the holdout share.")]
+ConfirmMoves = Annotated[
+    bool, typer.Option("--confirm-moves", help="Let new fractions, options or pins move test cases into train.")
 ]
 NewStore = Annotated[bool, typer.Option("--new-store", help="Accept a store other than the one in caseline.lock.")]
 
@@ -37,15 +40,19 @@ def run(
     allow_revert: AllowRevert = False,
     rekey: Rekey = False,
     confirm_holdout: ConfirmHoldout = False,
+    yes: Yes = False,
+    confirm_moves: ConfirmMoves = False,
     new_store: NewStore = False,
     dagster: terminal.ThroughDagster = False,
     as_json: app.AsJson = False,
 ) -> None:
     """Bring datasets up to date. Only the steps whose data or settings changed are run."""
     caller = app.caller(new_store=new_store)
-    options = Options(allow_removal, allow_revert, rekey, confirm_holdout, Pull())
+    options = Options(allow_removal, allow_revert, rekey, confirm_holdout or yes, Pull(), confirm_moves=confirm_moves)
     if not dry_run:
-        terminal.build(partial(operations.builds.run, caller, keys or [], options), as_json=as_json, dagster=dagster)
+        running = partial(operations.builds.run, caller, keys or [], options, person=terminal.person(yes=yes))
+        bad_values = partial(operations.builds.bad_values, caller, keys or [])
+        terminal.build(running, as_json=as_json, dagster=dagster, bad_values=bad_values)
         return
     due, report = operations.builds.plan(caller, keys or [], options)
     if as_json:
@@ -78,9 +85,8 @@ def import_(
     images: Annotated[
         list[str] | None, typer.Option("--image", metavar="COL", help="An input column of images.")
     ] = None,
-    skip: Annotated[
-        list[str] | None, typer.Option(metavar="COL", help="A column to drop. Others are kept as metadata.")
-    ] = None,
+    metadata: files.Metadata = None,
+    skip: Annotated[list[str] | None, typer.Option(metavar="COL", help="A column to drop.")] = None,
     holdout: Annotated[
         int | None, typer.Option(metavar="N", help="The percentage to hold out, 0 to 50. It is final.")
     ] = None,
@@ -108,6 +114,7 @@ def import_(
     allow_revert: AllowRevert = False,
     rekey: Rekey = False,
     confirm_holdout: ConfirmHoldout = False,
+    yes: Yes = False,
     new_store: NewStore = False,
     dagster: terminal.ThroughDagster = False,
     as_json: app.AsJson = False,
@@ -126,6 +133,7 @@ def import_(
         "rubric": rubric,
         "assertions": assertions,
         "id": id_column,
+        "metadata": metadata,
         "skip": skip,
     }
     reading = {
@@ -150,9 +158,9 @@ def import_(
         "split": {} if seed is None else {"seed": seed},
         "exports": formats,
     }
-    options = Options(allow_removal, allow_revert, rekey, confirm_holdout)
+    options = Options(allow_removal, allow_revert, rekey, confirm_holdout or yes)
     importing = partial(
-        operations.builds.import_file, caller, dataset, entry, settings, options, person=terminal.person()
+        operations.builds.import_file, caller, dataset, entry, settings, options, person=terminal.person(yes=yes)
     )
     terminal.build(importing, as_json=as_json, dagster=dagster)
 

@@ -1,16 +1,20 @@
 """Builds datasets for a person at the command line, and tells them what happened."""
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from caseline import operations
 from caseline.base import words
+from caseline.base.errors import BadRowsError
 from caseline.cli import output
 
 if TYPE_CHECKING:
     from caseline.operations.builds import Ask, Built
+    from caseline.operations.saved_roles import Person
+    from caseline.rows.layouts.questions import Question
     from caseline.steps.runner import Executor
 
 
@@ -20,13 +24,21 @@ ThroughDagster = Annotated[
 
 
 def build(
-    operation: "Callable[[Executor, Ask | None], Built]", *, as_json: bool = False, dagster: bool = False
+    operation: "Callable[[Executor, Ask | None], Built]",
+    *,
+    as_json: bool = False,
+    dagster: bool = False,
+    bad_values: Callable[[], list[str]] = list,
 ) -> None:
     """Call an operation that builds, and exit with 1 if anything is in error."""
     from pipelines import executor  # It loads the library, which `--help` does without.
 
-    with output.progress():
-        built = operation(executor.choose(dagster=dagster), _ask_about_holdout if sys.stdin.isatty() else None)
+    try:
+        with output.progress():
+            built = operation(executor.choose(dagster=dagster), _ask_about_holdout if sys.stdin.isatty() else None)
+    except BadRowsError as error:
+        output.error("\n".join([str(error), *error.values]))
+        raise typer.Exit(1) from None
     if as_json:
         output.as_json({"materialized": built.materialized})
     elif built.steps:
@@ -35,25 +47,32 @@ def build(
         output.notice("There are no datasets yet. Make one with `caseline import FILE --dataset KEY`.")
     output.report(built.report)
     if built.report.errors:
+        for line in bad_values():
+            output.notice(line)
         raise typer.Exit(1)
 
 
 class _Person:
     """Whoever is at the terminal."""
 
-    def agrees(self, question: str) -> bool:
-        output.notice(question)
-        return typer.confirm("Is that right?", default=True, err=True)
-
-    def picks(self, question: str, options: Sequence[str]) -> str:
-        output.notice(question)
-        while (answer := str(typer.prompt(f"Type {' or '.join(options)}", err=True)).strip()) not in options:
+    def replies(self, question: "Question") -> str | None:
+        output.notice(question.text)
+        if question.topic == "roles":
+            return "yes" if typer.confirm("Is that right?", default=True, err=True) else None
+        for reply, meaning in question.options.items():
+            output.notice(f"  {reply}: {meaning}")
+        if question.topic == "retrieves":
+            return "yes" if typer.confirm("Does it retrieve?", default=False, err=True) else "no"
+        prompt = f"Type {' or '.join(question.options)}"
+        while (reply := str(typer.prompt(prompt, err=True)).strip()) not in question.options:
             pass
-        return answer
+        return reply
 
 
-def person() -> _Person | None:
-    """Someone to ask about a file's roles, if there is a terminal."""
+def person(*, yes: bool) -> "Person | None":
+    """Someone to ask what a file leaves open, if `--yes` was given or there is a terminal."""
+    if yes:
+        return operations.builds.Accepting()
     return _Person() if sys.stdin.isatty() else None
 
 

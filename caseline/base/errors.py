@@ -1,5 +1,7 @@
 """Errors that users can act on. Each message gives the cause and the remedy."""
 
+from collections.abc import Sequence
+
 
 class CaselineError(Exception):
     """A request that Caseline refuses or cannot carry out. The message is meant for the user."""
@@ -15,6 +17,18 @@ class UnreadableFileError(CaselineError):
 
 class NoSuchSheetError(UnreadableFileError):
     """A workbook lacks the sheet that was asked for."""
+
+
+class OpenQuestionError(UnreadableFileError):
+    """A file leaves something open, and nobody could be asked. The message has the command that would settle it."""
+
+
+class BadRowsError(UnreadableFileError):
+    """Some rows of a file are wrong. The message may be logged, and their `values` may not."""
+
+    def __init__(self, message: str, values: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.values = values
 
 
 class NotFoundError(CaselineError):

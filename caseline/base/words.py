@@ -9,10 +9,10 @@ def count(number: int, noun: str, plural: str | None = None) -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
-def listing(items: Iterable[object], most: int = 20) -> str:
+def listing(items: Iterable[object], most: int = 20, separator: str = ", ") -> str:
     names = [str(item) for item in items]
     rest = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + rest
+    return separator.join(names[:most]) + rest
 
 
 def quoted(names: Iterable[str]) -> str:
@@ -20,7 +20,7 @@ def quoted(names: Iterable[str]) -> str:
     return listing((f'"{name[:60]}…"' if len(name) > 60 else f'"{name}"' for name in names), most=10)
 
 
-def rows(numbers: Iterable[int], noun: str = "row") -> str:
+def rows(numbers: Iterable[int], noun: str = "row", most: int = 20) -> str:
     """`row 3`, or `rows 3, 7, 12-40`. A long list ends with how many more there are."""
     runs: list[list[int]] = []
     for number in sorted(numbers):
@@ -29,8 +29,8 @@ def rows(numbers: Iterable[int], noun: str = "row") -> str:
         else:
             runs.append([number])
     parts = [part for run in runs for part in ([run] if len(run) > 5 else [[number] for number in run])]
-    shown = ", ".join(f"{part[0]}-{part[-1]}" if len(part) > 1 else str(part[0]) for part in parts[:20])
-    hidden = sum(map(len, parts[20:]))
+    shown = ", ".join(f"{part[0]}-{part[-1]}" if len(part) > 1 else str(part[0]) for part in parts[:most])
+    hidden = sum(map(len, parts[most:]))
     plural = "" if sum(map(len, runs)) == 1 else "s"
     return f"{noun}{plural} {shown} and {hidden:,} more" if hidden else f"{noun}{plural} {shown}"
 

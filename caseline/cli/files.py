@@ -28,6 +28,9 @@ Rubric = Annotated[list[str] | None, typer.Option(metavar="COL", help="Criteria 
 Assertions = Annotated[
     list[str] | None, typer.Option(metavar="COL", help="Each case's own graders, such as `icontains: Paris`.")
 ]
+Metadata = Annotated[
+    list[str] | None, typer.Option(metavar="COL", help="A column that is only kept, as all without a role are.")
+]
 Layout = Annotated[
     str | None,
     typer.Option(metavar="NAME", help="A known layout, such as ragas, or `none`. Default: the one that fits."),
@@ -35,11 +38,15 @@ Layout = Annotated[
 Grade = Annotated[
     list[str] | None, typer.Option(metavar="NAME", help="A grader, such as icontains, number or none. May repeat.")
 ]
-Answers = Annotated[str | None, typer.Option(metavar="any", help="Take a list of answers as several accepted ones.")]
+Answers = Annotated[
+    str | None, typer.Option(metavar="any|all", help="Of a list of answers, a reply must give any one, or all.")
+]
 AnswerForm = Annotated[
     str | None, typer.Option(metavar="FORM", help="How an answer names its option: letter, text, from-0 or from-1.")
 ]
-Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="The workbook's sheet. Default: the first visible.")]
+Sheet = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The workbook's sheet. Default: the first with a table.")
+]
 Encoding = Annotated[str | None, typer.Option(metavar="NAME", help="The text encoding, such as cp1250.")]
 Separator = Annotated[
     str | None, typer.Option(metavar="NAME", help="The CSV separator: comma, semicolon, tab, pipe or none.")
@@ -77,6 +84,7 @@ def preview(
     expected_tools: ExpectedTools = None,
     rubric: Rubric = None,
     assertions: Assertions = None,
+    metadata: Metadata = None,
     layout: Layout = None,
     grade: Grade = None,
     answers: Answers = None,
@@ -103,6 +111,7 @@ def preview(
         "expected_tools": expected_tools,
         "rubric": rubric,
         "assertions": assertions,
+        "metadata": metadata,
     }
     others = {"header": header, "header_row": header_row, "layout": layout, "answer_form": answer_form}
     source = operations.importing.source_entry(caller.project, file, columns, {**reading, **others})
@@ -117,6 +126,8 @@ def preview(
     output.table(summary.header, ([words.shorten(text, 60) for text in row] for row in summary.rows), keep=0)
     facts = {"Layout": summary.layout, "Roles": summary.roles, "Settings": summary.grading, "Split": summary.split}
     output.result("".join(f"\n{name}: {fact}" for name, fact in facts.items() if fact))
+    for question in summary.questions:
+        output.warning(f"An import will ask this. {question.text}")
     output.report(summary.report)
     if summary.report.errors:
         raise typer.Exit(1)

@@ -11,16 +11,17 @@ from caseline.dataset import sides
 from caseline.dataset.context import DatasetContext
 from caseline.operations import importing
 from caseline.operations.caller import Caller, operation
-from caseline.operations.saved_roles import Person
+from caseline.operations.saved_roles import Accepting, Person
 from caseline.settings.options import Options, Pull
 from caseline.steps import planner, runner
 from caseline.steps.exports import Exports
 from caseline.steps.runner import Executor, InProcess, StepStatus
 from caseline.steps.slices import SliceExport
 from caseline.steps.trace_cases import TraceCases
+from caseline.steps.typed_cases import TypedCases
 from caseline.traces import ingest
 
-__all__ = ["InProcess"]
+__all__ = ["Accepting", "InProcess"]
 
 Ask = Callable[[str, int, int], bool]
 """Asks a person to confirm a holdout share. It gets the dataset's key, the share, and how many cases stay in dev."""
@@ -49,14 +50,26 @@ class TracePreview(NamedTuple):
 
 
 @builds
-def run(caller: Caller, keys: Sequence[str], options: Options, executor: Executor, ask: Ask | None = None) -> Built:
-    """Build the named datasets, or all."""
-    project = caller.project
+def run(
+    caller: Caller,
+    keys: Sequence[str],
+    options: Options,
+    executor: Executor,
+    ask: Ask | None = None,
+    person: Person | None = None,
+) -> Built:
+    """Build the named datasets, or all. A `person` is asked what their sources leave open."""
+    project, settled = caller.project, Report()
+    if person:
+        for dataset in runner.choose(project, keys):
+            settled.include(importing.ask_about_sources(dataset, person))
+        project = project.reopened()
     datasets = runner.choose(project, keys)
     options = _confirmed(datasets, options, ask)
     project.store.create()
     result = runner.run(datasets, options, executor)
     statuses, report = result.account()
+    report.include(settled)
     if not keys:
         report.errors += project.broken.values()
         orphans = sorted(set(project.store.dataset_keys()) - set(project.files()))
@@ -81,7 +94,7 @@ def import_file(
 ) -> Built:
     """Add a source to a dataset's file, and build the dataset. If the load would be refused, nothing changes."""
     options, report = importing.add_source(
-        caller.project, key, entry, settings, lambda draft: _confirmed([draft], options, ask), person
+        caller.project, key, entry, settings, lambda draft: _confirmed([draft], options, ask), person, options
     )
     built = run(replace(caller, project=caller.project.reopened()), [key], options, executor)
     report.include(built.report)
@@ -103,6 +116,17 @@ def plan(caller: Caller, keys: Sequence[str], options: Options) -> tuple[list[pl
     if any(planner.remote_steps(dataset, options) for dataset in datasets):
         report.notices.append("Remote sources were not asked whether they changed. A run asks them.")
     return due, report
+
+
+@plans
+def bad_values(caller: Caller, keys: Sequence[str]) -> list[str]:
+    """The values for which the last run refused some sources of these datasets. No report keeps them."""
+    lines = []
+    for dataset in runner.choose(caller.project, keys):
+        refused = {typed.location for typed in TypedCases(dataset).sources if typed.report.errors}
+        for source in dataset.settings.tables:
+            lines += importing.bad_values(dataset, source) if source.place in refused else []
+    return lines
 
 
 @operation(people_only=True)

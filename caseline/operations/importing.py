@@ -3,24 +3,28 @@
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, get_args
 
 from caseline.base import hashing
-from caseline.base.errors import SettingsError, UnreadableFileError
+from caseline.base.errors import BadRowsError, SettingsError, UnreadableFileError
 from caseline.base.report import Report
 from caseline.base.words import without_credentials
 from caseline.dataset import scaffold
 from caseline.dataset.context import DatasetContext, ProjectContext
 from caseline.dataset.editing import DatasetFile
+from caseline.dataset.erased import Erased
 from caseline.operations.saved_roles import Person, RoleSaver
 from caseline.readers import read_table
+from caseline.rows.reading import Reading
 from caseline.settings import files as settings_files
 from caseline.settings.options import Options
-from caseline.settings.sources import SecondRole, UploadSource
+from caseline.settings.sources import SecondRole, TableSource, UploadSource
 from caseline.sources.kinds import list_files
 from caseline.sources.uploads import local_matches
 from caseline.steps.rehearsal import rehearse
+from caseline.steps.typed_cases import TypedCases
 from caseline.store import uploads
 
 
@@ -59,24 +63,63 @@ def add_source(
     entry: dict[str, Any],
     settings: Mapping[str, Any],
     allow: Callable[[DatasetContext], Options],
-    person: Person | None = None,
+    person: Person | None,
+    given: Options,
 ) -> tuple[Options, Report]:
     """Put the source into the dataset's file, if its load would be accepted with the options that `allow` gives."""
     _refuse_nested_project(project)
     file, report = DatasetFile(project.file(key)), Report()
-    if not file.path.exists():
-        settings = {**settings, "split": {**settings.get("split", {}), "stable": True}}
     for name, value in _given(settings).items():
         file.data[name] = (file.data.get(name) or {}) | value if isinstance(value, dict) else value
-    position = _put_source(project.draft(key, file.settings()), file, entry, report, person)
+    saver = RoleSaver(project.draft(key, file.settings()), file, report, person, _flags(project, settings, given))
+    position = _put_source(saver, entry)
     dataset = project.draft(key, file.settings())
     options, source = allow(dataset), dataset.settings.sources[position]
     assert isinstance(source, UploadSource)
-    rehearse(dataset, source, options)
+    try:
+        rehearse(dataset, source, options)
+    except UnreadableFileError as error:
+        raise BadRowsError(str(error), bad_values(dataset, source)) from None
     if not (project.root / "caseline.lock").exists() or not file.path.parent.exists():
         scaffold.init(project)
     file.save()
     return options, report
+
+
+def ask_about_sources(dataset: DatasetContext, person: Person) -> Report:
+    """Put the questions of hand-written sources to a person, and write the replies into the dataset's file."""
+    report = Report()
+    for position, source in enumerate(dataset.settings.sources):
+        if not isinstance(source, UploadSource) or TypedCases(dataset).kept_choice(source):
+            continue
+        file, told = DatasetFile(dataset.project.file(dataset.key)), Report()
+        saver = RoleSaver(dataset.project.draft(dataset.key, file.settings()), file, told, person)
+        with suppress(UnreadableFileError):  # The load reports it.
+            if saver.complete(file.data["sources"][position], is_new=False):
+                file.save()
+                report.include(told)
+    return report
+
+
+def bad_values(dataset: DatasetContext, source: TableSource) -> list[str]:
+    """The values that put a source in error, read afresh. None are given if they might be held out or erased."""
+    if dataset.settings.holdout or Erased(dataset.log.read()):
+        return []
+    reading = Reading(dataset, source, None, TypedCases(dataset).kept_choice(source))
+    with suppress(UnreadableFileError):
+        for source_file in list_files(dataset.project, source):
+            reading.add(source_file.read(), source_file.name)
+    return reading.bad_values
+
+
+def _flags(project: ProjectContext, settings: Mapping[str, Any], options: Options) -> dict[str, Any]:
+    """An import's settings and permissions, by the names of their flags."""
+    flags = {name: settings.get(name) for name in ("purpose", "labels", "grade", "answers", "holdout")}
+    if isinstance(flags["labels"], list):
+        flags["labels"] = ",".join(flags["labels"])
+    flags |= {"seed": settings.get("split", {}).get("seed"), "format": settings.get("exports")}
+    flags["project"] = None if project.root == Path.cwd().resolve() else project.root
+    return _given(flags) | options.permissions
 
 
 def _refuse_nested_project(project: ProjectContext) -> None:
@@ -87,10 +130,9 @@ def _refuse_nested_project(project: ProjectContext) -> None:
         )
 
 
-def _put_source(
-    dataset: DatasetContext, file: DatasetFile, entry: dict[str, Any], report: Report, person: Person | None
-) -> int:
+def _put_source(saver: RoleSaver, entry: dict[str, Any]) -> int:
     """Add the source or update it, and return its position. Roles that are not given are chosen."""
+    dataset, file, report = saver.dataset, saver.file, saver.report
     project = dataset.project
     listed = file.data["sources"] = file.data.get("sources") or []
     same_file = [source for source in listed if _same_file(source.get("upload"), entry["upload"])]
@@ -103,7 +145,7 @@ def _put_source(
     if is_new:
         listed.append(source := {})
     _update(source, entry)
-    RoleSaver(dataset, file, report, person).complete(source, is_new=is_new)
+    saver.complete(source, is_new=is_new)
     return next(position for position, other in enumerate(listed) if other is source)
 
 

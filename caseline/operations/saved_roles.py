@@ -1,20 +1,22 @@
 """Chooses the roles that an import leaves open, and writes them into the dataset's file."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Protocol
 
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
 
-from caseline.base.errors import NotAllowedError
+from caseline.base.errors import ConflictError, OpenQuestionError
 from caseline.base.report import Report
 from caseline.dataset.context import DatasetContext
 from caseline.dataset.editing import DatasetFile
 from caseline.readers import read_table
-from caseline.rows import choices, roles
+from caseline.rows import roles
+from caseline.rows.layouts import proposal
 from caseline.rows.layouts.choice import Choice, spelled, unmet
 from caseline.rows.layouts.choosing import Chooser
+from caseline.rows.layouts.questions import Question
 from caseline.settings import files as settings_files
 from caseline.settings.sources import Column, UploadSource
 from caseline.sources.kinds import list_files
@@ -24,9 +26,15 @@ from caseline.steps.typed_cases import TypedCases
 class Person(Protocol):
     """Someone who can settle what a file leaves open."""
 
-    def agrees(self, question: str) -> bool: ...
+    def replies(self, question: Question) -> str | None:
+        """One of the question's options, or None to leave it open."""
 
-    def picks(self, question: str, options: Sequence[str]) -> str: ...
+
+class Accepting:
+    """Someone who has said yes beforehand, and so gives each proposed reply."""
+
+    def replies(self, question: Question) -> str | None:
+        return question.proposed
 
 
 @dataclass(frozen=True)
@@ -38,19 +46,22 @@ class RoleSaver:
     file: DatasetFile
     report: Report
     person: Person | None
+    flags: Mapping[str, Any] = field(default_factory=dict)
+    """The import's options that are no settings of the source, to repeat in a command that is proposed."""
 
-    def complete(self, entry: Any, *, is_new: bool) -> None:
-        """`entry` is the source in the file's data."""
+    def complete(self, entry: Any, *, is_new: bool) -> bool:
+        """Returns whether a load needs what was written. `entry` is the source in the file's data."""
         source = settings_files.validate(dict(entry), UploadSource, "The options")
         choice = self._choose(source, is_new)
-        self._ask(choice)
+        has_asked = self._ask(choice, source)
         changed = {name: column for name, column in choice.columns.items() if source.columns.get(name) != column}
         entry.update({name: _in_one_line(value) for name, value in choice.source.items()})
         if changed:
             entry.setdefault("columns", {}).update({name: as_saved(column) for name, column in changed.items()})
         if changed or is_new:
             self.report.notices += choice.account(source.columns, self.dataset.project.show(self.file.path))
-        self._save_graders(choice, source)
+        self._save_graders(choice)
+        return has_asked or "answers" in choice.dataset
 
     def _choose(self, source: UploadSource, is_new: bool) -> Choice:
         settings, project = self.dataset.settings, self.dataset.project
@@ -66,31 +77,39 @@ class RoleSaver:
             return Choice(dict(source.columns))
         return chooser.choose(partial(read_table, first.read(), first.name, limits=project.settings.limits))[0]
 
-    def _ask(self, choice: Choice) -> None:
-        if not self.person:
-            return
-        if choice.source.pop("guessed", False):
-            question = f"The roles are a guess: {roles.describe(choice.columns)}. Other columns are metadata."
-            if not self.person.agrees(question):
-                raise NotAllowedError("Nothing was changed. Name the columns with --input and --output.")
-        if choice.answer_forms:
-            question = f"An answer may be {choices.meanings(choice.answer_forms)}. Which is it?"
-            choice.source["answer_form"] = self.person.picks(question, choice.answer_forms)
+    def _ask(self, choice: Choice, source: UploadSource) -> bool:
+        questions = choice.open_questions(self.dataset.settings)
+        for question in questions:
+            reply = self.person.replies(question) if self.person else None
+            if reply is None:
+                still_open = choice.open_questions(self.dataset.settings)
+                file, key = source.location, self.dataset.key
+                raise OpenQuestionError(proposal.as_command(file, key, source, choice, still_open, self.flags))
+            choice.answer(question, reply)
+        return bool(questions)
 
-    def _save_graders(self, choice: Choice, source: UploadSource) -> None:
+    def _save_graders(self, choice: Choice) -> None:
         settings = self.dataset.settings
         wanted = {name: value for name, value in choice.dataset.items() if name not in settings.model_fields_set}
-        if not wanted:
+        if wanted and self._would_regrade(wanted):
+            lacking = unmet(wanted, settings)
+            if lacking.errors:
+                raise ConflictError(f"{lacking.errors[0]} It then holds for the cases that the dataset has, too.")
+            self.report.include(lacking)
             return
-        # They would change how the cases that the dataset has are graded.
-        if self.dataset.log.read().version:
-            is_told_by_the_load = choice.layout == "caseline" or choice.applied_to(source).layout
-            self.report.warnings += [] if is_told_by_the_load else unmet(wanted, settings)
+        if not wanted:
             return
         position = list(self.file.data).index("sources")
         for name, value in reversed(wanted.items()):
             self.file.data.insert(position, name, _in_one_line(value))
         self.report.notices.append(f"Saved {spelled(wanted)}.")
+
+    def _would_regrade(self, wanted: Mapping[str, Any]) -> bool:
+        """Whether the settings would change how the dataset's cases are graded. `answers` bears only on lists."""
+        history = self.dataset.log.read()
+        if not history.version or set(wanted) != {"answers"}:
+            return bool(history.version)
+        return history.latest(["expected"])["expected"].str.contains('":[', literal=True).any()
 
 
 def as_saved(column: Column) -> Any:

@@ -3,13 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from caseline.base.errors import CaselineError, NotFoundError, SettingsError
 from caseline.base.report import Report
 from caseline.operations.caller import Caller, operation
 from caseline.readers import check_size
 from caseline.rows import roles
+from caseline.rows.layouts.questions import Question
 from caseline.rows.preview import Preview, Summary
 from caseline.settings import files as settings_files
 from caseline.settings.reading import ReadOptions
@@ -23,6 +24,8 @@ __all__ = ["Draft"]
 READING = ("sheet", "records", "separator", "quote", "encoding", "header_row", "header", "layout")
 """The settings of a source that decide which columns it has."""
 _MOST_COLUMNS = 200
+_INHERITED = {"labels", "ordered", "grade", "answers", "tolerance"}
+"""What a dataset takes over from the one in the library that it is made of."""
 imports = operation("member", "import a file", people_only=True)
 
 
@@ -50,7 +53,10 @@ def fetch(caller: Caller, place: str, key: str | None, replaces: str | None, *, 
 @imports
 def from_library(caller: Caller, origin: str, key: str | None) -> str:
     draft = _draft(caller, key, None, None)
-    draft.source = {"dataset": caller.project.dataset(origin).key}
+    dataset = caller.project.dataset(origin)
+    draft.source = {"dataset": dataset.key}
+    if key is None or not caller.project.dataset(key).log.read().version:
+        draft.settings = dataset.settings.model_dump(mode="json", include=_INHERITED, exclude_unset=True)
     return Staged.begin(caller.project, draft).id
 
 
@@ -72,21 +78,12 @@ def preview(caller: Caller, staged_id: str) -> tuple[Draft, Summary | None, Repo
     """The summary is None if the file cannot be read at all."""
     staged = Staged(caller.project, staged_id)
     draft = staged.load(caller.actor)
-    settings, earlier = dict(draft.settings), []
-    if draft.dataset:
-        present = caller.project.dataset(draft.dataset).settings
-        names = {"purpose", "labels", "grade", "answers", "tolerance", "allow_code"}
-        settings |= present.model_dump(include=names, exclude_unset=True)
-        earlier = [source.columns for source in present.tables]
     try:
-        summary = Preview(caller.project, source_of(staged, draft), settings, earlier).summary()
+        summary, draft.found = _previewed(staged, draft)
     except CaselineError as error:
-        draft.found = Found()
+        draft.found = Found(source=draft.source)
         staged.save(draft)
         return draft, None, by_name(staged, Report([str(error)]))
-    choice = summary.choice
-    columns = {} if choice.layout == "caseline" else _offered(summary.columns, choice.columns)
-    draft.found = Found(columns, choice.source, choice.dataset, summary.ready, not summary.report.errors)
     staged.save(draft)
     [headline] = by_name(staged, Report([summary.headline])).errors
     return draft, replace(summary, headline=headline), by_name(staged, summary.report)
@@ -97,27 +94,29 @@ def choose(
     caller: Caller,
     staged_id: str,
     reading: Mapping[str, Any],
-    columns: Sequence[tuple[str, str]],
-    answer_form: str | None,
-    grade: str | None,
-) -> Literal["reading", "roles", None]:
-    """Take the settings in `READING`, and a role and a kind for each offered column. Returns what has changed."""
+    columns: Sequence[tuple[str, str, str]],
+    replies: Mapping[str, str],
+    grade: str,
+) -> bool:
+    """Take the settings in `READING`, each offered column's name, role and kind, and the replies to the questions.
+
+    Returns whether the file is now read in another way, which the person has yet to see.
+    """
     staged = Staged(caller.project, staged_id)
     draft = staged.load(caller.actor)
-    before = dict(draft.source), dict(draft.settings)
+    _take_edits(draft, columns)
+    draft.grade, draft.replies = grade, {topic: reply for topic, reply in replies.items() if reply}
     given = {name: reading[name] for name in READING if reading.get(name)}
-    if given != {name: draft.source[name] for name in READING if name in draft.source}:
-        kept = {name: value for name, value in draft.source.items() if name not in (*READING, "columns")}
-        draft.source, draft.settings, draft.found = kept | given, {}, Found()
-        staged.save(draft)
-        return "reading"
-    if answer_form:
-        draft.source["answer_form"] = answer_form
-    _set_roles(draft, columns)
-    if grade:
-        draft.settings["grade"] = grade
+    is_read_anew = given != {name: draft.source[name] for name in READING if name in draft.source}
+    if is_read_anew:
+        draft.edits = draft.source.get("columns", {}) | draft.edits
+        draft.source = {
+            name: value for name, value in draft.source.items() if name not in (*READING, "columns")
+        } | given
+        draft.replies.pop("roles", None)
+    draft.found = Found(draft.found.columns)
     staged.save(draft)
-    return None if before == (draft.source, draft.settings) else "roles"
+    return is_read_anew
 
 
 @imports
@@ -135,11 +134,12 @@ def progress(caller: Caller, staged_id: str) -> str:
     return (files.read_if_there(staged.progress) or b"").decode()
 
 
-def source_of(staged: Staged, draft: Draft, path: Path | None = None) -> dict[str, Any]:
+def source_of(staged: Staged, draft: Draft, settings: Mapping[str, Any], path: Path | None = None) -> dict[str, Any]:
+    """A source's settings, with the place of the draft's file."""
     if draft.file is None:
-        return dict(draft.source)
+        return dict(settings)
     location = (path or staged.file(draft.file)).relative_to(staged.project.root).as_posix()
-    return {"upload": location, **draft.source}
+    return {"upload": location, **settings}
 
 
 def by_name(staged: Staged, report: Report) -> Report:
@@ -176,28 +176,72 @@ def _spelled(column: Column) -> dict[str, Any]:
     return {"role": column.role} | column.model_dump(mode="json", by_alias=True, exclude_defaults=True)
 
 
-def _set_roles(draft: Draft, given: Sequence[tuple[str, str]]) -> None:
-    """Once a person changes one role, all are written down, with the settings that were found along with them."""
-    found = draft.found.columns
-    if len(given) != len(found):
-        return
-    changed = {}
-    for (name, column), (role, kind) in zip(found.items(), given, strict=True):
-        if (role, kind) != (column.get("role", "metadata"), column.get("kind", "text")):
-            same_role = column if role == column.get("role") else {}
-            changed[name] = same_role | {"role": role, "kind": kind}
-            settings_files.validate(changed[name], Column, f"`{name}`")
-    if not changed:
-        return
-    columns = {name: column for name, column in (found | changed).items() if column}
-    new_output = next((name for name in reversed(changed) if changed[name]["role"] == "output"), None)
+def _previewed(staged: Staged, draft: Draft) -> tuple[Summary, Found]:
+    source, settings = dict(draft.source), draft.settings | ({"grade": draft.grade} if draft.grade else {})
+    if draft.replies.get("answer_form"):
+        source["answer_form"] = draft.replies["answer_form"]
+    standing: list[Question] = []
+    if draft.edits:
+        source, settings, standing = _with_edits(staged, draft, source, settings)
+    summary = _preview_of(staged, draft, source, settings).summary(draft.replies)
+    summary = replace(summary, questions=[*standing, *summary.questions])
+    choice = summary.choice
+    found = Found(
+        columns={} if choice.layout == "caseline" else _offered(summary.columns, choice.columns),
+        source=source,
+        dataset=settings if draft.file else choice.dataset | settings,
+        open_topics=[one.topic for one in summary.questions if draft.replies.get(one.topic) not in one.options],
+        ready=summary.ready,
+        is_valid=not summary.report.errors,
+    )
+    return summary, found
+
+
+def _preview_of(staged: Staged, draft: Draft, source: Mapping[str, Any], settings: dict[str, Any]) -> Preview:
+    earlier = []
+    if draft.dataset:
+        present = staged.project.dataset(draft.dataset).settings
+        settings = settings | present.model_dump(include={"purpose", "allow_code", *_INHERITED}, exclude_unset=True)
+        earlier = [other.columns for other in present.tables]
+    return Preview(staged.project, source_of(staged, draft, source), settings, earlier)
+
+
+def _with_edits(
+    staged: Staged, draft: Draft, source: dict[str, Any], settings: dict[str, Any]
+) -> tuple[dict[str, Any], dict[str, Any], list[Question]]:
+    """Once a person changes one role, all are written down, with the settings that were found along with them.
+
+    Also returns the questions that these roles would hide, though the person has not touched their columns.
+    """
+    choice, questions, table = _preview_of(staged, draft, source, settings).choice(draft.replies)
+    offered = _offered(table.frame.columns, choice.columns)
+    edits = {name: column for name, column in draft.edits.items() if name in offered}
+    if not edits:
+        return source, settings, []
+    columns = {name: column for name, column in (offered | edits).items() if column}
+    new_output = next((name for name in reversed(edits) if edits[name]["role"] == "output"), None)
     for name, column in columns.items():
         if new_output and name != new_output and column["role"] == "output":
             columns[name] = {"role": "skip"}
-    draft.source = {name: value for name, value in draft.found.source.items() if name != "guessed"} | draft.source
-    draft.source["columns"] = columns
-    affected = {one.get("role") for name in changed for one in (found[name], changed[name])}
-    if affected & {"output", "choices"}:
-        draft.source.pop("answer_form", None)
-    else:
-        draft.settings = draft.found.dataset | draft.settings
+    affected = {
+        one.get("role") for name in edits for one in (offered[name], edits[name]) if edits[name] != offered[name]
+    }
+    found_source, found_settings = dict(choice.source), dict(choice.dataset)
+    if any(question.topic == "answers" for question in questions):
+        found_settings.pop("answers")
+    if affected & {"choices", *roles.GRADED_BY}:
+        found_source.pop("answer_form", None)
+        found_settings = {}
+    standing = [one for one in questions if one.columns and edits.keys().isdisjoint(one.columns)]
+    return found_source | source | {"columns": columns}, found_settings | settings, standing
+
+
+def _take_edits(draft: Draft, given: Sequence[tuple[str, str, str]]) -> None:
+    for name, role, kind in given:
+        shown = draft.found.columns.get(name)
+        if shown is None or (role, kind) == (shown.get("role", "metadata"), shown.get("kind", "text")):
+            continue
+        edit = (shown if role == shown.get("role") else {}) | {"role": role, "kind": kind}
+        settings_files.validate(edit, Column, f"`{name}`")
+        draft.edits.pop(name, None)  # Of two outputs, the later counts.
+        draft.edits[name] = edit

@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 from upath import UPath
 
+from caseline.base import hashing
 from caseline.base.errors import CaselineError, ConflictError, SettingsError
 from caseline.base.report import Report
 from caseline.dataset import scaffold
@@ -15,6 +16,7 @@ from caseline.dataset.editing import DatasetFile
 from caseline.operations import staging
 from caseline.operations.caller import Caller, operation
 from caseline.operations.saved_roles import RoleSaver, as_saved
+from caseline.rows.layouts.questions import Question
 from caseline.settings import files as settings_files
 from caseline.settings.options import Options
 from caseline.settings.sources import Column, TableSource
@@ -40,16 +42,20 @@ class Effect:
     examples: list[dict[str, Any]]
     """The first cases of each kind, with `change`, `id`, `input`, `expected` and `old_expected`."""
     report: Report
+    stamp: str = ""
+    """Changes with the dataset and with the import, so that nothing is imported but what was shown."""
 
 
-class _HasSeenThePreview:
-    """A person who was shown the roles, and went on."""
+@dataclass(frozen=True)
+class _OnThePage:
+    """A person who has given their replies beside the preview."""
 
-    def agrees(self, question: str) -> bool:
-        return True
+    given: Mapping[str, str]
 
-    def picks(self, question: str, options: Sequence[str]) -> str:
-        raise SettingsError(f"{question} Choose under “The answer names an option by”.")
+    def replies(self, question: Question) -> str:
+        if self.given.get(question.topic) not in question.options:
+            raise SettingsError(f"{question.text} Go back to the columns, and answer that.")
+        return self.given[question.topic]
 
 
 class _Telling(runner.InProcess):
@@ -76,6 +82,7 @@ def effect(caller: Caller, staged_id: str, options: Options) -> Effect:
     draft = staged.load(caller.actor)
     if draft.dataset is None:
         raise SettingsError("This import makes a new dataset, so it changes no case.")
+    stamp = _stamp(caller, draft)
     try:
         _, batch, report = _rehearsed(caller, staged, draft, draft.dataset, {}, options, None)
     except CaselineError as error:
@@ -87,14 +94,17 @@ def effect(caller: Caller, staged_id: str, options: Options) -> Effect:
     old = caller.project.dataset(draft.dataset).log.read().latest(["expected"], ids=shown["id"].to_list())
     shown = shown.join(old.select("id", old_expected="expected"), on="id", how="left", maintain_order="left")
     numbers = {kind: changes.filter(change=kind).height for kind in ("add", "edit", "remove")}
-    return Effect(numbers, shown.to_dicts(), staging.by_name(staged, report))
+    return Effect(numbers, shown.to_dicts(), staging.by_name(staged, report), stamp)
 
 
 @operation("member", "import a file", writes=True, people_only=True)
 def finish(
-    caller: Caller, staged_id: str, settings: Mapping[str, Any], options: Options, *, load_only: bool
+    caller: Caller, staged_id: str, settings: Mapping[str, Any], options: Options, seen: str, *, load_only: bool
 ) -> tuple[str, Report]:
-    """Returns the dataset's key. `settings` are those of a new dataset. With `load_only`, a daemon does the rest."""
+    """Returns the dataset's key. `settings` are those of a new dataset. `seen` is the stamp of the effect on another.
+
+    With `load_only`, a daemon does the rest.
+    """
     project, staged = caller.project, Staged(caller.project, staged_id)
     draft = staged.load(caller.actor)
     key = draft.dataset or scaffold.free_key(project, settings.get("name") or "")
@@ -105,6 +115,8 @@ def finish(
         if path and draft.file:
             files.copy(UPath(staged.file(draft.file)), UPath(path))
         file, _, _ = _rehearsed(caller, staged, draft, key, {} if draft.dataset else settings, options, path)
+        if draft.dataset and seen != _stamp(caller, draft):
+            raise ConflictError("The dataset or the import has changed since you looked. This is what it would do now.")
         file.save()
     except BaseException:
         if path:
@@ -122,6 +134,13 @@ def finish(
     return key, report
 
 
+def _stamp(caller: Caller, draft: Draft) -> str:
+    assert draft.dataset
+    dataset = caller.project.dataset(draft.dataset)
+    settings = dataset.settings.model_dump(mode="json")
+    return hashing.of_values(dataset.log.read().version, settings, draft.found.source, draft.replies)
+
+
 def _rehearsed(
     caller: Caller,
     staged: Staged,
@@ -134,16 +153,20 @@ def _rehearsed(
     """The dataset's file with the source in it, not yet saved, and what loading that would do."""
     project, report = caller.project, Report()
     file = DatasetFile(project.file(key))
+    found = draft.found if draft.found.is_valid else staging.preview(caller, staged.id)[0].found
+    if found.open_topics:
+        raise SettingsError("The file's columns are not settled. Go back to them.")
     if draft.dataset is None:
-        split = {**settings.get("split", {}), "stable": True}
-        file.put({**settings, **draft.settings, "split": split})
+        file.put({**settings, **found.dataset})
     elif not project.dataset(key).log.read().version:
-        file.put({name: value for name, value in draft.settings.items() if name not in file.data})
+        file.put({name: value for name, value in found.dataset.items() if name not in file.data})
     before = project.draft(key, file.settings())
-    position = _put_source(file, before.settings.sources, draft, staging.source_of(staged, draft, path))
+    position = _put_source(file, before.settings.sources, draft, staging.source_of(staged, draft, found.source, path))
     if draft.file:
-        is_new = draft.replaces is None or "columns" not in draft.source
-        RoleSaver(before, file, Report(), _HasSeenThePreview()).complete(file.data["sources"][position], is_new=is_new)
+        is_new = draft.replaces is None or "columns" not in found.source
+        RoleSaver(before, file, Report(), _OnThePage(draft.replies)).complete(
+            file.data["sources"][position], is_new=is_new
+        )
     dataset = project.draft(key, file.settings())
     source = dataset.settings.sources[position]
     assert isinstance(source, TableSource)

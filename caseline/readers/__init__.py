@@ -26,9 +26,9 @@ FORMATS = {
 }
 
 
-def read_table(data: bytes, name: str, options: ReadOptions, limits: Limits, *, may_quote: bool = True) -> Table:
+def read_table(data: bytes, name: str, options: ReadOptions, limits: Limits) -> Table:
     """Read a file in the format that the suffix of `name` gives. Raises `UnreadableFileError`."""
-    source = Source(data, name, options, limits, may_quote)
+    source = Source(data, name, options, limits)
     check_size(len(data), name, limits)
     suffix = source.suffix
     if suffix not in FORMATS:

@@ -14,7 +14,7 @@ HEAD_ROWS = 100
 """How many filled rows are looked at to find the header."""
 _ONE_COLUMN_TITLES = 6
 _NAME_THEM = "If the file has no header, name its columns with --header (`header:`)."
-_USUAL_NAME = re.compile(r"(?i)id|input|question|prompt|text|expected|output|label|answer|target")
+USUAL_NAME = re.compile(r"(?i)id|input|question|prompt|text|expected|output|label|answer|target")
 _NUMBER_OR_DATE = re.compile(r"-?\d[-\d.:T ]*")
 _SENTENCE = re.compile(r"(?s)\S+ \S+ .*[.!]|(?:\S+ ){6}.*[^?:)]|.*。")
 _QUESTION_MARKS = ("?", "\uff1f")
@@ -96,7 +96,7 @@ def _rows_equal_to(frame: pl.DataFrame, cells: Sequence[str]) -> pl.Series:
 def _looks_like_data(header: list[str], below: list[list[str]]) -> bool:
     """Whether a supposed name is a sentence, or is like the values under it."""
     names = [cell.strip() for cell in header]
-    if any(map(_USUAL_NAME.fullmatch, names)):
+    if any(map(USUAL_NAME.fullmatch, names)):
         return False
     if all(_NUMBER_OR_DATE.fullmatch(name) for name in names if name):
         return True

@@ -1,4 +1,4 @@
-"""JSON files: a list of rows, one row, an object around a list of rows, or an object of columns."""
+"""JSON files: a list of rows, one row, an object around a list of rows, or an object of rows or of columns."""
 
 import re
 from dataclasses import dataclass, field, replace
@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import msgspec
 
 from caseline.base import words
-from caseline.readers import json_columns, json_rows, nested
+from caseline.readers import json_columns, json_keyed, json_rows, nested
 from caseline.readers.json_rows import ITEMS, MEMBERS
 from caseline.readers.source import Source
 from caseline.readers.table import Table
@@ -71,6 +71,8 @@ def _rows(source: Source, document: msgspec.Raw) -> _Rows:
     key = source.options.records
     if key is None and not source.options.header and json_columns.are_columns(members):
         return _Rows(json_columns.rows(source, document))
+    if not source.options.header and (keyed := json_keyed.rows(source, document)):
+        return _Rows(keyed)
     lists = _lists(members, _WRAPPER_DEPTH)
     if key is None:
         key = _only_list(source, members, lists)

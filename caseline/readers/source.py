@@ -26,8 +26,6 @@ class Source:
     name: str
     options: ReadOptions
     limits: Limits
-    may_quote: bool = True
-    """Whether a message may show words of the file."""
     notices: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 

@@ -6,7 +6,7 @@ library has none. `charset_normalizer` guesses, and misreads short files.
 
 import codecs
 import re
-from itertools import islice
+from collections import Counter
 from typing import NamedTuple
 
 from bs4 import UnicodeDammit
@@ -17,6 +17,7 @@ from caseline.readers.source import Source
 _LABELS = {"utf-8": "UTF-8", "cp1252": "Windows-1252"}
 _LABELS |= {f"utf-{bits}-{order}": f"UTF-{bits}" for bits in (16, 32) for order in ("le", "be")}
 _HEAD = 4096
+_SHOWN_CHARACTERS = 8
 _EXAMPLE = "such as `encoding: cp1250`"
 
 
@@ -45,9 +46,11 @@ def as_utf8(source: Source) -> Text:
         tried = given or "UTF-8, UTF-16 or Windows-1252"
         raise source.refusal(f"it is not text in {tried}. Save it as UTF-8, or name its encoding, {_EXAMPLE}.")
     if used == "cp1252" and not given:
-        sample = f", giving {words.quoted(_accented_words(text))}" if source.may_quote else ""
+        # Words are not quoted, as their rows may go to the holdout.
+        commonest = Counter(re.findall(r"[^\x00-\x7f]", text)).most_common(_SHOWN_CHARACTERS)
+        characters = words.quoted(sorted(character for character, _ in commonest))
         source.warnings.append(
-            f"The file is not UTF-8 and was read as Windows-1252{sample}. "
+            f"The file is not UTF-8 and was read as Windows-1252, giving characters such as {characters}. "
             f"If that looks wrong, name its encoding, {_EXAMPLE}."
         )
     return Text(decoded.detector.markup if used == "utf-8" else text.encode(), _LABELS.get(used, used))
@@ -64,11 +67,3 @@ def _given_encoding(source: Source) -> str | None:
     codec = codecs.lookup(name).name
     # The mark is gone before decoding, so it alone can give the byte order.
     return None if codec in ("utf-16", "utf-32") else codec.removesuffix("-sig")
-
-
-def _accented_words(text: str) -> list[str]:
-    samples = []
-    for found in islice(re.finditer(r"[^\x00-\x7f](?:[A-Za-z]|[^\x00-\x7f]){0,12}", text), 20):
-        before = re.split(r"[^A-Za-z]", text[max(found.start() - 12, 0) : found.start()])[-1]
-        samples.append(before + found[0])
-    return list(dict.fromkeys(samples))[:3]

@@ -33,6 +33,8 @@ def options_in(value: Any, split_at: str | None = None) -> Options:
     match literals.listed(value, split_at):
         case str(text) if text.startswith("(A) ") and " (B) " in text:
             return options_of(_in_one_line(text))
+        case str(text) if lines := _one_to_a_line(text):
+            return options_of(lines)
         case {"text": list(texts), "label": list(labels)} if len(texts) == len(labels):
             return options_of(texts, labels)
         case dict(by_label) if all(len(label) <= 2 for label in by_label):
@@ -55,6 +57,12 @@ def _in_one_line(text: str) -> list[str]:
     return options
 
 
+def _one_to_a_line(text: str) -> list[str]:
+    """The options of a text with lines such as `A. Brick` and `B. Cork`. Empty for any other text."""
+    lines = [line.strip() for line in re.split(r"\n(?=\s*\(?[A-Za-z][.):]\s)", text.strip())]
+    return lines if len(lines) > 1 and _without_letters(lines) != lines else []
+
+
 def options_of(values: Sequence[Any], labels: Sequence[Any] = ()) -> Options:
     """Options from one value each. Raises `ValueError`."""
     texts = [literals.as_text(value) for value in values]
@@ -67,7 +75,8 @@ def options_of(values: Sequence[Any], labels: Sequence[Any] = ()) -> Options:
 
 def letters(options: Options, answer: Any, form: AnswerForm) -> str | list[str] | None:
     """The letter that an answer names, or those of a list of answers. None if it names no option."""
-    places = [_place(options, one, form) for one in (answer if isinstance(answer, list) else [answer])]
+    is_one = not isinstance(answer, list) and _place(options, answer, form) is not None
+    places = [_place(options, one, form) for one in ([answer] if is_one else _several(answer, form))]
     found = [ascii_uppercase[place] for place in places if place is not None]
     if not found or len(found) < len(places):
         return None
@@ -90,6 +99,17 @@ def likeliest_forms(answered: Answered) -> list[AnswerForm]:
 
 def meanings(forms: Sequence[AnswerForm]) -> str:
     return ", or ".join(MEANINGS[form] for form in forms)
+
+
+def _several(answer: Any, form: AnswerForm) -> list[Any]:
+    """The parts of an answer such as `["A", "C"]`, `A, C`, `A and C` or `AC`."""
+    answer = literals.parsed(answer)
+    if not isinstance(answer, str):
+        return answer if isinstance(answer, list) else [answer]
+    text = answer.strip()
+    if form == "letter" and re.fullmatch("[A-Z]+", text) and list(text) == sorted(set(text)):
+        return list(text)
+    return re.split(r"\s*[,;|\n]\s*" if form == "text" else r"(?:[\s,;|/&+]|\band\b)+", text)
 
 
 def _place(options: Options, answer: Any, form: AnswerForm) -> int | None:

@@ -14,6 +14,7 @@ from caseline.model import grading
 from caseline.model.fingerprints import EMPTY_CELLS
 from caseline.readers import Table
 from caseline.rows import assertions, chats, choices, kinds, literals, paths, rubrics
+from caseline.rows.bad_cells import BadCells
 from caseline.rows.roles import Bound, Roles
 from caseline.settings.dataset import DatasetSettings
 from caseline.settings.reading import Limits
@@ -33,6 +34,7 @@ class Content:
     limits: Limits
     keep_image: kinds.KeepImage
     report: Report
+    bad_cells: BadCells
     _read: dict[Bound, pl.Series] = field(default_factory=dict)
 
     def cells(self, bound: Bound) -> pl.Series:
@@ -70,7 +72,7 @@ class Content:
             answers = answers.fill_null(self.cells(bound)) if bound.role == "output" else answers
         else:
             answers = self.cells(bound)
-        answers = answers.replace([*EMPTY_CELLS, "[]"] if self.dataset.answers == "any" else EMPTY_CELLS, None)
+        answers = answers.replace([*EMPTY_CELLS, "[]"] if self.dataset.answers != "one" else EMPTY_CELLS, None)
         return self._as_letters(bound, answers) if self.roles.all("choices") else answers
 
     def grading(self, recorded: pl.Series | None) -> pl.Series:
@@ -92,13 +94,13 @@ class Content:
 
     def _by_kind(self, bound: Bound, values: pl.Series) -> pl.Series:
         if bound.kind == "json":
-            return kinds.parse_json(values, self.table.rows, bound.column, self.limits, self.report)
+            return kinds.parse_json(values, self.table.rows, bound.column, self.limits, self.bad_cells)
         if bound.kind == "image":
-            return kinds.keep_images(values, self.table.rows, bound.column, self.keep_image, self.report)
+            return kinds.keep_images(values, self.table.rows, bound.column, self.keep_image, self.bad_cells)
         if bound.kind == "chat":
             return _cells(map(chats.as_chat, map(cells.loads, values))).fill_null(values)
-        accepts_any = self.dataset.answers == "any" and not self.table.typed
-        if bound.kind == "list" or (bound.role == "output" and (bound.split_at or accepts_any)):
+        has_lists = self.dataset.answers != "one" and not self.table.typed
+        if bound.kind == "list" or (bound.role == "output" and (bound.split_at or has_lists)):
             texts = (cells.loads(cell) if cell and cell.startswith('"') else None for cell in values)
             found = self._convert(bound.column, texts, lambda text: literals.listed(text, bound.split_at))
             return _cells(found).fill_null(values)
@@ -148,10 +150,18 @@ class Content:
             )
             return answers
         letters = {n: choices.letters(options, answer, form) for n, (options, answer) in answered.items()}
+        several = [self.table.rows[n] for n, letter in letters.items() if isinstance(letter, list)]
         if wrong := [self.table.rows[n] for n, letter in letters.items() if letter is None]:
+            problem = (
+                f"the answer, taken as {choices.MEANINGS[form]}, names none of the options. "
+                "Mend it, or choose letter, text, from-0 or from-1 with `--answer-form`"
+            )
+            self.bad_cells.add(bound.column, wrong, problem)
+        elif several and "answers" not in self.dataset.model_fields_set:
             self.report.errors.append(
-                f"Column `{bound.column}`, {words.rows(wrong)}: the answer, taken as {choices.MEANINGS[form]}, names "
-                "none of the options. Mend it, or choose letter, text, from-0 or from-1 with `--answer-form`."
+                f"Column `{bound.column}`, {words.rows(several)}: the answer lists several options. Say whether a "
+                "reply must name them all, or any one: `--answers all` or `--answers any`, or `answers:` in the "
+                "dataset's file."
             )
         else:
             self.report.notices.append(f"The answer in `{bound.column}` is taken as {choices.MEANINGS[form]}.")
@@ -198,7 +208,8 @@ class Content:
             except ValueError as error:
                 found.append(None)
                 failed[str(error).rstrip(".")].append(row)
-        self.report.errors += [f"Column `{column}`, {words.rows(set(rows))}: {why}." for why, rows in failed.items()]
+        for problem, rows in failed.items():
+            self.bad_cells.add(column, rows, problem)
         return found
 
     def _warn(self, bound: Bound, marks: Iterable[bool], problem: str) -> None:

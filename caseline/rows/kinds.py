@@ -5,18 +5,18 @@ from collections.abc import Callable
 import msgspec
 import polars as pl
 
-from caseline.base import cells, words
+from caseline.base import cells
 from caseline.base.errors import UnreadableFileError
-from caseline.base.report import Report
 from caseline.model.fingerprints import EMPTY_CELLS
 from caseline.readers import read_table
+from caseline.rows.bad_cells import BadCells
 from caseline.settings.reading import Limits, ReadOptions
 
 KeepImage = Callable[[str], str]
 """Takes a path, data URI or URL and returns the case's reference. Raises `UnreadableFileError`."""
 
 
-def parse_json(values: pl.Series, rows: pl.Series, column: str, limits: Limits, report: Report) -> pl.Series:
+def parse_json(values: pl.Series, rows: pl.Series, column: str, limits: Limits, bad_cells: BadCells) -> pl.Series:
     places = (values.str.starts_with('"') & ~values.is_in(EMPTY_CELLS)).arg_true()
     lines, bad = [], []
     for row, cell in zip(rows[places], values[places], strict=True):
@@ -24,19 +24,19 @@ def parse_json(values: pl.Series, rows: pl.Series, column: str, limits: Limits, 
             lines.append(b'{"v":%b}' % msgspec.json.format(cells.loads(cell).encode(), indent=-1))
         except (msgspec.DecodeError, RecursionError):
             bad.append(row)
-    if bad:
-        report.errors.append(f"Column `{column}`, {words.rows(bad)}: not valid JSON. Mend it or drop `kind: json`.")
+    bad_cells.add(column, bad, "not valid JSON. Mend it or drop `kind: json`")
     if bad or not lines:
         return values
     try:  # The reader applies the limits, and spells values as it does in a JSON file.
         parsed = read_table(b"\n".join([b'{"v":0}', *lines]), "cells.jsonl", ReadOptions(), limits)
     except UnreadableFileError:
-        report.errors.append(f"Column `{column}` holds JSON that is malformed or deeper than `limits.json_depth`.")
+        problem = f"Column `{column}` holds JSON that is malformed or deeper than `limits.json_depth`."
+        bad_cells.report.errors.append(problem)
         return values
     return values.clone().scatter(places, parsed.frame["v"][1:])
 
 
-def keep_images(values: pl.Series, rows: pl.Series, column: str, keep: KeepImage, report: Report) -> pl.Series:
+def keep_images(values: pl.Series, rows: pl.Series, column: str, keep: KeepImage, bad_cells: BadCells) -> pl.Series:
     kept: dict[str, str] = {}
     failed: dict[str, list[str]] = {}
     for cell in values.filter(~values.is_in(EMPTY_CELLS)).unique(maintain_order=True):
@@ -47,5 +47,5 @@ def keep_images(values: pl.Series, rows: pl.Series, column: str, keep: KeepImage
         except UnreadableFileError as error:
             failed.setdefault(str(error), []).append(cell)
     for cause, found in failed.items():
-        report.errors.append(f"Column `{column}`, {words.rows(rows.filter(values.is_in(found)))}: {cause}.")
+        bad_cells.add(column, rows.filter(values.is_in(found)), cause)
     return values.replace(kept) if kept else values

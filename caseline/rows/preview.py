@@ -16,6 +16,7 @@ from caseline.readers import Table, read_table
 from caseline.rows import roles
 from caseline.rows.layouts.choice import Choice
 from caseline.rows.layouts.choosing import Chooser
+from caseline.rows.layouts.questions import Question
 from caseline.rows.reading import Reading
 from caseline.rows.roles import Roles
 from caseline.settings import files as settings_files
@@ -47,6 +48,8 @@ class Summary:
     columns: list[str]
     """All of the first file's, where `header` has those that are shown."""
     ready: int
+    questions: list[Question]
+    """What an import would ask. The rest is as it would be with the proposed replies."""
 
 
 class Preview:
@@ -73,8 +76,18 @@ class Preview:
             found = [f"Found the layout `{choice.layout}`."] if choice.layout and table is first else []
             yield table.frame.select(line).to_series().to_list(), Report([], table.warnings, table.notices + found)
 
-    def summary(self) -> Summary:
+    def choice(self, replies: Mapping[str, str]) -> tuple[Choice, list[Question], Table]:
+        """The choice with a person's replies so far, by topic; all that an import asks; and the first file."""
         choice, first = self._choose()
+        questions = choice.open_questions(settings_files.validate(self._given, DatasetSettings, "The options"))
+        for question in questions:
+            if replies.get(question.topic) in question.options:
+                choice.answer(question, replies[question.topic])
+        return choice, questions, first
+
+    def summary(self, replies: Mapping[str, str] | None = None) -> Summary:
+        choice, questions, first = self.choice(replies or {})
+        is_open = any(question in choice.questions for question in questions)
         settings = settings_files.validate(choice.dataset | self._given, DatasetSettings, "The options")
         reading = Reading(DatasetContext(self._project, "preview", settings), self._source, None, choice)
         rows = 0
@@ -88,13 +101,15 @@ class Preview:
         if first.frame.width > len(names):
             reading.report.notices.append(f"Only the first {len(names)} columns are shown. --json gives them all.")
         reading.report.notices += choice.notes
+        reading.report.errors += reading.bad_values
         bound = reading.roles[0].columns if reading.roles else ()
         told = words.listing(
             f"`{one.column}` is {one.role}" + (f" and {one.also}" if one.also else "") for one in bound
         )
         graded = None if cases is None else _graded(cases, reading.roles[0], settings.policy)
+        state = "needs an answer" if is_open and not reading.report.errors else reading.report.state
         return Summary(
-            f"{self._source.location}: {first.format} · {size} · {reading.report.state}\n",
+            f"{self._source.location}: {first.format} · {size} · {state}\n",
             names,
             shown.rows(),
             told or roles.describe(choice.columns) or "none",
@@ -105,6 +120,7 @@ class Preview:
             choice,
             first.frame.columns,
             0 if graded is None else graded["twin"].count(),
+            questions,
         )
 
     def _choose(self) -> tuple[Choice, Table]:

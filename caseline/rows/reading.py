@@ -7,11 +7,13 @@ import polars as pl
 from upath import UPath
 
 from caseline.base import words
+from caseline.base.errors import OpenQuestionError
 from caseline.base.report import Report
 from caseline.dataset.context import DatasetContext
 from caseline.readers import Table, read_table
 from caseline.rows import labels, records, roles
-from caseline.rows.layouts import preparing, promptfoo
+from caseline.rows.bad_cells import BadCells
+from caseline.rows.layouts import preparing, promptfoo, proposal
 from caseline.rows.layouts.choice import Choice, unmet
 from caseline.rows.layouts.choosing import Chooser
 from caseline.rows.roles import Roles
@@ -34,9 +36,11 @@ class Reading:
     choice: Choice | None = None
     """The roles, and the settings that go with them. If None, they are chosen from the first file."""
     has_erased: bool = False
-    """Whether the files may hold erased cases. No message then quotes them, and new images wait in `held_images`."""
+    """Whether the files may hold erased cases. New images then wait in `held_images`."""
     held_images: dict[str, bytes] = field(default_factory=dict)
     report: Report = field(default_factory=Report)
+    bad_values: list[str] = field(default_factory=list)
+    """The values that the report's errors are about. They must not be stored or logged."""
     roles: list[Roles] = field(default_factory=list)
     images: dict[str, str | None] = field(default_factory=dict)
     _frames: list[pl.DataFrame] = field(default_factory=list)
@@ -44,10 +48,12 @@ class Reading:
     def add(self, data: bytes, name: str) -> Table:
         """Read and type one file. Raises `UnreadableFileError`; other problems go into the report."""
         project = self.dataset.project.settings
-        read = partial(read_table, data, name, limits=project.limits, may_quote=not self.has_erased)
+        read = partial(read_table, data, name, limits=project.limits)
         if self.choice is None:
             chooser = Chooser(self.source, project.limits, labelled=self.dataset.settings.purpose == "test")
-            self.choice, table = chooser.choose(read)
+            choice, table = chooser.choose(read)
+            self._refuse_to_guess(choice, name)
+            self.choice = choice
             if self.choice.columns != self.source.columns:
                 self.report.notices += [f"{name}: {line}" for line in self.choice.account(self.source.columns)]
         else:
@@ -66,6 +72,16 @@ class Reading:
         self._type(table, name, self.choice, report)
         self.report.include(report, f"{name}: ")
 
+    def _refuse_to_guess(self, choice: Choice, name: str) -> None:
+        questions = choice.open_questions(self.dataset.settings)
+        if not questions:
+            return
+        if isinstance(self.source, UploadSource):
+            asked = proposal.as_command(self.source.location, self.dataset.key, self.source, choice, questions, {})
+        else:
+            asked = proposal.as_settings(choice, questions)
+        raise OpenQuestionError(f"{name}: {asked}")
+
     def _type(self, table: Table, name: str, choice: Choice, report: Report) -> None:
         project, source = self.dataset.project.settings, choice.applied_to(self.source)
         table = preparing.prepared(table, source.layout, project.limits, report)
@@ -73,7 +89,7 @@ class Reading:
         if report.errors:
             return
         pictures = Pictures(self._folder(name), self._put_image, project.limits.cell_size, self.images)
-        typer = Typer(source, self.dataset.settings, project, pictures.keep, report)
+        typer = Typer(source, self.dataset.settings, project, pictures.keep, BadCells(report), self.bad_values)
         result = typer.cases(table, name, choice.columns)
         if not result:
             return
@@ -81,10 +97,9 @@ class Reading:
             promptfoo.warn_of_new_vars(table, result[1], choice.columns, report)
         if not self.roles:
             is_records = records.is_records(table) and records.are_wanted(source)
-            report.warnings += unmet(
-                records.dataset_settings(table) if is_records else choice.dataset, self.dataset.settings
-            )
-            report.warnings += [_guess(choice.columns, is_saved=self.source.guessed)] if source.guessed else []
+            wanted = records.dataset_settings(table) if is_records else choice.dataset
+            report.include(unmet(wanted, self.dataset.settings))
+            report.warnings += [_guess(choice.columns)] if source.guessed else []
         elif result[1].shape != self.roles[0].shape:
             report.errors.append("Its keys differ from those of the source's first file.")
         self._frames.append(result[0])
@@ -123,9 +138,8 @@ class Reading:
         return None
 
 
-def _guess(columns: dict[str, Column], *, is_saved: bool) -> str:
-    remedy = "remove `guessed: true` from the source" if is_saved else "write them under the source's `columns:`"
+def _guess(columns: dict[str, Column]) -> str:
     return (
-        f"The roles are a guess: {roles.describe(columns)}. "
-        f"If they are wrong, name them with --input and --output. If they are right, do the same or {remedy}."
+        f"An earlier release guessed the roles: {roles.describe(columns)}. "
+        "Check them, then import the file again with --input and --output."
     )

@@ -13,6 +13,7 @@ from caseline.model import fingerprints
 from caseline.model.shape import Shape
 from caseline.readers import Table
 from caseline.rows import kinds, labels, paths, pins, records, roles
+from caseline.rows.bad_cells import BadCells
 from caseline.rows.content import Content
 from caseline.rows.roles import Bound, Roles
 from caseline.settings.dataset import DatasetSettings
@@ -43,7 +44,13 @@ class Typer:
     dataset: DatasetSettings
     project: ProjectSettings
     keep_image: kinds.KeepImage
-    report: Report
+    bad_cells: BadCells
+    bad_values: list[str]
+    """Gets a line for each value that is in error."""
+
+    @property
+    def report(self) -> Report:
+        return self.bad_cells.report
 
     def cases(self, table: Table, file: str, columns: dict[str, Column]) -> tuple[pl.DataFrame, Roles] | None:
         """The typed rows, or None if the report has an error."""
@@ -59,9 +66,8 @@ class Typer:
         columns = paths.spelled_out(columns, table.frame.columns)
         bound = roles.bind(table.frame.columns, columns, short, self.report, guarded=bool(self.dataset.holdout))
         bound = replace(bound, recorded=shape)
-        content = Content(
-            table, bound, self.dataset, self.source.answer_form, self.project.limits, self.keep_image, self.report
-        )
+        form, limits = self.source.answer_form, self.project.limits
+        content = Content(table, bound, self.dataset, form, limits, self.keep_image, self.report, self.bad_cells)
         inputs = content.inputs()
         parts = {
             "id": self._ids(table, bound.one("id")),
@@ -71,6 +77,7 @@ class Typer:
             "metadata": cells.pack({column.key: _cell(content, column) for column in bound.all("metadata")}),
         }
         if self.report.errors:
+            self.bad_values.extend(f"{file}: {line}" for line in self.bad_cells.values(table))
             return None
         others = table.frame.with_columns(**parts).select(*parts)
         frame = self._inputs(table, bound, inputs).with_columns(*others, file=pl.lit(file), row=table.rows, pin=pinned)
@@ -130,8 +137,7 @@ class Typer:
         return pl.lit(given)
 
     def _refuse(self, table: Table, bound: Bound, mask: pl.Series, problem: str) -> None:
-        if mask.any():
-            self.report.errors.append(f"Column `{bound.column}`, {words.rows(table.rows.filter(mask))}: {problem}.")
+        self.bad_cells.add(bound.column, table.rows.filter(mask), problem)
 
 
 def _cell(content: Content, bound: Bound) -> pl.Expr:

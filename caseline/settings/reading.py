@@ -19,7 +19,7 @@ class ReadOptions(Settings):
     quote: Literal["double", "none"] | None = None
     """`none` if `"` is text like any other, or `double` if it encloses cells. Needed only if the file is ambiguous."""
     sheet: str | None = None
-    """The workbook's sheet to read. Default: the first visible one."""
+    """The workbook's sheet to read. Default: the first visible one, unless it only has notes."""
     records: str | None = None
     """The list of rows in JSON or YAML, such as `test`. A path like `data.paragraphs.qas` goes through lists."""
     header: Annotated[tuple[str, ...], Field(min_length=1)] | None = None

@@ -67,6 +67,7 @@ LayoutName = Literal[
     "phoenix",
     "mlflow",
     "braintrust",
+    "label-studio",
     "agent",
     "rubric",
     "qa",
@@ -142,7 +143,7 @@ class TableSource(ReadOptions):
     leave_out: dict[str, Annotated[tuple[str, ...], Names]] = Field(default_factory=dict)
     """Rows to pass over, by a column's value, such as `{status: ARCHIVED}`."""
     guessed: bool = False
-    """Marks roles that Caseline guessed. Each load warns until you have checked them and removed this."""
+    """An earlier release wrote this beside roles that it guessed. Loads warn until you check them and remove it."""
     id_prefix: str = ""
     """Put before each value of the id column, so that two sources cannot clash."""
     split: SetName | None = None

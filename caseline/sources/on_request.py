@@ -29,7 +29,8 @@ def from_url(project: ProjectContext, url: str) -> tuple[str, bytes]:
             data = web.read_body(response.raise_for_status(), name, project.settings.limits)
     except rest.FAILURES as error:
         raise UnreadableFileError(f"{name} cannot be read: {rest.cause(error)}. Check the URL.") from None
-    return unquote(httpx.URL(url).path.rpartition("/")[2]), data
+    file = unquote(httpx.URL(url).path.rpartition("/")[2]) or "download"
+    return file + web.missing_suffix(file, response), data
 
 
 def from_galileo(project: ProjectContext, dataset: str) -> tuple[str, bytes]:

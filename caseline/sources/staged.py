@@ -27,7 +27,11 @@ class Found(msgspec.Struct, frozen=True):
     columns: dict[str, dict[str, Any]] = {}
     """The settings of each column that it offered, in its order."""
     source: dict[str, Any] = {}
+    """The source's settings as they were previewed, and will be imported."""
     dataset: dict[str, Any] = {}
+    """Likewise for the dataset."""
+    open_topics: list[str] = []
+    """The topics of the questions that have no reply yet."""
     ready: int = 0
     is_valid: bool = False
 
@@ -46,7 +50,13 @@ class Draft(msgspec.Struct, kw_only=True):
     source: dict[str, Any] = {}
     """The source's settings, but for the file's path."""
     settings: dict[str, Any] = {}
-    """The dataset's settings that go with the roles."""
+    """The dataset's settings that come with the source, as a library dataset's labels do."""
+    edits: dict[str, dict[str, Any]] = {}
+    """The columns to which the person gave a role. They keep it, however the file is read."""
+    replies: dict[str, str] = {}
+    """To the import's questions, by topic."""
+    grade: str = ""
+    """The grader that the person chose, if any."""
     found: Found = Found()
 
 

@@ -5,7 +5,9 @@ fsspec's HTTP file system is not used: it reports a server that is down as a mis
 """
 
 import os
+import re
 from contextlib import suppress
+from email.message import Message
 from functools import partial
 
 import httpx
@@ -16,13 +18,30 @@ from caseline.base import hashing, rest
 from caseline.base.errors import UnreadableFileError
 from caseline.base.words import without_credentials
 from caseline.dataset.context import ProjectContext
-from caseline.readers import check_size
+from caseline.readers import FORMATS, check_size
 from caseline.settings.reading import Limits
 from caseline.sources.source_file import MissingSourceError, SourceFile, UnsettledError
 from caseline.store import files, journal
 
 _KEEP_REPLACED, _KEEP_UNUSED = 600, 86_400
 """Seconds for which a copy stays after a newer one came, and after its URL was last asked."""
+_SUFFIX = re.compile(rf"(?i)({'|'.join(map(re.escape, FORMATS))})(\.gz)?$")
+_MEDIA_TYPES = {
+    "text/csv": ".csv",
+    "application/csv": ".csv",
+    "text/tab-separated-values": ".tsv",
+    "application/json": ".json",
+    "application/jsonl": ".jsonl",
+    "application/jsonlines": ".jsonl",
+    "application/x-jsonlines": ".jsonl",
+    "application/x-ndjson": ".jsonl",
+    "application/yaml": ".yaml",
+    "application/x-yaml": ".yaml",
+    "text/yaml": ".yaml",
+    "application/vnd.ms-excel": ".xls",
+    "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet": ".xlsx",
+    "application/vnd.apache.parquet": ".parquet",
+}
 
 
 class _Download(msgspec.Struct, frozen=True):
@@ -30,6 +49,8 @@ class _Download(msgspec.Struct, frozen=True):
     validator: str | None = None
     """The headers that change when the content does."""
     etag: str | None = None
+    suffix: str | None = None
+    """What `missing_suffix` gave."""
 
 
 def fetch(project: ProjectContext, url: str) -> SourceFile:
@@ -38,6 +59,8 @@ def fetch(project: ProjectContext, url: str) -> SourceFile:
     # The whole URL is the key, since a query may choose the file.
     folder = downloads(project) / hashing.of_values(url)
     download, data = _ask(url, name, _recall(folder), project.settings.limits)
+    if download.suffix:
+        name += f"#{download.suffix}"
     if data is None:
         return SourceFile(name, download.sha256, partial(_read, project, url, folder / download.sha256))
     if (project.root / "datasets").is_dir():  # A preview may run outside any project.
@@ -81,8 +104,19 @@ def _ask(url: str, name: str, last: _Download, limits: Limits) -> tuple[_Downloa
         raise UnreadableFileError(
             f"{name} cannot be read: {rest.cause(error)}. Check the URL and its credentials, or try again later."
         ) from None
-    etag = response.headers.get("ETag", "")
-    return _Download(hashing.of_bytes(data), validator, etag if etag and etag.isascii() else None), data
+    etag, suffix = response.headers.get("ETag", ""), missing_suffix(name, response)
+    return _Download(hashing.of_bytes(data), validator, etag if etag and etag.isascii() else None, suffix), data
+
+
+def missing_suffix(name: str, response: httpx.Response) -> str:
+    """For a name that does not give the format, the suffix that the reply does. Otherwise, empty text."""
+    disposition = Message()
+    disposition["Content-Disposition"] = response.headers.get("Content-Disposition", "")
+    media_type = response.headers.get("Content-Type", "").partition(";")[0].strip().lower()
+    if _SUFFIX.search(name):
+        return ""
+    named = _SUFFIX.search(disposition.get_filename("")) or _SUFFIX.search(response.url.path)
+    return named[0] if named else _MEDIA_TYPES.get(media_type, "")
 
 
 def _validator(headers: httpx.Headers) -> str | None:
@@ -116,7 +150,7 @@ def _recall(folder: UPath) -> _Download:
                 os.utime(path.path)  # It spares them from sweeps.
     except (OSError, msgspec.DecodeError):
         return _Download()
-    return last
+    return _Download() if last.suffix is None else last
 
 
 def _remember(folder: UPath, download: _Download, data: bytes | None) -> None:

@@ -30,10 +30,8 @@ def show_checks(visit: Visiting, key: str, check: str = "", page: PageNumber = 1
 
 @router.post("/split")
 def improve_split(visit: Visiting, key: str) -> Response:
-    operations.datasets.improve_split(visit.who, key, visit.form.text("option"))
-    note = library.written(visit, key)
-    if visit.who.project.dataset(key).settings.split.stable:
-        note.messages.append(("notice", "The split is stable, so this places new cases only. No case moves."))
+    report = operations.datasets.improve_split(visit.who, key, visit.form.text("option"))
+    note = library.written(visit, key).include(report)
     return visit.go(link(f"/datasets/{key}/checks"), "Saved.", note)
 
 

@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated, Any, get_args
+from urllib.parse import unquote
 
 import anyio
 from fastapi import APIRouter, Request, Response
@@ -101,14 +102,20 @@ def choose_columns(visit: Visiting, staged_id: str) -> Response:
     reading: dict[str, Any] = {name: form.text(name) for name in operations.staging.READING}
     reading["header_row"] = form.number("header_row")
     reading["header"] = [name.strip() for name in form.text("header").split(",") if name.strip()]
-    if len(form.getlist("role")) != len(form.getlist("kind")):
+    names, roles, kinds = (form.getlist(name) for name in ("column", "role", "kind"))
+    if not len(names) == len(roles) == len(kinds):
         raise SettingsError("Each column needs a role and a kind.")
-    columns = list(zip(form.getlist("role"), form.getlist("kind"), strict=True))
-    choices = (reading, columns, form.text("answer_form"), form.text("grade"))
-    changed, goes_on = operations.staging.choose(visit.who, staged_id, *choices), form.text("action") == "continue"
-    if goes_on and changed == "roles":
-        background.on_file(operations.staging.preview, visit.who, staged_id)
-    goes_on = goes_on and operations.staging.draft(visit.who, staged_id).found.is_valid
+    columns = list(zip(map(unquote, names), roles, kinds, strict=True))
+    goes_on = form.text("action") == "continue"
+    replies = {topic: form.text(topic) for topic in ("retrieves", "answers", "answer_form")}
+    replies["roles"] = form.text("roles") if goes_on else ""
+    is_read_anew = operations.staging.choose(visit.who, staged_id, reading, columns, replies, form.text("grade"))
+    if goes_on and not is_read_anew:
+        found = background.on_file(operations.staging.preview, visit.who, staged_id)[0].found
+        if found.open_topics:
+            return visit.refuse(link(f"/import/{staged_id}"), "Answer the question below first.", {})
+        goes_on = found.is_valid
+    goes_on = goes_on and not is_read_anew
     return visit.go(link(f"/import/{staged_id}/review" if goes_on else f"/import/{staged_id}"))
 
 
@@ -146,7 +153,9 @@ def start_import(visit: Visiting, staged_id: str) -> Response:
     if staged_id not in visit.site.imports:
         finish, load_only = operations.uploads.finish, bool(visit.dagster_url)
         running = _importers.submit(
-            lambda: background.on_file(finish, who, staged_id, settings, options, load_only=load_only)
+            lambda: background.on_file(
+                finish, who, staged_id, settings, options, form.text("seen"), load_only=load_only
+            )
         )
         visit.site.imports[staged_id] = Import(visit.session, dict(form), running)
     return RedirectResponse(link(f"/import/{staged_id}/progress"), 303)

@@ -28,9 +28,12 @@ class UploadConfig(dg.Config):
         None, description="A known layout, such as ragas, or `none`. Default: the one that fits."
     )
     grade: list[str] | None = Field(None, description="The graders, such as icontains. Default: by what a case holds.")
-    sheet: str | None = Field(None, description="The workbook's sheet. Default: the first visible one.")
+    sheet: str | None = Field(None, description="The workbook's sheet. Default: the first with a table.")
     holdout: int | None = Field(None, description="The percentage to hold out, 0 to 50. Once above 0 it is final.")
     confirm_holdout: bool = Field(False, description="Needed to set `holdout` on a dataset that has cases.")
+    answers: str | None = Field(None, description="Of a list of answers, a reply must give `any` one, or `all`.")
+    answer_form: str | None = Field(None, description="How an answer names its option: letter, text, from-0 or from-1.")
+    accept_guess: bool = Field(False, description="Accept the roles that a failed run has proposed, as --yes does.")
 
 
 class ExportConfig(ForDataset):
@@ -55,12 +58,13 @@ def upload_file(context: dg.OpExecutionContext, caller: Caller, config: UploadCo
         if name:
             columns.setdefault(role, []).append(name)
     location = config.file if "://" in config.file else str(caller.project.root / config.file)
-    reading = {"sheet": config.sheet, "layout": config.layout}
+    reading = {"sheet": config.sheet, "layout": config.layout, "answer_form": config.answer_form}
     entry = operations.importing.source_entry(caller.project, location, columns, reading)
-    settings = {"holdout": config.holdout, "grade": config.grade}
+    settings = {"holdout": config.holdout, "grade": config.grade, "answers": config.answers}
     options = Options(confirm_holdout=config.confirm_holdout)
+    person = operations.builds.Accepting() if config.accept_guess else None
     steps, _, report = operations.builds.import_file(
-        caller, config.dataset, entry, settings, options, operations.builds.InProcess()
+        caller, config.dataset, entry, settings, options, operations.builds.InProcess(), person=person
     )
     summaries = {step.label: step.summary for step in steps}
     if report.errors:

@@ -20,6 +20,19 @@ def files():
     return Path(__file__).with_name("files")
 
 
+@pytest.fixture
+def terminal(monkeypatch):
+    """Types the given lines at the questions."""
+
+    def answer(*lines):
+        remaining = iter(lines)
+        monkeypatch.setattr("sys.stdin.isatty", lambda: True)
+        monkeypatch.setattr("typer.confirm", lambda *_, **__: next(remaining) == "y")
+        monkeypatch.setattr("typer.prompt", lambda *_, **__: next(remaining))
+
+    return answer
+
+
 @dataclass
 class Typed:
     layout: str | None
@@ -30,6 +43,7 @@ class Typed:
     errors: str
     warnings: str
     notices: str
+    questions: dict
 
     @property
     def case(self):
@@ -62,7 +76,7 @@ def as_bytes(content, name):
 
 @pytest.fixture
 def typed(tmp_path):
-    """Types a file as an import into a new dataset would, without a store."""
+    """Types a file as an import with --yes into a new dataset would, without a store."""
 
     def run(content, name="a.jsonl", dataset=None, **source):
         project, data = ProjectContext(tmp_path), as_bytes(content, name)
@@ -71,6 +85,7 @@ def typed(tmp_path):
         limits = project.settings.limits
         chooser = Chooser(settings.tables[0], limits, labelled=settings.purpose == "test", is_new=True)
         choice, table = chooser.choose(lambda options: read_table(data, name, options, limits))
+        asked = {question.topic: question.text for question in choice.open_questions(settings)}
         settings = settings_files.validate(choice.dataset | given, DatasetSettings, "The test")
         reading = Reading(DatasetContext(project, "d", settings), settings.tables[0], None, choice)
         reading.add_table(table, name)
@@ -82,6 +97,6 @@ def typed(tmp_path):
         ]
         roles = {name: "+".join(column.roles) for name, column in choice.columns.items()}
         told = ("\n".join(lines) for lines in (report.errors, report.warnings, report.notices + choice.notes))
-        return Typed(choice.layout, choice.source, choice.dataset, roles, cases, *told)
+        return Typed(choice.layout, choice.source, choice.dataset, roles, cases, *told, asked)
 
     return run

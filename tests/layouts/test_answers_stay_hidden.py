@@ -38,10 +38,9 @@ def test_a_chat_that_is_to_be_judged_keeps_its_reply(typed):
     assert typed([{"messages": [ASK, REPLY], "label": "polite"}]).case["input"] == {"messages": [ASK, REPLY]}
 
 
-def test_a_finished_chat_beside_expected_calls_warns(typed):
+def test_a_finished_chat_beside_expected_calls_is_asked_about(typed):
     found = typed([{"user_input": [ASK, REPLY], "reference_tool_calls": [{"name": "find", "args": {}}]}])
-    assert "a guess" in found.warnings
-    assert "may show the expected calls" in found.notices
+    assert "may show the expected calls" in found.questions["roles"]
 
 
 def test_gemini_tuning(typed):

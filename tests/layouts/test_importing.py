@@ -10,7 +10,6 @@ from caseline.rows.layouts.choosing import Chooser
 from caseline.settings.sources import Column
 
 IMPORT = ("import", "a.csv", "--dataset", "d")
-TICKETS = [{"ticket": f"t{n}", "queue": f"q{n % 2}", "created_at": "2025-01-01"} for n in range(6)]
 NUMBERED = [{"question": f"q{n}", "choices": ["x", "y", "z"], "answer": 1 + n % 2} for n in range(6)]
 
 
@@ -18,19 +17,6 @@ NUMBERED = [{"question": f"q{n}", "choices": ["x", "y", "z"], "answer": 1 + n % 
 def no_exports(bench):
     for key in ("d", "e"):
         (bench.root / "datasets" / f"{key}.yaml").write_text("exports: []\n")
-
-
-@pytest.fixture
-def terminal(monkeypatch):
-    """Types the given lines at the questions."""
-
-    def answer(*lines):
-        remaining = iter(lines)
-        monkeypatch.setattr("sys.stdin.isatty", lambda: True)
-        monkeypatch.setattr("typer.confirm", lambda *_, **__: next(remaining) == "y")
-        monkeypatch.setattr("typer.prompt", lambda *_, **__: next(remaining))
-
-    return answer
 
 
 def saved(bench, key="d"):
@@ -60,27 +46,6 @@ sources:
     assert saved(bench) == text
     cli("import", "squad.json", "--dataset", "d")
     assert (saved(bench), bench.version()) == (text, 4)
-
-
-def test_a_guess_warns_until_it_is_confirmed(bench, cli):
-    bench.write(TICKETS)
-    assert "valid with warnings" in cli("preview", "a.csv").out
-    printed = cli(*IMPORT)
-    assert "valid with warnings" in printed.out
-    assert "The roles are a guess: `ticket` is input, `queue` is output" in printed.err
-    printed = cli(*IMPORT, "--input", "ticket", "--output", "queue")
-    assert "guess" not in printed.err + saved(bench)
-    assert bench.version() == 6
-
-
-def test_a_terminal_is_asked_about_a_guess(bench, cli, terminal):
-    bench.write(TICKETS)
-    terminal("n", "y")
-    before = bench.contents()
-    assert "--input and --output" in cli(*IMPORT, status=1).err
-    assert bench.contents() == before
-    assert "valid with warnings" not in cli(*IMPORT).out
-    assert "guessed" not in saved(bench)
 
 
 def test_where_an_index_starts_is_asked_and_then_kept(bench, cli, terminal):
@@ -124,11 +89,19 @@ def test_single_mode_names_the_way_out(bench, cli):
 
 
 def test_a_further_file_does_not_change_how_the_others_are_graded(bench, cli):
+    bench.write([{"question": f"q{n}", "answer": [n, 1]} for n in range(3)], "a.jsonl")
+    cli("import", "a.jsonl", "--dataset", "d")
+    bench.write([{"question": "r", "answer": ["a", "b"]}], "b.jsonl")
+    assert "meant for `answers: any`" in cli("import", "b.jsonl", "--dataset", "d", status=1).err
+    assert bench.snapshot().policy.answers == "one"
+
+
+def test_a_further_file_may_bring_the_first_lists_of_accepted_answers(bench, cli):
     bench.write([{"question": f"q{n}", "answer": "a"} for n in range(3)])
     cli(*IMPORT)
     bench.write([{"question": "r", "answer": ["a", "b"]}], "b.jsonl")
-    printed = cli("import", "b.jsonl", "--dataset", "d")
-    assert "meant for `answers: any`" in printed.err and bench.snapshot().policy.answers == "one"
+    cli("import", "b.jsonl", "--dataset", "d")
+    assert bench.snapshot().policy.answers == "any"
 
 
 @pytest.mark.parametrize("name", ["squad.json", "langfuse.jsonl", "promptfoo_several.csv", "mmlu_hf.jsonl"])
@@ -137,7 +110,10 @@ def test_a_source_without_roles_is_loaded_as_an_import_would_and_keeps_that_choi
     cli("import", name, "--dataset", "e")
     bench.root.joinpath("datasets/d.yaml").unlink()
     bench.configure(sources=[{"upload": name}], exports=[])
-    assert bool(bench.load().warnings) == (name == "squad.json")
+    if name == "squad.json":
+        assert "meant for `answers: any`" in bench.load().errors[0]
+        bench.configure(answers="any")
+    assert not bench.load().warnings
     with (bench.root / name).open("a") as file:
         file.write("\n")
     assert not bench.load().errors
@@ -171,11 +147,13 @@ def test_full_records_and_a_dataset_source_lose_nothing(bench, cli, files, name)
     cli("import", name, "--dataset", "d")
     cli("export", "d", "--format", "risicare", "--out", "out/full.jsonl")
     cli("import", "out/full.jsonl", "--dataset", "e")
-    bench.configure("f", sources=[{"dataset": "d"}])
-    warnings = bench.load("f").warnings
     original = bench.snapshot()
+    bench.configure("f", sources=[{"dataset": "d"}])
+    if original.policy.answers == "any":
+        assert "meant for `answers: any`" in bench.load("f").errors[0]
+        bench.configure("f", answers="any")
+    bench.load("f")
     for key in ("e", "f"):
         assert content(bench, key) == content(bench, "d")
         assert bench.snapshot(key).shape == original.shape
     assert bench.snapshot("e").policy == original.policy
-    assert bool(warnings) == (original.policy.answers == "any")

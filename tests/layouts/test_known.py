@@ -80,7 +80,13 @@ FILES = {
         None,
         {"assertions": [{"type": "contains", "value": "secret0"}, {"type": "llm-rubric", "value": "polite"}]},
     ),
-    "rag.jsonl": ("rag", 7, {"question": "What is the refund window for product 0?"}, "10 days", {"context": REFUNDS}),
+    "rag.jsonl": (
+        "rag",
+        7,
+        {"question": "What is the refund window for product 0?", "contexts": REFUNDS},
+        "10 days",
+        {"context": REFUNDS},
+    ),
     "ragas.csv": ("ragas", 6, {"user_input": ANCHOR}, "By pier 0.", {"context": ["A note."]}),
     "rows.jsonl.gz": ("qa", 6, {"input": "anchor"}, "anchor", {}),
     "rubric.jsonl": (
@@ -118,7 +124,7 @@ def test_a_file_gives_its_eval_with_no_option(bench, cli, files, name):
     (bench.root / name).write_bytes((files / name).read_bytes())
     assert f"Layout: {layout}\n" in cli("preview", name).out
     bench.configure(exports=[], near_duplicates=False)
-    printed = cli("import", name, "--dataset", "d")
+    printed = cli("import", name, "--dataset", "d", *["--yes"] * (name == "rag.jsonl"))  # It may be retrieved.
     assert f"`{layout}`" in printed.err and "guess" not in printed.err
 
     snapshot = bench.snapshot()
@@ -179,16 +185,16 @@ def test_ragas_saved_as_columns(typed):
     columns = {"question": ["q", "r"], "answer": ["x", "y"], "contexts": [["c"], ["d"]], "ground_truth": ["t", "u"]}
     found = typed(columns, "a.json")
     assert (found.layout, found.answers) == ("ragas", ["t", "u"])
-    assert "is taken as the right answer" not in found.notices
+    assert not found.questions
 
 
-def test_an_answer_that_may_be_the_systems_is_pointed_out(typed):
+def test_an_answer_that_may_be_the_systems_is_asked_about(typed):
     rows = [{"question": "q", "answer": "said", "contexts": ["c"]}]
     assert typed(rows).answers == ["said"]
-    assert "`--skip answer`" in typed(rows).notices
+    assert "Ragas" in typed(rows).questions["roles"]
     followed = typed(rows, columns={"answer": "skip"})
-    assert followed.answers == [None] and "Ragas" not in followed.notices
-    assert "Ragas" not in typed(rows, columns={"answer": "output"}).notices
+    assert followed.answers == [None] and "roles" not in followed.questions
+    assert "roles" not in typed(rows, columns={"answer": "output"}).questions
 
 
 def test_ragas_conversations(typed):
@@ -431,9 +437,9 @@ def test_a_platforms_chat_examples_have_a_message_as_their_output(typed, reply):
     assert (found.case["input"], found.answers) == ({"messages": [user("q")], "tools": FIND}, ["a"])
 
 
-def test_an_output_of_several_fields_is_compared_as_json(typed):
+def test_an_output_of_several_fields_is_one_answer(typed):
     found = typed([{"inputs": QUESTION, "outputs": {"city": "Oslo", "days": 3}}])
-    assert (found.answers, found.dataset) == ([{"city": "Oslo", "days": 3}], {"grade": "json"})
+    assert found.answers == [{"city": "Oslo", "days": 3}]
 
 
 def test_an_answer_among_a_platforms_inputs_is_not_shown(typed):

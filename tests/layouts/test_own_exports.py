@@ -38,12 +38,14 @@ def test_an_export_gives_the_same_inputs_and_graders(bench, typed, files, name, 
         shutil.copy(files / name, bench.root)
     # Tables do not say how their dataset is graded.
     formats = FORMATS[:3] if settings else FORMATS
-    bench.configure(sources=[{"upload": name}], exports=formats, near_duplicates=False, **settings)
+    columns = {"contexts": "context"} if name == "rag.jsonl" else {}
+    bench.configure(sources=[{"upload": name, "columns": columns}], exports=formats, near_duplicates=False, **settings)
     bench.build()
     before, policy = bench.cases(), bench.snapshot().policy
     for form in formats:
         path = next(path for path in (bench.root / "exports" / "d" / form).glob("train.*") if path.suffix != ".yaml")
-        found = typed(path.read_bytes(), path.name)
+        is_asked = form == "csv" and name == "rag.jsonl"  # A table does not say whether the passages were shown.
+        found = typed(path.read_bytes(), path.name, columns={"context": "context"} if is_asked else {})
         assert found.cases and (form == "csv" or not found.warnings), form
         for case in found.cases:
             original = before[case["id"]]

@@ -22,25 +22,34 @@ CHOICE = {"q": "input", "options": "choices", "a": "output"}
         ("ticket,queue", "ticket", "queue", False),
         ("name,question", "question", None, False),
         ("Test Name,user_text", "user_text", None, False),
-        ("question,name", "question", "name", False),
-        ("category,question", "question", "category", False),
-        ("name,country", "name", "country", False),
+        ("question,name", "question", None, True),
+        ("category,question", "question", None, True),
+        ("text,category", "text", "category", False),
+        ("name,country", "name", "country", True),
+        ("question,truth", "question", "truth", False),
+        ("premise,hypothesis,label", "premise,hypothesis", "label", False),
+        ("Body,Question,Equation,Answer,Type", "Body,Question", "Answer", False),
+        ("problem,level,type,solution", "problem", "solution", False),
+        ("task_id,prompt,entry_point,canonical_solution,test", "prompt", "canonical_solution", False),
+        ("prompt,response,label", "prompt,response", "label", True),
+        ("tweet,target,stance", "tweet", "target", True),
+        ("question,facts,answer", "question", "answer", True),
         ("question,source", "question", None, False),
         ("prompt,date_added,reviewer notes", "prompt", None, False),
         ("key,prompt,instruction_id_list,kwargs", "prompt", None, False),
-        ("ticket,queue,created_at,comment", "ticket", "queue", True),
+        ("ticket,queue,created_at,comment", "ticket", "queue", False),
         ("gold_sql,schema,ask", "schema,ask", "gold_sql", True),
-        ("customer_message,correct_intent,answer_date", "customer_message", "correct_intent", True),
-        ("question,model_answer,answer_source,verdict", "question", "verdict", True),
+        ("customer_message,correct_intent,answer_date", "customer_message", "correct_intent", False),
+        ("question,model_answer,answer_source,verdict", "question,model_answer", "verdict", True),
         ("question,answer,label", "question", "answer", True),
-        ("question,background,answer", "question", "answer", True),
+        ("question,background,answer", "question,background", "answer", True),
         ("x,y,z", "x,y", "z", True),
         ("comment,sentiment", "comment", "sentiment", False),
         ("comments,toxic", "comments", "toxic", False),
         ("source,translation", "source", "translation", False),
         ("comment,product,label", "comment,product", "label", True),
         ("source,question,answer", "question", "answer", False),
-        ("text,author", "text", "author", False),
+        ("text,author", "text", "author", True),
         ("question,author,created_at", "question", None, False),
         ("text,label,target", "text", "label", True),
         ("sentence,aspect,label", "sentence,aspect", "label", True),
@@ -49,17 +58,19 @@ CHOICE = {"q": "input", "options": "choices", "a": "output"}
     ],
 )
 def test_the_usual_names_else_the_place(typed, header, inputs, output, is_guess):
-    found = typed([dict.fromkeys(header.split(","), "some text")], "a.csv")
+    found = typed([{name: f"some {name} here" for name in header.split(",")}], "a.csv")
     assert [name for name, role in found.roles.items() if role == "input"] == inputs.split(",")
-    assert found.case["expected"] == (output and {output: "some text"})
-    assert ("The roles are a guess" in found.warnings) == is_guess
+    assert found.case["expected"] == (output and {output: f"some {output} here"})
+    assert ("roles" in found.questions) == is_guess
 
 
 @settings(max_examples=15)
-@given(st.permutations(["ticket", "Ideal Reply", "wrong_answer", "source_url", "Date", "comments", "team"]))
+@given(st.permutations(["ticket", "Ideal Reply", "wrong_answer", "source_url", "Date", "comments", "shop"]))
 def test_in_no_order_is_an_answer_shown_or_bookkeeping_the_answer(typed, header):
     found = typed([dict.fromkeys(header, "some text")], "a.csv")
-    assert (set(found.case["input"]), list(found.case["expected"])) == ({"ticket", "team"}, ["Ideal Reply"])
+    assert set(found.case["input"]) - {"shop"} == {"ticket"}
+    assert list(found.case["expected"]) == ["Ideal Reply"]
+    assert "shop" in found.questions["roles"]
 
 
 @pytest.mark.parametrize("last", ["2025-01-31", "31.01.2025", "https://example.com/faq"])
@@ -73,9 +84,11 @@ def test_answers_that_are_calls_are_the_expected_tools(typed):
     assert (case["expected"], case["grading"]) == (None, {"expected_tools": calls})
 
 
-def test_a_lone_passage_is_shown_and_a_list_of_them_is_not(typed):
-    assert typed([{"question": "q", "context": "c", "answer": "a"}]).roles["context"] == "input+context"
-    assert typed([{"question": "q", "context": ["c"], "answer": "a"}]).roles["context"] == "context"
+@pytest.mark.parametrize(("context", "asked"), [("c", []), (["c"], ["retrieves"])])
+def test_a_lone_passage_is_shown_and_a_list_of_them_is_asked_about(typed, context, asked):
+    found = typed([{"question": "q", "context": context, "answer": "a"}])
+    assert found.roles["context"] == "input+context"
+    assert list(found.questions) == asked
 
 
 @pytest.mark.parametrize(

@@ -34,7 +34,8 @@ def test_no_second_project_is_started_by_accident_inside_one(bench, cli, monkeyp
 
 def test_a_lost_header_can_be_given_after_its_warning(bench, cli):
     (bench.root / "a.csv").write_text("Is it red?,yes\nIs it blue?,no\nIs it green?,no\n")
-    assert "--header" in cli(*IMPORT).err
+    assert "--header" in cli(*IMPORT, status=1).err
+    cli(*IMPORT, "--yes")
     named = (*IMPORT, "--header", "question", "--header", "answer")
     assert "--rekey" in cli(*named, status=1).err
     cli(*named, "--rekey")

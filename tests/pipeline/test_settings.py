@@ -69,6 +69,7 @@ CHANGES = {
         "leave_out": ({"a": "x"}, "typed_cases"),
         "guessed": (True, "typed_cases"),
         "split": ("test", "cases"),
+        "split_column": ("a", "typed_cases"),
         "encoding": ("cp1250", "typed_cases"),
         "separator": ("comma", "typed_cases"),
         "quote": ("none", "typed_cases"),

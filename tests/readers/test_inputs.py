@@ -62,7 +62,8 @@ def test_the_wrong_kind_of_file_is_refused_for_its_true_reason(refusal, data, na
 def test_common_encodings_need_no_setting(read, encoding):
     table = read("q,a\ndéjà 5 €,x\n".encode(encoding))
     assert table.frame.to_dicts() == [{"q": "déjà 5 €", "a": "x"}]
-    assert ["déjà" in w and "encoding:" in w for w in table.warnings] == [True] * (encoding == "cp1252")
+    assert ['"à", "é", "€"' in w and "encoding:" in w for w in table.warnings] == [True] * (encoding == "cp1252")
+    assert "déjà" not in str(table.warnings)
 
 
 @pytest.mark.parametrize("encoding", ["cp1250", "utf-16-le", "utf-16", "utf-8-sig"])

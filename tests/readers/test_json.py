@@ -67,6 +67,27 @@ def test_a_row_that_is_a_chat_stays_whole(read, records):
     assert records(read(json.dumps([CHAT]), "f.json", header=["input"])) == [{"input": CHAT}]
 
 
+@pytest.mark.parametrize(
+    ("document", "ids"),
+    [
+        ({"17": {"q": "x", "a": ["1"]}, "4": {"q": "y", "a": ["2"]}}, ["17", "4"]),
+        ({"0": {"q": "x", "a": ["1"]}, "1": {"q": "y", "a": ["2"]}}, [None, None]),
+        ({"q": {"0": "x", "1": "y"}, "a": {"0": ["1"], "1": ["2"]}}, [None, None]),
+        ({"q": {"t7": "x", "t3": "y"}, "a": {"t7": ["1"], "t3": ["2"]}}, ["t7", "t3"]),
+    ],
+)
+def test_an_object_of_rows_or_of_columns_by_id(read, records, document, ids):
+    rows = records(read(json.dumps(document), "f.json"))
+    assert [row.pop("id", None) for row in rows] == ids
+    assert rows == [{"q": "x", "a": ["1"]}, {"q": "y", "a": ["2"]}]
+
+
+def test_rows_by_name_may_differ_and_hold_lists_of_rows(read, records):
+    document = {"pears": {"text": "p", "asked": [{"q": "x"}, {"q": "y"}]}, "figs": {"text": "f", "asked": [], "n": 1}}
+    assert [row["id"] for row in records(read(json.dumps(document), "f.json"))] == ["pears", "figs"]
+    assert [row["q"] for row in records(read(json.dumps(document), "f.json", records="asked"))] == ["x", "y"]
+
+
 @pytest.mark.parametrize("text", ["[]", '{"rows": []}'])
 def test_an_empty_list_gives_no_rows(read, text):
     assert read(text, "f.json").frame.height == 0
@@ -82,7 +103,8 @@ def test_an_empty_list_gives_no_rows(read, text):
         ('{"a":"secret\\ud83d and more"}', "f.jsonl", "surrogate"),
         ('{"a":"secret","a":2}', "f.jsonl", 'the key "a" is repeated'),
         ('{"r":[{"a":1}],"r":[{"a":2}]}', "f.json", 'the key "r" is repeated'),
-        ('{"q":{"0":"secret"},"a":{"0":"y"}}', "f.json", 'orient="records"'),
+        ('{"q":{"x":"secret"},"a":{"x":"y"}}', "f.json", 'orient="records"'),
+        ('{"k1":{"q":"secret"},"k1":{"q":"y"},"k2":{"q":"z"}}', "f.json", 'the key "k1" is repeated'),
         ('{"q":["secret"],"a":["y","z"]}', "f.json", 'columns, but their lengths differ: "q" has 1 and "a" has 2'),
         ('{"q":["secret"],"a":["y"],"q":["z"]}', "f.json", 'the key "q" is repeated'),
         ('{"train":["secret"],"test":["y"]}', "f.json", "`records:`"),

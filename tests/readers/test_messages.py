@@ -117,8 +117,8 @@ def test_many_keys_unpack_as_few_do():
 def test_a_long_list_of_rows_says_how_many_it_leaves_out(preview):
     assert words.rows([*range(2, 42, 2), *range(50, 60), 99]).endswith("38, 40 and 11 more")
     assert words.rows([7, 3, *range(12, 41)]) == "rows 3, 7, 12-40"
-    [error] = preview("id,question\n" + "".join(f"{n if n % 2 else ''},q{n}\n" for n in range(900))).report.errors
-    assert "40 and 430 more: the id is empty" in error
+    [error] = preview("id,question\n" + "".join(f"{n if n % 2 else ''},q{n}\n" for n in range(2900))).report.errors
+    assert "2000 and 450 more: the id is empty" in error
 
 
 def test_one_kind_of_fault_is_told_once(read, preview):

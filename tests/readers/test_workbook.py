@@ -36,6 +36,26 @@ def test_a_header_can_be_given_to_a_table_with_a_margin(read, xlsx):
     assert table.frame.to_dicts() == [{"q": "x", "a": "1", "b": ""}]
 
 
+@pytest.mark.parametrize(
+    ("title", "notes"),
+    [
+        ("Read me", [["Column", "Meaning"], ["q", "What is asked"], ["a", "The answer"]]),
+        ("Sheet1", [["About this file"], ["Ask Kim before you change it."]]),
+        ("Cover", []),
+    ],
+)
+def test_a_first_sheet_of_notes_is_passed_over(read, refusal, xlsx, title, notes):
+    def add(book, names):
+        book.active.title = title
+        for name in names:
+            sheet = book.create_sheet(name)
+            for row in (["question", "answer"], ["x", "1"], ["y", "2"]):
+                sheet.append(row)
+
+    assert read(xlsx(notes, lambda book: add(book, ["Cases"])), "f.xlsx").frame["question"].to_list() == ["x", "y"]
+    assert '"Old", "New" with `sheet:`' in refusal(xlsx(notes, lambda book: add(book, ["Old", "New"])), "f.xlsx")
+
+
 def test_the_first_visible_sheet_is_read_unless_one_is_named(read, refusal, xlsx):
     def add(book):
         book.create_sheet("Cases").append(["shown"])

@@ -34,12 +34,23 @@ def test_three_bad_labels_are_all_reported_and_change_no_case(bench, cli, instan
     for _ in range(2):
         printed = cli("run", status=1)
         assert "Column `label`, rows 3, 70, 300: the label must be true, false, 1 or 0" in printed.err
-        assert "in error" in printed.out and "maybe" not in printed.err
+        assert "in error" in printed.out
+        assert '`label` is "maybe" in rows 3, 70, 300' in printed.err
     assert (bench.cases(), bench.exported()) == before
     assert upload.read_bytes() in [path.read_bytes() for path in (bench.root / "store/datasets/d/uploads").iterdir()]
     events = [entry.dagster_event for run in instance.get_runs() for entry in instance.all_logs(run.run_id)]
+    assert "maybe" not in str(events)
+    assert not any(b"maybe" in path.read_bytes() for path in (bench.root / "store/datasets/d/steps").rglob("*.json"))
     checks = [e.event_specific_data for e in events if e and e.event_type_value == "ASSET_CHECK_EVALUATION"]
     assert {(c.asset_key.path[1], c.check_name) for c in checks if not c.passed} == {("typed_cases", "no_errors")}
+
+
+@pytest.mark.parametrize("holdout", [0, 20])
+def test_an_import_lists_every_bad_row_and_its_value_unless_it_may_be_held_out(bench, cli, holdout):
+    bench.write([{"input": f"q{n}", "label": f"odd{n}" if n % 2 else "a"} for n in range(114)])
+    told = cli("import", "a.csv", "--dataset", "d", "--labels", "a,b", "--holdout", holdout, status=1).err
+    assert f"rows {', '.join(map(str, range(3, 116, 2)))}: the label must be" in told
+    assert [f'"odd{n}" in row {n + 2}.' in told for n in range(1, 114, 2)] == [not holdout] * 57
 
 
 def test_every_problem_is_listed_at_once(bench):

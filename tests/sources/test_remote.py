@@ -32,6 +32,22 @@ def read(bench, url):
     return uploads.list_files(bench.project, url)[0].read()
 
 
+@pytest.mark.parametrize(
+    "reply",
+    [
+        (200, {"Content-Type": "text/csv; charset=utf-8", "ETag": "1"}, ONE),
+        (200, {"Content-Type": "application/octet-stream", "Content-Disposition": 'attachment; filename="a.csv"'}, ONE),
+        (302, {"Location": "/files/a.csv"}, b""),
+    ],
+)
+def test_a_url_without_a_suffix_has_the_format_that_its_reply_gives(bench, reply):
+    with serving(lambda request: (200, {}, ONE) if request.path.endswith(".csv") else reply) as url:
+        bench.configure(sources=[{"upload": f"{url}/export?id=7", "columns": QA}])
+        for _ in range(2):
+            assert not bench.load().errors
+    assert [case["input"]["q"] for case in bench.cases().values()] == ["x", "y"]
+
+
 @pytest.mark.parametrize("header", ["ETag", "Last-Modified"])
 def test_a_file_is_downloaded_only_when_its_header_changes(bench, site, header):
     site.headers = {header: "1"}

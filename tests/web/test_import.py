@@ -119,6 +119,29 @@ def test_a_dataset_of_the_library_gives_its_dev_cases(member, bench, data):
     assert len(bench.cases("follower")) == sum(not is_held for is_held in bench.sides().values())
 
 
+def test_a_dataset_of_the_library_brings_its_grader_and_labels(member, bench):
+    bench.upload(table(6), WITH_ID, grade="icontains", labels=[f"answer {n}" for n in range(3)])
+    bench.build()
+    member.get("/app/import").press("Use it", library="d").press("Continue").press("Import", name="F").when_imported()
+    settings = bench.dataset("f").settings
+    assert settings.grade == ("icontains",)
+    assert settings.labels == bench.dataset().settings.labels
+
+
+@pytest.mark.parametrize(("reply", "shown"), [("yes", {"question"}), ("no", {"question", "contexts"})])
+def test_a_question_must_be_answered_also_after_a_role_was_changed(member, bench, reply, shown):
+    rows = [{"question": f"q{n}", "contexts": "['One.']", "reference": "a", "author": "Kim"} for n in range(3)]
+    page = member.upload("t.csv", csv(rows)).press("Continue", role=["input", "input", "output", "skip"])
+    assert "Answer the question" in page.errors
+    early = member.get(f"{page.reply.url.path}/review").press("Import").when_imported()
+    assert "not settled" in early.errors
+
+    page.press("Continue", retrieves=reply).press("Import").when_imported()
+    case = next(iter(bench.cases("t").values()))
+    assert set(case["input"]) == shown
+    assert case["metadata"] == {}
+
+
 def test_only_allowed_hosts_are_asked_redirects_included(member, bench, monkeypatch):
     asked = []
 

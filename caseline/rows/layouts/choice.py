@@ -5,9 +5,11 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from caseline.base import words
+from caseline.base.report import Report
 from caseline.rows import roles
+from caseline.rows.layouts.questions import Question
 from caseline.settings.dataset import DatasetSettings
-from caseline.settings.sources import AnswerForm, Column, LayoutName, TableSource
+from caseline.settings.sources import Column, LayoutName, TableSource
 
 Source = TypeVar("Source", bound=TableSource)
 
@@ -21,9 +23,29 @@ class Choice:
     layout: LayoutName | None = None
     source: dict[str, Any] = field(default_factory=dict)
     dataset: dict[str, Any] = field(default_factory=dict)
-    answer_forms: list[AnswerForm] = field(default_factory=list)
-    """The ways to read the answers to choices, if there are several and nothing settles it."""
     notes: list[str] = field(default_factory=list)
+    questions: list[Question] = field(default_factory=list)
+    """What the file leaves open. Until they are answered, the settings are those of the proposed replies."""
+    header: list[str] = field(default_factory=list)
+    """The file's columns."""
+    warnings: list[str] = field(default_factory=list)
+    """What the reader found odd, which may be why there is a question."""
+
+    def open_questions(self, dataset: DatasetSettings) -> list[Question]:
+        """The questions that the dataset's own settings do not answer."""
+        return [question for question in self.questions if question.topic not in dataset.model_fields_set]
+
+    def answer(self, question: Question, reply: str) -> None:
+        """Change the settings as the reply, one of the question's options, says."""
+        self.questions.remove(question)
+        if question.topic == "answers":
+            self.dataset["answers"] = reply
+        elif question.topic == "answer_form":
+            self.source["answer_form"] = reply
+        elif question.topic == "retrieves" and reply == "yes":
+            for name in question.columns:
+                shown = self.columns[name]
+                self.columns[name] = shown.model_copy(update={"role": shown.also, "also": None})
 
     def applied_to(self, source: Source) -> Source:
         """The source with the chosen settings that it does not set itself. Its `columns` stay as they are."""
@@ -49,11 +71,11 @@ def spelled(settings: Mapping[str, Any]) -> str:
     return " and ".join(f"`{name}: {value(given)}`" for name, given in settings.items())
 
 
-def unmet(wanted: Mapping[str, Any], dataset: DatasetSettings) -> list[str]:
-    """A warning, if the rows are meant to be graded in a way on which the dataset says nothing."""
+def unmet(wanted: Mapping[str, Any], dataset: DatasetSettings) -> Report:
+    """What to say if the rows are meant to be graded in a way on which the dataset says nothing."""
     lacking = {name: value for name, value in wanted.items() if name not in dataset.model_fields_set}
-    if not lacking:
-        return []
-    return [
-        f"These rows are meant for {spelled(lacking)}, or right answers may fail. Write that in the dataset's file."
-    ]
+    if "answers" in lacking:  # Each list would be taken for one answer.
+        return Report([f"These rows are meant for {spelled(lacking)}. Write that in the dataset's file."])
+    return Report(
+        warnings=[f"These rows are meant for {spelled(lacking)}, which the dataset lacks."] if lacking else []
+    )

@@ -9,7 +9,7 @@ from caseline.base.errors import UnreadableFileError
 from caseline.base.report import Report
 from caseline.readers import Table
 from caseline.rows import paths, pins, records, roles
-from caseline.rows.layouts import following, preparing, promptfoo, usual, values
+from caseline.rows.layouts import following, leftovers, preparing, promptfoo, questions, usual, values
 from caseline.rows.layouts.choice import Choice
 from caseline.rows.layouts.known import LAYOUTS
 from caseline.rows.layouts.layout import Layout
@@ -47,6 +47,7 @@ class Chooser:
     def choose(self, read: Read) -> tuple[Choice, Table]:
         """The choice, and the table as it is read with it. Raises `UnreadableFileError`."""
         choice, table = self._choose_roles(read)
+        choice.header, choice.warnings = choice.header or table.frame.columns, table.warnings
         is_open = self.source.split_column is None and not self.source.split and not records.is_records(table)
         if is_open and (column := pins.find_column(table, self.source)):
             choice.source["split_column"] = column
@@ -66,7 +67,7 @@ class Chooser:
             raise UnreadableFileError(f"{source.location}: {promptfoo.NO_TESTS}")
         sample = Sample(preparing.prepared(table, layout.name if layout else None, self.limits, Report()))
         inherited = self._inherited(sample)
-        plan = Plan(sample, inherited | source.columns)
+        plan = Plan(sample, inherited | self._spelled_by(layout, sample))
         if layout and not roles.are_complete(inherited, labelled=self.labelled):
             following.follow(plan, layout)
         elif not roles.are_complete(plan.given, labelled=self.labelled):
@@ -75,6 +76,20 @@ class Chooser:
         if layout and sample.table is not table and not source.layout:  # Each load must prepare the table so.
             choice.source["layout"] = layout.name
         return choice, table
+
+    def _spelled_by(self, layout: Layout | None, sample: Sample) -> dict[str, Column]:
+        """The given roles. A new source's get the key, kind and separator that its named layout has for them."""
+        given = dict(self.source.columns)
+        if not (layout and self.source.layout and self.is_new and given):
+            return given
+        plan = Plan(sample, {})
+        following.follow(plan, layout)
+        values.set_kinds(plan)
+        for name, column in plan.chosen.items():
+            if name in given and column.role in given[name].roles:
+                details = column.model_dump(include={"key", "kind", "split_at"}, exclude_defaults=True)
+                given[name] = given[name].model_copy(update=details | given[name].model_dump(exclude_defaults=True))
+        return given
 
     def _as_given(self, sample: Sample) -> Choice:
         """The roles of the settings, with the kinds that make chats of their chats."""
@@ -89,8 +104,7 @@ class Chooser:
             alike = [name for name in kinds if given.get(name) == Column(role="input")]
             given |= {name: Column(role="input", kind=kinds[name]) for name in alike}
         choice = Choice({n: c for n, c in self._inherited(sample).items() if n not in given} | given)
-        if not self.source.answer_form:
-            values.settle_answer_form(choice, sample)
+        values.settle_options(choice, sample, self.source.answer_form, None)
         return choice
 
     def _find_layout(self, read: Read) -> tuple[Layout | None, Table]:
@@ -141,7 +155,7 @@ class Chooser:
             return True
         plan = Plan(sample, self.source.columns)
         following.follow(plan, layout)
-        return not usual.unexplained(plan, sample.top)
+        return not (plan.all_doubts or leftovers.unexplained(plan, sample.top))
 
     def _read_otherwise(self, read: Read, layouts: list[Layout], table: Table | None) -> Iterator[tuple[Layout, Table]]:
         """The layouts that fit once the file is read with their own options."""
@@ -199,17 +213,8 @@ class Chooser:
     def _choice(self, plan: Plan, layout: Layout | None) -> Choice:
         values.cut_repeated_answer(plan)
         values.set_kinds(plan)
-        choice = Choice(plan.columns, layout.name if layout else None)
-        sample, inputs = plan.sample, [name for name in plan.named("input") if name in plan.chosen]
-        is_answered = any(sample.ends_in_answer(n) for n in inputs if sample.find(n) and not plan.columns[n].also)
-        leaks = is_answered and plan.named("output") and not layout
-        if is_answered and plan.named("expected_tools") and choice.layout != "caseline":
-            choice.source["guessed"] = True
-            choice.notes.append(
-                "The chats end with the assistant, so they may show the expected calls. Cut them before."
-            )
-        if (plan.guessed or leaks) and len({*sample.header, *plan.chosen}) > 2 and not self.labelled:
-            choice.source["guessed"] = True
+        choice = Choice(plan.columns, layout.name if layout else None, header=plan.sample.header)
+        plan.doubts += _doubts_of_answers(plan, layout)
         if layout:
             choice.source |= layout.reading
             choice.dataset |= layout.dataset
@@ -219,29 +224,30 @@ class Chooser:
                 f"The model is not shown {words.quoted(plan.withheld)}, named like an answer or a rubric. "
                 "If it needs to see that, give it the role `input`."
             )
-        choice.notes += _may_be_a_reply(plan)
-        if choice.layout == "langfuse" and (status := sample.find("status")):
+        if choice.layout == "langfuse" and (status := plan.sample.find("status")):
             choice.source["leave_out"] = {status: "ARCHIVED"}
         values.choose_graders(choice, plan, layout)
-        if not self.source.answer_form:
-            values.settle_answer_form(choice, sample, layout.source.get("answer_form") if layout else None)
+        if plan.all_doubts and not self.labelled:
+            choice.questions.append(questions.about_roles(choice.columns, plan.all_doubts))
+        if not self.labelled:
+            values.settle_passages(choice, plan, layout)
+        values.settle_options(choice, plan.sample, self.source.answer_form, layout)
         choice.source = {name: value for name, value in choice.source.items() if not getattr(self.source, name)}
         return choice
 
 
-def _may_be_a_reply(plan: Plan) -> list[str]:
-    """A note, if the columns are those of Ragas without a ground truth. Other sets keep the right answer there."""
-    answer = plan.sample.find("answer|response")
-    if (
-        not plan.sample.find("contexts|retrieved_contexts")
-        or answer not in plan.named("output")
-        or answer in plan.given
-    ):
-        return []
-    return [
-        f"`{answer}` is taken as the right answer. If the file is from Ragas, it is what your system answered: "
-        f"then import with `--skip {answer}`, or give it the role `metadata`."
-    ]
+def _doubts_of_answers(plan: Plan, layout: Layout | None) -> Iterator[str]:
+    """Why the prompt may show the answer, or the answer may be no right one."""
+    sample = plan.sample
+    inputs = [name for name in plan.named("input") if name in plan.chosen and not plan.columns[name].also]
+    if any(sample.ends_in_answer(name) for name in inputs if sample.find(name)):
+        if plan.named("expected_tools") and not (layout and layout.name == "caseline"):
+            yield "the chats end with the assistant, so they may show the expected calls"
+        elif plan.named("output") and not layout:
+            yield "the chats end with the assistant, so they may show the answer"
+    answer = sample.find("answer|response")
+    if sample.find("contexts|retrieved_contexts") and answer in plan.named("output") and answer in plan.chosen:
+        yield f"in a file from Ragas, `{answer}` is what your system answered, and not the right answer"
 
 
 def _is_worth_reading(layout: Layout, table: Table | None, source: TableSource) -> bool:

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from caseline.base import cells
+from caseline.base import cells, words
 from caseline.rows import chats, paths
 from caseline.rows.layouts import names, usual
 from caseline.rows.layouts.layout import Layout
@@ -19,6 +19,7 @@ def follow(plan: Plan, layout: Layout) -> None:
     _spread_metadata(plan, layout.metadata)
     if not layout.roles and not layout.inputs:
         usual.assign_all(plan, top, by_place=False)
+        usual.doubt_nested_values(plan)
         return
     for name, settings in layout.roles.items():
         column = sample.find(name)
@@ -37,6 +38,10 @@ def follow(plan: Plan, layout: Layout) -> None:
         usual.assign_id(plan, top)
     usual.assign_grading(plan, top)
     usual.assign_choices(plan, top)
+    if not (layout.inputs or layout.retrieves):  # A platform or an eval tool says itself what the input is.
+        usual.show_material(plan, top)
+    if layout.is_common and not layout.outputs:
+        usual.doubt_nested_values(plan)
 
 
 def _identifies(plan: Plan, column: str) -> bool:
@@ -81,7 +86,8 @@ def _take_outputs(plan: Plan, name: str) -> None:
     column = next((column for column, key in rest.items() if not names.is_bookkeeping(key)), None)
     if column:
         plan.put(column, "output", rest[column])
-        plan.guessed |= len(rest) > 1
+        if len(rest) > 1:
+            plan.doubts.append(f"any of {words.quoted(rest)} may be the answer")
 
 
 def _is_quoted(sample: Sample, column: str) -> bool:

@@ -77,13 +77,14 @@ LAYOUTS = (
     ),
     Layout("medmcqa", "question opa opb opc opd cop", {"question": "input", "cop": "output"}),
     Layout("truthfulqa", "question mc1_targets", _MARKED, source=_LETTER, note=_MIXED),
-    Layout("big-bench", "input target_scores", _MARKED, source=_LETTER, note=_MIXED),
+    Layout("big-bench", "input target_scores", _MARKED, source=_LETTER, accepts_any=True, note=_MIXED),
     Layout(
         "big-bench",
         "inputs multiple_choice_targets multiple_choice_scores",
         _MARKED,
         when=lambda sample: sample.holds(sample.find("multiple_choice_targets") or "", list),
         source=_LETTER,
+        accepts_any=True,
         note=_MIXED,
     ),
     Layout(

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from caseline.rows.layouts import names
-from caseline.rows.layouts.layout import FREE_TEXT, Layout
+from caseline.rows.layouts.layout import Layout
 from caseline.rows.layouts.sample import Sample
 
 
@@ -48,7 +48,6 @@ LAYOUTS = (
         "alpaca",
         "instruction input output",
         {"system": "input", "history": "input", "instruction": "input", "input": "input", "output": "output"},
-        note=FREE_TEXT,
     ),
     Layout(
         "mt-bench",

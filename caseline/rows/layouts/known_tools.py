@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from caseline.rows.layouts import exported, names, promptfoo
-from caseline.rows.layouts.layout import FREE_TEXT, Layout
+from caseline.rows.layouts import annotations, exported, names, promptfoo
+from caseline.rows.layouts.layout import Layout
 from caseline.rows.layouts.sample import Sample
 
 
@@ -37,7 +37,7 @@ _GOLDEN = {
 }
 
 LAYOUTS = (
-    Layout("caseline", "", when=exported.fits, assign=exported.assign, needs_no_answer=True),
+    Layout("caseline", "", when=exported.fits, assign=exported.assign, retrieves=True, needs_no_answer=True),
     # Eval tools
     Layout("promptfoo", "", when=_is_promptfoo_table, assign=promptfoo.assign, needs_no_answer=True),
     Layout("promptfoo", "", when=_are_promptfoo_tests, assign=promptfoo.assign, needs_no_answer=True),
@@ -55,6 +55,7 @@ LAYOUTS = (
         {"turns": {"role": "input", "kind": "chat"}, "expected_outcome": "output", **_GOLDEN},
         when=lambda sample: len(sample.filled(sample.find("turns") or "")) == sample.table.frame.height,
         metadata="additional_metadata",
+        retrieves=True,
         needs_no_answer=True,
     ),
     Layout(
@@ -62,6 +63,7 @@ LAYOUTS = (
         "scenario expected_outcome|user_description|persona|turns",
         {"scenario": "input", "expected_outcome": "output", **_GOLDEN},
         metadata="additional_metadata",
+        retrieves=True,
         needs_no_answer=True,
     ),
     Layout(
@@ -70,6 +72,7 @@ LAYOUTS = (
         {"input": "input", "expected_output": "output", **_GOLDEN},
         when=lambda sample: bool(sample.find("expected_output")) or not sample.find("|".join(names.ANSWERS)),
         metadata="additional_metadata",
+        retrieves=True,
         needs_no_answer=True,
     ),
     Layout(
@@ -82,32 +85,31 @@ LAYOUTS = (
             "retrieved_contexts": "retrieval_context",
         },
         needs_no_answer=True,
-        note=FREE_TEXT,
+        retrieves=True,
     ),
     # Ragas 0.1. Beside a system's `answer`, the contexts are what it retrieved.
     Layout(
         "ragas",
         "question contexts answer ground_truth|ground_truths|reference",
         {"question": "input", "ground_truth|ground_truths|reference": "output", "contexts": "retrieval_context"},
-        note=FREE_TEXT,
+        retrieves=True,
     ),
     Layout(
         "ragas",
         "question contexts ground_truth|ground_truths",
         {"question": "input", "ground_truth|ground_truths": "output", "contexts": "context"},
-        note=FREE_TEXT,
+        retrieves=True,
     ),
     Layout(
         "ragas",
         "question ground_truth_context ground_truth",
         {"question": "input", "ground_truth": "output", "ground_truth_context": "context"},
-        note=FREE_TEXT,
+        retrieves=True,
     ),
     Layout(
         "rag",
         "question|query contexts reference",
         {"question|query": "input", "reference": "output", "contexts": "context"},
-        note=FREE_TEXT,
     ),
     # Platforms. In MLflow's older sets, `response` is what the system answered.
     Layout(
@@ -115,6 +117,7 @@ LAYOUTS = (
         "request expected_facts|expected_retrieved_context|guidelines",
         {"expected_response|expected|ground_truth|answer": "output", "expected_retrieved_context": "context"},
         inputs="request",
+        retrieves=True,
     ),
     Layout(
         "mlflow",
@@ -122,6 +125,7 @@ LAYOUTS = (
         {"dataset_record_id": "id", "expectations.expected_retrieved_context": "context"},
         inputs="inputs",
         outputs="expectations",
+        retrieves=True,
     ),
     Layout(
         "langfuse",
@@ -175,6 +179,12 @@ LAYOUTS = (
         metadata="metadata",
     ),
     Layout("langsmith", "", when=_is_prefixed, inputs="input|inputs", outputs="output|outputs", metadata="metadata"),
+    Layout(
+        "label-studio",
+        "data annotations|completions",
+        when=_has_parts("data"),
+        assign=annotations.assign,
+    ),
     # Everyday names
     Layout(
         "deepeval",

@@ -8,9 +8,6 @@ from caseline.rows.layouts.plan import Plan
 from caseline.rows.layouts.sample import Sample
 from caseline.settings.sources import LayoutName
 
-FREE_TEXT = "Answers are compared exactly. To have a model judge free text, use `--grade factuality`."
-"""The note of the layouts whose answers are prose."""
-
 
 @dataclass(frozen=True)
 class Layout:
@@ -44,4 +41,8 @@ class Layout:
     """Its names are everyday ones, so it fits only if every other column is accounted for."""
     needs_no_answer: bool = False
     """Its tool runs cases that hold nothing to grade by, so a file of such cases gets `grade: none`."""
+    retrieves: bool = False
+    """Its tool tests systems that retrieve for themselves, so passages stay out of the prompt."""
+    accepts_any: bool = False
+    """Of several right options, any one does."""
     note: str = ""

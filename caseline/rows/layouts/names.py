@@ -25,7 +25,7 @@ SOLE_INPUTS = (*INPUTS, "message", "query")
 OTHER_INPUTS = _names(
     """messages conversations conversation chat user_input user_query user_question user_prompt user_message query
     message input_text input_prompt question_text inputs questions instruction problem problem_statement utterance
-    sentence request task q"""
+    sentence request task q ticket tweet"""
 )
 """If there is none of those, the first of these is."""
 COMPANIONS = _names(
@@ -33,14 +33,16 @@ COMPANIONS = _names(
     hypothesis sentence1 sentence2 history chat_history conversation_history"""
 )
 """Shown beside the input, in this order and before it."""
+_ASKS = _names("question questions prompt instruction problem statement request task q messages conversation chat")
 SYSTEM = _names("system system_prompt system_message")
 ANSWERS = _names(
     """expected expected_output expected_answer expected_answers expected_response expected_result expected_label
     ground_truth ground_truths ground_truth_answer reference_answer reference_answers reference_output correct_answer
     reference_response right_answer best_answer correct_answers correct_option correct_choice gold_answer gold_answers
     golden_answer golden_answers gold gold_label true_label true_answer ideal ideal_answer ideal_response
-    accepted_answers answer_key preferred_output answer answers label target targets reference references output outputs
-    labels output_text target_text response completion final_answer solution"""
+    accepted_answers answer_key preferred_output final_decision answer answers final_answer label_text label_name label
+    target targets reference references output outputs labels output_text target_text
+    response completion solution tgt"""
 )
 """The first of these is the output."""
 GRADING: dict[Role, tuple[str, ...]] = {
@@ -49,7 +51,10 @@ GRADING: dict[Role, tuple[str, ...]] = {
     "retrieval_context": _names(
         "retrieval_context retrieval_contexts retrieved_context retrieved_contexts retrieved_documents"
     ),
-    "expected_tools": _names("expected_tools expected_tool expected_tool_calls expected_calls reference_tool_calls"),
+    "expected_tools": _names(
+        """expected_tools expected_tool expected_tool_calls expected_tool_use expected_calls reference_tool_calls
+        reference_trajectory expected_trajectory"""
+    ),
     "rubric": _names(
         """rubric rubrics criteria grading_criteria evaluation_criteria grading_rubric grading_notes guidelines
         expected_facts score_rubric scoring_rubric"""
@@ -79,12 +84,42 @@ _RECORD_WORDS = frozenset(
         """date dates time timestamp datetime created updated modified added source sources url link citation file
         filename comment comments note notes remark remarks author annotator reviewer owner id ids uuid uid idx index
         key version split splits metadata meta tags difficulty confidence explanation rationale reasoning kwargs
-        unnamed"""
+        unnamed reason reasons justification canary license licence qid guid hash no nr year links urls tag
+        annotators"""
     )
 )
 _TOPIC_WORDS = frozenset(
     _names("category subcategory subject topic domain language lang locale type level title name description")
 )
+
+
+_TRUSTED_WORDS = frozenset(
+    _names("expected truth truths groundtruth gold golden ideal reference references correct right true best final")
+)
+_CLASS_WORDS = frozenset(
+    _names(
+        """intent sentiment emotion class classification polarity stance queue department team route spam toxic
+        translation summary"""
+    )
+)
+_VERDICT_WORDS = frozenset(
+    _names("label verdict score rating judgement judgment winner preference preferred correct correctness pass passed")
+)
+_WORKING_WORDS = frozenset(
+    _names(
+        """solution solutions equation equations formula derivation calculation steps cot thought thoughts analysis
+        decomposition program proof exp test tests"""
+    )
+)
+_MATERIAL_WORDS = frozenset(
+    _names(
+        """body background scenario situation knowledge table schema code snippet context contexts passage passages
+        paragraph paragraphs article document documents story dialogue dialog transcript premise hypothesis claim
+        abstract content image images img picture photo figure audio video options choices candidates aspect entity
+        word term persona profile policy definition"""
+    )
+)
+_FORM_WORDS = frozenset(_names("type types format start end idx index id length count len tokens position"))
 
 
 def is_bookkeeping(name: str) -> bool:
@@ -118,6 +153,48 @@ def is_topic(name: str) -> bool:
     return not _TOPIC_WORDS.isdisjoint(found[-1:]) and not tells_answer(name) and not is_asked_for
 
 
+def is_ask(name: str) -> bool:
+    """An input that says what to do with it, unlike a text that is to be classified."""
+    return any(word in _ASKS for word in words_in(name)[-1:]) or plain(name) in ("questiontext", "userinput")
+
+
+def is_class(name: str) -> bool:
+    """What a text is classified by, or turned into."""
+    return not _CLASS_WORDS.isdisjoint(words_in(name)[-1:])
+
+
+def is_trusted(name: str) -> bool:
+    """An answer that its name calls the right one, unlike `answer` or `response`, which may be a system's."""
+    return not _TRUSTED_WORDS.isdisjoint(words_in(name)) and not is_produced(name)
+
+
+def is_verdict(name: str) -> bool:
+    """What someone made of an answer, in a set for judging answers."""
+    return not _VERDICT_WORDS.isdisjoint(words_in(name)[-1:])
+
+
+def is_reply(name: str) -> bool:
+    """What a system may have answered, which a set for judging answers has to show."""
+    replies = {"answer", "response", "output", "completion", "reply", "generation", "summary"}
+    return not replies.isdisjoint(words_in(name)) and not (describes_another(name) or is_bookkeeping(name))
+
+
+def is_working(name: str) -> bool:
+    """How the answer is reached or checked, which would give it away."""
+    return not _WORKING_WORDS.isdisjoint(words_in(name)[-1:]) or plain(name) in ("longanswer", "entrypoint")
+
+
+def is_material(name: str) -> bool:
+    """What a question is often about, and cannot be answered without."""
+    return not _MATERIAL_WORDS.isdisjoint(words_in(name)[-1:]) and not tells_answer(name)
+
+
+def describes_another(name: str) -> bool:
+    """A column such as `answer_type` or `question_length`."""
+    found = words_in(name)
+    return len(found) > 1 and found[-1] in _FORM_WORDS
+
+
 def is_produced(name: str) -> bool:
     """What some system answered, or a wrong answer."""
     return not _PRODUCED_WORDS.isdisjoint(words_in(name))
@@ -140,7 +217,8 @@ def tells_passage(name: str) -> bool:
 
 
 def tells_input(name: str) -> bool:
-    return not _INPUT_WORDS.isdisjoint(words_in(name)) and not tells_answer(name) and not is_bookkeeping(name)
+    is_other = tells_answer(name) or is_bookkeeping(name) or is_topic(name) or describes_another(name)
+    return not _INPUT_WORDS.isdisjoint(words_in(name)) and not is_other
 
 
 def accepts_any(name: str) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from caseline.base import words
 from caseline.rows.layouts.sample import Sample
 from caseline.rows.roles import find_column
 from caseline.settings.sources import Column, Role
@@ -19,7 +20,10 @@ class Plan:
         self.sample = sample
         self.given = dict(given)
         self.chosen: dict[str, Column] = {}
-        self.guessed = False
+        self.doubts: list[str] = []
+        """Other reasons why the roles are a guess. Without any, and without `guessed`, they are settled."""
+        self.guessed: list[str] = []
+        """The columns whose roles no name has settled."""
         self.withheld: list[str] = []
         """Inputs in another tool that are not shown here, because of their names."""
         self._taken = {find_column(name, sample.header) or name for name in given}
@@ -28,6 +32,10 @@ class Plan:
     def columns(self) -> dict[str, Column]:
         ordered = sorted(self.chosen, key=lambda name: _ORDER.get(self.chosen[name].role, len(_ORDER)))
         return {name: self.chosen[name] for name in ordered} | self.given
+
+    @property
+    def all_doubts(self) -> list[str]:
+        return [*([f"no usual name settles {words.quoted(self.guessed)}"] if self.guessed else []), *self.doubts]
 
     def named(self, role: Role) -> list[str]:
         return [name for name, column in self.columns.items() if role in column.roles]

@@ -8,7 +8,7 @@ from caseline.base import cells, words
 from caseline.base.report import Report
 from caseline.readers import Table
 from caseline.rows import paths, records, roles
-from caseline.rows.layouts import benchmarks, exported, promptfoo
+from caseline.rows.layouts import annotations, benchmarks, exported, promptfoo
 from caseline.settings.reading import Limits
 from caseline.settings.sources import LayoutName, TableSource
 
@@ -23,6 +23,8 @@ def prepared(table: Table, layout: LayoutName | None, limits: Limits, report: Re
         return exported.restored(table, report)
     if layout in ("truthfulqa", "big-bench", "distractors"):
         return benchmarks.with_choices(table, report)
+    if layout == "label-studio":
+        return annotations.with_answers(table, report)
     if layout == "bfcl":
         return benchmarks.with_expected_calls(table, report)
     if layout == "langfuse" and not table.typed and "createdAt" in table.frame.columns:

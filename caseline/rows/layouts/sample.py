@@ -50,6 +50,10 @@ class Sample:
         found = self.values(column)
         return bool(found) and all(isinstance(value, kind) for value in found)
 
+    def distinct(self, columns: Sequence[str]) -> int:
+        """How many different rows these columns have."""
+        return pl.DataFrame({str(place): self.cells(column) for place, column in enumerate(columns)}).n_unique()
+
     def chats(self, column: str) -> list[list[chats.Message]]:
         return [chat for chat in map(chats.as_chat, self.values(column)) if chat]
 

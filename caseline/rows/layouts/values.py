@@ -1,12 +1,11 @@
 """The settings that follow from what the columns hold, once they have their roles."""
 
-import re
 from contextlib import suppress
 from typing import Any
 
 from caseline.base import cells
 from caseline.rows import chats, choices, literals
-from caseline.rows.layouts import names
+from caseline.rows.layouts import names, questions
 from caseline.rows.layouts.choice import Choice
 from caseline.rows.layouts.layout import Layout
 from caseline.rows.layouts.plan import Plan
@@ -54,8 +53,8 @@ def set_kinds(plan: Plan) -> None:
             plan.change(name, kind="chat")
 
 
-def settle_answer_form(choice: Choice, sample: Sample, usual_form: AnswerForm | None = None) -> None:
-    """Find how the answers name their options, so that a later change of the file cannot turn it."""
+def settle_options(choice: Choice, sample: Sample, given_form: AnswerForm | None, layout: Layout | None) -> None:
+    """Find how the answers name their options, so that a later change of the file cannot turn it, and how many."""
     options = {name: column for name, column in choice.columns.items() if column.role == "choices"}
     outputs = [name for name, column in choice.columns.items() if column.role == "output"]
     found = [sample.find(name) for name in [*options, *outputs[-1:]]]
@@ -69,11 +68,33 @@ def settle_answer_form(choice: Choice, sample: Sample, usual_form: AnswerForm | 
             listed = choices.options_of(values) if len(values) > 1 else choices.options_in(values[0], split_at)
             if listed.texts and answer not in (None, "", []):
                 answered.append((listed, answer))
-    forms = choices.likeliest_forms(answered) if answered else []
-    if len(forms) > 1 and usual_form not in forms:
-        choice.answer_forms = forms
-    elif forms:
-        choice.source["answer_form"] = forms[0] if len(forms) == 1 else usual_form
+    if not answered:
+        return
+    forms = [given_form] if given_form else choices.likeliest_forms(answered)
+    usual_form = layout.source.get("answer_form") if layout else None
+    form = usual_form if usual_form in forms else forms[0]
+    if len(forms) > 1 and form != usual_form:
+        choice.questions.append(questions.about_answer_form(forms))
+    elif not given_form:
+        choice.source["answer_form"] = form
+    if not any(isinstance(choices.letters(*pair, form), list) for pair in answered):
+        return
+    if (layout and layout.accepts_any) or names.plain(outputs[-1]) in ("ideal", "acceptedanswers"):
+        choice.dataset["answers"] = "any"
+    else:
+        choice.dataset["answers"] = "all"
+        choice.questions.append(questions.about_several_options())
+
+
+def settle_passages(choice: Choice, plan: Plan, layout: Layout | None) -> None:
+    """Ask whether the model is to see the passages, unless the layout or their name says that it retrieves them."""
+    if (layout and layout.retrieves) or plan.named("retrieval_context") or plan.is_given("input"):
+        return
+    hidden = [name for name, column in plan.chosen.items() if column.role == "context" and plan.sample.values(name)]
+    for name in hidden:
+        choice.columns[name] = choice.columns[name].model_copy(update={"role": "input", "also": "context"})
+    if hidden:
+        choice.questions.append(questions.about_retrieval(hidden))
 
 
 def _lists_answers(sample: Sample, column: str) -> bool:
@@ -94,15 +115,13 @@ def choose_graders(choice: Choice, plan: Plan, layout: Layout | None) -> None:
     sample = plan.sample
     output = next((name for name in plan.named("output") if sample.find(name) == name), None)
     is_value = bool(output and plan.columns[output].role == "output" and plan.columns[output].kind != "chat")
-    if output and is_value:
+    if output and is_value and not plan.named("choices"):
         # In text, a list is one only if it is read as one.
         is_list = plan.columns[output].kind == "list" or sample.filled(output).str.starts_with("[").any()
         if is_list and _lists_answers(sample, output):
             choice.dataset["answers"] = "any"
-        elif layout and layout.outputs and sample.holds(output, dict):
-            choice.dataset["grade"] = "json"
-        elif sample.holds(output, str) and all(re.search(r"\n#### \S+$", value) for value in sample.values(output)):
-            choice.notes.append("The answers end in `#### N`, as in GSM8K. To compare only that, use `--grade number`.")
+    if plan.all_doubts and not any(map(plan.named, GRADED_BY)):
+        choice.dataset["grade"] = "none"
     if not layout or not layout.needs_no_answer:
         return
 
@@ -114,7 +133,6 @@ def choose_graders(choice: Choice, plan: Plan, layout: Layout | None) -> None:
     is_partly_checked = layout.name == "promptfoo" and 0 < filled("assertions") < sample.table.frame.height
     if not filled(*GRADED_BY) or is_partly_checked:
         choice.dataset["grade"] = "none"
-        choice.notes = [note for note in choice.notes if note != layout.note]
         if layout.name == "bfcl":
             choice.notes.append(
                 "BFCL keeps its answers apart. To grade the calls, add each row's `ground_truth`, "
