@@ -1,11 +1,15 @@
 """What a change log still knows of its erased cases: enough to keep them out, and the other cases in their sets."""
 
+from collections.abc import Collection
 from functools import cached_property
 
 import msgspec
 import polars as pl
 
-from caseline.base import words
+from caseline.base import cells, words
+from caseline.dataset.copies import among
+from caseline.model import gists, sketches
+from caseline.model.shape import Shape
 from caseline.store.history import SOURCE_DIGEST, History
 
 
@@ -18,6 +22,8 @@ class Remains(msgspec.Struct, frozen=True, omit_defaults=True):
     """For each of its twin keys, those of its near-duplicates and paraphrases, if splits group them."""
     images: tuple[str, ...] = ()
     """The references of its images."""
+    sketch: tuple[str, ...] = ()
+    """Hashes that know its input again after a small correction."""
 
 
 class Erased:
@@ -45,6 +51,7 @@ class Erased:
             peers={seq: peers for remains in each for seq, peers in remains.peers.items()},
             near=near,
             images=tuple(sorted({image for remains in each for image in remains.images})),
+            sketch=tuple({found for remains in each for found in remains.sketch}),
         )
 
     @property
@@ -66,23 +73,56 @@ class Erased:
         """Rows of a source, less those that would bring an erased case back. They need `id`, `twin` and `digest`.
 
         A row with an erased case's input stays only if it is a case that is there already, as a twin may be.
-        With an `owner`, that must be a case of this source.
+        With an `owner`, that must be a case of this source. Of typed rows, those go too that are an erased input
+        with a small correction, or the start of one at the end of a file.
         """
         if not self:
             return rows
         cases = self._history.rows.filter(pl.col("id").is_not_null())
         logged = cases.select("id", "twin", "digest", "owner", given=SOURCE_DIGEST).collect()
-        erased, living = logged.filter(_among("id", self.ids)), logged.filter(~_among("id", self.ids))
+        erased, living = logged.filter(among("id", self.ids)), logged.filter(~among("id", self.ids))
         erased_digests = pl.concat([erased["digest"], erased["given"]])
+        rows = self._without_corrected(rows, living)
         living = living.filter(pl.col("owner") == owner if owner else pl.col("owner").is_not_null())
 
-        numbered = rows.select("id", "twin", "digest").with_row_index("place").filter(~_among("id", self.ids))
-        is_suspect = _among("twin", erased["twin"]) | _among("digest", erased_digests)
+        numbered = rows.select("id", "twin", "digest").with_row_index("place").filter(~among("id", self.ids))
+        is_suspect = among("twin", erased["twin"]) | among("digest", erased_digests)
         suspects = numbered.filter(is_suspect)
         named = suspects.drop_nulls("id").join(living, on=["id", "twin"], how="semi", nulls_equal=True)
         unnamed = _as_many_as_live(suspects.filter(pl.col("id").is_null()), living, erased_digests)
         places = pl.concat([numbered.filter(~is_suspect)["place"], named["place"], unnamed["place"]])
         return rows if len(places) == rows.height else rows[places.sort()]
+
+    def _without_corrected(self, rows: pl.DataFrame, living: pl.DataFrame) -> pl.DataFrame:
+        if not self.remains.sketch or "file" not in rows.columns:
+            return rows
+        numbered = rows.with_row_index("place").with_columns(is_last=pl.col("row") == pl.col("row").max().over("file"))
+        new = numbered.filter(~among("twin", living["twin"]), ~among("id", living["id"]))
+        if new.is_empty():
+            return rows
+        said, sketch = _gists(new["input"], self._history), set(self.remains.sketch)
+        cut_short = [place for place in sketches.begun(said, sketch) if new["is_last"][place]]
+        found = new["place"].gather([*sketches.recognised(said, sketch), *cut_short])
+        return numbered.filter(~among("place", found)).select(rows.columns) if len(found) else rows
+
+
+def sketches_of(history: History, ids: Collection[str]) -> dict[str, tuple[str, ...]]:
+    """The sketch of each case that is about to be erased, of every input that it has had."""
+    rows = history.rows.filter(pl.col("id").is_in(list(ids))).select("id", "input", "base").collect()
+    given = rows.select("id", input=pl.col("base").str.json_path_match("$.input"))
+    going = pl.concat([rows.drop("base"), given]).drop_nulls().unique()
+    if going.is_empty():
+        return {}
+    others = history.latest(["input", "removed"]).filter(~pl.col("removed"), ~pl.col("id").is_in(list(ids)))
+    said = pl.concat(_gists(pl.Series([text]), history) for text in going["input"])
+    staying = _gists(others["input"], history) if others.height else said.clear()
+    return sketches.of_each(going["id"], said, staying)
+
+
+def _gists(inputs: pl.Series, history: History) -> pl.DataFrame:
+    """The inputs all have the keys of the first, which need not be the dataset's present ones."""
+    tools = (history.state.shape or Shape()).tools
+    return gists.of(inputs, Shape(tuple(sorted(cells.split(inputs[0]))), tools=tools))
 
 
 def left_out_notice(number: int) -> str:
@@ -92,12 +132,8 @@ def left_out_notice(number: int) -> str:
 
 def _as_many_as_live(rows: pl.DataFrame, living: pl.DataFrame, erased_digests: pl.Series) -> pl.DataFrame:
     """Of rows without an id, one for each living case with their input. Those that it was loaded from come first."""
-    rows = rows.with_columns(is_known=_among("digest", living["given"]))
-    rows = rows.filter(pl.col("is_known") | ~_among("digest", erased_digests))
+    rows = rows.with_columns(is_known=among("digest", living["given"]))
+    rows = rows.filter(pl.col("is_known") | ~among("digest", erased_digests))
     room = living.group_by("twin").agg(room=pl.col("id").n_unique())
     rows = rows.join(room, on="twin", nulls_equal=True).sort("is_known", "place", descending=[True, False])
     return rows.filter(pl.int_range(pl.len()).over("twin") < pl.col("room"))
-
-
-def _among(column: str, values: pl.Series) -> pl.Expr:
-    return pl.col(column).is_in(values.drop_nulls().implode()).fill_null(False)

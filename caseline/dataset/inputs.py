@@ -53,8 +53,8 @@ class Inputs:
         """The copies among them, but for clusters that are too large to place."""
         if self._similarity is None:
             return self._variants(Copies.none())
-        found = Copies.of(self.matches).placeable(self._distinct.filter("is_present")["twin"])
-        return self._variants(found.joined(Erased(self._history).links))
+        found = Copies.of(self.matches).joined(Erased(self._history).links)
+        return self._variants(found.placeable(self._distinct.filter("is_present")["twin"]))
 
     @cached_property
     def matches(self) -> "Matches":

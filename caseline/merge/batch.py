@@ -17,7 +17,6 @@ from caseline.dataset.side_groups import Groups
 from caseline.dataset.source_names import stable_names
 from caseline.merge import accidents, fields
 from caseline.merge.changes import Reconciliation
-from caseline.merge.corrections import keep_sides
 from caseline.merge.loads import BlockedError, Load
 from caseline.model import readiness
 from caseline.model.shape import Shape
@@ -121,7 +120,9 @@ class Merge:
         changed = {name: load for name, load in accepted.items() if self._has_changed(name, load)}
         emptied = self._vanished if self.options.allow_removal else []
         moved = {n: self._known[n].identity for n, load in changed.items() if self._has_new_identity(n, load)}
-        work = Reconciliation(self.history, shape, changed, emptied, moved if self.options.rekey else {}, report)
+        rekeyed = moved if self.options.rekey else {}
+        correctable = [] if self._has_other_keys(shape) else [name for name in changed if name not in moved]
+        work = Reconciliation(self.history, shape, changed, emptied, rekeyed, report, correctable)
         changes = no_changes()
         if changed or emptied:
             for name, load in changed.items():
@@ -232,11 +233,7 @@ class Merge:
             return changes
         pinned = pl.col("owner").is_in([name for name, source in self._sources.items() if source.split])
         pinned |= pl.col("pin").is_not_null()
-        added, removed = changes.filter(new), changes.filter(change="remove")
-        similarity = self.dataset.settings.similarity
-        if share and similarity and removed.height and not self._has_other_keys(work.shape):
-            added = keep_sides(added, removed, work.shape, similarity)
-        others = changes.filter(~new)
+        added, others = changes.filter(new), changes.filter(~new)
         settings = self.dataset.settings
         groups = Groups(self.dataset, work.shape, needs_columns=not settings.trace_sources)
         try:

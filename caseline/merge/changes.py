@@ -7,17 +7,33 @@ from functools import cached_property
 import polars as pl
 
 from caseline.base import cells, words
+from caseline.base.access import PIPELINE
 from caseline.base.report import Report
-from caseline.merge import fields, rekey
+from caseline.dataset.copies import among
+from caseline.merge import corrections, fields, heirs, overruled, rekey
 from caseline.merge.loads import BlockedError, Load
 from caseline.model import fingerprints, ids, readiness
 from caseline.model.shape import Identity, Shape
 from caseline.store.history import CASE, CONTENT, SOURCE_DIGEST, History, as_changes, no_changes
 
-_INDEX = ("owner", "listed", "removed", SOURCE_DIGEST, "digest", "holdout", "source", "pin")
+_INDEX = (
+    "owner",
+    "listed",
+    "removed",
+    SOURCE_DIGEST,
+    "digest",
+    "holdout",
+    "source",
+    "pin",
+    "stem",
+    "twin",
+    "change",
+    "author",
+)
 _KEPT = ("evidence", "from_evidence", "trace_id", "release", "prompt", "added", "holdout", "version")
 """The columns that a case keeps when its source changes it."""
 _EDITED = pl.col("digest") != pl.col(SOURCE_DIGEST)
+_NO_TEXT = pl.lit(None, pl.String)
 _SOURCE = {"file": cells.encode(pl.col("file")), "row": pl.col("row").cast(pl.String)}
 
 
@@ -34,11 +50,13 @@ class Reconciliation:
     rekeyed: Mapping[str, Identity]
     """The earlier identity of each source whose rows are matched by value."""
     report: Report
+    correctable: Collection[str] = ()
+    """The sources whose columns are as they were, so that a row can be compared with the stored cases."""
 
     @cached_property
     def known(self) -> pl.DataFrame:
         """The stored cases without their content."""
-        return self.history.latest(_INDEX)
+        return self.history.latest((*_INDEX, "erased")).with_columns(pl.col("erased").fill_null(False))
 
     @cached_property
     def rows(self) -> pl.DataFrame:
@@ -49,10 +67,10 @@ class Reconciliation:
         rows = pl.concat(frames.values())
         if rows["id"].has_nulls():
             # A row may come back, or move here from another source.
-            free = self.known.filter(pl.col("owner").is_not_null() & (~pl.col("listed") | self._is_loaded))
-            rows = _match(rows, free.filter(~_among("id", pl.concat([rows["id"], rows["previous_id"]]))))
+            rows = _match(rows, self._free(rows))
+            rows = self._with_corrections(rows)
             rows = ids.allot(rows, self.known["id"])
-        own = _among("id", self.known["id"]) & ~_among("id", rows["previous_id"])
+        own = among("id", self.known["id"]) & ~among("id", rows["previous_id"])
         rows = rows.with_columns(previous_id=pl.coalesce("previous_id", pl.when(own).then("id")))
         self._check_ids(rows)
         return rows
@@ -60,7 +78,7 @@ class Reconciliation:
     @cached_property
     def dropped(self) -> pl.DataFrame:
         """The present cases that their source no longer lists."""
-        return self.known.filter(self._is_loaded, "listed", ~pl.col("removed"), ~_among("id", self.rows["previous_id"]))
+        return self.known.filter(self._is_loaded, "listed", ~pl.col("removed"), ~among("id", self.rows["previous_id"]))
 
     def present(self, name: str) -> pl.DataFrame:
         """A source's cases before this load."""
@@ -72,8 +90,13 @@ class Reconciliation:
 
     def changes(self) -> pl.DataFrame:
         former_ids = self.rows.filter(pl.col("previous_id") != pl.col("id"))["previous_id"]
-        renamed = self.known.filter(_among("id", former_ids), "listed")
-        self._mention_losses()
+        renamed = self.known.filter(among("id", former_ids), "listed")
+        changes = self._loaded_changes(renamed)
+        passed_on = heirs.inherit(self.history, self._worked_on(), changes, self.shape, self.report)
+        self._mention_losses(passed_on.filter(change="edit").height)
+        return pl.concat([changes, passed_on]) if passed_on.height else changes
+
+    def _loaded_changes(self, renamed: pl.DataFrame) -> pl.DataFrame:
         leaving = self.history.fetch(pl.concat([self.dropped, renamed]), tuple(CASE))
         removal = pl.when("removed").then(pl.lit("base")).otherwise(pl.lit("remove"))
         removals = as_changes(leaving, removal).with_columns(removed=True, listed=False)
@@ -91,8 +114,49 @@ class Reconciliation:
     def _is_loaded(self) -> pl.Expr:
         return pl.col("owner").is_in([*self.loads, *self.emptied]).fill_null(False)
 
+    @property
+    def _is_retired(self) -> pl.Expr:
+        return pl.col("owner").is_in(list(self.history.state.retired)).fill_null(False)
+
+    def _free(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """The cases that a source once gave, and that no row continues."""
+        is_left = ~pl.col("listed") | self._is_loaded | self._is_retired
+        taken = pl.concat([rows["id"], rows["previous_id"]])
+        return self.known.filter(pl.col("owner").is_not_null(), is_left, ~pl.col("erased"), ~among("id", taken))
+
+    def _with_corrections(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Give a corrected row the id of its case, and a row that is only like a case that one as its `kin`."""
+        is_last = pl.col("row") == pl.col("row").max().over("owner", "file")
+        is_open = (
+            pl.col("id").is_null() & pl.col("previous_id").is_null() & pl.col("owner").is_in(list(self.correctable))
+        )
+        if self.known.is_empty():
+            return rows
+        waiting = rows.with_row_index("place").with_columns(is_last=is_last).filter(is_open)
+        free = self._free(rows).filter(ids.GENERATED)
+        if waiting.height and free.height:
+            cases = corrections.of_cases(self.history, free, self.shape)
+            found = corrections.match(corrections.of_rows(waiting, self.shape), cases, rows["input"], self.shape)
+            rows = _scattered(rows, found)
+            waiting = waiting.filter(~among("place", found["place"]))
+        # A new file may be the next version of one that is still a source.
+        waiting = waiting.filter(~pl.col("owner").is_in(list(self.history.state.sources)))
+        waiting = waiting.filter(~among("twin", self.known["twin"]))
+        others = self.known.filter("listed")
+        if waiting.height and others.height:
+            cases = corrections.of_cases(self.history, others, self.shape)
+            rows = _scattered(rows, corrections.variants(corrections.of_rows(waiting, self.shape), cases))
+        return rows
+
+    def _worked_on(self) -> pl.DataFrame:
+        """The cases that leave with a manual edit, or that a person had removed from a source that now goes."""
+        is_removed = pl.col("owner").is_in(list(self.emptied)) & pl.col("listed") & pl.col("removed")
+        removed = self.known.filter(is_removed, ~among("id", self.rows["previous_id"]))
+        cases = pl.concat([self.dropped.filter(_EDITED), removed])
+        return self.history.fetch(cases, (*CASE, "time")) if cases.height else cases
+
     def _recognise(self, name: str, load: Load) -> pl.DataFrame:
-        rows = load.rows().with_columns(owner=pl.lit(name), previous_id=pl.lit(None, pl.String))
+        rows = load.rows().with_columns(owner=pl.lit(name), previous_id=_NO_TEXT, kin=_NO_TEXT)
         own = self.known.filter("listed", owner=name)
         if name in self.rekeyed:
             cases = self.history.fetch(own, (*CONTENT, "base"))
@@ -103,9 +167,8 @@ class Reconciliation:
 
     def _check_ids(self, rows: pl.DataFrame) -> None:
         # A removed source may come back to its cases, also after a restore.
-        retired = pl.col("owner").is_in(list(self.history.state.retired)).fill_null(False)
-        others = self.known.filter(~self._is_loaded & ~retired & (pl.col("listed") | ~pl.col("removed")))
-        clashes = rows.filter(pl.col("id").is_duplicated() | _among("id", others["id"]))
+        others = self.known.filter(~self._is_loaded & ~self._is_retired & (pl.col("listed") | ~pl.col("removed")))
+        clashes = rows.filter(pl.col("id").is_duplicated() | among("id", others["id"]))
         if clashes.height:
             name = clashes["owner"][-1]
             raise BlockedError(
@@ -136,10 +199,12 @@ class Reconciliation:
         if rows.is_empty():
             return no_changes()
         stored = self.history.fetch(rows.select("seq"), tuple(CASE))
+        is_removed_by_hand = (pl.col("old_change") == "remove") & (pl.col("old_author") != PIPELINE.name)
         rows = rows.with_columns(
             *stored.select(_KEPT),
-            removed=pl.col("old_removed") & pl.col("old_listed"),
-            base=pl.lit(None, pl.String),
+            removed=pl.col("old_removed") & (pl.col("old_listed") | is_removed_by_hand),
+            base=_NO_TEXT,
+            kin=pl.when(pl.col("id") != pl.col("previous_id")).then("old_twin"),
         )
         rows = self._keep_manual_edits(rows, stored)
         change = (
@@ -157,13 +222,15 @@ class Reconciliation:
         return as_changes(rows.with_columns(source=source, from_evidence=pl.col("from_evidence") & same_answer), change)
 
     def _keep_manual_edits(self, rows: pl.DataFrame, stored: pl.DataFrame) -> pl.DataFrame:
-        places = stored.select(_EDITED).to_series().arg_true()
+        rulings = overruled.of_cases(self.history, stored["id"], self.shape)
+        places = stored.select(_EDITED | pl.col("id").is_in(list(rulings))).to_series().arg_true()
         if places.is_empty():
             return rows
         merged, conflicts = [], []
         for case, row in zip(stored[places].to_dicts(), rows[places].to_dicts(), strict=True):
             theirs = fields.content(row)
             content, clashing = fields.three_way(fields.base(case), fields.content(case), theirs, self.shape)
+            content = overruled.upheld(content, rulings.get(case["id"], {}))
             merged.append(content | {"base": cells.dumps(theirs) if content != theirs else None})
             if clashing:
                 conflicts.append(f"{row['id']} ({', '.join(clashing)})")
@@ -175,19 +242,21 @@ class Reconciliation:
         result = fingerprints.derive(pl.DataFrame(merged, dict.fromkeys(merged[0], pl.String)), self.shape)
         return rows.with_columns(rows[column.name].clone().scatter(places, column) for column in result)
 
-    def _mention_losses(self) -> None:
+    def _mention_losses(self, inherited: int) -> None:
         edited, held = self.dropped.select(_EDITED.sum(), pl.col("holdout").sum()).row(0)
+        edited = max(0, edited - inherited)
         lost = [words.count(n, what) for n, what in ((edited, "manually edited case"), (held, "holdout case")) if n]
         if lost:
             generated = any(load.identity.id_column is None for load in self.loads.values())
-            hint = " Without an `id` column, a corrected input is a new case." if generated else ""
+            hint = " Without an `id` column, an input that is rewritten is a new case." if generated else ""
             self.report.warnings.append(f"The load removes {' and '.join(lost)}.{hint} Earlier versions keep them.")
 
 
 def _match(rows: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
     """A row is compared with what its source last gave, whatever people have made of the case since."""
-    return ids.match(rows, known.with_columns(digest=SOURCE_DIGEST))
+    return ids.match(rows, known.with_columns(digest=SOURCE_DIGEST, edited=_EDITED))
 
 
-def _among(column: str, values: pl.Series) -> pl.Expr:
-    return pl.col(column).is_in(values.drop_nulls().implode())
+def _scattered(rows: pl.DataFrame, found: pl.DataFrame) -> pl.DataFrame:
+    """The rows with the values of `found`, each at its `place`."""
+    return rows.with_columns(rows[new.name].clone().scatter(found["place"], new) for new in found.drop("place"))

@@ -6,21 +6,29 @@ import polars as pl
 
 from caseline.model.fingerprints import STEM_LENGTH
 
+GENERATED = pl.col("id").str.contains(rf"^c[0-9a-f]{{{STEM_LENGTH - 1}}}(-\d+)?$")
+
 
 def match(rows: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
-    """Fill `id` where a row is one of the source's known cases: by whole row first, then by order."""
+    """Fill `id` where a row is one of the source's known cases: by whole row first, then by input and order.
+
+    A case whose input was corrected is known by the input that its source last gave.
+    Of repeats, one that is `removed` is taken last and one that is `edited` first, in case the file has lost some.
+    """
     if known.is_empty():
         return rows
-    known = known.select(
-        "id",
-        "seq",
-        "digest",
-        stem=pl.col("id").str.head(STEM_LENGTH),
+    known = known.with_columns(
+        stem=pl.coalesce(pl.when(GENERATED).then("stem"), pl.col("id").str.head(STEM_LENGTH)),
         file=pl.col("source").str.json_path_match("$.file"),
         row=pl.col("source").str.json_path_match("$.row").cast(pl.Int64, strict=False),
     ).sort("file", "row", "seq")
-    for keys in (["stem", "digest"], ["stem"]):
-        rows = _pair(rows, known.join(rows.select("id"), on="id", how="anti", maintain_order="left"), keys)
+    passes = [
+        (known.sort("removed", ~pl.col("edited"), maintain_order=True), ["stem", "digest"]),
+        (known, ["stem"]),
+    ]
+    for cases, keys in passes:
+        if rows["id"].has_nulls():
+            rows = pair(rows, cases.join(rows.select("id"), on="id", how="anti", maintain_order="left"), keys)
     return rows
 
 
@@ -43,11 +51,11 @@ def allot(rows: pl.DataFrame, taken: pl.Series) -> pl.DataFrame:
         .filter(~pl.col("id").is_in(taken.implode()))
     )
     # Repeats are numbered by content, so that the order of the file's rows does not matter.
-    filled = _pair(contested.sort("digest", "index"), free, ["stem"])
+    filled = pair(contested.sort("digest", "index"), free, ["stem"])
     return rows.with_columns(id=ids.scatter(filled["index"], filled["id"]))
 
 
-def _pair(rows: pl.DataFrame, candidates: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
+def pair(rows: pl.DataFrame, candidates: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
     """Give the nth row without an id the nth candidate's id that has the same keys."""
     waiting = rows.select("id", *keys).with_row_index("place").filter(pl.col("id").is_null()).drop("id")
     found = waiting.with_columns(nth=_occurrence(keys)).join(

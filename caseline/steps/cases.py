@@ -98,7 +98,7 @@ class Cases(Step):
         if any(made.values()):
             summary += " (" + ", ".join(f"{number:,} {word}" for word, number in made.items() if number) + ")"
         first_ids = [source.first_id for source in batch.state.sources.values()]
-        shown = figures.of_whole(snapshot, present) | made | figures.of_dev(snapshot, snapshot.index.reverse())
+        shown = figures.of_whole(snapshot, present) | made
         if not version and not report.errors and not sources:
             report.notices.append("Waiting for cases. A split needs at least 2 that are ready.")
         content = [history.created_at, version, snapshot.state.shape, batch.state.share, first_ids, snapshot.pins]

@@ -40,7 +40,6 @@ class Holdout(Step):
         shown: dict[str, Figures] = {}
         for name, index in sides.items():
             shown[name] = {"dagster/partition_row_count": index.height, **Tally.of(index).counts}
-        shown["dev"] |= figures.of_dev(snapshot, sides["dev"])
         sizes = {name: index.height for name, index in sides.items()}
         shown[WHOLE] = figures.of_whole(snapshot, snapshot.index.height) | sizes | Tally.of(snapshot.index).counts
         shown[WHOLE]["holdout_share"] = snapshot.state.share

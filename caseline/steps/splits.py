@@ -9,6 +9,7 @@ import polars as pl
 from caseline.base import hashing, words
 from caseline.base.report import Report
 from caseline.dataset.snapshot import Snapshot, Tally
+from caseline.model import fingerprints
 from caseline.quality.subject import Moves
 from caseline.settings.options import Options
 from caseline.settings.split import PARAPHRASES, SETS
@@ -26,6 +27,8 @@ class SplitOutcome(Outcome, kw_only=True):
     """Also has the split's settings, as manifests and the card give them."""
 
     description: dict[str, Any] | None = msgspec.field(name="detail", default=None)
+    members: str = ""
+    """The hash of which case is in which set."""
     unconfirmed: int = 0
     """How many moves from test into train wait for a person."""
 
@@ -53,8 +56,8 @@ class Splits(Step):
             if isinstance(parent, Embed) and parent.outcome:  # A new vector for the holdout moves no split.
                 wanted[parent.name] = parent.outcome.model
         for key in self.dataset.settings.upstream:  # Its sets carry over.
-            if theirs := records.read(self.dataset.project.store.folder(key), self.name, Outcome):
-                wanted[f"sets of {key}"] = theirs.versions[WHOLE]
+            if theirs := records.read(self.dataset.project.store.folder(key), self.name, SplitOutcome):
+                wanted[f"sets of {key}"] = theirs.members
         return super().inputs(options) | wanted
 
     def outdated_by(self, options: Options) -> str | None:
@@ -74,7 +77,7 @@ class Splits(Step):
             report = Report(notices=[f"Waiting for cases. {error}"])
             summary = "too few ready cases to split"
             return SplitOutcome(versions={WHOLE: "waiting"}, summary=summary, report=report, waiting=True)
-        index = snapshot.fetch(in_sets(snapshot, result.sets), ["expected"])
+        index = in_sets(snapshot, result.sets)
         sets = {name: index.filter(part=name) for name in SETS}
         versions = {name: figures.content_hash(cases) for name, cases in sets.items()}
         whole = hashing.of_values(versions, result.describe(), snapshot.shape, snapshot.history.created_at)
@@ -92,8 +95,7 @@ class Splits(Step):
             single = "In single mode, the split is the first row alone. To use every row, import with `--grade none`."
             report.notices.append(single if result.mode == "single" else str(tally))
         shown: dict[str, Figures] = {
-            name: {"dagster/partition_row_count": cases.height, **figures.of_dev(snapshot, cases)}
-            for name, cases in sets.items()
+            name: {"dagster/partition_row_count": cases.height} for name, cases in sets.items()
         }
         # A seed is no quantity, and may not fit the 32 bits that the UI plots.
         facts = {key: words.setting(value) for key, value in result.describe().items() if key != "fractions"}
@@ -106,6 +108,7 @@ class Splits(Step):
             pinned=snapshot.version,
             stamps={name: files.write(self.folder / name, buffer.getvalue())},
             description=result.describe(),
+            members=fingerprints.of_rows(result.sets),
             unconfirmed=result.waiting,
             report=report,
         )

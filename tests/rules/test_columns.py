@@ -74,9 +74,13 @@ def test_a_second_output_turns_the_first_into_skip(bench):
 
 @pytest.mark.parametrize(
     ("header", "inputs", "output"),
-    [("ID Answer Question note", ["Question"], "Answer"), ("x y z", ["x", "y"], "z"), ("text", ["text"], None)],
+    [
+        ("ID Answer Question note", ["Question"], "Answer"),
+        ("review note sentiment", ["review"], "sentiment"),
+        ("text", ["text"], None),
+    ],
 )
-def test_roles_go_by_the_usual_names_else_by_place(bench, header, inputs, output):
+def test_roles_go_by_the_usual_names(bench, header, inputs, output):
     bench.upload([dict.fromkeys(header.split(), "some value")], {})
     assert "Chose the roles" in bench.load().notices[0]
     (case,) = bench.cases().values()
@@ -85,11 +89,11 @@ def test_roles_go_by_the_usual_names_else_by_place(bench, header, inputs, output
 
 
 def test_chosen_roles_outlast_a_new_last_column(bench):
-    bench.upload([{"x": "1", "y": "2"}], {})
+    bench.upload([{"text": "1", "label": "2"}], {})
     bench.load()
-    bench.write([{"x": "1", "y": "2", "note": "3"}])
+    bench.write([{"text": "1", "label": "2", "expected": "3"}])
     assert not bench.load().errors
-    assert [case["expected"] for case in bench.cases().values()] == [{"y": "2"}]
+    assert [case["expected"] for case in bench.cases().values()] == [{"label": "2"}]
 
 
 def test_a_header_matches_in_any_letter_case_and_an_exact_one_wins(bench):
