@@ -34,6 +34,7 @@ class LoadConfig(dg.Config):
     allow_revert: bool = Field(False, description="Load a file that a newer one has replaced in a shared store.")
     rekey: bool = Field(False, description="Accept new input or id columns, and carry sides and edits over.")
     confirm_holdout: bool = Field(False, description="Set a holdout share, for good, on a dataset that has cases.")
+    confirm_moves: bool = Field(False, description="Let new fractions, options or pins move test cases into train.")
 
 
 def define(dataset: DatasetContext, steps: Sequence[Step]) -> list[dg.AssetsDefinition]:

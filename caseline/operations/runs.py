@@ -19,6 +19,7 @@ from caseline.evals.runs import EvalRun, Plan, open_run
 from caseline.evals.trial import Trial
 from caseline.evals.trials import FIELDS
 from caseline.operations.caller import Caller, operation
+from caseline.splits.record import until_settled
 from caseline.store.ledger import Ledger, RunRecord
 
 
@@ -37,7 +38,10 @@ def start(
     metrics: Sequence[str],
     judge: str | None = None,
 ) -> RunRecord:
-    return open_run(plan(caller, key, query), caller.actor, run_id=run_id, name=name, metrics=metrics, judge=judge)
+    def attempt() -> RunRecord:
+        return open_run(plan(caller, key, query), caller.actor, run_id=run_id, name=name, metrics=metrics, judge=judge)
+
+    return until_settled(attempt)
 
 
 @operation()

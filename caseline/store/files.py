@@ -20,6 +20,7 @@ from upath import UPath
 
 from caseline.base import hashing
 from caseline.base.errors import SettingsError
+from caseline.base.failures import unless_read_only
 from caseline.base.words import without_credentials
 from caseline.store import buckets
 
@@ -230,7 +231,8 @@ class Fingerprints:
 
     def remember(self, name: str, token: str | None, sha256: str) -> None:
         if token and self._folder:
-            write(self._folder / hashing.of_values(name), f"{token} {sha256}".encode())
+            with unless_read_only():
+                write(self._folder / hashing.of_values(name), f"{token} {sha256}".encode())
 
 
 def sync(path: Path) -> None:
