@@ -82,7 +82,7 @@ class Erased:
         logged = cases.select("id", "twin", "digest", "owner", given=SOURCE_DIGEST).collect()
         erased, living = logged.filter(among("id", self.ids)), logged.filter(~among("id", self.ids))
         erased_digests = pl.concat([erased["digest"], erased["given"]])
-        rows = self._without_corrected(rows, living)
+        rows = self.without_corrected(rows, living)
         living = living.filter(pl.col("owner") == owner if owner else pl.col("owner").is_not_null())
 
         numbered = rows.select("id", "twin", "digest").with_row_index("place").filter(~among("id", self.ids))
@@ -93,7 +93,8 @@ class Erased:
         places = pl.concat([numbered.filter(~is_suspect)["place"], named["place"], unnamed["place"]])
         return rows if len(places) == rows.height else rows[places.sort()]
 
-    def _without_corrected(self, rows: pl.DataFrame, living: pl.DataFrame) -> pl.DataFrame:
+    def without_corrected(self, rows: pl.DataFrame, living: pl.DataFrame) -> pl.DataFrame:
+        """Typed rows, less those that the sketches know. One with the `id` or `twin` of a living case stays."""
         if not self.remains.sketch or "file" not in rows.columns:
             return rows
         numbered = rows.with_row_index("place").with_columns(is_last=pl.col("row") == pl.col("row").max().over("file"))

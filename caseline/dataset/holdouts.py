@@ -1,7 +1,6 @@
 """A holdout binds the whole project: which inputs of a dataset would give a holdout case away."""
 
 from contextlib import suppress
-from datetime import datetime
 
 import polars as pl
 
@@ -45,21 +44,18 @@ def of_others(dataset: DatasetContext) -> pl.DataFrame:
     return pl.concat(found)
 
 
-def stamp_of_others(dataset: DatasetContext) -> str | None:
+def stamp(others: pl.DataFrame) -> str | None:
     """Changes with the other datasets' holdouts. None if they have none."""
-    held = of_others(dataset).group_by("key").agg(pl.len(), pl.col("time").max().cast(pl.Int64)).sort("key")
+    held = others.group_by("key").agg(pl.len(), pl.col("time").max().cast(pl.Int64)).sort("key")
     return hashing.of_values(held.rows()) if held.height else None
 
 
-def guarded_twins(dataset: DatasetContext, history: History, version: int, until: datetime | None = None) -> pl.Series:
-    """The twin keys that would give any holdout case away. Of other datasets, cases count that came by `until`."""
+def guarded_twins(dataset: DatasetContext, history: History, version: int, others: pl.DataFrame) -> pl.Series:
+    """The twin keys that would give any holdout case away. `others` is from `of_others`."""
     rows = history.rows.filter(pl.col("version") <= version)
     marks = rows.filter(pl.col("repeats").is_not_null()).select("twin", "repeats").collect()
     standing = [_OWN, *dataset.project.store.dataset_keys()] if marks.height else []
     guarded = [own_twins(history, version), marks.filter(pl.col("repeats").is_in(standing))["twin"]]
-    others = of_others(dataset)
-    if until:
-        others = others.filter(pl.col("time") <= until)
     if others.height:
         since = rows.filter(among("twin", others["twin"])).group_by("twin").agg(since=pl.col("time").min()).collect()
         # A case is not taken from its dataset because someone has copied it into a holdout.

@@ -9,6 +9,7 @@ from polars.exceptions import PanicException, PolarsError
 from upath import UPath
 
 from caseline.base import cells, hashing
+from caseline.base.errors import NotFoundError
 from caseline.dataset.context import DatasetContext
 from caseline.dataset.copies import Copies, among
 from caseline.dataset.erased import Erased
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
 _COLUMNS = ("id", "twin", "holdout", "removed", "kin")
 _SEARCH_LOGIC = 1
 """Raise it when the search finds something else in the same inputs."""
+_unkept: dict[str, "Matches"] = {}
+"""The last search in a project that is read-only, or that an import is about to create."""
 
 
 class Inputs:
@@ -59,23 +62,26 @@ class Inputs:
     @cached_property
     def matches(self) -> "Matches":
         """The near-duplicates. The last search of each dataset is kept in the scratch folder, without any text."""
+        content = fingerprints.of_rows(self._distinct.select("twin", "is_present"))
+        name = hashing.of_values(_SEARCH_LOGIC, self._similarity, self._shape, content)
+        project = self._dataset.project
+        path = UPath(project.scratch / "near" / f"{self._dataset.key}.parquet")
+        if kept := _kept(path, name):
+            return kept
+        found = _unkept.pop(name, None) or self._search()
+        _unkept.clear()
+        try:
+            project.require()
+            files.write(path, files.frame_bytes(found.as_frame(), [name, found.complete]))
+        except (OSError, NotFoundError):
+            _unkept[name] = found
+        return found
+
+    def _search(self) -> "Matches":
         from caseline.model import near  # numpy is slow to import, and most commands need none.
 
-        distinct = self._distinct
-        content = fingerprints.of_rows(distinct.select("twin", "is_present"))
-        name = hashing.of_values(_SEARCH_LOGIC, self._similarity, self._shape, content)
-        path = UPath(self._dataset.project.scratch / "near" / f"{self._dataset.key}.parquet")
-        with suppress(OSError, PolarsError, PanicException):
-            kept = path.read_bytes()
-            kept_name, complete = files.facts_of(kept)
-            if kept_name == name:
-                return near.Matches.from_frame(pl.read_parquet(kept), complete=complete)
-        cases = distinct.with_columns(input=self._read(distinct))
-        found = near.search(cases, self._shape, self._similarity or 1, sample=pl.col("is_present"))
-        if self._dataset.project.exists:
-            with suppress(OSError):  # In a read-only project, each command searches for itself.
-                files.write(path, files.frame_bytes(found.as_frame(), [name, found.complete]))
-        return found
+        cases = self._distinct.with_columns(input=self._read(self._distinct))
+        return near.search(cases, self._shape, self._similarity or 1, sample=pl.col("is_present"))
 
     @cached_property
     def _rows(self) -> pl.DataFrame:
@@ -104,7 +110,18 @@ class Inputs:
         return pl.concat([stored, given])
 
     def _variants(self, found: Copies) -> Copies:
-        return found.joined(self._rows.select("twin", other="kin").drop_nulls())
+        return found.joined(self._rows.filter(pl.col("twin") != pl.col("kin")).select("twin", other="kin"))
+
+
+def _kept(path: UPath, name: str) -> "Matches | None":
+    from caseline.model.near import Matches  # As above.
+
+    with suppress(OSError, PolarsError, PanicException):
+        content = path.read_bytes()
+        kept_name, complete = files.facts_of(content)
+        if kept_name == name:
+            return Matches.from_frame(pl.read_parquet(content), complete=complete)
+    return None
 
 
 def under_keys(inputs: pl.Series, shape: Shape, history: History) -> pl.Series:

@@ -51,7 +51,9 @@ class Groups:
             meets_dev=pl.any_horizontal(pl.lit(tie.meets_dev) for tie in ties) | ~pl.col("bound"),
         )
         cases = cases.with_columns(
-            pl.col("meets_holdout", "meets_dev").any().over("group"), size=pl.len().over("group")
+            pl.col("meets_holdout", "meets_dev").any().over("group"),
+            meets_only_holdout=pl.col("meets_holdout").fill_null(False) & ~pl.col("meets_dev").fill_null(False),
+            size=pl.len().over("group"),
         )
         first = cases.sort("id").unique("group", keep="first").select("group", first="drawn")
         cases = cases.join(first, on="group", maintain_order="left")
@@ -61,7 +63,8 @@ class Groups:
         else:
             # A case between the sides is withheld in dev. In the holdout, it would cost dev the cases that it matches.
             fits = pl.col("size") <= max(ALWAYS_PLACED, (stored.height + new.height) * share // 100)
-            side = pl.when("meets_dev").then(False).when("meets_holdout").then(True).otherwise(pl.col("first") & fits)
+            drawn = pl.col("meets_holdout") | (pl.col("first") & fits)
+            side = pl.col("meets_only_holdout") | (~pl.col("meets_dev") & drawn)
         return cases.select(pl.coalesce("bound", side)).to_series()
 
     def _named_ties(self, new: pl.DataFrame, history: History, edited: pl.DataFrame) -> Iterator[_Tie]:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
@@ -176,7 +175,7 @@ class Snapshot:
     @cached_property
     def original_index(self) -> pl.DataFrame:
         """The index as if nothing had been erased. Splits go by it, so that no other case changes its set."""
-        name = (*self._moment, self.history.seq, self.policy, self.mode, self._bound_until, self._others)
+        name = (*self._moment, self.history.seq, self.policy, self.mode, holdouts.stamp(self.other_holdouts))
         if (found := _last_read.get(name)) is None:
             found = _last_read[name] = self._with_readiness()
         return found
@@ -189,19 +188,16 @@ class Snapshot:
             firsts = [source.first_id for source in self.state.sources.values()]
             usable = self._present.filter(has_input, ~pl.col("holdout"))["id"]
             ready = pl.col("id").is_in([next((id_ for id_ in firsts if id_ in usable), usable.first())])
-        withheld = visibility.withheld(self.dataset, self.past, self.version, self._bound_until)
+        withheld = visibility.withheld(self.dataset, self.past, self.version, self.other_holdouts)
         return self._present.with_columns(withheld, ready=ready, lacks=lacks)
 
-    @property
-    def _others(self) -> str | None:
-        return holdouts.stamp_of_others(self.dataset)
-
-    @property
-    def _bound_until(self) -> datetime | None:
-        """A tag does not change with what other datasets hold out after it."""
+    @cached_property
+    def other_holdouts(self) -> pl.DataFrame:
+        """The holdout inputs of the other datasets. A tag does not change with what they hold out after it."""
+        held = holdouts.of_others(self.dataset)
         if self.tag is None:
-            return None
-        return self.tag.time if self.tag.is_bound else datetime.fromtimestamp(0, UTC)
+            return held
+        return held.filter(pl.col("time") <= self.tag.time) if self.tag.is_bound else held.clear()
 
     def visible(self, actor: Actor) -> pl.DataFrame:
         """The index of the cases that the actor may know of."""

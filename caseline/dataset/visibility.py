@@ -1,7 +1,5 @@
 """The one rule of who may see which case. Every read passes through it."""
 
-from datetime import datetime
-
 import polars as pl
 
 from caseline.base.access import Actor
@@ -14,9 +12,9 @@ OPEN = ~pl.col("holdout") & ~pl.col("withheld")
 """The cases that give no holdout case away. Only these go into splits, the pipeline's files and Dagster's records."""
 
 
-def withheld(dataset: DatasetContext, history: History, version: int, until: datetime | None = None) -> pl.Expr:
+def withheld(dataset: DatasetContext, history: History, version: int, others: pl.DataFrame) -> pl.Expr:
     """Marks the dev cases that repeat a holdout case of the project, present or past."""
-    guarded = holdouts.guarded_twins(dataset, history, version, until)
+    guarded = holdouts.guarded_twins(dataset, history, version, others)
     return (~pl.col("holdout") & among("twin", guarded)).alias("withheld")
 
 
@@ -29,7 +27,8 @@ def visible(rows: pl.DataFrame, actor: Actor, dataset: DatasetContext, history: 
         return rows
     if "withheld" in rows.columns:
         return rows.filter(OPEN)
-    return rows.with_columns(withheld(dataset, history, history.version)).filter(OPEN).select(rows.columns)
+    marks = withheld(dataset, history, history.version, holdouts.of_others(dataset))
+    return rows.with_columns(marks).filter(OPEN).select(rows.columns)
 
 
 def in_queue(cases: pl.DataFrame, actor: Actor) -> pl.DataFrame:

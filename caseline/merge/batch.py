@@ -10,9 +10,8 @@ import polars as pl
 from caseline.base import words
 from caseline.base.errors import ConflictError
 from caseline.base.report import Report
-from caseline.dataset import holdouts, sides
+from caseline.dataset import erased_elsewhere, holdouts, sides
 from caseline.dataset.context import DatasetContext
-from caseline.dataset.erased import Erased
 from caseline.dataset.side_groups import Groups
 from caseline.dataset.source_names import stable_names
 from caseline.merge import accidents, fields
@@ -65,7 +64,7 @@ class Merge:
 
     def _admitted(self, name: str, load: Load) -> Load:
         """The typing leaves erased cases out too, but it may have run before an erasure."""
-        return replace(load, rows=lambda: Erased(self.history).without(load.rows(), name))
+        return replace(load, rows=lambda: erased_elsewhere.admitted(self.dataset, self.history, load.rows(), name))
 
     @cached_property
     def _sources(self) -> dict[str, TableSource]:

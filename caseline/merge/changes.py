@@ -68,7 +68,8 @@ class Reconciliation:
         if rows["id"].has_nulls():
             # A row may come back, or move here from another source.
             rows = _match(rows, self._free(rows))
-            rows = self._with_corrections(rows)
+        rows = self._with_corrections(rows)
+        if rows["id"].has_nulls():
             rows = ids.allot(rows, self.known["id"])
         own = among("id", self.known["id"]) & ~among("id", rows["previous_id"])
         rows = rows.with_columns(previous_id=pl.coalesce("previous_id", pl.when(own).then("id")))
@@ -125,18 +126,21 @@ class Reconciliation:
         return self.known.filter(pl.col("owner").is_not_null(), is_left, ~pl.col("erased"), ~among("id", taken))
 
     def _with_corrections(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """Give a corrected row the id of its case, and a row that is only like a case that one as its `kin`."""
-        is_last = pl.col("row") == pl.col("row").max().over("owner", "file")
-        is_open = (
-            pl.col("id").is_null() & pl.col("previous_id").is_null() & pl.col("owner").is_in(list(self.correctable))
-        )
+        """Give a corrected row without an id that of its case. A row that is only like a case gets it as its `kin`."""
         if self.known.is_empty():
             return rows
-        waiting = rows.with_row_index("place").with_columns(is_last=is_last).filter(is_open)
-        free = self._free(rows).filter(ids.GENERATED)
-        if waiting.height and free.height:
+        is_last = pl.col("row") == pl.col("row").max().over("owner", "file")
+        is_new = ~among("id", self.known["id"]) & pl.col("previous_id").is_null()
+        waiting = rows.with_row_index("place").with_columns(is_last=is_last)
+        waiting = waiting.filter(is_new, pl.col("owner").is_in(list(self.correctable)))
+        if waiting.height and (free := self._free(rows)).height:
             cases = corrections.of_cases(self.history, free, self.shape)
             found = corrections.match(corrections.of_rows(waiting, self.shape), cases, rows["input"], self.shape)
+            given = rows["id"].gather(found["place"])
+            is_case = ids.GENERATED.fill_null(False) & given.is_null()
+            found = found.with_columns(
+                id=pl.when(is_case).then("id").otherwise(given), kin=pl.when(~is_case).then("kin")
+            )
             rows = _scattered(rows, found)
             waiting = waiting.filter(~among("place", found["place"]))
         # A new file may be the next version of one that is still a source.

@@ -45,16 +45,16 @@ def of_cases(history: History, cases: pl.DataFrame, shape: Shape) -> pl.DataFram
 
 
 def match(rows: pl.DataFrame, cases: pl.DataFrame, others: pl.Series, shape: Shape) -> pl.DataFrame:
-    """For each row's `place`: the `id` of the case that it is, or else the twin key of a case that is its `kin`.
+    """For each row's `place`: the twin key of the closest case as its `kin`, and the `id` of the case that it is.
 
-    A row is a case if little has changed. A kin is too unlike for that, but must not land on the other side of a
+    A row is a case if little has changed. One that is too unlike for that must still not land on the other side of a
     split. `others` are the inputs of all the load's rows, which tell whether a text is a template for numbers.
     """
     rows, cases = rows.filter(GIST != "").with_columns(id=pl.lit(None, pl.String)), cases.filter(GIST != "")
     for keys in (["gist", "numbers", "expected"], ["gist", "numbers"]):
         rows = ids.pair(rows, cases.filter(~among("id", rows["id"])).unique(["id", *keys], maintain_order=True), keys)
         rows = rows.with_columns(id=pl.when(pl.col("id").is_first_distinct()).then("id"))
-    exact = rows.drop_nulls("id").select("place", "id", kin=pl.lit(None, pl.String))
+    exact = rows.select("place", "id").join(cases.select("id", kin="twin").unique("id"), on="id")
     waiting, cases = rows.filter(pl.col("id").is_null()).drop("id"), cases.filter(~among("id", exact["id"]))
     if waiting.is_empty() or cases.is_empty():
         return exact
@@ -155,4 +155,4 @@ def _best(pairs: pl.DataFrame) -> pl.DataFrame:
             taken.add(case_id)
     found = pl.col("place").replace_strict(chosen, default=None, return_dtype=pl.String)
     firsts = ranked.unique("place", keep="first", maintain_order=True)
-    return firsts.select("place", id=found, kin=pl.when(found.is_null()).then("twin"))
+    return firsts.select("place", id=found, kin="twin")

@@ -49,6 +49,8 @@ def _alike(subject: Subject, kind: str, match: str) -> Finding:
     remedy = ""
     if snapshot.pins or snapshot.index["pin"].count():
         remedy = "Pinned rows stay where they are."
+    elif kind == NEAR_DUPLICATES and snapshot.inputs.copies.chained:
+        remedy = "Their clusters are too large for any set."
     elif kind not in snapshot.settings.split.group_by:
         remedy = f"`group_by: {kind}` keeps each cluster in one set."
     finding = _leaks(subject, cases, links, match, remedy)

@@ -130,7 +130,7 @@ class Placing:
         placed = placed.with_columns(tested=pl.col("tested") | (pl.col("set") == "test"))
         absent = self.earlier.places.filter("tested", ~among("id", placed["id"]))["id"]
         judging = pl.concat([placed.filter(pl.col("tested") | ~_IN_TRAIN)["id"], absent])
-        held = [holdouts.own_twins(snapshot.past, snapshot.version), holdouts.of_others(snapshot.dataset)["twin"]]
+        held = [holdouts.own_twins(snapshot.past, snapshot.version), snapshot.other_holdouts["twin"]]
         is_copy = self._around(pl.concat([self._inputs_of(judging), *held]))
         if placed.filter(_IN_TRAIN, "pinned").height:
             # A split that was published whole stays so. The checks report the copies between its sets.

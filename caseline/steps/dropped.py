@@ -11,7 +11,8 @@ def withdraw(dataset: DatasetContext) -> None:
     settings, root = dataset.settings, dataset.project.exports / dataset.key
     wanted = {f"exports/{form}" for form in settings.exports}
     wanted |= {f"{publish.SLICES}/{name}/{form}" for name, one in settings.slices.items() for form in one.exports}
-    for name in records.names(dataset.folder):
+    present = {f"exports/{path.name}" for path in root.iterdir()} if root.is_dir() else set()
+    for name in sorted({*records.names(dataset.folder), *present}):
         *parents, form = name.split("/")
         is_export = parents == ["exports"] or (len(parents) == 2 and parents[0] == publish.SLICES)
         if is_export and form in FORMATS and name not in wanted:

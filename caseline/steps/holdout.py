@@ -26,7 +26,7 @@ class Holdout(Step):
         return [bool(settings.trace_sources), settings.grade, settings.answers]
 
     def inputs(self, options: Options) -> dict[str, str]:
-        others = holdouts.stamp_of_others(self.dataset)
+        others = holdouts.stamp(holdouts.of_others(self.dataset))
         return super().inputs(options) | ({"other holdouts": others} if others else {})
 
     def build(self, options: Options) -> Outcome:
@@ -44,7 +44,7 @@ class Holdout(Step):
         shown[WHOLE] = figures.of_whole(snapshot, snapshot.index.height) | sizes | Tally.of(snapshot.index).counts
         shown[WHOLE]["holdout_share"] = snapshot.state.share
         # Of a holdout, the split reads only the inputs, to keep their copies out of train.
-        repeated = sides["dev"].filter(among("twin", holdouts.of_others(self.dataset)["twin"]))
+        repeated = sides["dev"].filter(among("twin", snapshot.other_holdouts["twin"]))
         guarded = pl.concat([sides["holdout"], repeated]).select(pl.col("twin").sort())
         return Outcome(
             versions={WHOLE: hashing.of_values(versions["dev"], fingerprints.of_rows(guarded)), **versions},

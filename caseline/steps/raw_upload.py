@@ -4,7 +4,7 @@ import msgspec
 
 from caseline.base import hashing, words
 from caseline.base.errors import UnreadableFileError
-from caseline.dataset.erased import Erased
+from caseline.dataset.erased_elsewhere import may_hold_erased
 from caseline.settings.options import Options
 from caseline.settings.sources import TableSource
 from caseline.sources.kinds import is_remote, list_files
@@ -51,7 +51,7 @@ class RawUpload(Step):
 
     def build(self, options: Options) -> RawOutcome:
         stamps: dict[str, Stamp] = {}
-        keeps_copies = not Erased(self.dataset.log.read())
+        keeps_copies = not may_hold_erased(self.dataset)
         found = self.fetch_all(options, stamps if keeps_copies else None)
         version = hashing.of_values(found)
         size = sum(stamp.size for stamp in stamps.values())

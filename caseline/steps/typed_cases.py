@@ -12,7 +12,8 @@ import polars as pl
 from caseline.base import hashing, words
 from caseline.base.errors import ConflictError, UnreadableFileError
 from caseline.base.report import Report
-from caseline.dataset.erased import Erased, left_out_notice
+from caseline.dataset.erased import left_out_notice
+from caseline.dataset.erased_elsewhere import admitted, may_hold_erased
 from caseline.merge.loads import Load
 from caseline.model import fingerprints
 from caseline.model.shape import Identity, Shape
@@ -251,12 +252,11 @@ class TypedCases(Step):
         if found and found.good:
             stamp = self.write(found.good.file, data, found.good.stamp.sha256)
             return msgspec.structs.replace(found, good=msgspec.structs.replace(found.good, stamp=stamp))
-        erased = Erased(self.dataset.log.read())
-        reading = Reading(self.dataset, source, self.image_store, chosen, has_erased=bool(erased))
+        reading = Reading(self.dataset, source, self.image_store, chosen, has_erased=may_hold_erased(self.dataset))
         for name, sha256 in raw.files.items():
             self._add(reading, name, sha256)
         rows = reading.finish()
-        good = kept if rows is None else self._keep(rows, reading, erased, last.good if last else None) or kept
+        good = kept if rows is None else self._keep(rows, reading, last.good if last else None) or kept
         # Relative paths, so that a copy of the project watches its own images.
         watched = {self.dataset.project.show(path): token for path, token in reading.images.items()}
         return Typed(source.place, key, reading.report, good, images=watched)
@@ -269,7 +269,7 @@ class TypedCases(Step):
         except UnreadableFileError as error:
             reading.report.errors.append(str(error))
 
-    def _keep(self, rows: pl.DataFrame, reading: Reading, erased: Erased, last: GoodLoad | None) -> GoodLoad | None:
+    def _keep(self, rows: pl.DataFrame, reading: Reading, last: GoodLoad | None) -> GoodLoad | None:
         """None if the rows must not be loaded. The reading's report then says why."""
         roles, choice = reading.roles[0], reading.choice
         assert choice
@@ -279,7 +279,7 @@ class TypedCases(Step):
         first = None if has_output else rows["digest"][0]
         shape = {name: keys for name, keys in asdict(roles.shape).items() if keys is not None}  # As format 1 had it.
         content = hashing.of_values(fingerprints.of_rows(unordered), first, shape, identity, has_output)
-        given, rows = rows.height, erased.without(rows)
+        given, rows = rows.height, admitted(self.dataset, self.dataset.log.read(), rows)
         left_out = given - rows.height
         if last and left_out < last.erased and set(last.shape.inputs) != set(roles.shape.inputs):
             reading.report.errors.append(f"{reading.source.place}: {_UNRECOGNISED}")

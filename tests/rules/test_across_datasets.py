@@ -6,7 +6,8 @@ import caseline
 from caseline.base.access import Actor
 from caseline.base.errors import NoSuchCaseError
 from caseline.curation.editor import Edit, Editor
-from tests.rules.tickets import by_number, exported, near_copy, numbers_in, places, tickets
+from tests.erasure.searching import found_in
+from tests.rules.tickets import by_number, exported, near_copy, numbers_in, places, sentence, tickets
 from tests.workbench import WITH_ID
 
 
@@ -88,3 +89,11 @@ def test_copies_of_test_cases_are_in_test(bench, cli, held):
             run.record(case, "x", passed=False)
     cli("eval", "copy", run.id, "--to", "copies")
     assert numbers_in(places(bench, "copies"), "test") >= numbers_in(places(bench), "test")
+
+
+@pytest.mark.parametrize("end", ["", "s"], ids=["as it was", "corrected"])
+def test_a_row_that_one_dataset_has_erased_does_not_come_into_a_new_one(bench, cli, held, end):
+    caseline.open(bench.root).dataset("d").erase("r1")
+    bench.upload([row | {"q": row["q"] + end} for row in tickets(60)], key="second", exports=["full"])
+    assert "1 row is left out" in cli("run", "second").err
+    assert found_in(bench.root, sentence(1)) == ["a.csv"]

@@ -211,3 +211,13 @@ def test_an_erasure_keeps_no_other_row_of_its_template_out(bench, varied):
     bench.write(rows)
     bench.load()
     assert set(by_number(bench)) == {str(n) for n in range(20)} - {"1"}
+
+
+def test_a_corrected_row_under_a_new_id_keeps_its_side_and_set(bench):
+    rows = tickets(40, length=4)
+    bench.upload(rows, WITH_ID, holdout=30)
+    bench.build(until="splits")
+    before = places(bench)
+    bench.write([row | {"id": f"new {row['id']}"} for row in corrected(rows)])
+    bench.load(allow_removal=True)
+    assert places(bench) == before

@@ -141,8 +141,7 @@ class Work:
     def add_dataset(self):
         source = self.chance.choice([{"upload": "a.csv", "columns": QA}, {"dataset": "d"}])
         key = "reader" if "dataset" in source else "second"
-        if not self.erased or key == "reader":  # An erasure binds the datasets that had the case.
-            self.bench.configure(key, sources=[source], exports=["full"])
+        self.bench.configure(key, sources=[source], exports=["full"])
 
     def erase(self):
         family = family_of(self.some_case()[0])

@@ -48,7 +48,22 @@ def fill(bench, command):
         runs.append(run.id)
     command("eval", "copy", runs[0], "--to", "copies")
     command("run")
+    split_by_default(bench, command)
     return runs, command("keys", "create", "ci").strip()
+
+
+def split_by_default(bench, command):
+    """`grown` has grown, and has changes that are not built. In `copied`, each input has a near-duplicate."""
+    texts = [" ".join(f"word{number}x{place}" for place in range(10)) for number in range(30)]
+    copies = [{"id": f"{n}{end}", "q": f"{text} {end}", "a": "yes"} for n, text in enumerate(texts) for end in "ab"]
+    bench.upload(copies, WITH_ID, "copied.csv", "copied", holdout=20, exports=["full"])
+    rows = [row | {"q": f"another {row['q']}"} for row in table(60)]
+    for count in (40, 60):
+        bench.upload(rows[:count], WITH_ID, "grown.csv", "grown", exports=["full"])
+        command("run", "--yes")
+    command("tag", "grown", "first", "--version", "40")
+    command("tag", "copied", "first")
+    caseline.open(bench.root).dataset("grown").remove("r5", "r6", "r7")
 
 
 def questions(runs):
@@ -56,6 +71,8 @@ def questions(runs):
     yield from (f"{verb} d --version {version} --json" for verb in ("cases", "split") for version in ("first", 12))
     yield from (f"eval {verb} {run} --json" for verb in ("show", "trials") for run in runs)
     yield from ("export d --format risicare", "export photos --format promptfoo")
+    yield from (f"split grown {version} --json" for version in ("", "--version first", "--version 60"))
+    yield from ("cases copied --json", "split copied --version first --json")
     yield from ("eval looks d --json", "keys list --json")
 
 

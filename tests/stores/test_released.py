@@ -69,3 +69,40 @@ def test_an_old_run_is_a_baseline_for_trials_with_more_columns(bench, cli, expec
     cli("upkeep")
     costs = cli("sql", "SELECT DISTINCT cost, scores FROM trials ORDER BY cost", "--json").lines
     assert costs == [{"cost": 2, "scores": '{"tone":0.5}'}, {"cost": None, "scores": None}]
+
+
+@pytest.fixture
+def second(bench):
+    """The store of format 2, which has datasets that were split by the defaults of that time."""
+    shutil.unpack_archive(Path(__file__).with_name("format-2.tar.gz"), bench.root)
+    return json.loads((bench.root / "expected.json").read_text())["answers"]
+
+
+def sets_in(answer):
+    return {id_: name for name in ("train", "val", "test") for id_ in answer[0][name]}
+
+
+def test_a_split_that_was_not_stable_is_so_from_the_upgrade_on(bench, second):
+    before = sets_in(second["split grown  --json"])
+    with (bench.root / "grown.csv").open("a") as file:
+        file.writelines(f"new{number},new question {number},answer 0\n" for number in range(60))
+    bench.build("grown")
+    assert before.items() < bench.sets("grown").items()
+
+
+def test_fractions_that_change_with_the_upgrade_put_no_test_case_into_train(bench, second):
+    tested = {id_ for id_, name in sets_in(second["split grown --version 60 --json"]).items() if name == "test"}
+    bench.configure("grown", split={"train": 1})
+    bench.build("grown")
+    assert {id_ for id_, name in bench.sets("grown").items() if name != "train"} == tested - {"r5", "r6", "r7"}
+
+
+def test_copies_that_an_old_split_parted_stay_in_their_sets_but_for_those_in_train(bench, second):
+    before = sets_in(second["split copied --version first --json"])
+    other = {id_: id_[:-1] + {"a": "b", "b": "a"}[id_[-1]] for id_ in before}
+    leaking = {id_ for id_, name in before.items() if name == "train" and before.get(other[id_]) != "train"}
+    wanted = {id_: name for id_, name in before.items() if id_ not in leaking}
+    assert leaking
+    assert bench.sets("copied") == wanted
+    assert any(f"{len(leaking)} cases are withheld" in warning for warning in bench.build("copied").warnings)
+    assert bench.sets("copied") == wanted
