@@ -9,6 +9,7 @@ import msgspec
 
 from caseline.model.graders import graders_of
 from caseline.settings.grading import Policy
+from tests.answer_pairs import AMOUNTS, ANSWERS
 
 ENV = "{{ env.CASELINE_CANARY }}"
 
@@ -28,7 +29,7 @@ class Pair:
 
     @property
     def policy(self):
-        return Policy(grade=(self.grade,) if self.grade else (), **self.settings)
+        return Policy(grade=(self.grade,) if self.grade else (), default="answer", **self.settings)
 
     @property
     def graders(self):
@@ -135,22 +136,21 @@ _PATTERNS = [
 _INVALID_PATTERNS = ["(?i)a", "(?P<x>a)", "a++", "(a", "[a", "*a", "[z-a]"]
 _NUMBERS = [
     ("Janet has 9 eggs.\n#### 18", "So 2 * 9 = 18.", 0, True),
-    ("#### 18", "18, not 19", 0, False),
-    ("#### 18", "eighteen", 0, False),
+    ("#### 18", "18, not 19", 0, True),
+    ("#### 18", "eighteen", 0, True),
     ("#### 1,000", "$1000.00", 0, True),
     (1234567, "1,234,567.", 0, True),
-    (3, "1,2,3", 0, True),
-    (2345, "1,2345", 0, True),
+    (3, "1,2,3", 0, False),
     (-5, "it is -5", 0, True),
     (-5, "it is 5", 0, False),
     (-5, "−5", 0, True),
     (-5, "a loss of -$5", 0, True),
-    (12, "pages 10-12", 0, True),
+    (12, "pages 10-12", 0, False),
     (19, "COVID-19", 0, True),
     (0.5, ".5", 0, True),
     (5, "Done.5", 0, True),
-    (0.5, "50%", 0, False),
-    (0.75, "3/4", 0, False),
+    (0.5, "50%", 0, True),
+    (0.75, "3/4", 0, True),
     (0, "-0.0", 0, True),
     (7, "007", 0, True),
     (1000, "1e3", 0, True),
@@ -179,8 +179,12 @@ _JSON = [
     ({"a": None}, '{"b":null}', False),
     ({"a": 1}, "{'a': 1}", False),
     ({"a": 1}, '{"a":1,}', False),
-    ({"a": 1}, '```json\n{"a":1}\n```', False),
-    ({"a": 1}, '\ufeff{"a":1}', False),
+    ({"a": 1}, '```json\n{"a":1}\n```', True),
+    ({"a": 1}, 'Here it is: {"a": 1}. Anything else?', True),
+    ({"a": 1}, 'Not {"a": 2}.\nANSWER: {"a": 1}', True),
+    ({"a": 1}, '{"a": 1} or {"a": 2}', False),
+    ({"a": 1}, '<think>{"a": 2}</think>{"a": 1}', True),
+    ({"a": 1}, '\ufeff{"a":1}', True),
     ([1, 2], "[2,1]", False),
     ([], "{}", False),
     (["x"], '{"0":"x"}', False),
@@ -208,7 +212,9 @@ _CHOICES = [
     (_FLOATING, "B", "The final answer is $\\boxed{B}$", True),
     *[(_FLOATING, "B", text, False) for text in ("A", "ANSWER: C", "", "Brick", "D", "AB", "ANSWER: B, C", "B or C")],
     *[(_FLOATING, "B", text, False) for text in ("ANSWER: B/C", "B) or C)", "Not B", "1", "ANSWER:", "Cork or Coin")],
+    *[(_FLOATING, "B", text, True) for text in ("I would pick (B).", "A cork floats.", "It is B, not C.")],
     (_FLOATING, "A", "A cork floats.", False),
+    (["Red", "Blue", "Both A and B"], "C", "C) Both A and B", True),
     (_FLOATING, "A", "The answer is a cork", False),
     (_FLOATING, "A", "A) Brick\nB) Cork\nC) Coin", False),
     (_FLOATING, ["A", "C"], "ANSWER: C", True),
@@ -221,6 +227,12 @@ _CHOICES = [
     ([ENV, "file://note.txt"], "A", ENV, True),
     ([ENV, "file://note.txt"], "A", "leaked", False),
     ([f"option {n}" for n in range(28)], "2", "ANSWER: 2", True),
+]
+_ALL_THAT_APPLY = [
+    *[(["A", "C"], text, True) for text in ("A, C", "C and A", "ANSWER: AC", "Brick and Coin", "A) Brick\nC) Coin")],
+    *[(["A", "C"], text, False) for text in ("A", "A, B, C", "A or C", "A, not C", "")],
+    (["A"], "ANSWER: A", True),
+    ("A", "A, C", False),
 ]
 
 
@@ -244,6 +256,11 @@ def _responses(text, calls):
     items = [{"type": "function_call", "name": name, "arguments": json.dumps(given)} for name, given in calls]
     said = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": text}]}
     return {"object": "response", "output": [{"type": "reasoning"}, *items, said]}
+
+
+def _parts(text, calls):
+    said = [{"text": "Lost", "thought": True}, {"text": text[:3], "thoughtSignature": "x"}, {"text": text[3:]}]
+    return [*said, *({"functionCall": {"name": name, "args": given}, "thoughtSignature": "x"} for name, given in calls)]
 
 
 SPELLINGS = {
@@ -274,6 +291,41 @@ SPELLINGS = {
         "output": text,
         "tools_called": [{"name": name, "input_parameters": given} for name, given in calls],
     },
+    "OpenAI response with searches": lambda text, calls: {
+        "object": "response",
+        "error": None,
+        "output": [
+            *({"type": kind} for kind in ("web_search_call", "file_search_call", "mcp_list_tools")),
+            *_responses(text, calls)["output"],
+        ],
+    },
+    "OpenAI response in Promptfoo": lambda text, calls: "\n".join(
+        filter(None, [text, *map(json.dumps, _responses(text, calls)["output"][1:-1])])
+    ),
+    "Gemini response": lambda text, calls: {
+        "candidates": [{"content": {"role": "model", "parts": _parts(text, calls)}}]
+    },
+    "Gemini in Promptfoo": lambda text, calls: _parts(text, calls),
+    "Bedrock": lambda text, calls: {
+        "stopReason": "end_turn",
+        "output": {
+            "message": {
+                "role": "assistant",
+                "content": [
+                    {"reasoningContent": {"reasoningText": {"text": "Lost"}}},
+                    {"text": text},
+                    *({"toolUse": {"toolUseId": "t", "name": name, "input": given}} for name, given in calls),
+                ],
+            }
+        },
+    },
+    "tags": lambda text, calls: (
+        f"<think>Lost</think>{text}"
+        + "".join(f"<tool_call>{json.dumps({'name': name, 'arguments': given})}</tool_call>" for name, given in calls)
+    ),
+    "after thoughts": lambda text, calls: (
+        "Lost</think>" + "\n".join([*(json.dumps({"name": name, "arguments": given}) for name, given in calls), text])
+    ),
     "transcript": lambda text, calls: [
         _openai("earlier", [("history", {})]),
         {"role": "user", "content": "Now?"},
@@ -299,6 +351,8 @@ _CALLS = [
     ([_FIND, _FIND | {"arguments": {"q": 1}}], None, "", [("find", {"q": 1}), ("find", {"q": 2})], True),
     ([_FIND | {"arguments": {}}], None, "", [("find", {"q": 1})], False),
     ([_FIND | {"arguments": {"q": ENV}}], None, "", [("find", {"q": ENV})], True),
+    ([], None, "Hello.", [], True),
+    ([], None, "One moment.", [_ORDERED, ("find", {})], False),
     ([_ORDER], "Shipped", "Shipped", [_ORDERED], True),
     ([_ORDER], "Shipped", "Lost", [_ORDERED], False),
     ([_ORDER], "Shipped", "Shipped", [], False),
@@ -341,6 +395,30 @@ def _stated():
     for answer, output, tolerance, passes in _NUMBERS:
         yield Pair("number", answer, output, passes, settings={"tolerance": tolerance})
     yield Pair("number", [1, 2], "2", True, settings=ANY)
+    for answer, labels, passing, failing in ANSWERS:
+        for output in (*passing, *failing):
+            yield Pair("answer", answer, output, output in passing, settings={"labels": tuple(labels)})
+    for answer, passing, failing in AMOUNTS:
+        for name in ("number", "math") if "boxed" in answer else ("number",):
+            yield from (Pair(name, answer, output, output in passing) for output in (*passing, *failing))
+    for output, passes in (("45.000", True), ("45,000", False)):
+        yield Pair("number", "45000", output, passes, settings={"decimal_comma": True})
+    yield from (Pair(None, *row, choices=_FLOATING, settings={"answers": "all"}) for row in _ALL_THAT_APPLY)
+    for output, passes in (
+        ("Red and blue", True),
+        ("- blue\n- red", True),
+        ("red", False),
+        ("red, blue, green", False),
+    ):
+        yield Pair(
+            None, ["red", "blue"], output, passes, settings={"answers": "all", "labels": ("blue", "green", "red")}
+        )
+    for name in ("icontains", "answer"):
+        unanswered = {"output": "I do not know", "retrieval_context": ["It is Paris."]}
+        yield Pair(name, "Paris", unanswered, False, reply=("I do not know", []))
+        yield Pair(name, "Paris", json.dumps(unanswered), False)
+    for output in ("Thinking: Lyon?\n\nParis", "Thinking: Lyon?\n\nNo.\nSignature: x\n\nParis", "Lyon?</think>\nParis"):
+        yield Pair("equals", "Paris", output, True)
     yield from (Pair("json", *row) for row in _JSON)
     yield from (Pair(None, *row, choices=choices) for choices, *row in _CHOICES)
     for expected, answer, text, calls, passes in _CALLS:
@@ -372,8 +450,12 @@ STATED = list(_stated())
 UNDECIDED = [
     Pair("none", "a", "a", None),
     Pair("rubric", "a", "a", None),
+    Pair("icontains", "a", {"data": ["a"]}, None, reply=("Thinking: a\n\na\n\na", [])),
+    Pair("answer", "a", "Thinking: a\n\na\n\na", None),
+    Pair(None, None, "[TOOL_CALLS] find(q=1)", None, {"expected_tools": []}),
     Pair("regex", "^(a|a)*$", "a" * 60 + "!", None),
     Pair(None, None, "a", None, {"assertions": [*_SET, {"type": "similar", "value": "a"}]}),
 ]
-"""No verdict comes from Python: no grader, a missing rubric, a pattern without end, and Promptfoo's own assertion."""
+"""No verdict comes from Python: no grader, a missing rubric, replies that are not understood,
+a pattern without end, and Promptfoo's own assertion."""
 PAIRS = [*STATED, *_crossed(STATED, 100)]

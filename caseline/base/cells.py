@@ -18,6 +18,9 @@ _MOST_PATTERNS = 30  # Each key's pattern scans the object again, so with more k
 # polars' own JSON functions parse a value and write it again, which respells numbers (`1.50`, `1e3`) and loses the
 # difference between `"17"` and `17`. A pattern returns the cell as it is written, without a Python call for each row.
 _SCALAR = r'"(?:[^"\\]|\\.)*"|[^"\[\]{},]+'
+_TEXT = r'"(?:\s|\\[nrt])*(?:[^"\\\s]|\\[^nrt])(?:[^"\\]|\\.)*"'
+LIST_OF_TEXTS = rf"^\[{_TEXT}(?:,{_TEXT})*\]$"
+"""Matches a cell that is a list of strings, none of them blank."""
 
 
 def dumps(value: Any) -> str:
@@ -96,7 +99,18 @@ def member(objects: pl.Series, key: str) -> pl.Series:
     nested = (found.is_null() & objects.str.contains(name, literal=True)).arg_true()
     if nested.is_empty():
         return found
-    return found.scatter(nested, pl.Series([split(o).get(key) for o in objects[nested]], dtype=pl.String))
+    return found.scatter(nested, parsed_member(objects[nested], key))
+
+
+def parsed_member(objects: pl.Series, key: str) -> pl.Series:
+    """The same as `member`, and quicker where the values are lists or objects."""
+    found = objects.clear(len(objects))
+    at = objects.str.contains(f"{dumps(key)}:", literal=True).arg_true()
+    if at.is_empty():
+        return found
+    decode = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+    raw = [bytes(decode(text).get(key, b"")) or None for text in objects[at].to_list()]
+    return found.scatter(at, pl.Series(raw, dtype=pl.Binary).cast(pl.String))
 
 
 def _inner(objects: pl.Expr, opening: str) -> pl.Expr:

@@ -1,43 +1,124 @@
-"""The graders of many cases at once. A dataset that only compares answers stays in columns."""
+"""The graders of many cases at once, built in columns. Only a case with assertions or an odd list is read by itself."""
 
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from dataclasses import replace
 
 import msgspec
 import polars as pl
 
 from caseline.base import cells
-from caseline.model.graders import graders_of
+from caseline.model import default_grader
+from caseline.model.graders import TAKE_THE_ANSWER, graders_of, rules_of
 from caseline.model.shape import Shape
 from caseline.settings.grading import Policy
 
-
-class Parts(NamedTuple):
-    """What `graders_of` takes from one case."""
-
-    answer: msgspec.Raw
-    grading: dict[str, Any]
-    choices: Any
+_TEXTS = pl.List(pl.String)
 
 
-def are_plain(cases: pl.DataFrame, shape: Shape, policy: Policy) -> bool:
-    """Whether an output must simply equal the answer in each of the cases."""
-    is_default = policy.grade in ((), ("equals",)) and policy.answers == "one" and not shape.choices
-    return is_default and cases["grading"].null_count() == cases.height
-
-
-def parts(cases: pl.DataFrame, answers: pl.Series, shape: Shape) -> Iterator[Parts]:
-    for answer, grading, given in zip(answers, cases["grading"], cases["input"], strict=True):
-        choices = cells.loads(cells.split(given).get(shape.choices)) if shape.choices else None
-        yield Parts(msgspec.Raw(answer or "null"), cells.loads(grading) or {}, choices)
+def options(cases: pl.DataFrame, shape: Shape) -> pl.Series:
+    """The cell of each case's options, or null."""
+    if not shape.choices:
+        return cases["expected"].clear(cases.height)
+    found = cells.parsed_member(cases["input"], shape.choices)
+    return found.set(~found.str.starts_with("[") | (found == "[]"), None)
 
 
 def graders(cases: pl.DataFrame, shape: Shape, policy: Policy) -> pl.Series:
     """Each case's graders as JSON text."""
-    answers = cells.unpack(cases["expected"], [shape.output])[shape.output]
-    if not are_plain(cases, shape, policy):
-        return pl.Series(
-            [cells.dumps(graders_of(*each, policy)) for each in parts(cases, answers, shape)], dtype=pl.String
+    return as_json(listed(cases, shape, policy, with_labels=True))
+
+
+def as_json(lists: pl.Series) -> pl.Series:
+    return "[" + lists.list.join(",") + "]"
+
+
+def listed(cases: pl.DataFrame, shape: Shape, policy: Policy, *, with_labels: bool = False) -> pl.Series:
+    """Each case's graders as a list of JSON texts, as `graders_of` gives them."""
+    parts = _parts(cases, shape, policy)
+    if not with_labels:
+        policy = replace(policy, labels=())
+    has_options, has_answer = pl.col("options").is_not_null(), pl.col("value").is_not_null()
+    if policy.grade:
+        slots = [_grader(name, policy) for name in policy.grade]
+        slots = [pl.when(pl.all_horizontal(slot.is_not_null() for slot in slots)).then(slot) for slot in slots]
+    else:
+        names = parts["default"].drop_nulls().unique()
+        by_default = [pl.when(pl.col("default") == name).then(_grader(name, policy)) for name in names]
+        by_answer = (
+            pl.when(has_options)
+            .then(_grader("choice", policy))
+            .when(has_answer & pl.col("rubric").is_null())
+            .then(pl.coalesce(*by_default, pl.lit(None, pl.String)))
         )
-    answer = cells.as_string(pl.lit(answers).replace("null", None))
-    return pl.select((pl.lit('[{"type":"equals","value":') + answer + pl.lit("}]")).fill_null("[]")).to_series()
+        slots = [by_answer, *(_grader(name, policy) for name in ("tools", "rubric") if parts[name].count())]
+    lists = parts.with_columns(graders=pl.concat_list(slots).list.drop_nulls())["graders"]
+    if not parts["is_odd"].any():
+        return lists
+    odd = []
+    for answer, held, given, default in parts.filter("is_odd").select("answer", "grading", "options", "default").rows():
+        own = replace(policy, default=default or policy.default)
+        each = graders_of(msgspec.Raw(answer or "null"), cells.loads(held) or {}, cells.loads(given), own)
+        odd.append(list(map(cells.dumps, each)))
+    places = parts["is_odd"].cum_sum() + len(lists) - 1
+    order = pl.select(pl.when(parts["is_odd"]).then(places).otherwise(pl.int_range(len(lists)))).to_series()
+    return pl.concat([lists, pl.Series(lists.name, odd, _TEXTS)])[order]
+
+
+def _parts(cases: pl.DataFrame, shape: Shape, policy: Policy) -> pl.DataFrame:
+    """The cells that graders are made of. `value` is a string, or a list of several."""
+    answers = default_grader.answers_of(cases, shape)
+    grading = cases["grading"] if "grading" in cases.columns else answers.clear(cases.height)
+    fields = {"rubric": "rubric", "tools": "expected_tools", "context": "context", "retrieved": "retrieval_context"}
+    parts = pl.DataFrame({"answer": answers, "grading": grading, "options": options(cases, shape)}).with_columns(
+        *(cells.parsed_member(grading, field).alias(name) for name, field in fields.items()),
+        default=answers.clear(cases.height) if policy.grade else default_grader.for_each(answers, policy),
+    )
+    answer, has_options = pl.col("answer"), pl.col("options").is_not_null()
+    is_list = answer.str.starts_with("[") & (has_options | (policy.answers != "one"))
+    is_odd = (
+        (is_list & ~answer.str.contains(cells.LIST_OF_TEXTS))
+        | ~pl.col("options").str.contains(cells.LIST_OF_TEXTS)
+        | pl.col("grading").str.contains('"assertions":', literal=True)
+    )
+    parts = parts.with_columns(is_odd=is_odd.fill_null(False), is_list=is_list, value=cells.as_string(answer))
+    if parts["is_list"].any():
+        items = (
+            pl.when("is_list", ~pl.col("is_odd")).then(answer).str.json_decode(_TEXTS).list.unique(maintain_order=True)
+        )
+        parts = parts.with_columns(items=items).with_columns(is_list=pl.col("items").list.len() > 1)
+        single = (
+            pl.when(pl.col("items").is_not_null()).then(cells.encode(pl.col("items").list.first())).otherwise("value")
+        )
+        parts = parts.with_columns(value=pl.when("is_list").then(cells.encode(pl.col("items"))).otherwise(single))
+    return parts.with_columns(pl.col("is_list").fill_null(False))
+
+
+def _grader(name: str, policy: Policy) -> pl.Expr:
+    """One grader as JSON text, which is null for a case that lacks what it needs."""
+    kind = name.removeprefix("not-")
+    members = [pl.lit(f'{{"type":"{name}"')]
+    if kind in TAKE_THE_ANSWER and policy.answers == "all" and kind in ("answer", "choice"):
+        members += [pl.lit(',"value":'), pl.when("is_list").then("value").otherwise("[" + pl.col("value") + "]")]
+    elif kind in TAKE_THE_ANSWER:
+        members += [pl.lit(',"value":'), pl.col("value")]
+    elif kind in ("tools", "rubric"):
+        members += [pl.lit(',"value":'), pl.col(kind)]
+    elif kind == "faithfulness":
+        members += [pl.lit(',"passages":'), passages(pl.col("context"), pl.col("retrieved"))]
+    if kind == "choice":
+        members += [pl.lit(',"choices":'), pl.col("options")]
+    rules = rules_of(kind, policy)
+    if rules:
+        members.append(pl.lit(f",{cells.dumps(rules)[1:-1]}"))
+    if kind in TAKE_THE_ANSWER and "all" not in rules:
+        members.append(pl.when("is_list").then(pl.lit(',"any":true')).otherwise(pl.lit("")))
+    grader = pl.concat_str(*members, pl.lit("}"))
+    if kind == "answer":
+        return pl.when(pl.col("options").is_not_null()).then(_grader("choice", policy)).otherwise(grader)
+    return grader
+
+
+def passages(context: pl.Expr, retrieved: pl.Expr) -> pl.Expr:
+    """The passages of both roles as one cell, each once. Null if there are none."""
+    lists = [cell.fill_null("[]").str.json_decode(_TEXTS) for cell in (context, retrieved)]
+    both = pl.concat_list(lists).list.unique(maintain_order=True)
+    return cells.encode(both).replace("[]", None)

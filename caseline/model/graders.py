@@ -9,11 +9,11 @@ import msgspec
 from caseline.base import cells
 from caseline.base.errors import CaselineError
 from caseline.model.case import Case
+from caseline.model.checks.replies import NO_VERDICT, NoVerdictError
 from caseline.model.checks.verdicts import (
     JUDGES,
     MATCHERS,
     Grader,
-    NoVerdictError,
     Verdict,
     check,
     kind_of,
@@ -24,8 +24,11 @@ from caseline.model.checks.verdicts import (
 from caseline.model.grading import normalized, runs_code
 from caseline.settings.grading import Policy
 
-_TAKE_THE_ANSWER = ("equals", "iequals", "contains", "icontains", "regex", "number", "json", "choice", "factuality")
-_OWN_KINDS = (*_TAKE_THE_ANSWER, "tools", "rubric", "faithfulness", "none")
+TAKE_THE_ANSWER = (
+    *("answer", "number", "math", "json", "choice", "factuality"),
+    *("equals", "iequals", "contains", "icontains", "regex"),
+)
+_OWN_KINDS = (*TAKE_THE_ANSWER, "tools", "rubric", "faithfulness", "none")
 
 
 def grade(case: Case, output: Any) -> Verdict:
@@ -33,7 +36,7 @@ def grade(case: Case, output: Any) -> Verdict:
 
     `output` is text, another JSON value, or a response, message or list of tool calls as a model's API gives it.
     The result is true for a pass, and has a `reason`. Caseline calls no model, so a case that needs a judge raises
-    `CaselineError`, as does one with nothing to grade by.
+    `CaselineError`, as do one with nothing to grade by and an output of a shape that is not known.
     """
     if not isinstance(case, Case):
         raise CaselineError(f"`grade` takes a case and then an output. It was given a `{type(case).__name__}` first.")
@@ -42,6 +45,8 @@ def grade(case: Case, output: Any) -> Verdict:
         reply = reply_to(graders, output)
         return overall(check(grader, reply) for grader in graders)
     except NoVerdictError as error:
+        if NO_VERDICT in str(error):
+            raise CaselineError(f"Case `{case.id}`: {error}.") from None
         raise CaselineError(
             f"Case `{case.id}` gets no verdict here: {error}. Run an export in an eval tool, or grade the output "
             "yourself and record it with `passed`."
@@ -70,11 +75,24 @@ def graders_of(
     An answer given as `msgspec.Raw` keeps its spelling, such as `1.50`.
     """
     options = option_texts(choices)
-    held = _Held(answer_texts(answer, several=policy.answers == "any" or bool(options)), grading, options, policy)
-    implied = [held.complete({"type": name}) for name in policy.grade or held.default_names()]
+    held = _Held(answer_texts(answer, several=policy.answers != "one" or bool(options)), grading, options, policy)
+    names = ["choice" if name == "answer" and options else name for name in policy.grade or held.default_names()]
+    implied = [held.complete({"type": name}) for name in names]
     if None in implied:
         return []
     return [*filter(None, implied), *map(held.assertion, grading.get("assertions") or ())]
+
+
+def rules_of(kind: str, policy: Policy) -> dict[str, Any]:
+    """The dataset's settings that a grader of this kind goes by."""
+    compares_numbers = kind in ("answer", "number", "math")
+    rules = {
+        "tolerance": compares_numbers and policy.tolerance,
+        "decimal_comma": compares_numbers and policy.decimal_comma,
+        "labels": kind == "answer" and list(policy.labels),
+        "all": kind in ("answer", "choice") and policy.answers == "all",
+    }
+    return {name: rule for name, rule in rules.items() if rule}
 
 
 def answer_texts(answer: Any, *, several: bool) -> list[str]:
@@ -114,7 +132,7 @@ class _Held:
         if self.answers and self.options:
             names.append("choice")
         elif self.answers and not (self.grading.get("rubric") or self.grading.get("assertions")):
-            names.append("equals")
+            names.append(self.policy.default)
         if self.grading.get("expected_tools") is not None:
             names.append("tools")
         if self.grading.get("rubric"):
@@ -125,9 +143,14 @@ class _Held:
         """The grader with what it takes from the case, or None if the case does not have that."""
         grader, kind = dict(given), kind_of(given)
         needed: dict[str, Any] = {}
-        if kind in _TAKE_THE_ANSWER:
+        rules = {
+            name: rule for name, rule in rules_of(kind, self.policy).items() if name != "all" or "value" not in given
+        }
+        if kind in TAKE_THE_ANSWER:
             needed["value"] = self.answers if len(self.answers) > 1 else next(iter(self.answers), None)
-            if len(self.answers) > 1 and "value" not in given:
+            if "all" in rules:
+                needed["value"] = self.answers or None
+            elif len(self.answers) > 1 and "value" not in given:
                 grader["any"] = True
         elif kind in ("tools", "rubric"):
             needed["value"] = self.grading.get("expected_tools" if kind == "tools" else "rubric")
@@ -135,9 +158,7 @@ class _Held:
             needed["passages"] = passages_of(self.grading) or None
         if kind == "choice":
             needed["choices"] = self.options or None
-        if kind == "number" and self.policy.tolerance:
-            needed["tolerance"] = self.policy.tolerance
-        completed = {"type": grader["type"], **needed, **grader}
+        completed = {"type": grader["type"], **needed, **rules, **grader}
         return None if any(completed[key] is None for key in needed) else completed
 
     def assertion(self, given: Grader) -> dict[str, Any]:
@@ -147,7 +168,7 @@ class _Held:
         return grader or {"type": "promptfoo", "value": dict(given)}
 
 
-class _Options(msgspec.Struct, rename={"form": "normalizeUnicode", "is_any": "any"}):
+class _Options(msgspec.Struct, rename={"form": "normalizeUnicode", "is_any": "any", "is_all": "all"}):
     """The keys of an assertion that the checks rely on, beside its value."""
 
     type: str
@@ -156,6 +177,9 @@ class _Options(msgspec.Struct, rename={"form": "normalizeUnicode", "is_any": "an
     weight: float = 1
     form: bool | Literal["NFC", "NFD", "NFKC", "NFKD"] = False
     is_any: bool = False
+    is_all: bool = False
+    decimal_comma: bool = False
+    labels: list[str] = []
     choices: list[str] = []
     passages: list[str] = []
 
@@ -169,7 +193,7 @@ def _readable(assertion: Any) -> Grader | None:
             return None if options.is_any else {**assertion, "value": normalized("expected_tools", value)}
     except ValueError:
         return None
-    if options.is_any and not (kind in _TAKE_THE_ANSWER and isinstance(value, list) and value):
+    if (options.is_any or options.is_all) and not (kind in TAKE_THE_ANSWER and isinstance(value, list) and value):
         return None
     if kind.endswith(("-any", "-all")) and isinstance(value, str) and '"' not in value:
         assertion = {**assertion, "value": [item.strip() for item in value.split(",") if item.strip()]}

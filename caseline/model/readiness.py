@@ -26,7 +26,7 @@ def summarized(cases: pl.DataFrame, shape: Shape) -> pl.DataFrame:
 
 def lacks(policy: Policy) -> pl.Expr:
     """What a case lacks in order to be graded, in words. Null if nothing."""
-    several = pl.lit(policy.answers == "any") | _holds(_CHOICES)
+    several = pl.lit(policy.answers != "one") | _holds(_CHOICES)
     has = {
         ANSWER: pl.col("answered") & ~(several & _holds(_NO_ITEMS)),
         "options": _holds(_CHOICES),

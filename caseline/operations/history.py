@@ -1,6 +1,6 @@
 """A dataset's history: its versions, the differences between two, and tags."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
@@ -8,7 +8,7 @@ import polars as pl
 
 from caseline.base import cells
 from caseline.base.errors import ConflictError, NoSuchCaseError, SettingsError
-from caseline.dataset import tags, visibility
+from caseline.dataset import grading, tags, visibility
 from caseline.dataset.snapshot import Snapshot
 from caseline.operations.caller import Caller, operation
 from caseline.settings.split import SETS
@@ -117,6 +117,7 @@ def _tag(caller: Caller, key: str, name: str, version: int | str | None) -> tags
         split |= {name: weight / 20 for name, weight in zip(SETS, weights, strict=True)}
     stored = tags.find(snapshot.dataset, name)
     if stored is None:
+        grading.require_fit(snapshot, snapshot.index)
         made = record.try_to_split(snapshot)
         if snapshot.dataset.folder.prepare():  # An upgrade may have found more twins of holdout cases.
             return _tag(caller, key, name, version)
@@ -141,7 +142,7 @@ def _tag(caller: Caller, key: str, name: str, version: int | str | None) -> tags
     if (
         stored.version != snapshot.version
         or stored.split | {"stable": True} != split | {"stable": True}
-        or stored.policy != snapshot.policy
+        or replace(stored.policy, default=snapshot.policy.default) != snapshot.policy
     ):
         raise ConflictError(f"The tag `{name}` is on version {stored.version}, and never moves. Choose another name.")
     return tags.put(snapshot.dataset, stored)  # A writer that was killed may have left it without its entry.

@@ -73,11 +73,11 @@ class DatasetSettings(Settings):
     ordered: bool = False
     """The list of `labels` is a scale, so runs get a weighted kappa and a rank correlation. Numbers always are one."""
     grade: Annotated[tuple[GraderName, ...], Names] = ()
-    """The grader, or several that must all pass. Default: what a case holds decides, and an answer means `equals`."""
+    """The grader, or several that must all pass. Default: the answers, and what else a case holds, decide."""
     answers: Literal["one", "any", "all"] = "one"
-    """What a list in the answer column is: one value, accepted answers (`any`), or answers that `all` must be given."""
+    """What a list in the answer column is: `one` value, answers of which `any` passes, or `all` that are needed."""
     tolerance: float = Field(0, ge=0, allow_inf_nan=False)
-    """How far from the answer the grader `number` lets a number be."""
+    """How far from the answer a number may be."""
     decimal_comma: bool = False
     """Numbers in answers and outputs are written as `1.234,5`."""
     allow_code: bool = False
@@ -109,7 +109,16 @@ class DatasetSettings(Settings):
 
     @property
     def policy(self) -> Policy:
-        return Policy(self.grade, self.answers, self.tolerance, self.allow_code)
+        """The policy before the dataset's answers have chosen its default grader. A snapshot has the whole one."""
+        return Policy(
+            grade=self.grade,
+            answers=self.answers,
+            tolerance=self.tolerance,
+            allow_code=self.allow_code,
+            decimal_comma=self.decimal_comma,
+            default="answer",
+            labels=("true", "false") if self.labels == "boolean" else self.labels or (),
+        )
 
     @property
     def tables(self) -> list[TableSource]:

@@ -1,9 +1,10 @@
 """The settings that say how a dataset's cases are graded."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 GraderName = Literal[
+    "answer",
     "equals",
     "iequals",
     "contains",
@@ -15,6 +16,7 @@ GraderName = Literal[
     "not-icontains",
     "not-regex",
     "number",
+    "math",
     "json",
     "choice",
     "tools",
@@ -27,15 +29,21 @@ GraderName = Literal[
 
 @dataclass(frozen=True)
 class Policy:
-    """A dataset's `grade`, `answers`, `tolerance` and `allow_code`. Tags and runs pin it."""
+    """How a dataset's cases are graded. Tags and runs pin it."""
 
     grade: tuple[str, ...] = ()
     answers: str = "one"
     tolerance: float = 0
     allow_code: bool = False
+    decimal_comma: bool = False
+    default: str = "equals"
+    """The grader of answers where `grade` names none. It is `equals` only in what formats 1 and 2 have pinned."""
+    labels: tuple[str, ...] = field(default=(), compare=False)
+    """The labels of a classification set. Only declared ones are stored, as the others are the cases' own text."""
 
     def as_settings(self) -> dict[str, object]:
         """What another dataset needs in order to grade alike. Only its own file may allow code."""
         answers = None if self.answers == "one" else self.answers
         settings = {"grade": list(self.grade), "answers": answers, "tolerance": self.tolerance}
+        settings["decimal_comma"] = self.decimal_comma
         return {name: value for name, value in settings.items() if value}

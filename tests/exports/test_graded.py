@@ -1,10 +1,10 @@
 """How graders, options, tools and passages are written for each tool. The real tools run them in tests/integration."""
 
 import ast
+import importlib
 import json
 import re
 from collections import Counter
-from importlib import resources
 
 import pytest
 from hypothesis import given, settings
@@ -20,6 +20,7 @@ CHOICE = Shape(("q", "choices"), choices="choices")
 AGENT = Shape(("messages", "tools"), tools="tools")
 SCHEMA = {"type": "object", "properties": {"id": {"type": "integer"}}}
 FUNCTION = {"name": "find", "description": "Looks up.", "parameters": SCHEMA}
+GEMINI_SCHEMA = {"type": "OBJECT", "properties": {"id": {"type": "INTEGER", "enum": None}}}
 CALLS = [{"name": "find", "arguments": {"id": 1}}]
 
 
@@ -115,7 +116,8 @@ def test_deepeval_leaves_out_a_passage_that_would_open_a_file():
 def test_accepted_answers_take_each_tools_form():
     policy = Policy(grade=("icontains",), answers="any")
     lines = {name: graded(name, "Hi", expected=["a", "b", "a"], policy=policy) for name in TOOLS}
-    assert lines["promptfoo"]["assert"] == [{"type": "icontains-any", "value": ["a", "b"]}]
+    [assertion] = lines["promptfoo"]["assert"]
+    assert json.loads(assertion["config"]["grader"]) == {"type": "icontains", "value": ["a", "b"], "any": True}
     assert (lines["inspect"]["target"], lines["deepeval"]["expected_output"]) == (["a", "b"], "a")
     assert marks(lines["deepeval"])["accepted_answers"] == ["a", "b"]
 
@@ -153,7 +155,8 @@ def test_promptfoo_keeps_its_own_assertions():
         {"type": "is-json", "value": {"required": ["a"]}},
         {"type": "assert-set", "threshold": 0.5, "assert": [{"type": "latency", "threshold": 100}]},
     ]
-    assert graded("promptfoo", "Hi", grading={"assertions": own})["assert"] == own
+    exported = graded("promptfoo", "Hi", grading={"assertions": own})["assert"]
+    assert [{key: one[key] for key in given} for one, given in zip(exported, own, strict=True)] == own
     [escaped] = graded("promptfoo", "Hi", grading={"assertions": [{"type": "similar", "value": "{{x}}"}]})["assert"]
     assert escaped["value"] == '{{ "{" }}{{ "{" }}x}}'
 
@@ -173,18 +176,15 @@ def test_promptfoo_judges_faithfulness_by_the_passages_whatever_the_columns_are_
     options = {"grading": {"context": ["p"]}, "policy": Policy(grade=("faithfulness",))}
     test = graded("promptfoo", "Why {{x}}?", **options)
     assert (test["vars"]["context"], test["vars"]["query"]) == (["p"], "Why { {x}}?")
-    assert test["assert"] == [{"type": "context-faithfulness"}]
+    assert test["assert"][0]["transform"].endswith("context.vars.context)")
     shape = Shape(("query", "context"))
-    assert graded("promptfoo", "Why?", "other", shape=shape, **options)["assert"][0]["contextTransform"] == '["p"]'
-    assert graded("promptfoo", "Why?\n", "p", shape=shape, **options)["assert"][0]["type"] == "llm-rubric"
+    assert graded("promptfoo", "Why?", "other", shape=shape, **options)["assert"][0]["transform"].endswith('["p"])')
 
 
 @pytest.mark.parametrize(
     ("names", "options", "warning"),
     [
         (TOOLS[1:], {"grading": {"assertions": [{"type": "similar", "value": "x"}]}}, "can apply (`similar`)"),
-        (TOOLS, {"expected": "(?i)a", "policy": Policy(grade=("regex",))}, "a pattern that JavaScript refuses"),
-        (TOOLS, {"policy": Policy(grade=("number",))}, "no number in its answer"),
         (["promptfoo"], {"policy": Policy(grade=("none",))}, "passes every output"),
         (["promptfoo"], {"grading": {"expected_tools": CALLS}}, "asks a provider only once"),
         (["inspect"], {"grading": {"expected_tools": CALLS}}, "offers no tools"),
@@ -220,7 +220,7 @@ def test_promptfoo_can_filter_on_each_plain_value_of_the_metadata(metadata):
 
 @pytest.mark.parametrize("adapter", ["for_inspect", "for_deepeval"])
 def test_a_support_file_needs_no_caseline_and_defines_no_name_twice(adapter):
-    module = ast.parse(support.bundle(adapter))
+    module = ast.parse(support.for_python(adapter, ["a"]))
     sources = [node.module for node in ast.walk(module) if isinstance(node, ast.ImportFrom)]
     defined = [node.name for node in module.body if isinstance(node, ast.FunctionDef | ast.ClassDef)]
     defined += [node.targets[0].id for node in module.body if isinstance(node, ast.Assign)]
@@ -229,5 +229,56 @@ def test_a_support_file_needs_no_caseline_and_defines_no_name_twice(adapter):
 
 
 def test_no_script_holds_a_template():
-    scripts = [file for file in resources.files(support).iterdir() if file.name.endswith(".js")]
-    assert scripts and [file.name for file in scripts if re.search(TEMPLATE, file.read_text("utf-8"))] == []
+    assert not re.search(TEMPLATE, support.for_config({"key": ["{{ env.A }}"]}, {"": "{{{% #}"}))
+
+
+def test_the_shared_patterns_mean_the_same_in_javascript():
+    modules = [importlib.import_module(f"caseline.model.checks.{name}") for name in support._TWINS]
+    patterns = [value for module in modules for value in vars(module).values() if isinstance(value, re.Pattern)]
+    assert len(patterns) > 50
+    assert [one for one in patterns if re.search(r"\(\?P|(?<!\\)\\s(?!qrt)", one.pattern)] == []
+    assert [one for one in patterns if re.search(r"(?<!\\)\\[bdw]", one.pattern) and not one.flags & re.ASCII] == []
+
+
+@pytest.mark.parametrize("name", TOOLS)
+@pytest.mark.parametrize(
+    "definition",
+    [
+        {"functionDeclarations": [{"name": "find", "description": "Looks up.", "parameters": GEMINI_SCHEMA}]},
+        {"name": "find", "description": "Looks up.", "parameters_json_schema": SCHEMA},
+        {"toolSpec": {"name": "find", "description": "Looks up.", "inputSchema": {"json": SCHEMA}}},
+    ],
+)
+def test_geminis_and_bedrocks_tools_are_offered_as_json_schemas(name, definition):
+    found = graded(name, CHAT, [definition], shape=AGENT)
+    offered = found["options"]["tools"] if name == "promptfoo" else marks(found)["caseline_tools"]
+    assert offered == [{"type": "function", "function": FUNCTION}]
+
+
+@pytest.mark.parametrize(
+    ("call", "result"),
+    [
+        (
+            {"role": "assistant", "content": [{"type": "tool_use", "id": "t", "name": "find", "input": {"id": 1}}]},
+            {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "t", "content": "none"}]},
+        ),
+        (
+            {"role": "model", "parts": [{"functionCall": {"id": "t", "name": "find", "args": {"id": 1}}}]},
+            {"role": "user", "parts": [{"functionResponse": {"name": "find", "response": "none"}}]},
+        ),
+        (
+            {"role": "assistant", "content": [{"toolUse": {"toolUseId": "t", "name": "find", "input": {"id": 1}}}]},
+            {"role": "user", "content": [{"toolResult": {"toolUseId": "t", "content": [{"text": "none"}]}}]},
+        ),
+        (
+            {"role": "ai", "content": "", "tool_calls": [{"id": "t", "name": "find", "args": {"id": 1}}]},
+            {"role": "tool", "tool_call_id": "t", "content": "none"},
+        ),
+    ],
+)
+def test_a_chats_earlier_calls_reach_promptfoo_in_one_form(call, result):
+    usual = {"id": "t", "type": "function", "function": {"name": "find", "arguments": '{"id":1}'}}
+    assert graded("promptfoo", [call, result])["vars"]["input"] == [
+        {"role": "assistant", "content": "", "tool_calls": [usual]},
+        {"role": "tool", "content": "none", "tool_call_id": "t"},
+    ]

@@ -10,7 +10,6 @@ This process has no network but its own loopback.
 import fcntl
 import json
 import os
-import re
 import runpy
 import socket
 import struct
@@ -63,11 +62,7 @@ class OpenAI(BaseHTTPRequestHandler):
     @staticmethod
     def judgement(prompt):
         good = approves(prompt)
-        if "Final verdict for each statement" in prompt:
-            return f"Final verdict for each statement in order: {'Yes' if good else 'No'}."
-        if re.search(r"statements:\s*$", prompt):
-            return f"It is {GOOD if good else 'made up'}."
-        return json.dumps({"pass": good, "score": int(good), "category": "C" if good else "D", "reason": "Stand-in."})
+        return json.dumps({"pass": good, "score": int(good), "reason": "Stand-in."})
 
     def log_message(self, *arguments):
         pass
@@ -150,9 +145,7 @@ def run_deepeval(runner, replies_file):
 
         def generate(self, prompt, schema=None):
             good = approves(prompt)
-            verdicts = [{"verdict": "yes" if good else "no", "reason": "Stand-in."}]
-            found = {"score": 10 * good, "reason": "Stand-in.", "verdicts": verdicts, "truths": ["A truth."]}
-            return json.dumps(found | {"claims": [GOOD if good else "made up"]})
+            return json.dumps({"score": 10 if good else 5, "reason": "Stand-in."})
 
         async def a_generate(self, prompt, schema=None):
             return self.generate(prompt, schema)

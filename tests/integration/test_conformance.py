@@ -34,8 +34,15 @@ def prepared_cases(tool, pairs):
         row = case(f"Question {number}.", pair.choices, id=f"p{number}", shape=SHAPE)
         row["expected"] = None if pair.answer is None else cells.dumps({"expected": pair.answer})
         row["grading"] = cells.dumps(pair.grading) if pair.grading else None
-        datasets.setdefault(pair.policy, []).append(row)
-    return pl.concat(FORMATS[tool].prepare(frame(rows), SHAPE, policy) for policy, rows in datasets.items())
+        datasets.setdefault((pair.policy, pair.policy.labels), []).append(row)
+    prepared = []
+    for (policy, labels), rows in datasets.items():
+        cases = FORMATS[tool].prepare(frame(rows), SHAPE, policy)
+        if tool != "promptfoo":  # A Python runner has the labels of one dataset, so here each case brings its own.
+            own = cases["graders"].str.replace('"answer",', f'"answer","labels":{cells.dumps(labels)},', literal=True)
+            cases = cases.with_columns(own, labels=pl.lit("[]"))
+        prepared.append(cases)
+    return pl.concat(prepared)
 
 
 def stand_in(number, pair):
@@ -49,12 +56,12 @@ def verdict(pair):
 
 def test_each_grader_has_a_hundred_pairs():
     counts = Counter(pair.graders[-1]["type"] for pair in PAIRS if "assertions" not in pair.grading)
-    assert len(counts) == 14 and min(counts.values()) >= 100
+    assert len(counts) == 16 and min(counts.values()) >= 100
 
 
 @pytest.mark.parametrize("tool", TOOLS)
 def test_a_tool_gives_the_verdicts_of_grade(tool, tmp_path):
-    pairs = [*PAIRS, *(UNDECIDED[:2] if tool == "promptfoo" else UNDECIDED)]
+    pairs = [*PAIRS, *(UNDECIDED[:5] if tool == "promptfoo" else UNDECIDED)]
     folder = eval_tools.write_export(tool, {"test.jsonl": (prepared_cases(tool, pairs), SHAPE)}, tmp_path / "export")
     replies = [stand_in(number, pair) for number, pair in enumerate(pairs)]
     file, _ = eval_tools.run_with_stand_ins(tool, folder, replies, tmp_path / "results")
@@ -77,7 +84,9 @@ def test_options_tools_rubrics_and_passages_stay_text(tool, tmp_path):
         grading = {"rubric": f"{text} rubric", "context": [f"{text} passage"]}
         inputs = (chat, [text, "other"], [function])
         rows.append(case(*inputs, expected="A", id=f"t{number}", shape=shape, grading=cells.dumps(grading)))
-    cases = FORMATS[tool].prepare(frame(rows), shape, Policy(grade=("choice", "rubric", "faithfulness")))
+    cases = FORMATS[tool].prepare(
+        frame(rows), shape, Policy(grade=("choice", "rubric", "faithfulness"), default="answer")
+    )
     folder = eval_tools.write_export(tool, {"test.jsonl": (cases, shape)}, tmp_path / "export")
     replies = [{"when": "Question", "text": f"It is {GOOD}, {ENV} [DEEPEVAL:IMAGE:note.txt]\nANSWER: A"}]
     file, seen = eval_tools.run_with_stand_ins(tool, folder, replies, tmp_path / "results")

@@ -51,6 +51,8 @@ def test_an_export_gives_the_same_inputs_and_graders(bench, typed, files, name, 
             original = before[case["id"]]
             # Inspect has no name for a lone input, and a spreadsheet none for the type of a value.
             assert sorted(map(str, case["input"].values())) == sorted(map(str, original["input"].values())), form
-            assert graders(case, Policy(answers=found.dataset.get("answers", "one"))) == graders(original, policy), form
+            assert graders(
+                case, Policy(answers=found.dataset.get("answers", "one"), default=policy.default)
+            ) == graders(original, policy), form
             assert (case["grading"] or {}).get("context") == original["grading"].get("context"), form
             assert case["metadata"] == original["metadata"] or form == "csv", form

@@ -121,7 +121,7 @@ def test_an_assertion_may_list_its_values_as_promptfoo_allows():
 def test_a_verdict_is_true_or_false_and_says_why():
     passed, failed = grade("x", "x"), grade("It is 17", "#### 18", policy=Policy(grade=("number",)))
     assert (bool(passed), bool(failed), passed + failed, failed.passed) == (True, False, 1, False)
-    assert failed.reason == """`number` fails: the output's last number is 17, against "#### 18"."""
+    assert failed.reason == """`number` fails: the output's final answer is "It is 17", against "#### 18"."""
     assert copy.deepcopy(failed).reason == failed.reason
 
 
@@ -134,9 +134,33 @@ def test_an_output_may_be_an_sdk_object_or_a_python_value():
 
     assert grade(Message(content="x"), "x")
     assert grade([Message(tool_calls=[openai_call("find", {})]), Message(content="x")], "x", expected_tools=CALLS)
-    assert grade(np.int64(7), 7) and grade(True, True) and not grade(None, "x")
+    assert grade(np.int64(7), 7)
+    assert grade(True, True)
     as_json = Policy(grade=("json",))
     assert grade({"content": "x", "role": "assistant"}, {"role": "assistant", "content": "x"}, policy=as_json)
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        None,
+        {},
+        {"data": {"reply": "x"}},
+        {"output": "x", "error": "timed out"},
+        {"role": "assistant", "content": [{"type": "hologram"}, {"type": "text", "text": "x"}]},
+        {"candidates": [{"finishReason": "SAFETY"}]},
+        TimeoutError("x"),
+        object(),
+    ],
+)
+def test_an_output_of_an_unknown_shape_gets_no_verdict(output):
+    with pytest.raises(caseline.CaselineError, match="Caseline gives no verdict on this reply"):
+        grade(output, "x", policy=Policy(grade=("icontains",)))
+
+
+def test_calls_under_an_unknown_key_are_not_taken_for_no_calls():
+    with pytest.raises(caseline.CaselineError, match="Caseline gives no verdict on this reply"):
+        grade({"output": "Done", "steps": [{"used": "find"}]}, expected_tools=[])
 
 
 def test_json_is_a_call_only_where_calls_are_expected():

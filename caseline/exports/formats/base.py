@@ -67,6 +67,10 @@ class Format:
     suffix: str = ".jsonl"
     media_type: str = "application/x-ndjson"
 
+    @property
+    def has_graders(self) -> bool:
+        return self.runners is not _no_runners
+
 
 def is_runner(name: str) -> bool:
     """Whether a file is one that users edit, and then own. A runner's support file is always Caseline's."""

@@ -1,6 +1,5 @@
 """Inputs that are lists of chat messages."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -9,10 +8,14 @@ import polars as pl
 
 from caseline.base import cells
 from caseline.exports.formats import fields
+from caseline.model.checks.replies import NoVerdictError, read_reply
+from caseline.model.checks.values import parse_json, printed
 from caseline.model.shape import Shape
 
 _CONTENT = r'"content":"(?:[^"\\]|\\.)*"'
 _ROLES = {"developer": "system", "human": "user", "ai": "assistant", "model": "assistant"}
+_CALL_PARTS = ("functionCall", "function_call", "toolUse")
+_HAS_CALLS = r'"(?:tool_calls|function_call|functionCall|toolUse|tool_use|parts)"'
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,7 @@ class Message:
     role: str
     parts: list[str | Image]
     tool_calls: Any = None
-    """As the chat spells them."""
+    """In the form of OpenAI's chat API if they can be read, and otherwise as the chat spells them."""
     answers: str | None = None
     """The id of the call whose result this is."""
 
@@ -95,13 +98,24 @@ def messages(case_input: str, shape: Shape) -> list[Message]:
         if key in shape.images:
             images += [Image(value)] if value else []
         elif _is_messages(value):
-            found += map(_message, value)
+            found += _chat(value)
         else:
             text = value if isinstance(value, str) else "" if value is None else members[key]
             paragraphs.append(fields.label(key, shape) + text)
     text = "\n\n".join(paragraphs)
     parts = [text, *images] if text else images
     return [*found, Message("user", parts)] if parts else found
+
+
+def with_usual_calls(column: pl.Series) -> pl.Series:
+    """The cells, with each chat that holds tool calls or parts in the form of OpenAI's chat API."""
+    unusual = column.str.starts_with("[{") & column.str.contains(_HAS_CALLS)
+
+    def respelled(cell: str) -> str:
+        given = cells.loads(cell)
+        return cells.dumps([message.as_openai() for message in _chat(given)]) if _is_messages(given) else cell
+
+    return fields.redo(column, unusual, respelled)
 
 
 def function_calls(message: Message) -> list[FunctionCall]:
@@ -114,10 +128,7 @@ def function_calls(message: Message) -> list[FunctionCall]:
 def _function_call(given: Any) -> FunctionCall | None:
     match given:
         case {"id": str(call_id), "function": {"name": str(name), "arguments": arguments}}:
-            try:
-                arguments = cells.loads(arguments) if isinstance(arguments, str) else arguments
-            except json.JSONDecodeError:
-                return None
+            arguments = parse_json(arguments) if isinstance(arguments, str) else arguments
             return FunctionCall(call_id, name, arguments) if isinstance(arguments, dict) else None
     return None
 
@@ -127,26 +138,89 @@ def _is_messages(value: Any) -> bool:
 
 
 def _is_message(value: Any) -> bool:
-    if not isinstance(value, dict) or not value.keys() & {"content", "tool_calls"}:
+    if not isinstance(value, dict) or not value.keys() & {"content", "parts", "tool_calls", "function_call"}:
         return False
     return isinstance(value.get("role"), str) and bool(value["role"])
 
 
-def _message(given: dict[str, Any]) -> Message:
-    content = given.get("content")
-    parts = [] if content is None else content if isinstance(content, list) else [content]
-    role, answers = given["role"].lower(), given.get("tool_call_id")
-    return Message(
-        _ROLES.get(role, role),
-        [_part(part) for part in parts],
-        given.get("tool_calls"),
-        answers if isinstance(answers, str) else None,
-    )
+def _chat(given: list[dict[str, Any]]) -> list[Message]:
+    """A chat in any provider's spelling. A tool's result becomes a message of its own, with its call's id."""
+    found: list[Message] = []
+    waiting: list[dict[str, Any]] = []
+    for message in given:
+        role = _ROLES.get(message["role"].lower(), message["role"].lower())
+        content = message.get("content", message.get("parts"))
+        parts = [] if content is None else content if isinstance(content, list) else [content]
+        if role in ("tool", "function"):
+            call_id = _answered(waiting, message.get("tool_call_id"), message.get("name"))
+            found.append(Message("tool" if call_id else role, list(map(_part, parts)), answers=call_id))
+            continue
+        results = [result for result in map(_result, parts) if result]
+        found += [Message("tool", [text], answers=_answered(waiting, call_id, name)) for call_id, name, text in results]
+        spoken = [_part(part) for part in parts if not (_result(part) or _is_call(part))]
+        spelled = (
+            message.get("tool_calls") or message.get("function_call") or [part for part in parts if _is_call(part)]
+        )
+        calls = _usual_calls(spelled, len(found)) if spelled else []
+        waiting += calls
+        if spoken or spelled or not results:
+            found.append(Message(role, spoken, calls or spelled or None))
+    return found
+
+
+def _is_call(part: Any) -> bool:
+    return isinstance(part, dict) and (part.get("type") == "tool_use" or any(map(part.get, _CALL_PARTS)))
+
+
+def _usual_calls(spelled: Any, turn: int) -> list[dict[str, Any]]:
+    """Empty unless all of the calls can be read."""
+    calls = []
+    for number, given in enumerate(spelled if isinstance(spelled, list) else [spelled]):
+        try:
+            [call] = read_reply([given], expects_calls=True).calls
+        except (NoVerdictError, ValueError):
+            return []
+        if not isinstance(call["arguments"], dict):
+            return []
+        if _function_call(given):
+            calls.append(given)
+            continue
+        inner = next(filter(None, map(given.get, _CALL_PARTS)), given)
+        call_id = inner.get("id") or inner.get("toolUseId") or f"call_{turn}_{number}"
+        function = {"name": call["name"], "arguments": printed(call["arguments"])}
+        calls.append({"id": str(call_id), "type": "function", "function": function})
+    return calls
+
+
+def _result(part: Any) -> tuple[Any, Any, str] | None:
+    """The call's id, the tool's name and the text of a part that is a tool's result."""
+    match part:
+        case {"type": "tool_result"}:
+            call_id, name, content = part.get("tool_use_id"), None, part.get("content", "")
+        case {"toolResult": dict(result)}:
+            call_id, name, content = result.get("toolUseId"), None, result.get("content", "")
+        case {"functionResponse": dict(result)} | {"function_response": dict(result)}:
+            call_id, name, content = result.get("id"), result.get("name"), result.get("response", "")
+        case _:
+            return None
+    pieces = map(_part, content if isinstance(content, list) else [content])
+    return call_id, name, "\n".join(piece for piece in pieces if isinstance(piece, str))
+
+
+def _answered(waiting: list[dict[str, Any]], call_id: Any, name: Any) -> str | None:
+    """The id of the call that a result answers, which stops waiting. Gemini names only the tool."""
+    for call in waiting:
+        if call["id"] == call_id or (not call_id and name in (None, call["function"]["name"])):
+            waiting.remove(call)
+            return str(call["id"])
+    return call_id if isinstance(call_id, str) else None
 
 
 def _part(given: Any) -> str | Image:
     match given:
         case str(text) | {"type": "text" | "input_text" | "output_text", "text": str(text)}:
+            return text
+        case {"text": str(text)} if len(given) == 1:
             return text
         # A path is left as text: a message must not make a tool read a local file.
         case {"image_url": {"url": str(url)}} | {"image_url": str(url)} | {"image": str(url)} if url.startswith(

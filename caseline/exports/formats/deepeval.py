@@ -74,7 +74,9 @@ def lines(cases: pl.DataFrame, shape: Shape, load_image: LoadImage) -> pl.Series
     cases = prepare(cases, shape)
     columns, question = offered.question_columns(cases, shape)
     options = offered.listed_options(cases, shape)
-    first_accepted = fields.each(cases["accepted"], lambda cell: cells.dumps(cells.loads(cell)[0]))
+    if options.count():
+        options = options.str.head(-1) + cells.dumps("\n\n" + cases["choosing"][0])[1:]
+    first_accepted = cases["accepted"].str.extract(r'^\[("(?:[^"\\]|\\.)*")')
     answer = pl.coalesce(pl.lit(first_accepted), pl.lit(fields.answer(cases, shape)))
     if cases["conversation"].any():
         chats = columns[shape.inputs[0]]
@@ -114,7 +116,7 @@ def runners(files: list[str], cases: pl.DataFrame, shape: Shape, rename: Rename 
     runner = _RUNNER.format(
         files=files, default_file=default_file, stamp_file=rename(STAMP), support_file=rename(_SUPPORT)
     )
-    return {"caseline_goldens.py": runner, _SUPPORT: support.bundle("for_deepeval")}
+    return {"caseline_goldens.py": runner, _SUPPORT: support.for_python("for_deepeval", graded.labels(cases))}
 
 
 def _tool_calls(calls: list[dict[str, Any]]) -> list[dict[str, Any]]:
@@ -124,10 +126,7 @@ def _tool_calls(calls: list[dict[str, Any]]) -> list[dict[str, Any]]:
 def _with_options(texts: pl.Series, options: pl.Series) -> pl.Series:
     if options.null_count() == len(options):
         return texts
-    return pl.Series(
-        cells.dumps(f"{cells.loads(text)}\n\n{offered.with_instruction(cells.loads(listed))}") if listed else text
-        for text, listed in zip(texts, options, strict=True)
-    )
+    return (texts.str.head(-1) + r"\n\n" + options.str.slice(1)).fill_null(texts)
 
 
 def _messages(inputs: pl.Series, rich: pl.Series, options: pl.Series, shape: Shape) -> pl.Series:
@@ -137,7 +136,7 @@ def _messages(inputs: pl.Series, rich: pl.Series, options: pl.Series, shape: Sha
     for given, listed in zip(inputs[at], options[at], strict=True):
         messages = chat.messages(given, shape)
         if listed:
-            messages.append(chat.Message("user", [offered.with_instruction(cells.loads(listed))]))
+            messages.append(chat.Message("user", [cells.loads(listed)]))
         chats.append(cells.dumps([message.as_openai() for message in messages]))
     return sent.scatter(at, pl.Series(chats, dtype=pl.String))
 

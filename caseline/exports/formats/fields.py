@@ -32,10 +32,12 @@ def redo(column: pl.Series, rows: pl.Series, rewrite: Callable[[str], str]) -> p
 
 
 def each(column: pl.Series, convert: Callable[[str], str | None]) -> pl.Series:
-    """The column with every cell that is not null converted in Python."""
+    """The column with every cell that is not null converted in Python. Equal cells are converted once."""
     if column.null_count() == len(column):
         return column
-    return pl.Series([None if cell is None else convert(cell) for cell in column], dtype=pl.String)
+    distinct = column.drop_nulls().unique()
+    converted = pl.Series([convert(cell) for cell in distinct.to_list()], dtype=pl.String)
+    return column.replace_strict(distinct, converted, default=None, return_dtype=pl.String)
 
 
 def respell(objects: pl.Series) -> pl.Series:

@@ -69,11 +69,17 @@ def lines(cases: pl.DataFrame, shape: Shape, load_image: LoadImage) -> pl.Series
 def runners(files: list[str], cases: pl.DataFrame, shape: Shape, rename: Rename = str) -> dict[str, str]:
     header = _HEADER.format(stamp_file=rename(STAMP), support_file=rename(_SUPPORT))
     tasks = [_TASK.format(name=name, file=file) for file, name in names.file_identifiers(files, _TAKEN).items()]
-    return {"caseline_task.py": header + "".join(tasks), _SUPPORT: support.bundle("for_inspect")}
+    return {
+        "caseline_task.py": header + "".join(tasks),
+        _SUPPORT: support.for_python("for_inspect", graded.labels(cases)),
+    }
 
 
 def warnings(cases: pl.DataFrame, shape: Shape) -> list[str]:
-    calling = [case_id for case_id, _ in graded.of_kind(cases.filter(offered.tools(cases, shape).is_null()), "tools")]
+    cases = graded.prepare(cases, shape)
+    calling = cases.select(
+        pl.col("id").filter(graded.has_grader("tools"), offered.column(cases, shape.tools).is_null())
+    )["id"]
     return graded.python_warnings(cases, shape) + graded.warning(
         calling,
         "expects tool calls and offers no tools",

@@ -8,12 +8,12 @@ import polars as pl
 
 from caseline.base import cells
 from caseline.exports.formats import fields
-from caseline.model.checks.options import CHOICE_INSTRUCTION, option_label
+from caseline.model.checks.options import option_label
 from caseline.model.graders import option_texts
 from caseline.model.shape import Shape
 
 TOOLS_KEY = "caseline_tools"
-_SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")
+_SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema", "parameters_json_schema", "parametersJsonSchema")
 _PYTHON_TYPES = {
     "dict": "object",
     "list": "array",
@@ -43,26 +43,27 @@ def column(cases: pl.DataFrame, key: str | None) -> pl.Series:
     """The cells of the options or of the tools, with null where a case has none."""
     if key is None:
         return pl.repeat(None, cases.height, dtype=pl.String, eager=True)
-    found = fields.each(cases["input"], lambda text: cells.split(text).get(key))
+    found = cells.parsed_member(cases["input"], key)
     return found.set(found.is_in(['""', "null", "[]"]), None)
 
 
 def options(cases: pl.DataFrame, shape: Shape) -> pl.Series:
     """Each case's options as a JSON list of texts."""
-    return fields.each(column(cases, shape.choices), lambda cell: cells.dumps(option_texts(cells.loads(cell))))
+    given = column(cases, shape.choices)
+    is_odd = ~given.str.contains(cells.LIST_OF_TEXTS)
+    return fields.redo(given, is_odd, lambda cell: cells.dumps(option_texts(cells.loads(cell))))
 
 
 def listed_options(cases: pl.DataFrame, shape: Shape) -> pl.Series:
     """Each case's options as a string cell, one on each line as Inspect lists them."""
-
-    def listed(cell: str) -> str:
-        return cells.dumps("\n".join(f"{option_label(n)}) {text}" for n, text in enumerate(cells.loads(cell))))
-
-    return fields.each(options(cases, shape), listed)
-
-
-def with_instruction(listed: str) -> str:
-    return f"{listed}\n\n{CHOICE_INSTRUCTION}"
+    cell = options(cases, shape)
+    if cell.null_count() == len(cell):
+        return cell
+    texts = cell.str.json_decode(pl.List(pl.String))
+    most = max(1, pl.select(texts.list.len().max()).item())
+    lines = [f"{option_label(n)}) " + pl.first().list.get(n, null_on_oob=True) for n in range(most)]
+    listed = cells.encode(pl.concat_str(lines, separator="\n", ignore_nulls=True))
+    return texts.to_frame().select(pl.when(pl.first().is_not_null()).then(listed)).to_series()
 
 
 def tools(cases: pl.DataFrame, shape: Shape) -> pl.Series:
@@ -87,6 +88,8 @@ def _definitions(cell: str) -> list[Any]:
         match item:
             case {"function_declarations": list(several)} | {"functionDeclarations": list(several)}:
                 definitions += several
+            case {"toolSpec": {"inputSchema": {"json": schema}} as specification}:
+                definitions.append({**specification, "inputSchema": schema})
             case _:
                 definitions.append(item)
     return definitions
@@ -110,16 +113,22 @@ def _function(definition: Any) -> dict[str, Any] | None:
 
 
 def _json_schema(schema: Any) -> Any:
-    """A schema with JSON's names for types. Public data sets have Python's, which no provider takes."""
+    """A schema with JSON's names for types. Public data sets have Python's, and Gemini's are in capitals."""
     if not isinstance(schema, dict):
         return schema
-    mended = dict(schema)
-    if schema.get("type") == "any":
+    mended = {key: value for key, value in schema.items() if value is not None or key in ("default", "const")}
+    kind = schema.get("type")
+    if isinstance(kind, str):
+        mended["type"] = _PYTHON_TYPES.get(kind.lower(), kind.lower())
+    if mended.get("type") in ("any", "type_unspecified"):
         del mended["type"]
-    elif isinstance(schema.get("type"), str):
-        mended["type"] = _PYTHON_TYPES.get(schema["type"], schema["type"])
-    if "items" in schema:
-        mended["items"] = _json_schema(schema["items"])
-    if isinstance(schema.get("properties"), dict):
-        mended["properties"] = {name: _json_schema(item) for name, item in schema["properties"].items()}
+    for key in ("items", "additionalProperties"):
+        if key in mended:
+            mended[key] = _json_schema(mended[key])
+    for key in ("anyOf", "any_of", "oneOf", "allOf"):
+        if isinstance(mended.get(key), list):
+            mended[key.replace("_of", "Of")] = [_json_schema(item) for item in mended.pop(key)]
+    for key in ("properties", "$defs"):
+        if isinstance(mended.get(key), dict):
+            mended[key] = {name: _json_schema(item) for name, item in mended[key].items()}
     return mended

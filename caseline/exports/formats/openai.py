@@ -9,6 +9,7 @@ import polars as pl
 from caseline.base import cells, words
 from caseline.exports.formats import chat, fields, graded, offered
 from caseline.exports.formats.base import Format, LoadImage
+from caseline.model.checks.prompts import CHOICE_INSTRUCTION, CHOICES_INSTRUCTION
 from caseline.model.graders import answer_texts
 from caseline.model.shape import Shape
 from caseline.settings.grading import Policy
@@ -22,14 +23,17 @@ def prepare(cases: pl.DataFrame, shape: Shape, policy: Policy) -> pl.DataFrame:
     has_options = offered.column(cases, shape.choices).is_not_null()
     replies, dropped = [], []
     for answer, grading, is_choice in zip(answers, cases["grading"], has_options, strict=True):
-        several = policy.answers == "any" or is_choice
+        several = policy.answers != "one" or is_choice
         texts = answer_texts(msgspec.Raw(answer), several=several) if answer and is_reply else []
+        texts = [", ".join(texts)] if texts and policy.answers == "all" else texts
         calls = (cells.loads(grading) or {}).get("expected_tools")
         text = f"ANSWER: {texts[0]}" if texts and is_choice else next(iter(texts), None)
         replies.append(_reply(text, calls))
         dropped.append(bool(calls and texts))
     return cases.with_columns(
-        reply=pl.Series(replies, dtype=pl.String), answer_dropped=pl.Series(dropped, dtype=pl.Boolean)
+        reply=pl.Series(replies, dtype=pl.String),
+        answer_dropped=pl.Series(dropped, dtype=pl.Boolean),
+        choosing=pl.lit(CHOICES_INSTRUCTION if policy.answers == "all" else CHOICE_INSTRUCTION),
     )
 
 
@@ -39,7 +43,7 @@ def lines(cases: pl.DataFrame, shape: Shape, load_image: LoadImage) -> pl.Series
     for given, options, reply in zip(cases["input"], offered.listed_options(cases, shape), cases["reply"], strict=True):
         messages = chat.messages(given, question)
         if options:
-            messages = _with_options(messages, offered.with_instruction(cells.loads(options)))
+            messages = _with_options(messages, f"{cells.loads(options)}\n\n{cases['choosing'][0]}")
         spoken = [_inlined(message, load_image).as_openai() for message in messages]
         chats.append(cells.dumps([*spoken, cells.loads(reply)]))
     members = {"messages": pl.lit(pl.Series(chats, dtype=pl.String)), "tools": pl.lit(offered.tools(cases, shape))}
@@ -52,7 +56,7 @@ def unsupported(cases: pl.DataFrame, shape: Shape) -> pl.Series:
 
 def warnings(cases: pl.DataFrame, shape: Shape) -> list[str]:
     found = graded.warning(
-        cases.filter("answer_dropped")["id"].to_list(),
+        cases.filter("answer_dropped")["id"],
         "has expected calls and an answer",
         "have expected calls and an answer",
         "The line ends with the calls, since the tools' results, which the answer would follow, are not known.",

@@ -1,21 +1,27 @@
 """Tests for Promptfoo, encoded so that it takes no case's text for a template, a file or a package."""
 
 import functools
-import re
 from collections.abc import Mapping
 from typing import Any
 
 import polars as pl
 
 from caseline.base import cells
-from caseline.exports.formats import chat, fields, graded, offered, promptfoo_config, promptfoo_metadata
+from caseline.exports.formats import (
+    chat,
+    fields,
+    graded,
+    offered,
+    promptfoo_assertions,
+    promptfoo_config,
+    promptfoo_metadata,
+    support,
+)
 from caseline.exports.formats.base import Format, LoadImage
-from caseline.exports.formats.promptfoo_assertions import TEMPLATE, Test, assertions, literal
-from caseline.model.graders import passages_of
+from caseline.exports.formats.promptfoo_assertions import TEMPLATE, escaped, literal
+from caseline.model import grader_columns
 from caseline.model.shape import Shape
 from caseline.store import images
-
-_BRACES = {"{": r"{{ \"{\" }}", "#}": r"{{ \"#\" }}}"}
 
 
 def lines(cases: pl.DataFrame, shape: Shape, load_image: LoadImage) -> pl.Series:
@@ -25,29 +31,29 @@ def lines(cases: pl.DataFrame, shape: Shape, load_image: LoadImage) -> pl.Series
         columns[key] = _data_uris(columns[key], load_image)
     if shape.choices:
         columns[shape.choices] = offered.listed_options(cases, shape).fill_null('""')
+    for key in offered.question_shape(shape).inputs:
+        columns[key] = chat.with_usual_calls(columns[key])
     variables, repairs = {}, {}
     for key, name in names.items():
         variables[name], repairs[name] = _variable(name, columns[key])
-    if "context" not in variables:
-        variables["context"] = pl.lit(fields.each(cases["grading"], _context))
-    if "query" not in variables:
-        variables["query"] = pl.lit(_queries(cases, shape))
+    passages = _passages(cases)
+    assertions = promptfoo_assertions.column(cases, has_passages="context" not in variables)
+    variables.setdefault("context", pl.lit(passages))
+    variables.setdefault("query", pl.lit(_queries(cases, shape, passages)))
     is_unchecked = cases["graders"].str.contains('{"type":"none"}', literal=True)
     if is_unchecked.any() and "expected" not in variables:
         # For the assertions that the user adds to the config.
         answer = pl.select(pl.when(is_unchecked).then(fields.answer(cases, shape))).to_series()
         variables["expected"], repairs["expected"] = _variable("expected", answer)
     tools = offered.tools(cases, shape)
-    plain = _assertion(pl.lit(fields.answer(cases, shape)))
+    plain = '[{"type":"equals","value":' + escaped(pl.lit(fields.answer(cases, shape))) + "}]"
     return fields.finish(
         cases,
         {
             "description": cells.encode(_description(pl.col("id"))),
             "vars": cells.pack(variables, sort=False),
-            "options": _options(repairs, fields.each(tools, _literal_tools)),
-            "assert": pl.when(pl.col("graders").is_null())
-            .then(plain)
-            .otherwise(pl.lit(_assertions(cases, variables, tools))),
+            "options": _options(cases, repairs, fields.each(tools, _literal_tools)),
+            "assert": pl.when(pl.col("graders").is_null()).then(plain).otherwise(pl.lit(assertions)),
             "metadata": promptfoo_metadata.metadata(cases),
         },
     )
@@ -58,8 +64,9 @@ def unsupported(cases: pl.DataFrame, shape: Shape) -> pl.Series:
 
 
 def warnings(cases: pl.DataFrame, shape: Shape) -> list[str]:
-    both = [case_id for case_id, graders in graded.of_kind(cases, "tools") if len(graders) > 1]
-    unchecked = cases.filter(pl.col("graders") == '[{"type":"none"}]')["id"].to_list()
+    cases = graded.prepare(cases, shape)
+    both = cases.select(pl.col("id").filter(graded.has_grader("tools"), pl.col("each_grader").list.len() > 1))["id"]
+    unchecked = cases["id"].filter(cases["graders"] == '[{"type":"none"}]')
     return [
         *graded.warnings(cases, shape),
         *graded.warning(
@@ -77,47 +84,40 @@ def warnings(cases: pl.DataFrame, shape: Shape) -> list[str]:
     ]
 
 
-def _assertions(cases: pl.DataFrame, variables: Mapping[str, pl.Expr], tools: pl.Series) -> pl.Series:
-    """The assertions of the cases that are not plain."""
-    if cases["graders"].null_count() == cases.height:
-        return cases["graders"]
-    rows = cases.select("graders", context=variables["context"], query=variables["query"], tools=tools.is_not_null())
-    rendered = []
-    for graders, context, query, offers_tools in rows.iter_rows():
-        test = Test(offers_tools, cells.loads(context), isinstance(cells.loads(query), str))
-        found = assertions(cells.loads(graders) or [], test)
-        rendered.append(cells.dumps(found) if found else None)
-    return pl.Series(rendered, dtype=pl.String)
-
-
-def _context(grading: str) -> str | None:
+def _passages(cases: pl.DataFrame) -> pl.Series:
     """The passages, where Promptfoo's assertions look for them. It would rewrite one that starts with `file://`."""
-    passages = [f" {text}" if text.startswith("file://") else text for text in passages_of(cells.loads(grading))]
-    return cells.dumps(passages) if passages else None
+    if not cases["grading"].str.contains('context":', literal=True).any():
+        return cases["grading"].clear(cases.height)
+    both = grader_columns.passages(graded.member(cases, "context"), graded.member(cases, "retrieval_context"))
+    return pl.select(both.str.replace_all(r'([\[,])"file://', '${1}" file://')).to_series()
 
 
-def _queries(cases: pl.DataFrame, shape: Shape) -> pl.Series:
-    """The question for the judges of passages. It has to be a plain string, so a space breaks any template in it."""
-    question = offered.question_shape(shape)
+def _queries(cases: pl.DataFrame, shape: Shape, passages: pl.Series) -> pl.Series:
+    """The question, for Promptfoo's own metrics of passages. It has to be a string, so a space breaks any template."""
+    if passages.null_count() == len(passages):
+        return passages
+    columns, question = offered.question_columns(cases, shape)
 
-    def query(case_input: str) -> str:
+    def last_asked(case_input: str) -> str:
         asked = [message for message in chat.messages(case_input, question) if message.role == "user"]
-        text = "\n".join(part for message in asked[-1:] for part in message.parts if isinstance(part, str))
-        return cells.dumps(re.sub(r"\{(?=[{%#])|#(?=\})|^(?=file://|package:)", r"\g<0> ", text))
+        return cells.dumps("\n".join(part for message in asked[-1:] for part in message.parts if isinstance(part, str)))
 
-    has_passages = cases["grading"].str.contains('"(retrieval_)?context":')
-    return fields.each(pl.select(pl.when(has_passages).then(cases["input"])).to_series(), query)
+    rich = chat.is_rich(columns, question)
+    texts = fields.redo(cases["input"].zip_with(rich, fields.joined(columns, question)), rich, last_asked)
+    for _ in range(2):  # The matches of `{{{` overlap.
+        texts = texts.str.replace_many({"{{": "{ {", "{%": "{ %", "{#": "{ #", "#}": "# }"})
+    return texts.str.replace('^"(file://|package:)', '" ${1}').set(passages.is_null(), None)
 
 
 def _literal_tools(cell: str) -> str:
     """Providers render every string of a tool's definition."""
 
-    def escaped(value: Any) -> Any:
+    def inert(value: Any) -> Any:
         if isinstance(value, dict):
-            return {key: escaped(item) for key, item in value.items()}
-        return [escaped(item) for item in value] if isinstance(value, list) else literal(value)
+            return {key: inert(item) for key, item in value.items()}
+        return [inert(item) for item in value] if isinstance(value, list) else literal(value)
 
-    return cells.dumps(escaped(cells.loads(cell)))
+    return cells.dumps(inert(cells.loads(cell)))
 
 
 def _variable(name: str, column: pl.Series) -> tuple[pl.Expr, pl.Expr]:
@@ -151,17 +151,15 @@ def _ends_in_newline(text: pl.Expr) -> pl.Expr:
     return likely.str.contains(r'[^\\](?:\\\\)*\\n"$').fill_null(False)
 
 
-def _options(repairs: Mapping[str, pl.Expr], tools: pl.Series) -> pl.Expr:
+def _options(cases: pl.DataFrame, repairs: Mapping[str, pl.Expr], tools: pl.Series) -> pl.Expr:
+    """Promptfoo runs each test's `transformVars` before it asks the model, so the first defines `caseline` for all."""
     code = pl.concat_str(repairs.values(), separator=", ", ignore_nulls=True)
-    transform = pl.when(code != "").then(pl.lit('"({') + code + pl.lit('})"'))
+    transform: pl.Expr = pl.when(code != "").then(pl.lit('"({') + code + pl.lit('})"'))
+    if cases["graders"].count():
+        script = cells.dumps(support.for_first_line(promptfoo_assertions.labels_by_key(cases)) + "\nreturn {")
+        is_first = pl.int_range(pl.len()) == 0
+        transform = pl.coalesce(script[:-1] + pl.when(is_first).then(code) + '};"', transform)
     return cells.pack({"disableVarExpansion": pl.lit("true"), "transformVars": transform, "tools": pl.lit(tools)})
-
-
-def _assertion(answer: pl.Expr) -> pl.Expr:
-    # The value is rendered exactly once, so each brace is written as a template that prints it.
-    escaped = pl.when(answer.str.contains(TEMPLATE)).then(answer).str.replace_many(_BRACES)
-    value = pl.coalesce(escaped, answer).str.replace(r'^"(file://|package:)', r'"{{ \"\" }}${1}')
-    return pl.lit('[{"type":"equals","value":') + value + pl.lit("}]")
 
 
 def _description(case_id: pl.Expr) -> pl.Expr:

@@ -1,51 +1,88 @@
 """A case's graders as Promptfoo's assertions.
 
-Where Promptfoo has no assertion that gives the same verdict, the line carries a little JavaScript from `support/`,
-so that it runs under any config. A case's own text is never part of that code.
+They call `caseline`, which is the JavaScript in `support/`. The first line of a data file defines it, so the file runs
+under any config, and so does the export's own config, for a run that filters that line out. A case's own text is
+never part of that code.
 """
 
-import functools
-import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from importlib import resources
 from typing import Any
 
+import polars as pl
+
+from caseline.base import cells, hashing
+from caseline.exports.formats import fields, graded
+from caseline.exports.formats.support import as_javascript
+from caseline.model.checks import prompts
+from caseline.model.checks.replies import NO_VERDICT
 from caseline.model.checks.values import printed
-from caseline.model.checks.verdicts import FAITHFUL, Grader, accepted_values, judged_texts, kind_of, wanted_json
+from caseline.model.checks.verdicts import JUDGES, Grader, accepted_values, kind_of, wants_json
 from caseline.model.grading import runs_code
 
 TEMPLATE = r"\{[{%#]|#\}"
-_SCRIPTS = {
-    "iequals": ("iequals",),
-    "number": ("number",),
-    "json": ("same", "json"),
-    "choice": ("choice",),
-    "tools": ("same", "reply", "tools"),
-}
-_OWN_KEYS = ("type", "value", "any", "choices", "tolerance", "passages")
-_LIST_FORMS = {"contains": "contains-any", "icontains": "icontains-any"}
+_BRACES = {"{": r"{{ \"{\" }}", "#}": r"{{ \"#\" }}}"}
+_INERT = {"{{": r"\u007b\u007b", "{%": r"\u007b%", "{#": r"\u007b#"}
+_SCRIPTED = ("answer", "number", "math", "json", "choice", "tools", "iequals")
+_OWN_KEYS = ("type", "value", "any", "all", "choices", "labels", "tolerance", "decimal_comma", "passages")
+_GRADE = (
+    "globalThis.caseline?.grade(output, context) ?? "
+    f"{{pass: false, score: 0, reason: '{NO_VERDICT}, as this test lacks the first line of its file'}}"
+)
+_JUDGE_PROMPT = "{{output}}\n{{rubric}}"
+_SEE_THE_PROMPT = ("g-eval", "model-graded-closedqa")
+"""Judges of Promptfoo's own that are given the question. They stay as a case has them."""
+_ONE_TEXT = r'^\{"type":"[a-z-]+","value":"(?:[^"\\]|\\.)+"\}$'
+_HOLE = "\x00"
+"""Stands for a case's own text in an assertion that is rendered once for many cases."""
 
 
 @dataclass(frozen=True)
-class Test:
+class _Test:
     """What the rest of a line means for its assertions."""
 
-    offers_tools: bool
-    context: Any
-    """The var of that name."""
-    has_query: bool
-    """Whether the var `query` is a string, without which `context-faithfulness` raises."""
+    reading: str
+    """`calls` if it expects tool calls, `json` if a structure is the answer itself, or empty."""
+    labels: str
+    """The key of the dataset's labels, or empty."""
+    has_passages: bool = True
+    """Whether the var `context` holds the case's passages."""
 
 
-def assertions(graders: Sequence[Grader], test: Test) -> list[dict[str, Any]]:
-    kinds = set(map(kind_of, graders))
-    # A provider gives a reply with calls as an object, of which only the text is to be compared or judged.
-    unwrap = "tools" in kinds or (test.offers_tools and "json" not in kinds)
-    reading = f"return readReply(output, {json.dumps('tools' in kinds)}).text;"
-    extra = {"transform": f"{_script('reply')}\n{reading}"} if unwrap else {}
-    return [assertion for grader in graders for assertion in _rendered(grader, test, extra)]
+def labels_by_key(cases: pl.DataFrame) -> dict[str, list[str]]:
+    """Lines name the labels by a key, as one config may run the files of several datasets."""
+    lists = (cell for cell in cases["labels"].unique(maintain_order=True) if cell != "[]")
+    return {hashing.of_bytes(cell.encode())[:8]: cells.loads(cell) for cell in lists}
+
+
+def column(cases: pl.DataFrame, *, has_passages: bool) -> pl.Series:
+    """Each case's assertions as a JSON list, or null. Graders of one type are rendered together, in columns."""
+    keys = {cells.dumps(labels): key for key, labels in labels_by_key(cases).items()}
+    rows = cases.select(
+        "each_grader", reading=_reading(cases), labels=pl.col("labels").replace_strict(keys, default="")
+    )
+    each = rows.with_row_index("case").explode("each_grader").rename({"each_grader": "grader"}).drop_nulls("grader")
+    with_assertions = cases["grading"].str.contains('"assertions":', literal=True).fill_null(False)
+    each = each.with_row_index("place").with_columns(
+        name=pl.col("grader").str.slice(len('{"type":"'), 40).str.split('"').list.first(),
+        is_given=with_assertions.gather(each["case"]),
+    )
+    rendered = [pl.DataFrame(schema={"place": pl.UInt32, "case": pl.UInt32, "assertion": pl.String})]
+    for (name, reading, labels, is_given), group in each.group_by("name", "reading", "labels", "is_given"):
+        test = _Test(reading, labels, has_passages)
+        texts = _one_by_one(group["grader"], test) if is_given else _together(name, group["grader"], test)
+        rendered.append(group.select("place", "case", assertion=texts))
+    listed = pl.concat(rendered).drop_nulls("assertion").sort("place")
+    if not listed["case"].is_unique().all():
+        listed = listed.group_by("case", maintain_order=True).agg(pl.col("assertion").str.join(","))
+    return cases["graders"].clear(cases.height).scatter(listed["case"], "[" + listed["assertion"] + "]")
+
+
+def escaped(cell: pl.Expr) -> pl.Expr:
+    """`literal` for string cells."""
+    with_braces = pl.when(cell.str.contains(TEMPLATE)).then(cell).str.replace_many(_BRACES)
+    return pl.coalesce(with_braces, cell).str.replace(r'^"(file://|package:)', r'"{{ \"\" }}${1}')
 
 
 def literal(value: Any) -> Any:
@@ -59,32 +96,72 @@ def literal(value: Any) -> Any:
     return '{{ "" }}' + value if value.startswith(("file://", "package:")) else value
 
 
-def _rendered(grader: Grader, test: Test, extra: dict[str, str]) -> list[dict[str, Any]]:
+def _reading(cases: pl.DataFrame) -> pl.Expr:
+    may_want_json = cases["graders"].str.contains(r'"type":"(?:not-)?(?:is-json|equals","value":\[?(?:"\s*)?[\[{])')
+    decided = fields.each(cases["graders"].set(~may_want_json, None), lambda cell: str(wants_json(cells.loads(cell))))
+    is_json = graded.has_grader("json") | (decided == "True")
+    return (
+        pl.when(graded.has_grader("tools"))
+        .then(pl.lit("calls"))
+        .when(is_json)
+        .then(pl.lit("json"))
+        .otherwise(pl.lit(""))
+    )
+
+
+def _one_by_one(graders: pl.Series, test: _Test) -> pl.Series:
+    return fields.each(graders, lambda cell: cells.dumps(_rendered(cells.loads(cell), test))[1:-1] or None)
+
+
+def _together(name: str, graders: pl.Series, test: _Test) -> pl.Series:
+    """The assertions of graders that the settings imply. One is rendered, with a hole for each case's own text."""
+    kind, cell = name.removeprefix("not-"), pl.lit(graders)
+    if kind == "none":
+        return graders.clear(len(graders))
+    if kind == "faithfulness" and test.has_passages:
+        return pl.repeat(cells.dumps(_judged({"type": name, "passages": None}, test)), len(graders), eager=True)
+    inert = cells.encode(cell.str.replace_many(_INERT).str.replace_all("#}", r"#\u007d", literal=True))
+    scripted = _filled(_scripted(name, _HOLE, test), inert)
+    if kind in _SCRIPTED:
+        return pl.select(scripted).to_series()
+    value = cell.str.slice(len(f'{{"type":"{name}","value":')).str.head(-1)
+    of_one_text = (
+        _filled(_rendered({"type": name, "value": _HOLE}, test)[0], escaped(value)) if kind != "faithfulness" else None
+    )
+    found = pl.select(pl.when(cell.str.contains(_ONE_TEXT)).then(of_one_text)).to_series().cast(pl.String)
+    if kind not in JUDGES:
+        return pl.select(pl.coalesce(pl.lit(found), scripted)).to_series()
+    return found.fill_null(_one_by_one(graders.set(found.is_not_null(), None), test))
+
+
+def _filled(assertion: dict[str, Any], cell: pl.Expr) -> pl.Expr:
+    before, after = cells.dumps(assertion).split(cells.dumps(_HOLE)[1:-1])
+    return pl.concat_str(pl.lit(before), cell.str.slice(1).str.head(-1), pl.lit(after))
+
+
+def _rendered(grader: Grader, test: _Test) -> list[dict[str, Any]]:
     kind = kind_of(grader)
-    prefix = str(grader["type"]).removesuffix(kind)
     kept = {key: literal(value) if key == "metric" else value for key, value in grader.items() if key not in _OWN_KEYS}
     if kind == "none":
         return []
     if kind == "promptfoo":
         return [_as_given(grader["value"])]
     if kind == "assert-set":
-        return [{**grader, "assert": [_rendered(member, test, extra)[0] for member in grader["assert"]]}]
-    if kind in _SCRIPTS:
-        return [_scripted(grader) | kept | ({} if kind == "tools" else extra)]
-    if kind in ("faithfulness", "context-faithfulness"):
-        return [_faithfulness(grader, prefix, test) | kept | extra]
-    values = accepted_values(grader)
-    if len(values) > 1 and kind in _LIST_FORMS:
-        return [{"type": prefix + _LIST_FORMS[kind], "value": literal(values)} | kept | extra]
-    each = [_native(prefix, kind, grader, value) | kept | extra for value in values]
-    if len(each) == 1 or prefix:
-        return each
-    return [{"type": "assert-set", "threshold": 0.5 / len(each), "assert": each}]
+        return [{**grader, "assert": [_rendered(member, test)[0] for member in grader["assert"]]}]
+    if kind in JUDGES and kind not in _SEE_THE_PROMPT and "rubricPrompt" not in grader:
+        return [_judged(grader, test) | kept]
+    if kind in _SCRIPTED or grader.get("any"):
+        own = {key: value for key, value in grader.items() if key in _OWN_KEYS}
+        return [_scripted(grader["type"], as_javascript(own), test) | kept]
+    return [_native(grader) | {"transform": f"caseline.text(output, context, '{test.reading}')"} | kept]
 
 
-def _native(prefix: str, kind: str, grader: Grader, value: Any) -> dict[str, Any]:
+def _native(grader: Grader) -> dict[str, Any]:
+    kind = kind_of(grader)
+    prefix = str(grader["type"]).removesuffix(kind)
     if "value" not in grader:
         return {"type": prefix + kind}
+    [value] = accepted_values(grader)
     if kind in ("contains", "icontains", "regex", "starts-with"):
         value = printed(value)
         if not value:
@@ -102,40 +179,21 @@ def _as_given(assertion: Grader) -> dict[str, Any]:
     return {key: literal(value) if key in ("value", "metric") else value for key, value in assertion.items()}
 
 
-def _faithfulness(grader: Grader, prefix: str, test: Test) -> dict[str, Any]:
-    if not test.has_query:
-        return {"type": f"{prefix}llm-rubric", "value": literal(FAITHFUL + judged_texts(grader)[0])}
-    assertion: dict[str, Any] = {"type": f"{prefix}context-faithfulness"}
-    if grader["passages"] not in (test.context, [test.context]):
-        assertion["contextTransform"] = _inert(grader["passages"])
-    return assertion
+def _judged(grader: Grader, test: _Test) -> dict[str, Any]:
+    """The judge gets the facts and the criterion that it gets in the other tools."""
+    arguments = ["output", "context", f"'{test.reading}'"]
+    if JUDGES[kind_of(grader)] == "faithfulness":
+        passages: Sequence[str] | None = grader["passages"]
+        arguments.append("context.vars.context" if passages is None else as_javascript(passages))
+    return {
+        "type": str(grader["type"]).removesuffix(kind_of(grader)) + "llm-rubric",
+        "metric": grader["type"],
+        "value": literal(prompts.criterion(grader)),
+        "rubricPrompt": _JUDGE_PROMPT,
+        "transform": f"caseline.facts({', '.join(arguments)})",
+    }
 
 
-def _scripted(grader: Grader) -> dict[str, Any]:
-    kind, values = kind_of(grader), accepted_values(grader)
-    if kind == "json":
-        values = [wanted_json(value) for value in values]
-    elif kind != "tools":
-        values = [printed(value) for value in values]
-    data = {"type": grader["type"], "values": values}
-    data |= {key: grader[key] for key in ("choices", "tolerance") if key in grader}
-    code = "\n".join(map(_script, ("start", *_SCRIPTS[kind], "end")))
-    return {"type": "javascript", "metric": grader["type"], "config": {"grader": _inert(data)}, "value": code}
-
-
-def _inert(value: Any) -> str:
-    """JSON text, which is JavaScript too, with no template in its strings."""
-
-    def escaped(token: re.Match[str]) -> str:
-        if token[0] == "Infinity":
-            return "1e999"
-        return re.sub(r"[{}]", lambda brace: f"\\u{ord(brace[0]):04x}", token[0])
-
-    return re.sub(r'"(?:[^"\\]|\\.)*"|Infinity', escaped, json.dumps(value, ensure_ascii=False))
-
-
-@functools.cache
-def _script(name: str) -> str:
-    source = resources.files(f"{__package__}.support").joinpath(f"{name}.js").read_text(encoding="utf-8")
-    lines = (line.strip() for line in source.splitlines())
-    return " ".join(line for line in lines if line and not line.startswith("//"))
+def _scripted(name: str, grader: str, test: _Test) -> dict[str, Any]:
+    config = {"grader": grader, "reading": test.reading, "labels": name == "answer" and test.labels}
+    return {"type": "javascript", "metric": name, "config": {k: v for k, v in config.items() if v}, "value": _GRADE}

@@ -8,7 +8,7 @@ from caseline.exports.formats.base import STAMP_KEY
 
 _TAKEN = (
     *("case_id", "case_id_json", "failure_class", "failure_class_json", "pending", STAMP_KEY),
-    *("case_metadata", "case_expected", "case_grading"),
+    *("case_metadata", "case_expected", "case_grading", "caseline_form"),
     # These change what Promptfoo or JavaScript does.
     *("conversationId", "sessionId", "tracingEnabled", "evaluationId", "testCaseId", "linkedTargetId"),
     *("pluginId", "pluginConfig", "strategyId", "strategyConfig", "toolCalls", r"\$ref", "__proto__"),
@@ -34,6 +34,7 @@ def metadata(cases: pl.DataFrame) -> pl.Expr:
     # Not every answer and field is in an assertion.
     members["case_expected"] = fields.optional(pl.when(pl.col("graders").is_not_null()).then("expected"))
     members["case_grading"] = fields.optional(pl.col("grading"))
+    members["caseline_form"] = fields.optional(pl.col("form").replace("", None))
     filterable = pl.lit(_filterable(cases["metadata"].fill_null("{}")))
     rest = pl.when(filterable != "").then(pl.lit(",") + filterable)
     return pl.concat_str(cells.pack(members, sort=False).str.head(-1), rest, pl.lit("}"), ignore_nulls=True)

@@ -1,19 +1,17 @@
-"""The options of a multiple-choice case: how they are labelled, and which one a reply names."""
+"""The options of a multiple-choice case: how they are labelled, and which ones a reply names."""
 
 import re
 from collections.abc import Sequence
 
-CHOICE_INSTRUCTION = "Choose one option. End your reply with the line `ANSWER: X`, where X is its letter."
-_BLANKS = " \t\r\n"
-_EMPHASIS = re.compile(r"\\boxed\{|\\text\{|[*_`${}]")
-_MARKERS = [
-    re.compile(marker, re.IGNORECASE | re.ASCII)
-    for marker in (r"(?:^|\n)[ \t#]*answer *:", r"\banswer *:", r"\b(?:answer|option|choice) is\b:?")
-]
-_LABEL = re.compile(
-    r"(?:[Oo]ption )?[(\[]?([A-Za-z]|[0-9]+)(?:[)\]]?[.!,]?\Z|(?:[)\]]\.?|[.:]| -|,? because|,? since)[ \t\r\n])"
+from caseline.model.checks.conclusions import final_answer, plain_text
+from caseline.model.checks.mentions import given, marked, spelling, tokens
+
+_ONLY_LABELS = re.compile(
+    r"^(?:options? )?[$(\[]*(?:[a-z]|[0-9]+)[$)\]]*(?:(?:,? and |[,;&] ?| )[(\[]?(?:[a-z]|[0-9]+)[)\]]?)*[.!,]?\Z",
+    re.ASCII | re.IGNORECASE,
 )
-_ANOTHER_LABEL = re.compile(r"[ \n(][A-Z]\)|\n[A-Z][.:] |^(?:or|and) \(?[A-Z](?![A-Za-z])")
+_AFTER_A_LABEL = ("and", "or", "is", "are", "because", "since")
+_RUN_OF_LABELS = re.compile(r"^[A-Z]{2,}\.?\Z")
 
 
 def option_label(position: int) -> str:
@@ -21,34 +19,34 @@ def option_label(position: int) -> str:
     return chr(ord("A") + position) if position < 26 else str(position - 25)
 
 
-def named_option(reply: str, options: Sequence[str]) -> str | None:
-    """The label of the one option that a reply names, by its label or by its text."""
-    verbatim = [position for position, option in enumerate(options) if option == reply]
+def named_options(reply: str, options: Sequence[str], *, several: bool = False) -> list[str]:
+    """The labels of the options that a reply names, by their labels or by their texts."""
     labels = [option_label(position) for position in range(len(options))]
-    text = _conclusion(_plain_text(reply))
-    if text.isascii() and text.upper() in labels:
-        return text.upper()
-    spelled = verbatim or [position for position, option in enumerate(options) if _spelling(option) == _spelling(text)]
-    if (verbatim or _spelling(text)) and len(spelled) == 1:
-        return labels[spelled[0]]
-    labelled = _LABEL.match(text)
-    if labelled and labelled[1].upper() in labels and not _ANOTHER_LABEL.search(text[labelled.end() :]):
-        return labelled[1].upper()
-    return None
+    text = final_answer(reply)
+    if several and _RUN_OF_LABELS.search(text) and all(letter in labels for letter in text.removesuffix(".")):
+        text = " ".join(text)
+    found = tokens(text)
+    listed = [token.upper() for token in found if token.isalnum() and token.lower() not in ("option", "options", "and")]
+    if _ONLY_LABELS.search(text) and all(label in labels for label in listed):
+        return [label for label in labels if label in listed]
+    if options.count(reply) == 1:
+        return [labels[options.index(reply)]]
+    spelled = [spelling(plain_text(option)) for option in options]
+    spellings = {one: number for number, one in enumerate(spelled) if one and spelled.count(one) == 1}
+    if spelling(text) in spellings:
+        return [labels[spellings[spelling(text)]]]
+    known = {
+        place: labels.index(found[place].upper()) for place in range(len(found)) if _is_label(found, place, labels)
+    }
+    return [labels[number] for number in sorted(given(marked(found, spellings, known), several=several))]
 
 
-def _conclusion(text: str) -> str:
-    """The line after the last `ANSWER:`, or else after the last `answer is`, or else all of the text."""
-    for marker in _MARKERS:
-        pieces = marker.split(text)
-        if len(pieces) > 1:
-            return pieces[-1].strip(_BLANKS).split("\n")[0].strip(_BLANKS)
-    return text
-
-
-def _plain_text(text: str) -> str:
-    return _EMPHASIS.sub("", text).strip(_BLANKS)
-
-
-def _spelling(text: str) -> str:
-    return _plain_text(text).removesuffix(".").lower()
+def _is_label(found: list[str], place: int, labels: list[str]) -> bool:
+    """A capital letter is a label unless it is the word "A" or "I". A small one or a number needs a bracket."""
+    token, following = found[place], "".join(found[place + 1 : place + 2])
+    if not token.isascii() or token.upper() not in labels:
+        return False
+    if not token.isupper():
+        return following == ")" or (place == 0 and following in (".", ":"))
+    is_named = "".join(found[max(0, place - 1) : place]).lower() in ("option", "choice")
+    return is_named or token not in "AI" or not following.isalpha() or following in _AFTER_A_LABEL

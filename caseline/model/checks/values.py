@@ -1,31 +1,22 @@
-"""Numbers and JSON values in text, read as JavaScript reads them."""
+"""JSON values in text, read as JavaScript reads them."""
 
 import json
 import re
-from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, Context, Decimal
-from typing import Any, NoReturn
+from decimal import Decimal
+from typing import Any, NamedTuple, NoReturn
 
 NOT_JSON = object()
-_NUMBER = re.compile(
-    r"(?:(?<![A-Za-z0-9)])([-−])[$€£]?)?"
-    r"((?:[0-9]{1,3}(?:,[0-9]{3})+(?![0-9])|[0-9]+)(?:\.[0-9]+)?|(?<![A-Za-z0-9.])\.[0-9]+)"
-    r"([eE][-+]?[0-9]{1,3}(?![0-9]))?"
-)
-_EXACT = Context(prec=MAX_PREC, Emax=MAX_EMAX, Emin=MIN_EMIN)
+_JSON_PIECE = re.compile(r'"(?:[^"\\\n]|\\.)*"|[\[\]{}]')
+_JSON_START = re.compile(r"[\[{]")
+_MOST_JSON_TRIES = 200
 
 
-def last_number(text: str) -> Decimal | None:
-    """The last number in a text. A dash that follows a letter or a digit, as in `10-12`, is no minus sign."""
-    found = _NUMBER.findall(text)
-    if not found:
-        return None
-    minus, digits, exponent = found[-1]
-    return Decimal(("-" if minus else "") + digits.replace(",", "") + exponent)
+class Embedded(NamedTuple):
+    """A JSON object or list inside a text."""
 
-
-def are_close(first: Decimal, second: Decimal, tolerance: float) -> bool:
-    """Compares exactly: in floats, 0.4 is more than 0.1 from 0.3."""
-    return _EXACT.subtract(first, second).copy_abs() <= Decimal(str(tolerance))
+    start: int
+    end: int
+    value: Any
 
 
 def parse_json(text: str) -> Any:
@@ -34,6 +25,30 @@ def parse_json(text: str) -> Any:
         return json.loads(text, parse_int=_whole_number, parse_constant=_refuse_constant)
     except (ValueError, RecursionError):
         return NOT_JSON
+
+
+def json_values_in(text: str) -> list[Embedded]:
+    """The outermost JSON objects and lists in a text."""
+    found = []
+    opening = _JSON_START.search(text)
+    for _ in range(_MOST_JSON_TRIES):
+        if not opening:
+            break
+        start, end = opening.start(), _end_of_json(text, opening.start())
+        value = parse_json(text[start:end])
+        if value is not NOT_JSON:
+            found.append(Embedded(start, end, value))
+        opening = _JSON_START.search(text, max(end, start + 1))
+    return found
+
+
+def _end_of_json(text: str, start: int) -> int:
+    depth = 0
+    for piece in _JSON_PIECE.finditer(text, start):
+        depth += (piece[0] in ("[", "{")) - (piece[0] in ("]", "}"))
+        if not depth:
+            return piece.end()
+    return start
 
 
 def json_text(value: Any) -> str:

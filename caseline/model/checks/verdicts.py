@@ -2,12 +2,15 @@
 
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
-from caseline.model.checks.options import named_option
+from caseline.model.checks.answers import gives_all_answers, gives_amount, gives_answer, stated_json
+from caseline.model.checks.conclusions import final_answer
+from caseline.model.checks.options import named_options
 from caseline.model.checks.patterns import PATTERN_SECONDS, InvalidPatternError, pattern_matches
-from caseline.model.checks.replies import Reply, plain_value, read_reply
-from caseline.model.checks.values import NOT_JSON, are_close, json_text, last_number, parse_json, printed, same_json
+from caseline.model.checks.replies import NoVerdictError, Reply, plain_value, read_reply, without_thinking
+from caseline.model.checks.values import NOT_JSON, json_text, parse_json, printed, same_json
 
 Grader = Mapping[str, Any]
 JUDGES = {
@@ -16,8 +19,6 @@ JUDGES = {
     **dict.fromkeys(("faithfulness", "context-faithfulness"), "faithfulness"),
 }
 """The graders that need a model, with Promptfoo's names for them."""
-FAITHFUL = "Every claim in the answer is supported by these passages:\n\n"
-"""Faithfulness as a rubric, where a tool has no judge for it."""
 
 
 class Verdict(int):
@@ -39,10 +40,6 @@ class Verdict(int):
         return f"Verdict(passed={self.passed}, reason={self.reason!r})"
 
 
-class NoVerdictError(Exception):
-    """A grader can say neither pass nor fail. The message says why."""
-
-
 def kind_of(grader: Grader) -> str:
     """The grader's type, without `not-`."""
     return str(grader["type"]).removeprefix("not-")
@@ -53,18 +50,28 @@ def accepted_values(grader: Grader) -> list[Any]:
     return list(grader["value"]) if grader.get("any") else [grader.get("value")]
 
 
-def judged_texts(grader: Grader) -> list[str]:
-    """What a judge is given. Of several texts, each is an accepted answer."""
-    values = [grader["passages"]] if JUDGES[kind_of(grader)] == "faithfulness" else accepted_values(grader)
-    return ["\n\n".join(map(printed, value)) if isinstance(value, list) else printed(value) for value in values]
-
-
 def reply_to(graders: Sequence[Grader], output: Any) -> Reply:
-    """An output as these graders read it."""
-    kinds, output = set(map(kind_of, graders)), plain_value(output)
-    if "json" in kinds and "tools" not in kinds and not isinstance(output, str):
-        return Reply(json_text(output))  # The wanted value may itself look like a message.
-    return read_reply(output, expects_calls="tools" in kinds)
+    """An output as these graders read it. Raises `NoVerdictError` if its shape is not known."""
+    output = plain_value(output)
+    expects_calls = any(kind_of(grader) == "tools" for grader in graders)
+    if expects_calls or output is None or not wants_json(graders):
+        return read_reply(output, expects_calls=expects_calls)
+    if isinstance(output, str):
+        return Reply(without_thinking(output))
+    # The wanted value may itself look like a message, so only a message that holds JSON is unwrapped.
+    with suppress(NoVerdictError):
+        reply = read_reply(output, expects_calls=False)
+        is_wanted = any(same_json(wanted_json(value), output) for one in graders for value in accepted_values(one))
+        if not is_wanted and isinstance(stated_json(reply.text), dict | list):
+            return reply
+    return Reply(json_text(output))
+
+
+def wants_json(graders: Sequence[Grader]) -> bool:
+    """Whether an output that is a structure is the answer itself."""
+    kinds = set(map(kind_of, graders))
+    compared = [value for one in graders if kind_of(one) == "equals" for value in accepted_values(one)]
+    return bool(kinds & {"json", "is-json"}) or any(isinstance(wanted_json(value), dict | list) for value in compared)
 
 
 def require_matcher(grader: Grader) -> None:
@@ -112,11 +119,14 @@ def _comparison(grader: Grader, reply: Reply) -> str:
     if kind == "tools":
         found = f"the calls are {_brief(reply.calls)}"
     elif kind == "choice":
-        found = f"the output names {named_option(reply.text, grader['choices']) or 'no one option'}"
-    elif kind == "number":
-        number = last_number(reply.text)
-        found = "the output has no number" if number is None else f"the output's last number is {str(number)[:80]}"
+        found = f"the output names {', '.join(chosen_options(grader, reply.text)) or 'no option'}"
+    elif kind in ("answer", "number", "math"):
+        found = f"the output's final answer is {_brief(final_answer(reply.text))}"
     return f"{found}, against {_brief(grader['value'])}." if "value" in grader else f"{found}."
+
+
+def chosen_options(grader: Grader, text: str) -> list[str]:
+    return named_options(text, grader["choices"], several=bool(grader.get("all")))
 
 
 def _brief(value: Any) -> str:
@@ -146,9 +156,14 @@ def _contains_several(value: Any, reply: Reply, grader: Grader) -> bool:
     return all(found) if kind_of(grader).endswith("-all") else any(found)
 
 
-def _number(value: Any, reply: Reply, grader: Grader) -> bool:
-    wanted, found = last_number(printed(value)), last_number(reply.text)
-    return wanted is not None and found is not None and are_close(wanted, found, grader.get("tolerance", 0))
+def _answer(value: Any, reply: Reply, grader: Grader) -> bool:
+    if grader.get("all"):
+        return gives_all_answers([printed(item) for item in value], reply.text, grader)
+    return gives_answer(printed(value), reply.text, grader)
+
+
+def _choice(value: Any, reply: Reply, grader: Grader) -> bool:
+    return set(chosen_options(grader, reply.text)) == set(value if grader.get("all") else [value])
 
 
 def wanted_json(value: Any) -> Any:
@@ -191,9 +206,10 @@ MATCHERS: dict[str, Callable[[Any, Reply, Grader], bool]] = {
     "contains": _contains,
     "icontains": _contains,
     "regex": lambda value, reply, grader: pattern_matches(printed(value), reply.text),
-    "number": _number,
-    "json": lambda value, reply, grader: same_json(wanted_json(value), parse_json(reply.text)),
-    "choice": lambda value, reply, grader: named_option(reply.text, grader["choices"]) == value,
+    "answer": _answer,
+    **dict.fromkeys(("number", "math"), lambda value, reply, grader: gives_amount(printed(value), reply.text, grader)),
+    "json": lambda value, reply, grader: same_json(wanted_json(value), stated_json(reply.text)),
+    "choice": _choice,
     "tools": _tools,
     # Promptfoo's own assertions, which a case may bring.
     **dict.fromkeys(("contains-any", "contains-all", "icontains-any", "icontains-all"), _contains_several),

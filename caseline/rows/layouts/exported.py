@@ -11,6 +11,8 @@ from typing import Any
 from caseline.base import cells
 from caseline.base.report import Report
 from caseline.model import grading
+from caseline.model.checks.prompts import ANY_REFERENCE, FACTUAL
+from caseline.model.checks.verdicts import JUDGES, kind_of
 from caseline.model.graders import graders_of
 from caseline.readers import Table
 from caseline.rows import literals
@@ -30,6 +32,7 @@ _OWN_METADATA = (
     "case_grading",
     *grading.FIELDS,
 )
+_DEFAULTS = ("answer", "number", "math", "json", "factuality")
 _PARQUET = ("expected", "grading", "metadata")
 _ESCAPED = re.compile(r'\{\{ "([{#]?)" \}\}')
 
@@ -112,7 +115,8 @@ def _from_tool(row: Row) -> Row:
         raise ValueError("a case has assertions that this export leaves out. Import one in the format `full`")
     held = {name: grading.normalized(name, value) for name, value in held.items()}
     options = next((grader["choices"] for grader in graders if "choices" in grader), None)
-    implied = graders_of(answer, held, options, Policy(answers="any"))
+    default = next((grader["type"] for grader in graders if grader["type"] in _DEFAULTS), "answer")
+    implied = graders_of(answer, held, options, Policy(answers="any", default=default))
     if graders and list(map(_as_compared, graders)) != list(map(_as_compared, implied)):
         held["assertions"] = graders
     own = {
@@ -142,7 +146,7 @@ def _from_promptfoo(row: Row, held: Row) -> tuple[Row, Any, list[Row]]:
     """A test's input, answer and graders. What else it is graded by goes into `held`."""
     variables, kept = dict(row["vars"]), _metadata(row)
     held |= cells.loads(kept.get("case_grading")) or {}
-    graders = [_grader(assertion) for assertion in row.get("assert") or ()]
+    graders = [_grader(assertion, variables.get("context")) for assertion in row.get("assert") or ()]
     # Passages bring the vars `context` and `query`, unless the input has those keys. Its own keys come first.
     for name, kind in (("query", str), ("context", list)):
         is_added = list(variables)[-1] == name and len(variables) > 1 and isinstance(variables[name], kind)
@@ -157,23 +161,44 @@ def _from_promptfoo(row: Row, held: Row) -> tuple[Row, Any, list[Row]]:
             case_input[name] = literals.parsed(value)
     answer = next((by_type[kind]["value"] for kind in ("choice", "equals") if kind in by_type), None)
     answer = next(iter((cells.loads(kept.get("case_expected")) or {}).values()), answer)
-    return case_input, answer, graders
+    # A line of an old tag names no grader but `equals`, which no one has chosen.
+    is_plain = "case_expected" not in kept and graders == [{"type": "equals", "value": answer}]
+    return case_input, answer, [] if is_plain else graders
 
 
-def _grader(assertion: Row) -> Row:
-    """An assertion without the JavaScript and the escapes that the export gave it."""
+def _grader(assertion: Row, context: Any) -> Row:
+    """An assertion without the JavaScript and the escapes that the export gave it. `context` is the var."""
     with suppress(KeyError):
-        data = cells.loads(assertion["config"]["grader"])
-        values = data.pop("values")
+        data: Row = cells.loads(assertion["config"]["grader"])
+        if "values" not in data:
+            return data
+        values = data.pop("values")  # As the exports of format 2 have it.
         return dict(data, value=values, any=True) if len(values) > 1 else dict(data, value=values[0])
     grader = {key: _unescaped(value) for key, value in assertion.items() if key != "assert"}
-    if "readReply(output" in grader.get("transform", ""):
+    transform = str(grader.get("transform"))
+    if transform.startswith("caseline.") or "readReply(output" in transform:
         del grader["transform"]
+    if transform.startswith("caseline.facts"):
+        return _judge(grader, literals.parsed(transform.partition("', ")[2].removesuffix(")")), context)
     passages = literals.parsed(grader.get("contextTransform"))
     if isinstance(passages, list):
         grader = {key: value for key, value in grader.items() if key != "contextTransform"} | {"passages": passages}
     if "assert" in assertion:
-        grader["assert"] = [_grader(member) for member in assertion["assert"]]
+        grader["assert"] = [_grader(member, context) for member in assertion["assert"]]
+    return grader
+
+
+def _judge(assertion: Row, passages: Any, context: Any) -> Row:
+    """The grader that an `llm-rubric` stands for. Its metric is that grader's name, unless the case gave one."""
+    grader = {key: value for key, value in assertion.items() if key != "rubricPrompt"}
+    if str(grader["metric"]).removeprefix("not-") in JUDGES:
+        grader["type"] = grader.pop("metric")
+    if JUDGES[kind_of(grader)] == "faithfulness":
+        del grader["value"]
+        return grader | {"passages": passages if isinstance(passages, list) else context}
+    if JUDGES[kind_of(grader)] == "factuality":
+        answers = grader["value"].removeprefix(FACTUAL).split(ANY_REFERENCE)
+        return grader | ({"value": answers, "any": True} if len(answers) > 1 else {"value": answers[0]})
     return grader
 
 

@@ -14,24 +14,27 @@ from typing import Any
 from deepeval import evaluate
 from deepeval.dataset import EvaluationDataset, Golden
 from deepeval.evaluate import ErrorConfig
-from deepeval.metrics import BaseMetric, FaithfulnessMetric, GEval
+from deepeval.metrics import BaseMetric, GEval
 from deepeval.test_case import LLMTestCase, SingleTurnParams, ToolCall
 
-from caseline.model.checks.replies import Reply
-from caseline.model.checks.verdicts import (
-    JUDGES,
-    Grader,
-    NoVerdictError,
-    Verdict,
-    check,
-    judged_texts,
-    kind_of,
-    overall,
-    reply_to,
-    verdict_of,
+from caseline.model.checks.prompts import (
+    JUDGE_OPENING,
+    criterion,
+    instruction,
+    judged_passages,
+    judged_reply,
+    transcript,
+    with_instruction,
+    with_labels,
 )
+from caseline.model.checks.replies import NoVerdictError, Reply, read_reply
+from caseline.model.checks.verdicts import JUDGES, Grader, Verdict, check, kind_of, overall, reply_to, verdict_of
 
-FACTUAL = "The actual output states the facts of the expected output, in any words, and contradicts none of them."
+LABELS: list[str] = []
+"""The labels of a classification set. The export adds them at the end of this file."""
+PASS_OR_FAIL = "The actual output is the reply. Give the highest score if it passes, and the lowest if it does not."
+LEAST_SCORE = 0.7
+"""What a judge that gives neither score must give for a pass. It is also the default of Promptfoo's `g-eval`."""
 
 
 def load_goldens(path: Path, metadata: Mapping[str, Any]) -> EvaluationDataset:
@@ -92,26 +95,22 @@ class Graders(BaseMetric):
             return error
 
     def _judged(self, grader: Grader, test_case: LLMTestCase, reply: Reply) -> Verdict:
-        kind = JUDGES[kind_of(grader)]
-        # A judge would open the file that a marker names, and it refuses an empty output.
-        output = reply.text.replace("[DEEPEVAL:", "[DEEPEVAL ") or "(no text)"
-        options = {"model": self.judge, "async_mode": False, "threshold": float(grader.get("threshold", 0.5))}
+        # A judge would open the file that a marker names.
+        output = judged_reply(reply).replace("[DEEPEVAL:", "[DEEPEVAL ")
+        judged = LLMTestCase(input=_conversation(test_case), actual_output=output)
         shown = [SingleTurnParams.INPUT, SingleTurnParams.ACTUAL_OUTPUT]
-        for text in judged_texts(grader):
-            judged = LLMTestCase(input=test_case.input, actual_output=output)
-            try:
-                if kind == "faithfulness":
-                    metric, judged.retrieval_context = FaithfulnessMetric(**options), grader["passages"]
-                elif kind == "factuality":
-                    compared = [*shown, SingleTurnParams.EXPECTED_OUTPUT]
-                    metric, judged.expected_output = GEval(kind, compared, evaluation_steps=[FACTUAL], **options), text
-                else:
-                    metric = GEval(kind, shown, evaluation_steps=[text], **options)
-                metric.measure(judged, _show_indicator=False)
-            except Exception as error:
-                raise NoVerdictError(f"the judge raised {type(error).__name__}: {error}") from error
-            if metric.is_successful():
-                break
+        passages = judged_passages(grader, reply)
+        if passages is not None:
+            judged.retrieval_context = [text.replace("[DEEPEVAL:", "[DEEPEVAL ") for text in passages] or ["(none)"]
+            shown.append(SingleTurnParams.RETRIEVAL_CONTEXT)
+        steps = [JUDGE_OPENING, f"The criterion:\n{criterion(grader)}", PASS_OR_FAIL]
+        options = {"model": self.judge, "async_mode": False, "threshold": float(grader.get("threshold", LEAST_SCORE))}
+        try:
+            metric = GEval(JUDGES[kind_of(grader)], shown, evaluation_steps=steps, **options)
+            metric.measure(judged, _show_indicator=False)
+        except Exception as error:
+            raise NoVerdictError(f"the judge raised {type(error).__name__}: {error}") from error
+        self.evaluation_model = metric.evaluation_model
         return verdict_of(grader, metric.is_successful(), metric.reason)
 
 
@@ -126,7 +125,12 @@ def make_test_case(golden: Any, output: Any) -> LLMTestCase:
             "input": "\n\n".join(f"{turn.role}: {turn.content}" for turn in golden.turns or ()) or golden.scenario
         }
         expected = golden.expected_outcome
-    reply = reply_to(_graders(metadata, expected), output)
+    try:
+        reply = reply_to(_graders(metadata, expected), output)
+    except NoVerdictError as error:
+        reply, metadata = Reply(), {**metadata, "caseline_error": str(error)}
+    if reply.passages is not None:
+        fields["retrieval_context"], metadata = reply.passages, {**metadata, "caseline_retrieved": True}
     test_case = LLMTestCase(
         name=golden.name,
         expected_output=expected,
@@ -147,7 +151,9 @@ def run_goldens(
     for golden in goldens:
         tools = golden.additional_metadata.get("caseline_tools")
         try:
-            output = model(_messages(golden, folder), **({"tools": tools} if tools else {}))
+            output = model(
+                with_instruction(_messages(golden, folder), _instruction(golden)), **({"tools": tools} if tools else {})
+            )
             test_cases.append(make_test_case(golden, asyncio.run(output) if inspect.iscoroutine(output) else output))
         except Exception as error:  # noqa: BLE001 - one failed request must not lose the other results.
             test_cases.append(make_test_case(golden, ""))
@@ -177,14 +183,36 @@ def main(files: Sequence[str], default_file: str, load: Callable[[str], Any], ru
 
 
 def _graders(metadata: Mapping[str, Any], expected: str | None) -> list[Grader]:
-    return list(metadata.get("caseline_graders", [] if expected is None else [{"type": "equals", "value": expected}]))
+    plain = [] if expected is None else [{"type": "equals", "value": expected}]
+    return with_labels(metadata.get("caseline_graders", plain), LABELS)
+
+
+def _instruction(golden: Any) -> str:
+    return instruction(_graders(golden.additional_metadata, None))
 
 
 def _reply(graders: Sequence[Grader], test_case: LLMTestCase) -> Reply:
-    if not test_case.tools_called:
-        return reply_to(graders, test_case.actual_output or "")
-    calls = [{"name": call.name, "arguments": call.input_parameters or {}} for call in test_case.tools_called]
-    return Reply(test_case.actual_output or "", calls)
+    reply = reply_to(graders, test_case.actual_output or "")
+    calls = [{"name": call.name, "arguments": call.input_parameters or {}} for call in test_case.tools_called or ()]
+    reply.calls = calls or reply.calls
+    if (test_case.metadata or {}).get("caseline_retrieved"):
+        reply.passages = list(test_case.retrieval_context)
+    return reply
+
+
+def _conversation(test_case: LLMTestCase) -> str:
+    """A golden's own input lacks the system prompt of a conversation. Only it can show the judge an image."""
+    messages = (test_case.metadata or {}).get("caseline_messages")
+    if not messages or test_case.multimodal:
+        return str(test_case.input)
+    turns = []
+    for message in messages:
+        content = message["content"]
+        text = content if isinstance(content, str) else "\n".join(part.get("text", "[image]") for part in content)
+        turns.append(
+            (message["role"], Reply(text, read_reply(message.get("tool_calls", []), expects_calls=True).calls))
+        )
+    return transcript(turns)
 
 
 def _parameters(call: Mapping[str, Any]) -> dict[str, Any]:

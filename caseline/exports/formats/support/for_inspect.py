@@ -1,8 +1,10 @@
 """The solver and the scorer of an export's tasks."""
 
+import functools
+import logging
 from typing import Any
 
-from inspect_ai.model import ChatMessageAssistant, ChatMessageTool, get_model
+from inspect_ai.model import ChatMessage, ChatMessageAssistant, ChatMessageTool, ChatMessageUser, get_model, model_roles
 from inspect_ai.scorer import (
     CORRECT,
     INCORRECT,
@@ -10,7 +12,6 @@ from inspect_ai.scorer import (
     Scorer,
     Target,
     accuracy,
-    model_graded_fact,
     model_graded_qa,
     scorer,
     stderr,
@@ -18,21 +19,33 @@ from inspect_ai.scorer import (
 from inspect_ai.solver import Generate, Solver, TaskState, multiple_choice, solver
 from inspect_ai.tool import ToolInfo
 
-from caseline.model.checks.options import CHOICE_INSTRUCTION, named_option
+from caseline.model.checks.prompts import (
+    CHOICE_INSTRUCTION,
+    CHOICES_INSTRUCTION,
+    criterion,
+    facts,
+    instruction,
+    judged_passages,
+    transcript,
+    with_labels,
+)
+from caseline.model.checks.replies import NO_VERDICT, NoVerdictError, Reply, passages_in
 from caseline.model.checks.verdicts import (
-    FAITHFUL,
     JUDGES,
     Grader,
-    NoVerdictError,
     Verdict,
     check,
-    judged_texts,
+    chosen_options,
     kind_of,
     overall,
     reply_to,
     verdict_of,
 )
 
+LABELS: list[str] = []
+"""The labels of a classification set. The export adds them at the end of this file."""
+NO_JUDGE = "no judge is named, and a model does not judge itself. Add `--model-role grader=MODEL`"
+JUDGE_TEMPLATE = "{criterion}\n\nThink it through, and end with the line `GRADE: C` if it passes or `GRADE: I` if not."
 MOST_TURNS = 8
 NO_RESULT = "The call is noted. This is a test, so the tool was not run and has no result. Do not call it again."
 
@@ -40,12 +53,20 @@ NO_RESULT = "The call is noted. This is a test, so the tool was not run and has 
 @solver
 def respond() -> Solver:
     """Asks the model, with the sample's options and tools if it has any."""
-    choose = multiple_choice(template="{question}\n\n{choices}\n\n" + CHOICE_INSTRUCTION)
 
     async def solve(state: TaskState, generate: Generate) -> TaskState:
         if "caseline_tools" in state.metadata or _expected_calls(state) is not None:
             generate = _generate_with_tools
-        return await (choose(state, generate) if state.choices else generate(state))
+        if state.choices:
+            several = any(grader.get("all") for grader in _graders(state))
+            template = "{question}\n\n{choices}\n\n" + (CHOICES_INSTRUCTION if several else CHOICE_INSTRUCTION)
+            return await multiple_choice(template=template, multiple_correct=several)(state, generate)
+        if text := instruction(_graders(state)):
+            if state.messages[-1].role == "user":
+                state.messages[-1].text += f"\n\n{text}"
+            else:
+                state.messages.append(ChatMessageUser(content=text))
+        return await generate(state)
 
     return solve
 
@@ -73,48 +94,79 @@ async def _generate_with_tools(state: TaskState, *ignored: Any, **config: Any) -
 
 @scorer(metrics=[accuracy(), stderr()])
 def graders() -> Scorer:
-    """Applies each sample's own graders. The judge is the model in the role `grader`, or else the one being tested."""
-    judges = {"rubric": model_graded_qa(), "faithfulness": model_graded_qa(), "factuality": model_graded_fact()}
+    """Applies each sample's own graders. The judge is the model in the role `grader`."""
+    ask_judge = model_graded_qa(template=JUDGE_TEMPLATE)
 
-    async def judge(grader: Grader, state: TaskState) -> Verdict:
-        kind = JUDGES[kind_of(grader)]
-        scores = []
-        for text in judged_texts(grader):
-            scores.append(await judges[kind](state, Target(FAITHFUL + text if kind == "faithfulness" else text)))
-            if scores[-1].value == CORRECT:
-                return verdict_of(grader, True, scores[-1].explanation)
-        if any(score.value != INCORRECT for score in scores):
+    async def judge(grader: Grader, state: TaskState, reply: Reply) -> Verdict:
+        if "grader" not in model_roles():
+            _warn_once(f"Some samples get no score: {NO_JUDGE}.")
+            raise NoVerdictError(NO_JUDGE)
+        known = facts(_conversation(state), judged_passages(grader, reply), reply)
+        try:
+            score = await ask_judge(state, Target(f"{known}\n\nThe criterion:\n{criterion(grader)}"))
+        except Exception as error:
+            raise NoVerdictError(f"the judge raised {type(error).__name__}: {error}") from error
+        if score.value not in (CORRECT, INCORRECT):
             raise NoVerdictError("the judge gave no grade")
-        return verdict_of(grader, False, scores[-1].explanation)
+        return verdict_of(grader, score.value == CORRECT, score.explanation)
+
+    async def result(grader: Grader, state: TaskState, reply: Reply) -> Verdict | NoVerdictError:
+        try:
+            return await judge(grader, state, reply) if kind_of(grader) in JUDGES else check(grader, reply)
+        except NoVerdictError as error:
+            return error
 
     async def score(state: TaskState, target: Target) -> Score | None:
         wanted = [grader for grader in _graders(state) if kind_of(grader) != "none"]
         if not wanted:
             return None
-        text, calls = state.output.completion, _calls(state)
-        reply = reply_to(wanted, text)
-        if calls:
-            reply.text, reply.calls = text, calls
-        results: list[Verdict | NoVerdictError] = []
-        for grader in wanted:
-            try:
-                results.append(await judge(grader, state) if kind_of(grader) in JUDGES else check(grader, reply))
-            except NoVerdictError as error:
-                results.append(error)
         try:
-            verdict = overall(results)
+            reply = _reply(state, wanted)
+            verdict = overall([await result(grader, state, reply) for grader in wanted])
         except NoVerdictError as error:
             return Score(value=float("nan"), explanation=f"No verdict: {error}.")
-        chosen = [named_option(text, grader["choices"]) for grader in wanted if kind_of(grader) == "choice"]
-        answer = next(filter(None, chosen), text)
+        chosen = [", ".join(chosen_options(grader, reply.text)) for grader in wanted if kind_of(grader) == "choice"]
+        answer = next(filter(None, chosen), reply.text)
         return Score(value=CORRECT if verdict else INCORRECT, answer=answer, explanation=verdict.reason)
 
     return score
 
 
+@functools.cache
+def _warn_once(message: str) -> None:
+    logging.getLogger(__name__).warning(message)
+
+
+def _reply(state: TaskState, wanted: list[Grader]) -> Reply:
+    """A solver that retrieves passages hands them over as `retrieval_context` in its output's metadata."""
+    if state.output.error:
+        raise NoVerdictError(f"{NO_VERDICT}, as the model failed: {state.output.error}")
+    reply = reply_to(wanted, state.output.completion)
+    reply.calls = _calls(state) or reply.calls
+    reply.passages = passages_in(state.output.metadata) if reply.passages is None else reply.passages
+    return reply
+
+
+def _conversation(state: TaskState) -> str:
+    """The messages before the model's first reply."""
+    turns = []
+    for message in state.messages:
+        if _is_reply(message):
+            break
+        calls = [
+            {"name": call.function, "arguments": call.arguments} for call in getattr(message, "tool_calls", ()) or ()
+        ]
+        turns.append((message.role, Reply(message.text, calls)))
+    return transcript(turns)
+
+
+def _is_reply(message: ChatMessage) -> bool:
+    return isinstance(message, ChatMessageAssistant) and message.source != "input"
+
+
 def _graders(state: TaskState) -> list[Grader]:
     plain = [] if state.metadata.get("pending") is True else [{"type": "equals", "value": state.target.text}]
-    return list(state.metadata.get("caseline_graders", plain))
+    return with_labels(state.metadata.get("caseline_graders", plain), LABELS)
 
 
 def _expected_calls(state: TaskState) -> list[Any] | None:
@@ -123,7 +175,7 @@ def _expected_calls(state: TaskState) -> list[Any] | None:
 
 def _calls(state: TaskState) -> list[dict[str, Any]]:
     """The calls that the model has made, without those of the sample's own chat."""
-    replies = [m for m in state.messages if isinstance(m, ChatMessageAssistant) and m.source != "input"]
+    replies = filter(_is_reply, state.messages)
     return [
         {"name": call.function, "arguments": None if call.parse_error else call.arguments}
         for message in replies

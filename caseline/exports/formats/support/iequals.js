@@ -1,2 +1,0 @@
-const found = text;
-const matches = value => value.toLowerCase() === text.toLowerCase();
