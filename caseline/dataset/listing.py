@@ -7,7 +7,7 @@ import polars as pl
 
 from caseline.base import cells
 from caseline.base.access import Actor
-from caseline.dataset import filters, slices
+from caseline.dataset import filters, grading, slices
 from caseline.dataset.query import Query
 from caseline.dataset.snapshot import Snapshot
 from caseline.model import grader_columns
@@ -95,7 +95,7 @@ def record_settings(snapshot: Snapshot) -> str | None:
 
 def _fields(snapshot: Snapshot, index: pl.DataFrame) -> pl.DataFrame:
     cases = snapshot.fetch(index, FIELDS).select(FIELDS)
-    graders = grader_columns.graders(cases, snapshot.shape, snapshot.policy)
+    graders = grader_columns.graders(cases, snapshot.shape, grading.with_labels(snapshot, cases))
     return cases.with_columns(pl.col("grading").fill_null("{}"), graders=graders)
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
@@ -16,7 +16,7 @@ from caseline.dataset.context import DatasetContext
 from caseline.dataset.erased import Erased
 from caseline.dataset.inputs import Inputs
 from caseline.dataset.source_names import stable_names
-from caseline.model import readiness
+from caseline.model import default_grader, readiness
 from caseline.model.shape import Shape
 from caseline.settings.dataset import DatasetSettings
 from caseline.settings.grading import Policy
@@ -84,7 +84,7 @@ class Snapshot:
         self.dataset = dataset
         self.history = history or dataset.log.read()
         self.tag = tags.find(dataset, version) if isinstance(version, str) else None
-        self.policy = policy or (self.tag.policy if self.tag else dataset.settings.policy)
+        self._pinned_policy = policy or (self.tag.policy if self.tag else None)
         if self.tag:
             tags.check_pin(dataset, self.tag, self.history)
             version = self.tag.version
@@ -105,6 +105,24 @@ class Snapshot:
         pinned = {"split": self.tag.split_settings, "near_duplicates": self.tag.similarity or False}
         slices = {name: SliceSettings(**definition) for name, definition in self.tag.slices.items()}
         return self.dataset.settings.model_copy(update=pinned | {"purpose": None, "slices": slices})
+
+    @cached_property
+    def policy(self) -> Policy:
+        """How the cases are graded: as a tag or a run pinned it, or by the settings and the default grader."""
+        if self._pinned_policy:
+            return self._pinned_policy
+        policy = self.dataset.settings.policy
+        return replace(policy, default=self.history.default_grader or policy.default)
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """The declared labels, or those that the dev cases show. Empty unless this is a classification set."""
+        name = (*self._moment, self.history.seq, self.policy, self.policy.labels, "labels")
+        if (found := _last_read.get(name)) is None:
+            answered = self.fetch(self.index.filter("answered", ~pl.col("holdout")).select("seq"), ["expected"])
+            labels = default_grader.labels_of(default_grader.answers_of(answered, self.shape), self.shape, self.policy)
+            found = _last_read[name] = pl.Series(labels, dtype=pl.String).to_frame()
+        return tuple(found.to_series())
 
     @cached_property
     def state(self) -> State:

@@ -11,7 +11,7 @@ import polars as pl
 
 from caseline.base import cells, hashing, threads, words
 from caseline.base.errors import ConflictError
-from caseline.dataset import selections
+from caseline.dataset import grading, selections
 from caseline.dataset.listing import record_settings
 from caseline.dataset.snapshot import Snapshot
 from caseline.exports.formats import FORMATS, Format
@@ -85,7 +85,10 @@ class Export:
     ) -> "Export":
         """Read the content of the indexed cases, and leave out those that the tool cannot take."""
         form = FORMATS[name]
-        cases = form.prepare(snapshot.fetch(index, _FIELDS), snapshot.shape, snapshot.policy)
+        cases = snapshot.fetch(index, _FIELDS)
+        if form.has_graders:
+            grading.require_fit(snapshot, cases)
+        cases = form.prepare(cases, snapshot.shape, grading.with_labels(snapshot, cases))
         unsupported = form.unsupported(cases, snapshot.shape)
         cases = cases.filter(~unsupported).with_columns(settings=pl.lit(record_settings(snapshot), pl.String))
         stamp = selections.stamp(snapshot.version, cases, scope)

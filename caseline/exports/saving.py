@@ -86,7 +86,9 @@ def _is_empty_or_export(path: Path) -> bool:
 def _beside(name: str, out: PurePath) -> str:
     if name in (MANIFEST, STAMP):
         return f"{out.stem}.{name}"
-    return name.replace("caseline", f"caseline_{out.stem.replace('-', '_')}") if name.endswith(".py") else name
+    return (
+        name.replace("caseline", f"caseline_{out.stem.replace('-', '_')}") if name.endswith((".py", ".cjs")) else name
+    )
 
 
 def _is_under(target: Path, folder: UPath) -> bool:

@@ -24,7 +24,7 @@ from caseline.store.records import WHOLE, Outcome
 class Publishing(Step):
     """Keeps a folder of one format up to date. Its first parent gives the cases, and any other is the gate."""
 
-    logic = 3
+    logic = 4
 
     def __init__(self, dataset: DatasetContext, form: str, parents: Sequence[Step]) -> None:
         super().__init__(dataset, parents)

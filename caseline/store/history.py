@@ -10,7 +10,7 @@ import msgspec
 import polars as pl
 
 from caseline.base.errors import NotFoundError
-from caseline.model import fingerprints
+from caseline.model import default_grader, fingerprints
 from caseline.model.shape import Identity, Shape
 from caseline.store import chain, new_twins
 from caseline.store.files import Fingerprints
@@ -104,6 +104,8 @@ class State(msgspec.Struct, frozen=True):
     """The last row of the trace inbox that has been taken in."""
     retired: dict[str, str] = {}
     """The pin of each source that was removed, or empty text. A restore can bring its cases back."""
+    default_grader: str | None = None
+    """The grader that the first answers chose. Formats 1 and 2 kept none."""
 
     @property
     def shape(self) -> Shape | None:
@@ -195,6 +197,14 @@ class History:
     def state(self) -> State:
         return self._state_before(self.seq + 1)
 
+    @cached_property
+    def default_grader(self) -> str | None:
+        """The grader of answers where the settings name none. None while there is no answer."""
+        if self.state.default_grader or not self.state.shape:
+            return self.state.default_grader
+        present = self.latest(["expected", "removed"]).filter(~pl.col("removed"))
+        return default_grader.choose(present, self.state.shape)
+
     def state_at(self, version: int) -> State:
         if version == self.version:
             return self.state
@@ -278,7 +288,7 @@ class CaseLog(Log):
         def rows(present: pl.LazyFrame) -> tuple[pl.DataFrame, Result]:
             history = self._history(present)
             batch, result = decide(history)
-            return _number(batch, history, author, note), result
+            return _number(_with_default_grader(batch, history), history, author, note), result
 
         return self.change(rows)
 
@@ -313,6 +323,16 @@ def as_changes(cases: pl.DataFrame, change: str | pl.Expr) -> pl.DataFrame:
 
 def _in_order(rows: pl.DataFrame) -> pl.DataFrame:
     return rows if rows["seq"].is_sorted() else rows.sort("seq")
+
+
+def _with_default_grader(batch: Batch, history: History) -> Batch:
+    """The first answers choose the default grader. Only those of another output column choose again."""
+    shape, before = batch.state.shape, history.state.shape
+    if not (batch.versions and shape):
+        return batch
+    kept = history.default_grader if before and before.output == shape.output else None
+    chosen = kept or default_grader.choose(batch.changes.filter(pl.col("change").is_in(["add", "edit"])), shape)
+    return Batch(batch.changes, msgspec.structs.replace(batch.state, default_grader=chosen))
 
 
 def _number(batch: Batch, history: History, author: str, note: str | None) -> pl.DataFrame:
