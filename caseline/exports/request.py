@@ -8,7 +8,7 @@ import polars as pl
 
 from caseline.base import words
 from caseline.base.access import Actor
-from caseline.base.errors import ConflictError, SettingsError
+from caseline.base.errors import ConflictError, NotAllowedError, SettingsError
 from caseline.base.failures import unless_read_only
 from caseline.dataset.query import Query
 from caseline.dataset.snapshot import Snapshot
@@ -82,6 +82,10 @@ def release(export: Export, actor: Actor) -> None:
     if export.cases["id"].is_in(dataset.log.read().erasures["id"].implode()).any():
         raise ConflictError("A case of this export was erased just now. Export again.")
     if export.cases["holdout"].any():
+        if dataset.project.store.is_read_only:
+            raise NotAllowedError(
+                "An export with holdout cases counts as a look, which a read-only store cannot record."
+            )
         Ledger(dataset.project.store).count_export(dataset.key, dataset.settings.looks, actor)
     with unless_read_only():
         record.hand_out(export.snapshot, export.made)

@@ -11,8 +11,8 @@ from caseline.model.shape import Shape
 from caseline.store.history import History
 
 _MOST_PAIRS = 1_000_000
-"""Up to so many, every row is compared with every case. Beyond, only those that share an end or their numbers."""
-_END = 10
+"""Up to so many, every row is compared with every case. Beyond, only those that have something in common."""
+_ENDS = (8, 20)
 _MOST_CHANGED = 24
 _SLIP = 2
 _LEAST_LENGTH, _LEAST_PART, _LEAST_WITH_OTHER_NUMBERS = 6, 12, 20
@@ -127,14 +127,15 @@ def _candidates(rows: pl.DataFrame, cases: pl.DataFrame) -> pl.DataFrame:
     """The places, `new` and `old`, of pairs that share a key. The keys that give fewest pairs are used first."""
 
     def keyed(frame: pl.DataFrame, name: str) -> pl.DataFrame:
-        keys = [
-            pl.lit(""),
-            "<" + GIST.str.head(_END),
-            ">" + GIST.str.tail(_END),
-            "#" + pl.col("numbers"),
-            "@" + pl.col("row").cast(pl.String),
-        ]
-        return pl.concat(frame.with_row_index(name).select(name, key=key) for key in keys)
+        frame = frame.with_row_index(name)
+        keys = [pl.lit(""), "#" + pl.col("numbers"), "@" + pl.col("row").cast(pl.String)]
+        keys += [mark + end for n in _ENDS for mark, end in (("<", GIST.str.head(n)), (">", GIST.str.tail(n)))]
+        # A slip leaves one end of a long text alone. Two short texts are equal once each has lost a character.
+        short = frame.filter(GIST.str.len_chars() <= 2 * max(_ENDS) + _SLIP).select(name, "gist")
+        short = short.with_columns(place=pl.int_ranges(GIST.str.len_chars() + 1)).explode("place")
+        place = pl.col("place")
+        slips = short.select(name, key="=" + GIST.str.head(place) + GIST.str.slice(place + 1))
+        return pl.concat([slips, *(frame.select(name, key=key) for key in keys)])
 
     new, old = keyed(rows, "new"), keyed(cases, "old")
     sizes = new.group_by("key").len().join(old.group_by("key").len(), on="key")
@@ -146,7 +147,8 @@ def _candidates(rows: pl.DataFrame, cases: pl.DataFrame) -> pl.DataFrame:
 def _best(pairs: pl.DataFrame) -> pl.DataFrame:
     """The closest pairs first, each row and each case once. In doubt the holdout wins, so that none of it gets out."""
     is_far = pl.when(_is_cut_short() & _SAME_ROW).then(_SLIP).otherwise(_DISTANCE)
-    ranked = pairs.sort(is_far, ~_SAME_ANSWER, ~_SAME_ROW, ~pl.col("holdout"), "place", "id")
+    rivals = pl.len().over("place", "distance")  # A row with only one case so close has the first claim to it.
+    ranked = pairs.sort(is_far, ~_SAME_ANSWER, ~_SAME_ROW, rivals, ~pl.col("holdout"), "place", "id")
     chosen: dict[int, str] = {}
     taken: set[str] = set()
     for place, case_id in ranked.filter("is_same").select("place", "id").iter_rows():

@@ -1,5 +1,6 @@
 """The storage root, its format, and the lock file that ties a project to it."""
 
+import os
 import uuid
 from contextlib import suppress
 from pathlib import Path
@@ -71,6 +72,11 @@ class Store(StoreFolder):
     def shared(self) -> bool:
         """Whether other checkouts write to it too."""
         return not files.is_local(self.path)
+
+    @property
+    def is_read_only(self) -> bool:
+        """Whether it is a folder that this process may not write to."""
+        return files.is_local(self.path) and self.path.exists() and not os.access(self.path.path, os.W_OK)
 
     def create(self) -> None:
         """Make sure that the store exists, and that the lock file names it."""

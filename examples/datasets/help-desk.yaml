@@ -9,4 +9,4 @@ sources:
       passages: {role: input, also: context}
       question: input
       reference: output
-split: {train: 0.3, val: 0.2, test: 0.5, seed: 7, stable: true}
+split: {train: 0.3, val: 0.2, test: 0.5, seed: 7}

@@ -4,4 +4,4 @@ tags: [support, agent]
 sources:
   - upload: data/orders-agent.jsonl
     columns: {id: id, message: input, tools: tools, calls: expected_tools}
-split: {train: 0.25, val: 0.25, test: 0.5, seed: 7, stable: true}
+split: {train: 0.25, val: 0.25, test: 0.5, seed: 7}

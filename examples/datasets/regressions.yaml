@@ -7,4 +7,4 @@ sources:
       path: data/traces/*.jsonl
       redact: true
     schedule: "0 * * * *"
-split: {seed: 7, stable: true}
+split: {seed: 7}

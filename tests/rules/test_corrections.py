@@ -4,6 +4,7 @@ import pytest
 
 import caseline
 from caseline.curation.editor import Edit
+from caseline.merge import corrections
 from tests.rules.tickets import by_number, exported, numbers_in, places, tickets, with_typo
 from tests.workbench import QA, WITH_ID
 
@@ -221,3 +222,14 @@ def test_a_corrected_row_under_a_new_id_keeps_its_side_and_set(bench):
     bench.write([row | {"id": f"new {row['id']}"} for row in corrected(rows)])
     bench.load(allow_removal=True)
     assert places(bench) == before
+
+
+def test_a_slip_in_a_short_input_is_found_among_too_many_rows_to_compare_all(bench, monkeypatch):
+    monkeypatch.setattr(corrections, "_MOST_PAIRS", 2000)
+    rows = tickets(100, length=2)
+    bench.upload(rows)
+    bench.load()
+    before = bench.cases().keys()
+    bench.write(corrected(rows, lambda text: f"{text[:5]}x{text[5:]}")[::-1])
+    assert bench.load().errors == []
+    assert bench.cases().keys() == before
