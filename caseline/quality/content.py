@@ -1,5 +1,6 @@
 """Checks of a dataset's answers, repeats and sizes."""
 
+import json
 import math
 from dataclasses import asdict
 from typing import Any
@@ -8,6 +9,7 @@ import polars as pl
 
 from caseline.base import cells, words
 from caseline.dataset.visibility import OPEN
+from caseline.model import default_grader, final_answers
 from caseline.quality.subject import Finding, Subject
 from caseline.rows import labels
 from caseline.settings.split import SETS
@@ -18,8 +20,13 @@ _MEMBERS = 5
 
 
 def conflicting_labels(subject: Subject) -> Finding:
-    answered = _twins(subject).drop_nulls("expected")
-    conflicts = answered.filter(pl.col("expected").n_unique().over("twin") > 1)
+    """Twins conflict if they expect different calls, or answers that their graders tell apart."""
+    snapshot, twins = subject.snapshot, _twins(subject)
+    answers = pl.select(cells.decode(pl.lit(default_grader.answers_of(twins, snapshot.shape)))).to_series()
+    calls = pl.Series([cell and _calls_in_order(cell) for cell in twins["calls"]], dtype=pl.String)
+    twins = twins.with_columns(key=final_answers.keys(answers, snapshot.policy), calls_key=calls)
+    differ = [pl.col(name).drop_nulls().n_unique().over("twin") > 1 for name in ("key", "calls_key")]
+    conflicts = twins.filter(pl.any_horizontal(differ), pl.coalesce("key", "calls_key").is_not_null())
     number = conflicts["twin"].n_unique()
     if not number:
         return Finding(True, 0, "No twins have different answers.")
@@ -120,18 +127,37 @@ def reviewer_agreement(subject: Subject) -> Finding:
 
 
 def _twins(subject: Subject) -> pl.DataFrame:
-    return subject.cases.filter(pl.col("twin").is_not_null(), pl.col("twin").is_duplicated())
+    """The cases whose input another has too, with the `calls` that they expect."""
+    twins = subject.cases.filter(pl.col("twin").is_not_null(), pl.col("twin").is_duplicated())
+    twins = subject.snapshot.fetch(twins, ["grading"])
+    return twins.with_columns(calls=cells.parsed_member(twins["grading"], "expected_tools"))
+
+
+def _calls_in_order(cell: str) -> str:
+    return str(sorted(json.dumps(call, sort_keys=True) for call in cells.loads(cell)))
+
+
+def _expectation(expected: str | None, calls: str | None, lacks: str | None) -> str:
+    """What a case expects, in a few words."""
+    names = words.listing(call["name"] for call in cells.loads(calls) or ()) or "nothing"
+    parts = [words.shorten(cells.plain(expected), 60), calls and f"(calls {names})"]
+    return " ".join(filter(None, parts)) or ("(pending)" if lacks else "(no answer)")
 
 
 def _groups(subject: Subject, twins: pl.DataFrame, count: int, message: str) -> Finding:
     """A failure with one example for each group of twins."""
-    groups = twins.filter(OPEN).sort("id").group_by("twin", maintain_order=True).agg("id", "expected")
+    groups = (
+        twins.filter(OPEN)
+        .sort("id")
+        .group_by("twin", maintain_order=True)
+        .agg("id", expects=pl.struct("expected", "calls", "lacks"))
+    )
     listed = groups[: subject.most]
     inputs = subject.inputs(listed["id"].list.first())
     examples = []
     for _, ids, answers in listed.rows():
         members = len(ids) if subject.most is None else _MEMBERS
-        shown = (words.shorten(cells.plain(answer), 60) or "(pending)" for answer in answers)
+        shown = (_expectation(**answer) for answer in answers)
         example: dict[str, Any] = {
             "cases": words.listing(ids, members),
             "input": inputs[ids[0]],

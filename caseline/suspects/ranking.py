@@ -31,7 +31,7 @@ def rank(snapshot: Snapshot, *, holdout: bool = False, limit: int | None = None)
     cases = index.select("seq", "id", "twin", "version", answer=cells.decode(pl.lit(answers))).drop_nulls("answer")
     notices: list[str] = []
     known = _labels(snapshot, cases)
-    found = [signs.twins(cases), signs.runs(snapshot, cases, known)]
+    found = [signs.twins(cases, snapshot.policy), signs.runs(snapshot, cases, known)]
     if known and not snapshot.shape.images:
         found.append(signs.similar_cases(snapshot, cases, notices))
     elif cases.height:

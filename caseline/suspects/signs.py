@@ -3,6 +3,8 @@
 The cases that they look at have `id`, `twin` and `answer`, which is the expected answer as text.
 """
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 
@@ -10,10 +12,11 @@ from caseline.base import cells, hashing
 from caseline.dataset import likeness
 from caseline.dataset.snapshot import Snapshot
 from caseline.evals.trials import TrialLog
-from caseline.model import fingerprints
+from caseline.model import fingerprints, final_answers
 from caseline.model.near.tokens import Array
 from caseline.model.near.words import texts
 from caseline.rows import labels
+from caseline.settings.grading import Policy
 from caseline.store.history import MAKES_VERSION
 from caseline.store.ledger import Ledger
 from caseline.suspects import similar
@@ -30,9 +33,12 @@ _last_support: dict[str, Array] = {}
 """A server is asked for the same suspects page after page."""
 
 
-def twins(cases: pl.DataFrame) -> pl.DataFrame:
+def twins(cases: pl.DataFrame, policy: Policy) -> pl.DataFrame:
     """Twins that disagree. Of a majority nobody is suspected, and in a tie all are, by half."""
     differing = cases.filter(pl.col("answer").n_unique().over("twin") > 1)
+    # Answers that the graders take for the same are given one spelling.
+    differing = differing.with_columns(key=final_answers.keys(differing["answer"], policy))
+    differing = differing.with_columns(pl.col("answer").min().over("twin", "key"))
     counts = differing.group_by("twin", "answer").agg(number=pl.len(), first=pl.col("id").min())
     rivals = counts.join(counts.select("twin", better="answer", against="number", other="first"), on="twin")
     rivals = rivals.filter(pl.col("answer") != pl.col("better"), pl.col("against") >= pl.col("number"))
@@ -62,17 +68,18 @@ def runs(snapshot: Snapshot, cases: pl.DataFrame, known_labels: list[str]) -> pl
     found = found.with_columns(
         given=cells.decode(pl.lit(labels.renamed(found["given"], dataset.settings.renamed_labels)))
     )
-    spelled = {_plain_text(label): label for label in known_labels}
-    found = found.with_columns(plain=_plain(pl.col("given")))
+    policy = replace(snapshot.policy, labels=tuple(known_labels))
+    spelled = dict(zip(_keys(pl.Series(known_labels, dtype=pl.String), policy), known_labels, strict=True))
+    found = found.filter(~pl.col("passed").any().over("id"), pl.col("run").n_unique().over("id") >= _LEAST_RUNS)
+    found = found.with_columns(given=final_answers.of(found["given"], policy), plain=_keys(found["given"], policy))
     failing = found.group_by("id").agg(
         pl.col("given").str.strip_chars().min(),
         pl.col("plain").first(),
         number=pl.col("run").n_unique(),
-        is_same=(pl.col("plain").n_unique() == 1) & ~pl.col("passed").any(),
+        is_same=pl.col("plain").n_unique() == 1,
     )
-    failing = failing.join(cases, on="id").filter(
-        "is_same", pl.col("number") >= _LEAST_RUNS, pl.col("plain") != "", pl.col("plain") != _plain(pl.col("answer"))
-    )
+    failing = failing.filter("is_same", pl.col("plain") != "").join(cases, on="id")
+    failing = failing.filter(pl.col("plain") != _keys(failing["answer"], policy))
     # Where the answers are labels, any other reply, such as a refusal, says nothing of the label.
     better = (
         pl.col("plain").replace_strict(spelled, default=None, return_dtype=pl.String) if spelled else pl.col("given")
@@ -138,9 +145,6 @@ def _unchanged_since(snapshot: Snapshot) -> pl.DataFrame:
     return rows.sort("version").filter(~same).group_by("id").agg(since=pl.col("version").max())
 
 
-def _plain(text: pl.Expr) -> pl.Expr:
-    return text.str.to_lowercase().str.strip_chars().str.strip_suffix(".")
-
-
-def _plain_text(text: str) -> str:
-    return text.lower().strip().removesuffix(".")
+def _keys(texts: pl.Series, policy: Policy) -> pl.Series:
+    """An output that differs from a label only in letter case casts no doubt on it, even where that fails it."""
+    return final_answers.keys(texts, policy).str.to_lowercase().str.strip_chars().str.strip_suffix(".")

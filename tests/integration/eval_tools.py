@@ -12,6 +12,7 @@ import os
 import shutil
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 from caseline.exports.formats import FORMATS
@@ -106,11 +107,25 @@ def write_export(tool, datasets, folder):
     return folder
 
 
+def runner_in(tool, export):
+    [runner] = export.glob({"promptfoo": "*.yaml", "inspect": "*_task.py", "deepeval": "*_goldens.py"}[tool])
+    return runner
+
+
+def contents(results_file):
+    """All that a results file says. Inspect's is an archive."""
+    if not zipfile.is_zipfile(results_file):
+        return results_file.read_text()
+    from inspect_ai.log import read_eval_log
+
+    return read_eval_log(results_file, format="eval").model_dump_json()
+
+
 def run_with_stand_ins(tool, export, replies, results):
     """The results file of an export with one data file, and what the model and the judge were sent."""
     results.mkdir(parents=True)
     (results / "replies.json").write_text(json.dumps(replies))
-    [runner] = export.glob({"promptfoo": "*.yaml", "inspect": "*_task.py", "deepeval": "*_goldens.py"}[tool])
+    runner = runner_in(tool, export)
     command = [sys.executable, Path(__file__).with_name("stand_ins.py"), tool, runner, results / "replies.json"]
     if tool == "promptfoo":
         command.append(find_promptfoo())

@@ -3,13 +3,15 @@
     python stand_ins.py TOOL RUNNER REPLIES [PROMPTFOO]
 
 REPLIES is a JSON list. The model gives the first entry whose `when` is in its prompt: its `output` as it is, or
-its `text` and `calls`. The judge passes an output that holds GOOD. `seen.json` gets all that either was sent.
+its `text` and `calls`. The judge passes an output that holds GOOD. With `is_own_judge`, none is named.
+`seen.json` gets all that either was sent.
 This process has no network but its own loopback.
 """
 
 import fcntl
 import json
 import os
+import re
 import runpy
 import socket
 import struct
@@ -80,9 +82,19 @@ module.exports = class {
 """
 
 
-def run_promptfoo(config, replies_file, promptfoo):
+def default_judge_of(promptfoo):
+    """The model that Promptfoo takes as its judge when it finds a key for OpenAI."""
+    sources = (file.read_text() for file in Path(promptfoo).resolve().parent.glob("*.js"))
+    return next(found[1] for text in sources if (found := re.search('DEFAULT_OPENAI_MODEL = "(.+)"', text)))
+
+
+def raise_loopback():
     with socket.socket() as handle:  # A new network namespace starts with its loopback down.
         fcntl.ioctl(handle, 0x8914, struct.pack("16sH22x", b"lo", 0x1))
+
+
+def run_promptfoo(config, replies_file, promptfoo):
+    raise_loopback()
     server = ThreadingHTTPServer(("127.0.0.1", 0), OpenAI)
     threading.Thread(target=server.serve_forever, daemon=True).start()
     provider = "openai:chat:model"
@@ -91,6 +103,8 @@ def run_promptfoo(config, replies_file, promptfoo):
         provider = f"file://{Path('provider.cjs').resolve()}"
     environment = {"OPENAI_BASE_URL": f"http://127.0.0.1:{server.server_port}/v1", "OPENAI_API_KEY": "dummy"}
     options = ["--providers", provider, "--grader", "openai:chat:judge", "--output", "results.json"]
+    if "is_own_judge" in replies[0]:
+        options[1:4] = [f"openai:chat:{default_judge_of(promptfoo)}"]
     options += ["--no-cache", "--no-table", "--no-progress-bar", "--no-write"]
     done = subprocess.run([promptfoo, "eval", "--config", config, *options], env=os.environ | environment)
     assert done.returncode in (0, 100)
@@ -121,7 +135,9 @@ def run_inspect(task, replies_file):
     [log] = inspect_ai.eval(
         os.path.relpath(task),
         model=get_model("mockllm/model", custom_outputs=model),
-        model_roles={"grader": get_model("mockllm/judge", custom_outputs=judge)},
+        model_roles={}
+        if "is_own_judge" in replies[0]
+        else {"grader": get_model("mockllm/judge", custom_outputs=judge)},
         log_dir="inspect",
         log_realtime=False,
         log_buffer=10_000,

@@ -88,6 +88,20 @@ def has_amount(expected: str, rules: Rules) -> bool:
     return _is_formula(expected, rules) or bool(stated_values(*statement))
 
 
+def named_label(output: str, labels: Sequence[str]) -> str | None:
+    """The one label that an output gives."""
+    if not labels:
+        return None
+    text, numbers = _with_mentions(_plain_answer(output, {}), [plain_text(label) for label in labels], {})
+    named = given(text)
+    return next((label for label, number in zip(labels, numbers, strict=True) if named == {number}), None)
+
+
+def truth_of(spelled: str) -> str | None:
+    """`yes` or `no`, for the spellings of those and of true and false."""
+    return _TRUTHS.get(spelled)
+
+
 def stated_json(output: str) -> Any:
     """The output's JSON value: all of it, else what follows `ANSWER:`, else its last code block or only structure."""
     whole = parse_json(output)

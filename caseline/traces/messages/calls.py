@@ -8,7 +8,7 @@ from caseline.traces.messages.payloads import CALLS, REDACTED, listed, messages,
 from caseline.traces.model import Row, Span
 
 _ARGUMENTS = ("arguments", "args", "input")
-_IDS = ("call_id", "toolCallId", "id")
+_IDS = ("call_id", "toolCallId", "toolUseId", "id")
 _ALTERNATIVES = ("choices", "candidates", "generations")
 _HOLDERS = ("content", "parts", "message", "messages", "kwargs", "data", "output", "outputs", "additional_kwargs")
 _TOOL_NAMES = ("tool.name", "gen_ai.tool.name", "ai.toolCall.name", "traceloop.entity.name")
@@ -75,7 +75,7 @@ def _inside(value: Any) -> list[Call]:
         return []
     if value.get("type") in CALLS:
         return _call(value)
-    for key in ("tool_calls", "function_call", "functionCall"):
+    for key in ("tool_calls", "function_call", "functionCall", "toolUse"):
         if value.get(key):
             return _each(value[key])
     for key in _ALTERNATIVES:

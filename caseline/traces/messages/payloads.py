@@ -91,9 +91,9 @@ def message(role: str, fields: dict[str, Any]) -> Message:
             texts.append(part)
         elif isinstance(part, dict):
             kind = part.get("type")
-            if kind in CALLS or part.get("function_call") or part.get("functionCall"):
+            if kind in CALLS or any(map(part.get, ("function_call", "functionCall", "toolUse"))):
                 is_step = True
-            elif kind in _RESULTS or part.get("function_response") or part.get("functionResponse"):
+            elif kind in _RESULTS or any(map(part.get, ("function_response", "functionResponse", "toolResult"))):
                 is_result = True
             elif kind in _TEXTS and not part.get("thought"):
                 text = part.get("text") or part.get("content") or part.get("refusal")

@@ -37,7 +37,7 @@ def _places(span: Span, request: Any) -> Iterator[Any]:
 def _in_request(request: Any) -> Iterator[Any]:
     if isinstance(request, dict):
         yield request.get("tools") or request.get("functions")
-        for key in ("config", "kwargs"):
+        for key in ("config", "kwargs", "toolConfig"):
             yield from _in_request(request.get(key))
     elif isinstance(request, list):
         # Langfuse's LangChain handler appends each definition to the conversation, as a tool's message.
@@ -51,6 +51,8 @@ def _definitions(item: Any) -> list[Row]:
     for key in _GROUPS:
         if item.get(key):
             return [definition for member in listed(item[key]) for definition in _definitions(member)]
+    if isinstance(bedrock := item.get("toolSpec"), dict) and isinstance(bedrock.get("inputSchema"), dict):
+        item = bedrock | {"inputSchema": bedrock["inputSchema"].get("json")}
     fields = item["function"] if isinstance(item.get("function"), dict) else item
     schema = next((parsed(fields[key]) for key in _SCHEMAS if fields.get(key)), None)
     if schema is None and item.get("type") not in (None, "function"):
