@@ -10,9 +10,10 @@ from typing import Any
 
 import dagster as dg
 
-from assets import reporting, showing, specs
+from assets import reporting, run_tags, showing, specs
 from caseline.base.errors import CaselineError, ConflictError
 from caseline.base.failures import storage_errors
+from caseline.base.quotes import without_quotes
 from caseline.dataset.context import DatasetContext
 from caseline.erasure import watch
 from caseline.settings.options import Options
@@ -39,18 +40,17 @@ def materialize(context: dg.AssetExecutionContext, store: DeltaStore, key: str, 
     options = replace(options, settled_only=planned_by == "sensor")
     with reporting.plain_failures():
         dataset = store.dataset(key)
-        reporting.note_instance(context, dataset.project)
         wanted = _wanted(context, dataset, planned_by)
     failures: dict[str, str] = {}
     held_up: set[str] = set()
-    with runner.keeping_tables():
+    with run_tags.marking(context, dataset.project), runner.keeping_tables():
         for planned in wanted:
             if held_up.isdisjoint(parent.name for parent in planned.parents):
                 try:
                     yield from _update(context, dataset, planned.name, options, is_manual=planned_by is None)
                     continue
                 except CaselineError as error:
-                    failures[planned.label] = str(error)
+                    failures[planned.label] = without_quotes(str(error))
             held_up.add(planned.name)
             yield from _checks(context, planned)
     if failures:
@@ -106,7 +106,7 @@ def _asset(context: dg.AssetExecutionContext, step: Step, *, is_asked_for: bool)
     is_news = stood_failed or not showing.shows_asset(context.instance, step)
     if not (is_news or is_asked_for):
         return
-    whole = reporting.figures(context, {"summary": outcome.summary} | outcome.figures.get(WHOLE, {}))
+    whole = reporting.figures({"summary": outcome.summary} | outcome.figures.get(WHOLE, {})) | specs.links(step.dataset)
     tags = {showing.RECORD: showing.stamp(step)}
     if not showing.has_output(step):
         yield dg.AssetObservation(key, description=" ".join(outcome.report.notices), metadata=whole, tags=tags)
@@ -116,7 +116,7 @@ def _asset(context: dg.AssetExecutionContext, step: Step, *, is_asked_for: bool)
     own = list(context.partition_keys) if step.partitions and is_selected and is_for_partitions else []
     is_result = is_selected and bool(own or not step.partitions)
     for partition in step.partitions or (None,):
-        metadata = reporting.of_partition(context, outcome, partition) if partition else {}
+        metadata = reporting.of_partition(outcome, partition) if partition else {}
         if partition in own:
             context.add_asset_metadata(metadata, asset_key=key, partition_key=partition)
         elif (partition or not is_result) and (is_news or not is_result):
@@ -140,7 +140,7 @@ def _versions(step: Step) -> dict[str, str]:
 
 def _checks(context: dg.AssetExecutionContext, step: Step) -> Events:
     """A selected check that gave no result would show as skipped, so each gives the one that is on record."""
-    for result in reporting.check_results(context, step):
+    for result in reporting.check_results(step):
         if dg.AssetCheckKey(specs.key(step), str(result.check_name)) in context.selected_asset_check_keys:
             yield result
 

@@ -4,7 +4,6 @@ import logging
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import dagster as dg
@@ -12,21 +11,20 @@ import dagster as dg
 from assets import showing, specs
 from caseline.base.errors import CaselineError
 from caseline.base.failures import storage_errors
+from caseline.base.quotes import without_quotes
 from caseline.base.report import Report
-from caseline.dataset.context import ProjectContext
-from caseline.erasure import dagster_records
 from caseline.steps.base import Step
 from caseline.steps.checks import Checks, Gate, card_path
 from caseline.store.records import Figures, Outcome
 
 Context = dg.AssetExecutionContext | dg.OpExecutionContext
 
-_QUOTING = ("preview", "label_balance", "examples", "by_label")
+_SAFE_TABLES = ("uploads", "columns")
 _IN_THE_LAUNCHPAD = "the launchpad's `{}`"
 _FLAGS = {
     **{
         flag: _IN_THE_LAUNCHPAD.format(f"{flag.replace('-', '_')}: true")
-        for flag in ("allow-removal", "allow-revert", "rekey", "confirm-holdout")
+        for flag in ("allow-removal", "allow-revert", "rekey", "confirm-holdout", "confirm-moves")
     },
     "input": "the role `input`",
     "output": "the role `output`",
@@ -43,37 +41,30 @@ def for_the_ui(message: str) -> str:
     return _FLAG.sub(lambda match: _FLAGS[match[1] or match[2]], message)
 
 
-def note_instance(context: Context, project: ProjectContext) -> None:
-    """Let an erasure find the instance's records."""
-    if _is_erasable(context) and not context.instance.is_ephemeral:
-        dagster_records.remember(project, Path(context.instance.root_directory))
+def figures(given: Figures) -> dict[str, Any]:
+    """The metadata of some figures. Dagster keeps it for good, so it gets no table that could quote a case."""
+    return metadata(
+        {name: value for name, value in given.items() if name in _SAFE_TABLES or not isinstance(value, list)}
+    )
 
 
-def figures(context: Context, given: Figures) -> dict[str, Any]:
-    """The metadata of some figures, with those that quote cases only where they can be erased."""
-    left_out = () if _is_erasable(context) else _QUOTING
-    return metadata({name: value for name, value in given.items() if name not in left_out})
-
-
-def of_partition(context: Context, outcome: Outcome, partition: str) -> dict[str, Any]:
+def of_partition(outcome: Outcome, partition: str) -> dict[str, Any]:
     """An asset's overview shows its last partition's metadata, so no number there may pass for the whole's."""
     own = {
         f"partition_{name}" if isinstance(value, int) and "/" not in name else name: value
         for name, value in outcome.figures.get(partition, {}).items()
     }
-    return figures(context, {"partition": partition, **own, "content_hash": outcome.versions.get(partition, "")[:16]})
+    return figures({"partition": partition, **own, "content_hash": outcome.versions.get(partition, "")[:16]})
 
 
 def metadata(given: Figures) -> dict[str, Any]:
     return {name: _value(value) for name, value in given.items() if value != []}
 
 
-def check_results(context: Context, step: Step) -> Iterator[dg.AssetCheckResult]:
+def check_results(step: Step) -> Iterator[dg.AssetCheckResult]:
     for key in showing.recorded_checks(step):
         assert step.outcome
-        result = (
-            _finding(context, step, key.name) if isinstance(step, Checks) else _verdict(key.name, step.outcome.report)
-        )
+        result = _finding(step, key.name) if isinstance(step, Checks) else _verdict(key.name, step.outcome.report)
         yield dg.AssetCheckResult(
             asset_key=specs.key(step),
             check_name=key.name,
@@ -85,14 +76,14 @@ def check_results(context: Context, step: Step) -> Iterator[dg.AssetCheckResult]
 
 
 def log(context: Context, report: Report) -> None:
-    levels = {logging.ERROR: report.errors, logging.WARNING: report.warnings, logging.INFO: report.notices}
+    levels = {logging.ERROR: _errors(report), logging.WARNING: report.warnings, logging.INFO: report.notices}
     for level, lines in levels.items():
         for line in lines:
             context.log.log(level, for_the_ui(line))
 
 
 def failure(message: str, details: dict[str, Any] | None = None) -> dg.Failure:
-    return dg.Failure(for_the_ui(message), details)
+    return dg.Failure(for_the_ui(without_quotes(message)), details)
 
 
 @contextmanager
@@ -108,10 +99,8 @@ def plain_failures() -> Iterator[None]:
     raise failed  # Raised out here, so that no library's error is chained to it and logged.
 
 
-def _is_erasable(context: Context) -> bool:
-    """Whether an erasure can reach what the instance records. If not, it gets no text of a case."""
-    instance = context.instance
-    return instance.is_ephemeral or Path(instance.root_directory, "history", "runs", "index.db").exists()
+def _errors(report: Report) -> list[str]:
+    return [without_quotes(line) for line in report.errors]
 
 
 def _value(figure: Any) -> Any:
@@ -123,24 +112,25 @@ def _value(figure: Any) -> Any:
     return figure
 
 
-def _finding(context: Context, step: Checks, name: str) -> dg.AssetCheckResult:
+def _finding(step: Checks, name: str) -> dg.AssetCheckResult:
     assert step.outcome
     finding = step.outcome.findings[name]
-    given = {"count": finding.count, **finding.facts, "examples": finding.examples}
-    if finding.left_out or finding.hidden:
-        note = finding.omissions(step.dataset.key, where="The dataset's Checks page")
-        given |= {"left_out": finding.left_out, "hidden": finding.hidden, "note": note}
+    given = figures({"count": finding.count, **finding.facts})
+    if finding.examples:
+        given["listed_by"] = f"caseline check {step.dataset.key} --all"
     return dg.AssetCheckResult(
         passed=finding.passed,
         severity=dg.AssetCheckSeverity.ERROR if isinstance(step, Gate) else dg.AssetCheckSeverity.WARN,
         description=finding.message,
-        metadata=figures(context, given) | {"card": dg.MetadataValue.path(str(card_path(step.dataset)))},
+        metadata=given
+        | specs.links(step.dataset, "/checks")
+        | {"card": dg.MetadataValue.path(str(card_path(step.dataset)))},
     )
 
 
 def _verdict(name: str, report: Report) -> dg.AssetCheckResult:
     if name == "no_errors":
-        field, lines, severity = "errors", report.errors, dg.AssetCheckSeverity.ERROR
+        field, lines, severity = "errors", _errors(report), dg.AssetCheckSeverity.ERROR
     else:
         field, lines, severity = "warnings", report.warnings, dg.AssetCheckSeverity.WARN
     given = {"state": report.state, "count": len(lines), field: [{"problem": for_the_ui(line)} for line in lines]}

@@ -78,7 +78,7 @@ def partitions(names: tuple[str, ...]) -> dg.StaticPartitionsDefinition | None:
 
 def asset_specs(dataset: DatasetContext, steps: Iterable[Step]) -> list[dg.AssetSpec]:
     tags = _tags(dataset)
-    shared: dict[str, Any] = {"dataset": dataset.name, "key": dataset.key, **_links(dataset)}
+    shared: dict[str, Any] = {"dataset": dataset.name, "key": dataset.key, **links(dataset)}
     if len(tags) < len(set(dataset.settings.tags)):
         shared["tag_collisions"] = f"Dagster cannot tell some of these apart: {', '.join(dataset.settings.tags)}"
     found = []
@@ -130,12 +130,13 @@ def _tags(dataset: DatasetContext) -> dict[str, str]:
     return {name: "" for name in slugs if name}
 
 
-def _links(dataset: DatasetContext) -> dict[str, dg.UrlMetadataValue]:
+def links(dataset: DatasetContext, tab: str = "") -> dict[str, dg.UrlMetadataValue]:
+    """The pages that show the cases, which Dagster is never given."""
     url = dataset.project.settings.pages.url or os.environ.get(PAGES_URL)
     if not url:
         return {}
     home = f"{url.rstrip('/')}/app/datasets/{dataset.key}"
-    return {"page": dg.MetadataValue.url(home), "card_page": dg.MetadataValue.url(f"{home}/card")}
+    return {"page": dg.MetadataValue.url(home + tab), "card_page": dg.MetadataValue.url(f"{home}/card")}
 
 
 def _as_markdown(text: str) -> str:

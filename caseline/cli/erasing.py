@@ -1,6 +1,6 @@
 """The command that erases cases."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import Annotated
 
 import typer
@@ -17,7 +17,7 @@ def erase(
     ids: Annotated[list[str] | None, typer.Argument(metavar="[ID]...", help="The cases' ids.")] = None,
     text: Annotated[
         str | None,
-        typer.Option("--text", metavar="TEXT", help="Every case that ever held this text, in any letter case."),
+        typer.Option("--text", metavar="TEXT", help="Every case that ever held this text, however spelled."),
     ] = None,
     where: app.Where = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Name the cases, and erase nothing.")] = False,
@@ -31,16 +31,18 @@ def erase(
     found = operations.erasure.erase(
         caller, key, ids or (), text=text, where=where or (), note=note, dry_run=dry_run or asks_first
     )
-    if asks_first and found.ids:
+    has_matches = bool(found.ids or found.files)
+    if asks_first and has_matches:
         output.notice(_listed(found))
         output.confirm(f"Erase {found.subject} from every version? This cannot be undone.", given=False)
-        done = operations.erasure.erase(caller, key, found.ids, note=note)
-        found = replace(done, beyond_reach=tuple(dict.fromkeys([*found.beyond_reach, *done.beyond_reach])))
+        found = operations.erasure.erase(
+            caller, key, ids or (), text=text, where=where or (), note=note, confirmed=found
+        )
     if as_json:
         output.as_json(asdict(found))
-    elif found.ids:
+    elif has_matches:
         output.result(f"{'Would erase' if found.dry_run else 'Erased'} {found.subject}.\n{_listed(found)}")
-    if not found.ids:
+    if not has_matches:
         output.warning(f"No case of `{key}` matches in any version, so nothing is erased.")
     for line in found.beyond_reach:
         output.warning(line)
@@ -48,4 +50,5 @@ def erase(
 
 def _listed(found: "operations.erasure.Erasure") -> str:
     by_dataset = {found.dataset: found.ids, **found.copies}
-    return "\n".join(f"  {key}: {words.listing(ids, _MOST_IDS)}" for key, ids in by_dataset.items())
+    lines = [f"  {key}: {words.listing(ids, _MOST_IDS)}" for key, ids in by_dataset.items() if ids]
+    return "\n".join(lines or [f"  {place}" for place in found.files])

@@ -35,9 +35,8 @@ def list_(as_json: app.AsJson = False) -> None:
 
 
 def revoke(name: Name) -> None:
-    """Revoke a token. It stops working at once."""
-    operations.keys.revoke(app.caller(), name)
-    output.result(f"Revoked `{name}`.")
+    """Revoke a token at once. The tokens that its holder made go with it."""
+    output.result(str(operations.keys.revoke(app.caller(), name)))
 
 
 KEYS = app.group("Make, list or revoke tokens for the service.", {"create": create, "list": list_, "revoke": revoke})

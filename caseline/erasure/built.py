@@ -4,6 +4,7 @@ import msgspec
 import polars as pl
 from filelock import FileLock
 
+from caseline.base.quotes import without_quotes
 from caseline.base.report import Report
 from caseline.dataset.context import DatasetContext, ProjectContext
 from caseline.dataset.erased import Erased
@@ -75,7 +76,7 @@ def _filter_typed(dataset: DatasetContext, erased: Erased) -> None:
         outcome.sources[position] = msgspec.structs.replace(source, key="", good=good, report=Report())
     loads = [source.good for source in outcome.sources if source.good]
     outcome.stamps = {load.file: load.stamp for load in loads if step.is_intact(load.file, load.stamp)}
-    outcome.report, outcome.code = Report(outcome.report.errors), records.ERASED
+    outcome.report, outcome.code = Report(list(map(without_quotes, outcome.report.errors))), records.ERASED
     records.write(folder, step.name, outcome)
     files.sweep(folder.typed, keep=[folder.path / name for name in outcome.stamps], older_than=float("-inf"))
 

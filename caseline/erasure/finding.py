@@ -12,6 +12,7 @@ from caseline.base.failures import storage_errors
 from caseline.dataset import filters
 from caseline.dataset.context import DatasetContext, ProjectContext
 from caseline.dataset.snapshot import Snapshot
+from caseline.erasure import raw_files, spelling
 from caseline.evals.trials import TrialLog
 from caseline.settings.dataset import DatasetSettings
 from caseline.store import evidence, journal
@@ -68,28 +69,44 @@ class Holdings:
 
     def holding(self, text: str) -> set[str]:
         """The cases with a text in any version, in a note, a vote, their evidence or an answer to them."""
-        in_json = filters.in_json(("id", *filters.SEARCHED, "base", "prompt"), text)
-        # The base of a merge is JSON inside JSON, and so is escaped twice.
-        in_base = filters.in_json(["base"], cells.dumps(text)[1:-1])
-        logged = self._rows.filter(in_json | in_base | _in_text(["note", "release", "trace_id"], text))
-        waiting = self._inbox.filter(filters.in_json(["metadata", "prompt"], text) | _in_text(["text"], text))
-        trials = TrialLog(self.dataset.folder).scan().filter(filters.in_json(["answer", "predicted"], text))
+        in_json = spelling.in_json(("id", *filters.SEARCHED, "base", "prompt"), text)
+        logged = self._rows.filter(in_json | spelling.in_text(["note", "release", "trace_id"], text))
+        waiting = self._inbox.filter(spelling.in_json(["metadata", "prompt"], text) | spelling.in_text(["text"], text))
+        trials = TrialLog(self.dataset.folder).scan().filter(spelling.in_json(["answer", "predicted"], text))
         votes = (
-            Votes(self.dataset.folder).scan().filter(filters.in_json(["answer"], text) | _in_text(["comment"], text))
+            Votes(self.dataset.folder)
+            .scan()
+            .filter(spelling.in_json(["answer"], text) | spelling.in_text(["comment"], text))
         )
         named = [logged.select("id"), waiting.select("id"), trials.select(id="case_id"), votes.select("id")]
         ids = pl.concat(named).collect()["id"]
         return ({*ids} | self._in_evidence(text)) - set(self.snapshot.erased.ids)
 
+    def from_rows_with(self, text: str) -> set[str]:
+        """The cases whose row in a file has a text, as in a column that is skipped."""
+        logged = self._rows.select("id", "source", given=pl.coalesce(SOURCE_DIGEST, "digest")).collect()
+        logged = logged.with_columns(loaded_from=cells.member(logged["source"], "row").cast(pl.Int64, strict=False))
+        ids: set[str] = set()
+        for rows in raw_files.rows_with(self.dataset, text):
+            ids |= set(rows.join(logged, on="id", how="semi")["id"])
+            alike = rows.filter(pl.col("id").is_null()).select("row", given="digest").join(logged, on="given")
+            # Several people may have written the same. Then the row's number tells whose case it is, if it can.
+            is_its_row = (pl.col("row") == pl.col("loaded_from")).fill_null(False)
+            ids |= set(alike.filter(is_its_row | ~is_its_row.any().over("row"))["id"])
+        return ids - set(self.snapshot.erased.ids)
+
     def _in_evidence(self, text: str) -> set[str]:
         refs = pl.concat(rows.select("id", "evidence") for rows in (self._rows, self._inbox))
         refs_found = refs.drop_nulls().unique().collect()
         found = refs_found.select("id").hstack(evidence.get(self.dataset.project.store, refs_found["evidence"]))
-        return set(found.filter(_in_text(["evidence"], text) | filters.in_json(["evidence_parts"], text))["id"])
+        return set(
+            found.filter(spelling.in_text(["evidence"], text) | spelling.in_json(["evidence_parts"], text))["id"]
+        )
 
     def target(self, ids: set[str]) -> journal.Target:
         history = self.snapshot.history
-        return journal.Target(tuple(sorted(ids)), history.created_at if history.seq else None)
+        twins = dict(self.rows_of(ids).sort("seq").select("id", "twin").drop_nulls().rows())
+        return journal.Target(tuple(sorted(ids)), history.created_at if history.seq else None, twins)
 
     def rows_of(self, ids: set[str]) -> pl.DataFrame:
         return self.rows.filter(pl.col("id").is_in(list(ids)))
@@ -172,16 +189,11 @@ class Library:
 
 def chosen(holdings: Holdings, ids: Sequence[str], text: str | None, where: Sequence[str]) -> set[str]:
     """The named cases, or those that match both the text and the conditions."""
-    if text is not None and not text.strip():
+    if text is not None and spelling.is_blank(text):
         raise SettingsError("The text to erase is empty, and every case would match. Give a name or an address.")
     if bool(ids) == bool(text or where):
         raise SettingsError("Name the cases to erase either by their ids, or by a text or conditions.")
     if ids:
         return holdings.named(ids)
-    matches = ([holdings.holding(text)] if text else []) + ([holdings.meeting(where)] if where else [])
-    return set.intersection(*matches)
-
-
-def _in_text(columns: Sequence[str], text: str) -> pl.Expr:
-    searched = pl.concat_str(pl.col(columns), separator="\n", ignore_nulls=True)
-    return searched.str.to_lowercase().str.contains(text.lower(), literal=True)
+    matches = [holdings.holding(text) | holdings.from_rows_with(text)] if text else []
+    return set.intersection(*matches, *([holdings.meeting(where)] if where else []))

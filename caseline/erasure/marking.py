@@ -1,6 +1,6 @@
 """Commits the `erase` rows. From then on no read gives the cases, and no load takes them."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 
 import polars as pl
 
@@ -8,7 +8,7 @@ from caseline.base import cells
 from caseline.base.errors import CaselineError
 from caseline.dataset import likeness, tags
 from caseline.dataset.context import DatasetContext
-from caseline.dataset.erased import Remains
+from caseline.dataset.erased import Remains, sketches_of
 from caseline.dataset.snapshot import Snapshot
 from caseline.settings.split import NEAR_DUPLICATES, SplitSettings
 from caseline.splits import grouping
@@ -16,8 +16,13 @@ from caseline.store import images
 from caseline.store.history import ERASE, Batch, History, as_changes, no_changes
 
 
-def mark(dataset: DatasetContext, ids: Collection[str], author: str, note: str | None) -> None:
-    """An erasure makes no version. A case that is erased already gets no second row."""
+def mark(
+    dataset: DatasetContext, ids: Collection[str], author: str, note: str | None, twins: Mapping[str, str] | None = None
+) -> None:
+    """An erasure makes no version. A case that is erased already gets no second row.
+
+    `twins` has the twin keys of cases that the log may lack.
+    """
 
     def decide(history: History) -> tuple[Batch, None]:
         new = sorted(set(ids) - set(history.erasures["id"]))
@@ -27,6 +32,7 @@ def mark(dataset: DatasetContext, ids: Collection[str], author: str, note: str |
         rows = pl.DataFrame({"id": new}).join(last, on="id", how="left", maintain_order="left")
         rows = rows.with_columns(
             pl.col("holdout").fill_null(False),  # A trace that was still in the inbox has no side.
+            twin=pl.coalesce("twin", pl.col("id").replace_strict(twins or {}, default=None, return_dtype=pl.String)),
             remains=pl.Series(map(cells.dumps, _remains(Snapshot(dataset, history=history), new))),
             version=history.version,
             removed=True,
@@ -45,7 +51,7 @@ def _remains(snapshot: Snapshot, ids: list[str]) -> Iterable[Remains]:
     splits += [SplitSettings(**tag.split) for tag in tags.every(snapshot.dataset) if tag.sets is None]
     columns = {name for split in splits for name in (split.stratify, *split.group_by) if name}
 
-    searches = likeness.searches(snapshot.settings, sorted(columns))
+    searches = likeness.searches(snapshot.settings, sorted({NEAR_DUPLICATES, *columns}))
     columns -= {NEAR_DUPLICATES, *searches}
     peers: dict[int, dict[str, int]] = {seq: {} for seq in rows.filter("goes")["seq"]} if columns else {}
     for name in sorted(columns):
@@ -57,6 +63,7 @@ def _remains(snapshot: Snapshot, ids: list[str]) -> Iterable[Remains]:
             near.setdefault(twin, []).extend(others)
 
     going = snapshot.fetch(rows.filter("goes"), ["input", "base"]).partition_by("id", as_dict=True)
+    sketches = sketches_of(snapshot.history, ids)
     for case_id in ids:
         own = going.get((case_id,))
         if own is None:
@@ -66,6 +73,7 @@ def _remains(snapshot: Snapshot, ids: list[str]) -> Iterable[Remains]:
             peers={seq: peers[seq] for seq in own["seq"] if seq in peers},
             near={twin: near[twin] for twin in own["twin"] if twin in near},
             images=tuple(sorted(images.mentioned(pl.concat([own["input"], own["base"]])))),
+            sketch=sketches.get(case_id, ()),
         )
 
 

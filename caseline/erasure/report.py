@@ -7,9 +7,10 @@ import polars as pl
 
 from caseline.base import cells, words
 from caseline.dataset import outputs
-from caseline.erasure import stored
+from caseline.erasure import spelling, stored
 from caseline.erasure.finding import Cases, Holdings, Library
 from caseline.settings.sources import LibrarySource
+from caseline.sources import staged
 from caseline.store import images
 
 _ALWAYS = (
@@ -33,12 +34,16 @@ class Erasure:
     beyond_reach: tuple[str, ...]
     """A sentence for each place that may still hold the text, such as a source."""
     dry_run: bool
+    files: tuple[str, ...] = ()
+    """The uploads that Caseline kept and that held the text, whether or not a case did."""
 
     @property
     def subject(self) -> str:
         """Such as "2 cases of `support`, and 1 copy in `regressions`"."""
         own = f"{words.count(len(self.ids), 'case')} of `{self.dataset}`"
         copies = [f"{words.count(len(ids), 'copy', 'copies')} in `{key}`" for key, ids in self.copies.items()]
+        if self.files and not self.ids:
+            return f"the text in {words.count(len(self.files), 'kept upload')}"
         return f"{own}, and {words.listing(copies)}" if copies else own
 
 
@@ -50,7 +55,7 @@ def beyond_reach(library: Library, key: str, cases: Cases, text: str | None) -> 
         lines += [*_sources(holdings, ids), *_twins(holdings, ids)]
         workbooks = map(project.show, outputs.remembered(project, concerned, "workbook"))
         lines += [f"The workbook {path} may hold the cases. Delete it once it is applied." for path in workbooks]
-    for origin, ids in library.origins(key, cases[key]).items():
+    for origin, ids in library.origins(key, cases.get(key, set())).items():
         living = sorted(ids - cases.get(origin, set()) - set(library.of(origin).snapshot.erased.ids))
         if living:
             lines.append(f"`{origin}` has what the cases were copied from: {words.listing(living)}. Erase that too.")
@@ -67,7 +72,11 @@ def _sources(holdings: Holdings, ids: set[str]) -> Iterator[str]:
     datasets = {source.place for source in holdings.dataset.settings.tables if isinstance(source, LibrarySource)}
     for owner, number in last.filter("listed")["owner"].value_counts().sort("owner").rows():
         source = history.state.sources.get(owner)
-        if source and source.location not in datasets:
+        if (
+            source
+            and source.location not in datasets
+            and not staged.is_uploaded(key, source.location.partition(" (")[0])
+        ):
             yield (
                 f"The source {source.location} still has {words.count(number, 'of the cases', 'of the cases')}. "
                 f"`{key}` will not load {'it' if number == 1 else 'them'} again, but change the source too."
@@ -107,8 +116,8 @@ def _text_elsewhere(library: Library, cases: Cases, text: str) -> Iterator[str]:
     for key, holdings in library.holdings.items():
         if others := sorted(holdings.holding(text) - cases.get(key, set())):
             yield f"Other cases of `{key}` hold the text too: {words.listing(others)}."
-        if any(text.lower() in case_id.lower() for case_id in cases.get(key, ())):
+        if any(spelling.holds(case_id, text) for case_id in cases.get(key, ())):
             yield f"The text is in the id of a case of `{key}`, and ids stay in the history."
     for path in project.files().values():
-        if text.lower() in path.read_text("utf-8", "replace").lower():
+        if spelling.holds(path.read_text("utf-8", "replace"), text):
             yield f"{project.show(path)} holds the text. Tags and manifests keep the definitions of its slices."

@@ -9,13 +9,13 @@ from upath import UPath
 from caseline.catalog import database
 from caseline.dataset.context import ProjectContext
 from caseline.dataset.erased import Erased
-from caseline.erasure import built, dagster_records, exported, marking, stored, watch
+from caseline.erasure import built, dagster_records, exported, marking, page_uploads, stored, watch
 from caseline.erasure.conditions import Conditions
 from caseline.erasure.finding import Cases, Holdings, Library, dataset_of
 from caseline.exports import ownership
 from caseline.exports.formats.base import is_runner
 from caseline.sources import staged, web
-from caseline.store import files, journal
+from caseline.store import files, journal, remembered
 from caseline.store.history import CaseLog
 
 
@@ -27,6 +27,7 @@ def carry_out(project: ProjectContext, names: Collection[str], *, again: bool) -
         entries = {name: journal.read(project.store, name) for name in wanted}
         concerned: Cases = {}
         for name, entry in entries.items():
+            remembered.keep(project.store, project.store.erasures / name)
             cases = _still_there(project, entry)
             if again or not journal.is_done(project.store, name):
                 cases = _clear_store(project, entry, cases)
@@ -34,7 +35,7 @@ def carry_out(project: ProjectContext, names: Collection[str], *, again: bool) -
             for key, ids in cases.items():
                 concerned.setdefault(key, set()).update(ids)
         deleted = {entry.deleted: entry.time for entry in entries.values() if entry.deleted}
-        problems = _clear_checkout(project, list(Library(project).with_linked(concerned)), deleted)
+        problems = _clear_checkout(project, list(concerned | Library(project).with_linked(concerned)), deleted)
         for name in entries:
             watch.mark_finished(project, name)
     return problems
@@ -42,7 +43,7 @@ def carry_out(project: ProjectContext, names: Collection[str], *, again: bool) -
 
 def _still_there(project: ProjectContext, entry: journal.Entry) -> Cases:
     """The entry's cases, but for those of datasets that have been deleted since, or deleted and made again."""
-    present = project.store.dataset_keys()
+    present = {*project.store.dataset_keys(), *project.files()}
     return {
         key: set(target.ids)
         for key, target in entry.targets.items()
@@ -53,11 +54,11 @@ def _still_there(project: ProjectContext, entry: journal.Entry) -> Cases:
 def _clear_store(project: ProjectContext, entry: journal.Entry, named: Cases) -> Cases:
     """Returns all the cases that are erased. A copy that was made meanwhile adds one."""
     for key, ids in named.items():
-        marking.mark(dataset_of(project, key), ids, entry.author, entry.note)
+        marking.mark(dataset_of(project, key), ids, entry.author, entry.note, entry.targets[key].twins)
     readers = [key for key, dataset in project.datasets.items() if named.keys() & set(dataset.settings.upstream)]
     for key in (*named, *readers):
         built.wait_for_steps(project, key)
-    cases = Library(project).with_linked(named)
+    cases = named | Library(project).with_linked(named)
     pictures: set[str] = set()
     for key, ids in cases.items():
         dataset = dataset_of(project, key)
@@ -78,13 +79,14 @@ def _clear_checkout(project: ProjectContext, keys: list[str], deleted: dict[str,
     problems = []
     for key in keys:
         problems += exported.clear(Holdings(dataset_of(project, key)))
+        problems += page_uploads.clear(project, key)
     for key, time in deleted.items():
         _delete_downloads(project, key, time)
     if keys or deleted:
         files.remove(web.downloads(project))
         files.remove(staged.folder_of_all(project))
         database.discard(project)
-        dagster_records.clear(project, [*keys, *deleted])
+        problems += dagster_records.clear(project, [*keys, *deleted])
     return problems
 
 

@@ -17,7 +17,7 @@ def writing(project: ProjectContext) -> Iterator[None]:
 
     The write may have read a case before that erasure, and stored it after.
     """
-    if not project.exists:
+    if not project.exists or project.store.is_read_only:
         yield
         return
     before = journal.names(project.store)
@@ -39,7 +39,15 @@ def _repeat_new(project: ProjectContext, known: set[str]) -> None:
 
 def unfinished(project: ProjectContext, names: Collection[str]) -> set[str]:
     """The entries that this checkout has not carried out."""
-    return set(names) - {path.name for path in files.below(_finished(project))} if names else set()
+    return set(names) - finished(project) if names else set()
+
+
+def finished(project: ProjectContext) -> set[str]:
+    return {path.name for path in files.below(_finished(project))}
+
+
+def mark_unfinished(project: ProjectContext, name: str) -> None:
+    (_finished(project) / name).unlink(missing_ok=True)
 
 
 def mark_finished(project: ProjectContext, name: str) -> None:

@@ -8,6 +8,7 @@ from caseline.base import cells
 from caseline.evals import scores
 from caseline.evals.reports import Classification
 from caseline.evals.runs import EvalRun
+from caseline.model.checks import conclusions, mentions
 from caseline.rows import labels
 from caseline.settings.dataset import DatasetSettings
 
@@ -24,10 +25,20 @@ def classification(run: EvalRun, results: pl.DataFrame) -> Classification | None
     }
     loose = {label.strip().lower(): label for label in sorted(known)}
 
+    spelled = {mentions.spelling(label): label for label in sorted(known)}
+
+    def concluded(texts: pl.Series) -> pl.Series:
+        """The label that each text ends on, as after reasoning and `ANSWER:`."""
+        endings = {text: mentions.spelling(conclusions.final_answer(text)) for text in texts.drop_nulls().unique()}
+        return texts.replace_strict(endings, default=None, return_dtype=pl.String).replace_strict(
+            spelled, default=None, return_dtype=pl.String
+        )
+
     def as_label(cell: pl.Expr) -> pl.Expr:
         text = cells.decode(labels.accept(cell, "boolean") if settings.labels == "boolean" else cell)
         near = text.str.strip_chars().str.to_lowercase().replace_strict(loose, default=None, return_dtype=pl.String)
-        return pl.when(text.is_in(known)).then(text).otherwise(near)
+        plain = pl.when(text.is_in(known)).then(text).otherwise(near)
+        return plain.fill_null(pl.when(plain.is_null()).then(cells.decode(cell)).map_batches(concluded, pl.String))
 
     label = pl.coalesce(as_label(pl.col("predicted")), as_label(pl.col("answer")))
     firsts = (

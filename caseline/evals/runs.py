@@ -14,7 +14,7 @@ import polars as pl
 from caseline.base import words
 from caseline.base.access import ANY_PERSON, Actor
 from caseline.base.errors import ConflictError, NotAllowedError, NotFoundError, SettingsError
-from caseline.dataset import listing, selections, slices
+from caseline.dataset import grading, listing, selections, slices
 from caseline.dataset.context import ProjectContext
 from caseline.dataset.query import Query
 from caseline.dataset.snapshot import Snapshot
@@ -60,6 +60,7 @@ class Plan:
             advice = f"Report on `{chosen.split.report_on}`." if chosen.split else str(chosen.tally)
             raise ConflictError(f"`{snapshot.dataset.key}` has no ready case in `{name}`. {advice}")
         check_limit(snapshot, index.height)
+        grading.require_fit(snapshot, index)
         settings = chosen.split.describe() if chosen.split else None
         return cls(snapshot, name, index.sort("id"), settings, chosen.split, chosen.scope)
 

@@ -3,9 +3,6 @@
 from dataclasses import dataclass
 from typing import Any
 
-NOT_UNDERSTOOD = "Caseline gives no verdict"
-"""Part of what a grader says, in any tool, of a reply that it cannot read."""
-
 
 @dataclass(frozen=True)
 class Trial:

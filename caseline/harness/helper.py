@@ -15,9 +15,10 @@ import msgspec
 from caseline.base.errors import CaselineError, CaselineWarning, NotFoundError, SettingsError
 from caseline.dataset.query import Query
 from caseline.evals.gate.result import MIN_COVERAGE, Criteria, Gate
-from caseline.evals.trial import NOT_UNDERSTOOD, Trial
+from caseline.evals.trial import Trial
 from caseline.harness.backend import Backend, connect
 from caseline.model.case import Case
+from caseline.model.checks.replies import NO_VERDICT
 from caseline.model.checks.verdicts import Verdict
 from caseline.model.graders import grade
 from caseline.settings.conditions import Where, as_texts
@@ -108,7 +109,7 @@ class Run:
         try:
             return grade(self._by_id[case_id], answer)
         except CaselineError as error:
-            if NOT_UNDERSTOOD not in str(error):
+            if NO_VERDICT not in str(error):
                 raise
         # The error may quote a holdout case's answer, and a warning reaches the log.
         message = "A reply was not understood, so its case has no result. `caseline.grade` says why."

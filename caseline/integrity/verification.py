@@ -56,7 +56,10 @@ class Verification:
 
     def __str__(self) -> str:
         if self.ok:
-            sentence = f"No harm was found in {words.count(len(self.datasets), 'dataset')}."
+            datasets = words.count(len(self.datasets), "dataset")
+            sentence = f"No harm was found in {datasets}."
+            if self.accepted:
+                sentence = f"Accepted {words.count(len(self.accepted), 'harm')}. There is no other in {datasets}."
             if self.exports:
                 sentence += f" {words.count(len(self.exports), 'export is', 'exports are')} proven."
             return sentence

@@ -1,28 +1,29 @@
 """A sentence model in ONNX, from a folder or a hub. Its libraries are the `embeddings` extra."""
 
 import hashlib
-import logging
-import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import numpy as np
 from upath import UPath
 
 from caseline.base import failures, hashing
 from caseline.base.errors import CaselineError, SettingsError
+from caseline.meaning import model_files
 from caseline.model.near.tokens import Array
 from caseline.store import files
 
 _LIBRARIES = ("onnxruntime", "tokenizers", "huggingface_hub")
-_WEIGHTS = ("onnx/model.onnx", "model.onnx")
-_TOKENIZER, _POOLING, _LENGTH = "tokenizer.json", "1_Pooling/config.json", "sentence_bert_config.json"
-_FILES = (*_WEIGHTS, _TOKENIZER, _POOLING, _LENGTH)
+_POOLINGS: dict[str, Callable[[Array], Array]] = {
+    "mean": lambda states: states.mean(axis=1),
+    "max": lambda states: states.max(axis=1),
+    "cls": lambda states: states[:, 0],
+    "lasttoken": lambda states: states[:, -1],
+}
 _USUAL_LENGTH = 256
 _MOST_WINDOWS = 8
 _TOKENS_AT_ONCE = 512
@@ -35,6 +36,7 @@ class Encoder:
     def __init__(self, name: str, root: Path, known: files.Fingerprints) -> None:
         """`name` is a folder, from the project's `root`, or else a model of the Hugging Face hub."""
         self.name, self._known = name, known
+        self.warnings: list[str] = []
         self._local = root / Path(name).expanduser()
 
     @property
@@ -44,8 +46,15 @@ class Encoder:
     @cached_property
     def identity(self) -> str:
         """The hash of the model's files. Vectors of two models cannot be compared."""
-        present = [self._folder / name for name in _FILES if (self._folder / name).is_file()]
-        return hashing.of_values([self._sha256(path) for path in present])[:16]
+        parts = [self._sha256(path) for path in model_files.deciding(self._folder)]
+        # A model that is read as BERT is has the hash of its files alone.
+        if not model_files.opens_with_one_token(self._folder):
+            parts.append("another opening")
+        mode = model_files.pooling(self._folder)
+        is_own_config = (self._folder / model_files.POOLING).is_file()
+        if mode and mode != "mean" and not (mode == "cls" and is_own_config):
+            parts.append(mode)
+        return hashing.of_values(parts)[:16]
 
     def encode(self, texts: Sequence[str]) -> Array:
         """A text that is longer than the model reads is cut into windows, whose vectors are averaged."""
@@ -76,8 +85,8 @@ class Encoder:
 
     def _windows(self, tokens: list[int]) -> list[list[int]]:
         """Of a very long text, those at its start and its end."""
-        opening, closing = self._frame[:1], self._frame[1:]
-        size = self._length - len(self._frame)
+        opening, closing = self._frame
+        size = self._length - len(opening) - len(closing)
         starts = list(range(0, max(1, len(tokens)), size))
         if len(starts) > _MOST_WINDOWS:
             starts = starts[: _MOST_WINDOWS // 2] + starts[-_MOST_WINDOWS // 2 :]
@@ -89,7 +98,7 @@ class Encoder:
         if any(output.name == "sentence_embedding" for output in self._session.get_outputs()):
             return np.asarray(self._session.run(["sentence_embedding"], feed)[0])
         states = self._session.run(None, feed)[0]
-        return np.asarray(states[:, 0] if self._pools_first_token else states.mean(axis=1))
+        return np.asarray(self._pool(states))
 
     def _tokenize(self, texts: Sequence[str], *, add_special_tokens: bool) -> Any:
         return self._tokenizer.encode_batch(
@@ -97,43 +106,49 @@ class Encoder:
         )
 
     @cached_property
-    def _frame(self) -> list[int]:
-        """The tokens that the model wants around each text."""
-        return list(self._tokenize([""], add_special_tokens=True)[0].ids)
+    def _frame(self) -> tuple[list[int], list[int]]:
+        """The tokens that the model wants before each text, and after it."""
+        bare, framed = (list(self._tokenize(["a"], add_special_tokens=adds)[0].ids) for adds in (False, True))
+        start = next(place for place in range(len(framed) + 1) if framed[place : place + len(bare)] == bare)
+        return framed[:start], framed[start + len(bare) :]
 
     @cached_property
     def _length(self) -> int:
-        return int(self._configuration(_LENGTH).get("max_seq_length") or _USUAL_LENGTH)
+        return int(model_files.configuration(self._folder / model_files.LENGTH).get("max_seq_length") or _USUAL_LENGTH)
 
     @cached_property
-    def _pools_first_token(self) -> bool:
-        pooling = self._configuration(_POOLING)
-        return bool(pooling.get("pooling_mode_cls_token") or pooling.get("pooling_mode") == "cls")
+    def _pool(self) -> Callable[[Array], Array]:
+        mode = model_files.pooling(self._folder)
+        if mode is None:
+            self.warnings.append(
+                f"`embeddings: {self.name}` does not say how to pool its tokens, so they are averaged. If its card "
+                f"says otherwise, put the model in a folder with its {model_files.POOLING}."
+            )
+        elif mode not in _POOLINGS:
+            raise SettingsError(f"`embeddings: {self.name}` pools its tokens by {mode}, which Caseline cannot.")
+        return _POOLINGS[mode or "mean"]
 
     @cached_property
     def _tokenizer(self) -> Any:
         from tokenizers import Tokenizer
 
-        return Tokenizer.from_file(str(self._folder / _TOKENIZER)).compile()
+        return Tokenizer.from_file(str(self._folder / model_files.TOKENIZER)).compile()
 
     @cached_property
     def _session(self) -> Any:
         import onnxruntime
 
         onnxruntime.disable_telemetry_events()
-        weights = next(self._folder / name for name in _WEIGHTS if (self._folder / name).is_file())
-        return onnxruntime.InferenceSession(str(weights), providers=["CPUExecutionProvider"])
+        return onnxruntime.InferenceSession(str(model_files.graph(self._folder)), providers=["CPUExecutionProvider"])
 
     @cached_property
     def _folder(self) -> Path:
-        folder = self._local if self.is_local else _from_hub(self.name)
-        if not _is_whole(folder):
-            raise SettingsError(f"`embeddings: {self.name}` {_LACKS_FILES}")
+        if not self.is_local:
+            _require_libraries()
+        folder = self._local if self.is_local else model_files.from_hub(self.name)
+        if problem := model_files.lacking(folder):
+            raise SettingsError(f"`embeddings: {self.name}` {problem}")
         return folder
-
-    def _configuration(self, name: str) -> dict[str, Any]:
-        path = self._folder / name
-        return msgspec.json.decode(path.read_bytes(), type=dict[str, Any]) if path.is_file() else {}
 
     def _sha256(self, path: Path) -> str:
         token = files.probe(UPath(path)).token
@@ -145,41 +160,9 @@ class Encoder:
         return sha256
 
 
-_LACKS_FILES = (
-    "needs the files tokenizer.json and onnx/model.onnx, or model.onnx. "
-    "Name an ONNX export, such as Xenova/all-MiniLM-L6-v2."
-)
-
-
-def _is_whole(folder: Path) -> bool:
-    return (folder / _TOKENIZER).is_file() and any((folder / name).is_file() for name in _WEIGHTS)
-
-
 def _require_libraries() -> None:
     for library in _LIBRARIES:
         if not find_spec(library):
             raise SettingsError(
                 f"`embeddings` needs the library {library}. Install Caseline with its `embeddings` extra."
             )
-
-
-def _from_hub(name: str) -> Path:
-    """A model that this machine has is used as it is, so the hub is asked once."""
-    _require_libraries()
-    import huggingface_hub as hub
-
-    if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name):
-        raise SettingsError(
-            f"`embeddings: {name}` is no folder. A model of the hub has an owner, as in Xenova/all-MiniLM-L6-v2."
-        )
-    cached = hub.try_to_load_from_cache(name, _TOKENIZER)
-    if isinstance(cached, str) and _is_whole(Path(cached).parent):
-        return Path(cached).parent
-    logging.getLogger("caseline.progress").info(f"the download of {name}")
-    try:
-        return Path(hub.snapshot_download(name, allow_patterns=list(_FILES)))
-    except Exception as error:  # noqa: BLE001 - the hub's errors have no common base.
-        raise CaselineError(
-            f"`embeddings: {name}` is no folder, and cannot be downloaded: {failures.cause(error)}. "
-            "Check the name, or name a folder that holds the model."
-        ) from None

@@ -34,6 +34,11 @@ class Vectors:
             raise SettingsError("`embeddings` reads text, and this dataset's inputs have images. Remove the setting.")
         self._table, self._encoder, self._shape = Embeddings(folder), encoder, shape
 
+    @property
+    def warnings(self) -> list[str]:
+        """What the model left open, once it has embedded something."""
+        return self._encoder.warnings
+
     def of(self, cases: pl.DataFrame, inputs: Inputs) -> Array:
         """A row for each case, which needs a `twin`. What is not stored is embedded in memory."""
         model = self._model_for(cases)

@@ -1,10 +1,12 @@
 """Checking a store, and backing it up."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from upath import UPath
 
 from caseline.base.errors import NotAllowedError, SettingsError
+from caseline.erasure import restored
 from caseline.integrity import verification
 from caseline.integrity.backup import Backup, back_up
 from caseline.integrity.verification import Verification
@@ -22,7 +24,12 @@ def verify(
     if accept:
         caller.actor.require("owner", "accept a damaged store")
     place = None if export is None else _place(caller, export)
-    return verification.verify(caller.project, key, place, accept=accept)
+    result = verification.verify(caller.project, key, place, accept=accept)
+    if not accept:
+        return result
+    if not result.datasets and not result.ok:  # The store cannot be opened.
+        return result
+    return replace(result, notices=[*result.notices, *restored.repeat_what_was_undone(caller.project.reopened())])
 
 
 @operation("owner", "back up the store")

@@ -31,8 +31,8 @@ def every(caller: Caller) -> list[keys.Key]:
 
 
 @changes_keys
-def revoke(caller: Caller, name: str) -> None:
-    keys.revoke(caller.project.store, name, caller.actor)
+def revoke(caller: Caller, name: str) -> keys.Revocation:
+    return keys.revoke(caller.project.store, name, caller.actor)
 
 
 @changes_keys

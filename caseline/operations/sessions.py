@@ -11,7 +11,7 @@ from caseline.operations.caller import Caller, operation
 from caseline.store import keys
 from caseline.store.passes import Pass, Passes
 
-_LIFETIMES = {"sessions": timedelta(days=30), "invitations": timedelta(days=7), "owner_links": timedelta(days=1)}
+_LIFETIMES = {"sessions": timedelta(days=30), "invitation_links": timedelta(days=7), "owner_links": timedelta(days=1)}
 _SPENT = "This link has been used, has expired or was revoked. Ask an admin for a new one, or sign in with a token."
 
 
@@ -26,12 +26,19 @@ def with_token(root: Path, token: str) -> str:
     return _passes(project, "sessions").issue(holder)
 
 
-def with_link(root: Path, code: str, *, is_invitation: bool) -> str:
-    """Returns the secret of a new session. The link works this once."""
+def with_link(root: Path, code: str, *, is_invitation: bool, present_session: str = "") -> str:
+    """Returns the secret of a new session. The link works this once.
+
+    Its maker may have kept a link for themselves, so its session ends when they are revoked. Only a newcomer's first
+    invitation is taken to have reached them, unless it is opened in the browser of whoever made it.
+    """
     project = ProjectContext(root)
-    holder = _passes(project, "invitations" if is_invitation else "owner_links").take(code)
+    holder = _passes(project, "invitation_links" if is_invitation else "owner_links").take(code)
     if holder is None or _actor(project, holder) is None:
         raise NotAllowedError(_SPENT)
+    present = _passes(project, "sessions").use(present_session)
+    if holder.is_first and not (present and holder.issuer in (present.token_hash, present.issuer)):
+        holder = Pass(holder.token_hash)
     return _passes(project, "sessions").issue(holder)
 
 
@@ -56,15 +63,18 @@ def owner_link(caller: Caller) -> str:
 @operation("admin", "invite people", writes=True)
 def invite(caller: Caller, name: str, role: Role) -> str:
     """Enter a person, and return the code of their link. Nobody learns their token."""
-    token = keys.create(caller.project.store, name, role, caller.actor)
-    return _passes(caller.project, "invitations").issue(Pass(keys.hash_of(token)))
+    token = keys.create(caller.project.store, name, role, caller.actor, is_shown=False)
+    issuer = keys.hash_of_own(caller.project.store, caller.actor)
+    return _passes(caller.project, "invitation_links").issue(Pass(keys.hash_of(token), issuer=issuer, is_first=True))
 
 
 @operation("admin", "invite people")
 def invite_again(caller: Caller, name: str) -> str:
-    """The code of another link, for a person who has lost their session."""
+    """The code of another link, for a person who has lost their session. It replaces their earlier links."""
     token_hash = keys.person(caller.project.store, name, caller.actor)
-    return _passes(caller.project, "invitations").issue(Pass(token_hash))
+    invitations = _passes(caller.project, "invitation_links")
+    invitations.withdraw(token_hash)
+    return invitations.issue(Pass(token_hash, issuer=keys.hash_of_own(caller.project.store, caller.actor)))
 
 
 def _passes(project: ProjectContext, kind: str) -> Passes:
@@ -75,4 +85,8 @@ def _actor(project: ProjectContext, holder: Pass) -> Actor | None:
     if holder.token_hash is None:
         return Actor(holder.owner) if holder.owner else None
     with storage_errors():
-        return keys.holder_of_hash(project.store, holder.token_hash)
+        actor = keys.holder_of_hash(project.store, holder.token_hash)
+        if actor is None or holder.issuer is None:
+            return actor
+        issuer = keys.holder_of_hash(project.store, holder.issuer)
+    return actor if issuer and issuer.has("admin") else None

@@ -74,6 +74,5 @@ def create_key(who: Who, body: KeyBody) -> Response:
 
 @router.delete("/keys/{name}", response_model=replies.Revoked)
 def revoke_key(who: Who, name: str) -> Response:
-    """Revoke a token."""
-    operations.keys.revoke(who, name)
-    return reply({"revoked": name})
+    """Revoke a token, and the tokens that its holder made."""
+    return reply(operations.keys.revoke(who, name))

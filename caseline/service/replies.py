@@ -254,6 +254,10 @@ class Revoked:
     """The name of the token that no longer works."""
 
     revoked: str
+    also_revoked: list[str]
+    """The tokens that its holder made."""
+    still_live: list[str]
+    """The people whom its holder let in."""
 
 
 @dataclass

@@ -1,5 +1,6 @@
 """Whole files on a disk or in a bucket: writing them safely, and noticing when they change."""
 
+import errno
 import hashlib
 import io
 import os
@@ -19,13 +20,17 @@ import polars as pl
 from upath import UPath
 
 from caseline.base import hashing
-from caseline.base.errors import SettingsError
+from caseline.base.errors import SettingsError, StorageError
 from caseline.base.failures import unless_read_only
 from caseline.base.words import without_credentials
 from caseline.store import buckets
 
 _DRAFT_NAME = 40
 """How much of a file's name its draft has."""
+_NO_LINKS = (errno.EPERM, errno.ENOTSUP, errno.ENOSYS, errno.EXDEV, errno.EMLINK, errno.EINVAL)
+"""How file systems refuse a hard link that they cannot make."""
+_probed: set[tuple[object, str]] = set()
+"""The buckets that this process has seen refuse to create a file twice."""
 
 
 class Stamp(msgspec.Struct, frozen=True):
@@ -117,28 +122,73 @@ def read_if_there(path: UPath) -> bytes | None:
 
 
 def copy(source: UPath, target: UPath) -> None:
-    """On a disk this is a link, which takes neither time nor space."""
+    """On a disk that has hard links this is one, which takes neither time nor space."""
     if not is_local(source):
         source.fs.cp_file(source.path, target.path)
         return
     target.parent.mkdir(parents=True, exist_ok=True)
     target.unlink(missing_ok=True)
-    os.link(source.path, target.path)
+    try:
+        os.link(source.path, target.path)
+    except OSError as error:
+        if error.errno not in _NO_LINKS:
+            raise
+        write(target, source.read_bytes())
 
 
 def create_once(path: UPath, data: bytes) -> bytes:
     """Write a durable file unless it exists, and return what it holds. Of two writers, both get the winner's."""
+    if is_local(path):
+        is_new = _create_on_disk(path, data)
+    else:
+        _require_conditional_writes(path)
+        is_new = _create_in_bucket(path, data)
+    return data if is_new else path.read_bytes()
+
+
+def _create_on_disk(path: UPath, data: bytes) -> bool:
+    with _draft(path, [data], durable=True) as draft:
+        try:
+            os.link(draft, path.path)
+        except FileExistsError:
+            return False
+        except OSError as error:
+            if error.errno not in _NO_LINKS:
+                raise
+            raise StorageError(
+                f"The file system of {path.parent} has no hard links, which Caseline needs so that writers take turns. "
+                "FAT, exFAT and some shared folders lack them. Use a folder on another disk, or a bucket."
+            ) from None
+    return True
+
+
+def _create_in_bucket(path: UPath, data: bytes) -> bool:
     try:
-        if is_local(path):
-            with _draft(path, [data], durable=True) as draft:
-                os.link(draft, path.path)
-        else:
-            path.fs.pipe_file(path.path, data, mode="create")
+        path.fs.pipe_file(path.path, data, mode="create")
     except OSError as error:
         if not isinstance(error, FileExistsError) and s3_code(error) != "PreconditionFailed":
             raise
-        return path.read_bytes()
-    return data
+        return False
+    return True
+
+
+def _require_conditional_writes(path: UPath) -> None:
+    """Some servers accept `If-None-Match` and overwrite the file anyway. There the loser of a race would win too."""
+    bucket = (path.fs, path.path.lstrip("/").partition("/")[0])
+    if bucket in _probed:
+        return
+    trial = path.with_name(f".probe.{uuid.uuid4().hex}.draft")
+    _create_in_bucket(trial, b"first")
+    try:
+        overwrites = _create_in_bucket(trial, b"second")
+    finally:
+        trial.fs.rm_file(trial.path)
+    if overwrites:
+        raise StorageError(
+            f"The server of the bucket `{bucket[1]}` ignores `If-None-Match`, so of two writes at once, one would be "
+            "lost. Nothing was changed. Use a server that honours conditional writes, or a folder on a disk."
+        )
+    _probed.add(bucket)
 
 
 def s3_code(error: OSError) -> str | None:

@@ -19,6 +19,8 @@ class Target(msgspec.Struct, frozen=True):
     ids: tuple[str, ...]
     log_created_at: str | None
     """Tells the dataset from a later one with the same key. None if it had only an inbox."""
+    twins: dict[str, str] = {}
+    """The hash of each case's last input, by which a restored backup that never had the case still keeps it out."""
 
     def is_of(self, history: History) -> bool:
         return self.log_created_at in (None, history.created_at)
@@ -48,8 +50,18 @@ def names(store: StoreFolder) -> set[str]:
     return {path.name for path in files.inside(store.erasures) if path.suffix == ".json"}
 
 
+def is_of_cases(name: str) -> bool:
+    return name.startswith(_OF_CASES)
+
+
 def has_erased_cases(store: StoreFolder) -> bool:
-    return any(name.startswith(_OF_CASES) for name in names(store))
+    return any(map(is_of_cases, names(store)))
+
+
+def concerns(store: StoreFolder, key: str, history: History) -> bool:
+    """Whether something was erased from a dataset, be it only a text in one of its files."""
+    targets = (read(store, name).targets.get(key) for name in names(store) if is_of_cases(name))
+    return any(target and target.is_of(history) for target in targets)
 
 
 def read(store: StoreFolder, name: str) -> Entry:

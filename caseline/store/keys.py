@@ -6,14 +6,16 @@ a token or a role back.
 
 import re
 import secrets
+from dataclasses import dataclass
 from datetime import UTC, datetime
 
 import msgspec
 from upath import UPath
 
-from caseline.base import hashing
+from caseline.base import hashing, words
 from caseline.base.access import Actor, Role
 from caseline.base.errors import ConflictError, NotFoundError, SettingsError
+from caseline.store import remembered
 from caseline.store.inventory import Finder, Inventory, decoded
 from caseline.store.root import Store
 
@@ -30,12 +32,36 @@ class Key(msgspec.Struct, frozen=True):
     author: str
     created: datetime
     revoked: datetime | None = None
+    maker: str | None = None
+    """The id of the token that it was made with, or empty text for none. Formats 1 and 2 have only the `author`."""
+    was_shown: bool | None = None
+    """Whether its maker saw the secret. No one sees that of a person who is invited."""
 
     def describe(self) -> dict[str, object]:
-        return msgspec.structs.asdict(self) | {"role": self.role or "key"}
+        told = {name: getattr(self, name) for name in ("name", "role", "author", "created", "revoked")}
+        return told | {"role": self.role or "key"}
 
 
-def create(store: Store, name: str, role: Role | None, actor: Actor) -> str:
+@dataclass(frozen=True)
+class Revocation:
+    """What revoking a token came to."""
+
+    revoked: str
+    also_revoked: list[str]
+    """The tokens that its holder made and saw, and so could have gone on using."""
+    still_live: list[str]
+    """The other tokens that its holder made, such as those of the people whom they invited."""
+
+    def __str__(self) -> str:
+        sentences = [f"Revoked `{self.revoked}`."]
+        if self.also_revoked:
+            sentences.append(f"The tokens that they made are revoked too: {words.listing(self.also_revoked, 200)}.")
+        if self.still_live:
+            sentences.append(f"They also let in {words.listing(self.still_live, 200)}, who can still sign in.")
+        return " ".join(sentences)
+
+
+def create(store: Store, name: str, role: Role | None, actor: Actor, *, is_shown: bool = True) -> str:
     """Returns the token, which cannot be shown again."""
     _require(actor, role)
     if not re.fullmatch(_NAME, name) or name == "pipeline":
@@ -44,9 +70,8 @@ def create(store: Store, name: str, role: Role | None, actor: Actor) -> str:
         raise ConflictError(f"There is a key `{name}` already. Revoke it first, or choose another name.")
     store.prepare()
     token = f"cl_{secrets.token_hex(32)}"
-    Inventory(store).put(
-        {_file(store, hash_of(token)): msgspec.json.encode(Key(name, role, actor.name, datetime.now(UTC)))}
-    )
+    key = Key(name, role, actor.name, datetime.now(UTC), maker=actor.token or "", was_shown=is_shown)
+    Inventory(store).put({_file(store, hash_of(token)): msgspec.json.encode(key)})
     return token
 
 
@@ -55,24 +80,53 @@ def every(store: Store, actor: Actor) -> list[Key]:
     return sorted(_stored(store).values(), key=lambda key: key.created)
 
 
-def revoke(store: Store, name: str, actor: Actor) -> None:
+def revoke(store: Store, name: str, actor: Actor) -> Revocation:
+    """Revoke a token, and those whose secrets its holder was shown when they made them."""
     _require(actor, None)
-    if not (found := _live(store, name)):
+    if not (named := _live(store, name)):
         raise NotFoundError("There is no key of that name in use. `caseline keys list` shows the names.")
-    for path, key in found.items():
+    for path, key in named.items():
         _require(actor, key.role)
-        store.prepare()
+        _require_another_owner(store, path, actor)
+    stored, going = _stored(store), list(named)
+    staying: list[UPath] = []
+    for path in going:  # The list grows, since a token that was made may have made others.
+        for made, key in _made_with(path, stored[path], stored).items():
+            is_known_to_maker = key.was_shown or key.role is None
+            may_revoke = actor.has(key.role or "admin") and _id_of(made) != actor.token
+            (going if is_known_to_maker and may_revoke else staying).append(made)
+    store.prepare()
+    for path in reversed(going):  # The named one goes last, so that the command can be repeated if it is cut short.
         Inventory(store).put({path.with_suffix(REVOKED): msgspec.json.encode(datetime.now(UTC))})
+        remembered.keep(store, path.with_suffix(REVOKED))
+    return Revocation(
+        revoked=name,
+        also_revoked=sorted(stored[path].name for path in going if path not in named),
+        still_live=sorted(stored[path].name for path in staying if _id_of(path) != actor.token),
+    )
 
 
 def set_role(store: Store, name: str, role: Role, actor: Actor) -> None:
     _require(actor, role)
     path, inventory = _file(store, person(store, name, actor)), Inventory(store)
+    if role != "owner":
+        _require_another_owner(store, path, actor)
     store.prepare()
     content = msgspec.json.encode(role)
     next_file = _role_file(path, len(_roles(inventory.finder(), path)) + 1)
     if inventory.put({next_file: content})[next_file] != content:
         raise ConflictError(f"Someone else has just changed the role of `{name}`. Look at it again.")
+    remembered.keep(store, next_file)
+
+
+def restore_remembered(store: Store) -> list[str]:
+    """Put back the revocations and roles that a restored backup lacks. Returns the names of their holders."""
+    stored = _stored(store)
+    lost = remembered.lost(store, store.tokens)
+    lost = {path: content for path, content in lost.items() if path.with_suffix(".json") in stored}
+    if lost:
+        Inventory(store).put(lost)
+    return sorted({stored[path.with_suffix(".json")].name for path in lost})
 
 
 def person(store: Store, name: str, actor: Actor) -> str:
@@ -82,6 +136,11 @@ def person(store: Store, name: str, actor: Actor) -> str:
             _require(actor, key.role)
             return path.stem
     raise NotFoundError(f"There is no person `{name}`. An API key has no role, and cannot sign in.")
+
+
+def hash_of_own(store: Store, actor: Actor) -> str | None:
+    """The hash of the token that an actor came with. Whoever runs the process has none."""
+    return next((path.stem for path in _stored(store) if _id_of(path) == actor.token), None)
 
 
 def hash_of(token: str) -> str:
@@ -98,12 +157,34 @@ def holder_of_hash(store: Store, token_hash: str) -> Actor | None:
     key = _find(Inventory(store).finder(), path)
     if key is None or key.revoked:
         return None
-    return Actor(key.name, key.role or "member", key.role is None, path.stem[:16])
+    return Actor(key.name, key.role or "member", key.role is None, _id_of(path))
 
 
 def _require(actor: Actor, role: Role | None) -> None:
     actor.require("admin", "manage keys")
     actor.require(role or "admin", f"manage the token of an {role}")
+
+
+def _id_of(path: UPath) -> str:
+    return path.stem[:16]
+
+
+def _require_another_owner(store: Store, path: UPath, actor: Actor) -> None:
+    """No admin can make an owner, so the last one must not lock themselves out."""
+    owners = [other for other, key in _stored(store).items() if key.role == "owner" and not key.revoked]
+    if owners == [path] and actor.token == _id_of(path):
+        raise ConflictError("You are the only owner. Give someone else the role `owner` first.")
+
+
+def _made_with(path: UPath, maker: Key, stored: dict[UPath, Key]) -> dict[UPath, Key]:
+    """The live tokens that were made with one token."""
+
+    def is_theirs(key: Key) -> bool:
+        if key.maker is None:
+            return maker.role is not None and key.author == maker.name and key.created > maker.created
+        return key.maker == _id_of(path)
+
+    return {other: key for other, key in stored.items() if not key.revoked and is_theirs(key)}
 
 
 def _file(store: Store, token_hash: str) -> UPath:

@@ -113,7 +113,7 @@ class RunRecord(msgspec.Struct, frozen=True, kw_only=True):
         """Which part of the holdout a run took is told only to an `actor` who is a person."""
         may_know = not self.holdout or self.scope.is_whole or (actor is not None and not actor.is_key)
         facts = msgspec.structs.asdict(self) | {"state": self.state} | (self.scope if may_know else HIDDEN).describe()
-        facts["graders"] = self.policy.grade or ("default",)
+        facts["graders"] = self.policy.grade or (self.policy.default,)
         return {name: value for name, value in facts.items() if name not in _UNTOLD}
 
 

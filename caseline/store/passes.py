@@ -23,6 +23,10 @@ class Pass(msgspec.Struct, frozen=True):
 
     token_hash: str | None = None
     owner: str | None = None
+    issuer: str | None = None
+    """The hash of the token of the admin who made the link. The pass works only while they could make it again."""
+    is_first: bool = False
+    """Whether the link is the one that its person was invited with."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +61,13 @@ class Passes:
         except FileNotFoundError:
             return None
         return holder
+
+    def withdraw(self, token_hash: str) -> None:
+        """End every pass that stands for one person."""
+        for path in self.folder.glob("[!.]*"):
+            with suppress(FileNotFoundError, msgspec.DecodeError):
+                if msgspec.json.decode(path.read_bytes(), type=Pass).token_hash == token_hash:
+                    path.unlink()
 
     def _path(self, secret: str) -> Path:
         return self.folder / hashing.of_bytes(secret.encode(errors="replace"))

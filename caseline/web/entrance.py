@@ -63,10 +63,11 @@ def accept_invitation(request: Request, code: str) -> Response:
 
 def _follow(request: Request, code: str, *, is_invitation: bool) -> Response:
     site = request.app.state.site
+    present = request.cookies.get(site.cookie, "")
     try:
-        session = operations.sessions.with_link(site.root, code, is_invitation=is_invitation)
+        session = operations.sessions.with_link(site.root, code, is_invitation=is_invitation, present_session=present)
     except NotAllowedError as error:
-        if operations.sessions.resume(site.root, request.cookies.get(site.cookie, "")):
+        if operations.sessions.resume(site.root, present):
             return RedirectResponse(link(), 303)
         return show("sign_in.html", 403, problem=str(error), next="")
     return _let_in(request, session, None)

@@ -60,8 +60,7 @@ def create_key(visit: Visiting) -> Response:
 @router.post("/people/revoke")
 def revoke(visit: Visiting) -> Response:
     name = visit.form.text("person")
-    operations.keys.revoke(visit.who, name)
-    return visit.go(link("/people"), f"`{name}` is revoked, and is signed out.")
+    return visit.go(link("/people"), str(operations.keys.revoke(visit.who, name)))
 
 
 @sign_out_router.post("/sign-out")
@@ -81,7 +80,7 @@ def _role(visit: Visit) -> Role:
 
 
 def _invited(visit: Visit, name: str, code: str) -> Response:
-    done = f"Send this link to `{name}`. It signs them in once, within 7 days."
+    done = f"Send this link to `{name}`. It signs them in once, within 7 days. No earlier link works."
     return visit.go(
         link("/people"), done, Note(secret=("Invitation link", visit.absolute(link(f"/invitation/{code}"))))
     )

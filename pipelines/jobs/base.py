@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import dagster as dg
 from pydantic import Field
 
-from assets import reporting
+from assets import reporting, run_tags
 from caseline.base.access import Actor
 from caseline.base.errors import SettingsError
 from caseline.operations.caller import Caller
@@ -37,8 +37,8 @@ def job(settings: type[Settings], resources: Collection[str] = ()) -> Callable[[
             with reporting.plain_failures():
                 actor = Actor(getattr(config, "author", "dagster-ui"))  # Whoever can use the UI is an owner.
                 project = context.resources.caseline.project()
-                reporting.note_instance(context, project)
-                sentence = reporting.for_the_ui(work(context, Caller(project, actor), config))
+                with run_tags.marking(context, project):
+                    sentence = reporting.for_the_ui(work(context, Caller(project, actor), config))
             context.log.info(sentence)
             return dg.Output(sentence, metadata={"result": sentence})
 

@@ -1,4 +1,4 @@
-"""Jobs that change single cases. Dagster keeps a run's config for good, and shows it to every user of the UI."""
+"""Jobs that change single cases. Dagster shows a run's config to every user of the UI."""
 
 from typing import Any
 

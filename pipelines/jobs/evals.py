@@ -70,7 +70,7 @@ def import_results(context: dg.OpExecutionContext, caller: Caller, config: Resul
 
 @job(GateConfig)
 def gate(context: dg.OpExecutionContext, caller: Caller, config: GateConfig) -> str:
-    """Tests whether an eval run is really worse than a baseline. It fails if so, or if results are missing."""
+    """Tests whether an eval run is really worse than a baseline. It fails if so, or if it cannot tell."""
     criteria = Criteria(config.tolerance, config.min_coverage, config.metric, config.by)
     found = operations.runs.gate(caller, config.baseline, config.candidate, criteria, config.dataset)
     for warning in found.warnings:
@@ -78,8 +78,9 @@ def gate(context: dg.OpExecutionContext, caller: Caller, config: GateConfig) -> 
     told = " ".join(wording.sentences(found))
     metadata = {
         **{name: getattr(found, name) for name in ("verdict", "difference", "low", "high", "p", "cases")},
-        # Dagster's log is permanent, and outlives a deleted dataset. So it gets no case's input.
-        "report": dg.MetadataValue.md(replace(found, regressions=[]).markdown()),
+        # Dagster's log is permanent, and outlives a deleted dataset. So it gets no input and no slice's value.
+        "worse_slices": sum(one.verdict == "worse" for one in found.slices),
+        "report": dg.MetadataValue.md(replace(found, regressions=[], slices=[]).markdown()),
     }
     if not found.passed:
         raise dg.Failure(told, metadata, allow_retries=False)

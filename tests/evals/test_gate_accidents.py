@@ -258,16 +258,34 @@ def test_results_keep_the_graders_of_their_export(bench, dataset, bring):
     bench.configure(grade="iequals")
     strict = export_stamp(bench)
     bench.configure(grade="icontains")
+    loose = export_stamp(bench)
     assert bring(promptfoo(IDS, "a", marks=strict), "main").json["graders"] == ["iequals"]
+    assert bring(promptfoo(IDS, "b", marks=loose), "pr").json["graders"] == ["icontains"]
+
+
+def test_the_stamp_of_another_dataset_with_the_same_ids_and_sets_is_refused(bench, dataset, bring):
+    bench.configure(split={"seed": 1})
+    others = [row | {"q": f"Another {row['q']}"} for row in rows(105)]
+    bench.upload(others, COLUMNS, name="b.csv", key="other", split={"seed": 1}, near_duplicates=False)
+    export_stamp(bench)
+    assert "are of `other`" in bring(promptfoo(IDS, "a", marks=export_stamp(bench, "other")), "pr", status=1).err
+
+
+def test_a_label_is_read_from_the_end_of_an_answer(bench, dataset):
+    with caseline.run("d", "dev", project=bench.root) as run:
+        for case in run.cases:
+            run.record(case, "It is no refund.\nANSWER: **Billing**.")
+    assert run.scores["classification"]["confusion"]["login"]["billing"] == 35
 
 
 @pytest.mark.filterwarnings("ignore::caseline.CaselineWarning")
-def test_an_outage_in_a_python_run_is_no_result(bench, dataset):
+def test_an_outage_or_an_unread_reply_in_a_python_run_is_no_result(bench, dataset):
     with caseline.run("d", "dev", project=bench.root) as run:
         run.record(run.cases[0], TimeoutError("no reply"))
         run.record(run.cases[1], None)
-        run.record(run.cases[2], "wrong")
-    assert [run.scores[key] for key in ("passed", "failed", "errors")] == [0, 1, 2]
+        run.record(run.cases[2], {"unheard_of": [{"shape": run.cases[2].answer}]})
+        run.record(run.cases[3], "wrong")
+    assert [run.scores[key] for key in ("passed", "failed", "errors")] == [0, 1, 3]
 
 
 def test_two_runs_of_one_model_are_seldom_worse_by_either_metric():

@@ -34,7 +34,11 @@ def test_an_answer_is_compared_as_it_is_spelled_in_an_export(bench, settings):
     bench.configure(sources=[{"upload": "a.jsonl", "columns": {"q": "input", "a": "output"}}], holdout=0, **settings)
     bench.load()
     found = {case["input"]["q"]: case["graders"] for case in bench.cases().values()}
-    assert found == {"a": [{"type": "equals", "value": "1.50"}], "b": [{"type": "equals", "value": "x"}], "c": []}
+    assert {question: [grader["value"] for grader in found[question]] for question in found} == {
+        "a": ["1.50"],
+        "b": ["x"],
+        "c": [],
+    }
 
 
 def _promptfoo(verdicts):

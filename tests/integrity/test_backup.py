@@ -68,7 +68,7 @@ def test_an_older_backup_is_refused_until_it_is_accepted(bench, cli, tmp_path):
 
 
 @slow
-def test_a_restore_also_undoes_new_datasets_deletions_keys_and_cleared_evidence(sample, cli, tmp_path):
+def test_a_restore_also_undoes_new_datasets_deletions_and_cleared_evidence(sample, cli, tmp_path):
     sample.upload(table(4), WITH_ID, name="old.csv", key="old")
     sample.build("old")
     cli("backup", tmp_path / "copy")
@@ -76,7 +76,6 @@ def test_a_restore_also_undoes_new_datasets_deletions_keys_and_cleared_evidence(
     cli("delete", "old", "--yes")
     sample.upload(table(5), WITH_ID, name="new.csv", key="new")
     sample.build("new")
-    cli("keys", "revoke", "ci")
     for case in sample.cases():
         if case.startswith("t"):
             sample.data.clear_evidence(case)

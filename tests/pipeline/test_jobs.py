@@ -41,8 +41,10 @@ def test_upload_edit_and_export(bench, launch, sensor, instance):
     held = sum(case["holdout"] for case in bench.cases(version=20).values())
     assert len(instance.get_runs(dg.RunsFilter(tags={"caseline/planned_by": "command"}))) == 0, "no nested run"
     for version in ("20", 20):
-        told = launch("export_dataset", dataset="d", version=version)
+        told = launch("export_dataset", dataset="d", version=version, split="all")
         assert f"includes {held} holdout cases" in told and "spent a look" in told
+    assert "look" not in launch("export_dataset", dataset="d", version=20)
+    assert (bench.root / "downloads/d-v20-inspect/dev.jsonl").read_text().count("\n") == 20 - held
     assert "in quotes" in launch("export_dataset", dataset="d", version=1.1)
     assert (bench.root / "downloads/d-v20-inspect/all.jsonl").read_text().count("\n") == 20
     assert "Tidied" in launch("upkeep")
@@ -73,12 +75,15 @@ def test_every_setting_of_a_job_is_described(bench):
     assert len(fields) > 20 and all(field.description for field in fields) and all(job.description for job in jobs)
 
 
-def test_materializations_show_schema_balance_and_preview(bench, cli, events):
+def test_materializations_show_the_schema_and_link_to_the_cases(bench, cli, events):
+    bench.settings(pages={"url": "https://evals.test"})
     bench.upload(table(30), exports=["inspect"])
     cli("run")
     shown = {(r.asset_key.path[1], r.partition_key): r.asset_materialization.metadata for r in events()}
     for key in (("cases", None), ("holdout", "dev"), ("splits", "train"), ("exports", "train")):
-        assert {"dagster/row_count", "dagster/column_schema", "version", "label_balance", "preview"} <= set(shown[key])
+        assert {"dagster/row_count", "dagster/column_schema", "version", "page"} <= set(shown[key])
+    assert "question 1" not in str(shown)
+    assert "answer 1" not in str(shown)
 
 
 def test_import_results_and_copy_the_failures(bench, launch):
@@ -96,7 +101,7 @@ def test_the_export_job_takes_a_slice(bench, launch):
     bench.upload(table(30), WITH_ID, slices={"ones": {"where": {"label": "answer 1"}}})
     bench.load()
     assert "9 cases are ready" in launch("export_dataset", dataset="d", slice="ones", where=["q!=question 1"])
-    (manifest,) = bench.root.glob("downloads/d-v30-inspect-ones-*/all.manifest.json")
+    (manifest,) = bench.root.glob("downloads/d-v30-inspect-ones-*/dev.manifest.json")
     assert json.loads(manifest.read_text())["where"] == ["q!=question 1"]
 
 

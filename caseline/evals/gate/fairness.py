@@ -40,7 +40,9 @@ def _policies_differ(pairs: Pairs, compared: pl.Series) -> bool:
     snapshot = pairs.candidate.snapshot
     index = pairs.candidate.index.filter(pl.col("id").is_in(compared.implode()))
     cases = snapshot.fetch(index, ["input", "expected", "grading"])
-    before, after = (grader_columns.graders(cases, snapshot.shape, policy) for policy in (old, new))
+    before, after = (
+        grader_columns.as_json(grader_columns.listed(cases, snapshot.shape, policy)) for policy in (old, new)
+    )
     affected = cases["id"].filter(before != after)
     if affected.is_empty():
         return False

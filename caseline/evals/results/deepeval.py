@@ -7,7 +7,7 @@ import msgspec
 
 from caseline.evals.results.base import Call, Findings, Marks, by_name, mean, milliseconds, verdict
 from caseline.evals.results.file import ResultsFile
-from caseline.evals.trial import NOT_UNDERSTOOD
+from caseline.model.checks.replies import NO_VERDICT
 
 _DEFAULT_NAME = re.compile(r"(conversational_)?test_case_\d+")
 
@@ -93,7 +93,7 @@ def _answer(case: _Case) -> str | None:
 
 def _passed(case: _Case, metrics: list[_Metric]) -> bool | None:
     has_no_reply = case.metadata is not None and case.metadata.caseline_error
-    if has_no_reply or any(NOT_UNDERSTOOD in (metric.error or "") for metric in metrics):
+    if has_no_reply or any(NO_VERDICT in (metric.error or "") for metric in metrics):
         return None  # Whatever another metric says is not of the model's answer.
     # DeepEval fails a case whose metric broke, which says nothing about the answer. A flaky metric decides nothing.
     checks = [None if metric.error else metric.success for metric in metrics if not metric.flaky]

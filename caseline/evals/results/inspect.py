@@ -11,7 +11,7 @@ import msgspec
 from caseline.evals.results.archive import SIGNATURE, Archive
 from caseline.evals.results.base import Call, Findings, Marks, by_name, mean, milliseconds, verdict
 from caseline.evals.results.file import ResultsFile
-from caseline.evals.trial import NOT_UNDERSTOOD
+from caseline.model.checks.replies import NO_VERDICT
 
 _HEADERS = ("header.json", "_journal/start.json")  # An eval that was stopped may have only the second.
 _NEEDS_A_TARGET = re.compile(r"(match|includes|exact|f1|pattern|answer|choice|model_graded_fact)\d*")
@@ -151,7 +151,7 @@ def _judges(header: _Eval, sample: _Sample) -> list[str]:
 
 def _has_no_answer(sample: _Sample, passed: bool | None) -> bool:
     """Inspect scores what a sample has so far when its time is up, and with `score_on_error` after a crash."""
-    if any(NOT_UNDERSTOOD in (score.explanation or "") for score in (sample.scores or {}).values()):
+    if any(NO_VERDICT in (score.explanation or "") for score in (sample.scores or {}).values()):
         return True
     is_cut_off = sample.limit is not None and sample.limit.type in _CUT_OFF
     return bool(sample.error or (sample.output and sample.output.error) or (is_cut_off and not passed))

@@ -10,7 +10,7 @@ import msgspec
 
 from caseline.evals.results.base import Call, Findings, Marks, by_name, mean
 from caseline.evals.results.file import ResultsFile
-from caseline.evals.trial import NOT_UNDERSTOOD
+from caseline.model.checks.replies import NO_VERDICT
 
 _ERROR = 2  # The `failureReason` of a call that broke. A failed assertion has 1.
 _JUDGED = re.compile(
@@ -71,7 +71,7 @@ class _Grading(msgspec.Struct, rename="camel"):
     @property
     def is_not_understood(self) -> bool:
         """Whether a grader could not read the reply. A reason may go on to quote the grader's own code."""
-        return any(NOT_UNDERSTOOD in str(part.reason).partition("\n")[0] for part in self.with_parts())
+        return any(NO_VERDICT in str(part.reason).partition("\n")[0] for part in self.with_parts())
 
     def with_parts(self) -> "Iterator[_Grading]":
         yield self
