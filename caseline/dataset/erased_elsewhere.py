@@ -28,10 +28,10 @@ def admitted(dataset: DatasetContext, history: History, rows: pl.DataFrame, owne
 
 
 def may_hold_erased(dataset: DatasetContext) -> bool:
-    """Whether the dataset, or another that reads one of its files, has erased a case."""
+    """Whether the dataset, or another that reads one of its files, has erased a case or a text."""
     places = {source.place for source in dataset.settings.tables}
     read_by_others = {source.location for other in _with_erasures(dataset) for source in other.state.sources.values()}
-    return bool(Erased(dataset.log.read()) or places & read_by_others)
+    return journal.concerns(dataset.project.store, dataset.key, dataset.log.read()) or bool(places & read_by_others)
 
 
 def _with_erasures(dataset: DatasetContext) -> Iterator[History]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import msgspec
@@ -24,6 +25,15 @@ def stamp(version: int, index: pl.DataFrame, scope: Scope = WHOLE_SPLIT) -> str:
     digest = fingerprints.of_rows(index.select("id", "part"))
     if not scope.is_whole:
         digest = hashing.of_values(digest, scope)
+    return f"v{version}-{digest[:16]}"
+
+
+def export_stamp(version: int, index: pl.DataFrame, scope: Scope, policy: Policy) -> str:
+    """The name of an export. It covers content and graders, so that results tell which dataset and graders they had."""
+    name = stamp(version, index, scope)
+    if policy.default == "equals":  # What formats 1 and 2 have pinned keeps its bytes.
+        return name
+    digest = hashing.of_values(name, fingerprints.of_rows(index.select("digest")), replace(policy, labels=()))
     return f"v{version}-{digest[:16]}"
 
 

@@ -91,7 +91,7 @@ class Export:
         cases = form.prepare(cases, snapshot.shape, grading.with_labels(snapshot, cases))
         unsupported = form.unsupported(cases, snapshot.shape)
         cases = cases.filter(~unsupported).with_columns(settings=pl.lit(record_settings(snapshot), pl.String))
-        stamp = selections.stamp(snapshot.version, cases, scope)
+        stamp = selections.export_stamp(snapshot.version, cases, scope, snapshot.policy)
         export = cls(snapshot, name, cases, split, stamp, left_out=int(unsupported.sum()), scope=scope)
         if export.left_out:
             number = words.count(export.left_out, "case is", "cases are")

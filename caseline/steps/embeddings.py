@@ -4,6 +4,7 @@ import msgspec
 
 from caseline.base import hashing, words
 from caseline.base.errors import SettingsError
+from caseline.base.report import Report
 from caseline.dataset import likeness
 from caseline.dataset.snapshot import Snapshot
 from caseline.model import fingerprints
@@ -49,4 +50,5 @@ class Embed(Step):
             figures={WHOLE: figures},
             pinned=snapshot.version,
             model=model,
+            report=Report(warnings=vectors.warnings),
         )

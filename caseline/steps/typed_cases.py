@@ -11,6 +11,7 @@ import polars as pl
 
 from caseline.base import hashing, words
 from caseline.base.errors import ConflictError, UnreadableFileError
+from caseline.base.quotes import without_quotes
 from caseline.base.report import Report
 from caseline.dataset.erased import left_out_notice
 from caseline.dataset.erased_elsewhere import admitted, may_hold_erased
@@ -257,6 +258,8 @@ class TypedCases(Step):
             self._add(reading, name, sha256)
         rows = reading.finish()
         good = kept if rows is None else self._keep(rows, reading, last.good if last else None) or kept
+        if reading.has_erased:
+            reading.report.errors = list(map(without_quotes, reading.report.errors))
         # Relative paths, so that a copy of the project watches its own images.
         watched = {self.dataset.project.show(path): token for path, token in reading.images.items()}
         return Typed(source.place, key, reading.report, good, images=watched)

@@ -162,12 +162,14 @@ def test_the_command_can_give_every_finding(bench, cli):
 
 
 @pytest.mark.parametrize("severity", ["warn", "block"])
-def test_dagster_and_the_card_say_when_a_list_is_cut(bench, cli, instance, monkeypatch, severity):
+def test_dagster_counts_the_findings_and_the_card_says_when_its_list_is_cut(
+    bench, cli, instance, monkeypatch, severity
+):
     monkeypatch.setattr("caseline.quality.card.EXAMPLES", 28)
     leaky(bench, checks={"near_duplicate_leakage": severity})
     cli("run", status=int(severity == "block"))
     [shown] = [e.metadata for e in evaluations(instance) if e.check_name == "near_duplicate_leakage"]
-    assert (len(shown["examples"].records), shown["left_out"].value) == (20, 10) and "20 of 30" in shown["note"].value
+    assert (shown["count"].value, "examples" in shown) == (30, False)
     cli("check", "d", "--card", "cut.html", status=int(severity == "block"))
     cli("check", "d", "--card", "cards/whole.html", "--all", status=int(severity == "block"))
     for name in ("cut.html", "cards/whole.html"):
