@@ -68,9 +68,14 @@ class Queue:
         evidence: Literal["right", "wrong"] | None = None,
         failure_class: str | None = None,
         comment: str | None = None,
+        new_label: bool = False,
     ) -> None:
-        """Vote on a queued case. `evidence="right"` makes the evidence your answer."""
-        operations.queue.vote(self._caller(), self._key, Ballot(case_id(id), answer, evidence, failure_class, comment))
+        """Vote on a queued case. `evidence="right"` makes the evidence your answer.
+
+        An answer that is nearly one of the labels in use needs `new_label`.
+        """
+        ballot = Ballot(case_id(id), answer, evidence, failure_class, comment, new_label=new_label)
+        operations.queue.vote(self._caller(), self._key, ballot)
 
     def skip(self, id: str, *, comment: str | None = None) -> None:
         """Leave a case to the others."""
@@ -85,11 +90,23 @@ class Queue:
         return _plain(operations.queue.disputes(self._caller(), self._key)[0], list[Dispute])
 
     def decide(
-        self, id: str, answer: Any = KEEP, *, failure_class: str | None = KEEP, note: str | None = None
+        self,
+        id: str,
+        answer: Any = KEEP,
+        *,
+        failure_class: str | None = KEEP,
+        note: str | None = None,
+        new_label: bool = False,
     ) -> Change:
         """End the voting on a case. What is not given stays as the case has it."""
         return operations.queue.decide(
-            self._caller(), self._key, case_id(id), answer=answer, failure_class=failure_class, note=note
+            self._caller(),
+            self._key,
+            case_id(id),
+            answer=answer,
+            failure_class=failure_class,
+            note=note,
+            new_label=new_label,
         )
 
     def votes(self, id: str | None = None) -> list[Vote]:

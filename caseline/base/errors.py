@@ -11,6 +11,10 @@ class SettingsError(CaselineError):
     """A settings file or an option is wrong."""
 
 
+class MisspelledLabelError(SettingsError):
+    """An answer is nearly one of the dataset's labels, and nobody has said that it is a new one."""
+
+
 class UnreadableFileError(CaselineError):
     """A file cannot be read without guessing."""
 

@@ -124,8 +124,10 @@ def preview(
     summary = found.summary()
     output.result(summary.headline)
     output.table(summary.header, ([words.shorten(text, 60) for text in row] for row in summary.rows), keep=0)
-    facts = {"Layout": summary.layout, "Roles": summary.roles, "Settings": summary.grading, "Split": summary.split}
+    facts = {"Layout": summary.layout, "Roles": summary.roles, "Settings": summary.settings, "Split": summary.split}
     output.result("".join(f"\n{name}: {fact}" for name, fact in facts.items() if fact))
+    if summary.grading:
+        output.result(summary.grading)
     for question in summary.questions:
         output.warning(f"An import will ask this. {question.text}")
     output.report(summary.report)

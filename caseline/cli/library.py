@@ -70,6 +70,8 @@ def show(key: app.Key, as_json: app.AsJson = False) -> None:
         "Used in": ", ".join(found["used_in"]),
     }
     output.result("".join(f"{label + ':':<15}{value or 'none'}\n" for label, value in facts.items()))
+    if found["version"] and not found["problem"]:
+        output.result(f"{operations.details.how_graded(app.caller(), key)}\n")
     counts = ((side, *(f"{count:,}" for count in tally.values())) for side, tally in found["sides"].items())
     output.table(["Side", "Cases", "Ready", "Pending", "No input", "Twins of holdout"], counts)
     output.result("")

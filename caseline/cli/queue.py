@@ -16,6 +16,7 @@ from caseline.dataset.query import Query
 Ids = Annotated[list[str] | None, typer.Argument(metavar="[ID]...", help="The cases' ids.")]
 Every = Annotated[bool, typer.Option("--all", help="Every case.")]
 Answer = Annotated[str | None, typer.Option(metavar="TEXT", help="The answer, or a label.")]
+NewLabel = Annotated[bool, typer.Option("--new-label", help="Take an answer that is nearly one of the labels in use.")]
 Comment = Annotated[str | None, typer.Option(metavar="TEXT", help="A remark for the members.")]
 Skipped = Annotated[bool, typer.Option("--skipped", help="Take up the cases that you skipped again.")]
 
@@ -108,11 +109,13 @@ def vote(
     ] = None,
     failure_class: editing.FailureClass = None,
     comment: Comment = None,
+    new_label: NewLabel = False,
     author: app.Author = None,
 ) -> None:
     """Vote on a queued case."""
     caller = app.caller(author)
-    operations.queue.vote(caller, key, operations.queue.Ballot(case_id, answer, evidence, failure_class, comment))
+    ballot = operations.queue.Ballot(case_id, answer, evidence, failure_class, comment, new_label=new_label)
+    operations.queue.vote(caller, key, ballot)
     output.result(f"Stored the vote of {caller.actor.name} on {case_id}.")
 
 
@@ -150,6 +153,7 @@ def decide(
     answer: Answer = None,
     failure_class: editing.FailureClass = None,
     keep: Annotated[bool, typer.Option("--keep", help="Leave the case as it is.")] = False,
+    new_label: NewLabel = False,
     note: app.Note = None,
     author: app.Author = None,
     as_json: app.AsJson = False,
@@ -159,7 +163,7 @@ def decide(
     given = {name: value for name, value in fields.items() if value is not None}
     if bool(given) == keep:
         raise SettingsError("Give --answer or --failure-class, or else --keep.")
-    change = operations.queue.decide(app.caller(author), key, case_id, note=note, **given)
+    change = operations.queue.decide(app.caller(author), key, case_id, note=note, new_label=new_label, **given)
     if as_json or change.ids:
         editing.tell(change, "Decided", as_json=as_json)
     else:

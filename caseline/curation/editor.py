@@ -8,10 +8,10 @@ import msgspec
 import polars as pl
 from upath import UPath
 
-from caseline.base import cells
+from caseline.base import cells, words
 from caseline.base.access import Actor
 from caseline.base.errors import ConflictError, NoSuchCaseError, SettingsError, StaleEditError
-from caseline.curation import confirming
+from caseline.curation import confirming, knock_on
 from caseline.curation.values import Values, shape_of
 from caseline.dataset import holdouts, sides, visibility
 from caseline.dataset.context import DatasetContext
@@ -85,6 +85,8 @@ class Editor:
     actor: Actor
     note: str | None = None
     folder: UPath | None = None
+    seen: int | None = None
+    """The dataset's version that the actor looked at. A case that has changed since is then not touched."""
 
     def add(self, cases: Sequence[NewCase]) -> Change:
         def decide(history: History) -> Batch:
@@ -174,6 +176,11 @@ class Editor:
         cases = cases.filter(~pl.col("removed"), pl.col("id").is_in(list(case_ids)))
         if absent := set(case_ids) - set(cases["id"]):
             raise NoSuchCaseError(self.dataset.key, min(absent))
+        newer = [] if self.seen is None else cases.filter(pl.col("version") > self.seen)["id"].to_list()
+        if newer:
+            raise StaleEditError(
+                f"Nothing was changed, as someone has changed {words.listing(newer)} since you looked. Look again."
+            )
         return cases
 
 
@@ -213,12 +220,16 @@ def _edited(case: dict[str, Any], edit: Edit, values: Values, held: dict[str, An
     new = dict(case)
     if edit.input is not KEEP:
         new["input"] = values.input(edit.input, case["input"])
+        if passages := knock_on.passages_after(case, new["input"]):
+            new["grading"] = values.grading(passages, case["grading"])
+        if edit.expected is KEEP and "answer" not in confirmed:
+            new["expected"] = knock_on.answer_after(case, new["input"], values)
     if edit.metadata is not KEEP:
         new["metadata"] = values.metadata(edit.metadata, case["metadata"])
     if edit.failure_class is not KEEP:
         new["failure_class"] = values.failure_class(edit.failure_class)
     if edit.grading is not KEEP:
-        new["grading"] = values.grading(edit.grading, case["grading"])
+        new["grading"] = values.grading(edit.grading, new["grading"])
     if grading := {name: confirmed[choice] for choice, name in confirming.GRADING.items() if choice in confirmed}:
         new["grading"] = values.grading(grading, new["grading"])
     if "tools" in confirmed:

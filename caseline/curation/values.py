@@ -81,7 +81,7 @@ class Values:
         """The answer, given bare or as an object with the output key. An empty one is pending."""
         if isinstance(given, Mapping) and list(given) == [self.shape.output]:
             given = given[self.shape.output]
-        if self.dataset.settings.answers == "any" and isinstance(_parsed(given), list):
+        if self.dataset.settings.answers != "one" and isinstance(_parsed(given), list):
             given = _parsed(given)
         return self.expected_cell(self._cell(given))
 

@@ -9,6 +9,7 @@ from caseline.base.errors import NotAllowedError
 from caseline.base.report import Report
 from caseline.dataset import sides
 from caseline.dataset.context import DatasetContext
+from caseline.dataset.grading import described
 from caseline.operations import importing
 from caseline.operations.caller import Caller, operation
 from caseline.operations.saved_roles import Accepting, Person
@@ -96,7 +97,9 @@ def import_file(
     options, report = importing.add_source(
         caller.project, key, entry, settings, lambda draft: _confirmed([draft], options, ask), person, options
     )
-    built = run(replace(caller, project=caller.project.reopened()), [key], options, executor)
+    caller = replace(caller, project=caller.project.reopened())
+    built = run(caller, [key], options, executor)
+    report.notices.append(described(caller.snapshot(key)))
     report.include(built.report)
     if report.errors:
         report.notices.append("The file itself is imported. Once the error is mended, a run does the rest.")

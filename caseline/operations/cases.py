@@ -86,13 +86,17 @@ def add(caller: Caller, key: str, case: NewCase, note: str | None = None) -> Cha
 
 
 @changes_cases
-def edit(caller: Caller, key: str, edits: Sequence[Edit], note: str | None = None) -> Change:
-    return _editor(caller, key, note).edit(edits)
+def edit(caller: Caller, key: str, edits: Sequence[Edit], note: str | None = None, seen: int | None = None) -> Change:
+    """With `seen`, a case that has changed since that version of the dataset refuses the whole batch."""
+    return _editor(caller, key, note, seen).edit(edits)
 
 
 @changes_cases
-def remove(caller: Caller, key: str, case_ids: Sequence[str], note: str | None = None) -> Change:
-    return _editor(caller, key, note).remove(case_ids)
+def remove(
+    caller: Caller, key: str, case_ids: Sequence[str], note: str | None = None, seen: int | None = None
+) -> Change:
+    """`seen` is as for `edit`."""
+    return _editor(caller, key, note, seen).remove(case_ids)
 
 
 @changes_cases
@@ -119,5 +123,5 @@ def add_trace(
     return adding.add_trace(_editor(caller, key, note), trace_id, {**os.environ, **caller.environment}, **choices)
 
 
-def _editor(caller: Caller, key: str, note: str | None) -> Editor:
-    return Editor(caller.project.dataset(key), caller.actor, note, caller.folder)
+def _editor(caller: Caller, key: str, note: str | None, seen: int | None = None) -> Editor:
+    return Editor(caller.project.dataset(key), caller.actor, note, caller.folder, seen)

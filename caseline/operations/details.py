@@ -11,6 +11,7 @@ from caseline.curation.conflicts import Conflict
 from caseline.curation.editor import Change, Editor
 from caseline.curation.values import shape_of
 from caseline.dataset import listing
+from caseline.dataset.grading import described
 from caseline.evals.trials import TrialLog
 from caseline.model import readiness
 from caseline.model.shape import Shape
@@ -91,6 +92,12 @@ def image(caller: Caller, reference: str) -> bytes:
 def keys_for_new_case(caller: Caller, key: str) -> Shape:
     dataset = caller.project.dataset(key)
     return shape_of(dataset, dataset.log.read())
+
+
+@operation()
+def how_graded(caller: Caller, key: str) -> str:
+    """One sentence on how the dataset's dev cases are graded."""
+    return described(caller.snapshot(key))
 
 
 @operation("member", "change cases", writes=True, people_only=True)

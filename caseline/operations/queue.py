@@ -23,6 +23,7 @@ from caseline.review.queueing import Queued
 from caseline.review.rounds import Rounds
 from caseline.review.views import Desk, Dispute, Task, Vote
 from caseline.review.voting import Reviewer
+from caseline.rows.labels import meant
 from caseline.splits.selection import select
 from caseline.store import images
 from caseline.store.votes import Votes
@@ -178,6 +179,12 @@ def labels(caller: Caller, key: str) -> list[str]:
     return Answers(caller.snapshot(key)).labels
 
 
+@operation()
+def meant_label(caller: Caller, key: str, typed: str) -> str:
+    """A typed answer as the labels in use spell it. Raises `MisspelledLabelError` for a likely slip."""
+    return meant(typed, labels(caller, key)) if typed.strip() else typed
+
+
 @operation("member", "decide a case", writes=True)
 def decide(
     caller: Caller,
@@ -188,10 +195,18 @@ def decide(
     failure_class: str | None = KEEP,
     note: str | None = None,
     if_version: int | None = None,
+    new_label: bool = False,
 ) -> Change:
     dataset = caller.project.dataset(key)
     return settling.decide(
-        dataset, caller.actor, case_id, answer=answer, failure_class=failure_class, note=note, if_version=if_version
+        dataset,
+        caller.actor,
+        case_id,
+        answer=answer,
+        failure_class=failure_class,
+        note=note,
+        if_version=if_version,
+        new_label=new_label,
     )
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from caseline.base.errors import CaselineError, NotFoundError, SettingsError
 from caseline.base.report import Report
+from caseline.dataset.snapshot import Snapshot
 from caseline.operations.caller import Caller, operation
 from caseline.readers import check_size
 from caseline.rows import roles
@@ -24,7 +25,7 @@ __all__ = ["Draft"]
 READING = ("sheet", "records", "separator", "quote", "encoding", "header_row", "header", "layout")
 """The settings of a source that decide which columns it has."""
 _MOST_COLUMNS = 200
-_INHERITED = {"labels", "ordered", "grade", "answers", "tolerance"}
+_INHERITED = {"labels", "ordered", "grade", "answers", "tolerance", "decimal_comma"}
 """What a dataset takes over from the one in the library that it is made of."""
 imports = operation("member", "import a file", people_only=True)
 
@@ -192,18 +193,20 @@ def _previewed(staged: Staged, draft: Draft) -> tuple[Summary, Found]:
         dataset=settings if draft.file else choice.dataset | settings,
         open_topics=[one.topic for one in summary.questions if draft.replies.get(one.topic) not in one.options],
         ready=summary.ready,
+        pinned=summary.pinned,
         is_valid=not summary.report.errors,
     )
     return summary, found
 
 
 def _preview_of(staged: Staged, draft: Draft, source: Mapping[str, Any], settings: dict[str, Any]) -> Preview:
-    earlier = []
+    earlier, kept_grader = [], None
     if draft.dataset:
-        present = staged.project.dataset(draft.dataset).settings
+        snapshot = Snapshot(staged.project.dataset(draft.dataset))
+        present, kept_grader = snapshot.dataset.settings, snapshot.policy.default if snapshot.version else None
         settings = settings | present.model_dump(include={"purpose", "allow_code", *_INHERITED}, exclude_unset=True)
         earlier = [other.columns for other in present.tables]
-    return Preview(staged.project, source_of(staged, draft, source), settings, earlier)
+    return Preview(staged.project, source_of(staged, draft, source), settings, earlier, kept_grader)
 
 
 def _with_edits(

@@ -17,13 +17,13 @@ from caseline.operations import staging
 from caseline.operations.caller import Caller, operation
 from caseline.operations.saved_roles import RoleSaver, as_saved
 from caseline.rows.layouts.questions import Question
+from caseline.rows.preview import sizes_of_sets
 from caseline.settings import files as settings_files
 from caseline.settings.options import Options
 from caseline.settings.sources import Column, TableSource
-from caseline.settings.split import SETS, SplitSettings
+from caseline.settings.split import SplitSettings
 from caseline.sources import staged as staged_files
 from caseline.sources.staged import Draft, Staged
-from caseline.splits import counts
 from caseline.steps import runner
 from caseline.steps.base import Step
 from caseline.steps.rehearsal import rehearse
@@ -70,10 +70,10 @@ class _Telling(runner.InProcess):
 
 
 @operation()
-def split_sizes(caller: Caller, cases: int, fractions: Mapping[str, Any]) -> dict[str, int]:
+def split_sizes(caller: Caller, cases: int, fractions: Mapping[str, Any], pinned: Mapping[str, int]) -> dict[str, int]:
     """How many of so many cases each set would get. With no fractions, the recommended ones."""
     weights = settings_files.validate(fractions, SplitSettings, "").weights
-    return dict(zip(SETS, counts.for_sets(cases, weights) if cases >= 2 else (cases, 0, 0), strict=True))
+    return sizes_of_sets(cases, weights, pinned)
 
 
 @staging.imports

@@ -11,6 +11,7 @@ from caseline.base.errors import SettingsError
 from caseline.curation.values import Values, checked_cell
 from caseline.dataset.snapshot import Snapshot
 from caseline.dataset.visibility import OPEN
+from caseline.model import default_grader
 from caseline.rows import labels
 from caseline.store import evidence
 
@@ -29,6 +30,8 @@ class Ballot:
     comment: str | None = None
     version: int | None = None
     """The case's version as the person saw it. Default: as it was handed to them."""
+    new_label: bool = False
+    """Take the answer even though it is nearly one of the labels in use."""
 
 
 class Answers:
@@ -43,11 +46,12 @@ class Answers:
         """The cell of each label that dev has, by its text. Empty if the answers are free text."""
         snapshot = self._snapshot
         answered = snapshot.index.select("seq", "holdout", "withheld", "answered").filter(OPEN, "answered")
-        expected = snapshot.fetch(answered.select("seq"), ["expected"])["expected"]
-        if snapshot.shape.choices or not (self._settings.labels or labels.are_classes(expected)):
+        answers = default_grader.answers_of(snapshot.fetch(answered.select("seq"), ["expected"]), snapshot.shape)
+        are_labels = self._settings.labels or default_grader.labels_among(answers, snapshot.shape.output)
+        if snapshot.shape.choices or not are_labels:
             return {}
-        commonest_last = expected.value_counts().sort("count", "expected")["expected"]
-        return {labels.text(cell): cell for cell in map(only_cell, commonest_last) if cell}
+        commonest_last = answers.drop_nulls().value_counts().sort("count", "answer")["answer"]
+        return {labels.text(cell): cell for cell in commonest_last}
 
     @cached_property
     def labels(self) -> list[str]:
@@ -56,10 +60,12 @@ class Answers:
             return ["true", "false"]
         return list(self._settings.labels or sorted(self._in_use))
 
-    def cell(self, given: Any, case: dict[str, Any]) -> str | None:
+    def cell(self, given: Any, case: dict[str, Any], *, new_label: bool = False) -> str | None:
         """A typed `7` is the number if the case or the dataset has it as one. Raises for what is no allowed answer."""
         if isinstance(given, str):
             given = self._settings.renamed_labels.get(given.strip(), given.strip())
+            if given and not (new_label or self._settings.labels):
+                given = labels.meant(given, self._in_use)
         cell = only_cell(self._values.as_letters(case["input"], self._values.expected(given)))
         if cell is None or self._settings.labels == "boolean":
             return cell
@@ -69,11 +75,13 @@ class Answers:
         return self._in_use.get(labels.text(cell), cell)
 
     def row(self, ballot: Ballot, case: dict[str, Any]) -> dict[str, Any]:
-        """The columns of a vote. The case has `input`, `expected` and the reference to its `evidence`."""
-        answer = self.cell(ballot.answer, case)
+        """The columns of a vote. The case has `input`, `expected`, `grading` and the reference to its `evidence`."""
+        answer = self.cell(ballot.answer, case, new_label=ballot.new_label)
         if ballot.evidence is not None:
             answer = self._judged(ballot, answer, case)
         failure_class = self._values.failure_class(ballot.failure_class)
+        if ballot.evidence == RIGHT and failure_class:
+            raise SettingsError("What is right has no failure class. Take the class off, or call it wrong.")
         if not (answer or ballot.evidence or failure_class):
             raise SettingsError("A vote needs an answer, a verdict on the evidence or a class. Or skip the case.")
         return {
@@ -103,6 +111,8 @@ class Answers:
             raise SettingsError("The evidence is either `right` or `wrong`.")
         text = evidence.get(self._snapshot.dataset.project.store, pl.Series([case["evidence"]], dtype=pl.String))
         text = text["evidence"][0]
+        if is_graded_by_calls(case) and (ballot.evidence == RIGHT or not text):
+            return answer  # The reply's wording would become a grader of its own.
         if not text:
             raise SettingsError(f"Case `{ballot.id}` has no evidence with an answer to judge.")
         if ballot.evidence == WRONG:
@@ -110,7 +120,12 @@ class Answers:
                 raise SettingsError("The answer is the evidence, which this vote calls wrong. Change one of them.")
             return answer
         # An answer that is given beside it is the label, or the better wording, for what the evidence says.
-        return answer or self.cell(text, case)
+        return answer or self.cell(text, case, new_label=True)
+
+
+def is_graded_by_calls(case: dict[str, Any]) -> bool:
+    """Whether a case expects tool calls and no answer. A verdict on it is then about the calls."""
+    return case["expected"] is None and "expected_tools" in cells.split(case["grading"])
 
 
 def only_cell(expected: str | None) -> str | None:

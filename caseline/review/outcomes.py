@@ -11,7 +11,7 @@ from caseline.base import cells
 from caseline.curation.editor import Change, Editor
 from caseline.dataset.snapshot import Snapshot
 from caseline.merge.fields import rewritten
-from caseline.review.ballots import RIGHT, Answers, only_cell
+from caseline.review.ballots import RIGHT, WRONG, Answers, is_graded_by_calls, only_cell
 from caseline.review.rounds import Rounds
 from caseline.rows import labels
 from caseline.store.history import MAKES_VERSION, Batch, History, as_changes
@@ -65,10 +65,22 @@ def of(rounds: Rounds, cases: pl.DataFrame) -> list[Outcome]:
         agreed, problem = _count(own, present, past.get(case["base"], present), rounds.settings.agree)
         if agreed and not agreed.says_the_same(present):
             problem = answers.problem_with(agreed.answer, agreed.failure_class) or ""
+        if agreed and _has_wrong_calls(rounds.snapshot, case, own):
+            problem = "The expected calls were judged wrong. Correct them on the case's page."
         if case["was_decided"]:
             problem = "A vote that came after a decision differs from it."
         found.append(Outcome(case, own, present, None if problem else agreed, problem))
     return found
+
+
+def _has_wrong_calls(snapshot: Snapshot, case: dict[str, Any], votes: list[dict[str, Any]]) -> bool:
+    """A verdict on a case without evidence is on its expected calls."""
+    if not any(vote["evidence"] == WRONG and vote["answer"] is None for vote in votes):
+        return False
+    content = snapshot.fetch(pl.DataFrame({"seq": [case["seq"]]}), ["expected", "grading", "evidence"]).row(
+        0, named=True
+    )
+    return content["evidence"] is None and is_graded_by_calls(content)
 
 
 def _count(
@@ -86,7 +98,9 @@ def _count(
         return None, "The classes differ."
     failure_class = classes[0][0] if classes else None
     verdicts = [vote["evidence"] for vote in votes if vote["answer"] == answer]
-    if answer is None and present.from_evidence and any(verdicts):
+    if answer is None and {RIGHT, WRONG} <= set(verdicts):
+        return None, "The verdicts differ."
+    if answer is None and present.from_evidence and WRONG in verdicts:
         return None, "The evidence was judged wrong, and the case has it as its answer."
     if answer and present.answer not in (base.answer, answer):
         return None, "The case's answer was changed while it was in the queue."

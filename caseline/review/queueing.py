@@ -42,9 +42,10 @@ def add(snapshot: Snapshot, actor: Actor, index: pl.DataFrame, *, holdout: bool,
     wanted = with_input if holdout else with_input.filter(OPEN)
 
     def decide(present: pl.LazyFrame) -> tuple[pl.DataFrame, Queued]:
-        rounds = Rounds(snapshot, present).cases.join(wanted, on="id", how="semi")
+        every = Rounds(snapshot, present)
+        rounds = every.cases.join(wanted, on="id", how="semi")
         unfinished = rounds.filter(~IS_DONE)
-        reviewed = rounds.clear() if again else rounds.filter(IS_DONE, "fits")
+        reviewed = rounds.clear() if again else every.settled.filter("fits").join(wanted, on="id", how="semi")
         new = wanted.join(pl.concat([unfinished, reviewed]), on="id", how="anti", maintain_order="left")
         guarded = [new.filter(~OPEN), unfinished.filter(~OPEN, ~pl.col("allowed"))]
         rows = [events(QUEUE, new, actor.name), *(events(ALLOW, cases.select("id"), actor.name) for cases in guarded)]

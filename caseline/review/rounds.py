@@ -102,6 +102,14 @@ class Rounds:
             was_decided=self._has(DECIDED),
         )
 
+    @cached_property
+    def settled(self) -> pl.DataFrame:
+        """The cases whose round has ended with a word on the answer, which a vote of only a class is not."""
+        on_the_answer = self.votes.filter(pl.col("answer").is_not_null() | pl.col("evidence").is_not_null())
+        return self.cases.filter(
+            IS_DONE, (pl.col("state") == DECIDED) | pl.col("id").is_in(on_the_answer["id"].implode())
+        )
+
     def visible(self, actor: Actor) -> pl.DataFrame:
         return visibility.in_queue(self.cases, actor)
 

@@ -12,7 +12,7 @@ from caseline.base import words
 from caseline.base.access import Actor
 from caseline.base.errors import SettingsError, StaleEditError
 from caseline.curation.editor import KEEP, Change, Editor
-from caseline.curation.values import Values
+from caseline.curation.values import Values, checked_cell
 from caseline.dataset.context import DatasetContext
 from caseline.dataset.snapshot import Snapshot
 from caseline.review import outcomes
@@ -71,6 +71,7 @@ def decide(
     failure_class: str | None = KEEP,
     note: str | None = None,
     if_version: int | None = None,
+    new_label: bool = False,
 ) -> Change:
     """End a case's round, whether or not it has its votes. What is not given stays as the case has it."""
 
@@ -80,7 +81,7 @@ def decide(
         if case.is_empty():
             raise not_queued(dataset.key, case_id)
         [outcome] = outcomes.of(rounds, case)
-        chosen = _chosen(rounds, outcome, answer, failure_class)
+        chosen = _chosen(rounds, outcome, answer, failure_class, new_label)
         version = outcome.case["version"]
         is_stale = if_version not in (None, version) and not chosen.says_the_same(outcome.present)
         voters = f" after the votes of {words.listing(outcome.voters, 50)}" if outcome.votes else ""
@@ -94,14 +95,17 @@ def decide(
     return Votes(dataset.folder).change(rows)
 
 
-def _chosen(rounds: Rounds, outcome: Outcome, answer: Any, failure_class: str | None) -> Labelling:
+def _chosen(rounds: Rounds, outcome: Outcome, answer: Any, failure_class: str | None, new_label: bool) -> Labelling:
     snapshot, chosen = rounds.snapshot, outcome.present
     if failure_class is not KEEP:
         chosen = chosen._replace(failure_class=Values(snapshot.dataset, snapshot.shape).failure_class(failure_class))
     if answer is KEEP:
         return chosen
     content = snapshot.fetch(pl.DataFrame({"seq": [outcome.case["seq"]]}), ["input", "expected"]).row(0, named=True)
-    cell = Answers(snapshot).cell(answer, content)
+    was_voted = checked_cell(answer, snapshot.dataset.project.settings.limits) in (
+        vote["answer"] for vote in outcome.votes
+    )
+    cell = Answers(snapshot).cell(answer, content, new_label=new_label or was_voted)
     if cell is None:
         raise SettingsError("The answer is empty. Give one, or keep the one that the case has.")
     if cell == chosen.answer:

@@ -13,11 +13,11 @@ from caseline.dataset import listing
 from caseline.dataset.snapshot import Snapshot
 from caseline.model.shape import Shape
 from caseline.review import outcomes
-from caseline.review.ballots import Answers, only_cell
+from caseline.review.ballots import Answers, is_graded_by_calls, only_cell
 from caseline.review.rounds import COMPLETE, OPEN, Rounds
 from caseline.store.votes import SKIP, UNDO, VOTE, Votes
 
-_SHOWN_GRADING = ("context", "retrieval_context", "rubric")
+_SHOWN_GRADING = ("context", "retrieval_context", "rubric", "expected_tools")
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Task:
     version: int
     input: dict[str, Any]
     grading: dict[str, Any]
-    """Its passages and rubric."""
+    """Its passages, rubric and expected calls."""
     evidence: str | None
     evidence_parts: dict[str, Any]
     answer: Any
@@ -36,6 +36,8 @@ class Task:
     labels: list[str]
     failure_classes: list[str]
     guidelines: str
+    needs_answer: bool = True
+    """False if the case is graded by its expected calls alone. A verdict of `right` or `wrong` is then enough."""
 
 
 @dataclass(frozen=True)
@@ -125,6 +127,7 @@ def _task(rounds: Rounds, held: pl.DataFrame) -> Task:
         labels=labels,
         failure_classes=list(snapshot.dataset.project.settings.failure_classes),
         guidelines=rounds.settings.guidelines,
+        needs_answer=not is_graded_by_calls(case),
     )
 
 

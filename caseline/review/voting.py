@@ -19,7 +19,7 @@ from caseline.store.history import MAKES_VERSION
 from caseline.store.votes import DECIDED, HOLD, QUEUE, REOPEN, SKIP, UNDO, VOTE, Votes, events
 
 _CASE = ("id", "version", "twin")
-_SEEN = ("input", "expected", "evidence", "failure_class")
+_SEEN = ("input", "expected", "grading", "evidence", "failure_class")
 _VOTE = dict.fromkeys(("answer", "evidence", "failure_class", "comment"), pl.String)
 
 

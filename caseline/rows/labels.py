@@ -1,11 +1,14 @@
 """Declared labels, and the warnings that a labelled set can earn."""
 
-from collections.abc import Mapping
+import difflib
+import re
+from collections.abc import Collection, Mapping
 
 import msgspec
 import polars as pl
 
 from caseline.base import cells, words
+from caseline.base.errors import MisspelledLabelError
 from caseline.base.report import Report
 from caseline.settings.conditions import number
 from caseline.settings.dataset import Labels
@@ -57,6 +60,29 @@ def are_classes(answers: pl.Series) -> bool:
     """Whether answers repeat as labels do."""
     distinct = answers.drop_nulls().n_unique()
     return 0 < distinct <= min(MOST_CLASSES, max(2, answers.count() // 2))
+
+
+def meant(typed: str, known: Collection[str]) -> str:
+    """The known label that differs only in letter case or separators, else the text. Raises for a likely slip."""
+    if typed in known:
+        return typed
+    by_spelling = {_spelling(label): label for label in known}
+    spelling = _spelling(typed)
+    if spelling in by_spelling:
+        return by_spelling[spelling]
+    # `level 4` beside `level 3` is a label of its own.
+    others = [other for other in by_spelling if re.sub(r"\d+", "", other) != re.sub(r"\d+", "", spelling)]
+    near = difflib.get_close_matches(spelling, others, 1, 0.75) or [one for one in others if one.startswith(spelling)]
+    if near:
+        raise MisspelledLabelError(
+            f"No case has the label {words.quoted([typed])}. Did you mean {words.quoted([by_spelling[near[0]]])}? "
+            "If not, confirm that it is a new label (`new_label`)."
+        )
+    return typed
+
+
+def _spelling(label: str) -> str:
+    return re.sub(r"[\s_]+", " ", label).strip().casefold()
 
 
 def warn_of_letter_case(answers: pl.Series, rows: pl.Series, column: str, report: Report) -> None:

@@ -1,7 +1,7 @@
 """Shows a source as Caseline would read it, and stores nothing."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -11,7 +11,7 @@ import polars as pl
 from caseline.base import cells, words
 from caseline.base.report import Report
 from caseline.dataset.context import DatasetContext, ProjectContext
-from caseline.model import readiness
+from caseline.model import default_grader, grader_fit, readiness
 from caseline.readers import Table, read_table
 from caseline.rows import roles
 from caseline.rows.layouts.choice import Choice
@@ -42,12 +42,16 @@ class Summary:
     split: str
     report: Report
     layout: str | None
+    settings: str
+    """Those that say how the cases are graded, if any are set."""
     grading: str
-    """The settings that say how the cases are graded, if any are set."""
+    """How the cases would be graded, in a sentence."""
     choice: Choice
     columns: list[str]
     """All of the first file's, where `header` has those that are shown."""
     ready: int
+    pinned: dict[str, int]
+    """How many of the ready cases the file itself puts into each set."""
     questions: list[Question]
     """What an import would ask. The rest is as it would be with the proposed replies."""
 
@@ -61,8 +65,10 @@ class Preview:
         source: dict[str, Any],
         settings: Mapping[str, Any] | None = None,
         earlier: Sequence[Mapping[str, Column]] = (),
+        kept_grader: str | None = None,
     ) -> None:
-        """`earlier` has the roles of the other sources of a dataset that it is to join."""
+        """Of a dataset that it is to join, `earlier` has the sources' roles, and `kept_grader` the default grader."""
+        self._kept_grader = kept_grader
         self._project, self._earlier = project, earlier
         self._given = {name: value for name, value in (settings or {}).items() if value} | {"sources": [source]}
         self._source = settings_files.validate(self._given, DatasetSettings, "The options").tables[0]
@@ -106,21 +112,30 @@ class Preview:
         told = words.listing(
             f"`{one.column}` is {one.role}" + (f" and {one.also}" if one.also else "") for one in bound
         )
-        graded = None if cases is None else _graded(cases, reading.roles[0], settings.policy)
+        graded, grading, split, pinned = None, "", "none", {}
+        if cases is not None:
+            policy = default_grader.resolved(cases, reading.roles[0].shape, settings.policy)
+            policy = replace(policy, default=self._kept_grader or policy.default)
+            grading = grader_fit.describe(cases, reading.roles[0].shape, policy)
+            graded = _graded(cases, reading.roles[0], policy)
+            pinned = dict(graded.drop_nulls(["twin", "pin"])["pin"].value_counts().rows())
+            split = _split(graded, reading.roles[0], policy, pinned)
         state = "needs an answer" if is_open and not reading.report.errors else reading.report.state
         return Summary(
-            f"{self._source.location}: {first.format} · {size} · {state}\n",
-            names,
-            shown.rows(),
-            told or roles.describe(choice.columns) or "none",
-            "none" if graded is None else _split(graded, reading.roles[0], settings.policy),
-            reading.report,
-            choice.layout,
-            words.setting(settings.policy.as_settings()),
-            choice,
-            first.frame.columns,
-            0 if graded is None else graded["twin"].count(),
-            questions,
+            headline=f"{self._source.location}: {first.format} · {size} · {state}\n",
+            header=names,
+            rows=shown.rows(),
+            roles=told or roles.describe(choice.columns) or "none",
+            split=split,
+            report=reading.report,
+            layout=choice.layout,
+            settings=words.setting(settings.policy.as_settings()),
+            grading=grading,
+            choice=choice,
+            columns=first.frame.columns,
+            ready=0 if graded is None else graded["twin"].count(),
+            pinned=pinned,
+            questions=questions,
         )
 
     def _choose(self) -> tuple[Choice, Table]:
@@ -134,13 +149,20 @@ class Preview:
 
 
 def _graded(cases: pl.DataFrame, bound: Roles, policy: Policy) -> pl.DataFrame:
-    return readiness.summarized(cases, bound.shape).filter(readiness.lacks(policy).is_null())
+    return readiness.summarized(cases, bound.shape).with_columns(cases["pin"]).filter(readiness.lacks(policy).is_null())
 
 
-def _split(graded: pl.DataFrame, bound: Roles, policy: Policy) -> str:
+def _split(graded: pl.DataFrame, bound: Roles, policy: Policy, pinned: Mapping[str, int]) -> str:
     if graded.is_empty() and not bound.answer and not policy.grade:
         return "single mode. With no output column, the split is the first row alone. `--grade none` uses every row."
     ready = graded["twin"].count()
     if ready < 2:
         return f"none. It needs at least 2 ready cases, and {words.count(ready, 'is', 'are')} ready."
-    return ", ".join(f"{size:,} {name}" for name, size in zip(SETS, counts.for_sets(ready, None), strict=True))
+    return ", ".join(f"{size:,} {name}" for name, size in sizes_of_sets(ready, None, pinned).items())
+
+
+def sizes_of_sets(ready: int, weights: tuple[int, ...] | None, pinned: Mapping[str, int]) -> dict[str, int]:
+    """How many cases each set would get. The weights divide those that are not pinned."""
+    free = max(ready - sum(pinned.values()), 0)
+    shares = counts.for_sets(free, weights) if free >= 2 else (free, 0, 0)
+    return {name: share + pinned.get(name, 0) for name, share in zip(SETS, shares, strict=True)}

@@ -10,6 +10,7 @@ from caseline.base import words
 from caseline.base.errors import OpenQuestionError
 from caseline.base.report import Report
 from caseline.dataset.context import DatasetContext
+from caseline.model import grader_fit
 from caseline.readers import Table, read_table
 from caseline.rows import labels, records, roles
 from caseline.rows.bad_cells import BadCells
@@ -110,6 +111,9 @@ class Reading:
         if self.report.errors:
             return None
         rows = pl.concat(self._frames)
+        if problem := grader_fit.misfit(rows, self.roles[0].shape, self.dataset.settings.policy):
+            self.report.errors.append(f"{self.source.location}: {problem}")
+            return None
         if self.dataset.settings.purpose == "test":
             report = Report()
             labels.warn_of_size(rows, report)

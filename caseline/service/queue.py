@@ -61,6 +61,8 @@ class VoteBody(Body):
     comment: str | None = None
     version: Annotated[int, Field(ge=0, le=10**18)] | None = None
     """The case's `version` as you saw it. If its input has changed since, the reply is 409."""
+    new_label: bool = False
+    """Take the answer even though it is nearly one of the labels in use."""
 
 
 class SkipBody(Body):
@@ -85,6 +87,8 @@ class DecisionBody(Body):
     failure_class: str | None = None
     note: str | None = None
     if_version: int | None = None
+    new_label: bool = False
+    """Take the answer even though it is nearly one of the labels in use."""
 
 
 class RenameBody(Body):

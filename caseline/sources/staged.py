@@ -33,6 +33,7 @@ class Found(msgspec.Struct, frozen=True):
     open_topics: list[str] = []
     """The topics of the questions that have no reply yet."""
     ready: int = 0
+    pinned: dict[str, int] = {}
     is_valid: bool = False
 
 

@@ -6,6 +6,7 @@ import polars as pl
 
 from caseline.base import cells
 from caseline.model.shape import Shape
+from caseline.rows.layouts import names
 from caseline.store import evidence
 from caseline.store.files import Fingerprints
 from caseline.store.layout import DatasetFolder
@@ -70,7 +71,8 @@ class Inbox(Log):
 
 
 def as_cases(rows: pl.DataFrame, shape: Shape) -> pl.DataFrame:
-    """The text goes under the dataset's first input key that is for text."""
-    key = next((key for key in shape.inputs if key not in (*shape.images, shape.choices, shape.tools)), shape.inputs[0])
+    """The user's message goes under the input key that is for what is asked, and not for what it is about."""
+    for_text = [key for key in shape.inputs if key not in (*shape.images, shape.choices, shape.tools)]
+    key = names.of_the_question(for_text or shape.inputs)
     inputs = {other: pl.lit('""') for other in shape.inputs} | {key: cells.encode(pl.col("text"))}
     return rows.with_columns(input=cells.pack(inputs))

@@ -53,7 +53,7 @@ def build(root: Path, dagster_url: str | None = None) -> FastAPI:
     def explain(request: Request, error: CaselineError) -> Response:
         visit: Visit | None = getattr(request.state, "visit", None)
         if visit and visit.form and visit.back and not isinstance(error, NotAllowedError):
-            return visit.refuse(visit.back, str(error))
+            return visit.refuse(visit.back, error)
         return _problem(request, transport.status_of(error), str(error))
 
     @app.exception_handler(RequestValidationError)

@@ -1,18 +1,22 @@
 """One case: reading it, changing it, and choosing when two people or a person and a source disagree."""
 
 import mimetypes
+from collections.abc import Mapping
+from typing import Any
 
 from fastapi import APIRouter, Response
 
 from caseline import operations
 from caseline.base import cells
 from caseline.base.errors import SettingsError, StaleEditError
+from caseline.dataset.query import Query
 from caseline.operations.cases import Edit, NewCase
 from caseline.web import case_form, reading
 from caseline.web.site import Note, link
 from caseline.web.visit import Visit, Visiting
 
 router = APIRouter()
+_OTHERS = 50
 _NO_CONTENT = dict.fromkeys(("input", "expected", "grading", "failure_class"))
 
 
@@ -27,7 +31,7 @@ def show_case(visit: Visiting, key: str, id: str, version: str = "") -> Response
         details=details,
         case=case,
         parts=parts,
-        fields=case_form.fields(case, details.shape),
+        fields=case_form.fields(case, details.shape, _other_inputs(visit, key, case)),
         grading=reading.listed(case["grading"]),
         evidence=reading.listed(case["evidence_parts"]),
         metadata=cells.split(case["metadata"]),
@@ -42,23 +46,24 @@ def save_case(visit: Visiting, key: str, id: str) -> Response:
     who, form = visit.who, visit.form
     who.actor.require("member", "change cases")
     version = form.number("version")
-    shown = case_form.fields(*operations.details.content(who, key, id, version))
+    case, shape = operations.details.content(who, key, id, version)
+    shown = case_form.fields(case, shape, _other_inputs(visit, key, case))
     typed = case_form.changed(shown, form)
     if not typed:
         return visit.go(_page_of(key, id), "Nothing was changed.")
     try:
-        edit = case_form.edit(id, version, shown, typed)
+        edit = Edit(id, if_version=version, is_required=True, **_values(visit, key, shown, typed))
         change = operations.cases.edit(who, key, [edit], form.text("note").strip() or None)
     except StaleEditError:
         return _ask_to_choose(visit, key, id, shown, typed)
     except SettingsError as error:
-        return visit.refuse(_page_of(key, id), str(error))
+        return visit.refuse(_page_of(key, id), error)
     return visit.go(_page_of(key, id), change.describe("Saved"))
 
 
 @router.post("/datasets/{key}/case/remove")
 def remove_case(visit: Visiting, key: str, id: str) -> Response:
-    change = operations.cases.remove(visit.who, key, [id])
+    change = operations.cases.remove(visit.who, key, [id], seen=visit.form.number("seen"))
     return visit.go(link(f"/datasets/{key}"), f"{change.describe('Removed')} Earlier versions keep it.")
 
 
@@ -88,13 +93,15 @@ def settle_conflicts(visit: Visiting, key: str, id: str) -> Response:
 def ask_for_case(visit: Visiting, key: str) -> Response:
     visit.who.actor.require("member", "change cases")
     shape = operations.details.keys_for_new_case(visit.who, key)
-    return visit.show_of(key, "new_case.html", fields=case_form.fields(_NO_CONTENT, shape), shape=shape)
+    fields = case_form.fields(_NO_CONTENT, shape, _other_inputs(visit, key, _NO_CONTENT))
+    return visit.show_of(key, "new_case.html", fields=fields, shape=shape)
 
 
 @router.post("/datasets/{key}/add")
 def add_case(visit: Visiting, key: str) -> Response:
-    shown = case_form.fields(_NO_CONTENT, operations.details.keys_for_new_case(visit.who, key))
-    values = case_form.values(shown, case_form.changed(shown, visit.form))
+    shape = operations.details.keys_for_new_case(visit.who, key)
+    shown = case_form.fields(_NO_CONTENT, shape, _other_inputs(visit, key, _NO_CONTENT))
+    values = _values(visit, key, shown, case_form.changed(shown, visit.form))
     case = NewCase(values.pop("input", {}), **values)
     change = operations.cases.add(visit.who, key, case, visit.form.text("note").strip() or None)
     another = Note(link=("Add another", link(f"/datasets/{key}/add")))
@@ -105,6 +112,21 @@ def add_case(visit: Visiting, key: str) -> Response:
 def show_image(visit: Visiting, name: str) -> Response:
     content = operations.details.image(visit.who, f"images/{name}")
     return Response(content, media_type=mimetypes.guess_type(name)[0] or f"image/{name.rpartition('.')[2]}")
+
+
+def _other_inputs(visit: Visit, key: str, case: Mapping[str, Any]) -> list[str]:
+    """The inputs of the newest cases, if this one has an empty field, whose kind only they can show."""
+    own = cells.split(case["input"])
+    if own and '""' not in own.values():
+        return []
+    return operations.cases.browse(visit.who, key, Query(), 0, _OTHERS).rows["input"].to_list()
+
+
+def _values(visit: Visit, key: str, shown: dict[str, case_form.Field], typed: dict[str, str]) -> dict[str, Any]:
+    values = case_form.values(shown, typed)
+    if isinstance(values.get("expected"), str) and not visit.form.text("new_label"):
+        values["expected"] = operations.queue.meant_label(visit.who, key, values["expected"])
+    return values
 
 
 def _ask_to_choose(

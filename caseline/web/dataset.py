@@ -71,10 +71,10 @@ def change_cases(visit: Visiting, key: str) -> Response:
         raise SettingsError("Select some cases first.")
     note = Note()
     if action == "remove":
-        done = operations.cases.remove(who, key, ids).describe("Removed")
+        done = operations.cases.remove(who, key, ids, seen=form.number("seen")).describe("Removed")
     elif action == "classify":
         edits = [Edit(case_id, failure_class=form.text("failure_class") or None) for case_id in ids]
-        done = operations.cases.edit(who, key, edits).describe()
+        done = operations.cases.edit(who, key, edits, seen=form.number("seen")).describe()
     elif action == "queue":
         done = str(
             operations.queue.add(who, key, Query(ids=tuple(ids)), holdout=bool(form.text("holdout")), again=True)

@@ -123,7 +123,7 @@ def choose_columns(visit: Visiting, staged_id: str) -> Response:
 def review(visit: Visiting, staged_id: str, allow_removal: bool = False, rekey: bool = False) -> Response:
     draft = operations.staging.draft(visit.who, staged_id)
     if draft.dataset is None:
-        sizes = operations.uploads.split_sizes(visit.who, draft.found.ready, {})
+        sizes = operations.uploads.split_sizes(visit.who, draft.found.ready, {}, draft.found.pinned)
         return visit.show("import_split.html", id=staged_id, draft=draft, sizes=sizes)
     options = Options(allow_removal=allow_removal, rekey=rekey)
     effect = background.on_file(operations.uploads.effect, visit.who, staged_id, options)
@@ -134,10 +134,11 @@ def review(visit: Visiting, staged_id: str, allow_removal: bool = False, rekey: 
 @router.get("/{staged_id}/sizes")
 def count_split(visit: Visiting, staged_id: str) -> dict[str, Any]:
     """Which cases are held out is drawn from their ids, so with a holdout the sizes are about right."""
-    form, ready = Form(visit.request.query_params), operations.staging.draft(visit.who, staged_id).found.ready
+    form, found = Form(visit.request.query_params), operations.staging.draft(visit.who, staged_id).found
     try:
-        held = ready * min(form.number("holdout"), 50) // 100
-        return {"sizes": operations.uploads.split_sizes(visit.who, ready - held, _fractions(form)) | {"holdout": held}}
+        held = (found.ready - sum(found.pinned.values())) * min(form.number("holdout"), 50) // 100
+        sizes = operations.uploads.split_sizes(visit.who, found.ready - held, _fractions(form), found.pinned)
+        return {"sizes": sizes | {"holdout": held}}
     except SettingsError as error:
         return {"problem": str(error)}
 
@@ -147,7 +148,7 @@ def start_import(visit: Visiting, staged_id: str) -> Response:
     who, form = visit.who, visit.form
     settings = {}
     if operations.staging.draft(who, staged_id).dataset is None:
-        operations.uploads.split_sizes(who, 0, _fractions(form))
+        operations.uploads.split_sizes(who, 0, _fractions(form), {})
         settings = library.about(form) | {"holdout": library.confirmed_share(form), "split": _fractions(form)}
     options = Options(allow_removal=bool(form.text("allow_removal")), rekey=bool(form.text("rekey")))
     if staged_id not in visit.site.imports:

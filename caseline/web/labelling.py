@@ -9,7 +9,7 @@ from fastapi.responses import RedirectResponse
 
 from caseline import operations
 from caseline.base import cells
-from caseline.base.errors import ConflictError, NotFoundError
+from caseline.base.errors import ConflictError, NotFoundError, SettingsError
 from caseline.operations.queue import Ballot, Task
 from caseline.web import case_form, reading
 from caseline.web.site import Note, link
@@ -56,6 +56,8 @@ def take_next(visit: Visiting, key: str) -> Response:
 def vote(visit: Visiting, key: str) -> Response:
     form = visit.form
     visit.who.actor.require("reviewer", "review cases")
+    if form.text("verdict") == "right" and form.text("evidence"):
+        raise SettingsError("This vote says both right and wrong. Choose one.")
     ballot = Ballot(
         form.text("id"),
         answer=form.text("pick") or _typed_answer(visit, key),
@@ -63,6 +65,7 @@ def vote(visit: Visiting, key: str) -> Response:
         failure_class=form.text("failure_class") or None,
         comment=form.text("comment"),
         version=form.number("version"),
+        new_label=bool(form.text("new_label")),
     )
     return _then_next(visit, key, lambda: operations.queue.vote(visit.who, key, ballot, then_next=True))
 

@@ -46,12 +46,15 @@ def create_dataset(visit: Visiting) -> Response:
 
 @router.get("/datasets/{key}/settings")
 def show_settings(visit: Visiting, key: str) -> Response:
-    return visit.show_of(key, "settings.html", facts=operations.datasets.describe(visit.who, key))
+    facts = operations.datasets.describe(visit.who, key)
+    grading = operations.details.how_graded(visit.who, key)
+    return visit.show_of(key, "settings.html", facts=facts, grading=grading, present=_present(visit, key))
 
 
 @router.post("/datasets/{key}/settings")
 def save_settings(visit: Visiting, key: str) -> Response:
-    operations.datasets.set_about(visit.who, key, **about(visit.form))
+    visit.who.actor.require("member", "change a dataset's settings")
+    operations.datasets.set_about(visit.who, key, **about(visit.merged(_present(visit, key))))
     return visit.go(link(f"/datasets/{key}/settings"), "Saved.", written(visit, key))
 
 
@@ -89,6 +92,11 @@ def about(form: Form) -> dict[str, Any]:
         "description": form.text("description").strip(),
         "tags": [tag for tag in tags if tag],
     }
+
+
+def _present(visit: Visit, key: str) -> dict[str, str]:
+    dataset = visit.who.project.dataset(key)
+    return {"name": dataset.name, "description": dataset.settings.description, "tags": ", ".join(dataset.settings.tags)}
 
 
 def confirmed_share(form: Form) -> int:

@@ -94,13 +94,13 @@ def _part(key: str, value: Any, shape: Shape) -> Part:
         return Part(key, options=list(zip(string.ascii_uppercase, map(_text, value), strict=False)))
     if key == shape.tools and isinstance(value, list):
         return Part(key, pieces_of(value, are_calls=True), is_tools=True)
-    if _is_chat(value):
+    if is_chat(value):
         return Part(key, turns=[_turn(message) for message in value])
     are_texts = isinstance(value, list) and value and all(isinstance(item, str) for item in value)
     return Part(key, pieces_of(value) if are_texts else [_plain(value)])
 
 
-def _is_chat(value: Any) -> bool:
+def is_chat(value: Any) -> bool:
     return isinstance(value, list) and bool(value) and all(isinstance(one, dict) and "role" in one for one in value)
 
 
@@ -158,7 +158,7 @@ def _gist(cell: str) -> str:
         text = str(cells.loads(cell))
         return "(image)" if _STORED_IMAGE.fullmatch(text) else text
     value = parse(cell) if cell.startswith("[") else None
-    if value and _is_chat(value):
+    if value and is_chat(value):
         last = next((message for message in reversed(value) if message["role"] == "user"), value[-1])
         return " ".join(piece.text for piece in _turn(last).pieces if piece.kind == "text")
     if value and all(isinstance(item, str) for item in value):

@@ -5,12 +5,13 @@ from functools import cache
 from pathlib import Path
 
 import jinja2
+from jinja2.ext import Extension
 from markupsafe import Markup, escape
 
 from caseline.base import cells, hashing, words
 from caseline.evals import wording
 from caseline.web import reading
-from caseline.web.site import link
+from caseline.web.site import link, stamp
 
 _HERE = Path(__file__).parent
 ASSETS = {
@@ -23,17 +24,25 @@ ASSETS = {
 }
 
 
+class _WithoutRefilling(Extension):
+    """After Back or a reload, a browser would put old values into a fresh form, beside its new version."""
+
+    def preprocess(self, source: str, name: str | None, filename: str | None = None) -> str:
+        return source.replace("<form ", '<form autocomplete="off" ')
+
+
 @cache
 def templates() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("caseline.web"),
         autoescape=True,
+        extensions=[_WithoutRefilling],
         trim_blocks=True,
         lstrip_blocks=True,
         auto_reload=False,
         undefined=jinja2.StrictUndefined,
     )
-    environment.globals |= {"link": link, "asset": _asset, "run_sentence": wording.sentence}
+    environment.globals |= {"link": link, "asset": _asset, "run_sentence": wording.sentence, "stamp": stamp}
     environment.filters |= {
         "number": "{:,}".format,
         "count": words.count,

@@ -20,6 +20,8 @@ class Note:
     messages: list[tuple[Tone, str]] = field(default_factory=list)
     typed: dict[str, str] = field(default_factory=dict)
     """The fields of a form that was refused, so that nothing has to be typed again."""
+    asks_for_new_label: bool = False
+    """Whether that form was refused for a label that looks like a slip."""
     saved: str = ""
     """The address of a form that was accepted, whose draft the browser can now drop."""
     link: tuple[str, str] | None = None
@@ -57,6 +59,11 @@ class Site:
     def cookie(self) -> str:
         """Cookies ignore the port, so each project on a machine has its own."""
         return f"caseline_{hashing.of_values(str(self.root))[:8]}"
+
+
+def stamp(text: object) -> str:
+    """Stands for a field's text, however a browser spells its line breaks."""
+    return hashing.of_values(str(text).strip().splitlines())[:16]
 
 
 def link(path: str = "/", **query: object) -> str:

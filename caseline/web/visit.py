@@ -1,7 +1,7 @@
 """One request of a person who is signed in."""
 
 import hmac
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any
 from urllib.parse import parse_qsl, urlsplit
@@ -13,12 +13,12 @@ from starlette.datastructures import ImmutableMultiDict
 
 from caseline import operations
 from caseline.base import hashing
-from caseline.base.errors import NotAllowedError, SettingsError
+from caseline.base.errors import ConflictError, MisspelledLabelError, NotAllowedError, SettingsError
 from caseline.dataset.context import slug
 from caseline.operations.caller import Caller
 from caseline.web import protection, transport
 from caseline.web.rendering import templates
-from caseline.web.site import PREFIX, Note, Site, link
+from caseline.web.site import PREFIX, Note, Site, link, stamp
 
 PAGE = 50
 PageNumber = Annotated[int, Query(ge=1, le=10**7)]
@@ -27,6 +27,14 @@ _MOST_FIELDS = 5000
 
 class SignedOutError(Exception):
     """The request has no live session."""
+
+
+class OvertakenError(ConflictError):
+    """Someone else has changed a field since its form was shown. `typed` has the person's own changes."""
+
+    def __init__(self, message: str, typed: dict[str, str]) -> None:
+        super().__init__(message)
+        self.typed = typed
 
 
 class Form(ImmutableMultiDict[str, str]):
@@ -101,10 +109,25 @@ class Visit:
         self.site.notes[self.session] = note
         return RedirectResponse(address, 303)
 
-    def refuse(self, address: str, problem: str, typed: dict[str, str] | None = None) -> RedirectResponse:
+    def merged(self, present: Mapping[str, object]) -> Form:
+        """The form, with the present value of each field that was left alone. Raises if two people changed one."""
+        typed = {name: text for name in present if stamp(text := self.form.text(name)) != self.form.text(f"was.{name}")}
+        for name, text in typed.items():
+            if stamp(present[name]) not in (stamp(text), self.form.text(f"was.{name}")):
+                raise OvertakenError(
+                    f"Nothing was saved, as someone has just changed the {name} to “{present[name]}”. "
+                    "Save again to put yours in its place.",
+                    typed,
+                )
+        return Form({name: str(value) for name, value in present.items()} | typed)
+
+    def refuse(self, address: str, problem: str | Exception, typed: dict[str, str] | None = None) -> RedirectResponse:
         """Go back to a form, with what was typed into it."""
-        kept = dict(self.form) if typed is None else typed
-        self.site.notes[self.session] = Note([("error", line) for line in problem.splitlines()], kept)
+        if typed is None:
+            typed = problem.typed if isinstance(problem, OvertakenError) else dict(self.form)
+        note = Note([("error", line) for line in str(problem).splitlines()], typed)
+        note.asks_for_new_label = isinstance(problem, MisspelledLabelError)
+        self.site.notes[self.session] = note
         return RedirectResponse(address, 303)
 
 

@@ -42,7 +42,7 @@ class ExportConfig(ForDataset):
     format: FormatName = Field("inspect", description="The file's format.")
     version: Any = Field(None, description="A version or a tag. Default: the newest.")
     split: Literal["train", "val", "test", "dev", "holdout", "all"] = Field(
-        "all", description="`all` and `holdout` include holdout cases, which counts as one look."
+        "dev", description="`all` and `holdout` include holdout cases, which counts as one look."
     )
     slice: str | None = Field(None, description="Only cases of this slice of the dataset's file.")
     where: list[str] | None = Field(None, description="Only cases that meet these conditions, such as language=de.")

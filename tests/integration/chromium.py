@@ -48,6 +48,10 @@ class Window:
         with self.page.expect_navigation():
             self.page.get_by_role(role, name=name).first.click()
 
+    def back(self):
+        self.page.go_back()
+        self.page.wait_for_load_state()
+
     def follow(self, name):
         self.press(name, "link")
 

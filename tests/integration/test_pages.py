@@ -92,9 +92,9 @@ def test_a_member_edits_by_keyboard_loses_no_work_and_chooses_in_a_conflict(wind
     page = ann.page
     page.goto(f"/app/datasets/d/case?id={dev[0]}")
     page.get_by_label("Expected answer").fill("\nmine")
-    data.edit(dev[0], expected="theirs")
     page.reload()
     ann.audit("changes that you have not saved")
+    data.edit(dev[0], expected="theirs")
     with page.expect_navigation():
         page.get_by_label("Expected answer").press("Control+Enter")
     ann.audit("Someone else has changed this case")

@@ -75,6 +75,19 @@ def test_confirming_a_holdout_accepts_no_guess(bench, cli):
     assert "--confirm-holdout" in proposed(cli(*IMPORT, "--holdout", 20, "--confirm-holdout", status=1).err)
 
 
+def test_preview_and_import_say_how_the_cases_are_graded(bench, cli):
+    bench.write([{"question": f"Half of {2 * n}?", "answer": n} for n in range(20, 26)], "a.jsonl")
+    assert "Graded by `number`" in cli("preview", "a.jsonl").out
+    assert "Graded by `number`" in cli(*IMPORT).err
+
+
+def test_a_grader_that_cannot_fit_changes_nothing(bench, cli):
+    bench.write([{"question": f"q{n}", "choices": METALS, "answer": "A"} for n in range(3)], "a.jsonl")
+    before = bench.contents()
+    assert "cannot grade multiple choice" in cli(*IMPORT, "--grade", "icontains", status=1).err
+    assert bench.contents() == before
+
+
 def test_a_preview_tells_what_will_be_asked(bench, cli):
     bench.write(FILES["passages"], "a.jsonl")
     printed = cli("preview", "a.jsonl")
@@ -214,6 +227,7 @@ def test_a_files_own_split_pins_its_rows(bench, cli, name):
         for n, split in enumerate(splits)
     ]
     bench.write(rows, name)
+    assert "Split: 5 train, 3 val, 12 test" in cli("preview", name).out
     assert "5 to train, 3 to val, 12 to test" in cli("import", name, "--dataset", "d").err
     assert [bench.sets()[row["id"]] for row in rows] == ["test"] * 12 + ["train"] * 5 + ["val"] * 3
 

@@ -35,7 +35,7 @@ CHANGES = {
         "ordered": (True, "typed_cases checks"),  # It needs `labels`.
         "exports": (["inspect", "promptfoo"], "exports/promptfoo"),
         "slices": ({"s": SLICE, "t": SLICE, "u": {"text": "1"}}, "slices/t slices/t/inspect"),
-        "near_duplicates": (0.9, "checks"),
+        "near_duplicates": (0.9, "splits checks"),
         "checks": ({"duplicates": "off"}, "checks"),
         "test_sets": (["other"], "blocking_checks typed_cases checks"),
     },
@@ -48,7 +48,7 @@ CHANGES = {
         "artifact": ("Other", "splits"),
         "stratify": ("label", "splits"),
         "group_by": ("a", "splits"),
-        "stable": (True, "splits checks"),
+        "stable": (False, "splits checks"),
     },
     SliceSettings: {
         "where": ("label!=other", "slices/s"),

@@ -42,6 +42,8 @@ def test_many_cases_get_a_class_are_copied_and_are_removed(member, bench, data, 
     assert "2 cases copied to picked" in page.press("Copy", id=dev[:2], to="picked").text
     copies = bench.cases("picked").values()
     assert {(case["source"]["case_id"], case["failure_class"]) for case in copies} == {(id_, "tone") for id_ in dev[:2]}
+    page = page.press("Remove", id=dev[:2])
+    assert "since you looked" in page.errors
     assert "Removed 2 cases" in page.press("Remove", id=dev[:2]).text and not set(dev[:2]) & set(bench.cases())
     assert "was removed" in case_page(member, dev[0]).text
 

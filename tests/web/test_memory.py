@@ -7,7 +7,7 @@ import pytest
 
 import caseline
 from caseline import operations
-from caseline.dataset import filters, listing, sides
+from caseline.dataset import filters, holdouts, listing
 from caseline.dataset.query import Query
 from caseline.operations.caller import Caller
 from caseline.store.delta.memory import MEMORY
@@ -57,7 +57,7 @@ def test_the_short_ways_agree_with_the_plain_ones(seed):
     assert listing.newest_first(rows, offset, limit).equals(in_order.slice(offset, limit))
     counts = pl.col("id").is_last_distinct() | pl.col("twin").is_first_distinct()
     guarded = rows.filter(counts & pl.col("holdout"))["twin"].drop_nulls()
-    assert set(sides.guarded_twins(History(rows.lazy()), 30)) == set(guarded)
+    assert set(holdouts.own_twins(History(rows.lazy()), 30)) == set(guarded)
 
 
 def test_a_search_finds_what_its_plain_test_finds(bench):

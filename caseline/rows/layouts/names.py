@@ -1,6 +1,7 @@
 """What a column's name says about it. Names are compared without their letter case and separators."""
 
 import re
+from collections.abc import Sequence
 
 from caseline.settings.sources import Role
 
@@ -156,6 +157,21 @@ def is_topic(name: str) -> bool:
 def is_ask(name: str) -> bool:
     """An input that says what to do with it, unlike a text that is to be classified."""
     return any(word in _ASKS for word in words_in(name)[-1:]) or plain(name) in ("questiontext", "userinput")
+
+
+def of_the_question(inputs: Sequence[str]) -> str:
+    """Among a case's input keys, the likeliest to hold what the user asks."""
+
+    def unlikeliness(name: str) -> tuple[bool, ...]:
+        is_aside = is_material(name) or plain(name) in (
+            *SYSTEM,
+            *GRADING["retrieval_context"],
+            "history",
+            "chathistory",
+        )
+        return is_aside, not (is_ask(name) or "query" in words_in(name)), not tells_input(name)
+
+    return min(inputs, key=unlikeliness)
 
 
 def is_class(name: str) -> bool:

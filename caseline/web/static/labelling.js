@@ -19,7 +19,7 @@ function listenForKeys() {
 }
 
 // Typing narrows the labels, the arrows choose among them, and a vote is for the marked one.
-// Above the first, none is marked, so that a new label can be a part of an old one.
+// Where other answers are allowed too, typing marks only the label that it spells, so that nothing typed is swapped.
 function filterLabels() {
   const field = document.querySelector("[data-filter]");
   if (!field) return;
@@ -36,7 +36,8 @@ function filterLabels() {
     const typed = plain(field.value);
     for (const button of buttons) button.hidden = !typed.split(" ").every((word) => plain(button.value).includes(word));
     const shown = buttons.filter((button) => !button.hidden);
-    mark(typed ? (shown.find((button) => plain(button.value) === typed) ?? shown[0]) : null);
+    const likeliest = field.dataset.filter === "closed" ? shown[0] : null;
+    mark(typed ? (shown.find((button) => plain(button.value) === typed) ?? likeliest) : null);
   };
   field.addEventListener("input", narrow);
   field.addEventListener("keydown", (event) => {

@@ -40,33 +40,74 @@ function showWaits() {
   });
 }
 
-// Unsaved work is kept in the tab until its form is accepted. The case's version is kept along with it.
+// A form's fields by name. A group of radio buttons is one field.
+function draftFields(form) {
+  const unkept = ["final", "new_label"];
+  const controls = all("input[name]:not([type=hidden]), textarea[name], select[name]", form);
+  const groups = new Map();
+  for (const control of controls.filter((one) => !unkept.includes(one.name))) {
+    groups.set(control.name, [...(groups.get(control.name) ?? []), control]);
+  }
+  return [...groups].map(([name, group]) => {
+    const [first] = group;
+    const isBox = ["checkbox", "radio"].includes(first.type);
+    const options = first.options ?? (first.type === "radio" ? group : null);
+    const read = () => (isBox ? (group.find((box) => box.checked)?.value ?? "") : first.value);
+    const write = (value) => {
+      if (isBox) for (const box of group) box.checked = box.value === value;
+      else first.value = value;
+      first.closest("details")?.setAttribute("open", "");
+    };
+    const allows = (value) => !options || [...options].some((option) => option.value === value);
+    return { name, read, write, allows, saved: read() };
+  });
+}
+
+// Unsaved work is kept in the tab until its form is accepted: each changed field, with the value that it replaced.
+// A draft comes back by itself only over that same value, so it never hides what someone has saved since.
 function keepDrafts() {
-  const name = (address) => `caseline draft ${address}`;
+  const name = (address) => `caseline edits ${address}`;
   if (document.body.dataset.saved) sessionStorage.removeItem(name(document.body.dataset.saved));
   document.querySelector("[data-sign-out]")?.addEventListener("submit", () => sessionStorage.clear());
   for (const form of all("form[data-draft]")) {
     const key = name(form.getAttribute("action"));
-    const fields = all("[name]", form).filter((field) => !["form_token", "final"].includes(field.name));
-    const isBox = (field) => ["checkbox", "radio"].includes(field.type);
-    const kept = JSON.parse(sessionStorage.getItem(key));
-    const notice = form.querySelector("[data-restored]");
-    if (kept && kept.length === fields.length) {
-      fields.forEach((field, place) => (field[isBox(field) ? "checked" : "value"] = kept[place]));
-      for (const details of all("details", form)) details.open = true;
-      notice.hidden = false;
-    }
-    form.addEventListener("input", () => {
+    const fields = draftFields(form);
+    const draft = new Map(JSON.parse(sessionStorage.getItem(key)) ?? []);
+    const typed = (field) => draft.get(field.name).typed;
+    const unsaved = fields.filter((field) => draft.has(field.name) && typed(field) !== field.saved);
+    const overtaken = unsaved.filter((field) => draft.get(field.name).was !== field.saved || !field.allows(typed(field)));
+    const restore = (some) => {
+      for (const field of some) if (field.allows(typed(field))) field.write(typed(field));
+      form.querySelector("[data-restored]").hidden = !fields.some((field) => field.read() !== field.saved);
+    };
+    const keep = (event) => {
+      for (const field of fields.filter((one) => one.name === event.target.name || one.read() !== one.saved)) {
+        draft.set(field.name, { was: field.saved, typed: field.read() });
+        if (field.read() === field.saved) draft.delete(field.name);
+      }
       try {
-        sessionStorage.setItem(key, JSON.stringify(fields.map((one) => (isBox(one) ? one.checked : one.value))));
+        sessionStorage.setItem(key, JSON.stringify([...draft]));
       } catch {
         sessionStorage.removeItem(key); // It is too large to keep, and an older draft would mislead.
       }
+    };
+    restore(unsaved.filter((field) => !overtaken.includes(field)));
+
+    const offer = form.querySelector("[data-overtaken]");
+    offer.hidden = !overtaken.length;
+    offer.querySelector(".text").textContent = overtaken.map((field) => typed(field) || "(empty)").join("\n");
+    offer.querySelector("[data-use]").addEventListener("click", (event) => {
+      restore(overtaken.filter((field) => draft.has(field.name)));
+      keep(event);
+      offer.hidden = true;
     });
-    notice.querySelector("button").addEventListener("click", () => {
-      sessionStorage.removeItem(key);
-      location.reload();
-    });
+    for (const button of all("[data-discard]", form)) {
+      button.addEventListener("click", () => {
+        sessionStorage.removeItem(key);
+        location.reload();
+      });
+    }
+    form.addEventListener("input", keep);
     form.addEventListener("keydown", (event) => {
       if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) form.requestSubmit();
     });
