@@ -14,6 +14,7 @@ _ARGUMENT_KEYS = (
     *("arguments", "input_parameters", "inputParameters", "args", "input", "parameters"),
     *("tool_input", "toolInput", "tool_args", "kwargs"),
 )
+_NO_NAME = re.compile(r"(?i)[][(){},;=\n]|^\s*(none|null|nothing|n/?a|-+|no( (tool|call|tool call)s?)?)\.?\s*$")
 _TEXT_KEYS = ("text", "content", "page_content", "context")
 _CODE_TYPES = ("javascript", "python", "ruby", "webhook")
 _CODE_KEYS = ("transform", "contextTransform", "$ref")
@@ -72,6 +73,10 @@ def _call(item: Any) -> dict[str, Any]:
         inner = item.get("function") or item.get("functionCall") or item.get("toolUse")
         item = inner if isinstance(inner, Mapping) else {"name": inner, **item}
         item = {**item, "name": next((item[key] for key in _NAME_KEYS if item.get(key)), None)}
+    elif isinstance(item, str) and _NO_NAME.search(item):
+        raise ValueError(
+            'this is no tool\'s name. Write [] for no call, or a list such as [{"name": "find", "arguments": {}}]'
+        )
     else:
         item = {"name": item}
     if not isinstance(item.get("name"), str) or not item["name"].strip():

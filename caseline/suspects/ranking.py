@@ -8,7 +8,7 @@ from caseline.base import cells, words
 from caseline.dataset import attributes
 from caseline.dataset.snapshot import Snapshot
 from caseline.dataset.visibility import OPEN
-from caseline.review.rounds import IS_DONE, Rounds
+from caseline.review.rounds import Rounds
 from caseline.rows import labels
 from caseline.suspects import signs
 from caseline.suspects.suspect import Suspect
@@ -82,7 +82,5 @@ def _combined(found: pl.DataFrame) -> pl.DataFrame:
 
 def _reviewed(snapshot: Snapshot, ids: pl.Series) -> pl.Series:
     """Those of the cases whose round has ended, and that have not changed since."""
-    done = Rounds(snapshot).cases.filter(
-        IS_DONE, pl.col("base") == pl.col("version"), pl.col("id").is_in(ids.implode())
-    )
+    done = Rounds(snapshot).settled.filter(pl.col("base") == pl.col("version"), pl.col("id").is_in(ids.implode()))
     return done["id"]

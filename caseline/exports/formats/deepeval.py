@@ -26,6 +26,11 @@ import runpy
 import sys
 from pathlib import Path
 
+if __name__ == "__main__" and any(":" in argument for argument in sys.argv[1:]):
+    # If this eval fails to start, the last one's results must not pass for its own.
+    for old_results in Path(".deepeval").glob(".latest_*.json"):
+        old_results.unlink()
+
 HERE = Path(__file__).resolve().parent
 FILES = {files!a}
 # This goes into each golden's metadata: it tells `caseline eval import` which version was run.

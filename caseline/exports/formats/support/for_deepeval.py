@@ -16,6 +16,7 @@ from deepeval.dataset import EvaluationDataset, Golden
 from deepeval.evaluate import ErrorConfig
 from deepeval.metrics import BaseMetric, GEval
 from deepeval.test_case import LLMTestCase, SingleTurnParams, ToolCall
+from deepeval.test_run.test_run import LATEST_FULL_TEST_RUN_FILE_PATH, LATEST_TEST_RUN_FILE_PATH
 
 from caseline.model.checks.prompts import (
     JUDGE_OPENING,
@@ -173,6 +174,8 @@ def main(files: Sequence[str], default_file: str, load: Callable[[str], Any], ru
         for file in files:
             print(file, len(load(file).goldens))
         return 0
+    for old_results in (LATEST_TEST_RUN_FILE_PATH, LATEST_FULL_TEST_RUN_FILE_PATH):
+        Path(old_results).unlink(missing_ok=True)  # If this eval fails, they must not pass for its own.
     sys.path.insert(0, str(Path.cwd()))
     try:
         model = pkgutil.resolve_name(arguments.model)
