@@ -317,13 +317,7 @@ def test_a_comparison_lists_the_cases_whose_scores_fell(ann, bench, load):
 
 
 def test_near_duplicates_share_a_set_with_no_button_to_press(ann, bench, load):
-    topics = [
-        " ".join(
-            f"{word}{n}"
-            for word in ["where", "is", "my", "new", "card", "that", "you", "sent", "last", "week", "to", "me"]
-        )
-        for n in range(30)
-    ]
+    topics = [" ".join(f"word{place}x{n}" for place in range(12)) for n in range(30)]
     rows = [
         {"id": f"r{n}{end}", "q": f"{topic} {end}", "a": "x"}
         for n, topic in enumerate(topics)

@@ -182,6 +182,12 @@ def test_options_may_be_lettered_lines_of_one_text(typed):
     assert found.answers == ["B"]
 
 
+def test_a_reply_that_is_to_be_judged_is_proposed_for_the_prompt(typed):
+    found = typed([{"input": "Capital of Peru?", "output": "It is Lima.", "expected": "pass"}])
+    assert set(found.case["input"]) == {"input", "output"}
+    assert "roles" in found.questions
+
+
 def test_a_labels_name_goes_before_its_number(typed):
     found = typed([{"text": f"t{n}", "label": n % 2, "label_text": ["bad", "good"][n % 2]} for n in range(4)])
     assert found.answers == ["bad", "good"] * 2

@@ -96,3 +96,14 @@ def test_odd_and_tiny_datasets(bench, cli, texts):
     for number, text in enumerate(texts):
         caseline.open(bench.root).dataset("d").add(text, "xy"[number % 2])
     assert all(0 < one["score"] <= 1 for one in cli("suspects", "d", "--json").lines)
+
+
+def test_answers_and_outputs_agree_as_the_grader_reads_them(bench, cli):
+    given = [("same", "So 4.\n#### 4"), ("same", "4.0"), ("sum", "#### 17"), ("other", "3")]
+    bench.upload([{"id": f"r{n}", "q": q, "a": a} for n, (q, a) in enumerate(given)], WITH_ID)
+    bench.load()
+    for wrong in ("So 18", "Total: 18"):
+        with caseline.run("d", "dev", project=bench.root) as run:
+            for case in run.cases:
+                run.record(case, wrong if case.id == "r2" else case.answer)
+    assert [(one["id"], one["suggested"]) for one in cli("suspects", "d", "--json").lines] == [("r2", "18")]

@@ -5,6 +5,7 @@ Such a column becomes metadata. That is wrong if the model needs it, or if it is
 
 import re
 from statistics import median
+from typing import Any
 
 from caseline.rows import literals
 from caseline.rows.layouts import names
@@ -14,8 +15,9 @@ from caseline.rows.layouts.plan import Candidates, Plan
 _FEWEST_TO_TELL = 10
 """In fewer rows than this, values do not show what kind of column they are."""
 _LONGEST_TAG = 4
-_LONGEST_REMARK = 25
+_LONGEST_REMARK = 15
 """In words."""
+_VERDICTS = {"pass", "fail", "correct", "incorrect", "partial", "good", "bad", "factual", "hallucinated"}
 _CODE = re.compile(r"\S*\d\S*")
 _MEDIA = re.compile(r"(?i)\.(png|jpe?g|gif|webp|mp3|wav|mp4)$")
 
@@ -33,7 +35,7 @@ def material(plan: Plan, candidates: Candidates) -> list[str]:
 
 def judged(plan: Plan, candidates: Candidates) -> list[str]:
     """The columns without a role that hold some system's reply, if the answer is a verdict."""
-    if not any(names.is_verdict(_name(column)) for column in plan.named("output")):
+    if not any(_holds_verdicts(plan, column) for column in plan.named("output")):
         return []
     return [
         column
@@ -54,7 +56,12 @@ def is_record(plan: Plan, column: str, name: str) -> bool:
 
 
 def is_prose(plan: Plan, column: str) -> bool:
-    return _words(plan, column) > _LONGEST_TAG
+    return bool(plan.sample.values(column)) and _words(plan, column) > _LONGEST_TAG
+
+
+def _holds_verdicts(plan: Plan, column: str) -> bool:
+    values = plan.sample.values(column) if plan.sample.find(column) == column else []
+    return names.is_verdict(_name(column)) or (bool(values) and {str(one).lower() for one in values} <= _VERDICTS)
 
 
 def _holds_flags(plan: Plan, column: str) -> bool:
@@ -69,7 +76,7 @@ def _needs_no_role(plan: Plan, column: str, name: str) -> bool:
         return True
     if names.is_material(name) or all(isinstance(value, str) and _MEDIA.search(value) for value in values):
         return False
-    if judged(plan, {column: name}):
+    if judged(plan, {column: name}) or (plain(name) in ("filename", "attachment") and _are_files(values)):
         return False
     if names.is_produced(name) or names.describes_another(name) or (names.is_working(name) and has_answer):
         return True
@@ -83,6 +90,10 @@ def _needs_no_role(plan: Plan, column: str, name: str) -> bool:
         is_heading = plain(name) in ("title", "subject") and not _repeats(plan, column)
         return is_asked(plan) or not is_heading
     return has_answer and _only_sorts_the_cases(plan, column)
+
+
+def _are_files(values: list[Any]) -> bool:
+    return all(isinstance(value, str) and re.search(r"\.[a-z0-9]{2,4}$", value) for value in values)
 
 
 def _rivals_the_answer(plan: Plan, column: str, name: str) -> bool:
@@ -113,7 +124,11 @@ def _only_sorts_the_cases(plan: Plan, column: str) -> bool:
     if any(isinstance(value, list | dict) for value in values):
         return False
     are_codes = all(not isinstance(value, str) or _CODE.fullmatch(value) for value in values)
-    return is_asked(plan) and (are_codes or (_repeats(plan, column) and _words(plan, column) <= _LONGEST_TAG))
+    are_tags = _repeats(plan, column) and not is_prose(plan, column)
+    if is_asked(plan):
+        return are_codes or are_tags
+    # A bare text may be judged with regard to a tag, so only one that never varies is safe.
+    return (are_codes and not are_tags) or (are_tags and sample.distinct([column]) == 1)
 
 
 def _mirrors(plan: Plan, column: str, output: str) -> bool:

@@ -86,11 +86,11 @@ _RECORD_WORDS = frozenset(
         filename comment comments note notes remark remarks author annotator reviewer owner id ids uuid uid idx index
         key version split splits metadata meta tags difficulty confidence explanation rationale reasoning kwargs
         unnamed reason reasons justification canary license licence qid guid hash no nr year links urls tag
-        annotators"""
+        annotators other extra misc"""
     )
 )
 _TOPIC_WORDS = frozenset(
-    _names("category subcategory subject topic domain language lang locale type level title name description")
+    _names("category subcategory subject topic domain language lang locale type level title name description genre")
 )
 
 
@@ -120,7 +120,7 @@ _MATERIAL_WORDS = frozenset(
         word term persona profile policy definition"""
     )
 )
-_FORM_WORDS = frozenset(_names("type types format start end idx index id length count len tokens position"))
+_FORM_WORDS = frozenset(_names("type types format start end idx index id length count len tokens toks parse position"))
 
 
 def is_bookkeeping(name: str) -> bool:

@@ -266,6 +266,8 @@ def _take_the_rest(plan: Plan, candidates: Candidates) -> None:
     if plan.named("input"):
         return
     others = [column for column in others if not _is_aside(free[column])] or others
+    if any(names.is_material(free[column]) and leftovers.is_prose(plan, column) for column in others):
+        others = [column for column in others if leftovers.is_prose(plan, column) or names.is_material(free[column])]
     others = _before_the_answer(plan, candidates, others) or others
     # In `source, target`, the source is the input after all.
     last_resort = sorted(shown, key=lambda column: "source" not in plain(free[column]))[:1]
@@ -325,8 +327,9 @@ def _before_the_answer(plan: Plan, candidates: Candidates, columns: list[str]) -
 def _are_plainly_inputs(plan: Plan, found: Candidates) -> bool:
     """The one column of text that is left is the input. So are the halves of a pair, such as premise and hypothesis."""
     if len(found) == 1:
-        [column] = found
-        return plan.sample.holds(column, str) or bool(plan.sample.chats(column))
+        [(column, name)] = found.items()
+        is_record = names.is_bookkeeping(name) and not names.may_lead(name, in_a_pair=True)
+        return not is_record and (plan.sample.holds(column, str) or bool(plan.sample.chats(column)))
     stems = {re.sub(r"[12ab]$", "", plain(name)) for name in found.values()}
     is_numbered = len(stems) == 1 and stems <= {"sentence", "question", "text"}
     return is_numbered or all(plain(name) in names.COMPANIONS for name in found.values())

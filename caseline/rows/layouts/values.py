@@ -93,8 +93,9 @@ def settle_passages(choice: Choice, plan: Plan, layout: Layout | None) -> None:
     hidden = [name for name, column in plan.chosen.items() if column.role == "context" and plan.sample.values(name)]
     for name in hidden:
         choice.columns[name] = choice.columns[name].model_copy(update={"role": "input", "also": "context"})
-    if hidden:
-        choice.questions.append(questions.about_retrieval(hidden))
+    # One passage under an everyday name is there to be read.
+    if open_to_both := [name for name in hidden if layout or not plan.sample.holds(name, str)]:
+        choice.questions.append(questions.about_retrieval(open_to_both))
 
 
 def _lists_answers(sample: Sample, column: str) -> bool:
