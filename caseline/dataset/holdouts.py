@@ -1,5 +1,6 @@
 """A holdout binds the whole project: which inputs of a dataset would give a holdout case away."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 
 import polars as pl
@@ -9,6 +10,7 @@ from caseline.base.errors import DamagedStoreError
 from caseline.dataset.context import DatasetContext
 from caseline.dataset.copies import Copies, among
 from caseline.dataset.inputs import Inputs, under_keys
+from caseline.model import fingerprints
 from caseline.model.shape import Shape
 from caseline.store.history import CaseLog, History
 from caseline.store.log import TIME, Schema
@@ -16,6 +18,8 @@ from caseline.store.log import TIME, Schema
 _OWN = ""
 """What `repeats` holds for the dataset's own holdout."""
 _HELD: Schema = {"key": pl.String, "seq": pl.Int64, "twin": pl.String, "time": TIME, "is_copy": pl.Boolean}
+_LEAST_FIELD = 20
+"""A shorter value, such as a label, may be the input of another dataset by chance."""
 _TEXT = Shape(("text",))
 _last_read: dict[str, tuple[str | None, pl.DataFrame]] = {}
 """Each change log's holdout inputs, with the token that the log had."""
@@ -87,19 +91,33 @@ def marked(dataset: DatasetContext, history: History, changes: pl.DataFrame, sha
 
 
 def _repeats_of(dataset: DatasetContext, key: str, held: pl.DataFrame, new: pl.DataFrame, shape: Shape) -> pl.Series:
-    """The twin keys of another dataset's holdout cases, and of their near-duplicates among the new cases."""
+    """The twin keys of another dataset's holdout cases, and of the new cases that are near them or hold their text."""
     from caseline.model import near  # numpy is slow to import, and most commands need none.
 
-    similarity = dataset.settings.similarity
-    if similarity is None:
-        return held["twin"]
     history = CaseLog(dataset.project.store.folder(key)).read()
     their_shape = history.state.shape or Shape()
     theirs = history.fetch(held, ["input"]).drop_nulls("input")
     theirs = theirs.with_columns(under_keys(theirs["input"], their_shape, history))
-    both = pl.concat([_as_text(new, shape), _as_text(theirs, their_shape)]).unique("twin", maintain_order=True)
-    found = Copies.of(near.search(both, _TEXT, similarity, sample=pl.lit(True)))
-    return found.placeable(both["twin"]).around(held["twin"])
+    # The two datasets may give one file's columns other roles.
+    found = [held["twin"], _fields(theirs, ["input"])["field"]]
+    found.append(_fields(new, ["input", "expected", "metadata"]).filter(among("field", held["twin"]))["twin"])
+    if similarity := dataset.settings.similarity:
+        both = pl.concat([_as_text(new, shape), _as_text(theirs, their_shape)]).unique("twin", maintain_order=True)
+        copies = Copies.of(near.search(both, _TEXT, similarity, sample=pl.lit(True)))
+        found.append(copies.placeable(both["twin"]).around(held["twin"]))
+    return pl.concat(found)
+
+
+def _fields(cases: pl.DataFrame, parts: Sequence[str]) -> pl.DataFrame:
+    """Each case's `twin`, beside the twin key that each longer `field` of these parts would have as an input."""
+    found = [pl.DataFrame(schema={"twin": pl.String, "field": pl.String})]
+    for part in parts:
+        for name in cells.split(next(iter(cases[part].drop_nulls().head(1)), None)):
+            values = cases.select("twin", cell=cells.member(cases[part], name))
+            values = values.filter(pl.col("cell").str.len_bytes() >= _LEAST_FIELD)
+            key = fingerprints.twin({name: fingerprints.input_text(pl.col("cell"))})
+            found.append(values.select("twin", field=key))
+    return pl.concat(found)
 
 
 def _as_text(cases: pl.DataFrame, shape: Shape) -> pl.DataFrame:

@@ -63,6 +63,11 @@ class Groups:
         else:
             # A case between the sides is withheld in dev. In the holdout, it would cost dev the cases that it matches.
             fits = pl.col("size") <= max(ALWAYS_PLACED, (stored.height + new.height) * share // 100)
+            if share and (oversized := cases.filter(~fits, ~pl.col("meets_holdout"), ~pl.col("meets_dev")).height):
+                self.warnings.append(
+                    f"{oversized:,} new cases stay in dev, as their clusters of near-duplicates are larger than the "
+                    "holdout should be. If similar words do not mean similar cases here, set `near_duplicates: false`."
+                )
             drawn = pl.col("meets_holdout") | (pl.col("first") & fits)
             side = pl.col("meets_only_holdout") | (~pl.col("meets_dev") & drawn)
         return cases.select(pl.coalesce("bound", side)).to_series()

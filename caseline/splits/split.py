@@ -108,7 +108,7 @@ def _with_erased(snapshot: Snapshot, *, may_move: bool, confirmed: bool) -> Spli
     if snapshot.mode == "single":
         return replace(empty, sets=cases.select("id", set=pins.of_cases(snapshot, cases).fill_null("train").cast(SET)))
     before = former.find(snapshot)
-    if snapshot.tag or (before and snapshot.version < before.version):
+    if snapshot.tag or (before and snapshot.version < before.version <= snapshot.history.version):
         notices: list[str] = []
         placed = former.cut(snapshot, empty.seed, before, notices).filter(among("id", cases["id"]))
         notices += _shortfalls(

@@ -8,7 +8,7 @@ from caseline.base.errors import NoSuchCaseError
 from caseline.curation.editor import Edit, Editor
 from tests.erasure.searching import found_in
 from tests.rules.tickets import by_number, exported, near_copy, numbers_in, places, sentence, tickets
-from tests.workbench import WITH_ID
+from tests.workbench import QA, WITH_ID
 
 
 @pytest.fixture
@@ -97,3 +97,16 @@ def test_a_row_that_one_dataset_has_erased_does_not_come_into_a_new_one(bench, c
     bench.upload([row | {"q": row["q"] + end} for row in tickets(60)], key="second", exports=["full"])
     assert "1 row is left out" in cli("run", "second").err
     assert found_in(bench.root, sentence(1)) == ["a.csv"]
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [(QA, QA | {"note": "input"}), (QA | {"note": "input"}, QA), (QA, {"note": "input", "a": "output"})],
+    ids=["one more input", "one input less", "as metadata"],
+)
+def test_a_holdout_input_is_known_under_other_roles(bench, cli, first, second):
+    rows = [row | {"note": sentence(f"note {row['n']}")} for row in tickets(30)]
+    bench.upload(rows, first, holdout=30, exports=[])
+    bench.upload(rows, second, key="second", exports=["full"])
+    cli("run")
+    assert exported(bench, "second").keys() == numbers_in(places(bench), "train", "val", "test")

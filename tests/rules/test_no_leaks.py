@@ -259,3 +259,10 @@ def test_a_format_that_is_dropped_leaves_no_stale_folder(bench):
     bench.configure(exports=["full"], slices={})
     bench.build()
     assert {name for name in bench.exported() if not name.startswith("full/")} == {"csv/notes.txt"}
+
+
+def test_a_cluster_that_is_larger_than_the_holdout_stays_in_dev(bench):
+    cluster = [row | {"q": f"{sentence(0)} {row['n']}"} for row in tickets(40, 100)]
+    bench.upload([*cluster, *tickets(60, 1)], WITH_ID, holdout=20)
+    assert "40 new cases stay in dev" in bench.load().warnings[0]
+    assert {place for n, place in places(bench).items() if int(n) >= 100} == {"train"}
