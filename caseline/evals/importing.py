@@ -45,7 +45,7 @@ def import_results(
     began = results.time.timestamp() + 1 if results.time else path.stat().st_mtime  # Some tools round to seconds.
     export = origin.find(dataset, results, began, version, report)
     snapshot = export.snapshot
-    plan = _plan(snapshot, export.parts, results.case_ids, export.split)
+    plan = _plan(snapshot, export.parts, results, export.split)
     if plan.index["part"].null_count() == 0:  # With results for other cases too, the run is not of the export's slice.
         plan = replace(plan, scope=export.scope)
     taken = set(plan.index["id"])
@@ -125,9 +125,12 @@ def _names(variants: list[_Variant], name: str) -> dict[_Variant, str]:
     return names
 
 
-def _plan(snapshot: Snapshot, parts: pl.DataFrame, ids: pl.Series, settings: dict[str, object] | None) -> Plan:
-    """The run takes every part that has a result. Without one for a holdout case, it takes none of those."""
-    tried, guarded = pl.col("id").is_in(ids.implode()), ~OPEN
+def _plan(
+    snapshot: Snapshot, parts: pl.DataFrame, results: readers.Results, settings: dict[str, object] | None
+) -> Plan:
+    """The run takes every part that has a result or an error. Without one for a holdout case, it takes none of those."""
+    has_error = pl.col("id").is_in([result.case_id for result in results.ungraded]) & pl.col("ready")
+    tried, guarded = pl.col("id").is_in(results.case_ids.implode()) | has_error, ~OPEN
     # Cases with no answer count where the user's own assertions or scorers have judged some of them.
     judges_all = (tried & ~pl.col("ready")).any()
     index = snapshot.index.filter(pl.col("ready") | judges_all).join(parts, on="version", how="left")
