@@ -7,6 +7,7 @@ from benchmarks.measure import Bench
 
 USUAL = [
     "pipeline",
+    "graded",
     "daemon",
     "overhead",
     "large",

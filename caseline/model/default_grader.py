@@ -61,7 +61,10 @@ def for_each(answers: pl.Series, policy: Policy) -> pl.Series:
     cell = pl.col("answer")
     item = cell if policy.answers == "one" else _first_item(cell)
     distinct = answers.unique().to_frame("answer").with_columns(item=item)
-    own = _kind(pl.col("item"), _is_long_prose if policy.default in ("answer", "math") else _is_prose)
+    if policy.default == "factuality":
+        own = pl.when(_is_json(pl.col("item"))).then(pl.lit("json")).otherwise(pl.lit("factuality"))
+    else:
+        own = _kind(pl.col("item"), _is_long_prose if policy.default in ("answer", "math") else _is_prose)
     distinct = distinct.with_columns(own=own, is_label=cells.decode(pl.col("item")).is_in(list(policy.labels)))
     grader = (
         pl.when(
@@ -70,8 +73,8 @@ def for_each(answers: pl.Series, policy: Policy) -> pl.Series:
         .then(pl.lit("answer"))
         .when(pl.col("own").is_in(["json", "factuality"]))
         .then("own")
-        .when(policy.default in ("factuality", "math"))
-        .then(pl.lit(policy.default))
+        .when(policy.default == "math")
+        .then(pl.lit("math"))
         .when((pl.col("own") == "number") & (policy.default == "answer"))
         .then(pl.lit("answer"))
         .otherwise("own")
@@ -135,9 +138,8 @@ def _first_item(cell: pl.Expr) -> pl.Expr:
 def _kind(cell: pl.Expr, is_prose: Callable[[pl.Expr], pl.Expr]) -> pl.Expr:
     """The grader that one answer calls for."""
     text = cells.decode(cell).str.strip_chars()
-    may_be_json = pl.when(text.str.contains(r'(?s)^[\[{].*["\d].*[\]}]$')).then(text)
     return (
-        pl.when(cell.str.contains(r"^[\[{]") | may_be_json.str.json_path_match("$").is_not_null())
+        pl.when(_is_json(cell))
         .then(pl.lit("json"))
         .when(text.str.contains(r"\\(?:boxed|fbox) ?\{"))
         .then(pl.lit("math"))
@@ -149,6 +151,12 @@ def _kind(cell: pl.Expr, is_prose: Callable[[pl.Expr], pl.Expr]) -> pl.Expr:
         .then(pl.lit("answer"))
         .otherwise(pl.lit("factuality"))
     )
+
+
+def _is_json(cell: pl.Expr) -> pl.Expr:
+    """A structure, or text that holds one. Brackets alone, such as `[ ]`, are signs."""
+    may_hold_one = pl.when(cell.str.contains(r'^"(?:\s|\\n)*[\[{].*["\d].*[\]}](?:\s|\\n)*"$')).then(cell)
+    return cell.str.contains(r"^[\[{]") | cells.decode(may_hold_one).str.json_path_match("$").is_not_null()
 
 
 def _is_prose(text: pl.Expr) -> pl.Expr:

@@ -12,6 +12,7 @@ from caseline.model.shape import Shape
 from caseline.settings.grading import Policy
 
 _TEXTS = pl.List(pl.String)
+_LONGEST_TYPE = 32
 
 
 def options(cases: pl.DataFrame, shape: Shape) -> pl.Series:
@@ -28,7 +29,11 @@ def graders(cases: pl.DataFrame, shape: Shape, policy: Policy) -> pl.Series:
 
 
 def as_json(lists: pl.Series) -> pl.Series:
-    return "[" + lists.list.join(",") + "]"
+    return pl.select(pl.concat_str(pl.lit("["), lists.list.join(","), pl.lit("]"))).to_series()
+
+
+def type_of(grader: pl.Expr) -> pl.Expr:
+    return grader.str.slice(len('{"type":"'), _LONGEST_TYPE).str.splitn('"', 2).struct[0]
 
 
 def listed(cases: pl.DataFrame, shape: Shape, policy: Policy, *, with_labels: bool = False) -> pl.Series:
@@ -45,12 +50,14 @@ def listed(cases: pl.DataFrame, shape: Shape, policy: Policy, *, with_labels: bo
         by_default = [pl.when(pl.col("default") == name).then(_grader(name, policy)) for name in names]
         by_answer = (
             pl.when(has_options)
-            .then(_grader("choice", policy))
+            .then(_grader("choice", policy) if shape.choices else None)
             .when(has_answer & pl.col("rubric").is_null())
             .then(pl.coalesce(*by_default, pl.lit(None, pl.String)))
         )
         slots = [by_answer, *(_grader(name, policy) for name in ("tools", "rubric") if parts[name].count())]
-    lists = parts.with_columns(graders=pl.concat_list(slots).list.drop_nulls())["graders"]
+    lists = parts.with_columns(graders=pl.concat_list(slots))["graders"]
+    if lists.explode().has_nulls():
+        lists = lists.list.drop_nulls()
     if not parts["is_odd"].any():
         return lists
     odd = []
@@ -112,7 +119,7 @@ def _grader(name: str, policy: Policy) -> pl.Expr:
     if kind in TAKE_THE_ANSWER and "all" not in rules:
         members.append(pl.when("is_list").then(pl.lit(',"any":true')).otherwise(pl.lit("")))
     grader = pl.concat_str(*members, pl.lit("}"))
-    if kind == "answer":
+    if kind == "answer" and policy.grade:
         return pl.when(pl.col("options").is_not_null()).then(_grader("choice", policy)).otherwise(grader)
     return grader
 

@@ -109,7 +109,7 @@ def messages(case_input: str, shape: Shape) -> list[Message]:
 
 def with_usual_calls(column: pl.Series) -> pl.Series:
     """The cells, with each chat that holds tool calls or parts in the form of OpenAI's chat API."""
-    unusual = column.str.starts_with("[{") & column.str.contains(_HAS_CALLS)
+    unusual = column.set(~column.str.starts_with("[{"), None).str.contains(_HAS_CALLS)
 
     def respelled(cell: str) -> str:
         given = cells.loads(cell)

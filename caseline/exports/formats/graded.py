@@ -63,7 +63,9 @@ def prepare(cases: pl.DataFrame, shape: Shape, policy: Policy = DEFAULT) -> pl.D
 def _accepted(cases: pl.DataFrame, shape: Shape, policy: Policy) -> pl.Series:
     answers = default_grader.answers_of(cases, shape)
     is_list = answers.str.starts_with("[")
-    if policy.answers == "one" and is_list.any():
+    if not is_list.any():
+        return answers.clear(len(answers))
+    if policy.answers == "one":
         is_list &= grader_columns.options(cases, shape).is_not_null()
     answers = answers.set(~is_list, None)
     items = answers.set(~answers.str.contains(cells.LIST_OF_TEXTS), None).str.json_decode(pl.List(pl.String))
@@ -78,7 +80,7 @@ def _accepted(cases: pl.DataFrame, shape: Shape, policy: Policy) -> pl.Series:
 
 def _instructions(each: pl.Series, policy: Policy) -> list[pl.Series]:
     """An instruction follows from the types of a case's graders, so one case of each kind is asked."""
-    kinds = each.list.eval(pl.element().str.slice(len('{"type":"'), 40).str.split('"').list.first()).list.join(",")
+    kinds = each.list.eval(grader_columns.type_of(pl.element())).list.join(",")
     examples = pl.DataFrame({"kind": kinds, "graders": each}).unique("kind")
     by_kind = {kind: _instruction(list(map(cells.loads, graders)), policy) for kind, graders in examples.rows()}
     usual = _instruction(graders_of("0", {}, None, policy), policy)

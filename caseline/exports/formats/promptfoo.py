@@ -46,14 +46,16 @@ def lines(cases: pl.DataFrame, shape: Shape, load_image: LoadImage) -> pl.Series
         answer = pl.select(pl.when(is_unchecked).then(fields.answer(cases, shape))).to_series()
         variables["expected"], repairs["expected"] = _variable("expected", answer)
     tools = offered.tools(cases, shape)
-    plain = '[{"type":"equals","value":' + escaped(pl.lit(fields.answer(cases, shape))) + "}]"
+    if cases["graders"].has_nulls():
+        plain = '[{"type":"equals","value":' + escaped(pl.lit(fields.answer(cases, shape))) + "}]"
+        assertions = pl.select(pl.when(cases["graders"].is_null()).then(plain).otherwise(assertions)).to_series()
     return fields.finish(
         cases,
         {
             "description": cells.encode(_description(pl.col("id"))),
             "vars": cells.pack(variables, sort=False),
             "options": _options(cases, repairs, fields.each(tools, _literal_tools)),
-            "assert": pl.when(pl.col("graders").is_null()).then(plain).otherwise(pl.lit(assertions)),
+            "assert": pl.lit(assertions),
             "metadata": promptfoo_metadata.metadata(cases),
         },
     )

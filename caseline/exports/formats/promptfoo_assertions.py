@@ -15,6 +15,7 @@ import polars as pl
 from caseline.base import cells, hashing
 from caseline.exports.formats import fields, graded
 from caseline.exports.formats.support import as_javascript
+from caseline.model import grader_columns
 from caseline.model.checks import prompts
 from caseline.model.checks.replies import NO_VERDICT
 from caseline.model.checks.values import printed
@@ -65,7 +66,7 @@ def column(cases: pl.DataFrame, *, has_passages: bool) -> pl.Series:
     each = rows.with_row_index("case").explode("each_grader").rename({"each_grader": "grader"}).drop_nulls("grader")
     with_assertions = cases["grading"].str.contains('"assertions":', literal=True).fill_null(False)
     each = each.with_row_index("place").with_columns(
-        name=pl.col("grader").str.slice(len('{"type":"'), 40).str.split('"').list.first(),
+        name=grader_columns.type_of(pl.col("grader")),
         is_given=with_assertions.gather(each["case"]),
     )
     rendered = [pl.DataFrame(schema={"place": pl.UInt32, "case": pl.UInt32, "assertion": pl.String})]
@@ -74,9 +75,18 @@ def column(cases: pl.DataFrame, *, has_passages: bool) -> pl.Series:
         texts = _one_by_one(group["grader"], test) if is_given else _together(name, group["grader"], test)
         rendered.append(group.select("place", "case", assertion=texts))
     listed = pl.concat(rendered).drop_nulls("assertion").sort("place")
-    if not listed["case"].is_unique().all():
-        listed = listed.group_by("case", maintain_order=True).agg(pl.col("assertion").str.join(","))
-    return cases["graders"].clear(cases.height).scatter(listed["case"], "[" + listed["assertion"] + "]")
+    row = pl.int_range(pl.len())
+    first_of_its_case = pl.when(pl.col("case").ne_missing(pl.col("case").shift())).then(row).forward_fill()
+    places = listed.select(row - first_of_its_case).to_series()
+    slots = [
+        pl.lit(cases["graders"].clear(cases.height).scatter(slot["case"], slot["assertion"]))
+        for slot in (listed.filter(places == place) for place in places.unique().sort())
+    ]
+    if not slots:
+        return cases["graders"].clear(cases.height)
+    others = [part for slot in slots[1:] for part in (pl.when(slot.is_not_null()).then(pl.lit(",")), slot)]
+    whole = pl.concat_str(pl.lit("["), slots[0], *others, pl.lit("]"), ignore_nulls=True)
+    return pl.select(pl.when(slots[0].is_not_null()).then(whole)).to_series()
 
 
 def escaped(cell: pl.Expr) -> pl.Expr:
