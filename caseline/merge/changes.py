@@ -16,20 +16,8 @@ from caseline.model import fingerprints, ids, readiness
 from caseline.model.shape import Identity, Shape
 from caseline.store.history import CASE, CONTENT, SOURCE_DIGEST, History, as_changes, no_changes
 
-_INDEX = (
-    "owner",
-    "listed",
-    "removed",
-    SOURCE_DIGEST,
-    "digest",
-    "holdout",
-    "source",
-    "pin",
-    "stem",
-    "twin",
-    "change",
-    "author",
-)
+_OF_THE_SOURCE = ("owner", "listed", "source", "pin", "stem", SOURCE_DIGEST)
+_INDEX = ("removed", "erased", "digest", "twin", "holdout", "change", "author", *_OF_THE_SOURCE)
 _KEPT = ("evidence", "from_evidence", "trace_id", "release", "prompt", "added", "holdout", "version")
 """The columns that a case keeps when its source changes it."""
 _EDITED = pl.col("digest") != pl.col(SOURCE_DIGEST)
@@ -56,7 +44,7 @@ class Reconciliation:
     @cached_property
     def known(self) -> pl.DataFrame:
         """The stored cases without their content."""
-        return self.history.latest((*_INDEX, "erased")).with_columns(pl.col("erased").fill_null(False))
+        return self.history.latest(_INDEX).with_columns(pl.col("erased").fill_null(False))
 
     @cached_property
     def rows(self) -> pl.DataFrame:
@@ -143,19 +131,21 @@ class Reconciliation:
             )
             rows = _scattered(rows, found)
             waiting = waiting.filter(~among("place", found["place"]))
-        # A new file may be the next version of one that is still a source.
-        waiting = waiting.filter(~pl.col("owner").is_in(list(self.history.state.sources)))
-        waiting = waiting.filter(~among("twin", self.known["twin"]))
-        others = self.known.filter("listed")
+        # A new file may be the next version of one that is still there.
+        waiting, others = waiting.filter(~among("twin", self.known["twin"])), self.known.filter("listed")
+        if waiting.height:
+            waiting = waiting.join(others.select("owner", heirs.FILE), on=["owner", "file"], how="anti")
         if waiting.height and others.height:
             cases = corrections.of_cases(self.history, others, self.shape)
             rows = _scattered(rows, corrections.variants(corrections.of_rows(waiting, self.shape), cases))
         return rows
 
     def _worked_on(self) -> pl.DataFrame:
-        """The cases that leave with a manual edit, or that a person had removed from a source that now goes."""
-        is_removed = pl.col("owner").is_in(list(self.emptied)) & pl.col("listed") & pl.col("removed")
-        removed = self.known.filter(is_removed, ~among("id", self.rows["previous_id"]))
+        """The cases that leave with a manual edit, or that a person had removed from a file that is gone now."""
+        removed = self.known.filter(self._is_loaded, "listed", "removed", ~among("id", self.rows["previous_id"]))
+        if removed.height and self.loads:
+            files = self.rows.select("owner", "file")
+            removed = removed.with_columns(heirs.FILE).join(files, on=["owner", "file"], how="anti").drop("file")
         cases = pl.concat([self.dropped.filter(_EDITED), removed])
         return self.history.fetch(cases, (*CASE, "time")) if cases.height else cases
 

@@ -1,4 +1,4 @@
-"""When a case leaves with its file, and another source has the same row, the manual work passes to that row's case."""
+"""When a case leaves with its file, and another file has the same row, the manual work passes to that row's case."""
 
 import polars as pl
 
@@ -8,6 +8,9 @@ from caseline.dataset.copies import among
 from caseline.merge import corrections, fields
 from caseline.model.shape import Shape
 from caseline.store.history import CASE, CONTENT, History, as_changes
+
+FILE = pl.col("source").str.json_path_match("$.file").alias("file")
+"""The file that a stored case came from."""
 
 
 def inherit(
@@ -21,7 +24,8 @@ def inherit(
         return changes.clear()
     stored = history.latest().filter(~among("id", changes["id"])).drop("seq")
     staying = pl.concat([stored, changes.select(list(CASE))]).filter("listed", ~pl.col("removed"))
-    staying = staying.filter(~among("owner", leaving["owner"]), pl.col("version").is_not_null())
+    staying = staying.filter(pl.col("version").is_not_null()).with_columns(FILE)
+    staying = staying.join(leaving.select("owner", FILE), on=["owner", "file"], how="anti").drop("file")
     if staying.is_empty():
         return changes.clear()
     given = pl.coalesce(pl.col("base").str.json_path_match("$.input"), "input")
@@ -32,6 +36,7 @@ def inherit(
     # A person who removed one of two cases that were both there may have meant to keep the other.
     is_removed = givers["removed"] & (givers["time"] < heirs["added"])
     removals = as_changes(heirs.filter(is_removed), "remove").with_columns(removed=True)
+    released = as_changes(givers.filter(is_removed), "base").with_columns(listed=False)
     heirs, givers = heirs.filter(~is_removed), givers.filter(~is_removed)
     contents = [_merged(giver, heir, shape) for giver, heir in zip(givers.to_dicts(), heirs.to_dicts(), strict=True)]
     edited = fields.rewritten(
@@ -40,8 +45,8 @@ def inherit(
     edits = as_changes(edited.filter(pl.col("digest") != heirs["digest"]), "edit")
     if number := removals.height + edits.height:
         cases = words.count(number, "case")
-        report.notices.append(f"The manual work on {cases} passes to the same rows in another source.")
-    return pl.concat([removals, edits])
+        report.notices.append(f"The manual work on {cases} passes to the same rows in another file.")
+    return pl.concat([released, removals, edits])
 
 
 def _merged(giver: dict[str, object], heir: dict[str, object], shape: Shape) -> fields.Content:

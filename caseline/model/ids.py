@@ -22,10 +22,8 @@ def match(rows: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
         file=pl.col("source").str.json_path_match("$.file"),
         row=pl.col("source").str.json_path_match("$.row").cast(pl.Int64, strict=False),
     ).sort("file", "row", "seq")
-    passes = [
-        (known.sort("removed", ~pl.col("edited"), maintain_order=True), ["stem", "digest"]),
-        (known, ["stem"]),
-    ]
+    by_worth = known.sort("removed", ~pl.col("edited"), maintain_order=True)
+    passes = [(by_worth, ["stem", "digest", "file"]), (by_worth, ["stem", "digest"]), (known, ["stem"])]
     for cases, keys in passes:
         if rows["id"].has_nulls():
             rows = pair(rows, cases.join(rows.select("id"), on="id", how="anti", maintain_order="left"), keys)

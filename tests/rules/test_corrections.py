@@ -233,3 +233,19 @@ def test_a_slip_in_a_short_input_is_found_among_too_many_rows_to_compare_all(ben
     bench.write(corrected(rows, lambda text: f"{text[:5]}x{text[5:]}")[::-1])
     assert bench.load().errors == []
     assert bench.cases().keys() == before
+
+
+@pytest.mark.parametrize("correct", [str, with_typo], ids=["as it was", "corrected"])
+def test_a_file_that_replaces_another_in_a_folder_takes_over_too(bench, correct):
+    rows = tickets(40, length=4)
+    older = bench.write(rows, "drop/tickets.csv")
+    bench.configure(sources=[{"upload": "drop/*.csv", "columns": QA}], holdout=30)
+    bench.build(until="splits")
+    work_on(bench)
+    before = places(bench)
+    bench.write(corrected(rows, correct), "drop/tickets-2.csv")
+    bench.build(until="splits")
+    older.unlink()
+    assert bench.load().errors == []
+    assert places(bench) == before
+    assert_work_stands(bench)

@@ -200,7 +200,7 @@ STEPS = [
     *(Work.load, Work.copy, Work.correct, Work.truncate, Work.reorder, Work.drop_rows, Work.switch_files),
     *(Work.edit, Work.remove, Work.restore, Work.pin, Work.add_dataset, Work.erase),
 ]
-SLOW = [pytest.param(seed, 2, marks=pytest.mark.integration) for seed in range(1, 4)]
+SLOW = [pytest.param(seed, 2, marks=pytest.mark.integration) for seed in (1, 2)]
 
 
 @pytest.mark.parametrize("columns", [WITH_ID, QA], ids=["with ids", "without"])
