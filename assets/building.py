@@ -11,17 +11,17 @@ from typing import Any
 import dagster as dg
 
 from assets import reporting, run_tags, showing, specs
-from caseline.base.errors import CaselineError, ConflictError
-from caseline.base.failures import storage_errors
-from caseline.base.quotes import without_quotes
-from caseline.dataset.context import DatasetContext
-from caseline.erasure import watch
-from caseline.settings.options import Options
-from caseline.settings.split import SETS
-from caseline.steps import planner, runner
-from caseline.steps.base import Step
-from caseline.steps.checks import Checks
-from caseline.steps.holdout import Holdout
+from caseline.core.base.errors import CaselineError, ConflictError
+from caseline.core.base.failures import storage_errors
+from caseline.core.base.quotes import without_quotes
+from caseline.core.settings.options import Options
+from caseline.core.settings.split import SETS
+from caseline.datasets.context import DatasetContext
+from caseline.operations.erasure import watch
+from caseline.operations.steps import planner, runner
+from caseline.operations.steps.base import Step
+from caseline.operations.steps.checks import Checks
+from caseline.operations.steps.holdout import Holdout
 from caseline.store.records import WHOLE
 from resources.store import DeltaStore
 

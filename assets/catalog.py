@@ -6,8 +6,8 @@ import dagster as dg
 from dagster_duckdb import DuckDBResource
 
 from assets import reporting
-from caseline.catalog import database, library
-from caseline.catalog.entry import Entry
+from caseline.operations.catalog import database, library
+from caseline.operations.catalog.entry import Entry
 from caseline.store.records import Figures
 from resources.store import DeltaStore
 

@@ -11,10 +11,10 @@ import dagster as dg
 from pydantic import Field
 
 from assets import building, reporting, specs
-from caseline.dataset.context import DatasetContext
-from caseline.settings.options import Options, Pull
-from caseline.steps.base import Step
-from caseline.steps.trace_cases import TraceCases
+from caseline.core.settings.options import Options, Pull
+from caseline.datasets.context import DatasetContext
+from caseline.operations.steps.base import Step
+from caseline.operations.steps.trace_cases import TraceCases
 from resources import traces
 from resources.store import DeltaStore
 

@@ -9,12 +9,12 @@ from typing import Any
 import dagster as dg
 
 from assets import showing, specs
-from caseline.base.errors import CaselineError
-from caseline.base.failures import storage_errors
-from caseline.base.quotes import without_quotes
-from caseline.base.report import Report
-from caseline.steps.base import Step
-from caseline.steps.checks import Checks, Gate, card_path
+from caseline.core.base.errors import CaselineError
+from caseline.core.base.failures import storage_errors
+from caseline.core.base.quotes import without_quotes
+from caseline.core.base.report import Report
+from caseline.operations.steps.base import Step
+from caseline.operations.steps.checks import Checks, Gate, card_path
 from caseline.store.records import Figures, Outcome
 
 Context = dg.AssetExecutionContext | dg.OpExecutionContext

@@ -8,9 +8,9 @@ from typing import Any
 
 import dagster as dg
 
-from caseline.base.errors import CaselineError
-from caseline.dataset.context import ProjectContext
-from caseline.erasure import dagster_records
+from caseline.core.base.errors import CaselineError
+from caseline.datasets.context import ProjectContext
+from caseline.operations.erasure import dagster_records
 
 STORE = "caseline/store"
 """The id of the store that a run worked on. A run of an earlier release has none, and may show previews of cases."""

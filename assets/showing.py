@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterable
 import dagster as dg
 
 from assets import specs
-from caseline.base import hashing
-from caseline.steps.base import Step
-from caseline.steps.checks import Checks
-from caseline.steps.splits import Splits
+from caseline.core.base import hashing
+from caseline.operations.steps.base import Step
+from caseline.operations.steps.checks import Checks
+from caseline.operations.steps.splits import Splits
 
 RECORD = "caseline/record"
 """The tag of a materialization, and the metadata of a check's result, that names the record which it tells of."""

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 import dagster as dg
 
-from caseline.dataset.context import DatasetContext, slug
-from caseline.quality.checks import CHECKS
-from caseline.settings.project import PAGES_URL
-from caseline.steps.base import Step
-from caseline.steps.checks import Checks, Gate, card_path
-from caseline.steps.slices import SliceExport
+from caseline.core.settings.project import PAGES_URL
+from caseline.curation.quality.checks import CHECKS
+from caseline.datasets.context import DatasetContext, slug
+from caseline.operations.steps.base import Step
+from caseline.operations.steps.checks import Checks, Gate, card_path
+from caseline.operations.steps.slices import SliceExport
 
 
 class _About(NamedTuple):

@@ -17,7 +17,7 @@ from sklearn.model_selection import cross_val_predict
 from benchmarks import projects
 from benchmarks.flips import flipped
 from benchmarks.measure import Bench, run, verdict
-from caseline.meaning.encoder import Encoder
+from caseline.datasets.meaning.encoder import Encoder
 from caseline.store.files import Fingerprints
 
 _SEEDS = range(5)

@@ -10,7 +10,7 @@ The names in `__all__` are the public interface. The modules of this package are
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from caseline.base.errors import (
+from caseline.core.base.errors import (
     CaselineError,
     CaselineWarning,
     ConflictError,
@@ -20,21 +20,21 @@ from caseline.base.errors import (
 )
 
 if TYPE_CHECKING:
-    from caseline.api import Dataset, Project, Version, open
-    from caseline.api.queue import Queue
+    from caseline.core.model.case import Case
+    from caseline.core.model.checks.verdicts import Verdict
+    from caseline.core.model.graders import grade
     from caseline.curation.editor import Change
-    from caseline.erasure.report import Erasure
+    from caseline.curation.review.progress import Progress
+    from caseline.curation.review.queueing import Queued
+    from caseline.curation.review.views import Dispute, Task, Vote
     from caseline.evals.gate.result import Gate
+    from caseline.evals.suspects.suspect import Suspect
     from caseline.harness.helper import Run, gate, run
-    from caseline.model.case import Case
-    from caseline.model.checks.verdicts import Verdict
-    from caseline.model.graders import grade
+    from caseline.interfaces.api import Dataset, Project, Version, open
+    from caseline.interfaces.api.queue import Queue
+    from caseline.operations.erasure.report import Erasure
     from caseline.operations.history import Difference
-    from caseline.operations.integrity import Verification
-    from caseline.review.progress import Progress
-    from caseline.review.queueing import Queued
-    from caseline.review.views import Dispute, Task, Vote
-    from caseline.suspects.suspect import Suspect
+    from caseline.operations.verifying import Verification
 
 __all__ = [
     "Case",
@@ -67,16 +67,16 @@ __all__ = [
     "run",
 ]
 _HOMES = {
-    **dict.fromkeys(("Queue", "Queued", "Progress", "Dispute", "Task", "Vote"), "api.queue"),
-    "Suspect": "suspects.suspect",
-    "Erasure": "erasure.report",
-    "Verification": "integrity.verification",
+    **dict.fromkeys(("Queue", "Queued", "Progress", "Dispute", "Task", "Vote"), "interfaces.api.queue"),
+    "Suspect": "evals.suspects.suspect",
+    "Erasure": "operations.erasure.report",
+    "Verification": "operations.integrity.verification",
     "Gate": "harness.helper",
     "gate": "harness.helper",
     "Run": "harness.helper",
     "run": "harness.helper",
-    "Verdict": "model.graders",
-    "grade": "model.graders",
+    "Verdict": "core.model.graders",
+    "grade": "core.model.graders",
 }
 
 
@@ -84,4 +84,4 @@ def __getattr__(name: str) -> Any:
     """Load the library on first use, so that the command's help and the pytest plugin stay light."""
     if name not in __all__:
         raise AttributeError(f"module 'caseline' has no attribute {name!r}")
-    return getattr(import_module(f"caseline.{_HOMES.get(name, 'api')}"), name)
+    return getattr(import_module(f"caseline.{_HOMES.get(name, 'interfaces.api')}"), name)

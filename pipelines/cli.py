@@ -10,7 +10,7 @@ from typing import Any
 
 import typer
 
-from caseline.cli import (
+from caseline.interfaces.cli import (
     app,
     checking,
     editing,

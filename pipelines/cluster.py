@@ -9,8 +9,8 @@ from dagster_celery.launcher import CeleryRunLauncher
 from dagster_celery.tags import DAGSTER_CELERY_TASK_ID_TAG
 from dagster_celery.tasks import create_execute_job_task
 
-from caseline.base.errors import SettingsError
-from caseline.dataset.context import ProjectContext
+from caseline.core.base.errors import SettingsError
+from caseline.datasets.context import ProjectContext
 
 _PATIENCE = 10
 """The seconds that a worker has to answer."""

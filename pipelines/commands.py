@@ -9,9 +9,9 @@ from typing import Annotated
 import typer
 
 from caseline import operations
-from caseline.base.errors import SettingsError
-from caseline.cli import app, files, output
-from caseline.settings.options import Options, Pull
+from caseline.core.base.errors import SettingsError
+from caseline.core.settings.options import Options, Pull
+from caseline.interfaces.cli import app, files, output
 from pipelines import terminal
 
 AllowRemoval = Annotated[
@@ -196,7 +196,7 @@ def serve(
     host: Annotated[str, typer.Option(metavar="ADDRESS", help="The address to listen on.")] = "127.0.0.1",
 ) -> None:
     """Serve the pages and the HTTP API to those who have a token."""
-    from caseline.service.server import Server
+    from caseline.interfaces.service.server import Server
 
     if host not in ("127.0.0.1", "::1", "localhost"):
         output.warning("Tokens travel in plain text. Put a proxy with TLS in front of the service.")

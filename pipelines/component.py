@@ -6,8 +6,8 @@ from pathlib import Path
 import dagster as dg
 from pydantic import Field
 
-from caseline.base.errors import SettingsError
-from caseline.dataset.context import ProjectContext
+from caseline.core.base.errors import SettingsError
+from caseline.datasets.context import ProjectContext
 from pipelines import location
 from resources.traces import Langfuse, LangSmith, Mlflow, Phoenix
 

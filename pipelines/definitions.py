@@ -5,7 +5,7 @@ from pathlib import Path
 
 import dagster as dg
 
-from caseline.dataset.context import ProjectContext
+from caseline.datasets.context import ProjectContext
 from pipelines import location
 
 

@@ -1,7 +1,7 @@
 """Deletes Caseline's own runs that hold a dataset's text from a Dagster instance, and nothing of anyone else's.
 
 Caseline sends Dagster no text. That leaves what people typed into a job, errors of other libraries, and the previews
-that earlier releases sent. `caseline.erasure.dagster_records` runs this module.
+that earlier releases sent. `caseline.operations.erasure.dagster_records` runs this module.
 """
 
 import re
@@ -19,9 +19,9 @@ import dagster as dg
 import msgspec
 
 from assets import run_tags
-from caseline.dataset.context import slug
-from caseline.erasure.dagster_records import Request
-from caseline.steps.planner import STAGES
+from caseline.datasets.context import slug
+from caseline.operations.erasure.dagster_records import Request
+from caseline.operations.steps.planner import STAGES
 from pipelines.jobs import JOBS
 
 _PAGE = 500

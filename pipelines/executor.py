@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
-from caseline.settings.options import Options
-from caseline.steps.base import Step
-from caseline.steps.runner import Executor, InProcess, Run
+from caseline.core.settings.options import Options
+from caseline.operations.steps.base import Step
+from caseline.operations.steps.runner import Executor, InProcess, Run
 
 if TYPE_CHECKING:
     from dagster import DagsterInstance

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from caseline.dataset.context import ProjectContext
+from caseline.datasets.context import ProjectContext
 from caseline.store import aliases
 
 _SETTINGS = """\

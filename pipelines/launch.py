@@ -8,12 +8,12 @@ import dagster as dg
 from filelock import FileLock
 
 from assets import datasets, specs
-from caseline.base.errors import CaselineError
-from caseline.dataset.context import ProjectContext
-from caseline.settings.options import Options, Pull
-from caseline.steps import planner
-from caseline.steps.base import Step
-from caseline.steps.runner import Run
+from caseline.core.base.errors import CaselineError
+from caseline.core.settings.options import Options, Pull
+from caseline.datasets.context import ProjectContext
+from caseline.operations.steps import planner
+from caseline.operations.steps.base import Step
+from caseline.operations.steps.runner import Run
 from pipelines import instance, stages
 from resources import defaults
 

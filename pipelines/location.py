@@ -5,10 +5,10 @@ from collections.abc import Mapping
 import dagster as dg
 
 from assets import catalog, datasets
-from caseline.base import words
-from caseline.base.errors import SettingsError
-from caseline.dataset.context import ProjectContext, slug
-from caseline.steps import planner
+from caseline.core.base import words
+from caseline.core.base.errors import SettingsError
+from caseline.datasets.context import ProjectContext, slug
+from caseline.operations.steps import planner
 from pipelines import schedules, sensors, stages
 from pipelines.jobs import JOBS, upkeep
 from resources import defaults

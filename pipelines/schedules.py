@@ -6,9 +6,9 @@ import dagster as dg
 
 from assets import specs
 from assets.building import PLANNED_BY
-from caseline.base.errors import SettingsError
-from caseline.dataset.context import DatasetContext, slug
-from caseline.steps.trace_cases import TraceCases
+from caseline.core.base.errors import SettingsError
+from caseline.datasets.context import DatasetContext, slug
+from caseline.operations.steps.trace_cases import TraceCases
 
 
 def define(dataset: DatasetContext, job: Any) -> list[dg.ScheduleDefinition]:

@@ -10,13 +10,13 @@ import msgspec
 
 from assets import showing, specs
 from assets.building import PLANNED_BY, SHOWN_FAILED, selection
-from caseline.base import hashing
-from caseline.base.errors import CaselineError
-from caseline.base.failures import storage_errors
-from caseline.dataset.context import DatasetContext
-from caseline.settings.options import Options
-from caseline.steps import planner
-from caseline.steps.base import Step
+from caseline.core.base import hashing
+from caseline.core.base.errors import CaselineError
+from caseline.core.base.failures import storage_errors
+from caseline.core.settings.options import Options
+from caseline.datasets.context import DatasetContext
+from caseline.operations.steps import planner
+from caseline.operations.steps.base import Step
 from pipelines import stages
 from resources.store import DeltaStore
 

@@ -7,7 +7,7 @@ import dagster as dg
 
 from assets import specs
 from assets.building import PLANNED_BY
-from caseline.steps.base import Step
+from caseline.operations.steps.base import Step
 
 _ABOUT = {
     "read_traces": "Reads the trace stores into the inbox.",

@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from caseline import operations
-from caseline.base import words
-from caseline.base.errors import BadRowsError
-from caseline.cli import output
+from caseline.core.base import words
+from caseline.core.base.errors import BadRowsError
+from caseline.interfaces.cli import output
 
 if TYPE_CHECKING:
+    from caseline.ingest.rows.layouts.questions import Question
     from caseline.operations.builds import Ask, Built
     from caseline.operations.saved_roles import Person
-    from caseline.rows.layouts.questions import Question
-    from caseline.steps.runner import Executor
+    from caseline.operations.steps.runner import Executor
 
 
 ThroughDagster = Annotated[

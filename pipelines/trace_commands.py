@@ -6,9 +6,9 @@ from typing import Annotated
 import typer
 
 from caseline import operations
-from caseline.base import words
-from caseline.cli import app, editing, output, reading
-from caseline.settings.options import Pull
+from caseline.core.base import words
+from caseline.core.settings.options import Pull
+from caseline.interfaces.cli import app, editing, output, reading
 from pipelines import terminal
 
 Source = Annotated[str | None, typer.Option(metavar="NAME", help="One trace source. Default: all of the dataset's.")]

@@ -11,11 +11,11 @@ from typing import Any
 
 import httpx
 
-from caseline.base.errors import CaselineError
-from caseline.dataset.context import ProjectContext
+from caseline.core.base.errors import CaselineError
+from caseline.core.settings.project import PAGES_URL
+from caseline.datasets.context import ProjectContext
+from caseline.interfaces.service.server import Server
 from caseline.operations.caller import Caller
-from caseline.service.server import Server
-from caseline.settings.project import PAGES_URL
 from pipelines import instance
 
 _HOST = "127.0.0.1"

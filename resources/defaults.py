@@ -2,8 +2,8 @@
 
 from dagster_duckdb import DuckDBResource
 
-from caseline.catalog import database
-from caseline.dataset.context import ProjectContext
+from caseline.datasets.context import ProjectContext
+from caseline.operations.catalog import database
 from resources import traces
 from resources.store import DeltaStore
 

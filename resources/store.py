@@ -3,7 +3,7 @@
 import dagster as dg
 from pydantic import Field
 
-from caseline.dataset.context import DatasetContext, ProjectContext
+from caseline.datasets.context import DatasetContext, ProjectContext
 
 
 class DeltaStore(dg.ConfigurableResource):  # type: ignore[type-arg]

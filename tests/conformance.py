@@ -7,8 +7,8 @@ from typing import Any
 
 import msgspec
 
-from caseline.model.graders import graders_of
-from caseline.settings.grading import Policy
+from caseline.core.model.graders import graders_of
+from caseline.core.settings.grading import Policy
 from tests.answer_pairs import AMOUNTS, ANSWERS
 
 ENV = "{{ env.CASELINE_CANARY }}"

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, Phase, settings
 
-from caseline.dataset.context import ProjectContext
+from caseline.datasets.context import ProjectContext
 from pipelines.cli import main
 from pipelines.executor import Dagster
 from tests.support import Printed, unavailable

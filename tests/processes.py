@@ -4,7 +4,14 @@ import multiprocessing
 import os
 
 forks = multiprocessing.get_context("forkserver")
-forks.set_forkserver_preload(["caseline.api", "caseline.steps.runner", "caseline.erasure.sweep", "tests.support"])
+forks.set_forkserver_preload(
+    [
+        "caseline.interfaces.api",
+        "caseline.operations.steps.runner",
+        "caseline.operations.erasure.sweep",
+        "tests.support",
+    ]
+)
 
 
 def start(function, *arguments):

@@ -1,6 +1,6 @@
 """Kills racing writers at random moments, and then looks for every write that was acknowledged.
 
-`make soak` runs it at full length, and tests/integrity/test_soak.py for a few kills.
+`make soak` runs it at full length, and tests/operations/integrity/test_soak.py for a few kills.
 """
 
 import argparse
@@ -17,11 +17,11 @@ from pathlib import Path
 
 import caseline
 from caseline import operations
+from caseline.core.settings.options import Options
 from caseline.operations.caller import Caller
-from caseline.settings.options import Options
-from caseline.steps.runner import InProcess
+from caseline.operations.steps.runner import InProcess
 from tests import processes
-from tests.erasure.searching import found_in
+from tests.operations.erasure.searching import found_in
 from tests.workbench import WITH_ID, Workbench, table
 
 WRITERS = 8

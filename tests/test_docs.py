@@ -9,9 +9,9 @@ import jsonschema
 import pytest
 from ruamel.yaml import YAML
 
-from caseline.settings import files
-from caseline.settings.dataset import DatasetSettings
-from caseline.settings.project import ProjectSettings
+from caseline.core.settings import files
+from caseline.core.settings.dataset import DatasetSettings
+from caseline.core.settings.project import ProjectSettings
 from pipelines.cli import COMMANDS
 from scripts import reference
 

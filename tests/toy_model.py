@@ -5,8 +5,8 @@ import zlib
 
 import numpy as np
 
-from caseline.meaning import vectors
-from caseline.meaning.encoder import Encoder
+from caseline.datasets.meaning import vectors
+from caseline.datasets.meaning.encoder import Encoder
 
 SYNONYMS = {"parcel": "package", "whereabouts": "where", "kindly": "", "please": ""}
 

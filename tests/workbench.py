@@ -7,16 +7,16 @@ from pathlib import Path
 
 import polars as pl
 
-from caseline.base.access import Actor
-from caseline.base.report import Report
+from caseline.core.base.access import Actor
+from caseline.core.base.report import Report
+from caseline.core.settings.options import Options, Pull
 from caseline.curation.editor import Editor, adding
-from caseline.curation.values import shape_of
-from caseline.dataset import listing, scaffold
-from caseline.dataset.context import ProjectContext
-from caseline.dataset.snapshot import Snapshot
-from caseline.settings.options import Options, Pull
-from caseline.splits.split import split
-from caseline.steps import planner, runner
+from caseline.datasets import listing, scaffold
+from caseline.datasets.context import ProjectContext
+from caseline.datasets.fields import shape_of
+from caseline.datasets.snapshot import Snapshot
+from caseline.datasets.splits.split import split
+from caseline.operations.steps import planner, runner
 from caseline.store import evidence
 
 QA = {"q": "input", "a": "output"}

@@ -3,10 +3,11 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from caseline.base import cells, words
-from caseline.base.errors import ConflictError, SettingsError
+from caseline.core.base import cells, words
+from caseline.core.base.errors import ConflictError, SettingsError
+from caseline.core.model.fingerprints import EMPTY_CELLS
 from caseline.curation.values import Values
-from caseline.model.fingerprints import EMPTY_CELLS
+from caseline.datasets.fields import no_place_for_tools
 
 CHOICES = {"answer": "answer", "tools": "tools", "calls": "calls", "passages": "passages", "context": "passages"}
 """What a person may confirm, and the part of the evidence that each takes."""
@@ -49,11 +50,3 @@ def with_tools(case: Mapping[str, Any], tools: list[Any], values: Values) -> str
         # With tools alone it would count as having an input, and be exported with no question.
         raise ConflictError(f"Case `{case['id']}` has no input yet. Type that in before you confirm its tools.")
     return values.input({key: tools}, case["input"])
-
-
-def no_place_for_tools(key: str, inputs: Sequence[str]) -> str:
-    return (
-        f"The inputs of `{key}` ({words.listing(inputs)}) have no place for the tools on offer. "
-        "Give a column of its upload the role `tools`, or put the trace source into a new dataset. "
-        "The other parts of the evidence can still be confirmed."
-    )

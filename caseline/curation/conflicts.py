@@ -6,12 +6,12 @@ from itertools import pairwise
 
 import polars as pl
 
-from caseline.base.access import PIPELINE
-from caseline.base.errors import ConflictError
+from caseline.core.base.access import PIPELINE
+from caseline.core.base.errors import ConflictError
 from caseline.curation.editor import Change, Editor
-from caseline.curation.values import shape_of
-from caseline.merge import fields
-from caseline.merge.fields import Field
+from caseline.datasets.fields import shape_of
+from caseline.ingest.merge import fields
+from caseline.ingest.merge.fields import Field
 from caseline.store.history import CASE, CONTENT, Batch, History, as_changes
 
 

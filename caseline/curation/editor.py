@@ -8,17 +8,18 @@ import msgspec
 import polars as pl
 from upath import UPath
 
-from caseline.base import cells, words
-from caseline.base.access import Actor
-from caseline.base.errors import ConflictError, NoSuchCaseError, SettingsError, StaleEditError
+from caseline.core.base import cells, words
+from caseline.core.base.access import Actor
+from caseline.core.base.errors import ConflictError, NoSuchCaseError, SettingsError, StaleEditError
+from caseline.core.model import fingerprints, ids
+from caseline.core.model.shape import Shape
 from caseline.curation import confirming, knock_on
-from caseline.curation.values import Values, shape_of
-from caseline.dataset import holdouts, sides, visibility
-from caseline.dataset.context import DatasetContext
-from caseline.dataset.side_groups import Groups
-from caseline.merge.fields import rewritten
-from caseline.model import fingerprints, ids
-from caseline.model.shape import Shape
+from caseline.curation.values import Values
+from caseline.datasets import holdouts, sides, visibility
+from caseline.datasets.context import DatasetContext
+from caseline.datasets.fields import shape_of
+from caseline.datasets.side_groups import Groups
+from caseline.ingest.merge.fields import rewritten
 from caseline.store import evidence
 from caseline.store.history import CASE, Batch, History, as_changes
 from caseline.store.log import conform

@@ -3,10 +3,10 @@
 from string import ascii_uppercase
 from typing import Any
 
-from caseline.base import cells
-from caseline.base.errors import SettingsError
+from caseline.core.base import cells
+from caseline.core.base.errors import SettingsError
+from caseline.core.model import grading
 from caseline.curation.values import Values
-from caseline.model import grading
 
 _PASSAGES = ("context", "retrieval_context")
 

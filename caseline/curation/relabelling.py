@@ -6,17 +6,17 @@ from typing import Any
 
 import polars as pl
 
-from caseline.base import cells, words
-from caseline.base.errors import ConflictError, NotFoundError, SettingsError
+from caseline.core.base import cells, words
+from caseline.core.base.errors import ConflictError, NotFoundError, SettingsError
+from caseline.core.model import fingerprints
+from caseline.core.model.shape import Shape
+from caseline.core.settings.conditions import Condition
+from caseline.core.settings.files import nearest
 from caseline.curation.editor import Change, Editor
-from caseline.dataset import attributes
-from caseline.dataset.editing import DatasetFile
-from caseline.dataset.snapshot import Snapshot
-from caseline.model import fingerprints
-from caseline.model.shape import Shape
-from caseline.rows import labels
-from caseline.settings.conditions import Condition
-from caseline.settings.files import nearest
+from caseline.datasets import attributes
+from caseline.datasets.editing import DatasetFile
+from caseline.datasets.snapshot import Snapshot
+from caseline.ingest.rows import labels
 from caseline.store.history import CASE, CONTENT, SOURCE_DIGEST, Batch, History, as_changes
 
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 import polars as pl
 
 from caseline.curation.editor import Change, Editor
-from caseline.curation.values import shape_of
-from caseline.dataset.snapshot import Snapshot
-from caseline.merge.fields import reshaped, rewritten
+from caseline.datasets.fields import shape_of
+from caseline.datasets.snapshot import Snapshot
+from caseline.ingest.merge.fields import reshaped, rewritten
 from caseline.store.history import CASE, CONTENT, Batch, History, as_changes
 
 

@@ -3,9 +3,9 @@
 import time
 from dataclasses import dataclass
 
-from caseline.base import words
-from caseline.base.errors import DamagedStoreError
-from caseline.dataset.context import ProjectContext
+from caseline.core.base import words
+from caseline.core.base.errors import DamagedStoreError
+from caseline.datasets.context import ProjectContext
 from caseline.store import files, records, tables
 from caseline.store.harm import Harm
 from caseline.store.layout import DatasetFolder

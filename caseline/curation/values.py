@@ -11,35 +11,18 @@ import msgspec
 import polars as pl
 from upath import UPath
 
-from caseline.base import cells, words
-from caseline.base.errors import SettingsError, UnreadableFileError
-from caseline.dataset.context import DatasetContext
-from caseline.model import grading as grading_fields
-from caseline.model.fingerprints import EMPTY_CELLS
-from caseline.model.shape import Shape
-from caseline.rows import labels
-from caseline.settings.dataset import Labels
-from caseline.settings.reading import Limits
-from caseline.sources.pictures import Pictures
+from caseline.core.base import cells, words
+from caseline.core.base.errors import SettingsError, UnreadableFileError
+from caseline.core.model import grading as grading_fields
+from caseline.core.model.fingerprints import EMPTY_CELLS
+from caseline.core.model.shape import Shape
+from caseline.core.settings.dataset import Labels
+from caseline.core.settings.reading import Limits
+from caseline.datasets.context import DatasetContext
+from caseline.datasets.fields import check_failure_class
+from caseline.ingest.rows import labels
+from caseline.ingest.sources.pictures import Pictures
 from caseline.store import images
-from caseline.store.history import History
-
-
-def shape_of(dataset: DatasetContext, history: History, inputs: Mapping[str, Any] | None = None) -> Shape:
-    """The dataset's keys. Until it has a case, those that its settings name, else those of the first case."""
-    if history.version and history.state.shape:
-        return history.state.shape
-    for source in dataset.settings.tables:
-        keys = {(column.key or name): column for name, column in source.columns.items()}
-        if named := tuple(key for key, column in keys.items() if column.role == "input"):
-            output = next((key for key in reversed(keys) if keys[key].role == "output"), Shape.output)
-            return Shape(named, output, tuple(sorted(key for key in named if keys[key].kind == "image")))
-    shape = Shape(tuple(inputs)) if inputs else Shape()
-    takes_tools = any("tools" in source.traces.take for source in dataset.settings.trace_sources.values())
-    if takes_tools and not dataset.settings.tables:
-        # From the first case on, since a key that came later would change every case and its twins.
-        return Shape(tuple(dict.fromkeys([*shape.inputs, "tools"])), tools="tools")
-    return shape
 
 
 @dataclass(frozen=True)
@@ -160,13 +143,6 @@ def checked_cell(value: Any, limits: Limits) -> str:
     if not _is_shallow(value, limits.json_depth):
         raise SettingsError(f"A value is nested more than {limits.json_depth} levels deep. Raise `limits.json_depth`.")
     return cell
-
-
-def check_failure_class(dataset: DatasetContext, given: str | None) -> None:
-    known = dataset.project.settings.failure_classes
-    if given and given not in known:
-        choices = f"Choose one of {words.listing(known)}, or add" if known else "Add"
-        raise SettingsError(f"`{given}` is no failure class. {choices} it to `failure_classes` in caseline.yaml.")
 
 
 def _parsed(value: Any) -> Any:

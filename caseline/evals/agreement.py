@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import polars as pl
 
-from caseline.base import cells
+from caseline.core.base import cells
+from caseline.core.model.checks import conclusions, mentions
+from caseline.core.settings.dataset import DatasetSettings
 from caseline.evals import scores
 from caseline.evals.reports import Classification
 from caseline.evals.runs import EvalRun
-from caseline.model.checks import conclusions, mentions
-from caseline.rows import labels
-from caseline.settings.dataset import DatasetSettings
+from caseline.ingest.rows import labels
 
 
 def classification(run: EvalRun, results: pl.DataFrame) -> Classification | None:

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from caseline.base import cells
+from caseline.core.base import cells
 from caseline.evals.runs import EvalRun
-from caseline.rows import labels
+from caseline.ingest.rows import labels
 
 _DECIDE_THE_RESULT = ("input", "expected", "grading")
 

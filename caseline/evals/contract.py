@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from caseline.base import cells, words
-from caseline.dataset import listing
-from caseline.dataset.listing import as_cases
-from caseline.dataset.snapshot import Snapshot
-from caseline.model.case import Case
-from caseline.splits.split import split
+from caseline.core.base import cells, words
+from caseline.core.model.case import Case
+from caseline.datasets import listing
+from caseline.datasets.listing import as_cases
+from caseline.datasets.snapshot import Snapshot
+from caseline.datasets.splits.split import split
 
 Function = Callable[[Mapping[str, Any]], Any]
 Metric = Callable[[Case, Any], Any]

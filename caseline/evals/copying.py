@@ -6,22 +6,23 @@ from typing import Any, Literal
 
 import polars as pl
 
-from caseline.base import cells, words
-from caseline.base.access import Actor
-from caseline.base.errors import ConflictError, NoSuchCaseError, NotAllowedError, SettingsError
+from caseline.core.base import cells, words
+from caseline.core.base.access import Actor
+from caseline.core.base.errors import ConflictError, NoSuchCaseError, NotAllowedError, SettingsError
+from caseline.core.model import fingerprints
+from caseline.core.model.grading import ALLOW_CODE, runs_code
+from caseline.core.model.shape import Shape
 from caseline.curation.editor import Editor, adding
-from caseline.curation.values import Values, shape_of
-from caseline.dataset import listing, scaffold, sides
-from caseline.dataset.context import DatasetContext
-from caseline.dataset.erased import Erased
-from caseline.dataset.query import Query
-from caseline.dataset.snapshot import Snapshot
-from caseline.dataset.visibility import OPEN
+from caseline.curation.values import Values
+from caseline.datasets import listing, scaffold, sides
+from caseline.datasets.context import DatasetContext
+from caseline.datasets.erased import Erased
+from caseline.datasets.fields import shape_of
+from caseline.datasets.query import Query
+from caseline.datasets.snapshot import Snapshot
+from caseline.datasets.visibility import OPEN
 from caseline.evals.runs import EvalRun
 from caseline.evals.trials import TrialLog
-from caseline.model import fingerprints
-from caseline.model.grading import ALLOW_CODE, runs_code
-from caseline.model.shape import Shape
 from caseline.store import evidence
 from caseline.store.history import CONTENT, Batch, History
 from caseline.store.layout import StoreFolder

@@ -10,21 +10,21 @@ from typing import NamedTuple, TypeVar
 import msgspec
 import polars as pl
 
-from caseline.base import hashing, words
-from caseline.base.access import Actor
-from caseline.base.errors import NotFoundError
-from caseline.base.report import Report
-from caseline.dataset.context import DatasetContext
-from caseline.dataset.snapshot import Snapshot
-from caseline.dataset.visibility import OPEN
+from caseline.core.base import hashing, words
+from caseline.core.base.access import Actor
+from caseline.core.base.errors import NotFoundError
+from caseline.core.base.report import Report
+from caseline.core.settings.split import SETS
+from caseline.datasets.context import DatasetContext
+from caseline.datasets.snapshot import Snapshot
+from caseline.datasets.splits.split import check_limit
+from caseline.datasets.visibility import OPEN
 from caseline.evals import origin
 from caseline.evals import results as readers
 from caseline.evals.results.base import Ungraded
 from caseline.evals.runs import Plan
 from caseline.evals.trial import Trial
 from caseline.evals.trials import Trials
-from caseline.settings.split import SETS
-from caseline.splits.split import check_limit
 from caseline.store.ledger import Ledger, RunRecord
 
 Result = TypeVar("Result", Trial, Ungraded)
@@ -128,7 +128,7 @@ def _names(variants: list[_Variant], name: str) -> dict[_Variant, str]:
 def _plan(
     snapshot: Snapshot, parts: pl.DataFrame, results: readers.Results, settings: dict[str, object] | None
 ) -> Plan:
-    """The run takes every part that has a result or an error. Without one for a holdout case, it takes none of those."""
+    """The run takes every part that has a result or an error. It takes holdout cases only if one of them has."""
     has_error = pl.col("id").is_in([result.case_id for result in results.ungraded]) & pl.col("ready")
     tried, guarded = pl.col("id").is_in(results.case_ids.implode()) | has_error, ~OPEN
     # Cases with no answer count where the user's own assertions or scorers have judged some of them.

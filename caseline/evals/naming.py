@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from caseline.base import words
-from caseline.base.errors import ConflictError, NotFoundError
+from caseline.core.base import words
+from caseline.core.base.errors import ConflictError, NotFoundError
 from caseline.store.ledger import RunRecord
 
 _LATEST = "@latest"

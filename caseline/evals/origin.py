@@ -7,16 +7,16 @@ from typing import Any
 
 import polars as pl
 
-from caseline.base import cells
-from caseline.base.errors import ConflictError
-from caseline.base.report import Report
-from caseline.dataset import selections
-from caseline.dataset.context import DatasetContext
-from caseline.dataset.snapshot import Snapshot
+from caseline.core.base import cells
+from caseline.core.base.errors import ConflictError
+from caseline.core.base.report import Report
+from caseline.core.model.scope import WHOLE_SPLIT, Scope
+from caseline.core.settings.grading import Policy
+from caseline.datasets import selections
+from caseline.datasets.context import DatasetContext
+from caseline.datasets.snapshot import Snapshot
+from caseline.datasets.splits.split import TooFewCasesError, split
 from caseline.evals.results import Results
-from caseline.model.scope import WHOLE_SPLIT, Scope
-from caseline.settings.grading import Policy
-from caseline.splits.split import TooFewCasesError, split
 
 _MOST_CHECKED = 200
 

@@ -11,21 +11,21 @@ from typing import Any, Self
 import msgspec
 import polars as pl
 
-from caseline.base import words
-from caseline.base.access import ANY_PERSON, Actor
-from caseline.base.errors import ConflictError, NotAllowedError, NotFoundError, SettingsError
-from caseline.dataset import grading, listing, selections, slices
-from caseline.dataset.context import ProjectContext
-from caseline.dataset.query import Query
-from caseline.dataset.snapshot import Snapshot
-from caseline.dataset.visibility import OPEN
+from caseline.core.base import words
+from caseline.core.base.access import ANY_PERSON, Actor
+from caseline.core.base.errors import ConflictError, NotAllowedError, NotFoundError, SettingsError
+from caseline.core.model.scope import WHOLE_SPLIT, Scope
+from caseline.datasets import grading, listing, selections, slices
+from caseline.datasets.context import ProjectContext
+from caseline.datasets.query import Query
+from caseline.datasets.snapshot import Snapshot
+from caseline.datasets.splits import record
+from caseline.datasets.splits.selection import select
+from caseline.datasets.splits.split import Split, check_limit, split
+from caseline.datasets.visibility import OPEN
 from caseline.evals import naming
 from caseline.evals.trial import Trial
 from caseline.evals.trials import Trials
-from caseline.model.scope import WHOLE_SPLIT, Scope
-from caseline.splits import record
-from caseline.splits.selection import select
-from caseline.splits.split import Split, check_limit, split
 from caseline.store.ledger import Ledger, RunRecord
 
 RUN_ID = r"[A-Za-z0-9][A-Za-z0-9_-]{7,63}"

@@ -7,11 +7,11 @@ from statistics import fmean
 import msgspec
 import polars as pl
 
-from caseline.base import words
-from caseline.base.access import Actor
-from caseline.base.errors import ConflictError, SettingsError
-from caseline.dataset import slices
-from caseline.dataset.context import DatasetContext
+from caseline.core.base import words
+from caseline.core.base.access import Actor
+from caseline.core.base.errors import ConflictError, SettingsError
+from caseline.datasets import slices
+from caseline.datasets.context import DatasetContext
 from caseline.evals import agreement, changes, scores
 from caseline.evals.reports import ClassRate, RunDiff, RunScores, RunTotals, SliceRate
 from caseline.evals.runs import EvalRun

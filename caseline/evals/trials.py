@@ -6,10 +6,10 @@ from datetime import UTC, datetime
 
 import polars as pl
 
-from caseline.base import cells
-from caseline.base.errors import SettingsError
+from caseline.core.base import cells
+from caseline.core.base.errors import SettingsError
 from caseline.curation.values import checked_cell
-from caseline.dataset.context import DatasetContext
+from caseline.datasets.context import DatasetContext
 from caseline.evals.trial import Trial
 from caseline.store.layout import DatasetFolder
 from caseline.store.log import TIME, Log, Schema

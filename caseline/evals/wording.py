@@ -1,6 +1,6 @@
 """A run's scores in the words that every adapter uses."""
 
-from caseline.base import words
+from caseline.core.base import words
 from caseline.evals.reports import PassRate, Totals
 
 

@@ -6,11 +6,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
-from caseline.base.errors import SettingsError
-from caseline.dataset.query import Query
+from caseline.core.base.errors import SettingsError
+from caseline.core.model.case import Case
+from caseline.datasets.query import Query
 from caseline.evals.gate.result import Criteria, Gate
 from caseline.evals.trial import Trial
-from caseline.model.case import Case
 
 
 class Backend(Protocol):

@@ -12,16 +12,16 @@ from typing import Any
 
 import msgspec
 
-from caseline.base.errors import CaselineError, CaselineWarning, NotFoundError, SettingsError
-from caseline.dataset.query import Query
+from caseline.core.base.errors import CaselineError, CaselineWarning, NotFoundError, SettingsError
+from caseline.core.model.case import Case
+from caseline.core.model.checks.replies import NO_VERDICT
+from caseline.core.model.checks.verdicts import Verdict
+from caseline.core.model.graders import grade
+from caseline.core.settings.conditions import Where, as_texts
+from caseline.datasets.query import Query
 from caseline.evals.gate.result import MIN_COVERAGE, Criteria, Gate
 from caseline.evals.trial import Trial
 from caseline.harness.backend import Backend, connect
-from caseline.model.case import Case
-from caseline.model.checks.replies import NO_VERDICT
-from caseline.model.checks.verdicts import Verdict
-from caseline.model.graders import grade
-from caseline.settings.conditions import Where, as_texts
 
 _BATCH_BYTES = 500_000
 _BATCH_SECONDS = 5

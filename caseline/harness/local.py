@@ -5,11 +5,11 @@ from dataclasses import asdict
 from typing import Any
 
 from caseline import operations
-from caseline.dataset.listing import as_cases
-from caseline.dataset.query import Query
+from caseline.core.model.case import Case
+from caseline.datasets.listing import as_cases
+from caseline.datasets.query import Query
 from caseline.evals.gate.result import Criteria, Gate
 from caseline.evals.trial import Trial
-from caseline.model.case import Case
 from caseline.operations.caller import Caller
 
 

@@ -12,16 +12,16 @@ from typing import Any
 import msgspec
 import pytest
 
-from caseline.base import hashing
-from caseline.base.errors import CaselineError
-from caseline.dataset.query import Query
+from caseline.core.base import hashing
+from caseline.core.base.errors import CaselineError
+from caseline.core.model.case import Case
+from caseline.core.model.scope import cases_of
+from caseline.core.settings.conditions import Where, as_texts
+from caseline.datasets.query import Query
 from caseline.evals.reports import Totals
 from caseline.evals.wording import sentence
 from caseline.harness.backend import Backend, connect
 from caseline.harness.helper import Run
-from caseline.model.case import Case
-from caseline.model.scope import cases_of
-from caseline.settings.conditions import Where, as_texts
 
 _HIDDEN = "A holdout case failed. Its content is kept out of the report."
 

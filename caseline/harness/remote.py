@@ -6,12 +6,12 @@ from urllib.parse import quote
 
 import msgspec
 
-from caseline.base import rest
-from caseline.base.errors import ConflictError, NotAllowedError, NotFoundError, SettingsError
-from caseline.dataset.query import Query
+from caseline.core.base import rest
+from caseline.core.base.errors import ConflictError, NotAllowedError, NotFoundError, SettingsError
+from caseline.core.model.case import Case
+from caseline.datasets.query import Query
 from caseline.evals.gate.result import Criteria, Gate
 from caseline.evals.trial import Trial
-from caseline.model.case import Case
 
 Reply = TypeVar("Reply")
 _REFUSALS = {401: NotAllowedError, 403: NotAllowedError, 404: NotFoundError, 409: ConflictError, 422: SettingsError}

@@ -15,11 +15,10 @@ __all__ = [
     "checks",
     "datasets",
     "details",
-    "erasure",
+    "erasing",
     "exports",
     "history",
     "importing",
-    "integrity",
     "keys",
     "labels",
     "queue",
@@ -28,6 +27,7 @@ __all__ = [
     "sessions",
     "staging",
     "uploads",
+    "verifying",
 ]
 
 if TYPE_CHECKING:
@@ -38,11 +38,10 @@ if TYPE_CHECKING:
         checks,
         datasets,
         details,
-        erasure,
+        erasing,
         exports,
         history,
         importing,
-        integrity,
         keys,
         labels,
         queue,
@@ -51,6 +50,7 @@ if TYPE_CHECKING:
         sessions,
         staging,
         uploads,
+        verifying,
     )
 else:
 

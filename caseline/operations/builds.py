@@ -4,23 +4,23 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
-from caseline.base import words
-from caseline.base.errors import NotAllowedError
-from caseline.base.report import Report
-from caseline.dataset import sides
-from caseline.dataset.context import DatasetContext
-from caseline.dataset.grading import described
+from caseline.core.base import words
+from caseline.core.base.errors import NotAllowedError
+from caseline.core.base.report import Report
+from caseline.core.settings.options import Options, Pull
+from caseline.datasets import sides
+from caseline.datasets.context import DatasetContext
+from caseline.datasets.grading import described
+from caseline.ingest.traces import ingest
 from caseline.operations import importing
 from caseline.operations.caller import Caller, operation
 from caseline.operations.saved_roles import Accepting, Person
-from caseline.settings.options import Options, Pull
-from caseline.steps import planner, runner
-from caseline.steps.exports import Exports
-from caseline.steps.runner import Executor, InProcess, StepStatus
-from caseline.steps.slices import SliceExport
-from caseline.steps.trace_cases import TraceCases
-from caseline.steps.typed_cases import TypedCases
-from caseline.traces import ingest
+from caseline.operations.steps import planner, runner
+from caseline.operations.steps.exports import Exports
+from caseline.operations.steps.runner import Executor, InProcess, StepStatus
+from caseline.operations.steps.slices import SliceExport
+from caseline.operations.steps.trace_cases import TraceCases
+from caseline.operations.steps.typed_cases import TypedCases
 
 __all__ = ["Accepting", "InProcess"]
 

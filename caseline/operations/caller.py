@@ -10,12 +10,12 @@ from typing import Concatenate, ParamSpec, Self, TypeVar
 from polars.exceptions import PanicException
 from upath import UPath
 
-from caseline.base import failures
-from caseline.base.access import Actor, Role, person
-from caseline.base.errors import CaselineError, NotAllowedError, SettingsError
-from caseline.dataset.context import ProjectContext
-from caseline.dataset.snapshot import Snapshot
-from caseline.erasure import watch
+from caseline.core.base import failures
+from caseline.core.base.access import Actor, Role, person
+from caseline.core.base.errors import CaselineError, NotAllowedError, SettingsError
+from caseline.datasets.context import ProjectContext
+from caseline.datasets.snapshot import Snapshot
+from caseline.operations.erasure import watch
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")

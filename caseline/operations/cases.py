@@ -7,17 +7,16 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from caseline.base.errors import NoSuchCaseError, NotFoundError
-from caseline.curation import confirming
+from caseline.core.base.errors import NoSuchCaseError, NotFoundError
+from caseline.curation import confirming, traces
 from caseline.curation import restore as restoring
 from caseline.curation.editor import KEEP, Change, Edit, Editor, NewCase
-from caseline.dataset import listing
-from caseline.dataset.query import Query
+from caseline.datasets import listing
+from caseline.datasets.query import Query
+from caseline.datasets.splits.selection import select
 from caseline.evals import copying
 from caseline.operations.caller import Caller, operation
-from caseline.splits.selection import select
 from caseline.store.ledger import Ledger
-from caseline.traces import adding
 
 __all__ = ["KEEP", "Change", "Edit", "NewCase"]
 
@@ -118,9 +117,9 @@ def restore(caller: Caller, key: str, version: int | str, note: str | None = Non
 @changes_cases
 def add_trace(
     caller: Caller, /, key: str, trace_id: str, note: str | None = None, **choices: str | None
-) -> adding.Added:
+) -> traces.Added:
     """The choices are `span_id`, `failure_class` and `source`."""
-    return adding.add_trace(_editor(caller, key, note), trace_id, {**os.environ, **caller.environment}, **choices)
+    return traces.add_trace(_editor(caller, key, note), trace_id, {**os.environ, **caller.environment}, **choices)
 
 
 def _editor(caller: Caller, key: str, note: str | None, seen: int | None = None) -> Editor:

@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 from upath import UPath
 
-from caseline.base.errors import NotAllowedError, NotFoundError
-from caseline.dataset import outputs
-from caseline.dataset.snapshot import Snapshot
+from caseline.core.base.errors import NotAllowedError, NotFoundError
+from caseline.curation.quality import card, checks
+from caseline.curation.quality.subject import Finding, Moves, Subject
+from caseline.datasets import outputs
+from caseline.datasets.snapshot import Snapshot
+from caseline.datasets.splits.split import Split, split
 from caseline.operations.caller import Caller, operation
-from caseline.quality import card, checks
-from caseline.quality.subject import Finding, Moves, Subject
-from caseline.splits.split import Split, split
-from caseline.steps.checks import card_path
-from caseline.steps.splits import Splits
+from caseline.operations.steps.checks import card_path
+from caseline.operations.steps.splits import Splits
 from caseline.store.inventory import DamagedFileError
 
 

@@ -6,26 +6,26 @@ from typing import Any
 
 import msgspec
 
-from caseline.base import words
-from caseline.base.errors import ConflictError, SettingsError
-from caseline.base.report import Report
-from caseline.catalog import library, renaming
-from caseline.catalog.entry import Entry
-from caseline.catalog.library import page
-from caseline.catalog.query import Answer
-from caseline.catalog.query import run as run_query
+from caseline.core.base import words
+from caseline.core.base.errors import ConflictError, SettingsError
+from caseline.core.base.report import Report
+from caseline.core.settings.traces import TraceSource
 from caseline.curation import upkeep as tidying
 from caseline.curation.editor import Editor
-from caseline.dataset import scaffold, sides, tags
-from caseline.dataset.editing import DatasetFile
-from caseline.dataset.snapshot import Snapshot, Tally
-from caseline.erasure import deleting
+from caseline.datasets import scaffold, sides, tags
+from caseline.datasets.editing import DatasetFile
+from caseline.datasets.snapshot import Snapshot, Tally
+from caseline.datasets.splits.split import split as cut
 from caseline.evals import summary
 from caseline.evals.reports import RunTotals
+from caseline.ingest.rows.preview import Preview
 from caseline.operations.caller import Caller, operation
-from caseline.rows.preview import Preview
-from caseline.settings.traces import TraceSource
-from caseline.splits.split import split as cut
+from caseline.operations.catalog import library, renaming
+from caseline.operations.catalog.entry import Entry
+from caseline.operations.catalog.library import page
+from caseline.operations.catalog.query import Answer
+from caseline.operations.catalog.query import run as run_query
+from caseline.operations.erasure import deleting
 from caseline.store.delta.memory import MEMORY
 from caseline.store.history import Batch, History, no_changes
 from caseline.store.ledger import Ledger

@@ -5,16 +5,16 @@ from typing import Any
 
 import polars as pl
 
-from caseline.base.errors import NoSuchCaseError, NotFoundError
+from caseline.core.base.errors import NoSuchCaseError, NotFoundError
+from caseline.core.model import readiness
+from caseline.core.model.shape import Shape
 from caseline.curation import conflicts
 from caseline.curation.conflicts import Conflict
 from caseline.curation.editor import Change, Editor
-from caseline.curation.values import shape_of
-from caseline.dataset import listing
-from caseline.dataset.grading import described
+from caseline.datasets import listing
+from caseline.datasets.fields import shape_of
+from caseline.datasets.grading import described
 from caseline.evals.trials import TrialLog
-from caseline.model import readiness
-from caseline.model.shape import Shape
 from caseline.operations.caller import Caller, operation
 from caseline.store import images
 from caseline.store.history import CONTENT, IN_HISTORY

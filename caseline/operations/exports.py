@@ -5,14 +5,14 @@ import zipfile
 from pathlib import Path
 from typing import NamedTuple
 
-from caseline.base.access import Actor
-from caseline.base.report import Report
-from caseline.dataset.query import Query
-from caseline.dataset.snapshot import Tally
-from caseline.exports import request, saving
-from caseline.exports.render import Export
+from caseline.core.base.access import Actor
+from caseline.core.base.report import Report
+from caseline.datasets.query import Query
+from caseline.datasets.snapshot import Tally
+from caseline.datasets.splits.split import Split, split
+from caseline.evals.exports import request, saving
+from caseline.evals.exports.render import Export
 from caseline.operations.caller import Caller, operation
-from caseline.splits.split import Split, split
 
 
 class SplitPreview(NamedTuple):

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from caseline.base import cells
-from caseline.base.errors import ConflictError, NoSuchCaseError, SettingsError
-from caseline.dataset import grading, tags, visibility
-from caseline.dataset.snapshot import Snapshot
+from caseline.core.base import cells
+from caseline.core.base.errors import ConflictError, NoSuchCaseError, SettingsError
+from caseline.core.settings.split import SETS
+from caseline.datasets import grading, tags, visibility
+from caseline.datasets.snapshot import Snapshot
+from caseline.datasets.splits import counts, record, seeds
 from caseline.operations.caller import Caller, operation
-from caseline.settings.split import SETS
-from caseline.splits import counts, record, seeds
 from caseline.store.history import CONTENT, ERASE, IN_HISTORY
 
 

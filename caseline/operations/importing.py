@@ -7,24 +7,24 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, get_args
 
-from caseline.base import hashing
-from caseline.base.errors import BadRowsError, SettingsError, UnreadableFileError
-from caseline.base.report import Report
-from caseline.base.words import without_credentials
-from caseline.dataset import scaffold
-from caseline.dataset.context import DatasetContext, ProjectContext
-from caseline.dataset.editing import DatasetFile
-from caseline.dataset.erased import Erased
+from caseline.core.base import hashing
+from caseline.core.base.errors import BadRowsError, SettingsError, UnreadableFileError
+from caseline.core.base.report import Report
+from caseline.core.base.words import without_credentials
+from caseline.core.settings import files as settings_files
+from caseline.core.settings.options import Options
+from caseline.core.settings.sources import SecondRole, TableSource, UploadSource
+from caseline.datasets import scaffold
+from caseline.datasets.context import DatasetContext, ProjectContext
+from caseline.datasets.editing import DatasetFile
+from caseline.datasets.erased import Erased
+from caseline.ingest.readers import read_table
+from caseline.ingest.rows.reading import Reading
+from caseline.ingest.sources.kinds import list_files
+from caseline.ingest.sources.uploads import local_matches
 from caseline.operations.saved_roles import Person, RoleSaver
-from caseline.readers import read_table
-from caseline.rows.reading import Reading
-from caseline.settings import files as settings_files
-from caseline.settings.options import Options
-from caseline.settings.sources import SecondRole, TableSource, UploadSource
-from caseline.sources.kinds import list_files
-from caseline.sources.uploads import local_matches
-from caseline.steps.rehearsal import rehearse
-from caseline.steps.typed_cases import TypedCases
+from caseline.operations.steps.rehearsal import rehearse
+from caseline.operations.steps.typed_cases import TypedCases
 from caseline.store import uploads
 
 

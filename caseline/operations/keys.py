@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from caseline.base.access import Role
-from caseline.base.failures import storage_errors
-from caseline.dataset.context import ProjectContext
+from caseline.core.base.access import Role
+from caseline.core.base.failures import storage_errors
+from caseline.datasets.context import ProjectContext
 from caseline.operations.caller import Caller, operation
 from caseline.store import keys
 

@@ -3,22 +3,22 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from caseline.base.errors import NotAllowedError, SettingsError
+from caseline.core.base.errors import NotAllowedError, SettingsError
 from caseline.curation import relabelling
 from caseline.curation.editor import Change, Editor
+from caseline.evals.suspects.suspect import Suspect
 from caseline.operations.caller import Caller, operation
-from caseline.suspects.suspect import Suspect
 
 __all__ = ["Suspect"]
 
 if TYPE_CHECKING:
-    from caseline.suspects.ranking import Ranking
+    from caseline.evals.suspects.ranking import Ranking
 
 
 @operation()
 def suspects(caller: Caller, key: str, limit: int | None = None, *, holdout: bool = False) -> "Ranking":
     """The cases that are likeliest to be wrong, first. It changes nothing."""
-    from caseline.suspects import ranking  # Its libraries are slow to import.
+    from caseline.evals.suspects import ranking  # Its libraries are slow to import.
 
     if holdout and caller.actor.is_key:
         raise NotAllowedError("A key gets holdout cases only through a holdout run.")

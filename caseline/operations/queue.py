@@ -7,24 +7,24 @@ from typing import Any
 import polars as pl
 from ruamel.yaml.scalarstring import LiteralScalarString
 
-from caseline.base import cells
-from caseline.base.errors import NoSuchCaseError, NotFoundError, SettingsError
+from caseline.core.base import cells
+from caseline.core.base.errors import NoSuchCaseError, NotFoundError, SettingsError
 from caseline.curation.editor import KEEP, Change
-from caseline.dataset.context import DatasetContext
-from caseline.dataset.editing import DatasetFile
-from caseline.dataset.query import Query
-from caseline.dataset.snapshot import Snapshot
+from caseline.curation.review import progress as measuring
+from caseline.curation.review import queueing, settling, views
+from caseline.curation.review.ballots import Answers, Ballot
+from caseline.curation.review.progress import Progress
+from caseline.curation.review.queueing import Queued
+from caseline.curation.review.rounds import Rounds
+from caseline.curation.review.views import Desk, Dispute, Task, Vote
+from caseline.curation.review.voting import Reviewer
+from caseline.datasets.context import DatasetContext
+from caseline.datasets.editing import DatasetFile
+from caseline.datasets.query import Query
+from caseline.datasets.snapshot import Snapshot
+from caseline.datasets.splits.selection import select
+from caseline.ingest.rows.labels import meant
 from caseline.operations.caller import Caller, operation
-from caseline.review import progress as measuring
-from caseline.review import queueing, settling, views
-from caseline.review.ballots import Answers, Ballot
-from caseline.review.progress import Progress
-from caseline.review.queueing import Queued
-from caseline.review.rounds import Rounds
-from caseline.review.views import Desk, Dispute, Task, Vote
-from caseline.review.voting import Reviewer
-from caseline.rows.labels import meant
-from caseline.splits.selection import select
 from caseline.store import images
 from caseline.store.votes import Votes
 
@@ -68,7 +68,7 @@ def add(
     if absent := set(query.ids or ()) - set(snapshot.visible(caller.actor)["id"]):
         raise NoSuchCaseError(key, min(absent))
     if suspects is not None:
-        from caseline.suspects import ranking  # Its libraries are slow to import.
+        from caseline.evals.suspects import ranking  # Its libraries are slow to import.
 
         ranked = pl.DataFrame(
             {"id": [one.id for one in ranking.rank(snapshot, holdout=holdout).suspects]}, {"id": pl.String}

@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from caseline.curation.editor import Change, Editor
-from caseline.dataset.query import Query
+from caseline.curation.review import settling, views, writing
+from caseline.curation.review.plan import Plan, plan
+from caseline.curation.review.rounds import Rounds
+from caseline.curation.review.voting import Reviewer
+from caseline.datasets.query import Query
 from caseline.operations.caller import Caller, operation
-from caseline.review import settling, views, writing
-from caseline.review.plan import Plan, plan
-from caseline.review.rounds import Rounds
-from caseline.review.voting import Reviewer
 
 __all__ = ["Plan"]
 

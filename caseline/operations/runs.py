@@ -7,11 +7,12 @@ from typing import Any
 
 import polars as pl
 
-from caseline.base import cells
-from caseline.base.errors import ConflictError
-from caseline.base.report import Report
-from caseline.dataset import listing
-from caseline.dataset.query import Query
+from caseline.core.base import cells
+from caseline.core.base.errors import ConflictError
+from caseline.core.base.report import Report
+from caseline.datasets import listing
+from caseline.datasets.query import Query
+from caseline.datasets.splits.record import until_settled
 from caseline.evals import contract, copying, importing, naming, summary
 from caseline.evals.gate.result import Criteria, Gate
 from caseline.evals.reports import RunDiff, RunTotals
@@ -19,7 +20,6 @@ from caseline.evals.runs import EvalRun, Plan, open_run
 from caseline.evals.trial import Trial
 from caseline.evals.trials import FIELDS
 from caseline.operations.caller import Caller, operation
-from caseline.splits.record import until_settled
 from caseline.store.ledger import Ledger, RunRecord
 
 

@@ -7,20 +7,20 @@ from typing import Any, Protocol
 
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
 
-from caseline.base.errors import ConflictError, OpenQuestionError
-from caseline.base.report import Report
-from caseline.dataset.context import DatasetContext
-from caseline.dataset.editing import DatasetFile
-from caseline.readers import read_table
-from caseline.rows import roles
-from caseline.rows.layouts import proposal
-from caseline.rows.layouts.choice import Choice, spelled, unmet
-from caseline.rows.layouts.choosing import Chooser
-from caseline.rows.layouts.questions import Question
-from caseline.settings import files as settings_files
-from caseline.settings.sources import Column, UploadSource
-from caseline.sources.kinds import list_files
-from caseline.steps.typed_cases import TypedCases
+from caseline.core.base.errors import ConflictError, OpenQuestionError
+from caseline.core.base.report import Report
+from caseline.core.settings import files as settings_files
+from caseline.core.settings.sources import Column, UploadSource
+from caseline.datasets.context import DatasetContext
+from caseline.datasets.editing import DatasetFile
+from caseline.ingest.readers import read_table
+from caseline.ingest.rows import roles
+from caseline.ingest.rows.layouts import proposal
+from caseline.ingest.rows.layouts.choice import Choice, spelled, unmet
+from caseline.ingest.rows.layouts.choosing import Chooser
+from caseline.ingest.rows.layouts.questions import Question
+from caseline.ingest.sources.kinds import list_files
+from caseline.operations.steps.typed_cases import TypedCases
 
 
 class Person(Protocol):

@@ -3,10 +3,10 @@
 from datetime import timedelta
 from pathlib import Path
 
-from caseline.base.access import Actor, Role
-from caseline.base.errors import NotAllowedError
-from caseline.base.failures import storage_errors
-from caseline.dataset.context import ProjectContext
+from caseline.core.base.access import Actor, Role
+from caseline.core.base.errors import NotAllowedError
+from caseline.core.base.failures import storage_errors
+from caseline.datasets.context import ProjectContext
 from caseline.operations.caller import Caller, operation
 from caseline.store import keys
 from caseline.store.passes import Pass, Passes

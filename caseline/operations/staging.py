@@ -5,19 +5,19 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from caseline.base.errors import CaselineError, NotFoundError, SettingsError
-from caseline.base.report import Report
-from caseline.dataset.snapshot import Snapshot
+from caseline.core.base.errors import CaselineError, NotFoundError, SettingsError
+from caseline.core.base.report import Report
+from caseline.core.settings import files as settings_files
+from caseline.core.settings.reading import ReadOptions
+from caseline.core.settings.sources import Column, UploadSource
+from caseline.datasets.snapshot import Snapshot
+from caseline.ingest.readers import check_size
+from caseline.ingest.rows import roles
+from caseline.ingest.rows.layouts.questions import Question
+from caseline.ingest.rows.preview import Preview, Summary
+from caseline.ingest.sources import on_request
+from caseline.ingest.sources.staged import Draft, Found, Staged, safe_name
 from caseline.operations.caller import Caller, operation
-from caseline.readers import check_size
-from caseline.rows import roles
-from caseline.rows.layouts.questions import Question
-from caseline.rows.preview import Preview, Summary
-from caseline.settings import files as settings_files
-from caseline.settings.reading import ReadOptions
-from caseline.settings.sources import Column, UploadSource
-from caseline.sources import on_request
-from caseline.sources.staged import Draft, Found, Staged, safe_name
 from caseline.store import files
 
 __all__ = ["Draft"]

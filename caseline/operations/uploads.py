@@ -8,25 +8,25 @@ from typing import Any
 import polars as pl
 from upath import UPath
 
-from caseline.base import hashing
-from caseline.base.errors import CaselineError, ConflictError, SettingsError
-from caseline.base.report import Report
-from caseline.dataset import scaffold
-from caseline.dataset.editing import DatasetFile
+from caseline.core.base import hashing
+from caseline.core.base.errors import CaselineError, ConflictError, SettingsError
+from caseline.core.base.report import Report
+from caseline.core.settings import files as settings_files
+from caseline.core.settings.options import Options
+from caseline.core.settings.sources import Column, TableSource
+from caseline.core.settings.split import SplitSettings
+from caseline.datasets import scaffold
+from caseline.datasets.editing import DatasetFile
+from caseline.ingest.rows.layouts.questions import Question
+from caseline.ingest.rows.preview import sizes_of_sets
+from caseline.ingest.sources import staged as staged_files
+from caseline.ingest.sources.staged import Draft, Staged
 from caseline.operations import staging
 from caseline.operations.caller import Caller, operation
 from caseline.operations.saved_roles import RoleSaver, as_saved
-from caseline.rows.layouts.questions import Question
-from caseline.rows.preview import sizes_of_sets
-from caseline.settings import files as settings_files
-from caseline.settings.options import Options
-from caseline.settings.sources import Column, TableSource
-from caseline.settings.split import SplitSettings
-from caseline.sources import staged as staged_files
-from caseline.sources.staged import Draft, Staged
-from caseline.steps import runner
-from caseline.steps.base import Step
-from caseline.steps.rehearsal import rehearse
+from caseline.operations.steps import runner
+from caseline.operations.steps.base import Step
+from caseline.operations.steps.rehearsal import rehearse
 from caseline.store import files
 from caseline.store.history import Batch
 

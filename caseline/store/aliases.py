@@ -14,7 +14,7 @@ from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
-from caseline.base.errors import StorageError
+from caseline.core.base.errors import StorageError
 
 Table = TypeVar("Table")
 _MISREAD = re.compile(r"[\[\]|\\*?]|%[0-9A-Fa-f]{2}")

@@ -6,7 +6,7 @@ from typing import Any
 
 from fsspec.asyn import sync
 
-from caseline.base.errors import StorageError
+from caseline.core.base.errors import StorageError
 
 _AMAZON = re.compile(r"https://s3(\.[a-z0-9-]+)?\.amazonaws\.com(\.cn)?")
 

@@ -14,7 +14,7 @@ import polars as pl
 import tenacity
 from upath import UPath
 
-from caseline.base import hashing
+from caseline.core.base import hashing
 from caseline.store import files
 from caseline.store.inventory import LOST, DamagedFileError, Entries, Inventory, checked
 from caseline.store.layout import StoreFolder

@@ -19,10 +19,10 @@ import msgspec
 import polars as pl
 from upath import UPath
 
-from caseline.base import hashing
-from caseline.base.errors import SettingsError, StorageError
-from caseline.base.failures import unless_read_only
-from caseline.base.words import without_credentials
+from caseline.core.base import hashing
+from caseline.core.base.errors import SettingsError, StorageError
+from caseline.core.base.failures import unless_read_only
+from caseline.core.base.words import without_credentials
 from caseline.store import buckets
 
 _DRAFT_NAME = 40

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 import polars as pl
 
-from caseline.base.errors import DamagedStoreError
+from caseline.core.base.errors import DamagedStoreError
 from caseline.store import files, records
 from caseline.store.history import CaseLog
 from caseline.store.inventory import Inventory

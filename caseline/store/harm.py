@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from upath import UPath
 
-from caseline.base import words
-from caseline.base.errors import DamagedStoreError
+from caseline.core.base import words
+from caseline.core.base.errors import DamagedStoreError
 
 ACCEPT = "`caseline verify --accept`"
 """The command that takes a store as it is now."""

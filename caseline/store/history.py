@@ -9,9 +9,9 @@ from typing import ClassVar, NamedTuple
 import msgspec
 import polars as pl
 
-from caseline.base.errors import NotFoundError
-from caseline.model import default_grader, fingerprints
-from caseline.model.shape import Identity, Shape
+from caseline.core.base.errors import NotFoundError
+from caseline.core.model import default_grader, fingerprints
+from caseline.core.model.shape import Identity, Shape
 from caseline.store import chain, new_twins
 from caseline.store.files import Fingerprints
 from caseline.store.harm import Harm

@@ -9,8 +9,8 @@ from urllib.parse import unquote_to_bytes
 import filetype
 import polars as pl
 
-from caseline.base import hashing
-from caseline.base.errors import UnreadableFileError
+from caseline.core.base import hashing
+from caseline.core.base.errors import UnreadableFileError
 from caseline.store import files
 from caseline.store.inventory import CHANGED, LOST, DamagedFileError
 from caseline.store.layout import StoreFolder

@@ -12,8 +12,8 @@ import polars as pl
 from polars.exceptions import PanicException, PolarsError
 from upath import UPath
 
-from caseline.base import hashing
-from caseline.base.errors import DamagedStoreError
+from caseline.core.base import hashing
+from caseline.core.base.errors import DamagedStoreError
 from caseline.store import files
 from caseline.store.harm import ACCEPT
 from caseline.store.layout import Folder, StoreFolder

@@ -12,9 +12,9 @@ from datetime import UTC, datetime
 import msgspec
 from upath import UPath
 
-from caseline.base import hashing, words
-from caseline.base.access import Actor, Role
-from caseline.base.errors import ConflictError, NotFoundError, SettingsError
+from caseline.core.base import hashing, words
+from caseline.core.base.access import Actor, Role
+from caseline.core.base.errors import ConflictError, NotFoundError, SettingsError
 from caseline.store import remembered
 from caseline.store.inventory import Finder, Inventory, decoded
 from caseline.store.root import Store

@@ -8,11 +8,11 @@ from typing import Any, Literal
 import msgspec
 import polars as pl
 
-from caseline.base import cells, words
-from caseline.base.access import Actor
-from caseline.base.errors import ConflictError
-from caseline.model.scope import HIDDEN, WHOLE_SPLIT, Scope
-from caseline.settings.grading import Policy
+from caseline.core.base import cells, words
+from caseline.core.base.access import Actor
+from caseline.core.base.errors import ConflictError
+from caseline.core.model.scope import HIDDEN, WHOLE_SPLIT, Scope
+from caseline.core.settings.grading import Policy
 from caseline.store.harm import ACCEPT
 from caseline.store.history import History
 from caseline.store.inventory import DamagedFileError

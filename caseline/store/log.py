@@ -10,8 +10,8 @@ import tenacity
 from polars.exceptions import PanicException, PolarsError
 from upath import UPath
 
-from caseline.base.errors import ConflictError, StorageError
-from caseline.base.failures import storage_errors
+from caseline.core.base.errors import ConflictError, StorageError
+from caseline.core.base.failures import storage_errors
 from caseline.store import files
 from caseline.store.delta import care, tidying
 from caseline.store.delta.commits import Part

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 
-from caseline.base.errors import DamagedStoreError
+from caseline.core.base.errors import DamagedStoreError
 from caseline.store import files, former_sets, tables
 from caseline.store.inventory import Inventory
 from caseline.store.layout import StoreFolder

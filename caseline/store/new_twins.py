@@ -3,9 +3,9 @@
 import polars as pl
 from upath import UPath
 
-from caseline.base import cells
-from caseline.model import fingerprints
-from caseline.model.shape import Shape
+from caseline.core.base import cells
+from caseline.core.model import fingerprints
+from caseline.core.model.shape import Shape
 from caseline.store import files
 
 

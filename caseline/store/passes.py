@@ -14,7 +14,7 @@ from pathlib import Path
 import msgspec
 from upath import UPath
 
-from caseline.base import hashing
+from caseline.core.base import hashing
 from caseline.store import files
 
 

@@ -6,8 +6,8 @@ from typing import Any, TypeVar
 import msgspec
 from upath import UPath
 
-from caseline.base import hashing
-from caseline.base.report import Report
+from caseline.core.base import hashing
+from caseline.core.base.report import Report
 from caseline.store import files
 from caseline.store.files import Stamp
 from caseline.store.inventory import CHANGED, LOST, DamagedFileError

@@ -10,8 +10,8 @@ import msgspec
 from filelock import FileLock
 from upath import UPath
 
-from caseline.base.errors import ConflictError, StorageError
-from caseline.base.failures import unless_read_only
+from caseline.core.base.errors import ConflictError, StorageError
+from caseline.core.base.failures import unless_read_only
 from caseline.store import files, migrations
 from caseline.store.harm import Harm
 from caseline.store.inventory import LOST, DamagedFileError

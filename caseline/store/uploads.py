@@ -2,7 +2,7 @@
 
 from upath import UPath
 
-from caseline.base import hashing, threads
+from caseline.core.base import hashing, threads
 from caseline.store import files, records
 from caseline.store.files import Stamp
 from caseline.store.inventory import CHANGED, DamagedFileError

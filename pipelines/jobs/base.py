@@ -7,8 +7,8 @@ import dagster as dg
 from pydantic import Field
 
 from assets import reporting, run_tags
-from caseline.base.access import Actor
-from caseline.base.errors import SettingsError
+from caseline.core.base.access import Actor
+from caseline.core.base.errors import SettingsError
 from caseline.operations.caller import Caller
 
 Settings = TypeVar("Settings", bound=dg.Config)

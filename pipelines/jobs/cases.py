@@ -88,7 +88,7 @@ def clear_evidence(context: dg.OpExecutionContext, caller: Caller, config: Cases
 @job(EraseConfig)
 def erase_cases(context: dg.OpExecutionContext, caller: Caller, config: EraseConfig) -> str:
     """Erases cases for good, from every version, export and copy. It cannot be undone."""
-    done = operations.erasure.erase(caller, config.dataset, config.ids, note=config.note, dry_run=not config.confirm)
+    done = operations.erasing.erase(caller, config.dataset, config.ids, note=config.note, dry_run=not config.confirm)
     for line in done.beyond_reach:
         context.log.warning(line)
     return f"Would erase {done.subject}. Set `confirm` to do it." if done.dry_run else f"Erased {done.subject}."

@@ -8,11 +8,11 @@ from pydantic import Field
 
 from assets import reporting
 from caseline import operations
-from caseline.dataset.query import Query
+from caseline.core.model.scope import cases_of
+from caseline.datasets.query import Query
 from caseline.evals.gate import wording
 from caseline.evals.gate.result import MIN_COVERAGE, Criteria
 from caseline.evals.wording import sentence
-from caseline.model.scope import cases_of
 from caseline.operations.caller import Caller
 from pipelines.jobs.base import ForDataset, job, version_or_tag
 

@@ -7,11 +7,11 @@ from pydantic import Field
 
 from assets import reporting
 from caseline import operations
-from caseline.base.errors import ConflictError
-from caseline.dataset.query import Query
+from caseline.core.base.errors import ConflictError
+from caseline.core.settings.options import Options
+from caseline.core.settings.slices import FormatName
+from caseline.datasets.query import Query
 from caseline.operations.caller import Caller
-from caseline.settings.options import Options
-from caseline.settings.slices import FormatName
 from pipelines.jobs.base import ForDataset, job, version_or_tag
 
 

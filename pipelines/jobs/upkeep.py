@@ -4,9 +4,9 @@ import dagster as dg
 
 from assets import reporting
 from caseline import operations
-from caseline.base import hashing
-from caseline.base.access import ANY_PERSON
-from caseline.base.errors import DamagedStoreError
+from caseline.core.base import hashing
+from caseline.core.base.access import ANY_PERSON
+from caseline.core.base.errors import DamagedStoreError
 from caseline.operations.caller import Caller
 from pipelines.jobs.base import job
 from resources.store import DeltaStore
@@ -21,7 +21,7 @@ def upkeep(context: dg.OpExecutionContext, caller: Caller, config: dg.Config) ->
 @job(dg.Config)
 def verify(context: dg.OpExecutionContext, caller: Caller, config: dg.Config) -> str:
     """Checks every byte of the store, and fails if any file is harmed."""
-    found = operations.integrity.verify(caller)
+    found = operations.verifying.verify(caller)
     if not found.ok:
         raise DamagedStoreError("\n".join(map(str, [found, *found.harms])))
     return str(found)

@@ -2,8 +2,8 @@
 
 import json
 
-from caseline.settings import schema
-from caseline.settings.dataset import DatasetSettings
+from caseline.core.settings import schema
+from caseline.core.settings.dataset import DatasetSettings
 from scripts.reference import commands, python, routes, settings
 
 

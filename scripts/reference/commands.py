@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from caseline.cli import app
+from caseline.interfaces.cli import app
 from pipelines.cli import COMMANDS
 from scripts.reference.markdown import choices, table
 

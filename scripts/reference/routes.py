@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from caseline.service import app
+from caseline.interfaces.service import app
 from scripts.reference.markdown import names, table
 
 _INTRODUCTION = """\

@@ -6,7 +6,7 @@ from datetime import timedelta
 from pydantic import BaseModel, ByteSize
 from pydantic.fields import FieldInfo
 
-from caseline.settings import dataset, project, reading, review, schema, slices, sources, split, traces
+from caseline.core.settings import dataset, project, reading, review, schema, slices, sources, split, traces
 from scripts.reference.markdown import choices, names, table
 
 _INTRODUCTION = """\

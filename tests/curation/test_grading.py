@@ -8,8 +8,8 @@ import openpyxl
 import pytest
 
 import caseline
-from caseline.model.grading import normalized, runs_code
-from tests.service.conftest import serving
+from caseline.core.model.grading import normalized, runs_code
+from tests.interfaces.service.conftest import serving
 from tests.workbench import WITH_ID, table
 
 CALLS = [{"name": "find", "arguments": {"id": 7}}]
@@ -135,7 +135,7 @@ def test_a_copy_carries_it_and_a_new_dataset_takes_the_graders(bench, dataset, c
 
 
 def test_a_store_of_format_1_gains_the_column(bench, cli):
-    shutil.unpack_archive(Path(__file__).parents[1] / "stores/format-1.tar.gz", bench.root)
+    shutil.unpack_archive(Path(__file__).parents[1] / "store/released/format-1.tar.gz", bench.root)
     before = bench.cases()
     caseline.open(bench.root).dataset("d").edit("r1", grading=GRADING)
     cli("upkeep")

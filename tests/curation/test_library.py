@@ -7,9 +7,9 @@ import pytest
 
 import assets.catalog
 import resources.defaults
-from caseline.catalog import database, library
-from caseline.cli import app
-from caseline.cli import library as commands
+from caseline.interfaces.cli import app
+from caseline.interfaces.cli import library as commands
+from caseline.operations.catalog import database, library
 from caseline.store import evidence
 from caseline.store.history import Batch, CaseLog, as_changes
 from tests.support import Printed

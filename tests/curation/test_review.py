@@ -2,8 +2,8 @@ import openpyxl
 import pytest
 
 from caseline.curation.editor import Edit
-from caseline.review.layout import CUT, EXPECTED, FAILURE_CLASS
-from caseline.review.plan import plan
+from caseline.curation.review.layout import CUT, EXPECTED, FAILURE_CLASS
+from caseline.curation.review.plan import plan
 from tests.workbench import WITH_ID, Workbench, table
 
 AWKWARD = [

@@ -26,8 +26,8 @@ def test_eight_processes_all_succeed_with_no_gap(bench):
 def test_a_writer_that_loses_to_a_compaction_decides_again(bench):
     import polars as pl
 
+    from caseline.core.model.shape import Shape
     from caseline.curation.editor import adding
-    from caseline.model.shape import Shape
 
     bench.configure()
     for name in "ab":

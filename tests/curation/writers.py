@@ -5,9 +5,9 @@ import sys
 from pathlib import Path
 
 import caseline
-from caseline.dataset.context import ProjectContext
-from caseline.settings.options import Options
-from caseline.steps import runner
+from caseline.core.settings.options import Options
+from caseline.datasets.context import ProjectContext
+from caseline.operations.steps import runner
 from caseline.store import files
 
 

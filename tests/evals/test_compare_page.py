@@ -3,8 +3,8 @@
 import pytest
 
 import caseline
-from tests.service.conftest import serving
-from tests.web.browsing import Person
+from tests.interfaces.service.conftest import serving
+from tests.interfaces.web.browsing import Person
 from tests.workbench import WITH_ID, table
 
 

@@ -12,10 +12,10 @@ from pathlib import Path
 import pyarrow as pa
 import pytest
 
-from caseline.base.errors import UnreadableFileError
+from caseline.core.base.errors import UnreadableFileError
+from caseline.core.settings.reading import Limits
 from caseline.evals.results import Results, read
 from caseline.evals.trial import Trial
-from caseline.settings.reading import Limits
 
 SAMPLES = Path(__file__).parent / "samples"
 GOOD, WRONG = Trial("good", "yes", True, 1), Trial("007", "no", False, 0)

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import caseline
-from caseline.base.access import Actor
-from caseline.dataset.query import Query
+from caseline.core.base.access import Actor
+from caseline.datasets.query import Query
 from caseline.evals.runs import EvalRun, Plan, open_run
 from caseline.evals.trial import Trial
 from caseline.store.ledger import Ledger

@@ -15,7 +15,7 @@ import sys
 import zipfile
 from pathlib import Path
 
-from caseline.exports.formats import FORMATS
+from caseline.evals.exports.formats import FORMATS
 from tests.support import unavailable
 
 _TOOLS = Path(__file__).parents[2] / ".tools"

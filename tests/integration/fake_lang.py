@@ -13,8 +13,8 @@ from uuid import UUID
 
 from pydantic import TypeAdapter
 
-from caseline.settings.traces import Traces
-from caseline.traces.stores import connect
+from caseline.core.settings.traces import Traces
+from caseline.ingest.traces.stores import connect
 from tests.fake_http import serving
 from tests.support import unavailable
 

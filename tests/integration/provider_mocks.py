@@ -2,8 +2,8 @@
 
     python provider_mocks.py TOOL RUNNER SCRIPT [PROMPTFOO]
 
-SCRIPT is a JSON list. The model gives the first entry whose `when` is in its request: its `thought`, `text` and `calls`,
-or an error if it is `down`. `seen.json` gets each request, by API.
+SCRIPT is a JSON list. The model gives the first entry whose `when` is in its request: its `thought`, `text` and
+`calls`, or an error if it is `down`. `seen.json` gets each request, by API.
 """
 
 import json

@@ -5,10 +5,10 @@ import re
 
 import pytest
 
+from tests.ingest.traces.making import source
 from tests.integration.chromium import launched
 from tests.integration.servers import ui
 from tests.support import eventually
-from tests.traces.making import source
 from tests.workbench import WITH_ID, table
 
 pytestmark = pytest.mark.integration

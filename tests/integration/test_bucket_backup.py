@@ -4,8 +4,8 @@ import pytest
 
 import caseline
 from tests.integration.cluster_servers import BUCKET
-from tests.integrity.sample import Sample, forget_what_was_read
-from tests.integrity.test_backup import assert_is_a_moment_of, back_up_in_a_race, opened
+from tests.operations.integrity.sample import Sample, forget_what_was_read
+from tests.operations.integrity.test_backup import assert_is_a_moment_of, back_up_in_a_race, opened
 from tests.workbench import WITH_ID, table
 
 pytestmark = pytest.mark.integration

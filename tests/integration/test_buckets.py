@@ -4,16 +4,16 @@ import subprocess
 import dagster as dg
 import pytest
 
-from caseline.base.errors import UnreadableFileError
-from caseline.sources import uploads
-from caseline.sources.source_file import MissingSourceError
+from caseline.core.base.errors import UnreadableFileError
+from caseline.ingest.sources import uploads
+from caseline.ingest.sources.source_file import MissingSourceError
 from pipelines import sensors
 from tests.fake_http import serving
+from tests.ingest.sources.test_images import PICTURED, PNG
+from tests.ingest.traces.making import otlp
 from tests.integration.test_outages import Gateway
 from tests.pipeline.conftest import Sensor
-from tests.sources.test_images import PICTURED, PNG
 from tests.support import CASELINE
-from tests.traces.making import otlp
 from tests.workbench import QA, table
 
 pytestmark = pytest.mark.integration

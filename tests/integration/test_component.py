@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.ingest.traces.making import source
 from tests.support import unavailable
-from tests.traces.making import source
 from tests.workbench import WITH_ID, Workbench, table
 
 pytestmark = pytest.mark.integration

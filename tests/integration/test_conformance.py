@@ -9,18 +9,18 @@ import polars as pl
 import pytest
 
 import caseline
-from caseline.base import cells
+from caseline.core.base import cells
+from caseline.core.model.checks.patterns import InvalidPatternError, pattern_matches
+from caseline.core.model.shape import Shape
+from caseline.core.settings.grading import Policy
+from caseline.core.settings.reading import Limits
 from caseline.evals import results
-from caseline.exports.formats import FORMATS
-from caseline.model.checks.patterns import InvalidPatternError, pattern_matches
-from caseline.model.shape import Shape
-from caseline.settings.grading import Policy
-from caseline.settings.reading import Limits
+from caseline.evals.exports.formats import FORMATS
 from tests.conformance import ENV, PAIRS, UNDECIDED
-from tests.exports.test_formats import TOOLS, case, frame
+from tests.core.test_graders import case_with
+from tests.evals.exports.test_formats import TOOLS, case, frame
 from tests.integration import eval_tools
 from tests.integration.stand_ins import GOOD
-from tests.model.test_graders import case_with
 
 pytestmark = pytest.mark.integration
 

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from caseline.model.shape import Shape
-from tests.exports.test_formats import CHAT, PNG, PNG_PATH, PNG_URI, TOOL_CHAT, case, frame
+from caseline.core.model.shape import Shape
+from tests.evals.exports.test_formats import CHAT, PNG, PNG_PATH, PNG_URI, TOOL_CHAT, case, frame
 from tests.integration import eval_tools
 
 pytestmark = pytest.mark.integration

@@ -2,9 +2,9 @@
 
 import pytest
 
+from tests.ingest.traces.making import append, otlp, source, trace_id
 from tests.integration.servers import ui
 from tests.support import eventually
-from tests.traces.making import append, otlp, source, trace_id
 from tests.workbench import WITH_ID, table
 
 pytestmark = pytest.mark.integration

@@ -6,10 +6,10 @@ import dagster as dg
 import pytest
 
 from assets import reporting, run_tags
-from caseline.steps import planner
+from caseline.operations.steps import planner
 from pipelines import location
-from tests.erasure.planting import MARKER, marked
-from tests.erasure.searching import found_in
+from tests.operations.erasure.planting import MARKER, marked
+from tests.operations.erasure.searching import found_in
 from tests.workbench import WITH_ID, table
 
 pytestmark = pytest.mark.integration

@@ -2,9 +2,9 @@
 
 import pytest
 
-from caseline.steps.runner import InProcess
-from tests.erasure.planting import MARKER, OWN_FILES, Planting, marked
-from tests.erasure.searching import found_in, found_in_bucket
+from caseline.operations.steps.runner import InProcess
+from tests.operations.erasure.planting import MARKER, OWN_FILES, Planting, marked
+from tests.operations.erasure.searching import found_in, found_in_bucket
 
 pytestmark = pytest.mark.integration
 

@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 
+from caseline.core.settings.reading import Limits
 from caseline.evals import results
-from caseline.settings.reading import Limits
 from tests.integration import eval_tools
 from tests.workbench import WITH_ID
 

@@ -10,10 +10,10 @@ from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 
-from caseline.base.errors import UnreadableFileError
-from caseline.settings.sources import GalileoSource
-from caseline.sources import galileo
-from caseline.sources.source_file import MissingSourceError, UnsettledError
+from caseline.core.base.errors import UnreadableFileError
+from caseline.core.settings.sources import GalileoSource
+from caseline.ingest.sources import galileo
+from caseline.ingest.sources.source_file import MissingSourceError, UnsettledError
 from tests.fake_http import serving
 from tests.support import unavailable
 

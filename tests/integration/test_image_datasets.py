@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from tests.exports.test_formats import PNG_URI
+from tests.evals.exports.test_formats import PNG_URI
+from tests.ingest.sources.test_images import upload
 from tests.integration import eval_tools
-from tests.sources.test_images import upload
 
 pytestmark = pytest.mark.integration
 

@@ -10,8 +10,8 @@ import httpx
 import pytest
 
 from tests.integration.servers import UI_OUTPUT, answers, running, ui
+from tests.interfaces.web.browsing import Person
 from tests.support import eventually, free_port, unavailable
-from tests.web.browsing import Person
 
 pytestmark = pytest.mark.integration
 

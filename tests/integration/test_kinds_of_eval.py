@@ -7,9 +7,9 @@ import sys
 import pytest
 
 import caseline
-from caseline.steps.runner import InProcess
+from caseline.operations.steps.runner import InProcess
 from pipelines.executor import Dagster
-from tests.exports.test_formats import TOOLS
+from tests.evals.exports.test_formats import TOOLS
 from tests.integration import eval_tools
 from tests.integration.stand_ins import GOOD
 

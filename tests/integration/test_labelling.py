@@ -5,7 +5,7 @@ import pytest
 
 import caseline
 from tests.integration.test_pages import window  # noqa: F401
-from tests.web.conftest import site  # noqa: F401
+from tests.interfaces.web.conftest import site  # noqa: F401
 from tests.workbench import WITH_ID, table
 
 pytestmark = pytest.mark.integration

@@ -3,11 +3,11 @@ from uuid import UUID
 
 import pytest
 
-from caseline.base import rest
-from caseline.base.errors import CaselineError
-from caseline.traces.model import Score
+from caseline.core.base import rest
+from caseline.core.base.errors import CaselineError
+from caseline.ingest.traces.model import Score
+from tests.ingest.traces import scenarios
 from tests.integration.fake_lang import NOW, SECRET, FakeLangfuse, ago, assert_no_secret
-from tests.traces import scenarios
 
 pytestmark = pytest.mark.integration
 LOW = {"score": {"name": "quality", "below": 0.5}}

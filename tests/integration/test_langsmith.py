@@ -5,15 +5,15 @@ from uuid import UUID
 
 import pytest
 
-from caseline.base import rest
-from caseline.base.errors import CaselineError
-from caseline.traces.messages import exchange, parts
-from caseline.traces.model import Score, normal_id
+from caseline.core.base import rest
+from caseline.core.base.errors import CaselineError
+from caseline.ingest.traces.messages import exchange, parts
+from caseline.ingest.traces.model import Score, normal_id
+from tests.ingest.traces import scenarios
 from tests.integration.fake_lang import NOW, PROJECT, SECRET, TENANT, FakeLangSmith, ago, assert_no_secret, at
-from tests.traces import scenarios
 
 pytestmark = pytest.mark.integration
-SAMPLES = Path(__file__).parents[1] / "traces" / "samples" / "langsmith"
+SAMPLES = Path(__file__).parents[1] / "ingest" / "traces" / "samples" / "langsmith"
 LOW = {"score": {"name": "quality", "below": 0.5}}
 
 

@@ -10,10 +10,10 @@ from urllib.parse import parse_qs, unquote, urlsplit
 import pytest
 
 from tests.fake_http import serving
+from tests.ingest.traces.replaying import DAY, sample
+from tests.ingest.traces.test_phoenix import server
 from tests.integration.test_install import ROOT, run
 from tests.support import unavailable
-from tests.traces.replaying import DAY, sample
-from tests.traces.test_phoenix import server
 from tests.workbench import table
 
 pytestmark = pytest.mark.integration

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from benchmarks.flips import flipped
-from caseline.meaning.encoder import Encoder
+from caseline.datasets.meaning.encoder import Encoder
 from caseline.store.files import Fingerprints
 from tests.support import unavailable
 

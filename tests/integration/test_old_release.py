@@ -11,7 +11,7 @@ import openpyxl
 import pytest
 
 import caseline
-from tests.stores.upgrader import paused
+from tests.store.released.upgrader import paused
 from tests.support import Printed, unavailable
 
 pytestmark = pytest.mark.integration
@@ -51,7 +51,7 @@ def release(installed, bench):
 
 @pytest.mark.parametrize("state", ["upgraded", "half upgraded"])
 def test_the_release_refuses_a_newer_store_and_leaves_it_unharmed(bench, release, state):
-    shutil.unpack_archive(ROOT / "tests/stores/format-1.tar.gz", bench.root)
+    shutil.unpack_archive(ROOT / "tests/store/released/format-1.tar.gz", bench.root)
     if state == "upgraded":
         assert release("cases", "d", "--json").lines
         caseline.open(bench.root).dataset("d").remove("r1")

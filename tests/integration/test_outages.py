@@ -9,10 +9,10 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from caseline.base.errors import StorageError
-from caseline.base.failures import storage_errors
-from caseline.settings.options import Options
-from caseline.steps import planner
+from caseline.core.base.errors import StorageError
+from caseline.core.base.failures import storage_errors
+from caseline.core.settings.options import Options
+from caseline.operations.steps import planner
 from tests.fake_http import serving
 from tests.support import CASELINE, unavailable
 from tests.workbench import WITH_ID, Workbench, table

@@ -5,11 +5,11 @@ import json
 import pytest
 
 from tests import fake_http
-from tests.exports.test_formats import PNG
+from tests.evals.exports.test_formats import PNG
+from tests.ingest.traces.making import append, otlp, trace_id
 from tests.integration.chromium import Window, launched
-from tests.traces.making import append, otlp, trace_id
-from tests.web.conftest import data, dev, filled, site  # noqa: F401
-from tests.web.test_import import csv, tickets
+from tests.interfaces.web.conftest import data, dev, filled, site  # noqa: F401
+from tests.interfaces.web.test_import import csv, tickets
 
 pytestmark = pytest.mark.integration
 

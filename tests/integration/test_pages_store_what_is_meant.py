@@ -5,10 +5,10 @@ import json
 import pytest
 
 import caseline
+from tests.ingest.traces.making import append, otlp, source, trace_id
 from tests.integration.chromium import Window, launched
-from tests.traces.making import append, otlp, source, trace_id
-from tests.web.conftest import site  # noqa: F401
-from tests.web.test_import import csv, tickets
+from tests.interfaces.web.conftest import site  # noqa: F401
+from tests.interfaces.web.test_import import csv, tickets
 from tests.workbench import WITH_ID, table
 
 pytestmark = pytest.mark.integration

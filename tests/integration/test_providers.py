@@ -6,15 +6,15 @@ from pathlib import Path
 
 import pytest
 
-from caseline.base import cells
+from caseline.core.base import cells
+from caseline.core.model.checks import prompts
+from caseline.core.model.shape import Shape
+from caseline.core.settings.grading import Policy
+from caseline.core.settings.reading import Limits
 from caseline.evals import results
-from caseline.exports.formats import FORMATS
-from caseline.model.checks import prompts
-from caseline.model.shape import Shape
-from caseline.settings.grading import Policy
-from caseline.settings.reading import Limits
+from caseline.evals.exports.formats import FORMATS
 from tests.conformance import ENV
-from tests.exports.test_formats import TOOLS, case, frame
+from tests.evals.exports.test_formats import TOOLS, case, frame
 from tests.integration import eval_tools
 from tests.integration.stand_ins import GOOD
 

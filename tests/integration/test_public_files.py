@@ -5,10 +5,10 @@ import json
 
 import pytest
 
-from caseline.base import cells
-from caseline.base.errors import UnreadableFileError
-from caseline.readers import read_table
-from caseline.settings.reading import Limits, ReadOptions
+from caseline.core.base import cells
+from caseline.core.base.errors import UnreadableFileError
+from caseline.core.settings.reading import Limits, ReadOptions
+from caseline.ingest.readers import read_table
 
 pytestmark = pytest.mark.integration
 

@@ -7,7 +7,7 @@ import random
 import pytest
 
 import caseline
-from tests.exports.test_formats import TOOLS
+from tests.evals.exports.test_formats import TOOLS
 from tests.integration import eval_tools
 
 pytestmark = pytest.mark.integration

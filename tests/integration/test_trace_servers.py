@@ -4,12 +4,12 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from caseline.base.errors import CaselineError
-from caseline.settings.traces import Traces
-from caseline.traces.stores import connect
+from caseline.core.base.errors import CaselineError
+from caseline.core.settings.traces import Traces
+from caseline.ingest.traces.stores import connect
+from tests.ingest.traces import scenarios
 from tests.integration import trace_servers
 from tests.integration.trace_servers import PROJECT, span, trace_id
-from tests.traces import scenarios
 
 pytestmark = pytest.mark.integration
 
@@ -51,7 +51,7 @@ def check_ingestion(store, server, bench, cli, monkeypatch):
         assert set(cases) == {f"t{trace_id(number)}" for number in numbers}
         assert all(f'"question {number}"' in str(cases[f"t{trace_id(number)}"]).replace("'", '"') for number in numbers)
 
-    monkeypatch.setattr(f"caseline.traces.stores.{store}.PAGE", 10)
+    monkeypatch.setattr(f"caseline.ingest.traces.stores.{store}.PAGE", 10)
     for name, value in server.environment.items():
         monkeypatch.setenv(name, value)
     now = datetime.now(UTC)

@@ -5,8 +5,8 @@ import subprocess
 import httpx
 import pytest
 
-from caseline.steps import planner
-from caseline.steps.checks import Checks
+from caseline.operations.steps import planner
+from caseline.operations.steps.checks import Checks
 from caseline.store.records import WHOLE
 from tests.integration.servers import ui
 from tests.support import CASELINE, eventually

@@ -6,8 +6,8 @@ from unittest.mock import Mock
 import dagster as dg
 import pytest
 
-from caseline.settings.options import Options, Pull
-from caseline.steps import planner, runner
+from caseline.core.settings.options import Options, Pull
+from caseline.operations.steps import planner, runner
 from caseline.store import records
 from caseline.store.records import Outcome
 from pipelines import sensors

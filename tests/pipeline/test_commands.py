@@ -80,7 +80,8 @@ def test_a_broken_dataset_fails_the_run_but_not_the_others(bench, cli):
 
 def test_the_library_and_the_help_load_no_dagster():
     program = (
-        "import sys, caseline.steps.planner, pipelines.cli, pipelines.terminal; sys.exit('dagster' in sys.modules)"
+        "import sys, caseline.operations.steps.planner, pipelines.cli, pipelines.terminal;"
+        "sys.exit('dagster' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0
 

@@ -11,8 +11,8 @@ from unittest.mock import Mock
 import polars as pl
 import pytest
 
-from caseline.base.errors import StorageError
-from caseline.sources import uploads
+from caseline.core.base.errors import StorageError
+from caseline.ingest.sources import uploads
 from pipelines import ui
 from tests.store.numbers import numbers
 from tests.support import CASELINE

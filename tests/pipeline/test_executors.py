@@ -2,8 +2,8 @@
 
 import shutil
 
-from caseline.settings.options import Options
-from caseline.steps import planner, runner
+from caseline.core.settings.options import Options
+from caseline.operations.steps import planner, runner
 from pipelines.executor import Dagster
 from tests.workbench import WITH_ID, Workbench, table
 

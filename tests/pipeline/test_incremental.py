@@ -7,8 +7,8 @@ from contextlib import contextmanager
 import pytest
 
 from caseline.curation.editor import Edit
-from caseline.steps import exports
-from caseline.steps.splits import Splits
+from caseline.operations.steps import exports
+from caseline.operations.steps.splits import Splits
 from tests.workbench import WITH_ID, table
 
 pytestmark = pytest.mark.integration

@@ -7,7 +7,7 @@ import pytest
 
 import caseline
 from pipelines import location
-from tests.traces.test_confirming import CALL, FIRST, agent, pulled
+from tests.ingest.traces.test_confirming import CALL, FIRST, agent, pulled
 from tests.workbench import WITH_ID, table
 
 pytestmark = pytest.mark.integration

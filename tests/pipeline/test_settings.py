@@ -2,14 +2,14 @@
 
 import pytest
 
-from caseline.settings.dataset import DatasetSettings
-from caseline.settings.options import Options
-from caseline.settings.project import ProjectSettings
-from caseline.settings.reading import Limits
-from caseline.settings.slices import SliceSettings
-from caseline.settings.sources import UploadSource
-from caseline.settings.split import SplitSettings
-from caseline.steps import planner
+from caseline.core.settings.dataset import DatasetSettings
+from caseline.core.settings.options import Options
+from caseline.core.settings.project import ProjectSettings
+from caseline.core.settings.reading import Limits
+from caseline.core.settings.slices import SliceSettings
+from caseline.core.settings.sources import UploadSource
+from caseline.core.settings.split import SplitSettings
+from caseline.operations.steps import planner
 from tests.workbench import WITH_ID, table
 
 SOURCE = {"upload": "a.csv", "columns": WITH_ID}

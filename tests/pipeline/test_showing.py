@@ -5,7 +5,7 @@ import pytest
 
 import caseline
 from assets import reporting
-from caseline.traces import stores
+from caseline.ingest.traces import stores
 from pipelines import component, location
 from tests.workbench import WITH_ID, table
 

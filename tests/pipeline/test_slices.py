@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from caseline.base.errors import SettingsError
+from caseline.core.base.errors import SettingsError
+from caseline.core.settings.options import Options
 from caseline.curation.editor import Edit
-from caseline.settings.options import Options
-from caseline.steps import runner
+from caseline.operations.steps import runner
 from tests.workbench import WITH_ID, table
 
 SMOKE = {"sample": 6, "stratify": "label", "exports": ["inspect"]}

@@ -5,8 +5,8 @@ import pytest
 from deltalake import DeltaTable
 from upath import UPath
 
-from caseline.base.errors import StorageError
-from caseline.base.failures import storage_errors
+from caseline.core.base.errors import StorageError
+from caseline.core.base.failures import storage_errors
 from caseline.store import files
 from tests.store.numbers import numbers
 

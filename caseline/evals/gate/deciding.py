@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import polars as pl
 
-from caseline.base import cells, words
-from caseline.base.errors import NotAllowedError
+from caseline.core.base import cells, words
+from caseline.core.base.errors import NotAllowedError
 from caseline.evals import summary
 from caseline.evals.gate import fairness, paired
 from caseline.evals.gate.comparing import Comparison, compare

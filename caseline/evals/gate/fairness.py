@@ -2,18 +2,18 @@
 
 import polars as pl
 
-from caseline.base import cells
-from caseline.base.errors import CaselineError
-from caseline.dataset import listing
-from caseline.dataset.snapshot import Snapshot
+from caseline.core.base import cells
+from caseline.core.base.errors import CaselineError
+from caseline.core.model import grader_columns
+from caseline.core.model.case import Case
+from caseline.core.model.graders import grade
+from caseline.core.settings.grading import Policy
+from caseline.datasets import listing
+from caseline.datasets.snapshot import Snapshot
 from caseline.evals import summary
 from caseline.evals.gate.pairing import Pairs
 from caseline.evals.gate.result import PASSED, SCORE, Cause
 from caseline.evals.runs import EvalRun
-from caseline.model import grader_columns
-from caseline.model.case import Case
-from caseline.model.graders import grade
-from caseline.settings.grading import Policy
 
 
 def difference_in_grading(pairs: Pairs, compared: pl.Series, metric: str | None) -> Cause | None:

@@ -5,12 +5,12 @@ from typing import Self
 
 import polars as pl
 
-from caseline.base import cells, words
-from caseline.base.errors import NotFoundError
+from caseline.core.base import cells, words
+from caseline.core.base.errors import NotFoundError
+from caseline.datasets.splits import grouping
 from caseline.evals import changes, summary
 from caseline.evals.gate.result import PASSED, SCORE
 from caseline.evals.runs import EvalRun
-from caseline.splits import grouping
 
 JUDGED = pl.col("before").is_not_null() & pl.col("after").is_not_null()
 COMPARED = JUDGED & ~pl.col("changed")

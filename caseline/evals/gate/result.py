@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from numbers import Real
 from typing import Literal
 
-from caseline.base.errors import SettingsError
+from caseline.core.base.errors import SettingsError
 
 Verdict = Literal["worse", "incomplete", "better", "no_difference"]
 Cause = Literal["stale", "graders", "judge", "coverage", "missing", "too_few"]

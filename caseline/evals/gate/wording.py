@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from caseline.base import words
+from caseline.core.base import words
 from caseline.evals.gate.result import PASSED, Gate, GatedRun, MetricChange, SliceVerdict
 
 SLICE_HEADER = ("Slice", "Cases", "Difference", "Interval", "p", "Verdict")

@@ -3,12 +3,12 @@
 import codecs
 from pathlib import Path
 
-from caseline.base.errors import UnreadableFileError
+from caseline.core.base.errors import UnreadableFileError
+from caseline.core.settings.reading import Limits, ReadOptions
 from caseline.evals.results import deepeval, inspect, promptfoo
 from caseline.evals.results.base import Results
 from caseline.evals.results.file import ResultsFile
-from caseline.readers import check_size
-from caseline.settings.reading import Limits, ReadOptions
+from caseline.ingest.readers import check_size
 
 __all__ = ["TOOLS", "Results", "read"]
 

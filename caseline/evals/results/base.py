@@ -10,10 +10,10 @@ from typing import Any
 import msgspec
 import polars as pl
 
-from caseline.base import hashing
+from caseline.core.base import hashing
+from caseline.evals.exports.formats.base import STAMP_KEY
 from caseline.evals.results.file import ResultsFile
 from caseline.evals.trial import Trial
-from caseline.exports.formats.base import STAMP_KEY
 
 
 @dataclass(frozen=True)

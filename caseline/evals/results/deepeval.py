@@ -5,9 +5,9 @@ from typing import Any
 
 import msgspec
 
+from caseline.core.model.checks.replies import NO_VERDICT
 from caseline.evals.results.base import Call, Findings, Marks, by_name, mean, milliseconds, verdict
 from caseline.evals.results.file import ResultsFile
-from caseline.model.checks.replies import NO_VERDICT
 
 _DEFAULT_NAME = re.compile(r"(conversational_)?test_case_\d+")
 

@@ -7,8 +7,8 @@ from typing import TypeVar
 
 import msgspec
 
-from caseline.base.errors import UnreadableFileError
-from caseline.readers.source import Source
+from caseline.core.base.errors import UnreadableFileError
+from caseline.ingest.readers.source import Source
 
 T = TypeVar("T")
 Members = dict[str, msgspec.Raw]

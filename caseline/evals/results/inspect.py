@@ -8,10 +8,10 @@ from typing import Any
 
 import msgspec
 
+from caseline.core.model.checks.replies import NO_VERDICT
 from caseline.evals.results.archive import SIGNATURE, Archive
 from caseline.evals.results.base import Call, Findings, Marks, by_name, mean, milliseconds, verdict
 from caseline.evals.results.file import ResultsFile
-from caseline.model.checks.replies import NO_VERDICT
 
 _HEADERS = ("header.json", "_journal/start.json")  # An eval that was stopped may have only the second.
 _NEEDS_A_TARGET = re.compile(r"(match|includes|exact|f1|pattern|answer|choice|model_graded_fact)\d*")

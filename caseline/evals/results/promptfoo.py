@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from caseline.core.model.checks.replies import NO_VERDICT
 from caseline.evals.results.base import Call, Findings, Marks, by_name, mean
 from caseline.evals.results.file import ResultsFile
-from caseline.model.checks.replies import NO_VERDICT
 
 _ERROR = 2  # The `failureReason` of a call that broke. A failed assertion has 1.
 _JUDGED = re.compile(

@@ -13,7 +13,7 @@ from typing import Any
 import msgspec
 import polars as pl
 
-from caseline.base import hashing
+from caseline.core.base import hashing
 
 _BLANK = "0" * 64
 _CHECKSUM = re.compile(rb'"caselineChecksum":"([0-9a-f]{64})"')

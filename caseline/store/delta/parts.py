@@ -12,7 +12,7 @@ import msgspec
 import polars as pl
 from upath import UPath
 
-from caseline.base import hashing
+from caseline.core.base import hashing
 from caseline.store import files
 from caseline.store.delta import listing
 from caseline.store.delta.commits import Part

@@ -7,7 +7,7 @@ import polars as pl
 from polars.exceptions import PanicException, PolarsError
 from upath import UPath
 
-from caseline.base.errors import ConflictError
+from caseline.core.base.errors import ConflictError
 from caseline.store import harm
 from caseline.store.delta import commits, listing, replay, witness
 from caseline.store.delta.commits import Commit, Part

@@ -9,7 +9,7 @@ import polars as pl
 from polars.exceptions import PanicException, PolarsError
 from upath import UPath
 
-from caseline.base import hashing
+from caseline.core.base import hashing
 from caseline.store import aliases, files
 from caseline.store.delta.commits import Commit, Part
 

@@ -9,8 +9,8 @@ import polars as pl
 from polars.exceptions import PanicException, PolarsError
 from upath import UPath
 
-from caseline.base.errors import StorageError
-from caseline.base.failures import storage_errors
+from caseline.core.base.errors import StorageError
+from caseline.core.base.failures import storage_errors
 from caseline.store import files
 from caseline.store.delta import commits, listing
 from caseline.store.delta.commits import Commit, Part

@@ -1,8 +1,0 @@
-"""The Python interface. Everything that is public is exported by the `caseline` package itself."""
-
-from caseline.api.datasets import Dataset, Project, Version, open
-from caseline.model.case import Case
-from caseline.operations.cases import Change
-from caseline.operations.history import Difference
-
-__all__ = ["Case", "Change", "Dataset", "Difference", "Project", "Version", "open"]

@@ -1,0 +1,80 @@
+"""What a key such as `label`, `source` or `language` says of each case. Filters, samples and breakdowns ask here."""
+
+import msgspec
+import polars as pl
+
+from caseline.core.base import cells, words
+from caseline.core.base.errors import SettingsError
+from caseline.core.settings.files import nearest
+from caseline.datasets.snapshot import Snapshot
+
+_ALWAYS_THERE = ("label", "failure_class", "source")
+_ORIGIN = "case.source"
+"""Where a case came from, even if it has a column of its own that is named `source`."""
+_FIRST_KEY = r'^\{"(?:[^"\\]|\\.)*":'
+
+
+def values(snapshot: Snapshot, index: pl.DataFrame, key: str) -> pl.Series:
+    """Each indexed case's cell for a key. It is null if the case has none, or an empty one."""
+    return _cells(snapshot, index, key).alias("value").replace(['""', "null", "[]"], None)
+
+
+def items(cell: str) -> list[str]:
+    """The cells of a list, such as a case's tags. Any other value is its own only item."""
+    if not cell.startswith("["):
+        return [cell]
+    return [bytes(item).decode() for item in msgspec.json.decode(cell, type=list[msgspec.Raw])]
+
+
+def as_text(cell: str) -> str:
+    return str(cells.loads(cell)) if cell.startswith('"') else cell
+
+
+def require(snapshot: Snapshot, known: pl.DataFrame, key: str, blame: str = "") -> None:
+    """Refuse a key that none of the `known` cases has. The error tells nothing of any other case."""
+    shape = snapshot.shape
+    if known.is_empty() or key in (*_ALWAYS_THERE, _ORIGIN, shape.output) or _cells(snapshot, known, key).count():
+        return
+    objects = snapshot.fetch(known, ["metadata"])["metadata"].unique()
+    keys = [
+        *_ALWAYS_THERE,
+        shape.output,
+        *shape.inputs,
+        *sorted({name for text in objects for name in cells.split(text)}),
+    ]
+    raise SettingsError(
+        f"{blame}No case of `{snapshot.dataset.key}` has the key `{words.shorten(key, 60)}`. "
+        f"The nearest is `{nearest(key, keys)}`."
+    )
+
+
+def _cells(snapshot: Snapshot, index: pl.DataFrame, key: str) -> pl.Series:
+    def field(name: str) -> pl.Series:
+        return snapshot.fetch(index, [name])[name]
+
+    shape = snapshot.shape
+    if key in ("label", shape.output):
+        return field("expected").str.replace(_FIRST_KEY, "").str.strip_suffix("}")
+    if key == "failure_class":
+        return field(key).to_frame().select(cells.encode(pl.first())).to_series()
+    if key == _ORIGIN:
+        return _origins(snapshot, index)
+    if key in shape.inputs:
+        return cells.member(field("input"), key)
+    found = cells.member(field("metadata"), key)
+    if key == "source":
+        return found.fill_null(_origins(snapshot, index))
+    part, _, inner = key.partition(".")
+    if inner and part in ("input", "metadata"):
+        return found.fill_null(cells.member(field(part), inner))
+    return found
+
+
+def _origins(snapshot: Snapshot, index: pl.DataFrame) -> pl.Series:
+    """The `name:` of each case's source, or else its dataset, file or trace store, or else `manual`."""
+    cases = snapshot.fetch(index, ["owner", "source"])
+    names = {owner: cells.dumps(source.label) for owner, source in snapshot.state.sources.items() if source.label}
+    named = pl.col("owner").replace_strict(names, default=None, return_dtype=pl.String)
+    recorded = [pl.lit(cells.member(cases["source"], key)) for key in ("dataset", "file", "store")]
+    manual = pl.when(pl.col("owner").is_null()).then(pl.lit('"manual"'))
+    return cases.select(pl.coalesce(named, *recorded, manual)).to_series()

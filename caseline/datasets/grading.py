@@ -1,0 +1,40 @@
+"""How the cases of a version are graded: with which labels, and whether the graders can grade them at all."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from caseline.core.base import cells
+from caseline.core.base.errors import ConflictError
+from caseline.core.model import default_grader, grader_fit
+from caseline.core.settings.grading import Policy
+from caseline.datasets.snapshot import Snapshot
+
+
+def with_labels(snapshot: Snapshot, cases: pl.DataFrame) -> Policy:
+    """The version's policy with its labels. A holdout case adds its own only if it is among `cases`."""
+    policy = replace(snapshot.policy, labels=snapshot.labels)
+    if snapshot.policy.labels or not policy.labels:
+        return policy
+    held_out = default_grader.answers_of(cases.filter("holdout"), snapshot.shape)
+    known = pl.Series([cells.dumps(label) for label in policy.labels])
+    labels = default_grader.labels_among(pl.concat([known, held_out]), "label")
+    return replace(policy, labels=labels or policy.labels)
+
+
+def described(snapshot: Snapshot) -> str:
+    """One sentence on how the dev cases are graded."""
+    cases = snapshot.fetch(snapshot.index.filter(~pl.col("holdout")), _needed(snapshot))
+    return grader_fit.describe(cases, snapshot.shape, with_labels(snapshot, cases))
+
+
+def require_fit(snapshot: Snapshot, index: pl.DataFrame) -> None:
+    """Refuse graders that would give wrong verdicts on these cases. A tag keeps those that it has."""
+    if snapshot.tag or not snapshot.policy.grade:
+        return
+    if problem := grader_fit.misfit(snapshot.fetch(index, _needed(snapshot)), snapshot.shape, snapshot.policy):
+        raise ConflictError(problem)
+
+
+def _needed(snapshot: Snapshot) -> list[str]:
+    return ["expected", "grading", *(["input"] if snapshot.shape.choices else [])]

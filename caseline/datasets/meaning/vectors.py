@@ -1,0 +1,94 @@
+"""A dataset's embeddings: one vector for each input, under its twin key."""
+
+import logging
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import polars as pl
+
+from caseline.core.base.errors import SettingsError
+from caseline.core.model.near.tokens import Array
+from caseline.core.model.near.words import texts
+from caseline.core.model.shape import Shape
+from caseline.datasets.meaning.encoder import Encoder
+from caseline.store.embeddings import Embeddings
+from caseline.store.layout import DatasetFolder
+
+Inputs = Callable[[pl.DataFrame], pl.Series]
+"""Gives the `input` of some cases. It is asked only for those that have no vector yet."""
+
+_AT_ONCE = 2000
+"""How many inputs are embedded between two commits, and so the most that an interruption costs."""
+
+_unsaved: dict[str, dict[str, bytes]] = {}
+"""What this process has embedded for a read or a rehearsal, by model and twin key. The step need not do it again."""
+
+progress = logging.getLogger("caseline.progress")
+
+
+class Vectors:
+    """The vectors of one model. Only `store` and `store_unsaved` write."""
+
+    def __init__(self, folder: DatasetFolder, encoder: Encoder, shape: Shape) -> None:
+        if shape.images:
+            raise SettingsError("`embeddings` reads text, and this dataset's inputs have images. Remove the setting.")
+        self._table, self._encoder, self._shape = Embeddings(folder), encoder, shape
+
+    @property
+    def warnings(self) -> list[str]:
+        """What the model left open, once it has embedded something."""
+        return self._encoder.warnings
+
+    def of(self, cases: pl.DataFrame, inputs: Inputs) -> Array:
+        """A row for each case, which needs a `twin`. What is not stored is embedded in memory."""
+        model = self._model_for(cases)
+        known = [self._table.of_model(model).collect(), *self._embed(self._lacking(cases, model), model, inputs)]
+        found = cases.select("twin").join(pl.concat(known).unique("twin"), on="twin", maintain_order="left")
+        if found.is_empty():
+            return np.zeros((0, 0), np.float32)
+        width = len(found["vector"][0]) // 4
+        return found["vector"].bin.reinterpret(dtype=pl.Array(pl.Float32, width)).to_numpy()
+
+    def store(self, cases: pl.DataFrame, inputs: Inputs) -> tuple[str, int]:
+        """Store the vectors that are missing, and drop those of other models. Returns the model, and their number."""
+        model = self._model_for(cases)
+        lacking = self._lacking(cases, model)
+        self._table.drop_others(model)
+        for batch in self._embed(lacking, model, inputs):
+            self._table.add(self._encoder.name, model, batch)
+        _unsaved.clear()
+        return model, lacking.height
+
+    def store_unsaved(self, cases: pl.DataFrame) -> None:
+        """Keep what this process has embedded of cases that are now stored, for a step that runs in another."""
+        for model, vectors in list(_unsaved.items()):
+            if model == self._encoder.identity:
+                own = _frame(vectors).join(self._lacking(cases, model), on="twin", how="semi")
+                self._table.add(self._encoder.name, model, own)
+
+    def _model_for(self, cases: pl.DataFrame) -> str:
+        """A model of the hub is not fetched while the stored vectors cover the cases."""
+        last = None if self._encoder.is_local else self._table.last_model(self._encoder.name)
+        return last if last and self._lacking(cases, last).is_empty() else self._encoder.identity
+
+    def _lacking(self, cases: pl.DataFrame, model: str) -> pl.DataFrame:
+        stored = self._table.of_model(model).select("twin").collect()
+        distinct = cases.drop_nulls("twin").unique("twin", keep="first", maintain_order=True)
+        return distinct.join(stored, on="twin", how="anti", maintain_order="left")
+
+    def _embed(self, cases: pl.DataFrame, model: str, inputs: Inputs) -> Iterator[pl.DataFrame]:
+        unsaved = _unsaved.setdefault(model, {}) if cases.height else {}
+        for start in range(0, cases.height, _AT_ONCE):
+            batch = cases.slice(start, _AT_ONCE)
+            new = batch.filter(pl.Series([twin not in unsaved for twin in batch["twin"]]))
+            if new.height:
+                progress.info(f"embeddings: {start:,} of {cases.height:,} inputs")
+                vectors = self._encoder.encode(texts(inputs(new), self._shape).to_list())
+                unsaved.update(zip(new["twin"], (row.astype("<f4").tobytes() for row in vectors), strict=True))
+            yield _frame({twin: unsaved[twin] for twin in batch["twin"]})
+
+
+def _frame(vectors: dict[str, bytes]) -> pl.DataFrame:
+    return pl.DataFrame(
+        {"twin": list(vectors), "vector": list(vectors.values())}, {"twin": pl.String, "vector": pl.Binary}
+    )

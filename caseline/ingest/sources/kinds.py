@@ -1,0 +1,23 @@
+"""Asks the right module for a source's files."""
+
+from caseline.core.settings.sources import GalileoSource, LibrarySource, TableSource, UploadSource
+from caseline.datasets.context import ProjectContext
+from caseline.ingest.sources import library, uploads
+from caseline.ingest.sources.source_file import SourceFile
+
+
+def is_remote(location: str) -> bool:
+    """Whether only a network request can tell what is at a source's location."""
+    return location.startswith(("http://", "https://", "s3://", "gs://", "galileo:"))
+
+
+def list_files(project: ProjectContext, source: TableSource, *, settled: bool = False) -> list[SourceFile]:
+    """The source's files. Raises `UnreadableFileError` if it cannot tell."""
+    if isinstance(source, LibrarySource):
+        return library.list_files(project, source)
+    if isinstance(source, GalileoSource):
+        from caseline.ingest.sources import galileo  # Its HTTP client is slow to import.
+
+        return galileo.list_files(project, source)
+    assert isinstance(source, UploadSource)
+    return uploads.list_files(project, source.upload, settled=settled)

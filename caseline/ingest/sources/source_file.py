@@ -1,0 +1,25 @@
+"""A file of a source, before any of it is read."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from caseline.core.base.errors import UnreadableFileError
+
+
+@dataclass(frozen=True)
+class SourceFile:
+    """A file that a source lists. Its content is read only if its token is new."""
+
+    name: str
+    """The file's name, with the suffix of its format. Safe to log."""
+    token: str | None
+    """Cheap to get, and changes whenever the content may have. None if only reading can tell."""
+    read: Callable[[], bytes]
+
+
+class MissingSourceError(UnreadableFileError):
+    """The source answered, and has nothing of that name."""
+
+
+class UnsettledError(UnreadableFileError):
+    """A file may still be being written."""

@@ -1,0 +1,205 @@
+"""Reads a trace source into the inbox, slice by slice, so that a crash or a cap skips nothing."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import cached_property, partial
+from typing import Any
+
+import polars as pl
+
+from caseline.core.base import hashing, words
+from caseline.core.base.errors import NotFoundError
+from caseline.core.base.report import Report
+from caseline.core.settings.traces import Traces
+from caseline.datasets.context import DatasetContext
+from caseline.datasets.fields import check_failure_class, no_place_for_tools, shape_of
+from caseline.ingest.traces import messages, rule, stores
+from caseline.ingest.traces.inbox import ARRIVING, Inbox, Mark
+from caseline.ingest.traces.model import MALFORMED, Trace
+from caseline.ingest.traces.stores.base import Slice, TraceStore
+from caseline.ingest.traces.to_case import Converter, case_id, cut_warning, secret_of
+
+COUNTS = ("seen", "added", "already_there", "without_content", "unreadable")
+_MOST_ROWS = 5000
+
+
+def chosen(dataset: DatasetContext, name: str | None) -> dict[str, Traces]:
+    """The named trace source, or all of them."""
+    sources = {key: source.traces for key, source in dataset.settings.trace_sources.items()}
+    if not sources:
+        raise NotFoundError(f"`{dataset.key}` has no trace source. Add `- traces: {{store: …}}` under `sources:`.")
+    if name and name not in sources:
+        raise NotFoundError(f"`{dataset.key}` has no trace source `{name}`. Choose one of {words.listing(sources)}.")
+    return {name: sources[name]} if name else sources
+
+
+@dataclass
+class Ingestion:
+    """One reading of one trace source, and its counts."""
+
+    dataset: DatasetContext
+    settings: Traces
+    environment: Mapping[str, str]
+    start: datetime | None = None
+    """With a start, this is a backfill, which leaves the position alone."""
+    end: datetime | None = None
+    counts: Counter[str] = field(default_factory=Counter)
+    _secret: Callable[[], bytes] = bytes
+    """A preview stores nothing, and so has no key for pseudonyms."""
+    _seen: set[str] = field(default_factory=set)
+    _deferred: set[str] = field(default_factory=set)
+    _evaluations: set[str] = field(default_factory=set)
+    _notices: list[str | None] = field(default_factory=list)
+
+    def is_idle(self) -> bool:
+        with stores.connect(self.dataset.project, self.settings, self.environment) as store:
+            return store.is_idle(self._inbox.mark(self._reader).position, datetime.now(UTC))
+
+    def run(self) -> None:
+        self._secret = partial(secret_of, self.dataset.folder)
+        stored = self._inbox.mark(self._reader)
+        for rows, mark in self.batches():
+            if rows.height or mark not in (None, stored):
+                new = self._inbox.deliver(self.dataset.project.store, rows, self._reader, mark)
+                self.counts.update(added=new.height - rows.height, already_there=rows.height - new.height)
+                stored = mark or stored
+
+    def batches(self) -> Iterator[tuple[pl.DataFrame, Mark | None]]:
+        """The new cases, each batch with the position that it may commit. Nothing is stored."""
+        where = self.settings.where
+        check_failure_class(self.dataset, where.failure_class)
+        rows: list[dict[str, Any]] = []
+        with stores.connect(self.dataset.project, self.settings, self.environment) as store:
+            self._notices.append(store.notice)
+            for part in self._slices(store):
+                self._deferred.update(part.deferred)
+                self.counts["unreadable"] += part.unreadable
+                for row in filter(None, map(self._row, part.traces)):
+                    if self.counts["added"] == where.limit:
+                        self.counts["capped"] = 1
+                        yield pl.DataFrame(rows, ARRIVING), None
+                        return
+                    rows.append(row)
+                    self._known.add(row["id"])
+                    self.counts.update(["added", row["kind"]], without_content=not row["text"], cut=row["is_cut"])
+                if part.position is not None or len(rows) >= _MOST_ROWS:
+                    mark = None if part.position is None else Mark(part.position, store.place)
+                    yield pl.DataFrame(rows, ARRIVING), mark
+                    rows = []
+            if not self._seen:
+                self._notices.append(store.why_empty())
+        yield pl.DataFrame(rows, ARRIVING), None
+
+    def report(self) -> Report:
+        counts, report = self.counts, Report(notices=list(filter(None, self._notices)))
+        if counts["ids_only"]:
+            traces_have = words.count(counts["ids_only"], "trace has", "traces have")
+            notice = f"{traces_have} no content, as capture was off. The input can be typed in later."
+            if self.settings.store == "otlp":
+                notice += " Tracers that send content as log records look the same if the logs are left out."
+            report.notices.append(notice)
+        if counts["dropped"]:
+            traces = words.count(counts["dropped"], "trace has", "traces have")
+            report.notices.append(f"{traces} content but no user message, as some tracers drop one that has an image.")
+        if self._evaluations:
+            report.notices.append(
+                f"{words.count(len(self._evaluations), 'trace is', 'traces are')} left out as the work of a "
+                "judge or an experiment. To take such traces, give their `environment` or `name` under `where`."
+            )
+        if counts["capped"]:
+            report.notices.append(f"Stopped at the limit of {self.settings.where.limit:,}. The next run goes on.")
+        if counts["unreadable"]:
+            report.warnings.append(f"{words.count(counts['unreadable'], 'trace')} could not be read.")
+        if self._deferred:
+            report.warnings.append(self._deferred_warning())
+        if counts["cut"]:
+            report.warnings.append(cut_warning(counts["cut"]))
+        if counts["parts_too_large"]:
+            report.warnings.append(
+                f"{words.count(counts['parts_too_large'], 'case keeps', 'cases keep')} only the answer as evidence, "
+                "as the rest is over `limits.cell_size`."
+            )
+        if counts["added"] and "tools" in self.settings.take:
+            history = self.dataset.log.read()
+            shape = shape_of(self.dataset, history)
+            if history.version and shape.tools is None:
+                report.warnings.append(no_place_for_tools(self.dataset.key, shape.inputs))
+        return report
+
+    def _deferred_warning(self) -> str:
+        traces = words.count(len(self._deferred), "trace")
+        problem = f"The store did not hand over {traces} that it lists, such as {min(self._deferred)}."
+        if self.start:
+            return f"{problem} Run the backfill again."
+        return (
+            f"{problem} The watermark waits, and the next run tries again. "
+            "To give up on a trace, delete it in the store or set `since` to a later time."
+        )
+
+    @cached_property
+    def _inbox(self) -> Inbox:
+        return Inbox(self.dataset.folder)
+
+    @cached_property
+    def _converter(self) -> Converter:
+        return Converter(self.settings, self._secret)
+
+    @cached_property
+    def _reader(self) -> str:
+        """Another place or rule starts afresh, since the old position says nothing of what it would take."""
+        where = self.settings.where.model_dump(mode="json", exclude_defaults=True, exclude={"limit", "failure_class"})
+        place = words.without_credentials(self.settings.path or self.settings.url or "")
+        return hashing.of_values(self.settings.store, place, self.settings.project, self.settings.since, where)
+
+    @cached_property
+    def _known(self) -> set[str]:
+        """Removed cases count, so that they stay removed."""
+        return {*self._inbox.ids(), *self.dataset.log.read().latest([])["id"]}
+
+    def _slices(self, store: TraceStore) -> Iterator[Slice]:
+        now = datetime.now(UTC)
+        if self.start:
+            yield from store.between(self.start, self.end or now, self._wanted)
+            return
+        position, place = self._inbox.mark(self._reader)
+        if position and place != store.place:
+            position = store.rewound(position, now)
+            yield Slice(position=position)
+        yield from store.since(position, now, self._wanted)
+
+    def _wanted(self, trace_id: str) -> bool:
+        known = case_id(trace_id) in self._known
+        if trace_id not in self._seen:
+            self._seen.add(trace_id)
+            self.counts.update(seen=1, already_there=known)
+        return not known and rule.is_sampled(trace_id, self.settings.where)
+
+    def _row(self, trace: Trace) -> dict[str, Any] | None:
+        if not self._wanted(trace.id):
+            return None
+        where = self.settings.where
+        try:
+            trace = messages.enriched(trace)
+            if not rule.takes(trace, where):
+                return None
+            if rule.is_unwanted_evaluation(trace, where):
+                self._evaluations.add(trace.id)
+                return None
+            row = self._converter.row(trace, where.failure_class)
+        except MALFORMED:
+            self.counts["unreadable"] += 1
+            return None
+        if max(len(row["text"]), len(row["evidence"] or "")) > self.dataset.project.settings.limits.cell_size:
+            self.counts["unreadable"] += 1
+            return None
+        if len(row["evidence_parts"] or "") > self.dataset.project.settings.limits.cell_size:
+            self.counts["parts_too_large"] += 1
+            row["evidence_parts"] = None
+        return row
+
+
+def describe(counts: Mapping[str, int], *, dry_run: bool = False) -> str:
+    labels = {name: name.replace("_", " ") for name in COUNTS} | ({"added": "would be added"} if dry_run else {})
+    return ", ".join(f"{counts.get(name, 0):,} {label}" for name, label in labels.items())

@@ -1,0 +1,175 @@
+"""Picks the input and the answer from all that the spans of a trace say."""
+
+import re
+from operator import attrgetter
+from typing import Any, Literal, NamedTuple
+
+from caseline.ingest.traces.messages.conventions import (
+    AUXILIARY,
+    CHECKS,
+    INPUT,
+    OUTPUT,
+    Direction,
+    declared,
+    kinds,
+    raw,
+)
+from caseline.ingest.traces.messages.payloads import REDACTED, Message, as_text, messages
+from caseline.ingest.traces.model import Exchange, Span, Trace
+
+_QUESTION_KEYS = ("question", "query", "input", "message", "prompt", "text")
+_ANSWER_KEYS = ("answer", "output", "response", "result", "text")
+
+
+class _Content(NamedTuple):
+    span: Span
+    messages: list[Message]
+    payload: Any = None
+
+
+class Scope(NamedTuple):
+    """The spans that one case is made from."""
+
+    top: Span | None
+    family: list[Span]
+    conversation: list[Span]
+    """Those whose content is the conversation with the user."""
+    is_in_tool: bool
+    """Whether the whole application runs inside a tool."""
+    asked: list[_Content]
+    is_hidden: bool
+    """Whether the application hides what was asked."""
+
+
+def scope(trace: Trace, span_id: str | None) -> Scope:
+    """A whole trace, or one span and its descendants."""
+    top = trace.root if span_id is None else next(span for span in trace.spans if span.id == span_id)
+    family = families(trace, [top]) if top and span_id else trace.spans
+    spans = _conversation(trace, family, top, AUXILIARY)
+    asked, is_hidden = _contents(trace, spans, INPUT)
+    if asked or is_hidden:
+        return Scope(top, family, spans, False, asked, is_hidden)
+    spans = _conversation(trace, family, top, CHECKS)
+    asked, is_hidden = _contents(trace, spans, INPUT)
+    return Scope(top, family, spans, bool(asked), asked, is_hidden)
+
+
+def exchange(trace: Trace, *, message: Literal["first", "last"] = "first", span_id: str | None = None) -> Exchange:
+    """What was asked and answered in a trace, or in one span and its descendants."""
+    found = scope(trace, span_id)
+    top, asked, is_hidden = found.top, found.asked, found.is_hidden
+    answered, _ = _contents(trace, found.conversation, OUTPUT)
+    answer = _answer(answered, top)
+    turns = _without_template(_turns(asked, top), asked, top)
+    if not turns and asked and not is_hidden:
+        # A resumed graph gets only the reply to its interrupt, but its output repeats the conversation.
+        turns = _turns(answered, top)
+    if turns:
+        text = turns[0 if message == "first" else -1]
+        if REDACTED in text.split("\n") and not text.replace(REDACTED, "").strip():
+            return Exchange("ids_only", "", answer, len(turns))
+        return Exchange("user_message", text, answer, len(turns))
+    preview, is_structure = _preview(asked)
+    if not preview and (is_hidden or not answer):
+        return Exchange("ids_only", "", answer, 0)
+    is_lost = not preview or any(item.role == "user" and item.blank for content in asked for item in content.messages)
+    return Exchange("dropped" if is_lost else "preview", preview, answer, 0, is_structure)
+
+
+def _conversation(trace: Trace, family: list[Span], top: Span | None, closed: frozenset[str]) -> list[Span]:
+    """The top span, then the others in order. Auxiliary spans are left out, and all below those of `closed` kinds."""
+    others = [span for span in family if span is not top]
+    inside = {span.id for span in families(trace, [span for span in others if kinds(span) & closed])}
+    kept = [span for span in others if span.id not in inside and not kinds(span) & AUXILIARY]
+    kept.sort(key=attrgetter("start"))
+    return [top, *kept] if top else kept
+
+
+def families(trace: Trace, tops: list[Span]) -> list[Span]:
+    """These spans and their descendants."""
+    children: dict[str | None, list[Span]] = {}
+    for span in trace.spans:
+        children.setdefault(span.parent_id, []).append(span)
+    family = list(tops)
+    for span in family:
+        family.extend(children.pop(span.id, ()))
+    return family
+
+
+def _contents(trace: Trace, spans: list[Span], direction: Direction) -> tuple[list[_Content], bool]:
+    """What the spans hold, and whether the application hides it."""
+    named = {id(span): declared(span, direction) for span in trace.spans}
+    # A setting that hides message text leaves that text in the raw payloads, also in those of other spans.
+    is_hidden = any(REDACTED in item.text for found in named.values() for item in found)
+    contents, is_masked = [], False
+    for span in spans:
+        found = named[id(span)]
+        payload = None if is_hidden or any(item.text for item in found) else raw(span, direction)
+        if payload == REDACTED:
+            payload, is_masked = None, True
+        if payload is not None:
+            found = messages(payload) or found
+        if found or payload is not None:
+            contents.append(_Content(span, found, payload))
+    return contents, is_hidden or is_masked
+
+
+def _turns(asked: list[_Content], top: Span | None) -> list[str]:
+    """The user's messages. A later call counts only if it goes on with the same conversation, unlike a guard."""
+    turns: list[str] = []
+    for content in asked:
+        own = [item.text for item in content.messages if item.role == "user" and item.text.strip()]
+        if len(own) > len(turns) and own[: len(turns)] == turns:
+            turns = own
+            # LangChain's chain spans declare only the first message of their input.
+            if content.span is top and content.payload is not None:
+                break
+    return turns
+
+
+def _without_template(turns: list[str], asked: list[_Content], top: Span | None) -> list[str]:
+    """Where the application put its own input into a prompt, as for retrieval, the user said only that input."""
+    payload = next((content.payload for content in asked if content.span is top and not content.messages), None)
+    fields = payload if isinstance(payload, dict) else {"input": payload}
+    texts = {key: value for key, value in fields.items() if isinstance(value, str) and value.strip()}
+    if any(text in turns for text in texts.values()):
+        return turns
+    for place in reversed(range(len(turns))):
+        filled = [key for key, text in texts.items() if _is_quoted(text, turns[place])]
+        # With two fields, such as a question and a document, neither is the whole input.
+        if len(filled) == 1 and filled[0] in _QUESTION_KEYS:
+            return [*turns[:place], texts[filled[0]], *turns[place + 1 :]]
+    return turns
+
+
+def _is_quoted(text: str, prompt: str) -> bool:
+    """Whether a prompt holds the text, and not just as part of a word."""
+    before, found, after = prompt.partition(text.strip())
+    return bool(found) and not re.search(r"\w", before[-1:] + after[:1], re.ASCII)
+
+
+def _preview(asked: list[_Content]) -> tuple[str, bool]:
+    """The first input that there is, and whether it is a structure."""
+    for content in asked:
+        texts = [item.text for item in content.messages if item.text.strip() and REDACTED not in item.text]
+        given = "\n".join(texts) or content.payload
+        if given is not None:
+            return as_text(given), not isinstance(given, str)
+    return "", False
+
+
+def _answer(answered: list[_Content], top: Span | None) -> str | None:
+    """The top span's own answer, since the last call may be a guard; else the last one given."""
+    own = next((content for content in answered if content.span is top), None)
+    plain = own.payload if own and not own.messages else None
+    fields = [plain.get(key) for key in _ANSWER_KEYS] if isinstance(plain, dict) else [plain]
+    text = next((field for field in fields if isinstance(field, str) and field.strip()), None)
+    if text:
+        return None if text == REDACTED else text
+    for content in sorted(answered, key=lambda content: (content is own, content.span.end))[::-1]:
+        for item in reversed(content.messages):
+            if item.role == "user":
+                break  # A graph's output repeats the history, and what comes before this answers an earlier turn.
+            if item.role == "assistant" and item.text.strip():
+                return item.text if item.text.replace(REDACTED, "").strip() else None
+    return None if plain is None else as_text(plain)

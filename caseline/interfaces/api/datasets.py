@@ -1,0 +1,297 @@
+"""Projects and datasets in the Python interface."""
+
+import os
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+import polars as pl
+from upath import UPath
+
+from caseline import operations
+from caseline.core.base.errors import CaselineWarning, SettingsError
+from caseline.core.model.case import Case
+from caseline.core.settings.conditions import Where, as_texts
+from caseline.datasets.listing import as_cases
+from caseline.datasets.query import Query
+from caseline.evals import contract
+from caseline.interfaces.api.ids import case_id as _id
+from caseline.operations.caller import Caller
+from caseline.operations.cases import KEEP, Change, Edit, NewCase
+from caseline.operations.history import Difference
+
+if TYPE_CHECKING:  # These import every step, which a program that only reads should not wait for.
+    from caseline.interfaces.api.queue import Queue
+    from caseline.operations.erasing import Erasure
+    from caseline.operations.labels import Suspect
+    from caseline.operations.verifying import Verification
+
+SplitName = Literal["train", "val", "test", "dev", "holdout", "all"]
+
+
+@dataclass(frozen=True)
+class Version:
+    """One change to one case. `change` is `add`, `edit` or `remove`, or else `erase`, which made no version."""
+
+    version: int
+    change: str
+    case_id: str
+    author: str
+    time: datetime
+    note: str | None
+
+
+def open(path: str | Path | None = None, *, author: str | None = None) -> "Project":
+    """Open a project: by default `CASELINE_PROJECT`, else the current folder. Changes record the `author`."""
+    if not isinstance(path, str | os.PathLike | None):
+        raise SettingsError(f"A project is named by its folder. This is of type `{type(path).__name__}`.")
+    return Project(Caller.local(path, author))
+
+
+class Project:
+    """A folder of dataset files, and its store. Get one from `caseline.open`."""
+
+    def __init__(self, caller: Caller) -> None:
+        caller.project.require()
+        self._caller = caller
+
+    def datasets(self) -> list[str]:
+        """The keys of the datasets."""
+        return sorted(self._caller.project.files())
+
+    def dataset(self, key: str) -> "Dataset":
+        """One dataset, with its settings as they are now."""
+        caller = self._afresh
+        operations.cases.require_dataset(caller, key)
+        return Dataset(caller, key)
+
+    def verify(self, key: str | None = None, *, export: str | Path | None = None) -> "Verification":
+        """Check every byte of the store, or of one dataset, and prove the exports at `export`. It changes nothing."""
+        return operations.verifying.verify(self._afresh, key, export)
+
+    def backup(self, destination: str | Path) -> dict[str, int]:
+        """Copy the store to a new folder or an `s3://` URL. Returns the newest version of each dataset in the copy."""
+        return operations.verifying.backup(self._afresh, destination).versions
+
+    @property
+    def _afresh(self) -> Caller:
+        return replace(self._caller, project=self._caller.project.reopened())
+
+
+class Dataset:
+    """Wherever a `version` is taken, it is a number or a tag, and by default the newest."""
+
+    def __init__(self, caller: Caller, key: str) -> None:
+        self._opener, self._key = caller, key
+
+    @property
+    def key(self) -> str:
+        """The stem of the dataset's file."""
+        return self._key
+
+    @property
+    def version(self) -> int:
+        """The newest version."""
+        return operations.history.resolve(self._caller, self._key)
+
+    def cases(
+        self,
+        *,
+        version: int | str | None = None,
+        split: SplitName = "dev",
+        pending: bool = False,
+        failure_class: str | None = None,
+        text: str | None = None,
+        slice: str | None = None,
+        where: Where | None = None,
+    ) -> list[Case]:
+        """The cases of a split, newest first. A set has ready cases only; `pending` keeps those that cannot be graded.
+
+        `slice` names one of the dataset's slices. `where` is like `{"language": ["de", "fr"]}` or `["level>=3"]`.
+        A result with holdout cases counts as one look, as an export does.
+        """
+        return as_cases(
+            self.frame(
+                version=version,
+                split=split,
+                pending=pending,
+                failure_class=failure_class,
+                text=text,
+                slice=slice,
+                where=where,
+            )
+        )
+
+    def frame(
+        self,
+        *,
+        version: int | str | None = None,
+        split: SplitName = "dev",
+        pending: bool = False,
+        failure_class: str | None = None,
+        text: str | None = None,
+        slice: str | None = None,
+        where: Where | None = None,
+    ) -> pl.DataFrame:
+        """The same cases as a polars frame, in which the fields that are objects are JSON text."""
+        query = Query(
+            version=version,
+            split=split,
+            pending=pending,
+            failure_class=failure_class,
+            text=text,
+            slice=slice,
+            where=as_texts(where),
+        )
+        return operations.cases.take(self._caller, self._key, query)
+
+    def case(self, id: str, *, version: int | str | None = None) -> Case:
+        """One case, of either side."""
+        return as_cases(operations.cases.show(self._caller, self._key, _id(id), version))[0]
+
+    def add(
+        self,
+        input: Mapping[str, Any] | str,
+        expected: Any = None,
+        *,
+        metadata: Mapping[str, Any] | None = None,
+        failure_class: str | None = None,
+        grading: Mapping[str, Any] | None = None,
+        id: str | None = None,
+        note: str | None = None,
+    ) -> Change:
+        """Add a case. Plain text stands for the dataset's only input."""
+        case = NewCase(input, expected, metadata or {}, failure_class, None if id is None else _id(id), grading or {})
+        return operations.cases.add(self._caller, self._key, case, note)
+
+    def edit(
+        self,
+        id: str,
+        *,
+        input: Mapping[str, Any] | str = KEEP,
+        expected: Any = KEEP,
+        metadata: Mapping[str, Any] = KEEP,
+        failure_class: str | None = KEEP,
+        grading: Mapping[str, Any] = KEEP,
+        note: str | None = None,
+        if_version: int | None = None,
+    ) -> Change:
+        """Change the given fields, or the given keys of them. `expected=None` makes the case pending.
+
+        With `if_version`, it raises `ConflictError` unless that is still the case's `version`.
+        """
+        edit = Edit(_id(id), input, expected, metadata, failure_class, grading, if_version=if_version, is_required=True)
+        return operations.cases.edit(self._caller, self._key, [edit], note)
+
+    def remove(self, *ids: str, note: str | None = None) -> Change:
+        """Remove cases. Earlier versions keep them."""
+        return operations.cases.remove(self._caller, self._key, list(map(_id, ids)), note)
+
+    def use_evidence(self, id: str, *, parts: Sequence[str] = ("answer",), note: str | None = None) -> Change:
+        """Confirm that parts of the evidence were correct, and put them into the case as one version.
+
+        `answer` becomes the expected answer, `tools` the tools on offer, `calls` the `expected_tools`, and `passages`
+        the `retrieval_context`. `context` makes the passages the `context`.
+        """
+        return operations.cases.edit(self._caller, self._key, [Edit(_id(id), use_evidence=parts)], note)
+
+    def clear_evidence(self, *ids: str, note: str | None = None) -> Change:
+        """Erase the evidence of cases, from every version."""
+        return operations.cases.clear_evidence(self._caller, self._key, list(map(_id, ids)), note)
+
+    def erase(
+        self,
+        *ids: str,
+        text: str | None = None,
+        where: Where | None = None,
+        note: str | None = None,
+        dry_run: bool = False,
+    ) -> "Erasure":
+        """Erase cases for good, from every version, export and copy. It makes no version, and cannot be undone.
+
+        In place of ids, `text` and `where` choose the cases that match in any version.
+        """
+        chosen = list(map(_id, ids))
+        return operations.erasing.erase(
+            self._caller, self._key, chosen, text=text, where=as_texts(where), note=note, dry_run=dry_run
+        )
+
+    @property
+    def queue(self) -> "Queue":
+        """The queue in which reviewers label cases."""
+        from caseline.interfaces.api.queue import Queue
+
+        return Queue(lambda: replace(self._caller, project=self._caller.project.reopened()), self._key)
+
+    def suspects(self, limit: int | None = None, *, holdout: bool = False) -> list["Suspect"]:
+        """The cases whose answer is likeliest to be wrong, first. With `holdout`, of both sides."""
+        found = operations.labels.suspects(self._caller, self._key, limit, holdout=holdout)
+        for line in found.notices:
+            warnings.warn(line, CaselineWarning, stacklevel=2)
+        return found.suspects
+
+    def rename_label(self, old: str | Sequence[str], new: str, *, note: str | None = None) -> Change:
+        """Rename a label, or merge several into `new`: in the dataset's file, in its cases and in later uploads."""
+        going = [old] if isinstance(old, str) else old
+        self._opener = replace(self._opener, project=self._opener.project.reopened())
+        try:
+            return operations.labels.rename(self._caller, self._key, going, new, note)
+        finally:
+            self._opener = replace(self._opener, project=self._opener.project.reopened())
+
+    def versions(self, case_id: str | None = None) -> list[Version]:
+        """The history of the dataset or of one case, oldest first."""
+        case_id = None if case_id is None else _id(case_id)
+        return [Version(*row) for row in operations.history.versions(self._caller, self._key, case_id).rows()]
+
+    def diff(self, before: int | str, after: int | str | None = None) -> list[Difference]:
+        """The fields that differ between two versions."""
+        return operations.history.diff(self._caller, self._key, before, after).differences
+
+    def tag(self, name: str, *, version: int | str | None = None) -> int:
+        """Name a version and pin the split's settings with it. Returns the version."""
+        return operations.history.tag(self._caller, self._key, name, version).version
+
+    def restore(self, version: int | str, *, note: str | None = None) -> Change:
+        """Bring the cases back to what they were at a version, by making new versions."""
+        return operations.cases.restore(self._caller, self._key, version, note)
+
+    def export(
+        self,
+        path: str | Path,
+        format: str,
+        *,
+        version: int | str | None = None,
+        split: SplitName = "dev",
+        slice: str | None = None,
+        where: Where | None = None,
+    ) -> list[Path]:
+        """Write the ready cases to a file, with a runner and a manifest beside it. Returns all the files."""
+        query = Query(version=version, split=split, slice=slice, where=as_texts(where))
+        export = operations.exports.prepare(self._caller, self._key, format, query)
+        written, report = operations.exports.save(self._caller, export, path)
+        counts = [] if export.is_whole else [export.summary]
+        for line in [*counts, *export.warnings, *report.warnings]:
+            warnings.warn(line, CaselineWarning, stacklevel=2)
+        return written
+
+    def mark_baseline(self, run: str | None) -> None:
+        """Make the run with this id or name the one that `caseline.gate` compares with. None clears the mark."""
+        if run is None:
+            operations.runs.clear_baseline(self._caller, self._key)
+        elif isinstance(run, str):
+            operations.runs.mark_baseline(self._caller, self._key, run)
+        else:
+            raise SettingsError(f"A run is given by its id or name. This is of type `{type(run).__name__}`.")
+
+    def check_contract(self, function: contract.Function, metric: contract.Metric | None = None) -> list[str]:
+        """Call `function(case.input)` and `metric(case, answer)` on the contract samples. Returns what broke."""
+        found = operations.runs.check_contract(self._caller, self._key, function, metric)
+        return [f"{case_id}: {problem}" for case_id, problem in found.items() if problem]
+
+    @property
+    def _caller(self) -> Caller:
+        return replace(self._opener, folder=UPath(Path.cwd()))

@@ -1,0 +1,85 @@
+"""The templates, and how they spell values. All text is escaped."""
+
+from datetime import UTC, datetime
+from functools import cache
+from pathlib import Path
+
+import jinja2
+from jinja2.ext import Extension
+from markupsafe import Markup, escape
+
+from caseline.core.base import cells, hashing, words
+from caseline.evals import wording
+from caseline.interfaces.web import reading
+from caseline.interfaces.web.site import link, stamp
+
+_HERE = Path(__file__).parent
+ASSETS = {
+    "look.css": (_HERE.parent / "quality/look.css", "text/css"),
+    "pages.css": (_HERE / "static/pages.css", "text/css"),
+    "pages.js": (_HERE / "static/pages.js", "text/javascript"),
+    "import.js": (_HERE / "static/import.js", "text/javascript"),
+    "labelling.js": (_HERE / "static/labelling.js", "text/javascript"),
+    "icon.svg": (_HERE / "static/icon.svg", "image/svg+xml"),
+}
+
+
+class _WithoutRefilling(Extension):
+    """After Back or a reload, a browser would put old values into a fresh form, beside its new version."""
+
+    def preprocess(self, source: str, name: str | None, filename: str | None = None) -> str:
+        return source.replace("<form ", '<form autocomplete="off" ')
+
+
+@cache
+def templates() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("caseline.interfaces.web"),
+        autoescape=True,
+        extensions=[_WithoutRefilling],
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+        undefined=jinja2.StrictUndefined,
+    )
+    environment.globals |= {"link": link, "asset": _asset, "run_sentence": wording.sentence, "stamp": stamp}
+    environment.filters |= {
+        "number": "{:,}".format,
+        "count": words.count,
+        "percent": _percent,
+        "when": _when,
+        "message": _message,
+        "gist": reading.gist,
+        "readable": reading.readable,
+        "raw_text": lambda value: reading.readable(value and cells.dumps(value)),
+        "parsed": cells.loads,
+        "setting": words.setting,
+        "shorten": words.shorten,
+    }
+    return environment
+
+
+@cache
+def _asset(name: str) -> str:
+    """Its address changes with its content, so browsers may keep it."""
+    return link(f"/static/{name}", v=hashing.of_bytes(ASSETS[name][0].read_bytes())[:8])
+
+
+def _percent(share: float | None) -> str:
+    return "–" if share is None else f"{share:.1%}"
+
+
+def _when(moment: datetime | None) -> Markup:
+    """In UTC. The page's script puts it into the reader's time zone."""
+    if moment is None:
+        return Markup("–")
+    moment = moment.astimezone(UTC)
+    return Markup('<time datetime="{}">{}</time>').format(moment.isoformat("T", "seconds"), f"{moment:%Y-%m-%d %H:%M}")
+
+
+def _message(text: str) -> Markup:
+    """Caseline's messages put names between backticks."""
+    parts = text.split("`")
+    if len(parts) % 2 == 0:
+        return escape(text)
+    return Markup().join(Markup("<code>{}</code>").format(part) if n % 2 else part for n, part in enumerate(parts))

@@ -1,0 +1,72 @@
+"""One server's pages: where they are, and what they remember between two requests."""
+
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+from urllib.parse import urlencode
+
+from caseline.core.base import hashing
+from caseline.core.base.report import Report
+
+PREFIX = "/app"
+Tone = Literal["done", "notice", "warning", "error"]
+
+
+@dataclass
+class Note:
+    """What the next page of a session has to tell."""
+
+    messages: list[tuple[Tone, str]] = field(default_factory=list)
+    typed: dict[str, str] = field(default_factory=dict)
+    """The fields of a form that was refused, so that nothing has to be typed again."""
+    asks_for_new_label: bool = False
+    """Whether that form was refused for a label that looks like a slip."""
+    saved: str = ""
+    """The address of a form that was accepted, whose draft the browser can now drop."""
+    link: tuple[str, str] | None = None
+    """A label, and an address to go on to."""
+    secret: tuple[str, str] | None = None
+    """A label, and a text that is shown this once."""
+
+    def include(self, report: Report) -> "Note":
+        self.messages += [("error", line) for line in report.errors]
+        self.messages += [("warning", line) for line in report.warnings]
+        self.messages += [("notice", line) for line in report.notices]
+        return self
+
+
+@dataclass(frozen=True)
+class Import:
+    """An import that has begun, with the form that began it."""
+
+    session: str
+    typed: dict[str, str]
+    work: Future[tuple[str, Report]]
+
+
+@dataclass
+class Site:
+    """All of it may be lost at a restart."""
+
+    root: Path
+    dagster_url: str | None = None
+    """That of a Dagster UI which was started along with this server."""
+    notes: dict[str, Note] = field(default_factory=dict)
+    imports: dict[str, Import] = field(default_factory=dict)
+
+    @property
+    def cookie(self) -> str:
+        """Cookies ignore the port, so each project on a machine has its own."""
+        return f"caseline_{hashing.of_values(str(self.root))[:8]}"
+
+
+def stamp(text: object) -> str:
+    """Stands for a field's text, however a browser spells its line breaks."""
+    return hashing.of_values(str(text).strip().splitlines())[:16]
+
+
+def link(path: str = "/", **query: object) -> str:
+    """The address of a page. Parameters without a value are left out."""
+    given = {name: value for name, value in query.items() if value not in (None, "", [], ())}
+    return f"{PREFIX}{path}?{urlencode(given, doseq=True)}" if given else PREFIX + path

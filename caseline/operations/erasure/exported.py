@@ -1,0 +1,191 @@
+"""Takes erased cases out of the exports that are on a disk or in the bucket, and deletes the cards."""
+
+import json
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import polars as pl
+from upath import UPath
+
+from caseline.core.base import hashing
+from caseline.core.base.errors import ConflictError
+from caseline.curation.quality import card
+from caseline.datasets import outputs
+from caseline.datasets.context import ProjectContext
+from caseline.datasets.snapshot import Snapshot
+from caseline.evals.exports import filtering, ownership, publish
+from caseline.evals.exports.formats import FORMATS
+from caseline.evals.exports.render import MANIFEST, Export
+from caseline.operations.erasure import stored
+from caseline.operations.erasure.conditions import Conditions
+from caseline.operations.erasure.finding import Holdings
+from caseline.store import files
+
+_NOT_SEARCHED = ("node_modules", "site-packages", "__pycache__")
+
+
+class _Head(msgspec.Struct):
+    store: str
+    dataset: str
+    version: int
+    format: str
+
+
+def manifests(project: ProjectContext, key: str) -> list[UPath]:
+    """Those of a dataset's exports: the pipeline's, any in the project's folder, and those remembered elsewhere."""
+    found = [path for path in files.below(project.exports / key) if path.name == MANIFEST]
+    found += map(UPath, [*_manifests_below(project), *outputs.remembered(project, key, "manifest")])
+    return [path for path in {str(path): path for path in found}.values() if _is_of(path, project, key)]
+
+
+def clear(holdings: Holdings) -> list[str]:
+    """Returns a sentence for each file that may still hold an erased case."""
+    dataset, problems = holdings.dataset, []
+    project = dataset.project
+    publish.drop_unfinished(project.exports / dataset.key)
+    conditions = Conditions(holdings)
+    for manifest in manifests(project, dataset.key):
+        try:
+            problems += _Rewriting(manifest, holdings, conditions).run()
+        except PermissionError:
+            problems.append(f"The export of {project.show(manifest)} cannot be written. Delete it.")
+    delete_cards(project, dataset.key)
+    return problems
+
+
+def delete_cards(project: ProjectContext, key: str) -> None:
+    for path in (project.exports / key / card.NAME, *map(UPath, outputs.remembered(project, key, "card"))):
+        if card.is_card(path):
+            path.unlink()
+
+
+@dataclass
+class _Rewriting:
+    """One export. The cases that stay keep their bytes, whatever the settings are by now."""
+
+    path: UPath
+    holdings: Holdings
+    conditions: Conditions
+
+    def run(self) -> list[str]:
+        if self._manifest["version"] > self.holdings.snapshot.version:
+            return []  # It is of an earlier dataset with this key.
+        before = self._encoded()
+        if "where" in self._manifest:
+            self._manifest["where"] = list(self.conditions.blanked(self._manifest["where"]))
+        changed, problems = self._filtered_files() if self._snapshot.erased_index.height else ({}, [])
+        unused = self._unused_images()
+        if self._encoded() != before:
+            # Written first, it vouches for the new files if this is interrupted.
+            files.write(self._next, self._encoded())
+            for name, data in changed.items():
+                path = self.path.parent / name
+                files.write(path.resolve() if files.is_local(path) else path, data)  # A link's target has the case.
+            for name in unused:
+                (self.path.parent / name).unlink(missing_ok=True)
+            files.write(self.path, self._encoded())
+        if self._next.exists():
+            self._next.unlink()
+        return problems
+
+    def _filtered_files(self) -> tuple[dict[str, bytes], list[str]]:
+        """The new content of each data file that changes, with the manifest brought in line."""
+        written = ownership.listed_in(self.path, self._next)
+        changed, problems = {}, []
+        for name, listed in self._manifest["files"].items():
+            path = self.path.parent / name
+            if "cases" not in listed or name not in written or not path.exists():
+                continue
+            data = path.read_bytes()
+            if hashing.of_bytes(data) not in written[name]:
+                problems += self._disowned(path)
+                continue
+            left = self._filtered(data)
+            if left.cases != listed["cases"]:
+                self._count(name, listed["cases"] - left.cases, left.removed)
+                listed |= {"sha256": hashing.of_bytes(left.data), "cases": left.cases}
+                changed[name] = left.data
+        return changed, problems
+
+    def _filtered(self, data: bytes) -> filtering.Filtered:
+        form = self._manifest["format"]
+        if form in filtering.WITH_IDS:
+            return filtering.without_ids(form, data, set(self._snapshot.erased.ids))
+        return filtering.only_lines(data, self._remaining_lines)
+
+    @cached_property
+    def _remaining_lines(self) -> set[bytes]:
+        """In a format without ids, a line stays if it is what one of the version's other cases gives."""
+        try:
+            export = Export.of(
+                self._snapshot, self._manifest["format"], self._snapshot.index.with_columns(part=pl.lit("all")), None
+            )
+        except ConflictError:  # No case is left.
+            return set()
+        return set(BytesIO(export.content(export.cases)))
+
+    def _count(self, name: str, lost: int, ids: list[str | None]) -> None:
+        manifest, stem = self._manifest, name.removesuffix(FORMATS[self._manifest["format"]].suffix)
+        counts = manifest["counts"]
+        part = stem if stem in counts else stem.rpartition("-")[0]  # A shard's name ends in its number.
+        counts[part if part in counts else next(iter(counts))] -= lost
+        held = self._snapshot.erased_index.filter("holdout", pl.col("id").is_in([id_ for id_ in ids if id_]))
+        manifest["holdout_cases"] -= held.height
+        manifest["erased"] = manifest.get("erased", 0) + lost
+
+    def _disowned(self, path: UPath) -> list[str]:
+        """A data file that someone has changed is theirs, unless it is in a folder that the pipeline manages."""
+        project = self.holdings.dataset.project
+        if str(path).startswith(f"{project.exports / self.holdings.dataset.key}/"):
+            path.unlink()
+            return []
+        return [f"{project.show(path)} was changed after its export, so it is left as it is. Delete it."]
+
+    def _unused_images(self) -> list[str]:
+        erased = set(self._snapshot.erased.remains.images) & self._manifest["files"].keys()
+        unused = sorted(erased - stored.images_of(self.holdings.dataset.folder)) if erased else []
+        for name in unused:
+            del self._manifest["files"][name]
+        return unused
+
+    @cached_property
+    def _manifest(self) -> dict[str, Any]:
+        manifest: dict[str, Any] = json.loads(self.path.read_bytes())
+        return manifest
+
+    @cached_property
+    def _snapshot(self) -> Snapshot:
+        return Snapshot(self.holdings.dataset, self._manifest["version"], self.holdings.snapshot.history)
+
+    @property
+    def _next(self) -> UPath:
+        return self.path.with_name(f".{self.path.name}.next")
+
+    def _encoded(self) -> bytes:
+        return f"{json.dumps(self._manifest, indent=2, ensure_ascii=False)}\n".encode()
+
+
+def _manifests_below(project: ProjectContext) -> Iterator[Path]:
+    for folder, children, names in os.walk(project.root):
+        children[:] = [
+            name
+            for name in children
+            if not name.startswith(".")
+            and name not in _NOT_SEARCHED
+            and Path(folder, name) != Path(project.store.path.path)
+        ]
+        yield from (Path(folder, name) for name in names if name.endswith(MANIFEST) and not name.startswith("."))
+
+
+def _is_of(manifest: UPath, project: ProjectContext, key: str) -> bool:
+    try:
+        head = msgspec.json.decode(manifest.read_bytes(), type=_Head)
+    except (OSError, msgspec.DecodeError):
+        return False
+    return (head.store, head.dataset) == (project.store.id, key) and head.format in FORMATS

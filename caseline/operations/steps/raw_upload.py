@@ -1,0 +1,119 @@
+"""Keeps each source's bytes under their SHA-256."""
+
+import msgspec
+
+from caseline.core.base import hashing, words
+from caseline.core.base.errors import UnreadableFileError
+from caseline.core.settings.options import Options
+from caseline.core.settings.sources import TableSource
+from caseline.datasets.erased_elsewhere import may_hold_erased
+from caseline.ingest.sources.kinds import is_remote, list_files
+from caseline.ingest.sources.source_file import MissingSourceError, SourceFile, UnsettledError
+from caseline.operations.steps import handover
+from caseline.operations.steps.base import Step
+from caseline.store import uploads
+from caseline.store.files import Stamp
+from caseline.store.records import WHOLE, Outcome
+
+
+class Fetched(msgspec.Struct, frozen=True):
+    """What one source held, or why that is not known."""
+
+    location: str
+    files: dict[str, str] = {}
+    """The SHA-256 of each file, by name."""
+    error: str | None = None
+    missing: bool = False
+
+
+class RawOutcome(Outcome, kw_only=True):
+    """Has one entry for each source, in the order of the settings."""
+
+    sources: list[Fetched] = msgspec.field(name="detail")
+
+
+class RawUpload(Step):
+    """Copies the sources' files into the store. Once a case is erased it only hashes them, as they may hold it."""
+
+    name = "raw_upload"
+    stage = "load"
+    outcome_type = RawOutcome
+    outcome: RawOutcome | None
+
+    def settings(self) -> object:
+        return [source.location for source in self.dataset.settings.tables]
+
+    def has_remote_source(self, options: Options) -> bool:
+        return any(is_remote(source.location) for source in self.dataset.settings.tables)
+
+    def inputs(self, options: Options) -> dict[str, str]:
+        return {"sources": hashing.of_values(self.fetch_all(options, None))}
+
+    def build(self, options: Options) -> RawOutcome:
+        stamps: dict[str, Stamp] = {}
+        keeps_copies = not may_hold_erased(self.dataset)
+        found = self.fetch_all(options, stamps if keeps_copies else None)
+        version = hashing.of_values(found)
+        size = sum(stamp.size for stamp in stamps.values())
+        listed = [{"file": name, "sha256": sha} for source in found for name, sha in source.files.items()]
+        return RawOutcome(
+            versions={WHOLE: version},
+            inputs={"sources": version},
+            summary=f"{words.count(len(listed), 'file')}, {words.size(size) if keeps_copies else 'no copy kept'}",
+            figures={WHOLE: {"files": len(listed), "bytes": size, "uploads": listed[:50]}},
+            stamps=stamps,
+            sources=found,
+        )
+
+    def fetch_all(self, options: Options, stamps: dict[str, Stamp] | None) -> list[Fetched]:
+        """Hash each source's files, and store them too if there are `stamps` to fill."""
+        # By position, since two URLs that differ only in their query have the same location.
+        recorded = self.outcome.sources if self.outcome and self.outcome.code == self.code else None
+        found = []
+        for position, source in enumerate(self.dataset.settings.tables):
+            if options.ask_remote or not is_remote(source.location):
+                found.append(self._fetch(source, options, stamps))
+            else:
+                found.append(recorded[position] if recorded else Fetched(source.location))
+        return found
+
+    def _fetch(self, source: TableSource, options: Options, stamps: dict[str, Stamp] | None) -> Fetched:
+        try:
+            listed = list_files(self.dataset.project, source, settled=options.settled_only)
+            return Fetched(source.location, {file.name: self._hash(file, stamps) for file in listed})
+        except UnreadableFileError as error:
+            if isinstance(error, UnsettledError) and options.settled_only:
+                return self._as_before(source, stamps)
+            return Fetched(source.location, error=str(error), missing=isinstance(error, MissingSourceError))
+
+    def _as_before(self, source: TableSource, stamps: dict[str, Stamp] | None) -> Fetched:
+        """A source that is being written keeps the files of its last build."""
+        previous = self.outcome.sources if self.outcome else []
+        last = next((last for last in previous if last.location == source.location), Fetched(source.location))
+        if self.outcome and stamps is not None:
+            names = {name for sha256 in last.files.values() for name in self._names(sha256)}
+            stamps |= {name: stamp for name, stamp in self.outcome.stamps.items() if name in names}
+        return last
+
+    def _hash(self, file: SourceFile, stamps: dict[str, Stamp] | None) -> str:
+        fingerprints = self.dataset.project.fingerprints
+        sha256 = file.token and fingerprints.recall(file.name, file.token)
+        if sha256:
+            if stamps is None:
+                return sha256
+            for name in self._names(sha256):
+                stamp = self.outcome.stamps.get(name) if self.outcome else None
+                if stamp and self.is_intact(name, stamp):
+                    stamps[name] = stamp
+                    return sha256
+        data = file.read()
+        sha256 = hashing.of_bytes(data)
+        fingerprints.remember(file.name, file.token, sha256)
+        if stamps is not None:
+            path, stamp = uploads.put(self.dataset.folder, data, sha256)
+            stamps[self.dataset.folder.name_of(path)] = stamp
+            handover.UPLOADS.give(sha256, data)
+        return sha256
+
+    def _names(self, sha256: str) -> list[str]:
+        return [self.dataset.folder.name_of(path) for path in uploads.paths(self.dataset.folder, sha256)]

@@ -1,0 +1,59 @@
+"""Tries a dataset's load in memory, so that an import that would be refused has changed nothing."""
+
+from dataclasses import replace
+
+from caseline.core.base.errors import ConflictError, UnreadableFileError
+from caseline.core.base.report import Report
+from caseline.core.settings.options import Options
+from caseline.core.settings.sources import TableSource
+from caseline.datasets.context import DatasetContext
+from caseline.ingest.merge.batch import Merge
+from caseline.operations.steps.cases import Cases
+from caseline.operations.steps.raw_upload import RawUpload
+from caseline.operations.steps.typed_cases import TypedCases, rehearsed
+from caseline.store.files import Stamp
+from caseline.store.history import Batch
+
+
+class _InMemory(TypedCases):
+    """Reads the sources where they are, and writes nowhere."""
+
+    image_store = None
+
+    def __init__(self, dataset: DatasetContext) -> None:
+        super().__init__(dataset)
+        self.written: dict[str, bytes] = {}
+
+    def read_upload(self, source: TableSource, name: str, sha256: str) -> bytes:
+        return self.read_source(source, name, sha256)
+
+    def write(self, name: str, data: bytes, sha256: str) -> Stamp:
+        self.written[name] = data
+        return Stamp(sha256, len(data), None)
+
+    def read(self, name: str) -> bytes:
+        return self.written.get(name) or super().read(name)
+
+
+def rehearse(dataset: DatasetContext, source: TableSource, options: Options) -> tuple[Batch, Report]:
+    """What the load would do. Raises if the source would not be loaded, or if anything else would newly go wrong."""
+    rehearsed.clear()
+    step = _InMemory(dataset)
+    found = step.type_all(RawUpload(dataset).fetch_all(replace(options, ask_remote=True), None))
+    position = dataset.settings.tables.index(source)
+    added = found[position]
+    standing = [line for last in (step.outcome, Cases(dataset).outcome) if last for line in last.report.errors]
+    errors = [line for typed in found for line in typed.report.errors if typed is added or line not in standing]
+    if errors:
+        raise UnreadableFileError("\n".join(errors))
+
+    loads = [typed.load(step.read) for typed in found]
+    merge = Merge(dataset, dataset.log.read(), loads, [typed.missing for typed in found], options)
+    batch, report = merge.decide()
+    refusals = report.errors
+    if merge.has_refused(position) or not set(refusals) <= set(standing):
+        raise ConflictError("\n".join(refusals))
+    for typed in found:
+        if typed.good and typed.good.file in step.written and not typed.good.shape.images:
+            rehearsed[typed.key] = typed, step.written[typed.good.file]
+    return batch, Report([], [*added.report.warnings, *report.warnings], report.notices)
