@@ -14,7 +14,7 @@ from caseline.core.settings import files as settings_files
 from caseline.core.settings.dataset import DatasetSettings
 from caseline.core.settings.project import ProjectSettings
 from caseline.store import files
-from caseline.store.history import CaseLog
+from caseline.store.case_log import CaseLog
 from caseline.store.layout import DatasetFolder
 from caseline.store.root import Store
 

@@ -10,7 +10,8 @@ from caseline.datasets.context import DatasetContext
 from caseline.datasets.copies import among
 from caseline.datasets.erased import Erased
 from caseline.store import journal
-from caseline.store.history import CaseLog, History
+from caseline.store.case_log import CaseLog
+from caseline.store.history import History
 
 
 def admitted(dataset: DatasetContext, history: History, rows: pl.DataFrame, owner: str | None = None) -> pl.DataFrame:

@@ -12,7 +12,8 @@ from caseline.core.model.shape import Shape
 from caseline.datasets.context import DatasetContext
 from caseline.datasets.copies import Copies, among
 from caseline.datasets.inputs import Inputs, under_keys
-from caseline.store.history import CaseLog, History
+from caseline.store.case_log import CaseLog
+from caseline.store.history import History
 from caseline.store.log import TIME, Schema
 
 _OWN = ""

@@ -9,7 +9,7 @@ import polars as pl
 
 from caseline.core.base.errors import DamagedStoreError
 from caseline.store import files, records
-from caseline.store.history import CaseLog
+from caseline.store.case_log import CaseLog
 from caseline.store.inventory import Inventory
 from caseline.store.layout import DatasetFolder
 

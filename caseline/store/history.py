@@ -1,23 +1,18 @@
 """A dataset's change log: one row for each change to a case, and the state that commits with those rows."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import cached_property
-from typing import ClassVar, NamedTuple
 
 import msgspec
 import polars as pl
 
 from caseline.core.base.errors import NotFoundError
-from caseline.core.model import default_grader, fingerprints
+from caseline.core.model import default_grader
 from caseline.core.model.shape import Identity, Shape
-from caseline.store import chain, new_twins
-from caseline.store.files import Fingerprints
-from caseline.store.harm import Harm
-from caseline.store.inventory import Inventory
-from caseline.store.layout import DatasetFolder
-from caseline.store.log import TIME, Log, Result, Schema, conform
+from caseline.store import chain
+from caseline.store.log import TIME, Schema, conform
 
 CONTENT = ("input", "expected", "metadata", "failure_class", "grading")
 """The fields that sources and people both change."""
@@ -60,7 +55,6 @@ CHANGE: Schema = {
     "kin": pl.String,
     "repeats": pl.String,
 }
-_ROW: Schema = {**CHANGE, "author": pl.String, "time": TIME, **dict.fromkeys(("note", "state", "hash"), pl.String)}
 
 MAKES_VERSION = pl.col("change").is_in(["add", "edit", "remove"])
 """The other changes are `base`, which alters nothing that users see, `state`, and `erase`."""
@@ -187,7 +181,7 @@ class History:
         if stored[0] is not None:
             return str(stored[0])
         earlier = made.filter(pl.col("version") <= version).select("seq", *chain.COLUMNS)  # Format 1 stored none.
-        return str(chain.following(chain.START, _in_order(earlier.collect()))[-1])
+        return str(chain.following(chain.START, in_order(earlier.collect()))[-1])
 
     def has(self, version: int, pinned: str | None) -> bool:
         """Whether there is such a version, with the hash that was pinned. Format 1 pinned none."""
@@ -221,7 +215,7 @@ class History:
 
     @cached_property
     def _states(self) -> pl.DataFrame:
-        return _in_order(self.rows.filter(pl.col("state").is_not_null()).select("seq", "state").collect())
+        return in_order(self.rows.filter(pl.col("state").is_not_null()).select("seq", "state").collect())
 
     def latest(
         self,
@@ -234,7 +228,7 @@ class History:
         rows = self.rows.filter(pl.col("id").is_not_null() if ids is None else pl.col("id").is_in(ids))
         if version is not None:
             rows = rows.filter(pl.col("version") <= version)
-        found = _in_order(rows.select(*dict.fromkeys(["seq", "id", *columns])).collect())
+        found = in_order(rows.select(*dict.fromkeys(["seq", "id", *columns])).collect())
         last = found["id"].is_last_distinct()
         return found if last.all() else found.filter(last)
 
@@ -247,70 +241,10 @@ class History:
         if index.height * 2 < self.seq:
             rows = rows.filter(pl.col("seq").is_in(index["seq"].implode()))
         else:
-            every = _in_order(rows.collect())
+            every = in_order(rows.collect())
             if every.height == self.seq:  # With no gap, a row's `seq` is its place.
                 return index.hstack(every.drop("seq")[index["seq"] - 1])
         return index.lazy().join(rows, on="seq", how="left", maintain_order="left").collect()
-
-
-class _Read(NamedTuple):
-    rows: pl.LazyFrame
-    new_twins: bytes | None
-    history: History
-
-
-class CaseLog(Log):
-    """The Delta table that holds a dataset's history."""
-
-    _last: ClassVar[_Read | None] = None
-    """While a server has the same rows in memory, its requests share what has been worked out from them."""
-
-    def __init__(self, folder: DatasetFolder) -> None:
-        super().__init__(folder.cases, _ROW, folder)
-        self._new_twins, self._inventory = folder.new_twins, Inventory(folder)
-
-    def read(self) -> History:
-        return self._history(self.scan())
-
-    def _history(self, rows: pl.LazyFrame) -> History:
-        renewed = self._inventory.find(self._new_twins)
-        last = CaseLog._last
-        if last is None or last.rows is not rows or last.new_twins != renewed:
-            last = CaseLog._last = _Read(rows, renewed, History(rows, pl.read_parquet(renewed) if renewed else None))
-        return last.history
-
-    def version(self, known: Fingerprints) -> int:
-        return self.recall(known, lambda: self.read().version)
-
-    def commit(self, decide: Callable[[History], tuple[Batch, Result]], author: str, note: str | None) -> Result:
-        """Append the batch that `decide` makes of the history. It may be called again if it loses a race."""
-
-        def rows(present: pl.LazyFrame) -> tuple[pl.DataFrame, Result]:
-            history = self._history(present)
-            batch, result = decide(history)
-            return _number(_with_default_grader(batch, history), history, author, note), result
-
-        return self.change(rows)
-
-    def _upgrade_rows(self, rows: pl.LazyFrame) -> None:
-        new_twins.write(rows, self._new_twins)
-
-    def _verify_rows(self, rows: pl.LazyFrame) -> list[Harm]:
-        """Each version follows from the one before, and each case's content is what its digest says."""
-        is_changed = fingerprints.digest().ne_missing(pl.col("digest")) & ~pl.col("erased").fill_null(False)
-        made = rows.filter(MAKES_VERSION).select("seq", "hash", *chain.COLUMNS, is_changed=is_changed)
-        versions = _in_order(made.collect(engine="streaming"))
-        problems = {
-            "skips or repeats a version at": pl.col("version") != pl.int_range(1, pl.len() + 1),
-            "has a broken chain of hashes at": pl.col("hash") != chain.following(chain.START, versions),
-            "has content that does not match its digest at": pl.col("is_changed"),
-        }
-        found = {problem: versions.filter(test)["version"] for problem, test in problems.items()}
-        return [
-            Harm(self.path, f"{problem} version {where[0]:,}", "Restore it from a backup.")
-            for problem, where in found.items()
-            if len(where)
-        ]
 
 
 def no_changes() -> pl.DataFrame:
@@ -321,36 +255,5 @@ def as_changes(cases: pl.DataFrame, change: str | pl.Expr) -> pl.DataFrame:
     return conform(cases.with_columns(change=pl.lit(change) if isinstance(change, str) else change), CHANGE)
 
 
-def _in_order(rows: pl.DataFrame) -> pl.DataFrame:
+def in_order(rows: pl.DataFrame) -> pl.DataFrame:
     return rows if rows["seq"].is_sorted() else rows.sort("seq")
-
-
-def _with_default_grader(batch: Batch, history: History) -> Batch:
-    """The first answers choose the default grader. Only those of another output column choose again."""
-    shape, before = batch.state.shape, history.state.shape
-    if not (batch.versions and shape):
-        return batch
-    kept = history.default_grader if before and before.output == shape.output else None
-    chosen = kept or default_grader.choose(batch.changes.filter(pl.col("change").is_in(["add", "edit"])), shape)
-    return Batch(batch.changes, msgspec.structs.replace(batch.state, default_grader=chosen))
-
-
-def _number(batch: Batch, history: History, author: str, note: str | None) -> pl.DataFrame:
-    now = pl.lit(datetime.now(UTC), TIME)
-    rows = batch.changes.with_columns(
-        pl.col("from_evidence", "removed", "listed").fill_null(False),
-        pl.col("added").fill_null(now),
-        version=pl.when(MAKES_VERSION)
-        .then(MAKES_VERSION.cum_sum().cast(pl.Int64) + history.version)
-        .otherwise(pl.col("version").fill_null(0)),
-    )
-    if batch.versions:
-        places = rows.select(MAKES_VERSION.arg_true()).to_series()
-        hashes = chain.following(history.hash_of(history.version), rows.select(chain.COLUMNS)[places])
-        rows = rows.with_columns(
-            pl.repeat(None, rows.height, dtype=pl.String, eager=True).scatter(places, hashes).alias("hash")
-        )
-    if batch.state != history.state:
-        state = pl.DataFrame({"change": ["state"], "state": [msgspec.json.encode(batch.state).decode()]})
-        rows = pl.concat([state, rows], how="diagonal")
-    return rows.with_columns(author=pl.lit(author), time=now, note=pl.lit(note, pl.String))

@@ -1,6 +1,6 @@
 """All the tables of a store, for what is done to each alike."""
 
-from caseline.store.history import CaseLog
+from caseline.store.case_log import CaseLog
 from caseline.store.layout import DatasetFolder, StoreFolder
 from caseline.store.log import Log
 

@@ -6,4 +6,4 @@ sources:
   - upload: data/tickets.csv
     columns: {ticket: id, message: input, label: output}
 holdout: 20
-split: {train: 0.70, val: 0.15, test: 0.15, seed: 7, stratify: label, group_by: near_duplicates}
+split: {train: 0.70, val: 0.15, test: 0.15, seed: 7, stratify: label}

@@ -11,7 +11,8 @@ from caseline.interfaces.cli import app
 from caseline.interfaces.cli import library as commands
 from caseline.operations.catalog import database, library
 from caseline.store import evidence
-from caseline.store.history import Batch, CaseLog, as_changes
+from caseline.store.case_log import CaseLog
+from caseline.store.history import Batch, as_changes
 from tests.support import Printed
 from tests.workbench import WITH_ID, table
 

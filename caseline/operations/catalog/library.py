@@ -13,7 +13,8 @@ from caseline.datasets.context import ProjectContext
 from caseline.operations.catalog import database
 from caseline.operations.catalog.entry import Entry
 from caseline.operations.catalog.usage import used_in
-from caseline.store.history import MAKES_VERSION, CaseLog
+from caseline.store.case_log import CaseLog
+from caseline.store.history import MAKES_VERSION
 from caseline.store.ledger import Ledger, RunRecord
 
 PAGE = 50

@@ -14,7 +14,8 @@ from caseline.datasets import listing
 from caseline.datasets.context import ProjectContext
 from caseline.evals import summary, trials
 from caseline.operations.catalog import library
-from caseline.store.history import CASE, IN_HISTORY, CaseLog
+from caseline.store.case_log import CaseLog
+from caseline.store.history import CASE, IN_HISTORY
 from caseline.store.ledger import Ledger, RunRecord
 from caseline.store.log import TIME, Schema
 

@@ -6,7 +6,7 @@ from caseline.core.base import words
 from caseline.datasets.context import ProjectContext
 from caseline.operations.erasure import watch
 from caseline.store import journal, keys, remembered
-from caseline.store.history import CaseLog
+from caseline.store.case_log import CaseLog
 from caseline.store.inventory import Inventory
 
 _UNKNOWN = (

@@ -13,8 +13,9 @@ from caseline.datasets.erased import Erased
 from caseline.evals import trials
 from caseline.ingest.traces.inbox import Inbox
 from caseline.store import evidence, files, images, tables, votes
+from caseline.store.case_log import CaseLog
 from caseline.store.embeddings import Embeddings
-from caseline.store.history import CONTENT, ERASE, CaseLog
+from caseline.store.history import CONTENT, ERASE
 from caseline.store.inventory import DamagedFileError
 from caseline.store.layout import DatasetFolder
 from caseline.store.log import Log

@@ -16,7 +16,7 @@ from caseline.operations.erasure import built, dagster_records, exported, markin
 from caseline.operations.erasure.conditions import Conditions
 from caseline.operations.erasure.finding import Cases, Holdings, Library, dataset_of
 from caseline.store import files, journal, remembered
-from caseline.store.history import CaseLog
+from caseline.store.case_log import CaseLog
 
 
 def carry_out(project: ProjectContext, names: Collection[str], *, again: bool) -> list[str]:

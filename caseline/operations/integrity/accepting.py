@@ -9,8 +9,8 @@ from caseline.core.base.errors import DamagedStoreError
 from caseline.operations.integrity import survey
 from caseline.operations.integrity.survey import Loss
 from caseline.store import evidence, files, new_twins, tables
+from caseline.store.case_log import CaseLog
 from caseline.store.harm import Harm
-from caseline.store.history import CaseLog
 from caseline.store.inventory import Inventory
 from caseline.store.layout import DatasetFolder, Folder, StoreFolder
 

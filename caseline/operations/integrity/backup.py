@@ -13,7 +13,7 @@ from caseline.core.base.errors import ConflictError, NotFoundError, SettingsErro
 from caseline.datasets.context import ProjectContext
 from caseline.operations.integrity import survey
 from caseline.store import files, harm, tables
-from caseline.store.history import CaseLog
+from caseline.store.case_log import CaseLog
 from caseline.store.inventory import Inventory
 from caseline.store.layout import DatasetFolder, Folder, Home, StoreFolder
 

@@ -13,8 +13,9 @@ from caseline.core.base.errors import DamagedStoreError
 from caseline.datasets import tags
 from caseline.ingest.traces.inbox import Inbox
 from caseline.store import evidence, files, images, records, tables, uploads
+from caseline.store.case_log import CaseLog
 from caseline.store.harm import Harm
-from caseline.store.history import CaseLog, History
+from caseline.store.history import History
 from caseline.store.inventory import CHANGED, LOST, DamagedFileError, Entries, Inventory, checked
 from caseline.store.layout import DatasetFolder, Folder, StoreFolder
 from caseline.store.ledger import Ledger, RunRecord

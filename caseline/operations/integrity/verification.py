@@ -11,8 +11,8 @@ from caseline.core.base.failures import storage_errors
 from caseline.datasets.context import ProjectContext, check_key
 from caseline.operations.integrity import accepting, proof, survey
 from caseline.store import evidence, files, tables
+from caseline.store.case_log import CaseLog
 from caseline.store.harm import ACCEPT, Harm
-from caseline.store.history import CaseLog
 from caseline.store.inventory import DamagedFileError
 from caseline.store.layout import Home, StoreFolder
 from caseline.store.root import NewerStoreError

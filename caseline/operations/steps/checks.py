@@ -17,7 +17,7 @@ from caseline.datasets.snapshot import Snapshot
 from caseline.operations.steps.base import Step
 from caseline.operations.steps.splits import Splits
 from caseline.store import files
-from caseline.store.history import CaseLog
+from caseline.store.case_log import CaseLog
 from caseline.store.records import WHOLE, Outcome
 from caseline.store.votes import Votes
 

@@ -11,7 +11,7 @@ from caseline.core.settings.reading import Limits
 from caseline.core.settings.sources import Column, Role, TableSource
 from caseline.ingest.readers import Table
 from caseline.ingest.rows import paths, pins, records, roles
-from caseline.ingest.rows.layouts import following, leftovers, preparing, promptfoo, questions, usual, values
+from caseline.ingest.rows.layouts import following, guessing, leftovers, preparing, promptfoo, questions, usual, values
 from caseline.ingest.rows.layouts.choice import Choice
 from caseline.ingest.rows.layouts.known import LAYOUTS
 from caseline.ingest.rows.layouts.layout import Layout
@@ -201,14 +201,14 @@ class Chooser:
                     plan.put(column, role)
             if not roles.are_complete(plan.columns, labelled=True):
                 rest = Plan(plan.sample, plan.columns)
-                usual.assign_all(rest, top, by_place=False)
+                guessing.assign_all(rest, top, by_place=False)
                 plan.chosen |= rest.chosen
             for name, role in _LABELLED.items():
                 if not plan.named(role):  # It is then reported as a missing column.
                     plan.put(name, role)
         else:
             # OpenAI's hosted evals keep each row under `item`.
-            usual.assign_all(plan, (plan.sample.parts("item") if list(top) == ["item"] else None) or top)
+            guessing.assign_all(plan, (plan.sample.parts("item") if list(top) == ["item"] else None) or top)
 
     def _choice(self, plan: Plan, layout: Layout | None) -> Choice:
         values.cut_repeated_answer(plan)

@@ -4,7 +4,7 @@ import polars as pl
 
 from caseline.core.base import cells, words
 from caseline.ingest.rows import chats, paths
-from caseline.ingest.rows.layouts import names, usual
+from caseline.ingest.rows.layouts import guessing, names, usual
 from caseline.ingest.rows.layouts.layout import Layout
 from caseline.ingest.rows.layouts.plan import Plan
 from caseline.ingest.rows.layouts.preparing import JSON_STRING
@@ -18,8 +18,8 @@ def follow(plan: Plan, layout: Layout) -> None:
         return
     _spread_metadata(plan, layout.metadata)
     if not layout.roles and not layout.inputs:
-        usual.assign_all(plan, top, by_place=False)
-        usual.doubt_nested_values(plan)
+        guessing.assign_all(plan, top, by_place=False)
+        guessing.doubt_nested_values(plan)
         return
     for name, settings in layout.roles.items():
         column = sample.find(name)
@@ -39,9 +39,9 @@ def follow(plan: Plan, layout: Layout) -> None:
     usual.assign_grading(plan, top)
     usual.assign_choices(plan, top)
     if not (layout.inputs or layout.retrieves):  # A platform or an eval tool says itself what the input is.
-        usual.show_material(plan, top)
+        guessing.show_material(plan, top)
     if layout.is_common and not layout.outputs:
-        usual.doubt_nested_values(plan)
+        guessing.doubt_nested_values(plan)
 
 
 def _identifies(plan: Plan, column: str) -> bool:

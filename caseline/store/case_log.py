@@ -1,0 +1,110 @@
+"""The Delta table of a dataset's change log: reading it, committing a batch to it and verifying it."""
+
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import ClassVar, NamedTuple
+
+import msgspec
+import polars as pl
+
+from caseline.core.model import default_grader, fingerprints
+from caseline.store import chain, new_twins
+from caseline.store.files import Fingerprints
+from caseline.store.harm import Harm
+from caseline.store.history import CHANGE, MAKES_VERSION, Batch, History, in_order
+from caseline.store.inventory import Inventory
+from caseline.store.layout import DatasetFolder
+from caseline.store.log import TIME, Log, Result, Schema
+
+_ROW: Schema = {**CHANGE, "author": pl.String, "time": TIME, **dict.fromkeys(("note", "state", "hash"), pl.String)}
+
+
+class _Read(NamedTuple):
+    rows: pl.LazyFrame
+    new_twins: bytes | None
+    history: History
+
+
+class CaseLog(Log):
+    """The Delta table that holds a dataset's history."""
+
+    _last: ClassVar[_Read | None] = None
+    """While a server has the same rows in memory, its requests share what has been worked out from them."""
+
+    def __init__(self, folder: DatasetFolder) -> None:
+        super().__init__(folder.cases, _ROW, folder)
+        self._new_twins, self._inventory = folder.new_twins, Inventory(folder)
+
+    def read(self) -> History:
+        return self._history(self.scan())
+
+    def _history(self, rows: pl.LazyFrame) -> History:
+        renewed = self._inventory.find(self._new_twins)
+        last = CaseLog._last
+        if last is None or last.rows is not rows or last.new_twins != renewed:
+            last = CaseLog._last = _Read(rows, renewed, History(rows, pl.read_parquet(renewed) if renewed else None))
+        return last.history
+
+    def version(self, known: Fingerprints) -> int:
+        return self.recall(known, lambda: self.read().version)
+
+    def commit(self, decide: Callable[[History], tuple[Batch, Result]], author: str, note: str | None) -> Result:
+        """Append the batch that `decide` makes of the history. It may be called again if it loses a race."""
+
+        def rows(present: pl.LazyFrame) -> tuple[pl.DataFrame, Result]:
+            history = self._history(present)
+            batch, result = decide(history)
+            return _number(_with_default_grader(batch, history), history, author, note), result
+
+        return self.change(rows)
+
+    def _upgrade_rows(self, rows: pl.LazyFrame) -> None:
+        new_twins.write(rows, self._new_twins)
+
+    def _verify_rows(self, rows: pl.LazyFrame) -> list[Harm]:
+        """Each version follows from the one before, and each case's content is what its digest says."""
+        is_changed = fingerprints.digest().ne_missing(pl.col("digest")) & ~pl.col("erased").fill_null(False)
+        made = rows.filter(MAKES_VERSION).select("seq", "hash", *chain.COLUMNS, is_changed=is_changed)
+        versions = in_order(made.collect(engine="streaming"))
+        problems = {
+            "skips or repeats a version at": pl.col("version") != pl.int_range(1, pl.len() + 1),
+            "has a broken chain of hashes at": pl.col("hash") != chain.following(chain.START, versions),
+            "has content that does not match its digest at": pl.col("is_changed"),
+        }
+        found = {problem: versions.filter(test)["version"] for problem, test in problems.items()}
+        return [
+            Harm(self.path, f"{problem} version {where[0]:,}", "Restore it from a backup.")
+            for problem, where in found.items()
+            if len(where)
+        ]
+
+
+def _with_default_grader(batch: Batch, history: History) -> Batch:
+    """The first answers choose the default grader. Only those of another output column choose again."""
+    shape, before = batch.state.shape, history.state.shape
+    if not (batch.versions and shape):
+        return batch
+    kept = history.default_grader if before and before.output == shape.output else None
+    chosen = kept or default_grader.choose(batch.changes.filter(pl.col("change").is_in(["add", "edit"])), shape)
+    return Batch(batch.changes, msgspec.structs.replace(batch.state, default_grader=chosen))
+
+
+def _number(batch: Batch, history: History, author: str, note: str | None) -> pl.DataFrame:
+    now = pl.lit(datetime.now(UTC), TIME)
+    rows = batch.changes.with_columns(
+        pl.col("from_evidence", "removed", "listed").fill_null(False),
+        pl.col("added").fill_null(now),
+        version=pl.when(MAKES_VERSION)
+        .then(MAKES_VERSION.cum_sum().cast(pl.Int64) + history.version)
+        .otherwise(pl.col("version").fill_null(0)),
+    )
+    if batch.versions:
+        places = rows.select(MAKES_VERSION.arg_true()).to_series()
+        hashes = chain.following(history.hash_of(history.version), rows.select(chain.COLUMNS)[places])
+        rows = rows.with_columns(
+            pl.repeat(None, rows.height, dtype=pl.String, eager=True).scatter(places, hashes).alias("hash")
+        )
+    if batch.state != history.state:
+        state = pl.DataFrame({"change": ["state"], "state": [msgspec.json.encode(batch.state).decode()]})
+        rows = pl.concat([state, rows], how="diagonal")
+    return rows.with_columns(author=pl.lit(author), time=now, note=pl.lit(note, pl.String))
