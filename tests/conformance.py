@@ -1,4 +1,4 @@
-"""Awkward pairs of case and output, with the verdict that docs/grading.md promises for each."""
+"""Awkward pairs of case and output, with the verdict that docs/reference/graders.md promises for each."""
 
 import json
 import random

@@ -68,12 +68,12 @@ def test_each_message_on_the_troubleshooting_page_is_in_the_code():
     modules = [ast.parse(path.read_text("utf-8")) for path in ROOT.glob("caseline/**/*.py")]
     constants = [node.value for module in modules for node in ast.walk(module) if isinstance(node, ast.Constant)]
     texts = "\n".join(value for value in constants if isinstance(value, str))
-    messages = re.findall(r'^\| "(.*?)" \|', (ROOT / "docs/troubleshooting.md").read_text("utf-8"), re.MULTILINE)
+    messages = re.findall(r'^\| "(.*?)" \|', (ROOT / "docs/guides/troubleshooting.md").read_text("utf-8"), re.MULTILINE)
     parts = [part.strip() for message in messages for part in message.split("…")]
     assert messages and [part for part in parts if part not in texts] == []
 
 
 def test_each_file_that_the_architecture_page_names_exists():
-    page = (ROOT / "docs/architecture.md").read_text("utf-8")
+    page = (ROOT / "docs/how-it-works/architecture.md").read_text("utf-8")
     paths = re.findall(r"`((?:caseline|pipelines|assets|resources|tests)/[\w/.]+)`", page)
     assert paths and [path for path in paths if not (ROOT / path).exists()] == []

@@ -1,4 +1,4 @@
-"""Every path in a store. `docs/store.md` says what each holds."""
+"""Every path in a store. `docs/reference/store.md` says what each holds."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable

@@ -14,8 +14,8 @@ _INTRODUCTION = """\
 
 These names of the package `caseline` are its whole public interface, and later releases keep them working. Its
 modules, and the packages `assets`, `resources` and `pipelines`, are private, except for the code location
-`pipelines.definitions` and [`pipelines.component`](../deployment.md#in-a-dg-project).
-Importing `caseline` loads no Dagster. The pytest plugin is described under [evals](../evals.md#from-pytest)."""
+`pipelines.definitions` and [`pipelines.component`](deployment.md#in-a-dg-project).
+Importing `caseline` loads no Dagster. The pytest plugin is described under [evals](runs.md#from-pytest)."""
 
 
 def blocks() -> Iterator[str]:

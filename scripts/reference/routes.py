@@ -10,7 +10,7 @@ from scripts.reference.markdown import names, table
 _INTRODUCTION = """\
 # HTTP
 
-These are the routes of `caseline serve`. [The guard](../guard.md#the-service) describes tokens, pages and errors,
+These are the routes of `caseline serve`. [The guard](access.md#the-service) describes tokens, pages and errors,
 and the running service has the types at `/docs`. A field with `*` is required."""
 
 

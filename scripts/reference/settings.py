@@ -55,8 +55,8 @@ def blocks() -> Iterator[str]:
     yield "## Environment"
     yield table(["Variable", "Meaning"], ((f"`{name}`", about) for name, about in _VARIABLES.items()))
     yield (
-        "The pages on [traces](../traces.md), [remote sources](../sources-remote.md) and "
-        "[deployment](../deployment.md) name the variables of other systems."
+        "The pages on [traces](traces.md), [remote sources](sources.md#remote-sources) and "
+        "[deployment](deployment.md) name the variables of other systems."
     )
 
 

@@ -104,8 +104,9 @@ def check_the_pages(project, dagster_url):
 
 
 def check_the_documented_workspace(folder, project):
-    """The user's own Dagster, with a location of their own and the one that docs/deployment.md gives."""
-    [ours] = re.findall(r"```yaml\n(load_from.*?)```", (ROOT / "docs/deployment.md").read_text("utf-8"), re.DOTALL)
+    """The user's own Dagster, with a location of their own and the one that docs/reference/deployment.md gives."""
+    page = (ROOT / "docs/reference/deployment.md").read_text("utf-8")
+    [ours] = re.findall(r"```yaml\n(load_from.*?)```", page, re.DOTALL)
     (folder / "workspace.yaml").write_text(f"{ours}  - python_module: {{module_name: assets, working_directory: .}}\n")
     (folder / "dagster.yaml").write_text("telemetry: {enabled: false}")
     add_their_packages(folder)

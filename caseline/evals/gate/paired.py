@@ -1,7 +1,7 @@
 """Paired tests of a candidate against a baseline: pure functions of the cases' differences.
 
 Each test gives `p(margin)`: the one-sided p-value for "the true difference is below `margin`". The interval is made
-of the margins that the same test cannot rule out, so it never contradicts the verdict. docs/gate.md has the reasons.
+of the margins that the same test cannot rule out, so it never contradicts the verdict. See docs/reference/gate.md.
 """
 
 from dataclasses import dataclass, replace

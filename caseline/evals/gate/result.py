@@ -89,7 +89,7 @@ class Regression:
 
 @dataclass(frozen=True)
 class Gate:
-    """The answer of `caseline.gate`. Its attributes are the keys of [the gate's JSON](../gate.md#the-json)."""
+    """The answer of `caseline.gate`. Its attributes are the keys of [the gate's JSON](gate.md#the-json)."""
 
     verdict: Verdict
     difference: float | None

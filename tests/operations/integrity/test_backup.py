@@ -28,7 +28,7 @@ def opened(copy, root):
 
 
 def restore(bench, copy):
-    """The steps in docs/integrity.md, up to `verify --accept`."""
+    """The steps in docs/reference/integrity.md, up to `verify --accept`."""
     (bench.root / "store").rename(bench.root / "store.damaged")
     shutil.copytree(copy, bench.root / "store")
     forget_what_was_read()
