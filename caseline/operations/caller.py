@@ -5,7 +5,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import wraps
 from pathlib import Path
-from typing import Concatenate, ParamSpec, Self, TypeVar
+from typing import TYPE_CHECKING, Concatenate, ParamSpec, Self, TypeVar
 
 from polars.exceptions import PanicException
 from upath import UPath
@@ -16,6 +16,9 @@ from caseline.core.base.errors import CaselineError, NotAllowedError, SettingsEr
 from caseline.datasets.context import ProjectContext
 from caseline.datasets.snapshot import Snapshot
 from caseline.operations.erasure import watch
+
+if TYPE_CHECKING:
+    from caseline.operations.steps.runner import Executor
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -31,6 +34,8 @@ class Caller:
     """Where the paths of images start. None refuses paths, so that no request can make a server read one."""
     environment: Mapping[str, str] = field(default_factory=dict, repr=False)
     """The addresses and keys of trace stores that go before the process's own variables."""
+    executor: "Callable[[], Executor] | None" = None
+    """Makes what runs the steps of a build. Default: they run in this process."""
 
     @classmethod
     def local(cls, root: str | Path | None = None, author: str | None = None, *, new_store: bool = False) -> Self:
