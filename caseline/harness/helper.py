@@ -180,7 +180,7 @@ def gate(
     project: str | Path | None = None,
     key: str | None = None,
 ) -> Gate:
-    """Test whether a run is really worse than a baseline, as [`caseline eval gate`](../gate.md) does.
+    """Test whether a run is really worse than a baseline, as [`caseline eval gate`](gate.md) does.
 
     A run is a `Run`, an id or a name. A `baseline` of None is the one that the dataset has marked. `project` and `key`
     are as for `caseline.run`, and by default those of the `Run`. The result is true if the candidate may pass.
