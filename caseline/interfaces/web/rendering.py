@@ -15,7 +15,7 @@ from caseline.interfaces.web.site import link, stamp
 
 _HERE = Path(__file__).parent
 ASSETS = {
-    "look.css": (_HERE.parent / "quality/look.css", "text/css"),
+    "look.css": (_HERE.parents[1] / "curation/quality/look.css", "text/css"),
     "pages.css": (_HERE / "static/pages.css", "text/css"),
     "pages.js": (_HERE / "static/pages.js", "text/javascript"),
     "import.js": (_HERE / "static/import.js", "text/javascript"),

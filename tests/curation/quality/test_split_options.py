@@ -91,7 +91,7 @@ def test_a_corrected_typo_keeps_its_side(bench):
     bench.write([row | {"q": row["q"].replace("teh", "the")} if row["n"] % 2 else row for row in rows])
     bench.load()
     assert {case["metadata"]["n"]: case["holdout"] for case in bench.cases().values()} == before
-    assert bench.version() == 80
+    assert bench.version() == 40 + 20, "each correction is one edit"
 
 
 @pytest.mark.parametrize(
