@@ -26,13 +26,13 @@ from caseline.interfaces.cli import (
     reading,
     review,
 )
-from pipelines import commands, trace_commands
+from pipelines import commands, import_command, trace_commands
 
 COMMANDS: dict[str, app.Command | typer.Typer] = {
     "demo": commands.demo,
     "init": files.init,
     "preview": files.preview,
-    "import": commands.import_,
+    "import": import_command.import_,
     "run": commands.run,
     "ui": commands.ui,
     "worker": commands.worker,

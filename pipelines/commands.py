@@ -11,7 +11,7 @@ import typer
 from caseline import operations
 from caseline.core.base.errors import SettingsError
 from caseline.core.settings.options import Options, Pull
-from caseline.interfaces.cli import app, files, output
+from caseline.interfaces.cli import app, output
 from pipelines import terminal
 
 AllowRemoval = Annotated[
@@ -50,119 +50,25 @@ def run(
     caller = app.caller(new_store=new_store)
     options = Options(allow_removal, allow_revert, rekey, confirm_holdout or yes, Pull(), confirm_moves=confirm_moves)
     if not dry_run:
-        running = partial(operations.builds.run, caller, keys or [], options, person=terminal.person(yes=yes))
         bad_values = partial(operations.builds.bad_values, caller, keys or [])
-        terminal.build(running, as_json=as_json, dagster=dagster, bad_values=bad_values)
+        terminal.build(
+            caller,
+            lambda who, replies: operations.builds.run(who, keys or [], options, replies),
+            yes=yes,
+            as_json=as_json,
+            dagster=dagster,
+            bad_values=bad_values,
+        )
         return
     due, report = operations.builds.plan(caller, keys or [], options)
     if as_json:
-        output.as_json({"materialized": [item.step.label for item in due if item.step.is_asset], "dry_run": True})
+        output.as_json({"materialized": [item.label for item in due if item.is_asset], "dry_run": True})
     elif due:
-        output.table(["Would run", "Why"], ((item.step.label, item.reason) for item in due))
+        output.table(["Would run", "Why"], ((item.label, item.reason) for item in due))
     else:
         output.result("No step would run." if report.errors else "Everything is up to date.")
     output.report(report)
     raise typer.Exit(1 if report.errors else 0)
-
-
-def import_(
-    file: files.File,
-    dataset: Annotated[str, typer.Option(metavar="KEY", help="The dataset to create or extend.")],
-    inputs: files.Inputs = None,
-    outputs: files.Outputs = None,
-    choices: files.Choices = None,
-    tools: files.Tools = None,
-    context: files.Context = None,
-    retrieval_context: files.RetrievalContext = None,
-    expected_tools: files.ExpectedTools = None,
-    rubric: files.Rubric = None,
-    assertions: files.Assertions = None,
-    layout: files.Layout = None,
-    grade: files.Grade = None,
-    answers: files.Answers = None,
-    answer_form: files.AnswerForm = None,
-    id_column: Annotated[list[str] | None, typer.Option("--id", metavar="COL", help="The column of case ids.")] = None,
-    images: Annotated[
-        list[str] | None, typer.Option("--image", metavar="COL", help="An input column of images.")
-    ] = None,
-    metadata: files.Metadata = None,
-    skip: Annotated[list[str] | None, typer.Option(metavar="COL", help="A column to drop.")] = None,
-    holdout: Annotated[
-        int | None, typer.Option(metavar="N", help="The percentage to hold out, 0 to 50. It is final.")
-    ] = None,
-    seed: Annotated[
-        int | None, typer.Option(metavar="N", help="The split's seed. Default: derived and stored.")
-    ] = None,
-    formats: Annotated[
-        list[str] | None, typer.Option("--format", metavar="F", help="An export format. May repeat.")
-    ] = None,
-    pin: Annotated[str | None, typer.Option("--split", metavar="S", help="Pin all rows to train, val or test.")] = None,
-    purpose: Annotated[
-        str | None, typer.Option(metavar="P", help="`test` for a labelled test set, or `training`.")
-    ] = None,
-    labels: Annotated[
-        str | None, typer.Option(metavar="L", help="`boolean`, or the allowed answers, as a,b,c.")
-    ] = None,
-    sheet: files.Sheet = None,
-    encoding: files.Encoding = None,
-    separator: files.Separator = None,
-    quote: files.Quote = None,
-    records: files.Records = None,
-    header: files.Header = None,
-    header_row: files.HeaderRow = None,
-    allow_removal: AllowRemoval = False,
-    allow_revert: AllowRevert = False,
-    rekey: Rekey = False,
-    confirm_holdout: ConfirmHoldout = False,
-    yes: Yes = False,
-    new_store: NewStore = False,
-    dagster: terminal.ThroughDagster = False,
-    as_json: app.AsJson = False,
-) -> None:
-    """Add a file to a dataset's settings, then run the dataset."""
-    caller = app.caller(new_store=new_store)
-    columns = {
-        "input": inputs,
-        "image": images,
-        "choices": choices,
-        "tools": tools,
-        "output": outputs,
-        "context": context,
-        "retrieval_context": retrieval_context,
-        "expected_tools": expected_tools,
-        "rubric": rubric,
-        "assertions": assertions,
-        "id": id_column,
-        "metadata": metadata,
-        "skip": skip,
-    }
-    reading = {
-        "sheet": sheet,
-        "encoding": encoding,
-        "separator": separator,
-        "quote": quote,
-        "records": records,
-        "header": header,
-        "layout": layout,
-        "answer_form": answer_form,
-    }
-    entry = operations.importing.source_entry(
-        caller.project, file, columns, reading | {"header_row": header_row, "split": pin}
-    )
-    settings = {
-        "purpose": purpose,
-        "labels": labels if labels in (None, "boolean") else [label.strip() for label in str(labels).split(",")],
-        "grade": grade[0] if grade and len(grade) == 1 else grade,
-        "answers": answers,
-        "holdout": holdout,
-        "split": {} if seed is None else {"seed": seed},
-        "exports": formats,
-    }
-    options = Options(allow_removal, allow_revert, rekey, confirm_holdout or yes)
-    importing = partial(
-        operations.builds.import_file, caller, dataset, entry, settings, options, person=terminal.person(yes=yes)
-    )
-    terminal.build(importing, as_json=as_json, dagster=dagster)
 
 
 def demo(
@@ -171,7 +77,8 @@ def demo(
     """Copy the example project into a folder and run it."""
     caller = operations.caller.Caller.local(folder)
     operations.datasets.init(caller, example=True)
-    terminal.build(partial(operations.builds.run, caller, [], Options(confirm_holdout=True, pull=Pull())), dagster=True)
+    options = Options(confirm_holdout=True, pull=Pull())
+    terminal.build(caller, lambda who, _: operations.builds.run(who, [], options), dagster=True)
     output.result(f"\nThe exports are in {caller.project.exports}")
     output.result(f"See the pages and the graph with: caseline ui --project {shlex.quote(folder.as_posix())}")
 

@@ -2,30 +2,30 @@
 
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from caseline import operations
-from caseline.core.base import words
-from caseline.core.base.errors import BadRowsError
+from caseline.core.base.errors import BadRowsError, OpenQuestionError
+from caseline.core.base.questions import Question, Replies
 from caseline.interfaces.cli import output
 
 if TYPE_CHECKING:
-    from caseline.ingest.rows.layouts.questions import Question
-    from caseline.operations.builds import Ask, Built
-    from caseline.operations.saved_roles import Person
-    from caseline.operations.steps.runner import Executor
+    from caseline.operations.builds import Built
+    from caseline.operations.caller import Caller
 
-
+Building = Callable[["Caller", Replies], "Built"]
 ThroughDagster = Annotated[
     bool, typer.Option("--dagster", help="Build in Dagster runs, which takes seconds longer. DAGSTER_HOME implies it.")
 ]
 
 
 def build(
-    operation: "Callable[[Executor, Ask | None], Built]",
+    caller: "Caller",
+    operation: Building,
     *,
+    yes: bool = False,
     as_json: bool = False,
     dagster: bool = False,
     bad_values: Callable[[], list[str]] = list,
@@ -33,9 +33,9 @@ def build(
     """Call an operation that builds, and exit with 1 if anything is in error."""
     from pipelines import executor  # It loads the library, which `--help` does without.
 
+    caller = replace(caller, executor=lambda: executor.choose(dagster=dagster))
     try:
-        with output.progress():
-            built = operation(executor.choose(dagster=dagster), _ask_about_holdout if sys.stdin.isatty() else None)
+        built = _asking(caller, operation, Replies(accept=yes, can_ask=sys.stdin.isatty()))
     except BadRowsError as error:
         output.error("\n".join([str(error), *error.values]))
         raise typer.Exit(1) from None
@@ -52,30 +52,29 @@ def build(
         raise typer.Exit(1)
 
 
-class _Person:
-    """Whoever is at the terminal."""
-
-    def replies(self, question: "Question") -> str | None:
-        output.notice(question.text)
-        if question.topic == "roles":
-            return "yes" if typer.confirm("Is that right?", default=True, err=True) else None
-        for reply, meaning in question.options.items():
-            output.notice(f"  {reply}: {meaning}")
-        if question.topic == "retrieves":
-            return "yes" if typer.confirm("Does it retrieve?", default=False, err=True) else "no"
-        prompt = f"Type {' or '.join(question.options)}"
-        while (reply := str(typer.prompt(prompt, err=True)).strip()) not in question.options:
-            pass
-        return reply
+def _asking(caller: "Caller", operation: Building, replies: Replies) -> "Built":
+    """Call the operation again after each question that the person at the terminal has answered."""
+    while True:
+        try:
+            with output.progress():
+                return operation(caller, replies)
+        except OpenQuestionError as error:
+            if error.question is None or not replies.are_awaited(error.question):
+                raise
+            replies = replies.including(error.question, _ask(error.question))
 
 
-def person(*, yes: bool) -> "Person | None":
-    """Someone to ask what a file leaves open, if `--yes` was given or there is a terminal."""
-    if yes:
-        return operations.builds.Accepting()
-    return _Person() if sys.stdin.isatty() else None
-
-
-def _ask_about_holdout(key: str, share: int, staying: int) -> bool:
-    note = f" {words.count(staying, 'case stays', 'cases stay')} in dev." if staying else ""
-    return typer.confirm(f"Hold out {share}% of the new cases of `{key}`? This is final.{note}", err=True)
+def _ask(question: Question) -> str:
+    if question.topic == "holdout":
+        return "yes" if typer.confirm(question.text, err=True) else "no"
+    output.notice(question.text)
+    if question.topic == "roles":
+        return "yes" if typer.confirm("Is that right?", default=True, err=True) else "no"
+    for reply, meaning in question.options.items():
+        output.notice(f"  {reply}: {meaning}")
+    if question.topic == "retrieves":
+        return "yes" if typer.confirm("Does it retrieve?", default=False, err=True) else "no"
+    prompt = f"Type {' or '.join(question.options)}"
+    while (reply := str(typer.prompt(prompt, err=True)).strip()) not in question.options:
+        pass
+    return reply

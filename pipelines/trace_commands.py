@@ -1,6 +1,5 @@
 """The commands that read trace stores."""
 
-from functools import partial
 from typing import Annotated
 
 import typer
@@ -45,7 +44,9 @@ def pull(
     """Read new traces now, or those of a range of dates."""
     wanted = Pull.of(source, since, until)
     if not dry_run:
-        terminal.build(partial(operations.builds.pull_traces, app.caller(), key, wanted), dagster=dagster)
+        terminal.build(
+            app.caller(), lambda who, replies: operations.builds.pull_traces(who, key, wanted, replies), dagster=dagster
+        )
         return
     for found in operations.builds.preview_traces(app.caller(), key, wanted, reading.PAGE):
         if found.rows:

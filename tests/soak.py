@@ -19,7 +19,6 @@ import caseline
 from caseline import operations
 from caseline.core.settings.options import Options
 from caseline.operations.caller import Caller
-from caseline.operations.steps.runner import InProcess
 from tests import processes
 from tests.operations.erasure.searching import found_in
 from tests.workbench import WITH_ID, Workbench, table
@@ -69,7 +68,7 @@ def _do(kind, root, label, own, chance, note):
         operations.datasets.upkeep(Caller.local(root))
         note(kind)
     else:
-        operations.builds.run(Caller.local(root), ["d"], Options(), InProcess())
+        operations.builds.run(Caller.local(root), ["d"], Options())
         note(kind)
 
 

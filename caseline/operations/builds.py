@@ -1,31 +1,32 @@
 """Bringing datasets up to date, and telling what that would do."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from caseline.core.base import words
-from caseline.core.base.errors import NotAllowedError
+from caseline.core.base.errors import OpenQuestionError, UnreadableFileError
+from caseline.core.base.questions import Question, Replies
 from caseline.core.base.report import Report
 from caseline.core.settings.options import Options, Pull
+from caseline.core.settings.sources import TableSource, UploadSource
 from caseline.datasets import sides
 from caseline.datasets.context import DatasetContext
-from caseline.datasets.grading import described
+from caseline.datasets.editing import DatasetFile
+from caseline.datasets.erased import Erased
+from caseline.ingest.rows.reading import Reading
+from caseline.ingest.sources.kinds import list_files
 from caseline.ingest.traces import ingest
-from caseline.operations import importing
 from caseline.operations.caller import Caller, operation
-from caseline.operations.saved_roles import Accepting, Person
+from caseline.operations.saved_roles import RoleSaver
 from caseline.operations.steps import planner, runner
 from caseline.operations.steps.exports import Exports
-from caseline.operations.steps.runner import Executor, InProcess, StepStatus
+from caseline.operations.steps.runner import InProcess, StepStatus
 from caseline.operations.steps.slices import SliceExport
 from caseline.operations.steps.trace_cases import TraceCases
 from caseline.operations.steps.typed_cases import TypedCases
 
-__all__ = ["Accepting", "InProcess"]
-
-Ask = Callable[[str, int, int], bool]
-"""Asks a person to confirm a holdout share. It gets the dataset's key, the share, and how many cases stay in dev."""
 Freshness = Literal["current", "behind", "held", "none"]
 """Exports are `held` while there are too few ready cases, or a check blocks them."""
 plans = operation("owner", "run the pipeline")
@@ -40,6 +41,14 @@ class Built(NamedTuple):
     report: Report
 
 
+class DueStep(NamedTuple):
+    """A step that is out of date, and why."""
+
+    label: str
+    reason: str
+    is_asset: bool
+
+
 class TracePreview(NamedTuple):
     """What one trace source would add."""
 
@@ -51,26 +60,24 @@ class TracePreview(NamedTuple):
 
 
 @builds
-def run(
-    caller: Caller,
-    keys: Sequence[str],
-    options: Options,
-    executor: Executor,
-    ask: Ask | None = None,
-    person: Person | None = None,
-) -> Built:
-    """Build the named datasets, or all. A `person` is asked what their sources leave open."""
-    project, settled = caller.project, Report()
-    if person:
-        for dataset in runner.choose(project, keys):
-            settled.include(importing.ask_about_sources(dataset, person))
-        project = project.reopened()
+def run(caller: Caller, keys: Sequence[str], options: Options, replies: Replies | None = None) -> Built:
+    """Build the named datasets, or all. If `replies` can ask, what is open raises `OpenQuestionError` first."""
+    replies = replies or Replies()
+    datasets = runner.choose(caller.project, keys)
+    options = confirmed(datasets, options, replies)
+    settled = _settle_sources(datasets, replies) if replies.can_ask or replies.accept else Report()
+    built = build(replace(caller, project=caller.project.reopened()), keys, options)
+    built.report.include(settled)
+    return built
+
+
+def build(caller: Caller, keys: Sequence[str], options: Options, until: str | None = None) -> Built:
+    """Run what is out of date, as far as the step named `until`, for an operation that has checked its caller."""
+    project = caller.project
     datasets = runner.choose(project, keys)
-    options = _confirmed(datasets, options, ask)
     project.store.create()
-    result = runner.run(datasets, options, executor)
+    result = runner.run(datasets, options, (caller.executor or InProcess)(), until=until)
     statuses, report = result.account()
-    report.include(settled)
     if not keys:
         report.errors += project.broken.values()
         orphans = sorted(set(project.store.dataset_keys()) - set(project.files()))
@@ -82,39 +89,15 @@ def run(
     return Built(statuses, result.materialized, report)
 
 
-@builds
-def import_file(
-    caller: Caller,
-    key: str,
-    entry: dict[str, Any],
-    settings: Mapping[str, Any],
-    options: Options,
-    executor: Executor,
-    ask: Ask | None = None,
-    person: Person | None = None,
-) -> Built:
-    """Add a source to a dataset's file, and build the dataset. If the load would be refused, nothing changes."""
-    options, report = importing.add_source(
-        caller.project, key, entry, settings, lambda draft: _confirmed([draft], options, ask), person, options
-    )
-    caller = replace(caller, project=caller.project.reopened())
-    built = run(caller, [key], options, executor)
-    report.notices.append(described(caller.snapshot(key)))
-    report.include(built.report)
-    if report.errors:
-        report.notices.append("The file itself is imported. Once the error is mended, a run does the rest.")
-    return built._replace(report=report)
-
-
 @plans
-def plan(caller: Caller, keys: Sequence[str], options: Options) -> tuple[list[planner.Due], Report]:
+def plan(caller: Caller, keys: Sequence[str], options: Options) -> tuple[list[DueStep], Report]:
     """The steps that are out of date, and the errors that would still stand."""
     datasets = runner.choose(caller.project, keys)
-    due: list[planner.Due] = []
+    due: list[DueStep] = []
     report = Report([] if keys else list(caller.project.broken.values()))
     for dataset in datasets:
         own = planner.plan(dataset, options)
-        due += own
+        due += [DueStep(item.step.label, item.reason, item.step.is_asset) for item in own]
         report.include(Report(planner.standing(dataset, own).errors), f"{dataset.key}: " if len(datasets) > 1 else "")
     if any(planner.remote_steps(dataset, options) for dataset in datasets):
         report.notices.append("Remote sources were not asked whether they changed. A run asks them.")
@@ -128,8 +111,19 @@ def bad_values(caller: Caller, keys: Sequence[str]) -> list[str]:
     for dataset in runner.choose(caller.project, keys):
         refused = {typed.location for typed in TypedCases(dataset).sources if typed.report.errors}
         for source in dataset.settings.tables:
-            lines += importing.bad_values(dataset, source) if source.place in refused else []
+            lines += bad_values_in(dataset, source) if source.place in refused else []
     return lines
+
+
+def bad_values_in(dataset: DatasetContext, source: TableSource) -> list[str]:
+    """The values that put a source in error, read afresh. None are given if they might be held out or erased."""
+    if dataset.settings.holdout or Erased(dataset.log.read()):
+        return []
+    reading = Reading(dataset, source, None, TypedCases(dataset).kept_choice(source))
+    with suppress(UnreadableFileError):
+        for source_file in list_files(dataset.project, source):
+            reading.add(source_file.read(), source_file.name)
+    return reading.bad_values
 
 
 @operation(people_only=True)
@@ -156,13 +150,15 @@ def freshness(caller: Caller, key: str) -> Freshness:
 @operation("member", "build the exports", writes=True)
 def catch_up(caller: Caller, key: str) -> Report:
     """Build one dataset as the daemon would, so with no permission and no reading of trace stores."""
-    return runner.run([caller.project.dataset(key)], Options(), InProcess()).account()[1]
+    return runner.run([caller.project.dataset(key)], Options(), InProcess()).account().report
 
 
 @builds
-def pull_traces(caller: Caller, key: str, pull: Pull, executor: Executor, ask: Ask | None = None) -> Built:
+def pull_traces(caller: Caller, key: str, pull: Pull, replies: Replies | None = None) -> Built:
+    """Read the dataset's trace stores, and build it."""
     ingest.chosen(caller.project.dataset(key), pull.source)  # It refuses a source that the dataset lacks.
-    return run(caller, [key], Options(pull=pull), executor, ask)
+    options = confirmed(runner.choose(caller.project, [key]), Options(pull=pull), replies or Replies())
+    return build(caller, [key], options)
 
 
 @plans
@@ -176,13 +172,48 @@ def preview_traces(caller: Caller, key: str, pull: Pull, most: int) -> list[Trac
     return previews
 
 
-def _confirmed(datasets: Sequence[DatasetContext], options: Options, ask: Ask | None) -> Options:
-    """The options, with a person's confirmation if a holdout share is about to be set."""
-    if options.confirm_holdout or ask is None:
+def confirmed(datasets: Sequence[DatasetContext], options: Options, replies: Replies) -> Options:
+    """The options, with the confirmation of the person at hand if a holdout share is about to be set."""
+    if options.confirm_holdout or not replies.can_ask:
         return options
     for dataset in datasets:
         if dataset.settings.holdout and not (history := dataset.log.read()).state.share:
-            if not ask(dataset.key, dataset.settings.holdout, sides.staying_in_dev(history)):
-                raise NotAllowedError("Nothing was changed.")
+            text = f"Hold out {dataset.settings.holdout}% of the new cases of `{dataset.key}`? This is final."
+            if staying := sides.staying_in_dev(history):
+                text += f" {words.count(staying, 'case stays', 'cases stay')} in dev."
+            remedy = "Confirm it with --confirm-holdout."
+            question = Question("holdout", text, {"yes": "Hold them out"}, None, remedy, subject=dataset.key)
+            if not replies.to(question):
+                raise OpenQuestionError("Nothing was changed.", question)
             options = replace(options, confirm_holdout=True)
     return options
+
+
+def _settle_sources(datasets: Sequence[DatasetContext], replies: Replies) -> Report:
+    """Write the replies about hand-written sources into their datasets' files, once all have been given."""
+    answered = [
+        (dataset, position)
+        for dataset in datasets
+        for position, source in enumerate(dataset.settings.sources)
+        if isinstance(source, UploadSource)
+        and not TypedCases(dataset).kept_choice(source)
+        and _with_replies(dataset, position, replies, Report())
+    ]
+    report = Report()
+    for dataset, position in answered:
+        if file := _with_replies(dataset, position, replies, report):
+            file.save()
+    return report
+
+
+def _with_replies(dataset: DatasetContext, position: int, replies: Replies, report: Report) -> DatasetFile | None:
+    """The dataset's file with one source completed, not yet saved. None if there is nothing to write."""
+    file = DatasetFile(dataset.project.file(dataset.key))
+    draft = dataset.project.draft(dataset.key, file.settings())
+    saver = RoleSaver(draft, file, report, replies, subject=f"{dataset.key}/{position}")
+    try:
+        return file if saver.complete(file.data["sources"][position], is_new=False) else None
+    except UnreadableFileError as error:
+        if isinstance(error, OpenQuestionError) and error.question and replies.are_awaited(error.question):
+            raise
+        return None  # The load reports it.

@@ -1,13 +1,14 @@
 """Chooses the roles that an import leaves open, and writes them into the dataset's file."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, Protocol
+from typing import Any
 
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
 
 from caseline.core.base.errors import ConflictError, OpenQuestionError
+from caseline.core.base.questions import Replies
 from caseline.core.base.report import Report
 from caseline.core.settings import files as settings_files
 from caseline.core.settings.sources import Column, UploadSource
@@ -18,23 +19,8 @@ from caseline.ingest.rows import roles
 from caseline.ingest.rows.layouts import proposal
 from caseline.ingest.rows.layouts.choice import Choice, spelled, unmet
 from caseline.ingest.rows.layouts.choosing import Chooser
-from caseline.ingest.rows.layouts.questions import Question
 from caseline.ingest.sources.kinds import list_files
 from caseline.operations.steps.typed_cases import TypedCases
-
-
-class Person(Protocol):
-    """Someone who can settle what a file leaves open."""
-
-    def replies(self, question: Question) -> str | None:
-        """One of the question's options, or None to leave it open."""
-
-
-class Accepting:
-    """Someone who has said yes beforehand, and so gives each proposed reply."""
-
-    def replies(self, question: Question) -> str | None:
-        return question.proposed
 
 
 @dataclass(frozen=True)
@@ -45,9 +31,11 @@ class RoleSaver:
     """The dataset before the import, with the settings that the import gives it."""
     file: DatasetFile
     report: Report
-    person: Person | None
+    replies: Replies
     flags: Mapping[str, Any] = field(default_factory=dict)
     """The import's options that are no settings of the source, to repeat in a command that is proposed."""
+    subject: str = ""
+    """Tells the questions about this source from those about others."""
 
     def complete(self, entry: Any, *, is_new: bool) -> bool:
         """Returns whether a load needs what was written. `entry` is the source in the file's data."""
@@ -80,11 +68,13 @@ class RoleSaver:
     def _ask(self, choice: Choice, source: UploadSource) -> bool:
         questions = choice.open_questions(self.dataset.settings)
         for question in questions:
-            reply = self.person.replies(question) if self.person else None
+            asked = replace(question, subject=self.subject)
+            reply = self.replies.to(asked)
             if reply is None:
                 still_open = choice.open_questions(self.dataset.settings)
                 file, key = source.location, self.dataset.key
-                raise OpenQuestionError(proposal.as_command(file, key, source, choice, still_open, self.flags))
+                message = proposal.as_command(file, key, source, choice, still_open, self.flags)
+                raise OpenQuestionError(message, asked)
             choice.answer(question, reply)
         return bool(questions)
 

@@ -1,72 +1,59 @@
-"""Preparing an import on a page: getting the file, looking at it, and giving its columns roles. Nothing is stored."""
+"""How a file gets to an operation: it is uploaded and named by an id, or a local caller says where it lies."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from caseline.core.base.errors import CaselineError, NotFoundError, SettingsError
+from caseline.core.base.errors import NotAllowedError, SettingsError
 from caseline.core.base.report import Report
-from caseline.core.settings import files as settings_files
-from caseline.core.settings.reading import ReadOptions
-from caseline.core.settings.sources import Column, UploadSource
-from caseline.datasets.snapshot import Snapshot
 from caseline.ingest.readers import check_size
-from caseline.ingest.rows import roles
-from caseline.ingest.rows.layouts.questions import Question
-from caseline.ingest.rows.preview import Preview, Summary
 from caseline.ingest.sources import on_request
-from caseline.ingest.sources.staged import Draft, Found, Staged, safe_name
+from caseline.ingest.sources.staged import Draft, Staged, safe_name
 from caseline.operations.caller import Caller, operation
-from caseline.store import files
-
-__all__ = ["Draft"]
-
-READING = ("sheet", "records", "separator", "quote", "encoding", "header_row", "header", "layout")
-"""The settings of a source that decide which columns it has."""
-_MOST_COLUMNS = 200
-_INHERITED = {"labels", "ordered", "grade", "answers", "tolerance", "decimal_comma"}
-"""What a dataset takes over from the one in the library that it is made of."""
-imports = operation("member", "import a file", people_only=True)
 
 
-@imports
-def expect_file(caller: Caller, name: str, size: int, key: str | None, replaces: str | None) -> tuple[str, Path]:
-    """Returns the import's id, and where to put the file. One that is too large is refused before it is sent."""
-    name = safe_name(name)
-    check_size(size, name, caller.project.settings.limits)
-    staged = Staged.begin(caller.project, _draft(caller, key, replaces, name))
-    staged.file(name).parent.mkdir()
-    return staged.id, staged.file(name)
+@dataclass(frozen=True)
+class FileRef:
+    """The file that an operation is to read. Give one of the two."""
+
+    staged: str | None = None
+    """The id that `stage` returned."""
+    location: str | None = None
+    """A path, a glob or a URL. Only a caller on this machine may give one."""
 
 
-@imports
-def fetch(caller: Caller, place: str, key: str | None, replaces: str | None, *, from_galileo: bool = False) -> str:
-    """Take a copy of what is at a URL, or of a dataset in Galileo. So nothing asks that host again, unchecked."""
+@operation("member", "upload a file")
+def stage(caller: Caller, name: str, size: int, content: Iterable[bytes]) -> str:
+    """Keep a file of `size` bytes for a day, for this caller alone, and return its id."""
+    name, limits = safe_name(name), caller.project.settings.limits
+    check_size(size, name, limits)
+    staged = Staged.begin(caller.project, Draft(author=caller.actor.name, token=caller.actor.token, file=name))
+    try:
+        staged.file(name).parent.mkdir()
+        with staged.file(name).open("wb") as file:
+            for chunk in content:
+                check_size(file.tell() + len(chunk), name, limits)
+                file.write(chunk)
+            if file.tell() != size:
+                raise SettingsError("The file did not arrive whole. Try again.")
+    except BaseException:
+        staged.discard()
+        raise
+    return staged.id
+
+
+@operation("member", "import a file", people_only=True)
+def fetch(caller: Caller, place: str, *, from_galileo: bool = False) -> str:
+    """Stage a copy of a URL's file, or of a dataset in Galileo, if `pages.fetch_from` allows the host."""
     if not place.strip():
         raise SettingsError("Give the dataset's name in Galileo." if from_galileo else "Give a URL.")
     name, data = (on_request.from_galileo if from_galileo else on_request.from_url)(caller.project, place.strip())
-    staged_id, path = expect_file(caller, name, len(data), key, replaces)
-    path.write_bytes(data)
-    return staged_id
+    return stage(caller, name, len(data), [data])
 
 
-@imports
-def from_library(caller: Caller, origin: str, key: str | None) -> str:
-    draft = _draft(caller, key, None, None)
-    dataset = caller.project.dataset(origin)
-    draft.source = {"dataset": dataset.key}
-    if key is None or not caller.project.dataset(key).log.read().version:
-        draft.settings = dataset.settings.model_dump(mode="json", include=_INHERITED, exclude_unset=True)
-    return Staged.begin(caller.project, draft).id
-
-
-@imports
-def draft(caller: Caller, staged_id: str) -> Draft:
-    return Staged(caller.project, staged_id).load(caller.actor)
-
-
-@imports
+@operation("member", "upload a file")
 def size(caller: Caller, staged_id: str) -> int:
     """The file's bytes, by which a server decides where to do the work."""
     staged = Staged(caller.project, staged_id)
@@ -74,177 +61,48 @@ def size(caller: Caller, staged_id: str) -> int:
     return staged.file(name).stat().st_size if name else 0
 
 
-@imports
-def preview(caller: Caller, staged_id: str) -> tuple[Draft, Summary | None, Report]:
-    """The summary is None if the file cannot be read at all."""
-    staged = Staged(caller.project, staged_id)
-    draft = staged.load(caller.actor)
-    try:
-        summary, draft.found = _previewed(staged, draft)
-    except CaselineError as error:
-        draft.found = Found(source=draft.source)
-        staged.save(draft)
-        return draft, None, by_name(staged, Report([str(error)]))
-    staged.save(draft)
-    [headline] = by_name(staged, Report([summary.headline])).errors
-    return draft, replace(summary, headline=headline), by_name(staged, summary.report)
-
-
-@imports
-def choose(
-    caller: Caller,
-    staged_id: str,
-    reading: Mapping[str, Any],
-    columns: Sequence[tuple[str, str, str]],
-    replies: Mapping[str, str],
-    grade: str,
-) -> bool:
-    """Take the settings in `READING`, each offered column's name, role and kind, and the replies to the questions.
-
-    Returns whether the file is now read in another way, which the person has yet to see.
-    """
-    staged = Staged(caller.project, staged_id)
-    draft = staged.load(caller.actor)
-    _take_edits(draft, columns)
-    draft.grade, draft.replies = grade, {topic: reply for topic, reply in replies.items() if reply}
-    given = {name: reading[name] for name in READING if reading.get(name)}
-    is_read_anew = given != {name: draft.source[name] for name in READING if name in draft.source}
-    if is_read_anew:
-        draft.edits = draft.source.get("columns", {}) | draft.edits
-        draft.source = {
-            name: value for name, value in draft.source.items() if name not in (*READING, "columns")
-        } | given
-        draft.replies.pop("roles", None)
-    draft.found = Found(draft.found.columns)
-    staged.save(draft)
-    return is_read_anew
-
-
-@imports
+@operation("member", "upload a file")
 def discard(caller: Caller, staged_id: str) -> None:
+    """Delete a staged file."""
     staged = Staged(caller.project, staged_id)
     staged.load(caller.actor)
     staged.discard()
 
 
-@imports
-def progress(caller: Caller, staged_id: str) -> str:
-    """The stage that the import has got to, or empty text."""
-    staged = Staged(caller.project, staged_id)
-    staged.load(caller.actor)
-    return (files.read_if_there(staged.progress) or b"").decode()
+def path_of(caller: Caller, file: FileRef) -> Path:
+    """Where an operation finds the file on this machine."""
+    if file.staged is None:
+        return Path(caller.project.root, location_of(caller, file))
+    staged = Staged(caller.project, file.staged)
+    name = staged.load(caller.actor).file
+    if name is None or file.location is not None:
+        raise SettingsError("Give the id of a staged file, or a location.")
+    return staged.file(name)
 
 
-def source_of(staged: Staged, draft: Draft, settings: Mapping[str, Any], path: Path | None = None) -> dict[str, Any]:
-    """A source's settings, with the place of the draft's file."""
-    if draft.file is None:
-        return dict(settings)
-    location = (path or staged.file(draft.file)).relative_to(staged.project.root).as_posix()
-    return {"upload": location, **settings}
+def location_of(caller: Caller, file: FileRef) -> str:
+    """The file as a source names it: by a URL, or by a path that is relative if it lies in the project."""
+    project = caller.project
+    if file.staged is not None:
+        return path_of(caller, file).relative_to(project.root).as_posix()
+    if caller.folder is None or file.location is None:
+        raise NotAllowedError("A server reads no path or URL for you. Upload the file.")
+    if "://" in file.location:
+        return file.location
+    path = Path(os.path.normpath(Path(caller.folder.path, Path(file.location).expanduser())))
+    if not path.exists() and (project.root / file.location).exists():
+        path = project.root / file.location
+    return project.show(path.parent.resolve() / path.name)
 
 
-def by_name(staged: Staged, report: Report) -> Report:
-    """A person knows the file by its name, and not by where it waits."""
-    folder = f"{staged.file('x').parent.relative_to(staged.project.root).as_posix()}/"
+def by_name(text: str, file: FileRef) -> str:
+    """Take a staged file's folder out of a message, since a person knows the file by its name."""
+    if file.staged is None:
+        return text
+    return re.sub(rf"(\.caseline/staged/{file.staged}/file|uploads/[\w-]+/{file.staged})/", "", text)
+
+
+def report_by_name(report: Report, file: FileRef) -> Report:
+    """The report with `by_name` applied to each line."""
     parts = (report.errors, report.warnings, report.notices)
-    return Report(*([line.replace(folder, "") for line in lines] for lines in parts))
-
-
-def _draft(caller: Caller, key: str | None, replaces: str | None, name: str | None) -> Draft:
-    draft = Draft(author=caller.actor.name, token=caller.actor.token, dataset=key, replaces=replaces, file=name)
-    tables = caller.project.dataset(key).settings.tables if key else []
-    if replaces is None:
-        return draft
-    old = next((one for one in tables if isinstance(one, UploadSource) and one.place == replaces), None)
-    if old is None:
-        raise NotFoundError(f"The dataset has no source {replaces} any more. Choose another.")
-    left_out = {"upload", "guessed"}
-    if Path(old.location).suffix != Path(name or "").suffix:
-        left_out |= set(ReadOptions.model_fields)
-    draft.source = old.model_dump(mode="json", by_alias=True, exclude_defaults=True, exclude=left_out)
-    draft.source |= {"columns": {name: _spelled(one) for name, one in old.columns.items()}} if old.columns else {}
-    return draft
-
-
-def _offered(header: Sequence[str], chosen: Mapping[str, Column]) -> dict[str, dict[str, Any]]:
-    """The file's columns in their order, then those that a path or a layout gives, or that the file lacks."""
-    spelled = {roles.find_column(name, header): name for name in chosen}
-    names = dict.fromkeys([*(spelled.get(name, name) for name in header[:_MOST_COLUMNS]), *chosen])
-    return {name: _spelled(chosen[name]) if name in chosen else {} for name in names}
-
-
-def _spelled(column: Column) -> dict[str, Any]:
-    return {"role": column.role} | column.model_dump(mode="json", by_alias=True, exclude_defaults=True)
-
-
-def _previewed(staged: Staged, draft: Draft) -> tuple[Summary, Found]:
-    source, settings = dict(draft.source), draft.settings | ({"grade": draft.grade} if draft.grade else {})
-    if draft.replies.get("answer_form"):
-        source["answer_form"] = draft.replies["answer_form"]
-    standing: list[Question] = []
-    if draft.edits:
-        source, settings, standing = _with_edits(staged, draft, source, settings)
-    summary = _preview_of(staged, draft, source, settings).summary(draft.replies)
-    summary = replace(summary, questions=[*standing, *summary.questions])
-    choice = summary.choice
-    found = Found(
-        columns={} if choice.layout == "caseline" else _offered(summary.columns, choice.columns),
-        source=source,
-        dataset=settings if draft.file else choice.dataset | settings,
-        open_topics=[one.topic for one in summary.questions if draft.replies.get(one.topic) not in one.options],
-        ready=summary.ready,
-        pinned=summary.pinned,
-        is_valid=not summary.report.errors,
-    )
-    return summary, found
-
-
-def _preview_of(staged: Staged, draft: Draft, source: Mapping[str, Any], settings: dict[str, Any]) -> Preview:
-    earlier, kept_grader = [], None
-    if draft.dataset:
-        snapshot = Snapshot(staged.project.dataset(draft.dataset))
-        present, kept_grader = snapshot.dataset.settings, snapshot.policy.default if snapshot.version else None
-        settings = settings | present.model_dump(include={"purpose", "allow_code", *_INHERITED}, exclude_unset=True)
-        earlier = [other.columns for other in present.tables]
-    return Preview(staged.project, source_of(staged, draft, source), settings, earlier, kept_grader)
-
-
-def _with_edits(
-    staged: Staged, draft: Draft, source: dict[str, Any], settings: dict[str, Any]
-) -> tuple[dict[str, Any], dict[str, Any], list[Question]]:
-    """Once a person changes one role, all are written down, with the settings that were found along with them.
-
-    Also returns the questions that these roles would hide, though the person has not touched their columns.
-    """
-    choice, questions, table = _preview_of(staged, draft, source, settings).choice(draft.replies)
-    offered = _offered(table.frame.columns, choice.columns)
-    edits = {name: column for name, column in draft.edits.items() if name in offered}
-    if not edits:
-        return source, settings, []
-    columns = {name: column for name, column in (offered | edits).items() if column}
-    new_output = next((name for name in reversed(edits) if edits[name]["role"] == "output"), None)
-    for name, column in columns.items():
-        if new_output and name != new_output and column["role"] == "output":
-            columns[name] = {"role": "skip"}
-    affected = {
-        one.get("role") for name in edits for one in (offered[name], edits[name]) if edits[name] != offered[name]
-    }
-    found_source, found_settings = dict(choice.source), dict(choice.dataset)
-    if any(question.topic == "answers" for question in questions):
-        found_settings.pop("answers")
-    if affected & {"choices", *roles.GRADED_BY}:
-        found_source.pop("answer_form", None)
-        found_settings = {}
-    standing = [one for one in questions if one.columns and edits.keys().isdisjoint(one.columns)]
-    return found_source | source | {"columns": columns}, found_settings | settings, standing
-
-
-def _take_edits(draft: Draft, given: Sequence[tuple[str, str, str]]) -> None:
-    for name, role, kind in given:
-        shown = draft.found.columns.get(name)
-        if shown is None or (role, kind) == (shown.get("role", "metadata"), shown.get("kind", "text")):
-            continue
-        edit = (shown if role == shown.get("role") else {}) | {"role": role, "kind": kind}
-        settings_files.validate(edit, Column, f"`{name}`")
-        draft.edits.pop(name, None)  # Of two outputs, the later counts.
-        draft.edits[name] = edit
+    return Report(*([by_name(line, file) for line in lines] for lines in parts))

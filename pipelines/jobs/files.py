@@ -1,17 +1,21 @@
 """Jobs that bring a file in or write one out."""
 
+from dataclasses import replace
 from typing import Any, Literal
 
 import dagster as dg
 from pydantic import Field
+from upath import UPath
 
 from assets import reporting
 from caseline import operations
 from caseline.core.base.errors import ConflictError
-from caseline.core.settings.options import Options
+from caseline.core.base.questions import Replies
 from caseline.core.settings.slices import FormatName
 from caseline.datasets.query import Query
 from caseline.operations.caller import Caller
+from caseline.operations.import_request import ImportRequest
+from caseline.operations.staging import FileRef
 from pipelines.jobs.base import ForDataset, job, version_or_tag
 
 
@@ -57,16 +61,15 @@ def upload_file(context: dg.OpExecutionContext, caller: Caller, config: UploadCo
     for name, role in [(config.output, "output"), (config.id_column, "id"), *(config.roles or {}).items()]:
         if name:
             columns.setdefault(role, []).append(name)
-    location = config.file if "://" in config.file else str(caller.project.root / config.file)
-    reading = {"sheet": config.sheet, "layout": config.layout, "answer_form": config.answer_form}
-    entry = operations.importing.source_entry(caller.project, location, columns, reading)
-    settings = {"holdout": config.holdout, "grade": config.grade, "answers": config.answers}
-    options = Options(confirm_holdout=config.confirm_holdout)
-    person = operations.builds.Accepting() if config.accept_guess else None
-    steps, _, report = operations.builds.import_file(
-        caller, config.dataset, entry, settings, options, operations.builds.InProcess(), person=person
+    names = ("sheet", "layout", "answer_form", "holdout", "grade", "answers", "confirm_holdout")
+    request = ImportRequest.of(config.dataset, {name: getattr(config, name) for name in names})
+    in_project = replace(caller, folder=UPath(caller.project.root))
+    imported = operations.importing.import_file(
+        in_project,
+        FileRef(location=config.file),
+        replace(request, roles=columns, replies=Replies(accept=config.accept_guess)),
     )
-    summaries = {step.label: step.summary for step in steps}
+    summaries, report = {step.label: step.summary for step in imported.steps}, imported.report
     if report.errors:
         raise ConflictError("\n".join(report.errors))
     reporting.log(context, report)

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from caseline.core.base.questions import Question
+
 
 class CaselineError(Exception):
     """A request that Caseline refuses or cannot carry out. The message is meant for the user."""
@@ -24,7 +26,15 @@ class NoSuchSheetError(UnreadableFileError):
 
 
 class OpenQuestionError(UnreadableFileError):
-    """A file leaves something open, and nobody could be asked. The message has the command that would settle it."""
+    """Something is open that only a person can settle. Put the `question` to them, or else show the message."""
+
+    def __init__(self, message: str, question: Question | None = None) -> None:
+        super().__init__(message)
+        self.question = question
+
+
+class TooLargeError(UnreadableFileError):
+    """A file is over `limits.file_size`."""
 
 
 class BadRowsError(UnreadableFileError):

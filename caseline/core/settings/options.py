@@ -6,6 +6,8 @@ from datetime import UTC, datetime
 
 from caseline.core.base.errors import SettingsError
 
+PERMISSIONS = ("allow_removal", "allow_revert", "rekey", "confirm_holdout", "confirm_moves")
+
 
 @dataclass(frozen=True)
 class Pull:
@@ -49,5 +51,4 @@ class Options:
     @property
     def permissions(self) -> dict[str, bool]:
         """Those that are given, by name."""
-        names = ("allow_removal", "allow_revert", "rekey", "confirm_holdout", "confirm_moves")
-        return {name: True for name in names if getattr(self, name)}
+        return {name: True for name in PERMISSIONS if getattr(self, name)}

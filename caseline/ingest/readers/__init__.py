@@ -3,6 +3,7 @@
 from dataclasses import replace
 from importlib import import_module
 
+from caseline.core.base.errors import TooLargeError
 from caseline.core.settings.reading import Limits, ReadOptions
 from caseline.ingest.readers import nested, packed
 from caseline.ingest.readers.signatures import check_content
@@ -48,4 +49,5 @@ def read_table(data: bytes, name: str, options: ReadOptions, limits: Limits) -> 
 def check_size(size: int, name: str, limits: Limits) -> None:
     """Refuse a file by its size, before its bytes are fetched."""
     if size > limits.file_size:
-        raise Source(b"", name, ReadOptions(), limits).over_limit("file_size", f"the file of {size:,} bytes")
+        refusal = Source(b"", name, ReadOptions(), limits).over_limit("file_size", f"the file of {size:,} bytes")
+        raise TooLargeError(str(refusal))

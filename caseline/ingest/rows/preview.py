@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 
 from caseline.core.base import cells, words
+from caseline.core.base.questions import Question
 from caseline.core.base.report import Report
 from caseline.core.model import default_grader, grader_fit, readiness
 from caseline.core.settings import files as settings_files
@@ -22,7 +23,6 @@ from caseline.ingest.readers import Table, read_table
 from caseline.ingest.rows import roles
 from caseline.ingest.rows.layouts.choice import Choice
 from caseline.ingest.rows.layouts.choosing import Chooser
-from caseline.ingest.rows.layouts.questions import Question
 from caseline.ingest.rows.reading import Reading
 from caseline.ingest.rows.roles import Roles
 from caseline.ingest.sources.kinds import list_files

@@ -1,4 +1,4 @@
-"""Files that came through a browser: first while a person prepares their import, then as a dataset's source."""
+"""Files that were uploaded: first while they wait for an operation, then as a dataset's source."""
 
 import re
 import secrets
@@ -48,6 +48,8 @@ class Draft(msgspec.Struct, kw_only=True):
     """The place of the source whose file this one replaces."""
     file: str | None = None
     """The file's name. None for a dataset of the library."""
+    library: str | None = None
+    """The key of the dataset that is imported in place of a file."""
     source: dict[str, Any] = {}
     """The source's settings, but for the file's path."""
     settings: dict[str, Any] = {}

@@ -1,8 +1,11 @@
 """The root command, its shared options, and the one place where errors become messages."""
 
+import inspect
 import sys
 import warnings
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import fields, is_dataclass
+from functools import wraps
 from typing import Annotated, Any
 
 import typer
@@ -56,6 +59,27 @@ def group(about: str, commands: Mapping[str, Command | typer.Typer]) -> typer.Ty
         else:
             app.command(name)(command)
     return app
+
+
+def with_option_groups(command: Command) -> Command:
+    """Let a command take dataclasses of options. Typer sees each of their fields as a parameter."""
+    signature = inspect.signature(command)
+    groups: dict[str, Any] = {
+        n: one.annotation for n, one in signature.parameters.items() if is_dataclass(one.annotation)
+    }
+    parameters: list[inspect.Parameter] = []
+    for name, parameter in signature.parameters.items():
+        parameters += inspect.signature(groups[name]).parameters.values() if name in groups else [parameter]
+
+    @wraps(command)
+    def regrouped(**given: Any) -> None:
+        for name, kind in groups.items():
+            given[name] = kind(**{field.name: given.pop(field.name) for field in fields(kind)})
+        command(**given)
+
+    regrouped.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+    regrouped.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return regrouped
 
 
 def run(root: Any, arguments: Sequence[str] | None) -> None:

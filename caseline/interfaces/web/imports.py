@@ -4,12 +4,10 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated, Any, get_args
 from urllib.parse import unquote
 
-import anyio
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Response
 from fastapi import Query as Parameter
 from fastapi.responses import JSONResponse, RedirectResponse
 from starlette.concurrency import run_in_threadpool
-from starlette.requests import ClientDisconnect
 
 from caseline import operations
 from caseline.core.base.errors import CaselineError, NotAllowedError, SettingsError
@@ -49,27 +47,12 @@ async def receive_file(
     visit: Visiting, name: str, size: Annotated[int, Parameter(ge=0)], dataset: str = "", replaces: str = ""
 ) -> Response:
     """The body is the file. It goes to the disk as it comes."""
-    who, request = visit.who, visit.request
-    most = who.project.settings.limits.file_size
+    who, content = visit.who, transport.chunks(visit.request)
     try:
-        expecting = (who, name, size, dataset or None, replaces or None)
-        staged_id, path = await run_in_threadpool(operations.staging.expect_file, *expecting)
+        staged_id = await run_in_threadpool(operations.staging.stage, who, name, size, content)
+        await run_in_threadpool(operations.uploads.begin, who, staged_id, dataset or None, replaces or None)
     except CaselineError as error:
-        return JSONResponse({"detail": str(error)}, 413 if size > most else transport.status_of(error))
-    body = Request(request.scope, transport.limited(request.scope, request.receive, most, "file_size"))
-    is_whole = False
-    try:
-        async with await anyio.open_file(path, "wb") as file:
-            async for chunk in body.stream():
-                await file.write(chunk)
-            is_whole = await file.tell() == size
-    except ClientDisconnect:
-        pass
-    finally:
-        if not is_whole:
-            await run_in_threadpool(operations.staging.discard, who, staged_id)
-    if not is_whole:
-        raise SettingsError("The file did not arrive whole. Try again.")
+        return JSONResponse({"detail": str(error)}, transport.status_of(error))
     return JSONResponse({"next": link(f"/import/{staged_id}")})
 
 
@@ -79,18 +62,18 @@ def fetch_source(visit: Visiting) -> Response:
     who.actor.require("member", "import a file")
     kind, key = form.text("kind"), form.text("into") or None
     if kind == "library":
-        return visit.go(link(f"/import/{operations.staging.from_library(who, form.text('library'), key)}"))
+        return visit.go(link(f"/import/{operations.uploads.from_library(who, form.text('library'), key)}"))
     try:
-        place, replaces = form.text(kind), form.text("replaces") or None
-        staged_id = operations.staging.fetch(who, place, key, replaces, from_galileo=kind == "galileo")
+        staged_id = operations.staging.fetch(who, form.text(kind), from_galileo=kind == "galileo")
     except NotAllowedError as error:
         return visit.refuse(link("/import", dataset=key), str(error))
+    operations.uploads.begin(who, staged_id, key, form.text("replaces") or None)
     return visit.go(link(f"/import/{staged_id}"))
 
 
 @router.get("/{staged_id}")
 def show_columns(visit: Visiting, staged_id: str) -> Response:
-    draft, summary, report = background.on_file(operations.staging.preview, visit.who, staged_id)
+    draft, summary, report = background.on_file(operations.uploads.preview, visit.who, staged_id)
     return visit.show("import_columns.html", id=staged_id, draft=draft, summary=summary, report=report, **_OFFERED)
 
 
@@ -99,7 +82,7 @@ def choose_columns(visit: Visiting, staged_id: str) -> Response:
     """Nobody goes on with roles that they have not seen, or with a file in error."""
     form = visit.form
     visit.who.actor.require("member", "import a file")
-    reading: dict[str, Any] = {name: form.text(name) for name in operations.staging.READING}
+    reading: dict[str, Any] = {name: form.text(name) for name in operations.uploads.READING}
     reading["header_row"] = form.number("header_row")
     reading["header"] = [name.strip() for name in form.text("header").split(",") if name.strip()]
     names, roles, kinds = (form.getlist(name) for name in ("column", "role", "kind"))
@@ -109,9 +92,9 @@ def choose_columns(visit: Visiting, staged_id: str) -> Response:
     goes_on = form.text("action") == "continue"
     replies = {topic: form.text(topic) for topic in ("retrieves", "answers", "answer_form")}
     replies["roles"] = form.text("roles") if goes_on else ""
-    is_read_anew = operations.staging.choose(visit.who, staged_id, reading, columns, replies, form.text("grade"))
+    is_read_anew = operations.uploads.choose(visit.who, staged_id, reading, columns, replies, form.text("grade"))
     if goes_on and not is_read_anew:
-        found = background.on_file(operations.staging.preview, visit.who, staged_id)[0].found
+        found = background.on_file(operations.uploads.preview, visit.who, staged_id)[0].found
         if found.open_topics:
             return visit.refuse(link(f"/import/{staged_id}"), "Answer the question below first.", {})
         goes_on = found.is_valid
@@ -121,12 +104,12 @@ def choose_columns(visit: Visiting, staged_id: str) -> Response:
 
 @router.get("/{staged_id}/review")
 def review(visit: Visiting, staged_id: str, allow_removal: bool = False, rekey: bool = False) -> Response:
-    draft = operations.staging.draft(visit.who, staged_id)
+    draft = operations.uploads.draft(visit.who, staged_id)
     if draft.dataset is None:
         sizes = operations.uploads.split_sizes(visit.who, draft.found.ready, {}, draft.found.pinned)
         return visit.show("import_split.html", id=staged_id, draft=draft, sizes=sizes)
     options = Options(allow_removal=allow_removal, rekey=rekey)
-    effect = background.on_file(operations.uploads.effect, visit.who, staged_id, options)
+    effect = background.on_file(operations.uploads.effect, visit.who, staged_id, options.permissions)
     target = visit.who.project.dataset(draft.dataset)
     return visit.show("import_effect.html", id=staged_id, draft=draft, target=target, effect=effect, options=options)
 
@@ -134,7 +117,7 @@ def review(visit: Visiting, staged_id: str, allow_removal: bool = False, rekey: 
 @router.get("/{staged_id}/sizes")
 def count_split(visit: Visiting, staged_id: str) -> dict[str, Any]:
     """Which cases are held out is drawn from their ids, so with a holdout the sizes are about right."""
-    form, found = Form(visit.request.query_params), operations.staging.draft(visit.who, staged_id).found
+    form, found = Form(visit.request.query_params), operations.uploads.draft(visit.who, staged_id).found
     try:
         held = (found.ready - sum(found.pinned.values())) * min(form.number("holdout"), 50) // 100
         sizes = operations.uploads.split_sizes(visit.who, found.ready - held, _fractions(form), found.pinned)
@@ -147,15 +130,15 @@ def count_split(visit: Visiting, staged_id: str) -> dict[str, Any]:
 def start_import(visit: Visiting, staged_id: str) -> Response:
     who, form = visit.who, visit.form
     settings = {}
-    if operations.staging.draft(who, staged_id).dataset is None:
+    if operations.uploads.draft(who, staged_id).dataset is None:
         operations.uploads.split_sizes(who, 0, _fractions(form), {})
         settings = library.about(form) | {"holdout": library.confirmed_share(form), "split": _fractions(form)}
-    options = Options(allow_removal=bool(form.text("allow_removal")), rekey=bool(form.text("rekey")))
+    allowed = {name: bool(form.text(name)) for name in ("allow_removal", "rekey")}
     if staged_id not in visit.site.imports:
         finish, load_only = operations.uploads.finish, bool(visit.dagster_url)
         running = _importers.submit(
             lambda: background.on_file(
-                finish, who, staged_id, settings, options, form.text("seen"), load_only=load_only
+                finish, who, staged_id, settings, allowed, form.text("seen"), load_only=load_only
             )
         )
         visit.site.imports[staged_id] = Import(visit.session, dict(form), running)
@@ -185,7 +168,7 @@ def tell_stage(visit: Visiting, staged_id: str) -> dict[str, str]:
     if started is None or started.work.done():
         return {"stage": "done"}
     try:
-        return {"stage": operations.staging.progress(visit.who, staged_id)}
+        return {"stage": operations.uploads.progress(visit.who, staged_id)}
     except CaselineError:  # It has just ended.
         return {"stage": ""}
 

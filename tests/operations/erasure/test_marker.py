@@ -9,7 +9,7 @@ from tests.operations.erasure.searching import found_in
 NOT_PLANTED = {
     "datasets.init": "It writes no case.",
     "datasets.delete": "See the test of deleting.",
-    "staging.progress": "It reads the name of a stage, and only while an import is running.",
+    "uploads.progress": "It reads the name of a stage, and only while an import is running.",
     "integrity.backup": "A backup is beyond reach.",
 }
 """A new operation joins `Planting`, or is named here with the reason why it cannot store a case."""

@@ -9,8 +9,9 @@ from ruamel.yaml import YAML
 
 import caseline
 from caseline.core.base.errors import CaselineError
-from caseline.core.settings.options import Options
 from caseline.operations import importing
+from caseline.operations.caller import Caller
+from caseline.operations.staging import FileRef
 
 FRACTIONS = [{}, {"train": 0.5, "test": 0.5}, {"train": 0.2, "val": 0.4, "test": 0.4}, {"train": 1}]
 LISTS = {"test": "test", "train": "train", "free": None}
@@ -50,8 +51,9 @@ class Work:
 
     def import_list(self, name=None, settings=None, **more):
         name = name or self.random.choice(list(LISTS))
-        entry = {"upload": "sets.json", "records": name, **({"split": LISTS[name]} if LISTS[name] else {}), **more}
-        importing.add_source(self.bench.project, "d", entry, settings or {}, lambda _: Options())
+        source = {"records": name, "split": LISTS[name], **more}
+        request = importing.ImportRequest(key="d", source=source, settings=settings or {}, load_only=True)
+        importing.import_file(Caller.local(self.bench.root), FileRef(location="sets.json"), request)
 
     def import_badly(self):
         settings = self.random.choice([{"holdout": 45}, {"labels": ["z"]}, None])

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from caseline.core.base import words
+from caseline.core.base.questions import Question
 from caseline.core.base.report import Report
 from caseline.core.settings.dataset import DatasetSettings
 from caseline.core.settings.sources import Column, LayoutName, TableSource
 from caseline.ingest.rows import roles
-from caseline.ingest.rows.layouts.questions import Question
 
 Source = TypeVar("Source", bound=TableSource)
 

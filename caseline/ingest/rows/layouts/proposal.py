@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from caseline.core.base import cells
+from caseline.core.base.questions import Question
 from caseline.core.settings.sources import Column, TableSource
 from caseline.ingest.rows import paths, roles
 from caseline.ingest.rows.layouts.choice import Choice
-from caseline.ingest.rows.layouts.questions import Question
 
 _SOURCE_FLAGS = ("sheet", "encoding", "separator", "quote", "records", "header", "header_row", "answer_form", "split")
 

@@ -1,28 +1,11 @@
 """What a file may leave open. Nothing is imported until someone has answered."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Literal
 
 from caseline.core.base import words
+from caseline.core.base.questions import Question
 from caseline.core.settings.sources import AnswerForm, Column
 from caseline.ingest.rows import choices, roles
-
-
-@dataclass(frozen=True)
-class Question:
-    """One thing that only the file's owner can know."""
-
-    topic: Literal["roles", "retrieves", "answers", "answer_form"]
-    text: str
-    options: Mapping[str, str]
-    """Each possible reply, with what it means."""
-    proposed: str | None
-    """The reply that `--yes` gives. None if no reply is likelier than another."""
-    remedy: str
-    """How to give another reply in the command."""
-    columns: tuple[str, ...] = ()
-    """The columns whose roles the reply decides."""
 
 
 def about_roles(columns: Mapping[str, Column], doubts: Sequence[str]) -> Question:
