@@ -18,6 +18,7 @@ from caseline.core.settings.conditions import Where, as_texts
 from caseline.datasets.listing import as_cases
 from caseline.datasets.query import Query
 from caseline.evals import contract
+from caseline.interfaces.api import importing
 from caseline.interfaces.api.ids import case_id as _id
 from caseline.operations.caller import Caller
 from caseline.operations.cases import KEEP, Change, Edit, NewCase
@@ -67,6 +68,21 @@ class Project:
         caller = self._afresh
         operations.cases.require_dataset(caller, key)
         return Dataset(caller, key)
+
+    def import_file(self, path: str | Path, key: str, **options: Any) -> "Dataset":
+        """Add a file, a glob or a URL to a dataset's sources, and build the dataset, as `caseline import` does.
+
+        The options are the command's flags, as in `input=["question"], output="answer", holdout=20, yes=True`.
+        """
+        importing.import_file(replace(self._afresh, folder=UPath(Path.cwd())), path, key, options)
+        return self.dataset(key)
+
+    def build(self, *keys: str, **permissions: bool) -> list[str]:
+        """Bring these datasets, or all, up to date, as `caseline run` does. Returns the assets that were built.
+
+        The permissions are the command's flags, as in `allow_removal=True`.
+        """
+        return importing.build(self._afresh, keys, permissions)
 
     def verify(self, key: str | None = None, *, export: str | Path | None = None) -> "Verification":
         """Check every byte of the store, or of one dataset, and prove the exports at `export`. It changes nothing."""
