@@ -16,7 +16,7 @@ from pipelines.cli import COMMANDS
 from scripts import reference
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 def test_the_reference_is_up_to_date():
@@ -58,6 +58,28 @@ def test_the_shipped_schema_refuses_mistakes(wrong):
         jsonschema.validate(wrong, json.loads((ROOT / "docs/reference/dataset.schema.json").read_text()))
 
 
+def flags_by_command():
+    """The commands of the reference, which is written from the code."""
+    sections = re.split(r"^## `", (ROOT / "docs/reference/commands.md").read_text("utf-8"), flags=re.MULTILINE)[1:]
+    return {
+        re.match(r"[a-z -]*", section)[0].strip(): {"--project", "--help", *re.findall(r"--[a-z-]+", section)}
+        for section in sections
+    }
+
+
+def test_each_command_and_flag_in_the_docs_exists():
+    known = flags_by_command()
+    texts = "\n".join(page.read_text("utf-8") for page in PAGES)
+    lines = re.findall(r"(?:^|\$ |`|&& )caseline ([a-z][^`\n;&#]*)", texts, re.MULTILINE)
+    wrong = []
+    for line in lines:
+        names = [name for name in known if f"{line} ".startswith(f"{name} ") or name.startswith(f"{line} ")]
+        if not any(set(re.findall(r"--[a-z-]+", line)) <= known[name] for name in names):
+            wrong.append(line)
+    assert len(lines) > 100
+    assert wrong == []
+
+
 def test_the_help_cuts_no_summary_short(cli):
     for group in ([], *([name] for name, command in COMMANDS.items() if hasattr(command, "registered_commands"))):
         assert "..." not in cli(*group, "--help").out.partition("Commands:")[2]
@@ -70,10 +92,12 @@ def test_each_message_on_the_troubleshooting_page_is_in_the_code():
     texts = "\n".join(value for value in constants if isinstance(value, str))
     messages = re.findall(r'^\| "(.*?)" \|', (ROOT / "docs/guides/troubleshooting.md").read_text("utf-8"), re.MULTILINE)
     parts = [part.strip() for message in messages for part in message.split("…")]
-    assert messages and [part for part in parts if part not in texts] == []
+    assert messages
+    assert [part for part in parts if part not in texts] == []
 
 
-def test_each_file_that_the_architecture_page_names_exists():
-    page = (ROOT / "docs/how-it-works/architecture.md").read_text("utf-8")
-    paths = re.findall(r"`((?:caseline|pipelines|assets|resources|tests)/[\w/.]+)`", page)
-    assert paths and [path for path in paths if not (ROOT / path).exists()] == []
+def test_each_file_that_the_docs_name_exists():
+    texts = "\n".join(page.read_text("utf-8") for page in PAGES)
+    paths = re.findall(r"`((?:caseline|pipelines|assets|resources|scripts|tests|docs)/[\w/.-]+)`", texts)
+    assert paths
+    assert [path for path in paths if not (ROOT / path).exists()] == []

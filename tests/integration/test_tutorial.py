@@ -1,52 +1,76 @@
-"""Follows docs/tutorial.md: runs its commands, saves its files, fills in its table, and looks for its output."""
+"""Follows the README, the tutorial and each guide: runs their commands, and looks for the output that they show."""
 
+import csv
 import re
-import shlex
-from pathlib import Path
+import shutil
 
-import openpyxl
 import pytest
 
+import caseline
+from tests.evals.exports.test_formats import TOOLS
 from tests.integration import eval_tools
+from tests.integration.following import ROOT, follow
+from tests.support import CASELINE
 
 pytestmark = pytest.mark.integration
 
-TUTORIAL = Path(__file__).parents[2] / "docs/tutorial.md"
-PARTS = re.compile(r"^```(\w+)\n(.*?)^```|^(\| input.*?)\n\n", re.DOTALL | re.MULTILINE)
-RUN_ID = re.compile(r"\br[0-9a-f]{12}\b")
+README = ROOT / "README.md"
+TICKETS = ROOT / "examples/data/tickets.csv"
+GUIDES = [page for page in sorted(ROOT.glob("docs/guides/*.md")) if "```console" in page.read_text("utf-8")]
+OWN_WORDS = [
+    "This one is for {}.",
+    "**{}**\n",
+    "I have read the message.\n\nANSWER: {}",
+    "I would send it to the {} team.",
+]
+PROVIDER = """
+def call_api(prompt, options, context):
+    return {"output": REPLIES[context["vars"]["message"]]}
+"""
+
+
+def count_commands(page):
+    return page.read_text("utf-8").count("\n$ ")
+
+
+def right_replies():
+    """What a model that is always right says to each ticket. It is never just the label."""
+    rows = csv.DictReader(TICKETS.read_text("utf-8").splitlines())
+    return {row["message"]: OWN_WORDS[n % len(OWN_WORDS)].format(row["label"].title()) for n, row in enumerate(rows)}
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    folder = shutil.copytree(ROOT / "examples", tmp_path_factory.mktemp("guides") / "demo")
+    eval_tools.run_offline([CASELINE, "run"], folder)
+    return folder
+
+
+def test_the_readme_goes_from_a_file_to_a_verdict(tmp_path):
+    shutil.copy(TICKETS, tmp_path)
+    models = {"OLD": right_replies(), "NEW": dict.fromkeys(right_replies(), "It is about delivery.")}
+    for name, replies in models.items():
+        (tmp_path / f"{name}.py").write_text(f"REPLIES = {replies!a}\n{PROVIDER}")
+    providers = {name: f"file://{tmp_path}/{name}.py" for name in models}
+    assert len(follow(README, tmp_path, providers)) == count_commands(README)
+
+
+@pytest.mark.parametrize("tool", TOOLS)
+def test_a_model_that_is_right_in_its_own_words_passes_the_readmes_import(bench, cli, tmp_path, tool):
+    [options] = re.findall(r"^\$ caseline import tickets.csv (.*)", README.read_text("utf-8"), re.MULTILINE)
+    cli("import", TICKETS, *options.split())
+    caseline.open(bench.root).dataset("support").export(tmp_path / "export/cases.jsonl", tool)
+    replies = [{"when": message, "text": text} for message, text in right_replies().items()]
+    results, _ = eval_tools.run_with_stand_ins(tool, tmp_path / "export", replies, tmp_path / "results")
+    assert "60 of 60 cases passed" in cli("eval", "import", "support", results).out
 
 
 def test_the_tutorial_goes_as_written(tmp_path):
-    promptfoo, folder, run_id, commands = eval_tools.find_promptfoo(), tmp_path, "", 0
-    setup = f"export PATH={shlex.quote(str(promptfoo.parent))}:$PATH PYTHONPATH={shlex.quote(str(TUTORIAL.parents[1]))}"
-    text = TUTORIAL.read_text(encoding="utf-8")
-    for language, block, table in PARTS.findall(text):
-        if table:
-            fill_in(folder / "review.xlsx", table)
-        elif language != "console":
-            (folder / block.partition("\n")[0].removeprefix("# ")).write_text(block, encoding="utf-8")
-        for step in re.split(r"^\$ ", block, flags=re.MULTILINE)[1:]:
-            command, *shown = step.splitlines()
-            line = f"{setup}; {RUN_ID.sub(run_id, command)}"
-            codes = (100,) if command.startswith("promptfoo") else (0,)  # Promptfoo's code for failed tests.
-            printed = eval_tools.run_offline(["sh", "-c", line], folder, codes)
-            assert set(map(plain, shown)) <= set(map(plain, printed.splitlines())), printed
-            run_id = next(iter(RUN_ID.findall(printed)), run_id)
-            folder /= "".join(re.findall(r"\bcd (\S+)", command))
-            commands += 1
-    assert commands == text.count("\n$ ")
+    tutorial = ROOT / "docs/tutorial.md"
+    assert len(follow(tutorial, tmp_path)) == count_commands(tutorial)
 
 
-def plain(line):
-    return RUN_ID.sub("RUN", " ".join(line.split()))
-
-
-def fill_in(path, table):
-    header, _, *answers = (row.strip("| ").split(" | ") for row in table.splitlines())
-    book = openpyxl.load_workbook(path)
-    titles, *rows = book.active.rows
-    given, expected = ([cell.value for cell in titles].index(name) for name in header)
-    cells = {row[given].value: row[expected] for row in rows}
-    for message, answer in answers:
-        cells[message].value = answer
-    book.save(path)
+@pytest.mark.parametrize("guide", GUIDES, ids=lambda guide: guide.stem)
+def test_each_guide_goes_as_written_in_the_demo(demo, tmp_path, guide):
+    folder = shutil.copytree(demo, tmp_path / "demo")
+    assert len(follow(guide, folder)) == count_commands(guide)
