@@ -118,7 +118,7 @@ def test_python_gives_cases_or_a_frame_without_dagster(bench, dataset):
     assert dataset.case(val[0]).answer == 10**30
     program = (
         "import caseline, sys; cases = caseline.open(sys.argv[1]).dataset('d').cases(version=10, split='val');"
-        "print(sorted(case.id for case in cases), {'dagster', 'duckdb', 'bs4'} & set(sys.modules))"
+        "print(sorted(case.id for case in cases), {'dagster', 'duckdb', 'webencodings'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", program, bench.root], text=True).strip() == f"{val} set()"
     assert all(getattr(caseline, name) for name in caseline.__all__)

@@ -13,7 +13,7 @@ class ReadOptions(Settings):
     """How to read a file whose form cannot be told from its content."""
 
     encoding: str | None = None
-    """The text encoding, such as `cp1250`. Needed only if it is not UTF-8, UTF-16 or Windows-1252."""
+    """The text encoding, such as `cp1252`. Needed only if it is neither UTF-8 nor UTF-16 with a byte-order mark."""
     separator: Literal["comma", "semicolon", "tab", "pipe", "none"] | None = None
     """What parts the cells of a CSV file, or `none` for one column. Needed only if the file is ambiguous."""
     quote: Literal["double", "none"] | None = None

@@ -58,12 +58,20 @@ def test_the_wrong_kind_of_file_is_refused_for_its_true_reason(refusal, data, na
     assert reason in message
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_common_encodings_need_no_setting(read, encoding):
     table = read("q,a\ndéjà 5 €,x\n".encode(encoding))
     assert table.frame.to_dicts() == [{"q": "déjà 5 €", "a": "x"}]
-    assert ['"à", "é", "€"' in w and "encoding:" in w for w in table.warnings] == [True] * (encoding == "cp1252")
-    assert "déjà" not in str(table.warnings)
+    assert table.warnings == []
+
+
+def test_windows_1252_is_read_with_the_setting_that_its_refusal_names(read):
+    table = read((INPUTS / "windows-1252.csv").read_bytes(), encoding="cp1252")
+    assert table.frame["message"].to_list() == ["Où est ma commande ? 5 € déjà payés", "Carte bloquée"]
+
+
+def test_a_file_saved_again_with_a_mark_is_read_by_the_mark(read):
+    assert read("q\ndéjà\n".encode("utf-8-sig"), encoding="cp1252").frame.to_dicts() == [{"q": "déjà"}]
 
 
 @pytest.mark.parametrize("encoding", ["cp1250", "utf-16-le", "utf-16", "utf-8-sig"])
@@ -73,8 +81,9 @@ def test_a_named_encoding_is_used(read, encoding):
 
 
 def test_text_that_does_not_decode_is_refused(refusal):
-    assert "not text in utf-8" in refusal(b"q\nd\xe9j\xe0\n", encoding="utf8")
+    assert "not text in UTF-8" in refusal(b"q\nd\xe9j\xe0\n", encoding="utf8")
     assert "encoding:" in refusal("q\nťažký\n".encode("cp1250"))
+    assert "UTF-32" in refusal("q\nabc\n".encode("utf-32"))
     assert "not known" in refusal(b"q\n", encoding="base64")
 
 

@@ -80,10 +80,10 @@ def test_errors(bench, content, problem):
 def test_warnings_do_not_stop_the_load(bench):
     lines = ["input,label", *(f"text {n},yes" for n in range(30)), ",", "café,Yes", "x" * 100_001 + ",no"]
     bench.upload(labelled(1), {}, purpose="test")
-    (bench.root / "a.csv").write_bytes("\n".join(lines).encode("cp1252"))
+    (bench.root / "a.csv").write_bytes("\n".join(lines).encode())
     report = bench.load()
     assert (report.state, bench.version()) == ("valid with warnings", 32)
-    for warning in ("empty row 32", "Windows-1252", "letter case", "very long", "fewer than 300", "fewer than 20 rows"):
+    for warning in ("empty row 32", "letter case", "very long", "fewer than 300", "fewer than 20 rows"):
         assert any(warning in line for line in report.warnings)
 
 
