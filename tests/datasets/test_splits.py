@@ -113,6 +113,18 @@ def test_a_derived_seed_is_stored_until_the_objective_or_artifact_changes(bench)
     assert len({first, second, seed()}) == 3
 
 
+def test_work_on_the_artifact_takes_no_case_out_of_test(bench):
+    tested = set()
+    for prompt, rows in [("Be brief.", 40), ("Be kind.", 80), ("Be brief.", 80)]:
+        (bench.root / "prompt.txt").write_text(prompt)
+        bench.upload(table(rows), split={"artifact": "prompt.txt"}, exports=[])
+        bench.build()
+        now = {case_id for case_id, name in bench.sets().items() if name == "test"}
+        assert tested <= now
+        tested = now
+    assert len(tested) == 12
+
+
 @pytest.mark.parametrize(
     ("fractions", "select_on", "report_on", "samples"),
     [({}, "val", "test", 3), ({"train": 0.5, "val": 0.5}, "val", "val", 3), ({"test": 1}, "train", "test", 0)],

@@ -170,7 +170,7 @@ def test_a_name_must_mean_one_run(bench, make, cli):
     assert "2 runs are named `main`" in cli("eval", "show", "main", status=1).err
     assert cli("eval", "gate", "main", first.id, "--json").json["baseline"]["id"] == main.id
     assert "60 regressed" in cli("eval", "diff", "main", second.id).out
-    assert "same run" in cli("eval", "gate", "main", "main", "--dataset", "other").err
+    assert "same run" in cli("eval", "gate", "main", "main", "--dataset", "other", status=4).out
     assert "Choose two of one" in cli("eval", "gate", main.id, other.id, status=1).err
     assert "no run `mian`" in cli("eval", "gate", "mian", first.id, status=1).err
 

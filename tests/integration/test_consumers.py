@@ -1,12 +1,14 @@
 """The real tools read what the formats write."""
 
 import json
+import re
 
 import pytest
 
 from caseline.core.model.shape import Shape
 from tests.evals.exports.test_formats import CHAT, PNG, PNG_PATH, PNG_URI, TOOL_CHAT, case, frame
 from tests.integration import eval_tools
+from tests.workbench import WITH_ID
 
 pytestmark = pytest.mark.integration
 
@@ -87,6 +89,21 @@ def test_promptfoo_takes_awkward_text_unchanged(tmp_path, list_loader):
     assert rows["pending"]["metadata"]["pending"] is True
 
 
+@pytest.mark.parametrize("grade", [[], ["none"]])
+def test_promptfoo_passes_no_case_that_nothing_grades(bench, cli, tmp_path, grade):
+    bench.upload([{"id": "set", "q": "One?", "a": "1"}, {"id": "open", "q": "Two?", "a": ""}], WITH_ID, grade=grade)
+    bench.load()
+    cli("export", "d", "--format", "promptfoo", "--cases", "all", "--out", tmp_path / "out/dev.jsonl")
+    row = promptfoo_results(tmp_path / "out")["open"]
+    assert not row["success"]
+    assert "has no grader" in row["gradingResult"]["reason"]
+
+    config = eval_tools.runner_in("promptfoo", tmp_path / "out")
+    own = "defaultTest: {assert: [{type: contains, value: Two}]}"
+    config.write_text(re.sub("(?m)^defaultTest: .*", own, config.read_text()))
+    assert promptfoo_results(tmp_path / "out")["open"]["success"]
+
+
 def test_promptfoo_prints_column_names_as_text(tmp_path):
     assert sent(promptfoo_results(export("promptfoo", ["columns"], tmp_path))["c1"]) == user(JOINED)
 
@@ -99,7 +116,8 @@ def test_promptfoo_sends_images(tmp_path):
 
 def test_promptfoo_sends_chats_as_chats(tmp_path):
     rows = promptfoo_results(export("promptfoo", ["mixed"], tmp_path))
-    wanted = {"chat": CHAT, "file": FILE_CHAT, "tools": TOOL_CHAT, "text": user(ENV + "\n")}
+    usual_roles = [TOOL_CHAT[0] | {"role": "system"}, *TOOL_CHAT[1:]]  # Only OpenAI knows `developer`.
+    wanted = {"chat": CHAT, "file": FILE_CHAT, "tools": usual_roles, "text": user(ENV + "\n")}
     assert {id: sent(row) for id, row in rows.items()} == wanted
 
 

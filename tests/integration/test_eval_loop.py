@@ -15,7 +15,7 @@ pytestmark = pytest.mark.integration
 RUN = {"promptfoo": eval_tools.run_promptfoo, "inspect": eval_tools.run_inspect, "deepeval": eval_tools.run_deepeval}
 # Each export disguises some of these ids, and Promptfoo hides the long one in parts of its results.
 IDS = ("r{}", "00{}", "file://{}", "é {}", "0123456789abcdef" * 4 + "{}")
-# The model repeats the question.
+# The model repeats the question, and with it the instruction that follows.
 ROWS = [
     {"id": IDS[n % len(IDS)].format(n), "q": f"question {n}", "a": f"question {n}" if n % 3 else "something else"}
     for n in range(30)
@@ -32,7 +32,7 @@ def run_train_set(tool, export, folder, ids):
 
 @pytest.mark.parametrize("tool", RUN)
 def test_failed_cases_reach_another_dataset_as_they_were_exported(bench, cli, tmp_path, tool):
-    bench.upload(ROWS, WITH_ID, holdout=0, split={"seed": 1}, exports=[tool])
+    bench.upload(ROWS, WITH_ID, grade="contains", holdout=0, split={"seed": 1}, exports=[tool])
     cli("run")
     export = bench.root / "exports/d" / tool
     exported = json.loads((export / "manifest.json").read_text())["version"]
@@ -70,7 +70,7 @@ def test_failed_cases_reach_another_dataset_as_they_were_exported(bench, cli, tm
 
 @pytest.mark.parametrize("tool", RUN)
 def test_the_results_of_a_slice_come_back_as_a_run_of_its_cases(bench, cli, tmp_path, tool):
-    bench.upload(ROWS, WITH_ID, exports=[], slices={"smoke": {"sample": 7, "exports": [tool]}})
+    bench.upload(ROWS, WITH_ID, grade="contains", exports=[], slices={"smoke": {"sample": 7, "exports": [tool]}})
     cli("run")
     smoke = {case["id"] for case in cli("cases", "d", "--slice", "smoke", "--json").lines}
     file = run_train_set(tool, bench.root / "exports/d/slices/smoke" / tool, tmp_path, smoke)

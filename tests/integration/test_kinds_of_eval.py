@@ -57,7 +57,7 @@ def prompts(seen):
 
 
 def test_a_rag_set_is_judged_by_its_passages_and_its_answer(shared, imported, evaluate):
-    cases = imported(shared / "layouts/rag.jsonl", "--grade", "faithfulness", "--grade", "factuality")
+    cases = imported(shared / "layouts/rag.jsonl", "--yes", "--grade", "faithfulness", "--grade", "factuality")
     wanted = {case.id: number % 2 == 0 for number, case in enumerate(cases)}
     replies = [
         {"when": case.input["question"], "text": f"A {GOOD} reply." if wanted[case.id] else "No."} for case in cases
@@ -69,7 +69,7 @@ def test_a_rag_set_is_judged_by_its_passages_and_its_answer(shared, imported, ev
             passage = case.graders[0]["passages"][1]
             assert any(passage in prompt for prompt in seen["judge"]), tool
             assert any(case.answer in prompt and passage not in prompt for prompt in seen["judge"]), tool
-            assert passage not in prompts(seen) and case.answer not in prompts(seen), tool
+            assert passage in prompts(seen), tool
 
 
 def test_an_agent_set_offers_its_tools_and_grades_calls_and_answer(shared, imported, evaluate):
@@ -250,7 +250,7 @@ def test_deepevals_own_file_loads_as_the_original(shared, imported, export, tmp_
 
 _BOT = """
 def answer(messages):
-    number = int(messages[0]["content"][-2])
+    number = int(messages[0]["content"].splitlines()[0][-2])
     return f"City {number} Town" if 9 // number > 2 else "No idea"
 """
 

@@ -33,7 +33,7 @@ class SplitSettings(Settings):
     objective: str | None = None
     """What the split is for. A change derives a new seed, unless `seed` is set."""
     artifact: str | None = None
-    """The prompt or program being tuned, as text or a file's path. A change derives a new seed too."""
+    """The prompt or program being tuned, as text or a file's path. A change reshuffles all but the test set."""
     stratify: str | None = None
     """Give each set the same mix of `label`, `failure_class` or a column."""
     group_by: Annotated[tuple[str, ...], Names] = ()

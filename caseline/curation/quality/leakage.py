@@ -49,7 +49,7 @@ def _alike(subject: Subject, kind: str, match: str) -> Finding:
     remedy = ""
     if snapshot.pins or snapshot.index["pin"].count():
         remedy = "Pinned rows stay where they are."
-    elif kind == NEAR_DUPLICATES and snapshot.inputs.copies.chained:
+    elif kind == NEAR_DUPLICATES and _has_oversized_cluster(subject):
         remedy = "Their clusters are too large for any set."
     elif kind not in snapshot.settings.split.group_by:
         remedy = f"`group_by: {kind}` keeps each cluster in one set."
@@ -62,6 +62,12 @@ def _alike(subject: Subject, kind: str, match: str) -> Finding:
     if not matches.complete:
         message += f" {likeness.incomplete(kind)}"
     return replace(finding, passed=finding.passed and matches.complete, message=message, facts=facts)
+
+
+def _has_oversized_cluster(subject: Subject) -> bool:
+    dev = _placed(subject).filter(pl.col("place") != "holdout")
+    largest_set = max(dev["place"].value_counts()["count"], default=0)
+    return bool(subject.snapshot.inputs.copies.without_clusters_over(largest_set, dev["twin"]).chained)
 
 
 def group_leakage(subject: Subject) -> Finding:

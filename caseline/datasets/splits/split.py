@@ -126,6 +126,9 @@ def _placed(
     stored = earlier = record.of_seed(empty.seed) if is_stable else Placements.none()
     if is_stable and before and before.version and not record.is_begun:
         earlier = stored.followed_by(former.placements(snapshot, empty.seed, before))
+    if is_stable and empty.settings.artifact and empty.settings.seed is None:
+        # Work on the prompt derives a new seed, though no one has asked for a new test set.
+        earlier = earlier.followed_by(record.tested_before(empty.seed))
     carried = origins.carried(snapshot, cases, lambda origin: split(origin).sets)
     notices: list[str] = []
     placing = Placing(snapshot, cases, empty.seed, earlier, carried, notices)

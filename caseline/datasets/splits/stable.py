@@ -92,6 +92,13 @@ class Record:
         """Whether any split has been recorded in the present format."""
         return not self.rows.select("request").drop_nulls().head(1).collect().is_empty()
 
+    def tested_before(self, seed: int) -> Placements:
+        """The cases that are or were in test under the seed that was used last, if that is another."""
+        last = self.rows.filter(seq=self.seq).select("seed").collect()["seed"].first()
+        if last is None or last == str(seed):
+            return Placements.none()
+        return Placements(self.of_seed(int(str(last))).places.filter("tested"))
+
     def of_seed(self, seed: int) -> Placements:
         own = self.rows.filter(seed=str(seed)).select("seq", *PLACES, "request").collect().sort("seq")
         places = own.filter(pl.col("id").is_not_null(), pl.col("id").is_last_distinct()).select(

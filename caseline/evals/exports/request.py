@@ -29,6 +29,10 @@ def prepare(snapshot: Snapshot, form: str, query: Query, actor: Actor, *, unread
         raise SettingsError(f"There is no format `{form}`. Choose one of {words.listing(FORMATS)}.")
     if query.split is None:
         raise SettingsError(f"An export needs a split. Choose one of {words.listing(SPLITS)}.")
+    if form == "openai" and query.split in ("dev", "all"):
+        raise SettingsError(
+            f"`openai` lines are for fine-tuning, and `{query.split}` has the test cases too. Export the split `train`."
+        )
     if query.split in SETS and not snapshot.index["ready"].any():
         raise ConflictError(f"{NONE_READY}.")
     chosen = select(snapshot, query, actor)

@@ -29,7 +29,10 @@ def decide(baseline: EvalRun, candidate: EvalRun, criteria: Criteria, *, is_stal
     cases, comparison = measured[metric], comparisons[metric]
     compared = cases.filter(COMPARED)
     all_compared = measured.get(PASSED, cases).filter(COMPARED)["id"]
-    if cause := "stale" if is_stale else fairness.difference_in_grading(pairs, all_compared, criteria.metric):
+    cause = "stale" if is_stale else fairness.difference_in_grading(pairs, all_compared, criteria.metric)
+    if not cause and baseline.record.id == candidate.record.id:
+        cause = "same_run"
+    if cause:
         comparison = replace(comparison, verdict="incomplete", cause=cause)
     test, alpha = comparison.test, paired.ALPHA / len(measured)
     holdout = baseline.record.holdout or candidate.record.holdout
@@ -168,8 +171,6 @@ def _slices(pairs: Pairs, cases: pl.DataFrame, criteria: Criteria, by: str) -> l
 def _warnings_of_runs(baseline: EvalRun, candidate: EvalRun) -> list[str]:
     """No warning holds a user's text, so each can go into Markdown or a log as it is."""
     old, new, warnings = baseline.record, candidate.record, []
-    if old.id == new.id:
-        warnings.append("The baseline and the candidate are the same run.")
     if (old.split, old.scope) != (new.split, new.scope):
         warnings.append("The runs are of different splits or slices. Only the cases that both have are compared.")
     for side, run in (("baseline", baseline), ("candidate", candidate)):

@@ -7,7 +7,7 @@ from typing import Literal
 from caseline.core.base.errors import SettingsError
 
 Verdict = Literal["worse", "incomplete", "better", "no_difference"]
-Cause = Literal["stale", "graders", "judge", "coverage", "missing", "too_few"]
+Cause = Literal["stale", "same_run", "graders", "judge", "coverage", "missing", "too_few"]
 """Why a verdict is `incomplete`."""
 MIN_COVERAGE = 0.95
 PASSED, SCORE = "passed", "score"

@@ -10,6 +10,7 @@ SLICE_HEADER = ("Slice", "Cases", "Difference", "Interval", "p", "Verdict")
 _TITLES = {"worse": "Worse", "incomplete": "Incomplete", "better": "Better", "no_difference": "No difference"}
 _CAUSES = {
     "stale": "the last import under this name brought only old results. Run the eval again, or give a run's id.",
+    "same_run": "the baseline and the candidate are the same run. Run the eval again, or name another run.",
     "graders": "the runs had different graders. Run the baseline again with the candidate's.",
     "judge": "the runs had different judges. Run the baseline again with the candidate's.",
     "missing": "the results that are missing could make the candidate worse. Repeat the run that lacks them.",

@@ -76,9 +76,10 @@ def build(source: Source, header: Sequence[str], body: Sequence[pl.Series], rows
     if empty_rows:
         frame, rows = frame.filter(~empty), rows.filter(~empty)
     source.check_cells(frame, rows)
-    echoes = rows.filter(_rows_equal_to(frame, frame.columns)).to_list()
-    if echoes:
-        source.warnings.append(f"The column names appear again as data in {words.rows(echoes)}.")
+    echoes = _rows_equal_to(frame, frame.columns)
+    if echoes.any():  # Files were joined, each with its header.
+        source.notices.append(f"Passed over the repeated header in {words.rows(rows.filter(echoes).to_list())}.")
+        frame, rows = frame.filter(~echoes), rows.filter(~echoes)
     gap = f"Passed over {words.rows(empty_rows, 'empty row')}." if empty_rows else None
     return Table(frame, rows, format, False, [*source.notices, gap] if gap else source.notices, source.warnings, gap)
 

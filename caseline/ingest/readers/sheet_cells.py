@@ -1,6 +1,5 @@
 """A sheet's cells as the text that its author would expect."""
 
-import re
 from datetime import timedelta
 from typing import NamedTuple
 
@@ -12,7 +11,6 @@ from caseline.ingest.readers.source import Source
 
 _NUMBER = r"^-?\d+(\.\d+)?$"
 _MOMENT = r"^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(\.\d+)?$"
-_ERRORS = {"Div0": "#DIV/0!", "NA": "#N/A", "Name": "#NAME?", "GettingData": "#GETTING_DATA"}
 
 
 class SheetCells(NamedTuple):
@@ -41,10 +39,9 @@ def load(source: Source, reader: fastexcel.ExcelReader, name: str) -> SheetCells
         text = _iso_dates(text, _stacked(sheet("duration").to_polars()))
     if errors and errors.errors:
         places = [error.offset_position for error in errors.errors]
-        texts = [_error(error.detail) for error in errors.errors]
-        text = text.scatter([column * height + row for row, column in places], texts)
+        text = text.scatter([column * height + row for row, column in places], "")
         rows = sorted({row + 1 for row, _ in places})
-        source.warnings.append(f"Formula errors in {words.rows(rows)} were kept as text.")
+        source.warnings.append(f"Formula errors in {words.rows(rows)} were read as empty cells.")
     return SheetCells([text.slice(start, height) for start in range(0, len(text), height)], left)
 
 
@@ -71,10 +68,3 @@ def _moment(text: str, serial: timedelta) -> str:
     if serial.days == 0 or (0 < serial.days < 366 and time != "00:00:00"):
         return f"{serial.days * 24 + int(time[:2]):02}{time[2:]}"
     return date if time == "00:00:00" else f"{date}T{time}"
-
-
-def _error(detail: str) -> str:
-    """The loader gives an error's kind only in its description."""
-    found = re.search(r"Error\((\w+)\)", detail)
-    kind = found[1] if found else "Value"
-    return _ERRORS.get(kind, f"#{kind.upper()}!")

@@ -19,7 +19,7 @@ similar:euclidean skill-used tool-call-f1 trace-error-spans trace-span-count tra
 trajectory:goal-success trajectory:step-count trajectory:tool-args-match trajectory:tool-sequence trajectory:tool-used
 webhook word-count"""
 PROMPTFOO_TYPES = frozenset([*_LISTS, *_THRESHOLDS, *_OTHERS.split()])
-_OWN_TYPES = frozenset(["iequals", "number", "json", "choice", "rubric"])
+_OWN_TYPES = frozenset(["iequals", "answer", "number", "math", "json", "choice", "rubric"])
 _SHORT_FORMS = {"fn": "javascript", "eval": "javascript", "grade": "llm-rubric"}
 _LINE = re.compile(
     r"(?P<negated>not-)?(?P<type>similar:(?:cosine|dot|euclidean)|trajectory:[a-z-]+|[a-z0-9-]+)"

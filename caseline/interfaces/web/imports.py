@@ -90,7 +90,7 @@ def choose_columns(visit: Visiting, staged_id: str) -> Response:
         raise SettingsError("Each column needs a role and a kind.")
     columns = list(zip(map(unquote, names), roles, kinds, strict=True))
     goes_on = form.text("action") == "continue"
-    replies = {topic: form.text(topic) for topic in ("retrieves", "answers", "answer_form")}
+    replies = {topic: form.text(topic) for topic in ("retrieves", "answers", "answer_form", "decimal_comma")}
     replies["roles"] = form.text("roles") if goes_on else ""
     is_read_anew = operations.uploads.choose(visit.who, staged_id, reading, columns, replies, form.text("grade"))
     if goes_on and not is_read_anew:

@@ -185,7 +185,7 @@ def test_promptfoo_judges_faithfulness_by_the_passages_whatever_the_columns_are_
     ("names", "options", "warning"),
     [
         (TOOLS[1:], {"grading": {"assertions": [{"type": "similar", "value": "x"}]}}, "can apply (`similar`)"),
-        (["promptfoo"], {"policy": Policy(grade=("none",))}, "passes every output"),
+        (["promptfoo"], {"policy": Policy(grade=("none",))}, "no verdict until"),
         (["promptfoo"], {"grading": {"expected_tools": CALLS}}, "asks a provider only once"),
         (["inspect"], {"grading": {"expected_tools": CALLS}}, "offers no tools"),
     ],

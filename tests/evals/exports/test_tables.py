@@ -91,21 +91,24 @@ def test_fine_tuning_lines_end_with_the_reply_and_warn_of_any_split_but_train(be
     dataset = caseline.open(bench.root).dataset("d")
     dataset.edit("r1", expected=None, grading={"expected_tools": [{"name": "find", "arguments": {"id": 7}}]})
     dataset.edit("r2", expected=None, grading={"rubric": "Is polite"})
-    printed = cli("export", "d", "--format", "openai")
+    bench.configure(split={"train": 1})
+    assert "Export the split `train`" in cli("export", "d", "--format", "openai", status=1).err
+    printed = cli("export", "d", "--format", "openai", "--split", "train")
     call = {"id": "call_1", "type": "function", "function": {"name": "find", "arguments": '{"id":7}'}}
-    assert printed.lines == [
+    assert sorted(printed.lines, key=str) == [
         {"messages": [*CHAT, {"role": "assistant", "content": "It shipped"}]},
         {"messages": [*CHAT, {"role": "assistant", "tool_calls": [call]}]},
     ]
-    assert "1 case is left out" in printed.err and "they include `dev`" in printed.err
-    assert "fine-tuning" not in cli("export", "d", "--format", "openai", "--split", "train").err
+    assert "1 case is left out" in printed.err
+    assert "fine-tuning" not in printed.err
 
 
 def test_a_fine_tuning_line_holds_its_image(bench, cli):
     (bench.root / "dot.png").write_bytes(PNG)
-    bench.upload([{"p": "dot.png", "a": "a dot"}], {"p": {"role": "input", "kind": "image"}, "a": "output"})
+    bench.upload([{"p": "dot.png", "a": "a dot"}] * 2, {"p": {"role": "input", "kind": "image"}, "a": "output"})
+    bench.configure(split={"train": 1})
     bench.load()
-    [part] = cli("export", "d", "--format", "openai").json["messages"][0]["content"]
+    [part] = cli("export", "d", "--format", "openai", "--split", "train").lines[0]["messages"][0]["content"]
     assert part == {
         "type": "image_url",
         "image_url": {"url": f"data:image/png;base64,{base64.b64encode(PNG).decode()}"},

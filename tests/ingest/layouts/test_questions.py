@@ -249,3 +249,44 @@ def test_a_files_own_split_pins_its_rows(bench, cli, name):
 )
 def test_which_column_is_a_split(typed, value, source, found):
     assert typed([{"question": "q", "answer": "a", "split": value}], **source).source.get("split_column") == found
+
+
+@pytest.mark.parametrize(
+    ("answers", "settings", "asked"),
+    [
+        (["45.000", "12,50"], {"decimal_comma": True}, []),
+        (["45.000", "12"], {}, ["decimal_comma"]),
+        (["45.000", "0.125"], {}, []),
+        (["3.142", "12"], {}, []),
+    ],
+)
+def test_a_point_that_may_mark_thousands_is_settled_by_the_other_answers_or_asked(typed, answers, settings, asked):
+    found = typed([{"question": f"How much is {n}?", "answer": answer} for n, answer in enumerate(answers)], "a.csv")
+    assert found.dataset == settings
+    assert list(found.questions) == asked
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        {"country": "France", "capital": "Paris", "__expected": "{{capital}}"},
+        {"body": "file://letter.txt", "__expected": "yes"},
+        {"body": "Hello", "__prefix": "In French: ", "__expected": "Bonjour"},
+    ],
+)
+def test_promptfoo_tests_that_would_run_otherwise_are_asked_about(bench, cli, row):
+    bench.write([row], "a.csv")
+    refusal = cli("import", "a.csv", "--dataset", "d", status=1).err
+    assert "would differ" in refusal
+    cli(*proposed(refusal))
+    assert len(bench.cases()) == 1
+
+
+def test_a_pair_of_a_right_and_a_wrong_text_is_asked_about_unless_there_is_a_question(typed):
+    pair = {"correct_sent": "It rained.", "incorrect_sent": "It snowed."}
+    assert "roles" in typed([{"article_sent": "Rain fell all day."} | pair]).questions
+    assert not typed([{"question": "What was the weather?"} | pair]).questions
+
+
+def test_a_header_that_is_repeated_is_no_case(typed):
+    assert typed("question,answer\nOne?,1\nquestion,answer\nTwo?,2\n", "a.csv").answers == ["1", "2"]

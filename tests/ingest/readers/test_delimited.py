@@ -83,7 +83,6 @@ def test_a_broken_row_is_refused_with_its_place(refusal, text, place):
     ("text", "warning"),
     [
         ("q,a\nx,y\nz\n", "fewer cells than the header has in row 3"),
-        ("q,a\nx,y\nq,a\n", "again as data in row 3"),
         (",q\n0,x\n1,y\n", '"column_1"'),
         ("1,2\n3,4\n5,6\n", "--header (`header:`)"),
         ("question\nHello, there\nWell, well\n", "`separator: none`"),

@@ -14,20 +14,21 @@ VALUES = [
     (datetime(2024, 1, 2, 3, 4, 5), "2024-01-02T03:04:05"),
     (time(3, 4), "03:04:00"),
     (timedelta(hours=30), "30:00:00"),
-    *[(text, text) for text in ("007", "1.50", "N/A", "NULL", " x ", "2024-01-02 00:00:00", "#N/A", "#DIV/0!")],
+    *[(text, text) for text in ("007", "1.50", "N/A", "NULL", " x ", "2024-01-02 00:00:00")],
+    *[(error, "") for error in ("#N/A", "#DIV/0!")],
 ]
 
 
 def test_cells_are_text(read, xlsx):
     table = read(xlsx([["n", "v"], *(["x", value] for value, _ in VALUES)]), "f.xlsx")
     assert table.frame["v"].to_list() == [text for _, text in VALUES]
-    assert table.warnings == ["Formula errors in rows 17, 18 were kept as text."]
+    assert table.warnings == ["Formula errors in rows 17, 18 were read as empty cells."]
 
 
 def test_titles_and_margins_are_passed_over_and_rows_keep_their_numbers(read, xlsx):
     rows = [[], [None, "Export"], [], [None, "q", "a"], [None, "x", "#REF!"], [], [None, "y"]]
     table = read(xlsx(rows), "f.xlsx")
-    assert table.frame.to_dicts() == [{"q": "x", "a": "#REF!"}, {"q": "y", "a": ""}]
+    assert table.frame.to_dicts() == [{"q": "x", "a": ""}, {"q": "y", "a": ""}]
     assert table.rows.to_list() == [5, 7]
 
 

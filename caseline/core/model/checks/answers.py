@@ -27,7 +27,9 @@ _AFTER_NO = ("it", "he", "she", "they", "there", "the", "that", "this", "i", "we
 _MOST_TOKENS_OF_A_DENIAL = 12
 _ONE_LETTER = re.compile(r"^\(?([A-Z])\)?\Z")
 _CODE_NUMBER = re.compile(r"^0[0-9]{2,}\Z")
-_QUANTITY = re.compile(r"^(-?[0-9.]+)(?: [^0-9 ]+){1,2}\Z")
+_QUANTITY = re.compile(r"^(-?[0-9.]+) ([^0-9 ]+)(?: [^0-9 ]+| of(?: [^0-9 ]+){1,3})?\Z")
+_OF_WHAT = re.compile(r" of .*")
+_CURRENCIES = {"dollar": "$", "euro": "€", "pound": "£"}
 _ROUNDING_NOISE = re.compile(r"\.[0-9]{12}")
 _LATEX = re.compile(r"\\(?:boxed|fbox|frac|dfrac|sqrt|pi|infty|cdot|begin)(?![a-z])")
 _FORMULA_SPAN = re.compile(r"\$+([^$]+)\$+")
@@ -48,14 +50,31 @@ def gives_answer(expected: str, output: str, rules: Rules) -> bool:
         return bool(spelling(wanted)) or wanted == stated
     if "\n" in stated and not any(map(str.isalnum, wanted)):
         return False  # Reasoning about signs is full of them.
-    quantity = _QUANTITY.search(spelling(wanted))
-    if quantity and quantity[1] == spelling(stated):
+    if _gives_quantity(spelling(wanted), stated, rules):
         return True
     text, [number] = _with_mentions(stated, [wanted], rules)
     is_short = text.count(" ") <= _MOST_TOKENS_OF_A_DENIAL and not HEDGE.search(text)
     if spelling(wanted) in _TRUTHS and is_short and stances(text) == [(1, False)] and not _has_third_label(rules):
         return True  # "That is not true" says false.
     return given(text) == {number}
+
+
+def _gives_quantity(spelled: str, stated: str, rules: Rules) -> bool:
+    """`12 feet of rope` may be `12` or `12 feet`, `1 cats` may be `1 cat`, and `5 dollars` may be `$5`."""
+    quantity = _QUANTITY.search(spelled)
+    if not quantity:
+        return False
+    number, singular = quantity[1], quantity[2].removesuffix("s")
+    if number == spelling(stated):
+        return True
+    if rules.get("labels") or _OF_WHAT.sub("", spelled) != f"{number} {quantity[2]}":
+        return False
+    if singular in _CURRENCIES:
+        stated = re.sub(rf"[{_CURRENCIES[singular]}]([0-9]+(?:\.[0-9]+)?)", rf"\1 {singular}", stated)
+    if _OF_WHAT.search(spelled) and f"{quantity[2]} of " in spelling(stated):
+        return False  # It says of what, and that has to agree.
+    text, numbers = _with_mentions(stated, [f"{number} {singular}", f"{number} {singular}s"], rules)
+    return len(given(text)) == 1 and given(text) <= set(numbers)
 
 
 def gives_all_answers(expected: Sequence[str], output: str, rules: Rules) -> bool:

@@ -6,7 +6,9 @@ import unicodedata
 HEDGE = re.compile(
     r"\b(?:maybe|perhaps|possibly|either|unsure|uncertain|unclear|(?:might|may|could)(?: also| well)? be|not (?:sure"
     r"|certain)|(?:n't|not) (?:know|tell|say|decide|determine)|hard to (?:say|tell)|no idea)\b"
-    r"|n't (?:know|tell|say|decide|determine|sure)\b|\bcannot (?:tell|say|decide|determine)\b",
+    r"|n't (?:know|tell|say|decide|determine|sure)\b|\bcannot (?:tell|say|decide|determine)\b"
+    r"|\b(?:vielleicht|möglicherweise|entweder|peut[- ]être|quiz[aá]s|tal vez|talvez|forse|misschien)\b"
+    r"|也 ?许|或 ?许|可 ?能 ?是|возможно",
     re.ASCII | re.IGNORECASE,
 )
 RETRACTION = re.compile(

@@ -33,10 +33,15 @@ _CLAUSES = re.compile(r"[.!,;:\n]")
 _CONCLUDING = re.compile(r"^(?:so|therefore|thus|hence|overall|in (?:conclusion|summary|short)|all in all)\b", re.ASCII)
 _OPENING = re.compile(r"^(?:[(\[] )?§([0-9]+) (?:[)\]] )?(?:[.!,:;)\]\n—–-] |because |since )")
 _REASONS = re.compile(r" (?:because|since|which|given that|, as) ")
-_DOUBT = re.compile(r"\bor\b|/ §|§[0-9]+ /|\?|\b(?:if|whether)\b[^,]*§", re.ASCII)
+_DOUBT = re.compile(
+    r"\bor\b|/ §|§[0-9]+ /|\?|\b(?:if|whether)\b[^,]*§"
+    r"| (?:oder|ou|oppure|или|或(?: 者)?|还 是) §|§[0-9]+ (?:oder|ou|o|oppure|или|或|还 是) |^[^ ]+ o §",
+    re.ASCII,
+)
 _DENIAL_BEFORE = re.compile(
     r"(?:(?:\b(?:not(?! only)|never|neither|nor|cannot|than|unlike|except|instead of)|n't)\b(?:(?!but |§)[^.,;:!?\n])*"
-    r"|\b(?:no|non|without) )\Z",
+    r"|\b(?:no|non|without) "
+    r"|(?:^| )(?:nicht|keine?|pas|niet|geen|não(?: é)?|no es|non è|не|不 是) (?:[^ §.,;:!?\n]{1,3} )?)\Z",
     re.ASCII,
 )
 _DENIAL_AFTER = re.compile(

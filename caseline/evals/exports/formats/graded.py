@@ -149,10 +149,7 @@ def warnings(cases: pl.DataFrame, shape: Shape) -> list[str]:
         lack = "no expected answer"
         if cases.select((is_pending() & pl.col("expected").is_not_null()).any()).item():
             lack = "too little to be graded by"
-        found.append(
-            f"{words.count(pending, 'case has', 'cases have')} {lack}. Eval tools pass such a "
-            "case by default, so filter on `pending` before you read a score."
-        )
+        found.append(f"{words.count(pending, 'case has', 'cases have')} {lack}. The runners give it no verdict.")
     unreadable = offered.column(cases, shape.tools)
     unreadable = fields.each(unreadable, lambda cell: "true" if offered.has_other_tools(cell) else None)
     return found + warning(

@@ -81,7 +81,7 @@ def warnings(cases: pl.DataFrame, shape: Shape) -> list[str]:
             unchecked,
             "has the grader `none`",
             "have the grader `none`",
-            "Promptfoo passes every output until you add assertions to the config.",
+            "Such a case gets no verdict until you add assertions to the config.",
         ),
     ]
 

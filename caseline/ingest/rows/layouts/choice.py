@@ -42,6 +42,8 @@ class Choice:
             self.dataset["answers"] = reply
         elif question.topic == "answer_form":
             self.source["answer_form"] = reply
+        elif question.topic == "decimal_comma" and reply == "yes":
+            self.dataset["decimal_comma"] = True
         elif question.topic == "retrieves" and reply == "yes":
             for name in question.columns:
                 shown = self.columns[name]

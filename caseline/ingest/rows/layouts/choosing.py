@@ -20,6 +20,8 @@ from caseline.ingest.rows.layouts.sample import Sample
 
 Read = Callable[[TableSource], Table]
 _LABELLED: dict[str, Role] = {"input": "input", "label": "output"}
+_LOSSY_LAYOUTS = ("promptfoo", "bfcl")
+"""What these warn of changes the prompt or the verdicts, so it needs a person's consent."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,8 @@ class Chooser:
             return Choice(dict(source.columns), "caseline", dataset=records.dataset_settings(table)), table
         if not layout and source.layout != "none" and promptfoo.tests_are_elsewhere(table):
             raise UnreadableFileError(f"{source.location}: {promptfoo.NO_TESTS}")
-        sample = Sample(preparing.prepared(table, layout.name if layout else None, self.limits, Report()))
+        preparation = Report()
+        sample = Sample(preparing.prepared(table, layout.name if layout else None, self.limits, preparation))
         inherited = self._inherited(sample)
         plan = Plan(sample, inherited | self._spelled_by(layout, sample))
         if layout and not roles.are_complete(inherited, labelled=self.labelled):
@@ -73,6 +76,8 @@ class Chooser:
         elif not roles.are_complete(plan.given, labelled=self.labelled):
             self._go_by_names(plan)
         choice = self._choice(plan, layout)
+        if choice.layout in _LOSSY_LAYOUTS and preparation.warnings and not plan.is_given("input"):
+            choice.questions.append(questions.about_differences(preparation.warnings))
         if layout and sample.table is not table and not source.layout:  # Each load must prepare the table so.
             choice.source["layout"] = layout.name
         return choice, table
@@ -232,6 +237,7 @@ class Chooser:
         if not self.labelled:
             values.settle_passages(choice, plan, layout)
         values.settle_options(choice, plan.sample, self.source.answer_form, layout)
+        values.settle_decimal_mark(choice, plan.sample)
         choice.source = {name: value for name, value in choice.source.items() if not getattr(self.source, name)}
         return choice
 
@@ -245,6 +251,8 @@ def _doubts_of_answers(plan: Plan, layout: Layout | None) -> Iterator[str]:
             yield "the chats end with the assistant, so they may show the expected calls"
         elif plan.named("output") and not layout:
             yield "the chats end with the assistant, so they may show the answer"
+    if not layout and not leftovers.is_asked(plan) and (wrong := leftovers.wrong_answers(plan)):
+        yield f"{words.quoted(wrong)} holds wrong answers and nothing is asked, so the model may have to choose"
     answer = sample.find("answer|response")
     if sample.find("contexts|retrieved_contexts") and answer in plan.named("output") and answer in plan.chosen:
         yield f"in a file from Ragas, `{answer}` is what your system answered, and not the right answer"

@@ -44,6 +44,14 @@ def judged(plan: Plan, candidates: Candidates) -> list[str]:
     ]
 
 
+def wrong_answers(plan: Plan) -> list[str]:
+    """The columns without a role that are the wrong halves of pairs, as `incorrect_sent` is beside `correct_sent`."""
+    if not any(column in plan.chosen for column in plan.named("output")):
+        return []
+    free = plan.free(plan.sample.top)
+    return [column for column, name in free.items() if {"wrong", "incorrect"} & set(names.words_in(name))]
+
+
 def is_asked(plan: Plan) -> bool:
     """Whether the input is a question or an instruction, and not a bare text."""
     return any(names.is_ask(_name(column)) for column in plan.named("input"))

@@ -34,3 +34,15 @@ def about_answer_form(forms: Sequence[AnswerForm]) -> Question:
     flags = " or ".join(f"`--answer-form {form}`" for form in forms)
     text = f"An answer may be {choices.meanings(forms)}. Which is it?"
     return Question("answer_form", text, options, None, f"Say which with {flags}.")
+
+
+def about_differences(differences: Sequence[str]) -> Question:
+    text = " ".join(["The eval would differ from the one that the file describes.", *differences])
+    return Question("roles", text, {"yes": "Import it so"}, "yes", "Change the file or the roles if that matters.")
+
+
+def about_decimal_mark() -> Question:
+    options = {"no": "No, 1.500 is one and a half", "yes": "Yes, 1.500 is fifteen hundred"}
+    text = "Each answer with a point has three digits after it. Does the point mark thousands?"
+    remedy = "If it does, write `decimal_comma: true` in the dataset's file."
+    return Question("decimal_comma", text, options, "no", remedy)

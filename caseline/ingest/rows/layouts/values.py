@@ -98,6 +98,23 @@ def settle_passages(choice: Choice, plan: Plan, layout: Layout | None) -> None:
         choice.questions.append(questions.about_retrieval(open_to_both))
 
 
+def settle_decimal_mark(choice: Choice, sample: Sample) -> None:
+    """Where an answer such as `45.000` can be read in two ways, go by the other answers, or ask."""
+    outputs = [name for name, column in choice.columns.items() if column.role == "output" and sample.find(name) == name]
+    if not outputs or any(column.role == "choices" for column in choice.columns.values()):
+        return
+    # A number of JSON's is no text, and has a decimal point.
+    numbers = sample.filled(outputs[0]).str.extract(r'^"\s*-?([0-9][0-9.,]*[.,][0-9]+)\s*"$').drop_nulls()
+    is_open = numbers.str.contains(r"^[1-9][0-9]{0,2}\.[0-9]{3}$")
+    has_decimal_comma = numbers.str.contains(r"^[0-9]+,[0-9]{1,2}$|^0,|\.[0-9]{3}[.,]")
+    if not is_open.any() or not (is_open | has_decimal_comma).all():
+        return
+    if has_decimal_comma.any():
+        choice.dataset["decimal_comma"] = True
+    elif numbers.str.ends_with("0").any():
+        choice.questions.append(questions.about_decimal_mark())
+
+
 def _lists_answers(sample: Sample, column: str) -> bool:
     lists = [value for value in sample.values(column) if isinstance(value, list)]
     if sample.table.typed and not lists:  # One list among many texts is enough.

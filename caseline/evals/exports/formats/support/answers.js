@@ -8,12 +8,26 @@ function givesAnswer(expected, output, rules) {
   const stated = plainAnswer(output, rules), whole = withPlainNumbers(plainText(output), rules.decimal_comma);
   if ([spelling(stated), spelling(whole)].includes(spelled)) return !!spelled || wanted === stated;
   if (stated.includes('\n') && !/[\p{L}\p{N}]/u.test(wanted)) return false;
-  if (QUANTITY.exec(spelled)?.[1] === spelling(stated)) return true;
+  if (givesQuantity(spelled, stated, rules)) return true;
   const [text, numbers] = withMentions(stated, [wanted], rules);
   const isShort = occurrences(text, ' ') <= MOST_TOKENS_OF_A_DENIAL && !HEDGE.test(text);
   const hasThirdLabel = (rules.labels ?? []).some(label => !TRUTHS.has(spelling(label)));
   if (TRUTHS.has(spelled) && isShort && sameJson(stances(text), [[1, false]]) && !hasThirdLabel) return true;
   return sameSet(given(text, false), numbers);
+}
+
+function givesQuantity(spelled, stated, rules) {
+  const quantity = QUANTITY.exec(spelled);
+  if (!quantity) return false;
+  const number = quantity[1], singular = quantity[2].replace(/s$/, '');
+  if (number === spelling(stated)) return true;
+  if (rules.labels?.length || spelled.replace(OF_WHAT, '') !== `${number} ${quantity[2]}`) return false;
+  if (CURRENCIES.has(singular)) {
+    stated = stated.replace(new RegExp(`[${CURRENCIES.get(singular)}]([0-9]+(?:\\.[0-9]+)?)`, 'g'), `$1 ${singular}`);
+  }
+  if (OF_WHAT.test(spelled) && spelling(stated).includes(`${quantity[2]} of `)) return false;
+  const [text, numbers] = withMentions(stated, [`${number} ${singular}`, `${number} ${singular}s`], rules);
+  return numbers.some(one => sameSet(given(text, false), [one]));
 }
 
 function givesAllAnswers(expected, output, rules) {

@@ -1,9 +1,17 @@
+// Promptfoo passes a test that has no assertion.
+const UNGRADED = {
+  type: 'javascript',
+  metric: 'ungraded',
+  value: `({pass: false, score: 0, reason: '${NO_VERDICT}, as the case has no grader. Add assertions under defaultTest'})`,
+};
+
 // Prepares a run under an export's own config. `INSTRUCTIONS` has what each kind of case asks for after its question.
 function beforeAll({ suite }) {
   for (const test of suite.tests ?? []) {
     const instruction = INSTRUCTIONS[test.metadata?.caseline_form ?? ''];
     // Promptfoo would render a var that is a string as a template.
     if (instruction) test.vars = { ...test.vars, caseline_instruction: [instruction] };
+    if (!test.assert?.length && !suite.defaultTest?.assert?.length) test.assert = [UNGRADED];
   }
   const hasJudge = !!(suite.defaultTest?.options?.provider ?? suite.defaultTest?.provider);
   for (const provider of suite.providers) {
