@@ -197,10 +197,10 @@ def test_erasure_reaches_a_waiting_upload_and_deleting_reaches_a_stored_one(memb
     rows = [row | {"question": f"A question of person {row['id']}"} for row in tickets()]
     member.upload("t.csv", csv(rows)).press("Continue").press("Import").when_imported()
     member.upload("again.csv", csv(rows))
-    [source] = bench.dataset("t").settings.tables
-    assert source.location in cli("erase", "t", "r13", "--yes").err and found_in(bench.root, "of person r13") == [
-        source.location
-    ]
+    assert found_in(bench.root, "of person r13")
+    cli("erase", "t", "r13", "--yes")
+    assert found_in(bench.root, "of person r13") == []
+    assert found_in(bench.root, "of person r12")
     cli("delete", "t", "--yes")
     assert found_in(bench.root, "of person r12") == []
 
