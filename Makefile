@@ -4,7 +4,7 @@ BIN := .venv/bin
 # The tests start many processes, and each would compile the project again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint integration bench soak docs constraints
+.PHONY: demo test lint integration bench soak docs pictures constraints
 
 demo: .venv/with-test
 	$(BIN)/caseline demo demo
@@ -34,6 +34,10 @@ soak: .venv/with-test
 # Writes docs/reference/ from the code.
 docs: .venv/with-test
 	$(BIN)/python -m scripts.reference
+
+# Takes the screenshots in docs/pictures/ from the demo.
+pictures: .venv/with-test .venv/with-integration
+	$(BIN)/python -m scripts.pictures
 
 # Pins the versions that are installed in .venv.
 constraints: $(BIN)/uv
