@@ -5,8 +5,8 @@ import zlib
 
 import numpy as np
 
-from caseline.datasets.meaning import vectors
 from caseline.datasets.meaning.encoder import Encoder
+from caseline.store.memory import MEMORY
 
 SYNONYMS = {"parcel": "package", "whereabouts": "where", "kindly": "", "please": ""}
 
@@ -23,7 +23,7 @@ def install(bench, monkeypatch):
         return np.array([vector(text) for text in texts], np.float32)
 
     monkeypatch.setattr(Encoder, "encode", encode)
-    monkeypatch.setattr(vectors, "_unsaved", {})
+    MEMORY.forget_all()
     return embedded
 
 

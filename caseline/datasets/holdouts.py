@@ -15,6 +15,7 @@ from caseline.datasets.inputs import Inputs, under_keys
 from caseline.store.case_log import CaseLog
 from caseline.store.history import History
 from caseline.store.log import TIME, Schema
+from caseline.store.memory import MEMORY
 
 _OWN = ""
 """What `repeats` holds for the dataset's own holdout."""
@@ -22,8 +23,6 @@ _HELD: Schema = {"key": pl.String, "seq": pl.Int64, "twin": pl.String, "time": T
 _LEAST_FIELD = 20
 """A shorter value, such as a label, may be the input of another dataset by chance."""
 _TEXT = Shape(("text",))
-_last_read: dict[str, tuple[str | None, pl.DataFrame]] = {}
-"""Each change log's holdout inputs, with the token that the log had."""
 
 
 def own_twins(history: History, version: int) -> pl.Series:
@@ -131,13 +130,14 @@ def _as_text(cases: pl.DataFrame, shape: Shape) -> pl.DataFrame:
 
 def _held_in(key: str, log: CaseLog) -> pl.DataFrame:
     token = log.token()
-    known_token, held = _last_read.get(str(log.path), (None, pl.DataFrame(schema=_HELD)))
-    if token != known_token:
-        history = log.read()
-        rows = history.rows.filter("holdout").select("seq", "twin", "time", "source").collect().sort("seq")
-        if rows.height:
-            rows = rows.filter(among("twin", own_twins(history, history.version)), pl.col("twin").is_first_distinct())
-        is_copy = cells.member(rows["source"], "case_id").is_not_null()
-        held = rows.with_columns(key=pl.lit(key), is_copy=is_copy).select(list(_HELD))
-        _last_read[str(log.path)] = token, held
-    return held
+    if token is None:
+        return pl.DataFrame(schema=_HELD)
+    return MEMORY.recall(("holdout inputs", str(log.path)), token, lambda: _read_held(key, log.read()))
+
+
+def _read_held(key: str, history: History) -> pl.DataFrame:
+    rows = history.rows.filter("holdout").select("seq", "twin", "time", "source").collect().sort("seq")
+    if rows.height:
+        rows = rows.filter(among("twin", own_twins(history, history.version)), pl.col("twin").is_first_distinct())
+    is_copy = cells.member(rows["source"], "case_id").is_not_null()
+    return rows.with_columns(key=pl.lit(key), is_copy=is_copy).select(list(_HELD))

@@ -17,6 +17,7 @@ from caseline.datasets.copies import Copies, among
 from caseline.datasets.erased import Erased
 from caseline.store import files
 from caseline.store.history import History
+from caseline.store.memory import MEMORY
 
 if TYPE_CHECKING:
     from caseline.core.model.near import Matches
@@ -24,8 +25,6 @@ if TYPE_CHECKING:
 _COLUMNS = ("id", "twin", "holdout", "removed", "kin")
 _SEARCH_LOGIC = 1
 """Raise it when the search finds something else in the same inputs."""
-_unkept: dict[str, "Matches"] = {}
-"""The last search in a project that is read-only, or that an import is about to create."""
 
 
 class Inputs:
@@ -68,14 +67,12 @@ class Inputs:
         path = UPath(project.scratch / "near" / f"{self._dataset.key}.parquet")
         if kept := _kept(path, name):
             return kept
-        found = _unkept.pop(name, None) or self._search()
-        _unkept.clear()
-        try:
+        matches = MEMORY.recall("near-duplicates", name, self._search)
+        with suppress(OSError, NotFoundError):  # The project is read-only, or an import is about to create it.
             project.require()
-            files.write(path, files.frame_bytes(found.as_frame(), [name, found.complete]))
-        except (OSError, NotFoundError):
-            _unkept[name] = found
-        return found
+            files.write(path, files.frame_bytes(matches.as_frame(), [name, matches.complete]))
+            MEMORY.forget("near-duplicates")
+        return matches
 
     def _search(self) -> "Matches":
         from caseline.core.model import near  # numpy is slow to import, and most commands need none.

@@ -1,7 +1,7 @@
 """The cases of one version."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal
@@ -22,6 +22,7 @@ from caseline.datasets.erased import Erased
 from caseline.datasets.inputs import Inputs
 from caseline.datasets.source_names import stable_names
 from caseline.store.history import History, State
+from caseline.store.memory import MEMORY, Value
 
 if TYPE_CHECKING:
     from caseline.core.model.near import Matches
@@ -30,8 +31,6 @@ _OF_THE_SOURCE = ("owner", "listed", "pin", "trace_id")
 _INDEX = ("removed", "holdout", "answered", "holds", "twin", "digest", "version", "added", *_OF_THE_SOURCE)
 USABLE = pl.col("ready") & visibility.OPEN
 """The cases that a split takes."""
-_last_read: dict[tuple[object, ...], pl.DataFrame] = {}
-"""The steps of a run, and the requests to a server, read the same version one after another."""
 
 
 @dataclass(frozen=True)
@@ -117,12 +116,18 @@ class Snapshot:
     @property
     def labels(self) -> tuple[str, ...]:
         """The declared labels, or those that the dev cases show. Empty unless this is a classification set."""
-        name = (*self._moment, self.history.seq, self.policy, self.policy.labels, "labels")
-        if (found := _last_read.get(name)) is None:
-            answered = self.fetch(self.index.filter("answered", ~pl.col("holdout")).select("seq"), ["expected"])
-            labels = default_grader.labels_of(default_grader.answers_of(answered, self.shape), self.shape, self.policy)
-            found = _last_read[name] = pl.Series(labels, dtype=pl.String).to_frame()
-        return tuple(found.to_series())
+        return self._shared(("labels", self.history.seq, self.policy, self.policy.labels), self._read_labels)
+
+    def _read_labels(self) -> tuple[str, ...]:
+        answered = self.fetch(self.index.filter("answered", ~pl.col("holdout")).select("seq"), ["expected"])
+        return tuple(default_grader.labels_of(default_grader.answers_of(answered, self.shape), self.shape, self.policy))
+
+    def _shared(self, name: Hashable, work_out: Callable[[], Value]) -> Value:
+        """Work something out once for the steps of a run, or the requests to a server, that read this version."""
+        notes: dict[Hashable, Value] = MEMORY.notes("version", self._moment)
+        if name not in notes:
+            notes[name] = work_out()
+        return notes[name]
 
     @cached_property
     def state(self) -> State:
@@ -156,15 +161,15 @@ class Snapshot:
     @cached_property
     def _present(self) -> pl.DataFrame:
         """The version's cases, with those that were erased since it was made."""
-        if (found := _last_read.get(self._moment)) is None:
-            past = self.past.without_erasures() if self.erased else self.past
-            found = past.latest(_INDEX, version=self.version).filter(~pl.col("removed")).rechunk()
-            _last_read.clear()
-            _last_read[self._moment] = found
+        cases = self._shared("present", self._read_present)
         if not self.erased:
-            return found
+            return cases
         erased_earlier = self.history.erasures.filter(pl.col("version") < self.version)["id"]
-        return found.filter(~pl.col("id").is_in(erased_earlier.implode()))
+        return cases.filter(~pl.col("id").is_in(erased_earlier.implode()))
+
+    def _read_present(self) -> pl.DataFrame:
+        past = self.past.without_erasures() if self.erased else self.past
+        return past.latest(_INDEX, version=self.version).filter(~pl.col("removed")).rechunk()
 
     @cached_property
     def mode(self) -> Literal["pairs", "single"]:
@@ -193,10 +198,8 @@ class Snapshot:
     @cached_property
     def original_index(self) -> pl.DataFrame:
         """The index as if nothing had been erased. Splits go by it, so that no other case changes its set."""
-        name = (*self._moment, self.history.seq, self.policy, self.mode, holdouts.stamp(self.other_holdouts))
-        if (found := _last_read.get(name)) is None:
-            found = _last_read[name] = self._with_readiness()
-        return found
+        name = ("index", self.history.seq, self.policy, self.mode, holdouts.stamp(self.other_holdouts))
+        return self._shared(name, self._with_readiness)
 
     def _with_readiness(self) -> pl.DataFrame:
         has_input = pl.col("twin").is_not_null()

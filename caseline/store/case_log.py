@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from datetime import UTC, datetime
-from typing import ClassVar, NamedTuple
 
 import msgspec
 import polars as pl
@@ -15,21 +14,13 @@ from caseline.store.history import CHANGE, MAKES_VERSION, Batch, History, in_ord
 from caseline.store.inventory import Inventory
 from caseline.store.layout import DatasetFolder
 from caseline.store.log import TIME, Log, Result, Schema
+from caseline.store.memory import MEMORY
 
 _ROW: Schema = {**CHANGE, "author": pl.String, "time": TIME, **dict.fromkeys(("note", "state", "hash"), pl.String)}
 
 
-class _Read(NamedTuple):
-    rows: pl.LazyFrame
-    new_twins: bytes | None
-    history: History
-
-
 class CaseLog(Log):
     """The Delta table that holds a dataset's history."""
-
-    _last: ClassVar[_Read | None] = None
-    """While a server has the same rows in memory, its requests share what has been worked out from them."""
 
     def __init__(self, folder: DatasetFolder) -> None:
         super().__init__(folder.cases, _ROW, folder)
@@ -39,11 +30,13 @@ class CaseLog(Log):
         return self._history(self.scan())
 
     def _history(self, rows: pl.LazyFrame) -> History:
+        """While a server has the same rows in memory, its requests share what has been worked out from them."""
         renewed = self._inventory.find(self._new_twins)
-        last = CaseLog._last
-        if last is None or last.rows is not rows or last.new_twins != renewed:
-            last = CaseLog._last = _Read(rows, renewed, History(rows, pl.read_parquet(renewed) if renewed else None))
-        return last.history
+        # The rows are kept with the result, so that no other frame can get their id.
+        _, history = MEMORY.recall(
+            "history", (id(rows), renewed), lambda: (rows, History(rows, pl.read_parquet(renewed) if renewed else None))
+        )
+        return history
 
     def version(self, known: Fingerprints) -> int:
         return self.recall(known, lambda: self.read().version)

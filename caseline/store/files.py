@@ -24,13 +24,12 @@ from caseline.core.base.errors import SettingsError, StorageError
 from caseline.core.base.failures import unless_read_only
 from caseline.core.base.words import without_credentials
 from caseline.store import buckets
+from caseline.store.memory import MEMORY
 
 _DRAFT_NAME = 40
 """How much of a file's name its draft has."""
 _NO_LINKS = (errno.EPERM, errno.ENOTSUP, errno.ENOSYS, errno.EXDEV, errno.EMLINK, errno.EINVAL)
 """How file systems refuse a hard link that they cannot make."""
-_probed: set[tuple[object, str]] = set()
-"""The buckets that this process has seen refuse to create a file twice."""
 
 
 class Stamp(msgspec.Struct, frozen=True):
@@ -174,9 +173,11 @@ def _create_in_bucket(path: UPath, data: bytes) -> bool:
 
 def _require_conditional_writes(path: UPath) -> None:
     """Some servers accept `If-None-Match` and overwrite the file anyway. There the loser of a race would win too."""
-    bucket = (path.fs, path.path.lstrip("/").partition("/")[0])
-    if bucket in _probed:
-        return
+    bucket = path.path.lstrip("/").partition("/")[0]
+    MEMORY.recall(("conditional writes", path.fs, bucket), None, lambda: _try_writing_twice(path, bucket))
+
+
+def _try_writing_twice(path: UPath, bucket: str) -> None:
     trial = path.with_name(f".probe.{uuid.uuid4().hex}.draft")
     _create_in_bucket(trial, b"first")
     try:
@@ -185,10 +186,9 @@ def _require_conditional_writes(path: UPath) -> None:
         trial.fs.rm_file(trial.path)
     if overwrites:
         raise StorageError(
-            f"The server of the bucket `{bucket[1]}` ignores `If-None-Match`, so of two writes at once, one would be "
+            f"The server of the bucket `{bucket}` ignores `If-None-Match`, so of two writes at once, one would be "
             "lost. Nothing was changed. Use a server that honours conditional writes, or a folder on a disk."
         )
-    _probed.add(bucket)
 
 
 def s3_code(error: OSError) -> str | None:

@@ -18,6 +18,7 @@ from caseline.store import files
 from caseline.store.harm import ACCEPT
 from caseline.store.layout import Folder, StoreFolder
 from caseline.store.log import Log, Result
+from caseline.store.memory import MEMORY
 
 Entries = Mapping[str, str | None]
 """Each file's SHA-256 by its name in the folder, or None if it was deleted on purpose."""
@@ -25,8 +26,6 @@ Finder = Callable[[UPath], bytes | None]
 LOST = "is missing"
 CHANGED = "is not as it was written"
 WAY_BACK = f"Copy it back from a backup. To go on without it, run {ACCEPT}."
-_known: dict[str, tuple[str | None, Entries]] = {}
-"""The entries that this process last read from each inventory, with the table's token."""
 
 
 class DamagedFileError(DamagedStoreError):
@@ -50,12 +49,10 @@ class Inventory(Log):
         self.folder = folder
 
     def entries(self, *, afresh: bool = False) -> Entries:
-        token = self.token()
-        known_token, entries = _known.get(str(self.path), (None, {}))
-        if afresh or token != known_token:
-            entries = _entries(self.scan()) if token else {}
-            _known[str(self.path)] = token, entries
-        return entries
+        topic, token = ("inventory", str(self.path)), self.token()
+        if afresh:
+            MEMORY.forget(topic)
+        return MEMORY.recall(topic, token, lambda: _entries(self.scan()) if token else {})
 
     def paths(self, within: UPath) -> list[UPath]:
         """The files that are in a folder or should be."""

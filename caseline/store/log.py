@@ -15,11 +15,11 @@ from caseline.core.base.failures import storage_errors
 from caseline.store import files
 from caseline.store.delta import care, tidying
 from caseline.store.delta.commits import Part
-from caseline.store.delta.memory import MEMORY
 from caseline.store.delta.reading import View
 from caseline.store.delta.table import LostRaceError, Table
 from caseline.store.harm import Harm
 from caseline.store.layout import Folder
+from caseline.store.memory import MEMORY
 
 Result = TypeVar("Result")
 Schema = Mapping[str, pl.DataType | type[pl.DataType]]

@@ -8,6 +8,7 @@ import polars as pl
 from upath import UPath
 
 from caseline.core.settings.split import SETS
+from caseline.curation.quality import markup
 from caseline.curation.quality.subject import Finding, Subject
 from caseline.datasets.snapshot import Snapshot, Tally
 from caseline.store.history import MAKES_VERSION
@@ -15,7 +16,8 @@ from caseline.store.history import MAKES_VERSION
 EXAMPLES = 1000
 """How many examples of each finding the card lists, unless it is asked for all."""
 NAME = "card.html"
-_LEAKS = ("twin_leakage", "near_duplicate_leakage", "paraphrase_leakage")
+_LISTED = ("twin_leakage", "near_duplicate_leakage", "paraphrase_leakage", "conflicting_labels")
+"""The checks whose examples the card lists."""
 _POINTS = 300
 _LABELS = 100
 
@@ -24,8 +26,6 @@ def render(subject: Subject, split: Mapping[str, object], findings: Mapping[str,
     snapshot, balance = subject.snapshot, subject.balance
     sets = [name for name in SETS if subject.sizes[name]]
     labels = [] if balance is None else balance.head(_LABELS).to_dicts()
-    leaks = [findings[name] for name in _LEAKS if name in findings]
-    pairs = {pair["case"]: pair for finding in leaks for pair in finding.examples}
     page = _template().render(
         dataset=snapshot.dataset,
         version=snapshot.version,
@@ -40,7 +40,7 @@ def render(subject: Subject, split: Mapping[str, object], findings: Mapping[str,
         more_labels=0 if balance is None else balance.height - len(labels),
         widest=max((label[name] / subject.sizes[name] for label in labels for name in sets), default=1),
         growth=_growth(snapshot),
-        pairs=list(pairs.values()),
+        listed=_LISTED,
         queue=subject.queue,
     )
     return page.encode()
@@ -50,9 +50,9 @@ def render(subject: Subject, split: Mapping[str, object], findings: Mapping[str,
 def _template() -> jinja2.Template:
     """Compiling it takes longer than all the checks of a small dataset."""
     pages = jinja2.Environment(
-        loader=jinja2.PackageLoader("caseline.curation.quality", "."), autoescape=True, trim_blocks=True
+        loader=jinja2.FileSystemLoader(markup.FOLDER), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
-    pages.filters["number"] = "{:,}".format
+    pages.filters |= markup.FILTERS
     return pages.get_template("card.html")
 
 

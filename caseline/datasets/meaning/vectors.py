@@ -13,6 +13,7 @@ from caseline.core.model.shape import Shape
 from caseline.datasets.meaning.encoder import Encoder
 from caseline.store.embeddings import Embeddings
 from caseline.store.layout import DatasetFolder
+from caseline.store.memory import MEMORY
 
 Inputs = Callable[[pl.DataFrame], pl.Series]
 """Gives the `input` of some cases. It is asked only for those that have no vector yet."""
@@ -20,8 +21,8 @@ Inputs = Callable[[pl.DataFrame], pl.Series]
 _AT_ONCE = 2000
 """How many inputs are embedded between two commits, and so the most that an interruption costs."""
 
-_unsaved: dict[str, dict[str, bytes]] = {}
-"""What this process has embedded for a read or a rehearsal, by model and twin key. The step need not do it again."""
+_UNSAVED = "unsaved vectors"
+"""What this process has embedded for a read or a dry run, by model and twin key. The step need not do it again."""
 
 progress = logging.getLogger("caseline.progress")
 
@@ -56,12 +57,12 @@ class Vectors:
         self._table.drop_others(model)
         for batch in self._embed(lacking, model, inputs):
             self._table.add(self._encoder.name, model, batch)
-        _unsaved.clear()
+        MEMORY.forget(_UNSAVED)
         return model, lacking.height
 
     def store_unsaved(self, cases: pl.DataFrame) -> None:
         """Keep what this process has embedded of cases that are now stored, for a step that runs in another."""
-        for model, vectors in list(_unsaved.items()):
+        for model, vectors in list(MEMORY.notes(_UNSAVED).items()):
             if model == self._encoder.identity:
                 own = _frame(vectors).join(self._lacking(cases, model), on="twin", how="semi")
                 self._table.add(self._encoder.name, model, own)
@@ -77,7 +78,7 @@ class Vectors:
         return distinct.join(stored, on="twin", how="anti", maintain_order="left")
 
     def _embed(self, cases: pl.DataFrame, model: str, inputs: Inputs) -> Iterator[pl.DataFrame]:
-        unsaved = _unsaved.setdefault(model, {}) if cases.height else {}
+        unsaved = MEMORY.notes(_UNSAVED).setdefault(model, {}) if cases.height else {}
         for start in range(0, cases.height, _AT_ONCE):
             batch = cases.slice(start, _AT_ONCE)
             new = batch.filter(pl.Series([twin not in unsaved for twin in batch["twin"]]))

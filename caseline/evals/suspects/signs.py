@@ -20,6 +20,7 @@ from caseline.evals.trials import TrialLog
 from caseline.ingest.rows import labels
 from caseline.store.history import MAKES_VERSION
 from caseline.store.ledger import Ledger
+from caseline.store.memory import MEMORY
 
 SIGN = {"id": pl.String, "better": pl.String, "score": pl.Float64, "reason": pl.String}
 _LEAST_RUNS = 2
@@ -27,10 +28,6 @@ _LEAST_OTHERS = 3
 """A label with fewer other cases has no pattern for a case to be at odds with."""
 _LEAST_KAPPA = 0.2
 """How far beyond chance similar cases must predict the labels, for a miss to mean anything."""
-
-
-_last_support: dict[str, Array] = {}
-"""A server is asked for the same suspects page after page."""
 
 
 def twins(cases: pl.DataFrame, policy: Policy) -> pl.DataFrame:
@@ -119,14 +116,14 @@ def similar_cases(snapshot: Snapshot, cases: pl.DataFrame, notices: list[str]) -
 def _support(snapshot: Snapshot, inputs: pl.DataFrame, given: Array) -> Array:
     dataset = snapshot.dataset
     name = hashing.of_values(fingerprints.of_rows(inputs), str(dataset.folder.path), dataset.settings.embeddings)
-    if (found := _last_support.get(name)) is None:
+
+    def work_out() -> Array:
         content, vectors = snapshot.fetch(inputs, ["input"]), None
         if dataset.settings.embeddings:
             vectors = likeness.vectors(dataset, snapshot.shape).of(content, lambda some: some["input"])
-        found = similar.support(texts(content["input"], snapshot.shape), vectors, given)
-        _last_support.clear()
-        _last_support[name] = found
-    return found
+        return similar.support(texts(content["input"], snapshot.shape), vectors, given)
+
+    return MEMORY.recall("label support", name, work_out)  # A server is asked for the same suspects page after page.
 
 
 def _kappa(given: Array, best: Array, judged: Array) -> float:

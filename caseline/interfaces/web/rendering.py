@@ -6,16 +6,17 @@ from pathlib import Path
 
 import jinja2
 from jinja2.ext import Extension
-from markupsafe import Markup, escape
+from markupsafe import Markup
 
 from caseline.core.base import cells, hashing, words
+from caseline.curation.quality import markup
 from caseline.evals import wording
 from caseline.interfaces.web import reading
 from caseline.interfaces.web.site import link, stamp
 
 _HERE = Path(__file__).parent
 ASSETS = {
-    "look.css": (_HERE.parents[1] / "curation/quality/look.css", "text/css"),
+    "look.css": (markup.FOLDER / "look.css", "text/css"),
     "pages.css": (_HERE / "static/pages.css", "text/css"),
     "pages.js": (_HERE / "static/pages.js", "text/javascript"),
     "import.js": (_HERE / "static/import.js", "text/javascript"),
@@ -34,7 +35,7 @@ class _WithoutRefilling(Extension):
 @cache
 def templates() -> jinja2.Environment:
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("caseline.interfaces.web"),
+        loader=jinja2.FileSystemLoader([_HERE / "templates", markup.FOLDER]),
         autoescape=True,
         extensions=[_WithoutRefilling],
         trim_blocks=True,
@@ -43,12 +44,9 @@ def templates() -> jinja2.Environment:
         undefined=jinja2.StrictUndefined,
     )
     environment.globals |= {"link": link, "asset": _asset, "run_sentence": wording.sentence, "stamp": stamp}
-    environment.filters |= {
-        "number": "{:,}".format,
-        "count": words.count,
+    environment.filters |= markup.FILTERS | {
         "percent": _percent,
         "when": _when,
-        "message": _message,
         "gist": reading.gist,
         "readable": reading.readable,
         "raw_text": lambda value: reading.readable(value and cells.dumps(value)),
@@ -75,11 +73,3 @@ def _when(moment: datetime | None) -> Markup:
         return Markup("–")
     moment = moment.astimezone(UTC)
     return Markup('<time datetime="{}">{}</time>').format(moment.isoformat("T", "seconds"), f"{moment:%Y-%m-%d %H:%M}")
-
-
-def _message(text: str) -> Markup:
-    """Caseline's messages put names between backticks."""
-    parts = text.split("`")
-    if len(parts) % 2 == 0:
-        return escape(text)
-    return Markup().join(Markup("<code>{}</code>").format(part) if n % 2 else part for n, part in enumerate(parts))

@@ -10,9 +10,10 @@ from caseline.datasets.context import DatasetContext
 from caseline.ingest.merge.batch import Merge
 from caseline.operations.steps.cases import Cases
 from caseline.operations.steps.raw_upload import RawUpload
-from caseline.operations.steps.typed_cases import TypedCases, rehearsed
+from caseline.operations.steps.typed_cases import TYPED_IN_DRY_RUN, TypedCases
 from caseline.store.files import Stamp
 from caseline.store.history import Batch
+from caseline.store.memory import MEMORY
 
 
 class _InMemory(TypedCases):
@@ -37,7 +38,7 @@ class _InMemory(TypedCases):
 
 def rehearse(dataset: DatasetContext, source: TableSource, options: Options) -> tuple[Batch, Report]:
     """What the load would do. Raises if the source would not be loaded, or if anything else would newly go wrong."""
-    rehearsed.clear()
+    MEMORY.forget(TYPED_IN_DRY_RUN)
     step = _InMemory(dataset)
     found = step.type_all(RawUpload(dataset).fetch_all(replace(options, ask_remote=True), None))
     position = dataset.settings.tables.index(source)
@@ -55,5 +56,5 @@ def rehearse(dataset: DatasetContext, source: TableSource, options: Options) -> 
         raise ConflictError("\n".join(refusals))
     for typed in found:
         if typed.good and typed.good.file in step.written and not typed.good.shape.images:
-            rehearsed[typed.key] = typed, step.written[typed.good.file]
+            MEMORY.notes(TYPED_IN_DRY_RUN)[typed.key] = typed, step.written[typed.good.file]
     return batch, Report([], [*added.report.warnings, *report.warnings], report.notices)

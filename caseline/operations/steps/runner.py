@@ -15,7 +15,7 @@ from caseline.core.settings.options import Options
 from caseline.datasets.context import DatasetContext, ProjectContext
 from caseline.operations.steps import dropped, planner
 from caseline.operations.steps.base import Step
-from caseline.store.delta.memory import MEMORY
+from caseline.store.memory import MEMORY
 
 progress = logging.getLogger("caseline.progress")
 """Gets each step's label as it starts."""

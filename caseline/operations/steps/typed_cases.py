@@ -32,6 +32,7 @@ from caseline.store import files, images, records, uploads
 from caseline.store.files import Stamp
 from caseline.store.layout import DatasetFolder
 from caseline.store.log import conform
+from caseline.store.memory import MEMORY
 from caseline.store.records import WHOLE, Outcome
 from caseline.store.root import Store
 
@@ -99,8 +100,8 @@ class Typed(msgspec.Struct, frozen=True):
         return Load(good.shape, good.identity, good.has_output, good.content, rows)
 
 
-rehearsed: dict[str, tuple[Typed, bytes]] = {}
-"""What a rehearsal in this process has typed, by its key, so that the step need not type it again."""
+TYPED_IN_DRY_RUN = "typed in a dry run"
+"""Where `MEMORY` has what a dry run has typed, by its key, so that the step need not type it again."""
 
 
 class TypedOutcome(Outcome, kw_only=True):
@@ -249,10 +250,11 @@ class TypedCases(Step):
             return last
         if not raw.files:
             return Typed(source.place, key, Report([raw.error] if raw.error else []), kept, raw.missing)
-        found, data = rehearsed.pop(key, (None, b""))
-        if found and found.good:
-            stamp = self.write(found.good.file, data, found.good.stamp.sha256)
-            return msgspec.structs.replace(found, good=msgspec.structs.replace(found.good, stamp=stamp))
+        from_dry_run: dict[str, tuple[Typed, bytes]] = MEMORY.notes(TYPED_IN_DRY_RUN)
+        typed, data = from_dry_run.pop(key, (None, b""))
+        if typed and typed.good:
+            stamp = self.write(typed.good.file, data, typed.good.stamp.sha256)
+            return msgspec.structs.replace(typed, good=msgspec.structs.replace(typed.good, stamp=stamp))
         reading = Reading(self.dataset, source, self.image_store, chosen, has_erased=may_hold_erased(self.dataset))
         for name, sha256 in raw.files.items():
             self._add(reading, name, sha256)

@@ -17,12 +17,11 @@ from caseline.store import files
 from caseline.store.delta import listing
 from caseline.store.delta.commits import Part
 from caseline.store.harm import Harm, refuse
+from caseline.store.memory import MEMORY
 
 SEALED_NAME = re.compile(r"part-[0-9a-f]{32}\.parquet")
 """Format 1 named its parts otherwise."""
 _REMEDY = "Copy it back from a backup that has it, or restore a whole backup."
-_checked: dict[str, dict[str, str]] = {}
-"""For each table, the parts that this process knows to be whole: each one's hash, with the token that it had then."""
 
 
 class Parts:
@@ -113,7 +112,8 @@ class Parts:
 
     @property
     def _known(self) -> dict[str, str]:
-        return _checked.setdefault(str(self.folder), {})
+        """The parts that this process knows to be whole: each one's hash, with the token that it had then."""
+        return MEMORY.notes(("whole parts", str(self.folder)))
 
     def _noted(self) -> dict[str, str]:
         try:

@@ -5,8 +5,9 @@ import polars as pl
 import pytest
 
 import caseline
-from caseline.datasets.meaning import encoder, paraphrases, vectors
+from caseline.datasets.meaning import encoder, paraphrases
 from caseline.store.embeddings import Embeddings
+from caseline.store.memory import MEMORY
 from tests import toy_model
 from tests.workbench import WITH_ID
 
@@ -58,7 +59,7 @@ def test_paraphrases_are_found_where_words_differ_and_can_be_kept_together(bench
 def test_each_input_is_embedded_once_and_a_read_stores_nothing(bench, cli, embedded):
     bench.upload(PAIRS, WITH_ID, embeddings="model", holdout=30, holdout_by="paraphrases")
     bench.load()
-    vectors._unsaved.clear()  # The next stage may run in another process.
+    MEMORY.forget_all()  # The next stage may run in another process.
     bench.build()
     sides = bench.sides()
     assert all(sides[f"a{n}"] == sides[f"b{n}"] for n in range(20)) and 0 < sum(sides.values()) < 40

@@ -10,8 +10,8 @@ from caseline import operations
 from caseline.datasets import filters, holdouts, listing
 from caseline.datasets.query import Query
 from caseline.operations.caller import Caller
-from caseline.store.delta.memory import MEMORY
 from caseline.store.history import History
+from caseline.store.memory import MEMORY
 from tests.operations.integrity.sample import flipped, forget_what_was_read
 from tests.workbench import WITH_ID, table
 

@@ -9,10 +9,10 @@ import caseline
 from caseline import operations
 from caseline.core.base.access import Actor
 from caseline.core.base.failures import storage_errors
-from caseline.datasets import listing, selections, snapshot
+from caseline.datasets import listing, selections
 from caseline.datasets.query import Query
 from caseline.operations.caller import Caller
-from caseline.store import inventory
+from caseline.store.memory import MEMORY
 from tests.evals.exports.test_formats import PNG
 from tests.ingest.traces.making import append, otlp, source, trace_id
 from tests.workbench import WITH_ID, Workbench, table
@@ -39,8 +39,7 @@ def replace(path, content):
 
 def forget_what_was_read():
     """The next read is like that of a new process."""
-    inventory._known.clear()
-    snapshot._last_read.clear()
+    MEMORY.forget_all()
 
 
 @dataclass
