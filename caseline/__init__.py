@@ -28,10 +28,12 @@ if TYPE_CHECKING:
     from caseline.curation.review.queueing import Queued
     from caseline.curation.review.views import Dispute, Task, Vote
     from caseline.evals.gate.result import Gate
+    from caseline.evals.reports import RunTotals
     from caseline.evals.suspects.suspect import Suspect
     from caseline.harness.helper import Run, gate, run
     from caseline.interfaces.api import Dataset, Project, Version, open
     from caseline.interfaces.api.queue import Queue
+    from caseline.operations.checks import Checked
     from caseline.operations.erasure.report import Erasure
     from caseline.operations.history import Difference
     from caseline.operations.verifying import Verification
@@ -41,6 +43,7 @@ __all__ = [
     "CaselineError",
     "CaselineWarning",
     "Change",
+    "Checked",
     "ConflictError",
     "DamagedStoreError",
     "Dataset",
@@ -55,6 +58,7 @@ __all__ = [
     "Queue",
     "Queued",
     "Run",
+    "RunTotals",
     "Suspect",
     "Task",
     "Verdict",
@@ -68,6 +72,8 @@ __all__ = [
 ]
 _HOMES = {
     **dict.fromkeys(("Queue", "Queued", "Progress", "Dispute", "Task", "Vote"), "interfaces.api.queue"),
+    "Checked": "operations.checks",
+    "RunTotals": "evals.reports",
     "Suspect": "evals.suspects.suspect",
     "Erasure": "operations.erasure.report",
     "Verification": "operations.integrity.verification",

@@ -9,7 +9,7 @@ from pathlib import Path
 from upath import UPath
 
 from caseline.core.base import words
-from caseline.core.base.errors import NotFoundError, SettingsError
+from caseline.core.base.errors import NotAllowedError, NotFoundError, SettingsError
 from caseline.core.settings import files as settings_files
 from caseline.core.settings.dataset import DatasetSettings
 from caseline.core.settings.project import ProjectSettings
@@ -37,8 +37,12 @@ class ProjectContext:
     def store(self) -> Store:
         if not self._has_draft:
             self.require()
-        path = files.locate(self.root, self.settings.storage)
-        return Store(path, self.root / "caseline.lock", adopt=self._new_store)
+        return Store(self.storage, self.root / "caseline.lock", adopt=self._new_store)
+
+    @property
+    def storage(self) -> UPath:
+        """Where the store is, without opening it."""
+        return files.locate(self.root, self.settings.storage)
 
     @property
     def exports(self) -> UPath:
@@ -100,18 +104,21 @@ class ProjectContext:
 
     def reopened(self) -> "ProjectContext":
         """The project with its settings as they are now."""
-        return ProjectContext(self.root, new_store=self._new_store)
+        return type(self)(self.root, new_store=self._new_store)
 
     @cached_property
     def broken(self) -> dict[str, str]:
         """What is wrong with each dataset whose settings are not sound."""
+        return self._problems(self.store if self.root.joinpath("caseline.lock").exists() else None)
+
+    def _problems(self, store: Store | None) -> dict[str, str]:
         readable, problems = {}, {}
         for key in sorted(self.files()):
             try:
                 readable[key] = self.dataset(key)
             except SettingsError as error:
                 problems[key] = str(error)
-        return problems | _clashes(readable, self.store if self.root.joinpath("caseline.lock").exists() else None)
+        return problems | _clashes(readable, store)
 
     @cached_property
     def datasets(self) -> dict[str, "DatasetContext"]:
@@ -121,6 +128,21 @@ class ProjectContext:
     def show(self, path: UPath | Path | str) -> str:
         """A path as a user of the project would write it."""
         return str(path).removeprefix(f"{self.root}{os.sep}")
+
+
+class Checkout(ProjectContext):
+    """The files of a project whose store is behind a server. Whatever store lies beside them is never opened."""
+
+    @cached_property
+    def store(self) -> Store:
+        raise NotAllowedError(
+            "This needs the store itself, and CASELINE_URL names a server. Run it where the server runs, without "
+            "that variable."
+        )
+
+    @cached_property
+    def broken(self) -> dict[str, str]:
+        return self._problems(None)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import msgspec
 from upath import UPath
 
 from caseline.core.base import hashing
-from caseline.datasets.context import DatasetContext, ProjectContext
+from caseline.datasets.context import ProjectContext
 from caseline.store import files
 
 Kind = Literal["manifest", "card", "workbook"]
@@ -22,10 +22,9 @@ class _Output(msgspec.Struct, frozen=True):
     """The project's folder. A copy of the project must not reach for what the original wrote elsewhere."""
 
 
-def remember(dataset: DatasetContext, kind: Kind, path: Path) -> None:
-    project = dataset.project
+def remember(project: ProjectContext, key: str, kind: Kind, path: Path) -> None:
     output = _Output(kind, project.show(path.resolve()), str(project.root))
-    files.write(_folder(project, dataset.key) / hashing.of_values(output), msgspec.json.encode(output))
+    files.write(_folder(project, key) / hashing.of_values(output), msgspec.json.encode(output))
 
 
 def remembered(project: ProjectContext, key: str, kind: Kind) -> list[Path]:

@@ -19,12 +19,15 @@ Function = Callable[[Mapping[str, Any]], Any]
 Metric = Callable[[Case, Any], Any]
 
 
-def check(snapshot: Snapshot, function: Function, metric: Metric | None) -> dict[str, str | None]:
+def samples(snapshot: Snapshot) -> pl.DataFrame:
+    """The cases to try, as a run would serve them."""
+    chosen = pl.DataFrame({"id": split(snapshot).contract_samples})
+    return listing.self_contained(snapshot, chosen.join(snapshot.index, on="id", maintain_order="left"))
+
+
+def check(cases: pl.DataFrame, function: Function, metric: Metric | None) -> dict[str, str | None]:
     """What broke on each sample, or None."""
-    samples = pl.DataFrame({"id": split(snapshot).contract_samples}).join(
-        snapshot.index, on="id", maintain_order="left"
-    )
-    return {case.id: _try(case, function, metric) for case in as_cases(listing.self_contained(snapshot, samples))}
+    return {case.id: _try(case, function, metric) for case in as_cases(cases)}
 
 
 def _try(case: Case, function: Function, metric: Metric | None) -> str | None:

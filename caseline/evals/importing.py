@@ -4,7 +4,6 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
-from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 import msgspec
@@ -12,6 +11,7 @@ import polars as pl
 
 from caseline.core.base import hashing, words
 from caseline.core.base.access import Actor
+from caseline.core.base.attachment import Attachment
 from caseline.core.base.errors import NotFoundError
 from caseline.core.base.report import Report
 from caseline.core.settings.split import SETS
@@ -38,11 +38,11 @@ class _Variant(NamedTuple):
 
 
 def import_results(
-    dataset: DatasetContext, path: Path, actor: Actor, *, version: str | None = None, name: str | None = None
+    dataset: DatasetContext, file: Attachment, actor: Actor, *, version: str | None = None, name: str | None = None
 ) -> tuple[list[RunRecord], Report]:
     """The same results give the same runs, so a second import adds nothing and spends no look."""
-    results, report = readers.read(path, dataset.project.settings.limits), Report()
-    began = results.time.timestamp() + 1 if results.time else path.stat().st_mtime  # Some tools round to seconds.
+    results, report = readers.read(file, dataset.project.settings.limits), Report()
+    began = results.time.timestamp() + 1 if results.time else file.modified  # Some tools round to seconds.
     export = origin.find(dataset, results, began, version, report)
     snapshot = export.snapshot
     plan = _plan(snapshot, export.parts, results, export.split)
@@ -58,11 +58,11 @@ def import_results(
         if number:
             report.warnings.append(f"{words.count(number, 'result is', 'results are')} left out: {problem}.")
     if not trials:
-        raise NotFoundError(" ".join([f"{path.name} has no result for a case of `{dataset.key}`.", *report.warnings]))
+        raise NotFoundError(" ".join([f"{file.name} has no result for a case of `{dataset.key}`.", *report.warnings]))
 
     judged, errors = _by_variant(trials), _by_variant(result for result in results.ungraded if result.case_id in taken)
-    names = _names(list(dict.fromkeys([*judged, *errors])), name or f"{results.tool}: {path.name}")
-    pin, file_hash = (dataset.key, snapshot.history.created_at, snapshot.version), hashing.of_bytes(path.read_bytes())
+    names = _names(list(dict.fromkeys([*judged, *errors])), name or f"{results.tool}: {file.name}")
+    pin, file_hash = (dataset.key, snapshot.history.created_at, snapshot.version), file.sha256
     wanted: dict[_Variant, RunRecord] = {}
     for variant, run_name in names.items():
         run_id = "r" + hashing.of_values(*pin, file_hash, *(variant if len(names) > 1 else ()))[:12]

@@ -68,10 +68,6 @@ class Plan:
     def holdout(self) -> bool:
         return not self.index.select(OPEN.all()).item()
 
-    def describe(self) -> dict[str, Any]:
-        ids = None if self.holdout else self.index["id"].to_list()
-        return {"version": self.snapshot.version, "split": self.split, "cases": self.index.height, "ids": ids}
-
     def record(self, actor: Actor, run_id: str, name: str | None, metrics: Sequence[str]) -> RunRecord:
         """The record of a run that starts now, for the ledger."""
         dataset, now = self.snapshot.dataset, datetime.now(UTC)

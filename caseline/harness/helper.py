@@ -7,21 +7,26 @@ import uuid
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from caseline import operations
 from caseline.core.base.errors import CaselineError, CaselineWarning, NotFoundError, SettingsError
 from caseline.core.model.case import Case
 from caseline.core.model.checks.replies import NO_VERDICT
 from caseline.core.model.checks.verdicts import Verdict
 from caseline.core.model.graders import grade
 from caseline.core.settings.conditions import Where, as_texts
+from caseline.datasets.context import ProjectContext
+from caseline.datasets.listing import as_cases
 from caseline.datasets.query import Query
 from caseline.evals.gate.result import MIN_COVERAGE, Criteria, Gate
+from caseline.evals.reports import RunTotals
 from caseline.evals.trial import Trial
-from caseline.harness.backend import Backend, connect
+from caseline.operations.caller import Caller
 
 _BATCH_BYTES = 500_000
 _BATCH_SECONDS = 5
@@ -37,10 +42,10 @@ class Run:
     scores: Mapping[str, Any] | None
     """Once the run is closed, what `caseline eval show --json` gives."""
 
-    def __init__(self, backend: Backend, opened: Mapping[str, Any]) -> None:
-        self.id, self.version, self.scores = opened["id"], opened["version"], None
-        self.cases = backend.cases(self.id)
-        self._backend, self._by_id = backend, {case.id: case for case in self.cases}
+    def __init__(self, caller: Caller, opened: RunTotals) -> None:
+        self.id, self.version, self.scores = opened.id, opened.version, None
+        self.cases = as_cases(operations.runs.serve(caller, self.id)[0])
+        self._caller, self._by_id = caller, {case.id: case for case in self.cases}
         self._waiting: list[Trial] = []
         self._errors: dict[str, str] = {}
         self._bytes, self._sent, self._lock = 0, time.monotonic(), threading.RLock()
@@ -129,9 +134,16 @@ class Run:
     def _send(self) -> None:
         with self._lock:
             if self._waiting or self._errors:
-                self._backend.record(self.id, self._waiting, self._errors)
+                operations.runs.record(self._caller, self.id, self._waiting, self._errors)
             self._waiting, self._errors = [], {}
             self._bytes, self._sent = 0, time.monotonic()
+
+
+def connect(project: str | Path | None, key: str | None) -> Caller:
+    """A folder that is named and has a store of its own is used as it is, whatever `CASELINE_URL` says."""
+    if project and "://" not in str(project) and ProjectContext(project).storage.exists():
+        return Caller.local(project)
+    return Caller.connect(project, token=key)
 
 
 @contextmanager
@@ -155,17 +167,17 @@ def run(
     `project` is a folder or the URL of `caseline serve`: by default `CASELINE_URL`, else `CASELINE_PROJECT`, else
     the current folder. A URL needs a `key`, by default `CASELINE_KEY`.
     """
-    backend, run_id = connect(project, key), f"r{uuid.uuid4().hex[:12]}"
+    caller = connect(project, key)
     metrics = [metrics] if isinstance(metrics, str) else metrics
     query = Query(version=version, split=split, slice=slice, where=as_texts(where))
-    opened = Run(backend, backend.open(dataset, query, run_id, name, metrics, judge))
+    opened = Run(caller, operations.runs.start(caller, dataset, query, None, name, metrics, judge))
     try:
         yield opened
     finally:
         try:
             opened._send()
         finally:
-            opened.scores = backend.close(run_id)
+            opened.scores = asdict(operations.runs.close(caller, opened.id))
 
 
 def gate(
@@ -187,9 +199,10 @@ def gate(
     """
     if not (isinstance(baseline, Run | str | None) and isinstance(candidate, Run | str)):
         raise SettingsError("Give each run as a `Run`, an id or a name.")
-    known = [given._backend for given in (candidate, baseline) if isinstance(given, Run)]
-    backend = known[0] if known and project is None and key is None else connect(project, key)
-    found = backend.gate(
+    known = [given._caller for given in (candidate, baseline) if isinstance(given, Run)]
+    caller = known[0] if known and project is None and key is None else connect(project, key)
+    found = operations.runs.gate(
+        caller,
         baseline.id if isinstance(baseline, Run) else baseline,
         candidate.id if isinstance(candidate, Run) else candidate,
         Criteria(tolerance, min_coverage, metric, by),

@@ -12,16 +12,16 @@ from typing import Any
 import msgspec
 import pytest
 
+from caseline import operations
 from caseline.core.base import hashing
 from caseline.core.base.errors import CaselineError
 from caseline.core.model.case import Case
 from caseline.core.model.scope import cases_of
 from caseline.core.settings.conditions import Where, as_texts
 from caseline.datasets.query import Query
-from caseline.evals.reports import Totals
 from caseline.evals.wording import sentence
-from caseline.harness.backend import Backend, connect
-from caseline.harness.helper import Run
+from caseline.harness.helper import Run, connect
+from caseline.operations.caller import Caller
 
 _HIDDEN = "A holdout case failed. Its content is kept out of the report."
 
@@ -55,14 +55,16 @@ class _Planned:
     opened: bool = False
 
     @cached_property
-    def backend(self) -> Backend:
+    def caller(self) -> Caller:
         return connect(self.project, None)
 
     @cached_property
     def run(self) -> Run:
-        record = self.backend.open(self.dataset, self.query, self.run_id, self.name, self.metrics, self.judge)
+        record = operations.runs.start(
+            self.caller, self.dataset, self.query, self.run_id, self.name, self.metrics, self.judge
+        )
         self.opened = True
-        return Run(self.backend, record)
+        return Run(self.caller, record)
 
 
 class Runs:
@@ -139,9 +141,8 @@ class Runs:
             return
         for run_id, project in self._to_close.items():
             with self._noting(session):
-                found = connect(project, None).close(run_id)
-                totals = sentence(msgspec.convert(found, Totals))
-                self._told.append(f"Run {run_id}, {found['dataset']} {cases_of(found)}: {totals}")
+                totals = operations.runs.close(connect(project, None), run_id)
+                self._told.append(f"Run {run_id}, {totals.dataset} {cases_of(vars(totals))}: {sentence(totals)}")
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         if self._told:
@@ -164,13 +165,11 @@ class Runs:
         place, metrics = str(project) if project else None, [metrics] if isinstance(metrics, str) else metrics
         asked = Query(version=version, split=split, slice=slice, where=as_texts(where))
         if (marker := hashing.of_values(place, dataset, asked, name, metrics, judge)) not in self._planned:
-            plan = connect(place, None).plan(dataset, asked)
-            pinned = plan["version"] if version is None else version
-            query = msgspec.structs.replace(asked, version=pinned, split=plan["split"])
-            run_id = "r" + hashing.of_values(self._session, marker, plan["version"])[:12]
-            self._planned[marker] = _Planned(
-                place, dataset, query, plan["ids"], plan["cases"], run_id, name, metrics, judge
-            )
+            plan = operations.runs.plan(connect(place, None), dataset, asked)
+            pinned = plan.version if version is None else version
+            query = msgspec.structs.replace(asked, version=pinned, split=plan.split)
+            run_id = "r" + hashing.of_values(self._session, marker, plan.version)[:12]
+            self._planned[marker] = _Planned(place, dataset, query, plan.ids, plan.cases, run_id, name, metrics, judge)
         return self._planned[marker]
 
     @contextmanager

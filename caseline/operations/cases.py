@@ -44,6 +44,7 @@ def require_dataset(caller: Caller, key: str) -> None:
 
 @operation()
 def browse(caller: Caller, key: str, query: Query, offset: int = 0, limit: int | None = None) -> Listing:
+    """List one page of the matching cases, newest first."""
     snapshot = caller.snapshot(key, query.version)
     index = select(snapshot, query, caller.actor).index
     page = listing.newest_first(index, offset, limit)
@@ -62,6 +63,7 @@ def take(caller: Caller, key: str, query: Query) -> pl.DataFrame:
 
 @operation()
 def show(caller: Caller, key: str, case_id: str, version: int | str | None = None) -> pl.DataFrame:
+    """Show one case. To an API key, a holdout case does not exist."""
     snapshot = caller.snapshot(key, version)
     index = snapshot.visible(caller.actor).filter(id=case_id)
     if index.is_empty() and not caller.actor.is_key and case_id in snapshot.erased.ids:
@@ -81,12 +83,16 @@ def evidence(caller: Caller, key: str, case_id: str, parts: bool | Sequence[str]
 
 @changes_cases
 def add(caller: Caller, key: str, case: NewCase, note: str | None = None) -> Change:
+    """Add a case. Through a server, an image is a data URI or a URL, which is never fetched."""
     return _editor(caller, key, note).add([case])
 
 
 @changes_cases
 def edit(caller: Caller, key: str, edits: Sequence[Edit], note: str | None = None, seen: int | None = None) -> Change:
-    """With `seen`, a case that has changed since that version of the dataset refuses the whole batch."""
+    """Change cases, as one batch.
+
+    With `seen`, a case that has changed since that version of the dataset refuses the whole batch.
+    """
     return _editor(caller, key, note, seen).edit(edits)
 
 
@@ -94,12 +100,16 @@ def edit(caller: Caller, key: str, edits: Sequence[Edit], note: str | None = Non
 def remove(
     caller: Caller, key: str, case_ids: Sequence[str], note: str | None = None, seen: int | None = None
 ) -> Change:
-    """`seen` is as for `edit`."""
+    """Remove cases. Earlier versions keep them.
+
+    `seen` is as for `edit`.
+    """
     return _editor(caller, key, note, seen).remove(case_ids)
 
 
 @changes_cases
 def clear_evidence(caller: Caller, key: str, case_ids: Sequence[str], note: str | None = None) -> Change:
+    """Erase what the traced system answered and did, from every version."""
     return _editor(caller, key, note).clear_evidence(case_ids, partial(copying.clear_answers, caller.project.store))
 
 
@@ -111,15 +121,24 @@ def copy(caller: Caller, key: str, case_ids: Sequence[str], to: str) -> copying.
 
 @changes_cases
 def restore(caller: Caller, key: str, version: int | str, note: str | None = None) -> Change:
+    """Bring the cases back to what they were at a version, by making new versions."""
     return restoring.restore(_editor(caller, key, note), version)
 
 
 @changes_cases
 def add_trace(
-    caller: Caller, /, key: str, trace_id: str, note: str | None = None, **choices: str | None
+    caller: Caller,
+    key: str,
+    trace_id: str,
+    note: str | None = None,
+    *,
+    span_id: str | None = None,
+    failure_class: str | None = None,
+    source: str | None = None,
 ) -> traces.Added:
-    """The choices are `span_id`, `failure_class` and `source`."""
-    return traces.add_trace(_editor(caller, key, note), trace_id, {**os.environ, **caller.environment}, **choices)
+    """Add one trace or span from the dataset's own trace sources as a pending case."""
+    editor, environment = _editor(caller, key, note), {**os.environ, **caller.environment}
+    return traces.add_trace(editor, trace_id, environment, span_id=span_id, failure_class=failure_class, source=source)
 
 
 def _editor(caller: Caller, key: str, note: str | None, seen: int | None = None) -> Editor:

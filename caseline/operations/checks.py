@@ -1,8 +1,8 @@
 """Checks any version now, without the pipeline."""
 
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 from upath import UPath
 
@@ -12,43 +12,58 @@ from caseline.curation.quality.subject import Finding, Moves, Subject
 from caseline.datasets import outputs
 from caseline.datasets.snapshot import Snapshot
 from caseline.datasets.splits.split import Split, split
-from caseline.operations.caller import Caller, operation
+from caseline.operations.caller import Caller, in_checkout, operation
 from caseline.operations.steps.checks import card_path
 from caseline.operations.steps.splits import Splits
 from caseline.store.inventory import DamagedFileError
 
 
-class Checked(NamedTuple):
-    """Each check's finding and severity, and what the split has to say."""
+@dataclass(frozen=True)
+class Checked:
+    """Each check's finding and severity, and what the split has to say. It is true unless a blocking check fails."""
 
     version: int
     findings: dict[str, Finding]
     severities: dict[str, str]
     warnings: list[str]
+    passed: bool
+    card: str | None = None
+    """The dataset's card as HTML, if it was asked for."""
+
+    def __bool__(self) -> bool:
+        return self.passed
 
 
 @operation()
 def check(
     caller: Caller,
     key: str,
-    version: str | None,
+    version: int | str | None = None,
     *,
-    every: bool,
-    card_file: Path | None = None,
+    every: bool = True,
     only: str | None = None,
+    with_card: bool = False,
 ) -> Checked:
-    """With `every`, no list of examples is cut. `only` names the one check to run."""
-    if card_file and not card.may_replace(UPath(card_file)):
-        raise NotAllowedError(f"{card_file} exists and is no card. Choose another name, or delete it first.")
+    """Check for leaks, conflicts and skew. With `every`, no list of examples is cut. `only` names one check."""
     snapshot = caller.snapshot(key, version)
     subject, made = _subject_of(snapshot, None if every else card.EXAMPLES)
     severities = {str(name): str(severity) for name, severity in snapshot.settings.severities.items()}
     findings = checks.run(subject, [name for name in severities if only in (None, name)])
-    if card_file:
-        card_file.parent.mkdir(parents=True, exist_ok=True)
-        outputs.remember(snapshot.dataset, "card", card_file)
-        card_file.write_bytes(card.render(subject, made.describe(), findings))
-    return Checked(snapshot.version, findings, severities, made.notices)
+    passed = all(finding.passed or severities[name] != "block" for name, finding in findings.items())
+    page = card.render(subject, made.describe(), findings).decode() if with_card else None
+    return Checked(snapshot.version, findings, severities, made.notices, passed, page)
+
+
+@in_checkout
+def check_with_card(caller: Caller, key: str, version: str | None, path: Path, *, every: bool) -> Checked:
+    """Check a dataset, and write its card to a file."""
+    if not card.may_replace(UPath(path)):
+        raise NotAllowedError(f"{path} exists and is no card. Choose another name, or delete it first.")
+    checked = check(caller, key, version, every=every, with_card=True)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    outputs.remember(caller.project, key, "card", path)
+    path.write_bytes((checked.card or "").encode())
+    return checked
 
 
 @operation()

@@ -1,7 +1,8 @@
 """Projects and whole datasets: making, listing, describing, querying and deleting them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import Any
 
 import msgspec
@@ -9,6 +10,7 @@ import msgspec
 from caseline.core.base import words
 from caseline.core.base.errors import ConflictError, SettingsError
 from caseline.core.base.report import Report
+from caseline.core.model.shape import Shape
 from caseline.core.settings.traces import TraceSource
 from caseline.curation import upkeep as tidying
 from caseline.curation.editor import Editor
@@ -19,7 +21,7 @@ from caseline.datasets.splits.split import split as cut
 from caseline.evals import summary
 from caseline.evals.reports import RunTotals
 from caseline.ingest.rows.preview import Preview
-from caseline.operations.caller import Caller, operation
+from caseline.operations.caller import Caller, in_checkout, operation
 from caseline.operations.catalog import library, renaming
 from caseline.operations.catalog.entry import Entry
 from caseline.operations.catalog.library import page
@@ -30,7 +32,7 @@ from caseline.store.delta.memory import MEMORY
 from caseline.store.history import Batch, History, no_changes
 from caseline.store.ledger import Ledger
 
-__all__ = ["page"]
+__all__ = ["Entry", "page"]
 
 _NEWEST_RUNS = 5
 
@@ -49,7 +51,33 @@ class Summary:
     run_count: int
 
 
-@operation("owner", "start a project")
+@dataclass(frozen=True)
+class DatasetFacts:
+    """One dataset."""
+
+    key: str
+    name: str
+    description: str
+    tags: tuple[str, ...]
+    used_in: tuple[str, ...]
+    problem: str | None
+    cases: int
+    version: int
+    updated: datetime | None
+    hash: str
+    holdout_share: int
+    looks: int
+    runs: list[RunTotals]
+    """The newest few."""
+    sides: dict[str, dict[str, int]]
+    """For `dev` and `holdout`, how many `cases` there are, and how many are ready, pending or withheld."""
+    keys: Shape | None
+    sources: list[str]
+    version_tags: dict[str, int]
+    settings: dict[str, Any]
+
+
+@operation("owner", "start a project", needs_store=True)
 def init(caller: Caller, key: str | None = None, *, example: bool = False) -> None:
     """Make the folder a project, with an empty dataset or with the example's."""
     if key:
@@ -61,13 +89,14 @@ def init(caller: Caller, key: str | None = None, *, example: bool = False) -> No
         scaffold.new_dataset(caller.project, key)
 
 
-@operation("owner", "read a file of the server")
+@in_checkout
 def preview(caller: Caller, source: dict[str, Any], settings: dict[str, Any] | None = None) -> Preview:
     return Preview(caller.project, source, settings)
 
 
 @operation("member", "create a dataset", writes=True)
 def create(caller: Caller, key: str) -> None:
+    """Make a dataset with no sources."""
     if not scaffold.new_dataset(caller.project, key):
         raise ConflictError(f"There is a dataset `{key}` already. Choose another key.")
 
@@ -130,6 +159,13 @@ def improve_split(caller: Caller, key: str, option: str) -> Report:
 
 
 @operation()
+def keys(caller: Caller) -> list[str]:
+    """The keys of the datasets."""
+    caller.project.require()
+    return sorted(caller.project.files())
+
+
+@operation()
 def summary_of(caller: Caller, key: str) -> Summary:
     snapshot = caller.snapshot(key)
     index, ledger = snapshot.index, Ledger(caller.project.store)
@@ -147,7 +183,10 @@ def summary_of(caller: Caller, key: str) -> Summary:
 
 @operation()
 def entries(caller: Caller, tag: str | None = None, text: str = "") -> list[Entry]:
-    """The datasets by name, or those with exactly this tag and with a text in their name, key, description or tags."""
+    """List the datasets by name.
+
+    They must have exactly the `tag`, and the `text` in their name, key, description or tags.
+    """
 
     def holds_text(entry: Entry) -> bool:
         return any(
@@ -157,35 +196,35 @@ def entries(caller: Caller, tag: str | None = None, text: str = "") -> list[Entr
     return [entry for entry in library.entries(caller.project) if tag in (None, *entry.tags) and holds_text(entry)]
 
 
-@operation("owner", "run a server")
+@operation("owner", "run a server", needs_store=True)
 def keep_in_memory(caller: Caller, most_bytes: int) -> None:
     """From now on this process keeps the tables that it reads, up to about so many bytes."""
     MEMORY.budget = most_bytes
 
 
 @operation()
-def describe(caller: Caller, key: str) -> dict[str, Any]:
+def describe(caller: Caller, key: str) -> DatasetFacts:
+    """Show a dataset's counts, settings, looks and newest runs."""
     snapshot = caller.snapshot(key)
     dataset, ledger = snapshot.dataset, Ledger(caller.project.store)
     by_side = {side: snapshot.index.filter(holdout=side == "holdout") for side in ("dev", "holdout")}
-    return {
-        **library.entry_of(caller.project, key).describe(),
-        "cases": snapshot.index.height,
-        "version": snapshot.version,
-        "hash": snapshot.history.hash_of(snapshot.version),
-        "holdout_share": snapshot.state.share,
-        "looks": ledger.looks(key).height,
-        "runs": [asdict(run) for run in summary.totals(dataset, ledger.runs(key)[:_NEWEST_RUNS], caller.actor)],
-        "sides": {side: {"cases": index.height, **Tally.of(index).counts} for side, index in by_side.items()},
-        "keys": asdict(snapshot.state.shape) if snapshot.state.shape else None,
+    counted: dict[str, Any] = {"cases": snapshot.index.height, "version": snapshot.version}
+    return DatasetFacts(
+        **library.entry_of(caller.project, key).describe() | counted,
+        hash=snapshot.history.hash_of(snapshot.version),
+        holdout_share=snapshot.state.share,
+        looks=ledger.looks(key).height,
+        runs=summary.totals(dataset, ledger.runs(key)[:_NEWEST_RUNS], caller.actor),
+        sides={side: {"cases": index.height, **Tally.of(index).counts} for side, index in by_side.items()},
+        keys=snapshot.state.shape,
         # Only locations: a source's other settings, and its URL as written, may hold a secret.
-        "sources": [
+        sources=[
             f"traces:{source.traces.store}" if isinstance(source, TraceSource) else source.location
             for source in dataset.settings.sources
         ],
-        "version_tags": {tag.name: tag.version for tag in tags.every(dataset)},
-        "settings": dataset.settings.model_dump(mode="json", exclude={"name", "description", "tags", "sources"}),
-    }
+        version_tags={tag.name: tag.version for tag in tags.every(dataset)},
+        settings=dataset.settings.model_dump(mode="json", exclude={"name", "description", "tags", "sources"}),
+    )
 
 
 @operation("member", "rename a dataset", writes=True)
@@ -210,6 +249,7 @@ def set_share(caller: Caller, key: str, share: int, *, confirmed: bool) -> int:
 
 @operation("admin", "delete a dataset")
 def delete(caller: Caller, key: str, *, force: bool = False, dry_run: bool = False) -> deleting.Deletion:
+    """Delete a dataset for good, with its versions, evidence and exports."""
     entry = deleting.check(caller.project, key, force=force)
     return deleting.Deletion(entry, [] if dry_run else deleting.delete(caller.project, key, caller.actor.name))
 

@@ -27,6 +27,18 @@ class Difference:
     after: Any
 
 
+@dataclass(frozen=True)
+class Version:
+    """One change to one case. `change` is `add`, `edit` or `remove`, or else `erase`, which made no version."""
+
+    version: int
+    change: str
+    case_id: str
+    author: str
+    time: datetime
+    note: str | None
+
+
 class Comparison(NamedTuple):
     """What differs between two versions."""
 
@@ -70,9 +82,14 @@ def batches(caller: Caller, key: str) -> pl.DataFrame:
 
 @operation()
 def diff(
-    caller: Caller, key: str, first: int | str, second: int | str | None = None, page: slice = slice(None)
+    caller: Caller,
+    key: str,
+    first: int | str,
+    second: int | str | None = None,
+    offset: int = 0,
+    limit: int | None = None,
 ) -> Comparison:
-    """`page` chooses among the cases that differ, in the order of their ids."""
+    """List the fields that differ. `offset` and `limit` choose among the cases, in the order of their ids."""
     before = caller.snapshot(key, first)
     after = Snapshot(before.dataset, second, before.history)
     old, new = (snapshot.visible(caller.actor).select("id", "seq", "version") for snapshot in (before, after))
@@ -80,7 +97,9 @@ def diff(
     ids = pl.concat([old["id"], new["id"]]).unique().sort()
 
     def changed(snapshot: Snapshot, own: pl.DataFrame) -> dict[str, dict[str, Any]]:
-        cases = snapshot.fetch(own.filter(pl.col("id").is_in(ids[page].implode())), (*CONTENT, "evidence"))
+        cases = snapshot.fetch(
+            own.filter(pl.col("id").is_in(ids.slice(offset, limit).implode())), (*CONTENT, "evidence")
+        )
         return {case["id"]: _fields(case) for case in cases.to_dicts()}
 
     earlier, later = changed(before, old), changed(after, new)
@@ -98,12 +117,16 @@ def diff(
 
 @operation()
 def list_tags(caller: Caller, key: str) -> list[tags.Tag]:
+    """List a dataset's tags, oldest first."""
     return tags.every(caller.project.dataset(key))
 
 
 @operation("member", "tag a version", writes=True)
 def tag(caller: Caller, key: str, name: str, version: int | str | None = None) -> tags.Tag:
-    """Making the same tag again changes nothing."""
+    """Name a version, and pin its split, graders and slices with it.
+
+    Making the same tag again changes nothing.
+    """
     return record.until_settled(lambda: _tag(caller, key, name, version))
 
 

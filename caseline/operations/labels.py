@@ -1,22 +1,18 @@
 """Finding the labels that are wrong, and renaming labels."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from caseline.core.base.errors import NotAllowedError, SettingsError
 from caseline.curation import relabelling
 from caseline.curation.editor import Change, Editor
-from caseline.evals.suspects.suspect import Suspect
+from caseline.evals.suspects.suspect import Ranking, Suspect
 from caseline.operations.caller import Caller, operation
 
 __all__ = ["Suspect"]
 
-if TYPE_CHECKING:
-    from caseline.evals.suspects.ranking import Ranking
-
 
 @operation()
-def suspects(caller: Caller, key: str, limit: int | None = None, *, holdout: bool = False) -> "Ranking":
+def suspects(caller: Caller, key: str, limit: int | None = None, *, holdout: bool = False) -> Ranking:
     """The cases that are likeliest to be wrong, first. It changes nothing."""
     from caseline.evals.suspects import ranking  # Its libraries are slow to import.
 

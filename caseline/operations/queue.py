@@ -117,7 +117,10 @@ def desk(caller: Caller, key: str) -> Desk:
 
 @reviews
 def vote(caller: Caller, key: str, ballot: Ballot, *, then_next: bool = False) -> None:
-    """It tells nothing of the outcome, which would give the other votes away."""
+    """Vote on a queued case, with an answer, a verdict on its evidence or a class.
+
+    It tells nothing of the outcome, which would give the other votes away.
+    """
     reviewer = _reviewer(caller, key)
     reviewer.vote(ballot, then_next=then_next)
     settling.settle(reviewer.dataset)
@@ -125,12 +128,16 @@ def vote(caller: Caller, key: str, ballot: Ballot, *, then_next: bool = False) -
 
 @reviews
 def skip(caller: Caller, key: str, case_id: str, comment: str | None = None, *, then_next: bool = False) -> None:
+    """Leave a case to the others."""
     _reviewer(caller, key).skip(case_id, comment, then_next=then_next)
 
 
 @reviews
 def undo(caller: Caller, key: str, case_id: str | None = None) -> str:
-    """Returns the id of the case, which the caller holds again unless others have it."""
+    """Take back your vote or skip, and any answer that it made.
+
+    Returns the id of the case, which the caller holds again unless others have it.
+    """
     reviewer = _reviewer(caller, key)
     undone = reviewer.undo(case_id)
     settling.settle(reviewer.dataset)
@@ -160,16 +167,19 @@ def waiting(caller: Caller) -> list[Waiting]:
 
 @operation()
 def progress(caller: Caller, key: str) -> Progress:
+    """Show the progress, and how well the reviewers agree."""
     return measuring.of(Rounds(caller.snapshot(key)))
 
 
 @operation("member", "see the votes")
 def votes(caller: Caller, key: str, case_id: str | None = None) -> list[Vote]:
+    """List the votes. Other people's show once a case has all of its own."""
     return views.votes(Rounds(caller.snapshot(key)), caller.actor, case_id)
 
 
 @operation("member", "see the votes")
 def disputes(caller: Caller, key: str, offset: int = 0, limit: int | None = None) -> tuple[list[Dispute], int]:
+    """List the cases that wait for a decision, and then the skipped ones. Also gives their number."""
     return views.disputes(Rounds(caller.snapshot(key)), caller.actor, offset, limit)
 
 
@@ -197,6 +207,7 @@ def decide(
     if_version: int | None = None,
     new_label: bool = False,
 ) -> Change:
+    """Decide a queued case, which ends the voting on it."""
     dataset = caller.project.dataset(key)
     return settling.decide(
         dataset,

@@ -4,23 +4,28 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from caseline.core.base.attachment import Attachment
 from caseline.curation.editor import Change, Editor
 from caseline.curation.review import settling, views, writing
 from caseline.curation.review.plan import Plan, plan
 from caseline.curation.review.rounds import Rounds
 from caseline.curation.review.voting import Reviewer
+from caseline.datasets import outputs
 from caseline.datasets.query import Query
-from caseline.operations.caller import Caller, operation
+from caseline.operations.caller import Caller, in_checkout, operation
 
 __all__ = ["Plan"]
 
 
 class Written(NamedTuple):
-    """A workbook's cases. With none, no file is written."""
+    """A workbook, and what it leaves out. With no case, there is no file."""
 
     version: int
-    choice: writing.Choice
+    cases: int
+    pending_holdout: int
+    withheld: int
     cut_cells: int
+    file: Attachment | None
 
 
 class Applied(NamedTuple):
@@ -37,21 +42,34 @@ class Applied(NamedTuple):
 
 
 @operation()
+def workbook(caller: Caller, key: str, query: Query, *, holdout: bool, limit: int | None) -> Written:
+    """Put the matching cases into a workbook for a reviewer."""
+    snapshot = caller.snapshot(key)
+    choice = writing.choose(snapshot, caller.actor, query, holdout=holdout, limit=limit)
+    data, cut = writing.render(snapshot, choice.index) if choice.index.height else (b"", 0)
+    file = Attachment(f"{key}.xlsx", data) if data else None
+    return Written(snapshot.version, choice.index.height, choice.pending_holdout, choice.withheld, cut, file)
+
+
+@in_checkout
 def write(
     caller: Caller, key: str, query: Query, path: Path, *, holdout: bool, limit: int | None, overwrite: bool
 ) -> Written:
-    snapshot = caller.snapshot(key)
-    choice = writing.choose(snapshot, caller.actor, query, holdout=holdout, limit=limit)
-    cut = writing.save(snapshot, choice.index, path, overwrite=overwrite) if choice.index.height else 0
-    return Written(snapshot.version, choice, cut)
+    """Write a workbook to a file."""
+    written = workbook(caller, key, query, holdout=holdout, limit=limit)
+    if written.file:
+        writing.save(written.file.data, path, overwrite=overwrite)
+        outputs.remember(caller.project, key, "workbook", path)
+    return written
 
 
-@operation("owner", "read a file of the server")
-def read(caller: Caller, key: str, path: Path) -> Plan:
-    return plan(caller.project.dataset(key), path)
+@operation("member", "change cases", people_only=True)
+def read(caller: Caller, key: str, file: Attachment) -> Plan:
+    """Work out the edits and votes of a filled workbook, and change nothing."""
+    return plan(caller.project.dataset(key), file)
 
 
-@operation("member", "change cases", writes=True)
+@operation("member", "change cases", writes=True, people_only=True)
 def apply(caller: Caller, key: str, found: Plan, note: str | None = None) -> Applied:
     """A row that corrects an input votes on the corrected one."""
     dataset = caller.project.dataset(key)

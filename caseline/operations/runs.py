@@ -1,13 +1,15 @@
 """Eval runs, from their plan to their scores and the gate. Wherever a run is taken, its name does as well as its id."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from pathlib import Path
-from typing import Any
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Annotated, Any
 
+import msgspec
 import polars as pl
 
 from caseline.core.base import cells
+from caseline.core.base.attachment import Attachment
 from caseline.core.base.errors import ConflictError
 from caseline.core.base.report import Report
 from caseline.datasets import listing
@@ -15,62 +17,104 @@ from caseline.datasets.query import Query
 from caseline.datasets.splits.record import until_settled
 from caseline.evals import contract, copying, importing, naming, summary
 from caseline.evals.gate.result import Criteria, Gate
-from caseline.evals.reports import RunDiff, RunTotals
+from caseline.evals.reports import RunDiff, RunScores, RunTotals
 from caseline.evals.runs import EvalRun, Plan, open_run
 from caseline.evals.trial import Trial
 from caseline.evals.trials import FIELDS
-from caseline.operations.caller import Caller, operation
+from caseline.operations.caller import Caller, in_checkout, operation
 from caseline.store.ledger import Ledger, RunRecord
+
+Name = Annotated[str, msgspec.Meta(max_length=255)]
+Most = Annotated[int, msgspec.Meta(ge=1)]
+
+
+@dataclass(frozen=True)
+class RunPlan:
+    """The cases that a run would take."""
+
+    version: int
+    split: str
+    cases: int
+    ids: list[str] | None
+    """None for a holdout run."""
+
+
+@dataclass(frozen=True)
+class Look:
+    """One use of the holdout. An export has no `run`."""
+
+    time: datetime
+    author: str
+    run: str | None
+
+
+@dataclass(frozen=True)
+class ImportedResults:
+    """The runs that a file of results made, and what was left out."""
+
+    runs: list[RunTotals]
+    report: Report
 
 
 @operation()
-def plan(caller: Caller, key: str, query: Query) -> Plan:
-    return Plan.of(caller.snapshot(key, query.version), query, caller.actor)
+def plan(caller: Caller, key: str, query: Query) -> RunPlan:
+    """Count the cases that a run would take, and list their ids unless it is a holdout run. It spends no look."""
+    chosen = _chosen(caller, key, query)
+    ids = None if chosen.holdout else chosen.index["id"].to_list()
+    return RunPlan(chosen.snapshot.version, chosen.split, chosen.index.height, ids)
 
 
-@operation("member", "open a run", writes=True)
+@operation("member", "open a run", writes=True, for_ci=True)
 def start(
     caller: Caller,
     key: str,
     query: Query,
-    run_id: str | None,
-    name: str | None,
-    metrics: Sequence[str],
-    judge: str | None = None,
-) -> RunRecord:
-    def attempt() -> RunRecord:
-        return open_run(plan(caller, key, query), caller.actor, run_id=run_id, name=name, metrics=metrics, judge=judge)
+    run_id: str | None = None,
+    name: Name | None = None,
+    metrics: Annotated[Sequence[Name], msgspec.Meta(max_length=100)] = (),
+    judge: Name | None = None,
+) -> RunTotals:
+    """Open a run, which pins a version and a split. A holdout run counts as one look."""
 
-    return until_settled(attempt)
+    def attempt() -> RunRecord:
+        chosen = _chosen(caller, key, query)
+        return open_run(chosen, caller.actor, run_id=run_id, name=name, metrics=metrics, judge=judge)
+
+    return summary.totals(caller.project.dataset(key), [until_settled(attempt)], caller.actor)[0]
 
 
 @operation()
 def serve(caller: Caller, run_id: str, offset: int = 0, limit: int | None = None) -> tuple[pl.DataFrame, int]:
-    """Some of a run's cases, and how many it has."""
+    """List a run's cases. A holdout run serves them only while it is open, and to no other key.
+
+    Some of a run's cases, and how many it has.
+    """
     run = _run(caller, run_id)
     return run.serve(offset, limit), run.index.height
 
 
-@operation("member", "record trials", writes=True)
+@operation("member", "record trials", writes=True, for_ci=True)
 def record(caller: Caller, run_id: str, trials: Sequence[Trial], errors: Mapping[str, str] | None = None) -> int:
+    """Record trials, all or none, and count the new ones."""
     return _run(caller, run_id).add(trials, errors)
 
 
-@operation("member", "close a run", writes=True)
-def close(caller: Caller, run_id: str) -> RunTotals:
+@operation("member", "close a run", writes=True, for_ci=True)
+def close(caller: Caller, run_id: str) -> RunScores | RunTotals:
+    """Close a run, and give its scores."""
     run = _run(caller, run_id)
     run.close()
     return summary.describe(run)
 
 
-@operation("member", "import results", writes=True)
+@operation("member", "import results", writes=True, for_ci=True)
 def import_results(
-    caller: Caller, key: str, path: Path, version: str | None = None, name: str | None = None
-) -> tuple[list[RunTotals], Report]:
-    """A run for each provider and prompt in the file."""
+    caller: Caller, key: str, file: Attachment, version: str | None = None, name: Name | None = None
+) -> ImportedResults:
+    """Make an eval run of each provider's results, pinned to the version that was exported."""
     dataset = caller.project.dataset(key)
-    runs, report = importing.import_results(dataset, path, caller.actor, version=version, name=name)
-    return summary.totals(dataset, runs, caller.actor), report
+    runs, report = importing.import_results(dataset, file, caller.actor, version=version, name=name)
+    return ImportedResults(summary.totals(dataset, runs, caller.actor), report)
 
 
 @operation()
@@ -80,31 +124,39 @@ def every(caller: Caller, key: str) -> list[RunTotals]:
 
 
 @operation()
-def looks(caller: Caller, key: str) -> pl.DataFrame:
-    return Ledger(caller.project.store).looks(caller.project.dataset(key).key)
+def looks(caller: Caller, key: str) -> list[Look]:
+    """List the looks at a dataset's holdout, newest first."""
+    return [Look(*row) for row in Ledger(caller.project.store).looks(caller.project.dataset(key).key).rows()]
 
 
 @operation()
-def show(caller: Caller, run_id: str, by: str | None = None) -> RunTotals:
-    """`RunScores`, unless an API key asks of a holdout run."""
+def show(caller: Caller, run_id: str, by: str | None = None) -> RunScores | RunTotals:
+    """Give a run's scores. Of a holdout run, an API key gets only the totals."""
     return summary.describe(_run(caller, run_id), by)
 
 
 @operation()
 def trials(caller: Caller, run_id: str) -> pl.DataFrame:
-    """In the order in which they were recorded. `answer`, `predicted`, `scores` and `prompt` are JSON text."""
+    """List a run's trials. An API key gets none of a holdout run.
+
+    In the order in which they were recorded. `answer`, `predicted`, `scores` and `prompt` are JSON text.
+    """
     found = _run(caller, run_id).trials().select(*FIELDS)
     return found.with_columns(prompt=cells.encode(pl.col("prompt"))).collect()
 
 
 @operation()
 def diff(caller: Caller, before: str, after: str) -> RunDiff:
+    """List the cases that were fixed or regressed between two runs."""
     return summary.diff(*_pair(caller, before, after))
 
 
 @operation()
 def gate(caller: Caller, baseline: str | None, candidate: str, criteria: Criteria, key: str | None = None) -> Gate:
-    """Without a `baseline`, the one that the candidate's dataset has marked. `key` is where to look for names."""
+    """Test whether a run is really worse than a baseline.
+
+    Without a `baseline`, the one that the candidate's dataset has marked. `key` is where to look for names.
+    """
     from caseline.evals.gate.deciding import decide  # SciPy is slow to import.
 
     before, after = _pair(caller, baseline, candidate, key)
@@ -123,12 +175,14 @@ def moves(caller: Caller, before: str, after: str) -> pl.DataFrame:
 
 @operation()
 def baseline(caller: Caller, key: str) -> RunTotals:
+    """Show the run that is a dataset's baseline."""
     dataset = caller.project.dataset(key)
     return summary.totals(dataset, [naming.baseline(Ledger(caller.project.store).runs(key), key)], caller.actor)[0]
 
 
 @operation("member", "mark a baseline", writes=True)
 def mark_baseline(caller: Caller, key: str, run_id: str) -> RunTotals:
+    """Mark a run as the one that the gate compares later runs with."""
     dataset, ledger = caller.project.dataset(key), Ledger(caller.project.store)
     [run] = summary.totals(dataset, [naming.find(ledger.runs(key), run_id, key)], caller.actor)
     if run.state == "open":
@@ -142,6 +196,7 @@ def mark_baseline(caller: Caller, key: str, run_id: str) -> RunTotals:
 
 @operation("member", "clear a baseline", writes=True)
 def clear_baseline(caller: Caller, key: str) -> None:
+    """Leave a dataset without a baseline."""
     ledger = Ledger(caller.project.store)
     if any(run.baseline for run in ledger.runs(caller.project.dataset(key).key)):
         ledger.mark_baseline(key, None, caller.actor)
@@ -174,15 +229,29 @@ def outcomes(caller: Caller, run_id: str, case_ids: Sequence[str]) -> dict[str, 
 
 
 @operation("member", "copy cases", writes=True)
-def copy(caller: Caller, run_id: str, to: str, which: copying.Which, query: Query, limit: int | None) -> copying.Copied:
+def copy(
+    caller: Caller, run_id: str, to: str, which: copying.Which, query: Query, limit: Most | None = None
+) -> copying.Copied:
+    """Copy an eval run's failed cases, or others, into another dataset."""
     return copying.copy(_run(caller, run_id), to, which, query, limit)
 
 
 @operation()
+def contract_samples(caller: Caller, key: str, version: str | None = None) -> pl.DataFrame:
+    """Up to three cases of train or val, on which to try a function before a whole run."""
+    return contract.samples(caller.snapshot(key, version))
+
+
+@in_checkout
 def check_contract(
     caller: Caller, key: str, function: contract.Function, metric: contract.Metric | None, version: str | None = None
 ) -> dict[str, str | None]:
-    return contract.check(caller.snapshot(key, version), function, metric)
+    """Try the caller's own code on the contract samples. Returns what broke on each, or None."""
+    return contract.check(contract_samples(caller, key, version), function, metric)
+
+
+def _chosen(caller: Caller, key: str, query: Query) -> Plan:
+    return Plan.of(caller.snapshot(key, query.version), query, caller.actor)
 
 
 def _run(caller: Caller, run_id: str) -> EvalRun:

@@ -54,7 +54,7 @@ def end(root: Path, secret: str) -> None:
     _passes(ProjectContext(root), "sessions").take(secret)
 
 
-@operation("owner", "make a sign-in link")
+@operation("owner", "make a sign-in link", needs_store=True)
 def owner_link(caller: Caller) -> str:
     """The code of a link that signs in as the person who runs this process."""
     return _passes(caller.project, "owner_links").issue(Pass(owner=caller.actor.name))

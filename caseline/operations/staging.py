@@ -24,9 +24,12 @@ class FileRef:
     """A path, a glob or a URL. Only a caller on this machine may give one."""
 
 
-@operation("member", "upload a file")
+@operation("member", "upload a file", needs_store=True)
 def stage(caller: Caller, name: str, size: int, content: Iterable[bytes]) -> str:
-    """Keep a file of `size` bytes for a day, for this caller alone, and return its id."""
+    """Keep a file of `size` bytes for a day, for this caller alone, and return its id.
+
+    It takes a stream, so a server offers it only as the route that uploads a file.
+    """
     name, limits = safe_name(name), caller.project.settings.limits
     check_size(size, name, limits)
     staged = Staged.begin(caller.project, Draft(author=caller.actor.name, token=caller.actor.token, file=name))

@@ -17,10 +17,8 @@ __all__ = ["Verification"]
 
 
 @operation("admin", "verify the store")
-def verify(
-    caller: Caller, key: str | None = None, export: str | Path | None = None, *, accept: bool = False
-) -> Verification:
-    """Without `accept`, it changes nothing."""
+def verify(caller: Caller, key: str | None = None, export: str | None = None, *, accept: bool = False) -> Verification:
+    """Check every byte of the store, or of one dataset. Without `accept`, it changes nothing."""
     if accept:
         caller.actor.require("owner", "accept a damaged store")
     place = None if export is None else _place(caller, export)
@@ -32,16 +30,17 @@ def verify(
     return replace(result, notices=[*result.notices, *restored.repeat_what_was_undone(caller.project.reopened())])
 
 
-@operation("owner", "back up the store")
-def backup(caller: Caller, destination: str | Path) -> Backup:
+@operation("owner", "back up the store", needs_store=True)
+def backup(caller: Caller, destination: str) -> Backup:
+    """Copy the store and the settings files, and verify the copy."""
     return back_up(caller.project, _place(caller, destination))
 
 
-def _place(caller: Caller, location: str | Path) -> UPath:
+def _place(caller: Caller, location: str) -> UPath:
     if caller.folder is None:
-        raise NotAllowedError("A request cannot name a path of the server.")
-    if not isinstance(location, str | Path) or not str(location).strip():
+        raise NotAllowedError("This needs the store itself, as a request cannot name a path. Run it on the server.")
+    if not location.strip():
         raise SettingsError("Give a folder's path, or an s3:// URL.")
-    if "://" in str(location) and not str(location).startswith(("s3://", "gs://")):
+    if "://" in location and not location.startswith(("s3://", "gs://")):
         raise SettingsError("Only a folder, or an s3:// or gs:// URL, can be used here.")
-    return files.locate(Path(caller.folder.path), str(location))
+    return files.locate(Path(caller.folder.path), location)

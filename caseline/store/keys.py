@@ -13,7 +13,7 @@ import msgspec
 from upath import UPath
 
 from caseline.core.base import hashing, words
-from caseline.core.base.access import Actor, Role
+from caseline.core.base.access import Actor, Role, TokenRole
 from caseline.core.base.errors import ConflictError, NotFoundError, SettingsError
 from caseline.store import remembered
 from caseline.store.inventory import Finder, Inventory, decoded
@@ -27,8 +27,8 @@ class Key(msgspec.Struct, frozen=True):
     """An API key or a person's token, without the secret."""
 
     name: str
-    role: Role | None
-    """A person's role, or None for an API key."""
+    role: TokenRole | None
+    """None for an API key that is a member."""
     author: str
     created: datetime
     revoked: datetime | None = None
@@ -36,6 +36,11 @@ class Key(msgspec.Struct, frozen=True):
     """The id of the token that it was made with, or empty text for none. Formats 1 and 2 have only the `author`."""
     was_shown: bool | None = None
     """Whether its maker saw the secret. No one sees that of a person who is invited."""
+
+    @property
+    def person_role(self) -> Role | None:
+        """None for an API key."""
+        return None if self.role == "ci" else self.role
 
     def describe(self) -> dict[str, object]:
         told = {name: getattr(self, name) for name in ("name", "role", "author", "created", "revoked")}
@@ -61,7 +66,7 @@ class Revocation:
         return " ".join(sentences)
 
 
-def create(store: Store, name: str, role: Role | None, actor: Actor, *, is_shown: bool = True) -> str:
+def create(store: Store, name: str, role: TokenRole | None, actor: Actor, *, is_shown: bool = True) -> str:
     """Returns the token, which cannot be shown again."""
     _require(actor, role)
     if not re.fullmatch(_NAME, name) or name == "pipeline":
@@ -92,8 +97,8 @@ def revoke(store: Store, name: str, actor: Actor) -> Revocation:
     staying: list[UPath] = []
     for path in going:  # The list grows, since a token that was made may have made others.
         for made, key in _made_with(path, stored[path], stored).items():
-            is_known_to_maker = key.was_shown or key.role is None
-            may_revoke = actor.has(key.role or "admin") and _id_of(made) != actor.token
+            is_known_to_maker = key.was_shown or key.person_role is None
+            may_revoke = actor.has(key.person_role or "admin") and _id_of(made) != actor.token
             (going if is_known_to_maker and may_revoke else staying).append(made)
     store.prepare()
     for path in reversed(going):  # The named one goes last, so that the command can be repeated if it is cut short.
@@ -132,7 +137,7 @@ def restore_remembered(store: Store) -> list[str]:
 def person(store: Store, name: str, actor: Actor) -> str:
     """The hash of a person's token, if the actor may manage it."""
     for path, key in _live(store, name).items():
-        if key.role:
+        if key.person_role:
             _require(actor, key.role)
             return path.stem
     raise NotFoundError(f"There is no person `{name}`. An API key has no role, and cannot sign in.")
@@ -157,12 +162,14 @@ def holder_of_hash(store: Store, token_hash: str) -> Actor | None:
     key = _find(Inventory(store).finder(), path)
     if key is None or key.revoked:
         return None
-    return Actor(key.name, key.role or "member", key.role is None, _id_of(path))
+    role = key.person_role or ("viewer" if key.role == "ci" else "member")
+    return Actor(key.name, role, is_key=key.person_role is None, token=_id_of(path))
 
 
-def _require(actor: Actor, role: Role | None) -> None:
+def _require(actor: Actor, role: TokenRole | None) -> None:
     actor.require("admin", "manage keys")
-    actor.require(role or "admin", f"manage the token of an {role}")
+    if role and role != "ci":
+        actor.require(role, f"manage the token of an {role}")
 
 
 def _id_of(path: UPath) -> str:
@@ -181,7 +188,7 @@ def _made_with(path: UPath, maker: Key, stored: dict[UPath, Key]) -> dict[UPath,
 
     def is_theirs(key: Key) -> bool:
         if key.maker is None:
-            return maker.role is not None and key.author == maker.name and key.created > maker.created
+            return maker.person_role is not None and key.author == maker.name and key.created > maker.created
         return key.maker == _id_of(path)
 
     return {other: key for other, key in stored.items() if not key.revoked and is_theirs(key)}

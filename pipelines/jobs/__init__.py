@@ -1,6 +1,6 @@
 """The jobs that people launch from the UI."""
 
-from pipelines.jobs import cases, evals, files, traces, upkeep
+from pipelines.jobs import cases, evals, files, upkeep
 
 JOBS = [
     files.upload_file,
@@ -10,7 +10,7 @@ JOBS = [
     cases.remove_cases,
     cases.clear_evidence,
     cases.erase_cases,
-    traces.add_trace,
+    cases.add_trace,
     evals.import_results,
     evals.gate,
     evals.mark_baseline,

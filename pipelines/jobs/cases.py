@@ -1,94 +1,79 @@
 """Jobs that change single cases. Dagster shows a run's config to every user of the UI."""
 
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import replace
 
 import dagster as dg
-from pydantic import Field
 
-from caseline import operations
+from caseline.interfaces.forms import Form
+from caseline.operations import cases, erasing
 from caseline.operations.caller import Caller
-from caseline.operations.cases import Edit, NewCase
-from pipelines.jobs.base import ForDataset, job
+from caseline.operations.cases import Change, Edit
+from pipelines.jobs.base import job
+from resources import traces
 
 
-class ForChange(ForDataset):
-    """The config of a job that changes cases."""
-
-    note: str | None = Field(None, description="Why, for the history.")
-
-
-class AddConfig(ForChange):
-    """A new case."""
-
-    input: dict[str, str] = Field(description="The text of each input key.")
-    expected: str | None = Field(None, description="The expected answer. Without it the case is pending.")
-    failure_class: str | None = Field(None, description="One of the project's failure classes.")
-    grading: dict[str, str] | None = Field(None, description="A `rubric`, or another field as JSON text.")
+def _edit(
+    caller: Caller,
+    key: str,
+    edit: Edit,
+    note: str | None = None,
+    evidence_was_correct: bool = False,
+    evidence_parts: Sequence[str] = (),
+) -> Change:
+    parts = [*evidence_parts, "answer"] if evidence_was_correct else evidence_parts
+    return cases.edit(caller, key, [replace(edit, use_evidence=parts or False)], note)
 
 
-class EditConfig(ForChange):
-    """The fields to change."""
-
-    id: str = Field(description="The case's id.")
-    input: dict[str, str] | None = Field(None, description="New text for some input keys.")
-    expected: str | None = Field(None, description="The new expected answer. Empty text makes the case pending.")
-    failure_class: str | None = Field(None, description="One of the project's failure classes, or empty text.")
-    grading: dict[str, str] | None = Field(None, description="A new `rubric`, or another field as JSON text.")
-    evidence_was_correct: bool = Field(False, description="Confirm the evidence, and make it the expected answer.")
-    evidence_parts: list[str] | None = Field(
-        None, description="Other parts of the evidence that were correct: `tools`, `calls`, `passages` or `context`."
-    )
+def _erase(caller: Caller, key: str, ids: list[str], note: str | None = None, confirm: bool = False) -> erasing.Erasure:
+    return erasing.erase(caller, key, ids, note=note, dry_run=not confirm)
 
 
-class CasesConfig(ForChange):
-    """Some cases."""
-
-    ids: list[str] = Field(description="The cases' ids.")
-
-
-class EraseConfig(CasesConfig):
-    """Cases to erase."""
-
-    confirm: bool = Field(False, description="Erase them. Without this, the job only says what it would erase.")
-
-
-@job(AddConfig)
-def add_case(context: dg.OpExecutionContext, caller: Caller, config: AddConfig) -> str:
+@job(Form(cases.add, "dataset=key input expected failure_class grading note"))
+def add_case(context: dg.OpExecutionContext, change: Change) -> str:
     """Adds a case. What you type stays visible in this run's config, even if the case goes to the holdout."""
-    case = NewCase(config.input, config.expected, {}, config.failure_class, grading=config.grading or {})
-    return operations.cases.add(caller, config.dataset, case, config.note).describe("Added")
+    return change.describe("Added")
 
 
-@job(EditConfig)
-def edit_case(context: dg.OpExecutionContext, caller: Caller, config: EditConfig) -> str:
+@job(
+    Form(_edit, "dataset=key id input expected failure_class grading evidence_was_correct evidence_parts note"),
+    id="The case's id.",
+    evidence_was_correct="Confirm the evidence, and make it the expected answer.",
+    evidence_parts="Other parts of the evidence that were correct: `tools`, `calls`, `passages` or `context`.",
+)
+def edit_case(context: dg.OpExecutionContext, change: Change) -> str:
     """Changes a case. What you type stays visible in this run's config, so edit holdout cases elsewhere."""
-    given: dict[str, Any] = config.model_dump(
-        include={"input", "expected", "failure_class", "grading"}, exclude_none=True
-    )
-    parts = list(config.evidence_parts or ())
-    if config.evidence_was_correct:
-        parts.append("answer")
-    edit = Edit(config.id, **given, use_evidence=parts or False)
-    return operations.cases.edit(caller, config.dataset, [edit], config.note).describe("Edited")
+    return change.describe("Edited")
 
 
-@job(CasesConfig)
-def remove_cases(context: dg.OpExecutionContext, caller: Caller, config: CasesConfig) -> str:
+@job(Form(cases.remove, "dataset=key ids=case_ids note"))
+def remove_cases(context: dg.OpExecutionContext, change: Change) -> str:
     """Removes cases. Earlier versions keep them."""
-    return operations.cases.remove(caller, config.dataset, config.ids, config.note).describe("Removed")
+    return change.describe("Removed")
 
 
-@job(CasesConfig)
-def clear_evidence(context: dg.OpExecutionContext, caller: Caller, config: CasesConfig) -> str:
+@job(Form(cases.clear_evidence, "dataset=key ids=case_ids note"))
+def clear_evidence(context: dg.OpExecutionContext, change: Change) -> str:
     """Erases what the traced system answered and did, from every version."""
-    change = operations.cases.clear_evidence(caller, config.dataset, config.ids, config.note)
     return change.describe("Cleared the evidence of")
 
 
-@job(EraseConfig)
-def erase_cases(context: dg.OpExecutionContext, caller: Caller, config: EraseConfig) -> str:
+@job(
+    Form(_erase, "dataset=key ids note confirm"),
+    confirm="Erase them. Without this, the job only says what it would erase.",
+)
+def erase_cases(context: dg.OpExecutionContext, done: erasing.Erasure) -> str:
     """Erases cases for good, from every version, export and copy. It cannot be undone."""
-    done = operations.erasing.erase(caller, config.dataset, config.ids, note=config.note, dry_run=not config.confirm)
     for line in done.beyond_reach:
         context.log.warning(line)
     return f"Would erase {done.subject}. Set `confirm` to do it." if done.dry_run else f"Erased {done.subject}."
+
+
+@job(
+    Form(cases.add_trace, "dataset=key trace_id span_id failure_class source note"),
+    traces.STORES,
+    source="The trace source's name. Default: try each.",
+)
+def add_trace(context: dg.OpExecutionContext, added: Change) -> str:
+    """Adds one trace or span from the dataset's trace sources as a pending case."""
+    return str(added)

@@ -7,21 +7,21 @@ from caseline import operations
 from caseline.core.base import hashing
 from caseline.core.base.access import ANY_PERSON
 from caseline.core.base.errors import DamagedStoreError
+from caseline.interfaces.forms import Form
 from caseline.operations.caller import Caller
 from pipelines.jobs.base import job
 from resources.store import DeltaStore
 
 
-@job(dg.Config)
-def upkeep(context: dg.OpExecutionContext, caller: Caller, config: dg.Config) -> str:
+@job(Form(operations.datasets.upkeep))
+def upkeep(context: dg.OpExecutionContext, done: object) -> str:
     """Compacts, checkpoints and vacuums the store, and drops superseded uploads. No version is lost."""
-    return str(operations.datasets.upkeep(caller))
+    return str(done)
 
 
-@job(dg.Config)
-def verify(context: dg.OpExecutionContext, caller: Caller, config: dg.Config) -> str:
+@job(Form(operations.verifying.verify))
+def verify(context: dg.OpExecutionContext, found: operations.verifying.Verification) -> str:
     """Checks every byte of the store, and fails if any file is harmed."""
-    found = operations.verifying.verify(caller)
     if not found.ok:
         raise DamagedStoreError("\n".join(map(str, [found, *found.harms])))
     return str(found)

@@ -1,10 +1,9 @@
 """The page on the HTTP service."""
 
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
-from caseline.interfaces.service import app
+from caseline.interfaces.service.description import openapi
 from scripts.reference.markdown import names, table
 
 _INTRODUCTION = """\
@@ -16,7 +15,7 @@ and the running service has the types at `/docs`. A field with `*` is required."
 
 def blocks() -> Iterator[str]:
     yield _INTRODUCTION
-    document = app.build(Path(__file__).parent).openapi()
+    document = openapi()
     rows = (
         _row(f"{method.upper()} {path}", route, document["components"]["schemas"])
         for path, methods in document["paths"].items()
@@ -28,8 +27,7 @@ def blocks() -> Iterator[str]:
 def _row(name: str, route: dict[str, Any], schemas: dict[str, Any]) -> list[str]:
     query = [item["name"] + "*" * item["required"] for item in route.get("parameters", ()) if item["in"] == "query"]
     body: dict[str, Any] = {}
-    if sent := route.get("requestBody"):
-        shape = sent["content"]["application/json"]["schema"]
-        body = schemas[shape.get("anyOf", [shape])[0]["$ref"].rpartition("/")[2]]
+    if sent := route.get("requestBody", {}).get("content", {}).get("application/json"):
+        body = schemas[sent["schema"]["$ref"].rpartition("/")[2]]
     fields = [field + "*" * (field in body.get("required", ())) for field in body.get("properties", ())]
     return [f"`{name}`", route["description"], names(query), names(fields)]

@@ -1,6 +1,7 @@
 import openpyxl
 import pytest
 
+from caseline.core.base.attachment import Attachment
 from caseline.curation.editor import Edit
 from caseline.curation.review.layout import CUT, EXPECTED, FAILURE_CLASS
 from caseline.curation.review.plan import plan
@@ -74,9 +75,9 @@ def test_cases_changed_in_the_meantime_are_reported_in_a_rearranged_sheet(bench,
     book.save(bench.root / "r.xlsx")
     bench.editor().edit([Edit("r0", expected="theirs")])
     bench.editor().remove(["r1"])
-    assert [(edit.id, edit.if_version) for edit in plan(bench.dataset(), bench.root / "r.xlsx").edits] == [
-        ("r2", bench.cases()["r2"]["version"])
-    ]
+    assert [
+        (edit.id, edit.if_version) for edit in plan(bench.dataset(), Attachment("r.xlsx", bench.root / "r.xlsx")).edits
+    ] == [("r2", bench.cases()["r2"]["version"])]
     changed, removed, conflict = cli(*APPLY, "--yes").err.splitlines()
     assert '"mine 0"' in conflict and 'as tester left it, has "theirs"' in conflict
     assert "row 2 (r0)" in changed and "removed" in removed and "row 3 (r1)" in removed

@@ -12,6 +12,7 @@ from caseline.core.model import near
 from caseline.curation.editor import Edit, NewCase
 from caseline.datasets.query import Query
 from caseline.datasets.splits.split import split
+from caseline.evals.exports import request
 from caseline.operations.caller import Caller
 from tests.datasets.test_holdout import drawn
 from tests.datasets.tickets import by_number, exported, near_copy, numbers_in, places, sentence, sizes, tickets
@@ -239,15 +240,16 @@ def test_sides_and_sets_carry_over_to_new_ids(bench):
     assert {n: sets.get(f"r{n}", "holdout") for n in before} == before
 
 
-def test_an_export_that_another_writer_overtakes_is_made_again(bench):
+def test_an_export_that_another_writer_overtakes_is_made_again(bench, monkeypatch):
     bench.upload(tickets(20), split={"seed": 1})
     bench.load()
     caller = Caller.local(bench.root)
-    prepared = operations.exports.prepare(caller, "d", "full", Query(split="train"))
+    prepared = request.prepare(caller.snapshot("d"), "full", Query(split="train"), caller.actor, unready=False)
     bench.write(tickets(200))
     found = built(bench)
     assert set(prepared.cases["id"]) != {by_number(bench)[n]["id"] for n in numbers_in(found, "train") if int(n) < 20}
-    lines = operations.exports.download(caller, prepared).content.splitlines()
+    monkeypatch.setattr(operations.exports, "_prepared", lambda *_: prepared)
+    lines = operations.exports.download(caller, "d", "full", Query(split="train")).files[0].data.splitlines()
     assert len(lines) == len({n for n in numbers_in(found, "train") if int(n) < 20})
     assert all(found[json.loads(line)["metadata"]["n"]] == "train" for line in lines)
 

@@ -35,11 +35,6 @@ class ServiceError(CaselineError):
         self.status = status
         self._body = body
 
-    @property
-    def detail(self) -> str | None:
-        """The service's own message. Only Caseline's is known to be free of secrets."""
-        return self.field("detail")
-
     def field(self, name: str) -> str | None:
         """A member of the service's JSON answer, to compare and never to show."""
         with suppress(ValueError, KeyError, TypeError):
@@ -81,35 +76,42 @@ class Client:
         return self._call("POST", path, body, params)
 
     def _call(self, method: str, path: str, body: object, params: Mapping[str, Any] | None) -> Any:
-        retrying = tenacity.Retrying(
-            retry=tenacity.retry_if_exception(_may_pass),
-            stop=_is_last_attempt,
-            wait=_wait,
-            sleep=sleep,
-            reraise=True,
-        )
         url = f"{self._url}/{path.lstrip('/')}"
 
         def send() -> httpx.Response:
             return self._http.request(method, url, json=body, params=params, headers=self.headers).raise_for_status()
 
         try:
-            response = retrying(send)
+            response = retrying()(send)
         except FAILURES as error:
             refused = isinstance(error, httpx.HTTPStatusError) and error.response
             status, reply = (refused.status_code, refused.content) if refused else (None, b"")
-            raise ServiceError(f"{self._who} failed: {cause(error)}. {self._remedy(status)}", status, reply) from None
+            message = f"{self._who} failed: {cause(error)}. {remedy(status, self._credentials)}"
+            raise ServiceError(message, status, reply) from None
         try:
             return response.json()
         except (ValueError, RecursionError):
             raise ServiceError(f"{self._who} did not answer with JSON. Check that this is its API's address.") from None
 
-    def _remedy(self, status: int | None) -> str:
-        if status in (401, 403):
-            return f"Check {self._credentials}, and what it is allowed to read."
-        if status and status < 400:
-            return "Redirects are not followed, as they would carry the key. Give the final address."
-        return "Try again later." if status and _is_busy(status) else "Check the address."
+
+def retrying(*, timeouts: bool = True) -> tenacity.Retrying:
+    """Sends a request again while its failure may pass. Without `timeouts`, a silent server is given up at once."""
+
+    def is_worth_it(error: BaseException) -> bool:
+        return _may_pass(error) and (timeouts or not isinstance(error, httpx.TimeoutException))
+
+    return tenacity.Retrying(
+        retry=tenacity.retry_if_exception(is_worth_it), stop=_is_last_attempt, wait=_wait, sleep=sleep, reraise=True
+    )
+
+
+def remedy(status: int | None, credentials: str) -> str:
+    """What to do about a request that failed with this status, or with none."""
+    if status in (401, 403):
+        return f"Check {credentials}, and what it is allowed to read."
+    if status and status < 400:
+        return "Redirects are not followed, as they would carry the key. Give the final address."
+    return "Try again later." if status and _is_busy(status) else "Check the address."
 
 
 def cause(error: Exception) -> str:

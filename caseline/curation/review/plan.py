@@ -1,13 +1,13 @@
 """Works out the edits that a filled workbook asks for. Nothing is changed here."""
 
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
 import msgspec
 import polars as pl
 
 from caseline.core.base import cells, words
+from caseline.core.base.attachment import Attachment
 from caseline.core.base.errors import SettingsError
 from caseline.curation.editor import KEEP, Edit
 from caseline.curation.review import layout, sheet
@@ -60,9 +60,9 @@ class Plan:
     warnings: list[str] = field(default_factory=list)
 
 
-def plan(dataset: DatasetContext, path: Path) -> Plan:
+def plan(dataset: DatasetContext, file: Attachment) -> Plan:
     """Raises one `SettingsError` that lists every bad cell."""
-    filled, history, origin = sheet.read(dataset, path), dataset.log.read(), layout.origin(dataset)
+    filled, history, origin = sheet.read(dataset, file), dataset.log.read(), layout.origin(dataset)
     rows = history.without_erasures().rows.filter(pl.col("version").is_in(filled.versions))
     past = rows.select(*layout.CONTENT, "grading").collect()
     erased = dict(past.join(history.erasures.select("id"), on="id").select("version", "id").rows())
@@ -92,7 +92,7 @@ def plan(dataset: DatasetContext, path: Path) -> Plan:
             planner.take(number, row, case, present.get(case["id"]))
     if planner.problems:
         lines = [f"Column `{name}`, {words.rows(rows)}: {why}" for (name, why), rows in planner.problems.items()]
-        raise SettingsError("\n".join([f"Nothing was applied. Correct these cells of {path.name}:", *lines]))
+        raise SettingsError("\n".join([f"Nothing was applied. Correct these cells of {file.name}:", *lines]))
     return planner.plan
 
 

@@ -1,8 +1,8 @@
 """Reads the rows of a filled workbook, and refuses a file that is not this dataset's."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
+from caseline.core.base.attachment import Attachment
 from caseline.core.base.errors import ConflictError, NoSuchSheetError, UnreadableFileError
 from caseline.core.settings.reading import Limits, ReadOptions
 from caseline.curation.review import layout
@@ -32,8 +32,8 @@ class Sheet:
     warnings: list[str]
 
 
-def read(dataset: DatasetContext, path: Path) -> Sheet:
-    table = _table(path, dataset.project.settings.limits)
+def read(dataset: DatasetContext, file: Attachment) -> Sheet:
+    table = _table(file, dataset.project.settings.limits)
     frame = table.frame.rename({found: name for name in _FIXED if (found := find_column(name, table.frame.columns))})
     # A reviewer may delete a column. With a new one beside it, it was more likely renamed.
     foreign = any(name not in _FIXED and not name.startswith(layout.input_column("")) for name in frame.columns)
@@ -41,29 +41,25 @@ def read(dataset: DatasetContext, path: Path) -> Sheet:
     absent = [name for name in needed if name not in frame.columns]
     if absent:
         raise UnreadableFileError(
-            f"{path.name} has no column `{absent[0]}`. Put it back, or write a workbook with `caseline review --out`."
+            f"{file.name} has no column `{absent[0]}`. Put it back, or write a workbook with `caseline review --out`."
         )
     rows = dict(zip(table.rows, frame.to_dicts(), strict=True))
     refs = [ref for row in rows.values() if (ref := layout.parse_ref(row[layout.REF].strip()))]
     if {origin for origin, _ in refs} - {layout.origin(dataset)}:
         raise ConflictError(
-            f"{path.name} was written for another dataset or store, not for this `{dataset.key}`. "
+            f"{file.name} was written for another dataset or store, not for this `{dataset.key}`. "
             "Apply it where it came from."
         )
     if foreign and layout.FAILURE_CLASS not in frame.columns:
-        table.warnings.append(f"{path.name} has no column `{layout.FAILURE_CLASS}`, so no class is read from it.")
+        table.warnings.append(f"{file.name} has no column `{layout.FAILURE_CLASS}`, so no class is read from it.")
     return Sheet(rows, [version for _, version in refs], table.warnings)
 
 
-def _table(path: Path, limits: Limits) -> Table:
-    if path.suffix.lower() != ".xlsx":
-        raise UnreadableFileError(f"{path.name} is no review workbook. Save it as .xlsx.")
+def _table(file: Attachment, limits: Limits) -> Table:
+    if not file.name.lower().endswith(".xlsx"):
+        raise UnreadableFileError(f"{file.name} is no review workbook. Save it as .xlsx.")
+    check_size(file.size, file.name, limits)
     try:
-        check_size(path.stat().st_size, path.name, limits)
-        data = path.read_bytes()
-    except OSError as error:
-        raise UnreadableFileError(f"{path} cannot be read: {error.strerror}.") from None
-    try:
-        return read_table(data, path.name, ReadOptions(sheet=layout.SHEET), limits)
+        return read_table(file.data, file.name, ReadOptions(sheet=layout.SHEET), limits)
     except NoSuchSheetError:
-        return read_table(data, path.name, ReadOptions(), limits)  # The reviewer renamed it.
+        return read_table(file.data, file.name, ReadOptions(), limits)  # The reviewer renamed it.

@@ -13,7 +13,7 @@ from caseline.core.base import cells
 from caseline.core.base.access import Actor
 from caseline.core.base.errors import ConflictError, SettingsError
 from caseline.curation.review import layout
-from caseline.datasets import listing, outputs
+from caseline.datasets import listing
 from caseline.datasets.fields import check_failure_class
 from caseline.datasets.query import Query
 from caseline.datasets.snapshot import Snapshot
@@ -46,21 +46,22 @@ def choose(
     return Choice(chosen, waiting.height, 0 if holdout else int(matching["withheld"].sum()))
 
 
-def save(snapshot: Snapshot, index: pl.DataFrame, path: Path, *, overwrite: bool = False) -> int:
-    """Write the indexed cases, and return how many cells are too long to be shown whole."""
-    if path.suffix.lower() != ".xlsx":
-        raise SettingsError(f"A review workbook is an Excel file. End the name {path.name} in .xlsx.")
+def render(snapshot: Snapshot, index: pl.DataFrame) -> tuple[bytes, int]:
+    """A workbook of the indexed cases, and how many cells are too long to be shown whole."""
     if index.height > _MOST_ROWS:
         raise SettingsError(f"A sheet holds {_MOST_ROWS:,} cases at most. Choose fewer with --limit.")
-    data, cut = _render(snapshot, listing.read(snapshot, index))
+    return _render(snapshot, listing.read(snapshot, index))
+
+
+def save(data: bytes, path: Path, *, overwrite: bool) -> None:
+    if path.suffix.lower() != ".xlsx":
+        raise SettingsError(f"A review workbook is an Excel file. End the name {path.name} in .xlsx.")
     if path.exists() and not overwrite:
         raise ConflictError(f"{path} exists, and may hold someone's work. Choose another name, or give --yes.")
     try:
         files.write(UPath(path), data)
     except OSError as error:
         raise SettingsError(f"{path} cannot be written: {error.strerror}. Choose another --out.") from None
-    outputs.remember(snapshot.dataset, "workbook", path)
-    return cut
 
 
 def _render(snapshot: Snapshot, cases: pl.DataFrame) -> tuple[bytes, int]:

@@ -3,7 +3,7 @@
 import codecs
 from pathlib import Path
 
-from caseline.core.base.errors import UnreadableFileError
+from caseline.core.base.attachment import Attachment
 from caseline.core.settings.reading import Limits, ReadOptions
 from caseline.evals.results import deepeval, inspect, promptfoo
 from caseline.evals.results.base import Results
@@ -20,9 +20,11 @@ TOOLS = {
 }
 
 
-def read(path: Path, limits: Limits) -> Results:
+def read(given: Attachment | Path, limits: Limits) -> Results:
     """Read the results of whichever tool the content shows. Raises `UnreadableFileError`."""
-    file = ResultsFile(_content(path, limits), path.name, ReadOptions(), limits)
+    attached = Attachment.of(given, limits.file_size) if isinstance(given, Path) else given
+    check_size(attached.size, attached.name, limits)
+    file = ResultsFile(attached.data.removeprefix(codecs.BOM_UTF8), attached.name, ReadOptions(), limits)
     if not file.data or file.data.isspace():
         raise file.refusal("the file is empty. Run the eval again.")
     for tool, reader in TOOLS.items():
@@ -32,17 +34,3 @@ def read(path: Path, limits: Limits) -> Results:
         "this is not a results file of Promptfoo, Inspect or DeepEval. Give the file from "
         "`promptfoo eval -o results.json`, an Inspect log, or `.deepeval/.latest_run_full.json`."
     )
-
-
-def _content(path: Path, limits: Limits) -> bytes:
-    try:
-        check_size(size := path.stat().st_size, path.name, limits)
-        with path.open("rb") as stream:
-            # A pipe has no size until it is read.
-            data = stream.read(size or limits.file_size + 1)
-    except OSError as error:
-        raise UnreadableFileError(
-            f"{path.name}: the file cannot be opened ({error.strerror}). Give the path of one results file."
-        ) from None
-    check_size(len(data), path.name, limits)
-    return data.removeprefix(codecs.BOM_UTF8)

@@ -1,7 +1,5 @@
 """Puts the signs of a wrong answer together into one list."""
 
-from dataclasses import dataclass
-
 import polars as pl
 
 from caseline.core.base import cells, words
@@ -10,17 +8,8 @@ from caseline.datasets import attributes
 from caseline.datasets.snapshot import Snapshot
 from caseline.datasets.visibility import OPEN
 from caseline.evals.suspects import signs
-from caseline.evals.suspects.suspect import Suspect
+from caseline.evals.suspects.suspect import Ranking, Suspect
 from caseline.ingest.rows import labels
-
-
-@dataclass(frozen=True)
-class Ranking:
-    """The first suspects, how many there are, and what was not looked at."""
-
-    suspects: list[Suspect]
-    total: int
-    notices: list[str]
 
 
 def rank(snapshot: Snapshot, *, holdout: bool = False, limit: int | None = None) -> Ranking:

@@ -18,3 +18,12 @@ class Suspect:
     input: str
     """The start of its input."""
     version: int
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """The first suspects, how many there are, and what was not looked at."""
+
+    suspects: list[Suspect]
+    total: int
+    notices: list[str]

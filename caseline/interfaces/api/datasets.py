@@ -1,10 +1,9 @@
-"""Projects and datasets in the Python interface."""
+"""A dataset in the Python interface."""
 
 import os
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from datetime import datetime
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -18,83 +17,19 @@ from caseline.core.settings.conditions import Where, as_texts
 from caseline.datasets.listing import as_cases
 from caseline.datasets.query import Query
 from caseline.evals import contract
-from caseline.interfaces.api import importing
+from caseline.evals.reports import RunTotals
 from caseline.interfaces.api.ids import case_id as _id
 from caseline.operations.caller import Caller
 from caseline.operations.cases import KEEP, Change, Edit, NewCase
-from caseline.operations.history import Difference
+from caseline.operations.history import Difference, Version
 
 if TYPE_CHECKING:  # These import every step, which a program that only reads should not wait for.
     from caseline.interfaces.api.queue import Queue
+    from caseline.operations.checks import Checked
     from caseline.operations.erasing import Erasure
     from caseline.operations.labels import Suspect
-    from caseline.operations.verifying import Verification
 
 SplitName = Literal["train", "val", "test", "dev", "holdout", "all"]
-
-
-@dataclass(frozen=True)
-class Version:
-    """One change to one case. `change` is `add`, `edit` or `remove`, or else `erase`, which made no version."""
-
-    version: int
-    change: str
-    case_id: str
-    author: str
-    time: datetime
-    note: str | None
-
-
-def open(path: str | Path | None = None, *, author: str | None = None) -> "Project":
-    """Open a project: by default `CASELINE_PROJECT`, else the current folder. Changes record the `author`."""
-    if not isinstance(path, str | os.PathLike | None):
-        raise SettingsError(f"A project is named by its folder. This is of type `{type(path).__name__}`.")
-    return Project(Caller.local(path, author))
-
-
-class Project:
-    """A folder of dataset files, and its store. Get one from `caseline.open`."""
-
-    def __init__(self, caller: Caller) -> None:
-        caller.project.require()
-        self._caller = caller
-
-    def datasets(self) -> list[str]:
-        """The keys of the datasets."""
-        return sorted(self._caller.project.files())
-
-    def dataset(self, key: str) -> "Dataset":
-        """One dataset, with its settings as they are now."""
-        caller = self._afresh
-        operations.cases.require_dataset(caller, key)
-        return Dataset(caller, key)
-
-    def import_file(self, path: str | Path, key: str, **options: Any) -> "Dataset":
-        """Add a file, a glob or a URL to a dataset's sources, and build the dataset, as `caseline import` does.
-
-        The options are the command's flags, as in `input=["question"], output="answer", holdout=20, yes=True`.
-        """
-        importing.import_file(replace(self._afresh, folder=UPath(Path.cwd())), path, key, options)
-        return self.dataset(key)
-
-    def build(self, *keys: str, **permissions: bool) -> list[str]:
-        """Bring these datasets, or all, up to date, as `caseline run` does. Returns the assets that were built.
-
-        The permissions are the command's flags, as in `allow_removal=True`.
-        """
-        return importing.build(self._afresh, keys, permissions)
-
-    def verify(self, key: str | None = None, *, export: str | Path | None = None) -> "Verification":
-        """Check every byte of the store, or of one dataset, and prove the exports at `export`. It changes nothing."""
-        return operations.verifying.verify(self._afresh, key, export)
-
-    def backup(self, destination: str | Path) -> dict[str, int]:
-        """Copy the store to a new folder or an `s3://` URL. Returns the newest version of each dataset in the copy."""
-        return operations.verifying.backup(self._afresh, destination).versions
-
-    @property
-    def _afresh(self) -> Caller:
-        return replace(self._caller, project=self._caller.project.reopened())
 
 
 class Dataset:
@@ -240,7 +175,7 @@ class Dataset:
         """The queue in which reviewers label cases."""
         from caseline.interfaces.api.queue import Queue
 
-        return Queue(lambda: replace(self._caller, project=self._caller.project.reopened()), self._key)
+        return Queue(lambda: self._caller.reopened(), self._key)
 
     def suspects(self, limit: int | None = None, *, holdout: bool = False) -> list["Suspect"]:
         """The cases whose answer is likeliest to be wrong, first. With `holdout`, of both sides."""
@@ -252,11 +187,11 @@ class Dataset:
     def rename_label(self, old: str | Sequence[str], new: str, *, note: str | None = None) -> Change:
         """Rename a label, or merge several into `new`: in the dataset's file, in its cases and in later uploads."""
         going = [old] if isinstance(old, str) else old
-        self._opener = replace(self._opener, project=self._opener.project.reopened())
+        self._opener = self._opener.reopened()
         try:
             return operations.labels.rename(self._caller, self._key, going, new, note)
         finally:
-            self._opener = replace(self._opener, project=self._opener.project.reopened())
+            self._opener = self._opener.reopened()
 
     def versions(self, case_id: str | None = None) -> list[Version]:
         """The history of the dataset or of one case, oldest first."""
@@ -287,12 +222,31 @@ class Dataset:
     ) -> list[Path]:
         """Write the ready cases to a file, with a runner and a manifest beside it. Returns all the files."""
         query = Query(version=version, split=split, slice=slice, where=as_texts(where))
-        export = operations.exports.prepare(self._caller, self._key, format, query)
-        written, report = operations.exports.save(self._caller, export, path)
+        export, written, report = operations.exports.save(self._caller, self._key, format, query, path)
         counts = [] if export.is_whole else [export.summary]
         for line in [*counts, *export.warnings, *report.warnings]:
             warnings.warn(line, CaselineWarning, stacklevel=2)
         return written
+
+    def check(self, *, version: int | str | None = None) -> "Checked":
+        """Check for leaks, conflicts and skew, as `caseline check` does. The result is false if a check blocks."""
+        return operations.checks.check(self._caller, self._key, version)
+
+    def import_results(
+        self, path: str | Path, *, version: int | str | None = None, name: str | None = None
+    ) -> list[RunTotals]:
+        """Make a run of each provider and prompt in an eval tool's results, as `caseline eval import` does."""
+        if not isinstance(path, str | os.PathLike):
+            raise SettingsError(f"A file is named by its path. This is of type `{type(path).__name__}`.")
+        file, pinned = self._caller.attach(path), None if version is None else str(version)
+        imported = operations.runs.import_results(self._caller, self._key, file, pinned, name)
+        for line in imported.report.warnings:
+            warnings.warn(line, CaselineWarning, stacklevel=2)
+        return imported.runs
+
+    def runs(self) -> list[RunTotals]:
+        """The dataset's runs with their totals, newest first."""
+        return operations.runs.every(self._caller, self._key)
 
     def mark_baseline(self, run: str | None) -> None:
         """Make the run with this id or name the one that `caseline.gate` compares with. None clears the mark."""

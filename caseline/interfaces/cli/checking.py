@@ -25,7 +25,10 @@ def check(
 ) -> None:
     """Check for leaks, conflicts and skew. Fails if a blocking check does."""
     reading.mention_if_old(key, version)
-    checked = operations.checks.check(app.caller(), key, version, every=every or as_json, card_file=card)
+    if card:
+        checked = operations.checks.check_with_card(app.caller(), key, version, card, every=every or as_json)
+    else:
+        checked = operations.checks.check(app.caller(), key, version, every=every or as_json)
     found, severities = checked.findings, checked.severities
     for warning in checked.warnings:
         output.warning(warning)
@@ -48,7 +51,7 @@ def check(
         output.table(["Check", "Result", "Finding"], rows, keep=2)
         for name, finding in found.items():
             _list_examples(key, name, finding if every else finding.cut(_LISTED))
-    if any(not finding.passed and severities[name] == "block" for name, finding in found.items()):
+    if not checked.passed:
         raise typer.Exit(1)
 
 

@@ -36,10 +36,12 @@ def looks(key: app.Key, as_json: app.AsJson = False) -> None:
     """List the looks at a dataset's holdout, newest first."""
     found = operations.runs.looks(app.caller(), key)
     if as_json:
-        for look in found.to_dicts():
-            output.as_json(look)
-    elif found.height:
-        output.table(["Time (UTC)", "Author", "Run"], found.fill_null("(an export)").rows())
+        for look in found:
+            output.as_json(asdict(look))
+    elif found:
+        output.table(
+            ["Time (UTC)", "Author", "Run"], ((one.time, one.author, one.run or "(an export)") for one in found)
+        )
     else:
         output.notice(f"No one has looked at the holdout of `{key}`.")
 
@@ -55,10 +57,12 @@ def import_(
     as_json: app.AsJson = False,
 ) -> None:
     """Make a run of an eval tool's results. Each provider and prompt gets its own."""
-    runs, report = operations.runs.import_results(app.caller(author), key, file, version, name)
-    output.report(report)
-    for run in runs:
-        output.as_json(asdict(run)) if as_json else scores.headline(run, named=len(runs) > 1)
+    caller = app.caller(author)
+    with output.progress():
+        imported = operations.runs.import_results(caller, key, caller.attach(file), version, name)
+    output.report(imported.report)
+    for run in imported.runs:
+        output.as_json(asdict(run)) if as_json else scores.headline(run, named=len(imported.runs) > 1)
 
 
 def show(run: RunId, by: gate.By = None, as_json: app.AsJson = False) -> None:

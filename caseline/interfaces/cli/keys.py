@@ -13,8 +13,10 @@ Name = Annotated[str, typer.Argument(metavar="NAME", help="The name that the his
 def create(
     name: Name,
     role: Annotated[
-        Literal["reviewer", "viewer", "member", "admin", "owner"] | None,
-        typer.Option(help="Make a person's token. Default: an API key, which does not see the holdout."),
+        Literal["ci", "reviewer", "viewer", "member", "admin", "owner"] | None,
+        typer.Option(
+            help="A person's role, or `ci` for a key that only reads and runs evals. Default: a full API key."
+        ),
     ] = None,
     author: app.Author = None,
 ) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import math
+from dataclasses import asdict
 from decimal import Decimal
 from typing import Annotated
 
@@ -9,7 +10,6 @@ import typer
 
 from caseline import operations
 from caseline.core.base import words
-from caseline.evals.reports import RunTotals
 from caseline.interfaces.cli import app, output, scores
 
 
@@ -47,14 +47,15 @@ def list_(
 
 def show(key: app.Key, as_json: app.AsJson = False) -> None:
     """Show one dataset. It gives the settings, counts, sources, tags, looks and newest runs, and what uses it."""
-    found = operations.datasets.describe(app.caller(), key)
+    facts = operations.datasets.describe(app.caller(), key)
+    found = asdict(facts)
     if found["problem"]:
         output.warning(found["problem"])
     if as_json:
         output.as_json(found)
         return
     keys, budget = found["keys"], found["settings"]["looks"]
-    facts = {
+    lines = {
         "Name": found["name"],
         "Description": found["description"],
         "Tags": ", ".join(found["tags"]),
@@ -69,14 +70,14 @@ def show(key: app.Key, as_json: app.AsJson = False) -> None:
         "Sources": ", ".join(found["sources"]),
         "Used in": ", ".join(found["used_in"]),
     }
-    output.result("".join(f"{label + ':':<15}{value or 'none'}\n" for label, value in facts.items()))
+    output.result("".join(f"{label + ':':<15}{value or 'none'}\n" for label, value in lines.items()))
     if found["version"] and not found["problem"]:
         output.result(f"{operations.details.how_graded(app.caller(), key)}\n")
     counts = ((side, *(f"{count:,}" for count in tally.values())) for side, tally in found["sides"].items())
     output.table(["Side", "Cases", "Ready", "Pending", "No input", "Twins of holdout"], counts)
     output.result("")
     if found["runs"]:
-        scores.runs(RunTotals(**run) for run in found["runs"])
+        scores.runs(facts.runs)
         output.result("")
     settings = ((name, shown) for name, value in found["settings"].items() if (shown := words.setting(value)))
     output.table(["Setting", "Value"], settings)

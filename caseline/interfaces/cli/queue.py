@@ -116,7 +116,7 @@ def vote(
     caller = app.caller(author)
     ballot = operations.queue.Ballot(case_id, answer, evidence, failure_class, comment, new_label=new_label)
     operations.queue.vote(caller, key, ballot)
-    output.result(f"Stored the vote of {caller.actor.name} on {case_id}.")
+    output.result(f"Stored the vote of {operations.keys.own_name(caller)} on {case_id}.")
 
 
 def skip(key: app.Key, case_id: editing.Id, comment: Comment = None, author: app.Author = None) -> None:

@@ -85,20 +85,20 @@ def _without_answer(grading: str) -> str:
 def split(key: app.Key, version: app.Version = None, as_json: app.AsJson = False) -> None:
     """Show how the ready dev cases are split. With --json, the ids in each set."""
     mention_if_old(key, version)
-    number, result, tally = operations.exports.preview_split(app.caller(), key, version)
-    for notice in result.notices:
+    made = operations.exports.preview_split(app.caller(), key, version)
+    settings = made.settings
+    for notice in made.notices:
         output.warning(notice)
     if as_json:
-        sets = {name: result.ids(name).to_list() for name in result.sizes}
-        about = {"version": number, "contract_samples": result.contract_samples}
-        output.as_json({**result.describe(), **about, "withheld": tally.withheld + result.withheld, **sets})
+        about = {"version": made.version, "contract_samples": made.contract_samples, "withheld": made.withheld}
+        output.as_json(settings | about | made.sets)
         return
-    output.result(f"Version {number:,}, {result.mode} mode, seed {result.seed}.")
-    if result.mode == "pairs":
-        output.result(str(tally))
-    purposes = [("train", "training"), (result.select_on, "selection"), (result.report_on, "the report")]
-    uses = {name: ", ".join(use for chosen, use in purposes if chosen == name) for name in result.sizes}
-    output.table(["Set", "Cases", "Use for"], ((name, f"{size:,}", uses[name]) for name, size in result.sizes.items()))
+    output.result(f"Version {made.version:,}, {settings['mode']} mode, seed {settings['seed']}.")
+    if settings["mode"] == "pairs":
+        output.result(str(made.tally))
+    purposes = [("train", "training"), (settings["select_on"], "selection"), (settings["report_on"], "the report")]
+    uses = {name: ", ".join(use for chosen, use in purposes if chosen == name) for name in made.sets}
+    output.table(["Set", "Cases", "Use for"], ((name, f"{len(ids):,}", uses[name]) for name, ids in made.sets.items()))
 
 
 def export(
@@ -117,19 +117,20 @@ def export(
     """Export one version and split. With --out, a manifest and a runner go beside the file."""
     mention_if_old(key, version)
     caller, query = app.caller(), Query(version=version, split=split, slice=slice_, where=tuple(where or ()))
-    prepared = operations.exports.prepare(caller, key, form, query, unready=cases == "all")
-    (output.result if dry_run or out else output.notice)(prepared.summary)
-    for warning in prepared.warnings:
+    if not (dry_run or out) and form == "parquet" and sys.stdout.isatty():
+        raise SettingsError("Parquet is no text for a terminal. Give --out FILE.")
+    with output.progress():
+        if dry_run:
+            exported = operations.exports.count(caller, key, form, query, cases)
+        elif out:
+            exported, written, report = operations.exports.save(caller, key, form, query, out, cases)
+        else:
+            exported = operations.exports.download(caller, key, form, query, cases, "data")
+    (output.result if dry_run or out else output.notice)(exported.summary)
+    for warning in exported.warnings:
         output.warning(warning)
-    if dry_run:
-        return
-    if out is None:
-        if prepared.images:
-            raise SettingsError("This export has image files beside its data. Give --out FILE.")
-        if form == "parquet" and sys.stdout.isatty():
-            raise SettingsError("Parquet is no text for a terminal. Give --out FILE.")
-        output.data(operations.exports.download(caller, prepared).content)
-        return
-    written, report = operations.exports.save(caller, prepared, out)
-    output.report(report)
-    output.result("Wrote " + ", ".join(str(path) for path in written if path.parent == out.parent) + ".")
+    if out and not dry_run:
+        output.report(report)
+        output.result("Wrote " + ", ".join(str(path) for path in written if path.parent == out.parent) + ".")
+    elif not dry_run:
+        output.data(exported.files[0].data)

@@ -48,27 +48,25 @@ def review(
 
 
 def _write(key: str, path: Path, query: Query, *, holdout: bool, limit: int | None, yes: bool) -> None:
-    version, choice, cut = operations.reviews.write(
-        app.caller(), key, query, path, holdout=holdout, limit=limit, overwrite=yes
-    )
-    if choice.index.is_empty():
+    written = operations.reviews.write(app.caller(), key, query, path, holdout=holdout, limit=limit, overwrite=yes)
+    if not written.cases:
         output.result("No case matches, so no workbook was written.")
     else:
-        output.result(f"Wrote {words.count(choice.index.height, 'case')} of version {version:,} to {path}.")
-        if cut:
+        output.result(f"Wrote {words.count(written.cases, 'case')} of version {written.version:,} to {path}.")
+        if cut := written.cut_cells:
             output.warning(f"{words.count(cut, 'cell is', 'cells are')} too long for Excel, and shown in part.")
     remedy = "" if holdout else " --include-holdout takes them too."
-    if choice.pending_holdout:
-        waiting = words.count(choice.pending_holdout, "holdout case is", "holdout cases are")
+    if written.pending_holdout:
+        waiting = words.count(written.pending_holdout, "holdout case is", "holdout cases are")
         output.result(f"{waiting} still pending, and left out.{remedy}")
-    if choice.withheld:
-        output.result(f"Left out {words.count(choice.withheld, 'twin')} of holdout cases.{remedy}")
+    if written.withheld:
+        output.result(f"Left out {words.count(written.withheld, 'twin')} of holdout cases.{remedy}")
 
 
 def _apply(key: str, path: Path, author: str | None, note: str | None, *, dry_run: bool, yes: bool) -> None:
     caller = app.caller(author)
-    found = operations.reviews.read(caller, key, path)
-    _show(found, caller.actor.name, most=len(found.changes) if dry_run else _MOST_SHOWN)
+    found, name = operations.reviews.read(caller, key, caller.attach(path)), operations.keys.own_name(caller)
+    _show(found, name, most=len(found.changes) if dry_run else _MOST_SHOWN)
     parts = [f"change {words.count(len(found.edits), 'case')}"] if found.edits else []
     parts += [f"store {words.count(len(found.ballots), 'vote')}"] if found.ballots else []
     work = " and ".join(parts)
@@ -78,7 +76,7 @@ def _apply(key: str, path: Path, author: str | None, note: str | None, *, dry_ru
     if dry_run:
         output.result(f"Would {work}.")
         return
-    if found.ballots and not (author or os.environ.get("CASELINE_AUTHOR")):
+    if found.ballots and not (author or caller.server or os.environ.get("CASELINE_AUTHOR")):
         raise SettingsError("This workbook's answers are votes, and each person has one. Say whose, with --author.")
     output.confirm(f"{work.capitalize()} of `{key}`?", given=yes)
     done = operations.reviews.apply(caller, key, found, note)
@@ -90,7 +88,7 @@ def _apply(key: str, path: Path, author: str | None, note: str | None, *, dry_ru
         output.warning(f"{dispute.id} waits for a decision. {dispute.reason} {queue.votes_in_words(dispute.votes)}.")
     sentences = [f"Changed {words.count(len(done.edited.ids), 'case')}."] if found.edits else []
     if found.ballots:
-        sentences.append(f"Stored {words.count(len(done.voted), 'vote')} of {caller.actor.name}.")
+        sentences.append(f"Stored {words.count(len(done.voted), 'vote')} of {name}.")
         sentences.append(f"The reviewers now agree on {words.count(len(done.agreed), 'more case')}.")
     output.result(f"{' '.join(sentences)} The dataset is at version {done.version:,}.")
 

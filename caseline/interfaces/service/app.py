@@ -1,68 +1,80 @@
 """Builds the service: the API, whose every request is authenticated before its body is read, and the pages."""
 
-from importlib.metadata import version
+import logging
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import partial
 from pathlib import Path
 
-from fastapi import Depends, FastAPI, Request, Response
-from fastapi.exceptions import RequestValidationError
-from fastapi.responses import JSONResponse, RedirectResponse
-from fastapi.security import HTTPBearer
+from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
-from starlette.datastructures import Headers
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse, RedirectResponse, Response
+from starlette.routing import BaseRoute, Mount, Route
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from caseline import operations
-from caseline.core.base import words
 from caseline.core.base.errors import CaselineError
-from caseline.interfaces.service import admin, cases, datasets, manual, queue, runs
-from caseline.interfaces.service.replies import Problem
+from caseline.datasets.context import ProjectContext
+from caseline.interfaces.service import endpoints, manual
+from caseline.interfaces.service.description import openapi
+from caseline.interfaces.service.routes import ROUTES
+from caseline.interfaces.service.work import Jobs
 from caseline.interfaces.web import app as pages
 from caseline.interfaces.web import transport
 from caseline.interfaces.web.site import PREFIX, link
 from caseline.operations.caller import Caller
+from caseline.operations.remote import wire
 
-OPEN_PATHS = ("/", PREFIX, "/docs", "/openapi.json")
-ROUTERS = (datasets.router, cases.router, queue.router, runs.router, admin.router)
-_ERRORS = {
-    401: "The token is missing, unknown or revoked.",
-    403: "The role does not allow it.",
-    404: "There is no such thing.",
-    409: "It contradicts what is stored.",
-    413: "The body is over `limits.request_size`.",
-    422: "The request is wrong.",
-    502: "A source failed.",
-    503: "The storage failed.",
-}
+OPEN_PATHS = ("/", PREFIX, "/docs", "/openapi.json", "/health")
+requests_log = logging.getLogger("caseline.requests")
 
 
-def build(root: Path, dagster_url: str | None = None) -> FastAPI:
-    app = FastAPI(
-        title="Caseline",
-        version=version("caseline"),
-        docs_url=None,
-        redoc_url=None,
-        generate_unique_id_function=lambda route: route.name,
-        responses={status: {"model": Problem, "description": text} for status, text in _ERRORS.items()},
+def build(root: Path, dagster_url: str | None = None) -> Starlette:
+    routes: list[BaseRoute] = [
+        Route("/", lambda _: RedirectResponse(link())),
+        Route(PREFIX, lambda _: RedirectResponse(link())),
+        Route("/docs", lambda _: manual.page(openapi())),
+        Route("/openapi.json", lambda _: JSONResponse(openapi())),
+        Route("/health", partial(_health, root)),
+        Route("/operations/{name}", endpoints.any_operation, methods=["POST"]),
+        Mount(PREFIX, pages.build(root, dagster_url)),
+    ]
+    for route in (route for group in ROUTES.values() for route in group):
+        routes.append(Route(route.path, partial(endpoints.documented, route), methods=[route.method], name=route.name))
+    app = Starlette(
+        routes=routes,
+        middleware=[Middleware(_Log), Middleware(_Guard, root=root)],
+        exception_handlers=dict.fromkeys((CaselineError, HTTPException, ClientDisconnect), _refusal),
+        lifespan=_finishing_work,
     )
-    for router in ROUTERS:
-        app.include_router(router, dependencies=[Depends(HTTPBearer())])  # For the description. `_Guard` checks.
-    app.add_route("/", lambda _: RedirectResponse(link()), include_in_schema=False)
-    app.add_route(PREFIX, lambda _: RedirectResponse(link()), include_in_schema=False)
-    app.add_route("/docs", lambda _: manual.page(app.openapi()), include_in_schema=False)
-    app.mount(PREFIX, pages.build(root, dagster_url))
-    app.add_middleware(_Guard, root=root)
-
-    @app.exception_handler(CaselineError)
-    def refuse(_: Request, error: CaselineError) -> Response:
-        return _refusal(error)
-
-    @app.exception_handler(RequestValidationError)
-    def explain(_: Request, error: RequestValidationError) -> Response:
-        """FastAPI's own reply quotes the body, which may be huge or not even text."""
-        problems = (f"{'.'.join(map(_plain, problem['loc']))}: {problem['msg']}." for problem in error.errors()[:5])
-        return JSONResponse({"detail": " ".join(problems)}, 422)
-
+    app.state.jobs = Jobs(ProjectContext(root).scratch)
     return app
+
+
+@asynccontextmanager
+async def _finishing_work(app: Starlette) -> AsyncIterator[None]:
+    yield
+    await run_in_threadpool(app.state.jobs.close)
+
+
+def _health(root: Path, _: Request) -> Response:
+    """It needs no token, so it tells only whether the settings and the store can be read."""
+    is_healthy = operations.keys.can_serve(root)
+    state = {"status": "ok" if is_healthy else "unavailable", "release": wire.release()}
+    return JSONResponse(state, 200 if is_healthy else 503)
+
+
+def _refusal(_: Request | None, error: Exception) -> Response:
+    if isinstance(error, CaselineError):
+        return transport.refusal(error)
+    if isinstance(error, HTTPException):
+        return JSONResponse({"detail": error.detail}, error.status_code, error.headers)
+    return JSONResponse({"detail": "The request was cut off."}, 400)
 
 
 class _Guard:
@@ -77,22 +89,42 @@ class _Guard:
         try:
             caller = await run_in_threadpool(self._caller, Headers(scope=scope))
         except CaselineError as error:
-            return await _refusal(error)(scope, receive, send)
+            return await _refusal(None, error)(scope, receive, send)
         if caller is None:
             refusal = {"detail": "The token is missing, unknown or revoked. Send `Authorization: Bearer`."}
             return await JSONResponse(refusal, 401, {"WWW-Authenticate": "Bearer"})(scope, receive, send)
         scope.setdefault("state", {})["caller"] = caller
-        most = caller.project.settings.limits.request_size
-        return await self._app(scope, transport.limited(scope, receive, most, "request_size"), send)
+        return await self._app(scope, receive, send)
 
     def _caller(self, headers: Headers) -> Caller | None:
         scheme, _, token = headers.get("Authorization", "").partition(" ")
         return operations.keys.sign_in(self._root, token.strip()) if scheme.lower() == "bearer" else None
 
 
-def _refusal(error: CaselineError) -> Response:
-    return JSONResponse({"detail": str(error)}, transport.status_of(error))
+class _Log:
+    """Names the release in each reply, and logs the request. An address may hold text, so only its route is logged."""
 
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
 
-def _plain(part: object) -> str:
-    return words.shorten(ascii(part).strip("'"), 60)
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        began, status, state = time.monotonic(), 500, scope.setdefault("state", {})
+
+        async def noting(message: Message) -> None:
+            nonlocal status
+            if message["type"] == "http.response.start":
+                status = message["status"]
+                MutableHeaders(scope=message)[wire.RELEASE] = wire.release()
+            await send(message)
+
+        try:
+            return await self._app(scope, receive, noting)
+        finally:
+            milliseconds = (time.monotonic() - began) * 1000
+            name = state["caller"].actor.name if "caller" in state else "-"
+            route = state.get("route") or ("page" if scope["path"].startswith(PREFIX) else "-")
+            route = scope["path"] if scope["path"] in OPEN_PATHS else route
+            method = scope["method"] if scope["method"] in ("GET", "POST", "PUT", "PATCH", "DELETE") else "-"
+            requests_log.info("%s %s %s %s %.0f ms", name, method, route, state.get("error", status), milliseconds)

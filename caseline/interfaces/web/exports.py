@@ -8,6 +8,7 @@ from caseline import operations
 from caseline.core.base.errors import ConflictError, NotFoundError, SettingsError
 from caseline.core.settings.slices import FormatName
 from caseline.datasets.query import Query
+from caseline.interfaces.web import transport
 from caseline.interfaces.web.visit import Visiting
 
 router = APIRouter(prefix="/datasets/{key}/export")
@@ -29,7 +30,7 @@ def count_export(
     export, problem = None, None
     try:
         query = Query(version=version.strip() or None, split=split, slice=slice or None)
-        export = operations.exports.prepare(who, key, format, query, unready=cases == "all")
+        export = operations.exports.count(who, key, format, query, cases)
     except (ConflictError, NotFoundError, SettingsError) as error:
         problem = error
     return visit.show_of(
@@ -38,10 +39,10 @@ def count_export(
         formats=_FORMATS,
         chosen={"format": format, "version": version.strip(), "split": split, "cases": cases, "slice": slice},
         export=export,
-        held_out=int(export.cases["holdout"].sum()) if export else 0,
+        held_out=export.holdout_cases if export else 0,
         problem=problem,
         none_ready=isinstance(problem, ConflictError),
-        looks=operations.runs.looks(who, key).height,
+        looks=len(operations.runs.looks(who, key)),
         tags=operations.history.list_tags(who, key),
     )
 
@@ -51,7 +52,6 @@ def download_export(visit: Visiting, key: str) -> Response:
     """The form names the version that was counted, so the file has those cases."""
     who, form = visit.who, visit.form
     query = Query(version=form.text("version") or None, split=form.text("split"), slice=form.text("slice") or None)
-    export = operations.exports.prepare(who, key, form.text("format"), query, unready=form.text("cases") == "all")
-    file = operations.exports.download(who, export, whole=bool(form.text("whole")))
-    headers = {"Content-Disposition": f'attachment; filename="{file.name}"'}
-    return Response(file.content, headers=headers, media_type=file.media_type)
+    cases: Literal["ready", "all"] = "all" if form.text("cases") == "all" else "ready"
+    packing: Literal["zip", "data_or_zip"] = "zip" if form.text("whole") else "data_or_zip"
+    return transport.download(operations.exports.download(who, key, form.text("format"), query, cases, packing))

@@ -24,9 +24,7 @@ def list_people(visit: Visiting) -> Response:
         "people.html",
         keys=sorted(keys, key=lambda key: (key.revoked is not None, key.name.casefold())),
         roles=[role for role in ROLES if who.actor.has(role)],
-        looks=[
-            (dataset, rows.to_dicts()) for dataset, rows in looks.values() if rows.height or dataset.settings.holdout
-        ],
+        looks=[(dataset, rows) for dataset, rows in looks.values() if rows or dataset.settings.holdout],
     )
 
 

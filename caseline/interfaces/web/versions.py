@@ -7,7 +7,7 @@ from fastapi import APIRouter, Response
 from caseline import operations
 from caseline.core.base import cells
 from caseline.interfaces.web.site import link
-from caseline.interfaces.web.visit import PageNumber, Visiting, window
+from caseline.interfaces.web.visit import PAGE, PageNumber, Visiting, window
 
 router = APIRouter(prefix="/datasets/{key}")
 
@@ -30,7 +30,7 @@ def list_versions(visit: Visiting, key: str, page: PageNumber = 1) -> Response:
 def show_diff(
     visit: Visiting, key: str, before: str, after: str = "", restoring: bool = False, page: PageNumber = 1
 ) -> Response:
-    found = operations.history.diff(visit.who, key, before.strip(), after.strip() or None, window(page))
+    found = operations.history.diff(visit.who, key, before.strip(), after.strip() or None, window(page).start, PAGE)
     cases = [(case_id, list(fields)) for case_id, fields in groupby(found.differences, lambda one: one.case_id)]
     return visit.show_of(key, "diff.html", found=found, cases=cases, restoring=restoring, page=page, cell=cells.dumps)
 

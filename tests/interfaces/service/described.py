@@ -1,16 +1,15 @@
 """Holds a real reply against what `/openapi.json` says of it."""
 
 from functools import cache
-from pathlib import Path
 
 import jsonschema
 
-from caseline.interfaces.service.app import build
+from caseline.interfaces.service.description import openapi
 
 
 @cache
 def description():
-    return build(Path(__file__).parent).openapi()
+    return openapi()
 
 
 @cache

@@ -11,7 +11,7 @@ from starlette.routing import Mount
 import caseline
 from caseline.core.base.access import ROLES
 from caseline.curation.editor import adding
-from caseline.interfaces.service.app import OPEN_PATHS, ROUTERS, build
+from caseline.interfaces.service.app import OPEN_PATHS, build
 from tests.interfaces.service.described import assert_is_described, description
 
 
@@ -52,6 +52,7 @@ def scene(service):
     return mine, {
         "key": ["d"],
         "name": ["other"],
+        "file": ["results.json"],
         "id": [*ids, *runs.values()],
         "case_id": ids,
         "before": [*versions, *runs.values()],
@@ -70,26 +71,30 @@ def scene(service):
     }
 
 
+NEED_MORE = ("/traces", "/imports", "/results", "/datasets/{key}")
+"""The routes that need a trace store, a file, or a dataset that nothing uses."""
 BODIES = {
-    "NewDataset": {"key": "made"},
-    "CaseBody": {"input": {"q": "typed"}},
-    "EditBody": {"failure_class": "tone"},
-    "TraceBody": {"trace_id": "abc"},
-    "RunBody": {"split": "dev"},
-    "TrialsBody": {"trials": []},
-    "CopyBody": {"to": "copies", "cases": "all"},
-    "BaselineBody": {"run": "closed"},
-    "KeyBody": {"name": "made"},
-    "EraseBody": {"text": "secret", "dry_run": True},
-    "ShareBody": {"share": 40},
-    "QueueBody": {"all": True},
-    "UnqueueBody": {"ids": []},
-    "NextBody": {},
-    "VoteBody": {"id": "queued", "answer": "answer 0"},
-    "SkipBody": {"id": "skipped"},
-    "UndoBody": {},
-    "DecisionBody": {"id": "decided"},
-    "RenameBody": {"old": ["answer 2"], "new": "two"},
+    "CreateDataset": {"key": "made"},
+    "AddCase": {"input": {"q": "typed"}},
+    "EditCase": {"failure_class": "tone"},
+    "AddTrace": {"trace_id": "abc"},
+    "StartRun": {"split": "dev"},
+    "RecordTrials": {"trials": []},
+    "CopyCases": {"to": "copies", "cases": "all"},
+    "MarkBaseline": {"run": "closed"},
+    "CreateKey": {"name": "made"},
+    "EraseCases": {"text": "secret", "dry_run": True},
+    "SetHoldoutShare": {"share": 40},
+    "QueueCases": {"all": True},
+    "UnqueueCases": {"ids": []},
+    "TakeNextCase": {},
+    "VoteOnCase": {"id": "queued", "answer": "answer 0"},
+    "SkipCase": {"id": "skipped"},
+    "UndoVote": {},
+    "DecideCase": {"id": "decided"},
+    "ImportFile": {"file": "0123456789abcdef"},
+    "BuildDataset": {},
+    "RenameLabels": {"old": ["answer 2"], "new": "two"},
 }
 
 
@@ -109,13 +114,14 @@ def requests(operation, values):
 def test_every_route_is_described(bench):
     """The walks below would miss a route that hides from the description."""
     app = build(bench.root)
-    assert {route.path for route in app.routes if not getattr(route, "include_in_schema", True)} == set(OPEN_PATHS)
+    undescribed = {route.path.replace(":path", "") for route in app.routes} - set(description()["paths"])
+    assert undescribed == {*OPEN_PATHS, "/operations/{name}"}, "test_table.py walks the operations"
     assert [route.path for route in app.routes if isinstance(route, Mount)] == ["/app"], "tests/web walks those"
-    assert sum(len(route.methods) for router in ROUTERS for route in router.routes) == len(operations())
+    assert len(app.routes) == len(operations()) + len(undescribed) + 1
 
 
 def test_no_route_answers_without_a_live_token(service, scene):
-    revoked = service.token("revoked", "owner")
+    revoked = service.token("revoked", "admin")
     assert service.call(revoked, "DELETE", "/keys/revoked").status_code == 200
     for operation, token in itertools.product(operations(), [None, revoked, "cl_unknown"]):
         for request in itertools.islice(requests(operation, scene[1]), 2):
@@ -140,6 +146,7 @@ def test_no_reply_shows_holdout_content_to_a_key(service, scene):
         "/keys/{name}",
         "/verify",
         *(f"/datasets/{{key}}/{end}" for end in ("holdout", "traces", "erase", "labels/rename")),
+        *(f"/datasets/{{key}}{end}" for end in ("", "/imports", "/builds", "/results")),
     }
     assert {id_: service.bench.cases()[id_] for id_ in before} == before
     assert "SECRET" not in str(service.bench.cases("copies"))
@@ -150,7 +157,7 @@ def test_no_reply_shows_holdout_content_to_a_key(service, scene):
 def test_each_role_may_do_what_it_should_and_no_more(service, scene, role):
     token, values = service.token("someone", role), scene[1] | {"split": ["holdout"]}
     values |= {"id": [service.holdout[0], scene[1]["id"][4]], "before": ["30", scene[1]["id"][4]]}
-    values = {name: values[name] for name in ("key", "name", "id", "before", "format", "split")}
+    values = {name: values[name] for name in ("key", "name", "file", "id", "before", "format", "split")}
     shown = ""
     for operation in sorted(operations(), key=lambda operation: operation[0] == "DELETE"):
         needed = "admin" if "admin" in operation[2]["tags"] else "viewer" if operation[0] == "GET" else "member"
@@ -163,7 +170,7 @@ def test_each_role_may_do_what_it_should_and_no_more(service, scene, role):
         if ROLES.index(role) < ROLES.index(needed):
             assert 403 in statuses and 200 not in statuses, operation[:2]
         else:
-            assert 403 not in statuses and (200 in statuses or operation[1].endswith("/traces")), operation[:2]
+            assert 403 not in statuses and (200 in statuses or operation[1].endswith(NEED_MORE)), operation[:2]
         shown += "".join(reply.text for reply in replies)
     assert "SECRET" in shown
 

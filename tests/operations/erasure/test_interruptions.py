@@ -11,6 +11,7 @@ import caseline
 from caseline import operations
 from caseline.datasets import outputs
 from caseline.datasets.query import Query
+from caseline.evals.exports import request
 from caseline.operations.caller import Caller
 from caseline.operations.steps.typed_cases import TypedCases
 from caseline.store import journal
@@ -130,14 +131,14 @@ def test_an_export_that_it_overtakes_loses_the_case(bench, data, monkeypatch):
     assert found_in(bench.root, SECRET) == ["a.csv"]
 
 
-def test_an_erasure_between_the_counting_and_the_writing_of_an_export(bench, data):
-
+def test_an_erasure_between_the_counting_and_the_writing_of_an_export(bench, data, monkeypatch):
     caller = Caller.local(bench.root)
-    export = operations.exports.prepare(caller, "d", "inspect", Query(split="dev"))
+    export = request.prepare(caller.snapshot("d"), "inspect", Query(split="dev"), caller.actor, unready=False)
+    monkeypatch.setattr(operations.exports, "_prepared", lambda *_: export)
     assert export.cases.height == 30
     data.erase("r3")
     with pytest.raises(caseline.CaselineError, match=r"erased|Try again"):
-        operations.exports.save(caller, export, bench.root / "late.jsonl")
+        operations.exports.save(caller, "d", "inspect", Query(split="dev"), bench.root / "late.jsonl")
     assert found_in(bench.root, SECRET) == ["a.csv"]
 
 

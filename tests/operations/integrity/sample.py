@@ -11,6 +11,7 @@ from caseline.core.base.access import Actor
 from caseline.core.base.failures import storage_errors
 from caseline.datasets import listing, selections
 from caseline.datasets.query import Query
+from caseline.evals.exports import request
 from caseline.operations.caller import Caller
 from caseline.store.memory import MEMORY
 from tests.evals.exports.test_formats import PNG
@@ -128,7 +129,8 @@ class Sample(Workbench):
             return listing.json_lines(operations.cases.browse(caller, key, Query(version=version, split="all")).rows)
 
         def export(version):
-            made = operations.exports.prepare(caller, "d", "promptfoo", Query(version=version, split="train"))
+            query = Query(version=version, split="train")
+            made = request.prepare(caller.snapshot("d", version), "promptfoo", query, caller.actor, unready=False)
             return [(file.name, file.data) for file in made.files()]
 
         def exported():
