@@ -4,6 +4,7 @@ import json
 import random
 import subprocess
 from collections import Counter
+from typing import get_args
 
 import polars as pl
 import pytest
@@ -11,8 +12,9 @@ import pytest
 import caseline
 from caseline.core.base import cells
 from caseline.core.model.checks.patterns import InvalidPatternError, pattern_matches
+from caseline.core.model.checks.verdicts import JUDGES
 from caseline.core.model.shape import Shape
-from caseline.core.settings.grading import Policy
+from caseline.core.settings.grading import GraderName, Policy
 from caseline.core.settings.reading import Limits
 from caseline.evals import results
 from caseline.evals.exports.formats import FORMATS
@@ -56,7 +58,8 @@ def verdict(pair):
 
 def test_each_grader_has_a_hundred_pairs():
     counts = Counter(pair.graders[-1]["type"] for pair in PAIRS if "assertions" not in pair.grading)
-    assert len(counts) == 16 and min(counts.values()) >= 100
+    assert set(counts) == set(get_args(GraderName)) - {*JUDGES, "none"}
+    assert min(counts.values()) >= 100
 
 
 @pytest.mark.parametrize("tool", TOOLS)
