@@ -1,6 +1,7 @@
 """Column operations on JSON text agree with the same operations on Python values."""
 
 import polars as pl
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -81,3 +82,19 @@ def test_member_finds_only_top_level_keys(objects, key):
 def test_numbers_keep_their_spelling():
     members = {"a": "1.50", "b": "[1E5]", "c": "12345678901234567890123"}
     assert {key: cells.member(strings([cells.join(members)]), key).item() for key in members} == members
+
+
+@pytest.mark.parametrize(
+    ("text", "cell"),
+    [
+        ('{"k":["a","b\\"]"],"z":1}', '["a","b\\"]"]'),
+        ('{"a":"x","k":[]}', "[]"),
+        ('{"a":{"b":1,"k":["inner"]},"k":["own"]}', '["own"]'),
+        ('{"a":{"k":["inner"]}}', None),
+        ('{"a\\"k":["other"]}', None),
+        ('{"k":["a",1]}', '["a",1]'),
+        (None, None),
+    ],
+)
+def test_a_list_is_taken_only_from_the_objects_own_key(text, cell):
+    assert cells.parsed_member(pl.Series([text, '{"k":1}']), "k").to_list() == [cell, "1"]

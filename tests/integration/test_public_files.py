@@ -51,7 +51,7 @@ def test_bbh(shared, name):
     [
         ("any_sheets.xls", {"header": ["a", "b"]}, 4, {"b": ""}),
         ("date.xls", {"header": ["a", "b"]}, 3, {"a": "255:10:10", "b": "17"}),
-        ("fixture-multi-sheet.xlsx", {}, 1, {"Month": "1", "Year": "2019"}),
+        ("fixture-multi-sheet.xlsx", {"sheet": "January"}, 1, {"Month": "1", "Year": "2019"}),
         ("fixture-multi-sheet.xlsx", {"sheet": "With unnamed columns"}, 2, {"column_2": "2.5", "col5": "b"}),
         (
             "fixture-single-sheet-with-types.xlsx",

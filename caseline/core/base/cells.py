@@ -19,6 +19,7 @@ _MOST_PATTERNS = 30  # Each key's pattern scans the object again, so with more k
 # difference between `"17"` and `17`. A pattern returns the cell as it is written, without a Python call for each row.
 _SCALAR = r'"(?:[^"\\]|\\.)*"|[^"\[\]{},]+'
 _TEXT = r'"(?:\s|\\[nrt])*(?:[^"\\\s]|\\[^nrt])(?:[^"\\]|\\.)*"'
+_LIST_AT_START = r'^\[(?:"(?:[^"\\]|\\.)*",?)*\]'
 LIST_OF_TEXTS = rf"^\[{_TEXT}(?:,{_TEXT})*\]$"
 """Matches a cell that is a list of strings, none of them blank."""
 
@@ -105,7 +106,13 @@ def member(objects: pl.Series, key: str) -> pl.Series:
 def parsed_member(objects: pl.Series, key: str) -> pl.Series:
     """The same as `member`, and quicker where the values are lists or objects."""
     found = objects.clear(len(objects))
-    at = objects.str.contains(f"{dumps(key)}:", literal=True).arg_true()
+    if objects.null_count() == len(objects):
+        return found
+    before, after = objects.str.splitn(f"{dumps(key)}:", 2).struct.unnest().get_columns()
+    # If no other object opens before the key, a pattern can take a list of texts without parsing.
+    is_own_key = (before == "{") | (before.str.ends_with(",") & (before.str.count_matches('{"', literal=True) == 1))
+    found = after.str.extract(_LIST_AT_START, 0).zip_with(is_own_key.fill_null(False), found).alias(objects.name)
+    at = (after.is_not_null() & found.is_null()).arg_true()
     if at.is_empty():
         return found
     decode = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode

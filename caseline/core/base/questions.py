@@ -9,7 +9,7 @@ from typing import Literal, Self
 class Question:
     """One thing that only the file's owner can know."""
 
-    topic: Literal["roles", "retrieves", "answers", "answer_form", "holdout"]
+    topic: Literal["roles", "retrieves", "answers", "answer_form", "decimal_comma", "holdout"]
     text: str
     options: Mapping[str, str]
     """Each possible reply, with what it means."""

@@ -17,10 +17,27 @@ _ANY_ESCAPE = re.compile(rf"({_NEEDLESS_ESCAPE})|\\.")
 
 def finish(cases: pl.DataFrame, members: Mapping[str, pl.Expr]) -> pl.Series:
     """The lines that have these members, in this order."""
-    lines = cases.lazy().select(line=cells.pack(members, sort=False)).collect().to_series()
+    lines = packed(cases, members)
     # JSON allows these raw, but `str.splitlines` and some editors cut at them.
     broken = lines.str.contains(f"[{''.join(_LINE_BREAKS)}]").arg_true()
     return lines if broken.is_empty() else lines.scatter(broken, lines[broken].str.replace_many(_LINE_BREAKS))
+
+
+def packed(cases: pl.DataFrame, members: Mapping[str, pl.Expr], ending: pl.Expr | None = None) -> pl.Series:
+    """Objects as `cells.pack` makes them, in this order, with each text copied once. `ending` stands for the `}`."""
+    named = {str(place): member for place, member in enumerate(members.values())}
+    columns = cases.lazy().with_columns(**named).select(*named).collect()
+    parts, has_earlier = [pl.lit("{")], pl.lit(False)
+    for key, column in zip(members, columns, strict=True):
+        if column.null_count() == len(column):
+            continue
+        is_set = pl.col(column.name).is_not_null() if column.has_nulls() else pl.lit(True)
+        name = f"{cells.dumps(key)}:"
+        parts += [pl.when(is_set & has_earlier).then(pl.lit(f",{name}")).when(is_set).then(pl.lit(name))]
+        parts += [pl.col(column.name)]
+        has_earlier = has_earlier | is_set if column.has_nulls() else is_set
+    whole = pl.concat_str(*parts, pl.lit("}") if ending is None else ending, ignore_nulls=True)
+    return columns.with_columns(line=whole)["line"]
 
 
 def redo(column: pl.Series, rows: pl.Series, rewrite: Callable[[str], str]) -> pl.Series:
@@ -76,6 +93,8 @@ def _cut(objects: pl.Series, keys: list[str]) -> tuple[dict[str, pl.Series], pl.
 
 def text(column: pl.Series) -> pl.Series:
     """Cells as string cells: JSON null is empty text, and any other value is its JSON text."""
+    if column.alias("").str.starts_with('"').all():
+        return column
     cell = pl.first()
     as_text = pl.when(cell == "null").then(pl.lit('""')).otherwise(cells.as_string(cell))
     return column.to_frame().select(as_text).to_series()
@@ -120,13 +139,12 @@ def metadata(cases: pl.DataFrame, own: Mapping[str, pl.Expr], extra: Mapping[str
     The keys in `own` always clash, and those in `extra` only in a case that has a value for them.
     """
     given = _renamed(cases["metadata"].fill_null("{}"), list(own), pl.repeat(True, cases.height, eager=True))
-    for key, value in extra.items():
-        is_set = cases.select(value.is_not_null()).to_series()
+    for is_set in cases.select(value.is_not_null().alias(key) for key, value in extra.items()):
         if is_set.any():
-            given = _renamed(given, [key], is_set)
+            given = _renamed(given, [is_set.name], is_set)
     rest = pl.lit(given).str.slice(1)
     comma = pl.when(rest != "}").then(pl.lit(","))
-    return pl.concat_str(cells.pack({**own, **extra}, sort=False).str.head(-1), comma, rest, ignore_nulls=True)
+    return pl.lit(packed(cases, {**own, **extra}, pl.concat_str(comma, rest, ignore_nulls=True)))
 
 
 def _renamed(objects: pl.Series, keys: list[str], rows: pl.Series) -> pl.Series:

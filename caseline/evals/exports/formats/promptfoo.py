@@ -53,7 +53,7 @@ def lines(cases: pl.DataFrame, shape: Shape, load_image: LoadImage) -> pl.Series
         cases,
         {
             "description": cells.encode(_description(pl.col("id"))),
-            "vars": cells.pack(variables, sort=False),
+            "vars": pl.lit(fields.packed(cases, variables)),
             "options": _options(cases, repairs, fields.each(tools, _literal_tools)),
             "assert": pl.lit(assertions),
             "metadata": promptfoo_metadata.metadata(cases),
@@ -127,9 +127,11 @@ def _variable(name: str, column: pl.Series) -> tuple[pl.Expr, pl.Expr]:
     given, text = pl.lit(column), pl.lit(fields.text(column))
     is_chat = pl.lit(chat.is_chat(column))
     is_file = text.str.starts_with('"file://')
-    refers = is_chat & given.str.contains(r'"file://|"\$ref"')
+    refers = pl.when(is_chat).then(given).str.contains(r'"file://|"\$ref"').fill_null(False)
     # Promptfoo rewrites only string vars, and a template prints a one-element array as its element.
     rewritten = text.str.contains(TEMPLATE) | text.str.starts_with('"package:') | _ends_in_newline(text)
+    if not pl.select((is_chat | is_file | rewritten).any()).item():
+        return text, pl.lit(column.clear(len(column)))
     variable = (
         pl.when(is_chat & ~refers)
         .then(given)
@@ -155,13 +157,13 @@ def _ends_in_newline(text: pl.Expr) -> pl.Expr:
 
 def _options(cases: pl.DataFrame, repairs: Mapping[str, pl.Expr], tools: pl.Series) -> pl.Expr:
     """Promptfoo runs each test's `transformVars` before it asks the model, so the first defines `caseline` for all."""
-    code = pl.concat_str(repairs.values(), separator=", ", ignore_nulls=True)
-    transform: pl.Expr = pl.when(code != "").then(pl.lit('"({') + code + pl.lit('})"'))
+    code = pl.select(pl.concat_str(repairs.values(), separator=", ", ignore_nulls=True)).to_series()
+    transform = '"({' + code.set(code == "", None) + '})"'
     if cases["graders"].count():
-        script = cells.dumps(support.for_first_line(promptfoo_assertions.labels_by_key(cases)) + "\nreturn {")
-        is_first = pl.int_range(pl.len()) == 0
-        transform = pl.coalesce(script[:-1] + pl.when(is_first).then(code) + '};"', transform)
-    return cells.pack({"disableVarExpansion": pl.lit("true"), "transformVars": transform, "tools": pl.lit(tools)})
+        script = support.for_first_line(promptfoo_assertions.labels_by_key(cases))
+        transform = transform.scatter(0, cells.dumps(f"{script}\nreturn {{{code[0]}}};"))
+    options = {"disableVarExpansion": pl.lit("true"), "transformVars": pl.lit(transform), "tools": pl.lit(tools)}
+    return pl.lit(fields.packed(cases, options))
 
 
 def _description(case_id: pl.Expr) -> pl.Expr:

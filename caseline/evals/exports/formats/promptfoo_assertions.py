@@ -59,6 +59,14 @@ def labels_by_key(cases: pl.DataFrame) -> dict[str, list[str]]:
 
 def column(cases: pl.DataFrame, *, has_passages: bool) -> pl.Series:
     """Each case's assertions as a JSON list, or null. Graders of one type are rendered together, in columns."""
+    is_first = cases["graders"].is_first_distinct()
+    if is_first.sum() * 2 > cases.height or cases["grading"].count() or cases["graders"].has_nulls():
+        return _column(cases, has_passages=has_passages)
+    distinct = cases.filter(is_first)  # A few labels make a few lists.
+    return cases["graders"].replace_strict(distinct["graders"], _column(distinct, has_passages=has_passages))
+
+
+def _column(cases: pl.DataFrame, *, has_passages: bool) -> pl.Series:
     keys = {cells.dumps(labels): key for key, labels in labels_by_key(cases).items()}
     rows = cases.select(
         "each_grader", reading=_reading(cases), labels=pl.col("labels").replace_strict(keys, default="")
@@ -107,6 +115,8 @@ def literal(value: Any) -> Any:
 
 
 def _reading(cases: pl.DataFrame) -> pl.Expr:
+    if not cases["graders"].str.contains(r'"type":"(?:tools|json|(?:not-)?(?:is-json|equals))"').any():
+        return pl.lit("")
     may_want_json = cases["graders"].str.contains(r'"type":"(?:not-)?(?:is-json|equals","value":\[?(?:"\s*)?[\[{])')
     decided = fields.each(cases["graders"].set(~may_want_json, None), lambda cell: str(wants_json(cells.loads(cell))))
     is_json = graded.has_grader("json") | (decided == "True")
@@ -130,7 +140,10 @@ def _together(name: str, graders: pl.Series, test: _Test) -> pl.Series:
         return graders.clear(len(graders))
     if kind == "faithfulness" and test.has_passages:
         return pl.repeat(cells.dumps(_judged({"type": name, "passages": None}, test)), len(graders), eager=True)
-    inert = cells.encode(cell.str.replace_many(_INERT).str.replace_all("#}", r"#\u007d", literal=True))
+    if graders.str.contains(TEMPLATE).any():
+        inert = cells.encode(cell.str.replace_many(_INERT).str.replace_all("#}", r"#\u007d", literal=True))
+    else:
+        inert = cells.encode(cell)
     scripted = _filled(_scripted(name, _HOLE, test), inert)
     if kind in _SCRIPTED:
         return pl.select(scripted).to_series()

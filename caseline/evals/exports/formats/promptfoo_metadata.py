@@ -37,7 +37,7 @@ def metadata(cases: pl.DataFrame) -> pl.Expr:
     members["caseline_form"] = fields.optional(pl.col("form").replace("", None))
     filterable = pl.lit(_filterable(cases["metadata"].fill_null("{}")))
     rest = pl.when(filterable != "").then(pl.lit(",") + filterable)
-    return pl.concat_str(cells.pack(members, sort=False).str.head(-1), rest, pl.lit("}"), ignore_nulls=True)
+    return pl.lit(fields.packed(cases, members, pl.concat_str(rest, pl.lit("}"), ignore_nulls=True)))
 
 
 def _filterable(objects: pl.Series) -> pl.Series:
