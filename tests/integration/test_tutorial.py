@@ -6,7 +6,6 @@ import shutil
 
 import pytest
 
-import caseline
 from tests.evals.exports.test_formats import TOOLS
 from tests.integration import eval_tools
 from tests.integration.following import ROOT, follow
@@ -59,7 +58,7 @@ def test_the_readme_goes_from_a_file_to_a_verdict(tmp_path):
 def test_a_model_that_is_right_in_its_own_words_passes_the_readmes_import(bench, cli, tmp_path, tool):
     [options] = re.findall(r"^\$ caseline import tickets.csv (.*)", README.read_text("utf-8"), re.MULTILINE)
     cli("import", TICKETS, *options.split())
-    caseline.open(bench.root).dataset("support").export(tmp_path / "export/cases.jsonl", tool)
+    cli("export", "support", "--format", tool, "--out", tmp_path / "export/cases.jsonl")
     replies = [{"when": message, "text": text} for message, text in right_replies().items()]
     results, _ = eval_tools.run_with_stand_ins(tool, tmp_path / "export", replies, tmp_path / "results")
     assert "60 of 60 cases passed" in cli("eval", "import", "support", results).out
