@@ -33,7 +33,8 @@ def export_stamp(version: int, index: pl.DataFrame, scope: Scope, policy: Policy
     name = stamp(version, index, scope)
     if policy.default == "equals":  # What formats 1 and 2 have pinned keeps its bytes.
         return name
-    digest = hashing.of_values(name, fingerprints.of_rows(index.select("digest")), replace(policy, labels=()))
+    graders = replace(policy, labels=(), tolerance=float(policy.tolerance))  # A stored 0 is read back as 0.0.
+    digest = hashing.of_values(name, fingerprints.of_rows(index.select("digest")), graders)
     return f"v{version}-{digest[:16]}"
 
 

@@ -91,7 +91,7 @@ def test_a_dataset_goes_from_its_file_to_an_export(bench, instance, page, tmp_pa
     page.locator(".CodeMirror").first.evaluate("(editor, text) => editor.CodeMirror.setValue(text)", config)
     page.get_by_role("button", name="Launch Run").click()
     see("40 cases are ready", "export")
-    assert len((bench.root / "downloads/new-v40-inspect/all.jsonl").read_text().splitlines()) == 40
+    assert len((bench.root / "downloads/new-v40-inspect/dev.jsonl").read_text().splitlines()) == 40
 
     # A dataset's schedule is on from the start.
     switch("schedules/d__otlp", "STOPPED")

@@ -65,7 +65,8 @@ global_test_run_manager.save_final_test_run_link("https://example.com/run")
 
 @pytest.fixture(autouse=True)
 def dataset(bench):
-    bench.upload([{"id": id_, "q": id_, "a": id_} for id_ in IDS], WITH_ID, split={"test": 1}, exports=["inspect"])
+    rows = [{"id": id_, "q": id_, "a": id_} for id_ in IDS]
+    bench.upload(rows, WITH_ID, grade="contains", split={"test": 1}, exports=["inspect"])
     bench.build()
 
 

@@ -31,7 +31,7 @@ def test_each_dataset_is_a_group_and_a_broken_file_takes_none_down(bench):
     assert (parent.asset_key.path, parent.partition_mapping.partition_keys) == (["my-data", "holdout"], ["dev"])
 
 
-def test_partitions_have_their_own_figures_and_the_log_holds_no_holdout_case(bench, cli, instance, events):
+def test_partitions_have_their_own_figures_and_the_log_holds_no_case(bench, cli, instance, events):
     rows = [row | {"q": f"<question {row['id']}>"} for row in table(30)]
     bench.upload(rows, WITH_ID, holdout=30, exports=["inspect"])
     cli("run")
@@ -42,8 +42,8 @@ def test_partitions_have_their_own_figures_and_the_log_holds_no_holdout_case(ben
         assert counts == {name: sets.count(name) for name in set(sets)}
     assert all({"dagster/data_version", "dagster/code_version"} <= set(event.tags) for event in found.values())
     log = "".join(dg.serialize_value(entry) for run in instance.get_runs() for entry in instance.all_logs(run.run_id))
-    shown = {bench.sides()[row["id"]] for row in rows if row["q"] in log}
-    assert shown == {False}
+    assert "dagster/partition_row_count" in log
+    assert [row["id"] for row in rows if row["q"] in log] == []
 
 
 def test_a_manual_materialization_reports_what_is_there(bench, built, instance):

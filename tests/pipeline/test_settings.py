@@ -20,10 +20,11 @@ CHANGES = {
         "description": ("Other", "checks"),
         "tags": (["other"], "checks"),
         "purpose": ("test", "typed_cases splits"),
-        "labels": (["answer 0", "answer 1", "answer 2"], "typed_cases checks"),
+        "labels": (["answer 0", "answer 1", "answer 2"], "typed_cases checks exports/inspect slices/s/inspect"),
         "grade": ("icontains", "typed_cases cases holdout exports/inspect slices/s/inspect"),
         "answers": ("any", "typed_cases holdout exports/inspect slices/s/inspect"),
         "tolerance": (0.5, "typed_cases exports/inspect slices/s/inspect"),
+        "decimal_comma": (True, "typed_cases exports/inspect slices/s/inspect"),
         "allow_code": (True, "typed_cases exports/inspect slices/s/inspect"),
         "holdout": (10, "cases"),
         "holdout_by": ("a", "cases checks"),
@@ -32,7 +33,7 @@ CHANGES = {
         "paraphrases": (0.9, ""),  # Without `embeddings`.
         "review": ({"reviewers": 2}, "checks"),
         "looks": (3, ""),
-        "ordered": (True, "typed_cases checks"),  # It needs `labels`.
+        "ordered": (True, "typed_cases checks exports/inspect slices/s/inspect"),  # It needs `labels`.
         "exports": (["inspect", "promptfoo"], "exports/promptfoo"),
         "slices": ({"s": SLICE, "t": SLICE, "u": {"text": "1"}}, "slices/t slices/t/inspect"),
         "near_duplicates": (0.9, "splits checks"),

@@ -1,6 +1,7 @@
 """Takes cases out of an export's data file, and leaves the bytes of the others as they are."""
 
 import io
+import re
 from collections.abc import Callable, Collection
 from typing import NamedTuple
 
@@ -8,7 +9,10 @@ import msgspec
 import polars as pl
 
 from caseline.core.base import cells
-from caseline.evals.exports.formats import csv
+from caseline.evals.exports.formats import csv, support
+
+SUPPORT_FILES = ("_support.py", "_support.cjs")
+_SCRIPT = re.compile(rb'"disableVarExpansion":true,"transformVars":("(?:[^"\\]|\\.)*+")')
 
 
 class Filtered(NamedTuple):
@@ -76,6 +80,19 @@ def only_lines(data: bytes, allowed: Collection[bytes]) -> Filtered:
     lines = list(io.BytesIO(data))
     kept = [line for line in lines if line in allowed]
     return Filtered(b"".join(kept), len(kept), [None] * (len(lines) - len(kept)))
+
+
+def only_labels(name: str, data: bytes, stays: Callable[[str], bool]) -> bytes:
+    """Support files list a classification set's labels, and so does the script in the first line for Promptfoo."""
+    if name.endswith(SUPPORT_FILES):
+        return support.only_labels(data.decode(), stays).encode()
+    first, newline, rest = data.partition(b"\n")
+    if not (script := _SCRIPT.search(first)):
+        return data
+    code = msgspec.json.decode(script[1], type=str)
+    if (kept := support.only_labels(code, stays)) == code:
+        return data
+    return first[: script.start(1)] + cells.dumps(kept).encode() + first[script.end(1) :] + newline + rest
 
 
 def _parquet_without(data: bytes, ids: Collection[str]) -> Filtered:

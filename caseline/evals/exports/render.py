@@ -18,7 +18,7 @@ from caseline.datasets.listing import record_settings
 from caseline.datasets.snapshot import Snapshot
 from caseline.datasets.splits.split import Split
 from caseline.evals.exports.formats import FORMATS, Format
-from caseline.evals.exports.formats.base import STAMP, STAMP_KEY, is_runner
+from caseline.evals.exports.formats.base import CONTINUES_FILE, STAMP, STAMP_KEY, is_runner
 from caseline.store import images
 from caseline.store.history import CONTENT
 
@@ -152,6 +152,7 @@ class Export:
 
         size = int(cases["input"].str.len_bytes().cast(pl.Int64).sum()) + 1
         lines_at_once = min(_LINES_AT_ONCE, 1 + cases.height * _BYTES_AT_ONCE // size)
+        cases = cases.with_columns((pl.int_range(pl.len()) > 0).alias(CONTINUES_FILE))
         for lines in threads.mapped(as_bytes, cases.iter_slices(lines_at_once)):
             yield lines
             yield b"\n"

@@ -13,8 +13,10 @@ import msgspec
 import polars as pl
 from upath import UPath
 
-from caseline.core.base import hashing
+from caseline.core.base import cells, hashing
 from caseline.core.base.errors import ConflictError
+from caseline.core.model import default_grader
+from caseline.core.model.checks.values import printed
 from caseline.curation.quality import card
 from caseline.datasets import outputs
 from caseline.datasets.context import ProjectContext
@@ -100,18 +102,33 @@ class _Rewriting:
         changed, problems = {}, []
         for name, listed in self._manifest["files"].items():
             path = self.path.parent / name
-            if "cases" not in listed or name not in written or not path.exists():
+            is_support = name.endswith(filtering.SUPPORT_FILES)
+            if not ("cases" in listed or is_support) or name not in written or not path.exists():
                 continue
             data = path.read_bytes()
             if hashing.of_bytes(data) not in written[name]:
                 problems += self._disowned(path)
                 continue
-            left = self._filtered(data)
-            if left.cases != listed["cases"]:
+            kept = data
+            if not is_support and (left := self._filtered(data)).cases != listed["cases"]:
                 self._count(name, listed["cases"] - left.cases, left.removed)
-                listed |= {"sha256": hashing.of_bytes(left.data), "cases": left.cases}
-                changed[name] = left.data
+                listed["cases"], kept = left.cases, left.data
+            if is_support or self._manifest["format"] == "promptfoo":
+                kept = filtering.only_labels(name, kept, lambda label: label.lower() in self._remaining_labels)
+            if (sha256 := hashing.of_bytes(kept)) != listed["sha256"]:
+                listed["sha256"], changed[name] = sha256, kept
         return changed, problems
+
+    @cached_property
+    def _remaining_labels(self) -> set[str]:
+        """In lower case: those that the settings declare, and every answer of the cases that stay."""
+        snapshot = self._snapshot
+        answers = default_grader.answers_of(snapshot.fetch(snapshot.index, ["expected"]), snapshot.shape)
+        found = list(snapshot.policy.labels)
+        for cell in answers.drop_nulls().unique():
+            value = cells.loads(cell)
+            found += [printed(item) for item in value] if isinstance(value, list) else [printed(value), cell]
+        return {label.strip().lower() for label in found}
 
     def _filtered(self, data: bytes) -> filtering.Filtered:
         form = self._manifest["format"]

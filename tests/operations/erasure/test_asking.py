@@ -86,6 +86,8 @@ def test_a_store_of_the_first_release(bench, cli):
     assert any(name.startswith("store/") for name in found_in(bench.root, text))
     cli("erase", "d", chosen, "--yes")
     assert not [name for name in found_in(bench.root, text) if name.startswith(("store/", "exports/"))]
-    assert bench.cases() == {id_: case for id_, case in cases.items() if id_ != chosen}
+    no_graders = {"graders": None}  # They list the labels, and an erased case takes its own along.
+    left = {id_: case | no_graders for id_, case in bench.cases().items()}
+    assert left == {id_: case | no_graders for id_, case in cases.items() if id_ != chosen}
     assert bench.sets() == {id_: name for id_, name in sets.items() if id_ != chosen}
     cli("verify")

@@ -16,6 +16,11 @@ def without(found, *ids):
     return {key: value for key, value in found.items() if key not in ids}
 
 
+def content(cases):
+    """The graders list the labels, and an erased case takes its own along."""
+    return {id_: without(case, "graders") for id_, case in cases.items()}
+
+
 def test_versions_tags_hashes_and_sides_stay(bench, cli):
     bench.upload(people(), WITH_ID, holdout=30)
     bench.build()
@@ -35,7 +40,7 @@ def test_versions_tags_hashes_and_sides_stay(bench, cli):
     after = cli("show", "d", "--json").json
     assert [after[name] for name in ("version", "hash", "version_tags")] == [32, shown["hash"], {"first": 30}]
     for version, cases in before.items():
-        assert bench.cases(version=version) == without(cases, "r3")
+        assert content(bench.cases(version=version)) == content(without(cases, "r3"))
     assert "was erased" in cli("case", "show", "d", "r3", status=1).err
     assert [difference.case_id for difference in data.diff("first")] == ["r4"]
     assert data.add("One more", "yes").version == 33

@@ -117,3 +117,16 @@ def test_a_file_from_the_pages_loses_a_text_that_is_in_no_row(bench):
     assert bench.load().errors == []
     assert found_in(bench.root, SECRET) == []
     assert len(bench.cases()) == 8
+
+
+@pytest.mark.parametrize("tool", ["promptfoo", "deepeval", "inspect"])
+def test_a_label_that_only_the_erased_case_had_goes_from_the_runners(bench, cli, tool):
+    rows = table(12)
+    rows[7]["a"] = SECRET
+    bench.upload(rows, WITH_ID, exports=[])
+    bench.load()
+    cli("export", "d", "--format", tool, "--out", bench.root / "out/dev.jsonl")
+    assert any("_support" in name for name in found_in(bench.root / "out", SECRET))
+    cli("erase", "d", "r7", "--yes")
+    assert found_in(bench.root / "out", SECRET) == []
+    assert any("_support" in name for name in found_in(bench.root / "out", "answer 2"))

@@ -17,11 +17,15 @@ def expected(request, bench):
     return json.loads((bench.root / "expected.json").read_text())
 
 
+GRADING = ("graders", "assert", "options")
+
+
 def without_added_keys(new, old):
-    """A later release may add fields to an answer, and to the scores of its labels."""
+    """A later release may add fields to an answer, to the scores of its labels, and to a test's metadata."""
     kept = {key: new[key] for key in old}
-    if old.get("classification"):
-        kept["classification"] = without_added_keys(new["classification"], old["classification"])
+    for key in ("classification", *(["metadata"] if "vars" in old else [])):
+        if old.get(key):
+            kept[key] = without_added_keys(new[key], old[key])
     return kept
 
 
@@ -29,6 +33,8 @@ def test_it_answers_as_it_did_also_after_a_run_and_upkeep(bench, cli, expected):
     def check():
         for line, before in expected["answers"].items():
             now = cli(*line.split()).lines
+            if "--version first" not in line:  # Only a tag keeps `equals` as its default grader.
+                before = [{key: value for key, value in old.items() if key not in GRADING} for old in before]
             assert [without_added_keys(new, old) for old, new in zip(before, now, strict=True)] == before, line
 
     check()

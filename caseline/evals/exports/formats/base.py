@@ -18,6 +18,8 @@ STAMP = "stamp.json"
 """The runners read the stamp from this file, so that one which a user has edited or copied stays true."""
 Rename = Callable[[str], str]
 """From a file's usual name to the one that it has in this export."""
+CONTINUES_FILE = "continues_file"
+"""The column that is true for all cases but a file's first, where a file is rendered in pieces."""
 
 
 class Runners(Protocol):

@@ -19,7 +19,7 @@ from caseline.evals.exports.formats import (
     promptfoo_metadata,
     support,
 )
-from caseline.evals.exports.formats.base import Format, LoadImage
+from caseline.evals.exports.formats.base import CONTINUES_FILE, Format, LoadImage
 from caseline.evals.exports.formats.promptfoo_assertions import TEMPLATE, escaped, literal
 from caseline.store import images
 
@@ -159,7 +159,8 @@ def _options(cases: pl.DataFrame, repairs: Mapping[str, pl.Expr], tools: pl.Seri
     """Promptfoo runs each test's `transformVars` before it asks the model, so the first defines `caseline` for all."""
     code = pl.select(pl.concat_str(repairs.values(), separator=", ", ignore_nulls=True)).to_series()
     transform = '"({' + code.set(code == "", None) + '})"'
-    if cases["graders"].count():
+    opens_file = CONTINUES_FILE not in cases.columns or not cases[CONTINUES_FILE][0]
+    if opens_file and cases["graders"].count():
         script = support.for_first_line(promptfoo_assertions.labels_by_key(cases))
         transform = transform.scatter(0, cells.dumps(f"{script}\nreturn {{{code[0]}}};"))
     options = {"disableVarExpansion": pl.lit("true"), "transformVars": pl.lit(transform), "tools": pl.lit(tools)}

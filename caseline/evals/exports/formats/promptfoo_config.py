@@ -78,9 +78,8 @@ def runners(files: list[str], cases: pl.DataFrame, shape: Shape, rename: Rename 
 def _prompt(cases: pl.DataFrame, shape: Shape, *, has_instruction: bool) -> str:
     """The options follow the question, and the tools are not in the prompt."""
     question, names = offered.question_shape(shape), variables(shape)
-    columns = fields.inputs(
-        cases.filter(pl.col("input").str.contains(r":\s*\[\s*\{")), shape
-    )  # Only these may be chats.
+    may_hold_chat = pl.col("input").str.contains(":[{", literal=True)
+    columns = fields.inputs(cases.filter(may_hold_chat), shape)
     chats = {key for key in question.inputs if chat.is_chat(columns[key]).any()}
     options = names[shape.choices] if shape.choices else None
     choosing = cases["choosing"][0]

@@ -5,7 +5,7 @@ import functools
 import importlib
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from importlib import resources
 
 _TWINS = ("values", "conclusions", "amounts", "maths", "mentions", "options", "answers", "replies")
@@ -27,6 +27,26 @@ def for_config(labels: Mapping[str, Sequence[str]], instructions: Mapping[str, s
     """The same as a module, with the hook that an export's config names."""
     settings = f"const INSTRUCTIONS = {as_javascript(instructions)};"
     return "\n".join([f"// {_PURPOSE}", for_first_line(labels), settings, _source("promptfoo_hooks.js")])
+
+
+def only_labels(code: str, stays: Callable[[str], bool]) -> str:
+    """Code that this module has written, with only the labels that stay."""
+
+    def in_python(listed: re.Match[str]) -> str:
+        return ascii(list(filter(stays, ast.literal_eval(listed[0]))))
+
+    def in_javascript(by_key: re.Match[str]) -> str:
+        return as_javascript({key: list(filter(stays, labels)) for key, labels in json.loads(by_key[0]).items()})
+
+    def in_instructions(by_form: re.Match[str]) -> str:
+        def kept(text: str) -> str:
+            return "\n".join(line for line in text.split("\n") if not line.startswith("- ") or stays(line[2:]))
+
+        return as_javascript({form: kept(text) for form, text in json.loads(by_form[0]).items()})
+
+    code = re.sub(r"(?m)(?<=^LABELS \+= ).*", in_python, code)
+    code = re.sub(r"(?m)(?<=^Object\.assign\(caseline\.labels, ).*(?=\);$)", in_javascript, code)
+    return re.sub(r"(?m)(?<=^const INSTRUCTIONS = ).*(?=;$)", in_instructions, code)
 
 
 def as_javascript(value: object) -> str:
