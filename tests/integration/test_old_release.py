@@ -139,8 +139,8 @@ def test_a_project_of_the_release_keeps_its_answers_and_finds_twins_in_any_key_o
 
     def assert_same(lines):
         for line in lines:
-            pairs = zip(expected[line], cli(*line.split()).lines, strict=True)
-            assert [{name: new[name] for name in old} for old, new in pairs] == expected[line], line
+            for old, new in zip(expected[line], cli(*line.split()).lines, strict=True):
+                assert {name: (value, new[name]) for name, value in old.items() if new[name] != value} == {}, line
 
     cli("run")
     assert json.loads((bench.root / "store/store.json").read_text())["format"] == 3

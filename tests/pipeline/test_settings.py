@@ -24,7 +24,7 @@ CHANGES = {
         "grade": ("icontains", "typed_cases cases holdout exports/inspect slices/s/inspect"),
         "answers": ("any", "typed_cases holdout exports/inspect slices/s/inspect"),
         "tolerance": (0.5, "typed_cases exports/inspect slices/s/inspect"),
-        "decimal_comma": (True, "typed_cases exports/inspect slices/s/inspect"),
+        "decimal_comma": (True, "exports/inspect slices/s/inspect"),
         "allow_code": (True, "typed_cases exports/inspect slices/s/inspect"),
         "holdout": (10, "cases"),
         "holdout_by": ("a", "cases checks"),

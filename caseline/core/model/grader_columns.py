@@ -15,11 +15,16 @@ _TEXTS = pl.List(pl.String)
 _LONGEST_TYPE = 32
 
 
+def choices(cases: pl.DataFrame, key: str) -> pl.Series:
+    """The input's cell under the key of the options. A frame that needs it often keeps it as the column `choices`."""
+    return cases["choices"] if "choices" in cases.columns else cells.parsed_member(cases["input"], key)
+
+
 def options(cases: pl.DataFrame, shape: Shape) -> pl.Series:
     """The cell of each case's options, or null."""
     if not shape.choices:
         return cases["expected"].clear(cases.height)
-    found = cells.parsed_member(cases["input"], shape.choices)
+    found = choices(cases, shape.choices)
     return found.set(~found.str.starts_with("[") | (found == "[]"), None)
 
 

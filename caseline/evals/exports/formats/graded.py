@@ -39,6 +39,8 @@ def prepare(cases: pl.DataFrame, shape: Shape, policy: Policy = DEFAULT) -> pl.D
         return cases
     if "grading" not in cases.columns:
         cases = cases.with_columns(grading=pl.lit(None, pl.String))
+    if shape.choices:
+        cases = cases.with_columns(choices=grader_columns.choices(cases, shape.choices))
     respelled = cases.with_columns(fields.respell(cases["expected"]))
     each = grader_columns.listed(respelled, shape, policy)
     graders = grader_columns.as_json(each)

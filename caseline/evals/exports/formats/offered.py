@@ -7,6 +7,7 @@ from typing import Any
 import polars as pl
 
 from caseline.core.base import cells
+from caseline.core.model import grader_columns
 from caseline.core.model.checks.options import option_label
 from caseline.core.model.graders import option_texts
 from caseline.core.model.shape import Shape
@@ -43,13 +44,18 @@ def column(cases: pl.DataFrame, key: str | None) -> pl.Series:
     """The cells of the options or of the tools, with null where a case has none."""
     if key is None:
         return pl.repeat(None, cases.height, dtype=pl.String, eager=True)
-    found = cells.parsed_member(cases["input"], key)
+    return _unless_empty(cells.parsed_member(cases["input"], key))
+
+
+def _unless_empty(found: pl.Series) -> pl.Series:
     return found.set(found.is_in(['""', "null", "[]"]), None)
 
 
 def options(cases: pl.DataFrame, shape: Shape) -> pl.Series:
     """Each case's options as a JSON list of texts."""
-    given = column(cases, shape.choices)
+    if shape.choices is None:
+        return column(cases, None)
+    given = _unless_empty(grader_columns.choices(cases, shape.choices))
     is_odd = ~given.str.contains(cells.LIST_OF_TEXTS)
     return fields.redo(given, is_odd, lambda cell: cells.dumps(option_texts(cells.loads(cell))))
 
