@@ -60,7 +60,7 @@ def run(
             bad_values=bad_values,
         )
         return
-    due, report = operations.builds.plan(caller, keys or [], options)
+    due, report = operations.checkouts.plan(caller, keys or [], options)
     if as_json:
         output.as_json({"materialized": [item.label for item in due if item.is_asset], "dry_run": True})
     elif due:

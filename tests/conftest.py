@@ -1,7 +1,9 @@
+import getpass
 import os
 import shutil
 from contextlib import nullcontext
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from hypothesis import HealthCheck, Phase, settings
@@ -53,8 +55,28 @@ def _is_end_to_end(request):
     return request.path.parent.name == "integration"
 
 
+def pytest_generate_tests(metafunc):
+    """A test of the command line runs a second time, with the same expectations, against a server."""
+    names, folder = set(metafunc.fixturenames), metafunc.definition.path.parent.name
+    has_own_way = folder in ("integration", "service", "team", "web", "people") or names & {"instance", "own_instance"}
+    if "cli" in names and not has_own_way and not metafunc.definition.get_closest_marker("needs_store"):
+        metafunc.parametrize("place", ["local", pytest.param("server", marks=pytest.mark.integration)], indirect=True)
+
+
 @pytest.fixture
-def cli(bench, request, capfd, monkeypatch):
+def place(request, bench):
+    """The variables with which a command reaches the bench's project: none, or those of a server over it."""
+    if getattr(request, "param", "local") == "local":
+        yield {}
+        return
+    from tests.interfaces.service.conftest import serving
+
+    with serving(bench) as service:
+        yield {"CASELINE_URL": service.url, "CASELINE_KEY": service.token(getpass.getuser(), "owner")}
+
+
+@pytest.fixture
+def cli(bench, place, request, capfd, monkeypatch):
     """Runs the command line in this process, in the bench's project.
 
     In tests that use an instance, its steps run in Dagster, as with `--dagster`.
@@ -65,7 +87,7 @@ def cli(bench, request, capfd, monkeypatch):
 
     def run(*arguments, status=0):
         capfd.readouterr()
-        with pytest.raises(SystemExit) as exit_:
+        with pytest.raises(SystemExit) as exit_, mock.patch.dict(os.environ, place) if place else nullcontext():
             main([str(argument) for argument in arguments])
         printed = Printed(*capfd.readouterr())
         assert exit_.value.code == status, printed

@@ -13,6 +13,7 @@ from caseline.core.base.errors import NotAllowedError, NotFoundError, SettingsEr
 from caseline.core.settings import files as settings_files
 from caseline.core.settings.dataset import DatasetSettings
 from caseline.core.settings.project import ProjectSettings
+from caseline.core.settings.sources import as_in_checkout
 from caseline.store import files
 from caseline.store.case_log import CaseLog
 from caseline.store.layout import DatasetFolder
@@ -37,7 +38,7 @@ class ProjectContext:
     def store(self) -> Store:
         if not self._has_draft:
             self.require()
-        return Store(self.storage, self.root / "caseline.lock", adopt=self._new_store)
+        return Store(self.storage, self.root, adopt=self._new_store)
 
     @property
     def storage(self) -> UPath:
@@ -127,6 +128,10 @@ class ProjectContext:
 
     def show(self, path: UPath | Path | str) -> str:
         """A path as a user of the project would write it."""
+        return as_in_checkout(self.relative(path))
+
+    def relative(self, path: UPath | Path | str) -> str:
+        """A path from the project's folder, if it is in there."""
         return str(path).removeprefix(f"{self.root}{os.sep}")
 
 

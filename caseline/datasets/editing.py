@@ -1,7 +1,8 @@
 """Changes a dataset's file, keeping its comments and layout."""
 
 import io
-from collections.abc import Mapping
+import json
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,20 +13,46 @@ from upath import UPath
 from caseline.core.base.errors import ConflictError
 from caseline.core.settings import files as settings_files
 from caseline.core.settings.dataset import DatasetSettings
+from caseline.core.settings.sources import as_in_checkout
+from caseline.datasets import origins
+from caseline.datasets.context import ProjectContext
 from caseline.store import files
+
+
+def plain_values(settings: DatasetSettings) -> dict[str, Any]:
+    """The settings that differ from their defaults, with paths as a checkout spells them."""
+    values: dict[str, Any] = json.loads(as_in_checkout(settings.model_dump_json(by_alias=True, exclude_defaults=True)))
+    return values
+
+
+def add_failure_classes(project: ProjectContext, names: Sequence[str]) -> None:
+    """Add those that `caseline.yaml` lacks. The file keeps its comments."""
+    path, present = project.root / "caseline.yaml", project.settings.failure_classes
+    if set(names) <= set(present):
+        return
+    yaml, buffer, before = YAML(), io.BytesIO(), files.read_if_there(UPath(path)) or b""
+    data = yaml.load(before)
+    if data is None:  # It has only comments.
+        buffer.write(before.rstrip() + b"\n")
+        data = {}
+    data["failure_classes"] = list(dict.fromkeys([*present, *names]))
+    yaml.dump(data, buffer)
+    files.write(UPath(path), buffer.getvalue())
 
 
 class DatasetFile:
     """A dataset's file, opened for a change. Change `data`, then `save`."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, text: str | None = None) -> None:
+        """With a `text`, that is to take the place of what the file holds."""
         self.path = path
         self._yaml = YAML()
         self._yaml.preserve_quotes, self._yaml.width = True, 1000
         self._yaml.indent(mapping=2, sequence=4, offset=2)
         self._before = path.read_bytes() if path.exists() else b""
-        self._parse(self._before)
-        self.data: Any = self._yaml.load(self._before) or CommentedMap()
+        start = self._before if text is None else text.encode()
+        self._parse(start)
+        self.data: Any = self._yaml.load(start) or CommentedMap()
 
     def settings(self) -> DatasetSettings:
         """The settings as they would be saved. Raises if they are not valid."""
@@ -41,13 +68,21 @@ class DatasetFile:
             else:
                 self.data.insert(list(self.data).index("sources"), name, value)
 
-    def save(self) -> None:
-        self._parse(content := self._content())
+    def text(self) -> str:
+        return self._content().decode()
+
+    def save(self, *, is_edit: bool = True) -> None:
+        """An edit is noted, so that a checkout which still has the old value cannot undo it through a server."""
+        settings = self._parse(content := self._content())
         if content == self._before:
             return
         if (files.read_if_there(UPath(self.path)) or b"") != self._before:
             raise ConflictError(f"Someone else has changed datasets/{self.path.name} meanwhile. Try again.")
         files.write(UPath(self.path), content)
+        if is_edit and self._before:
+            origins.note_edit(
+                self.path.parents[1], self.path.stem, plain_values(self._parse(self._before)), plain_values(settings)
+            )
         self._before = content
 
     def _content(self) -> bytes:

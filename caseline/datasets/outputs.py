@@ -23,7 +23,7 @@ class _Output(msgspec.Struct, frozen=True):
 
 
 def remember(project: ProjectContext, key: str, kind: Kind, path: Path) -> None:
-    output = _Output(kind, project.show(path.resolve()), str(project.root))
+    output = _Output(kind, project.relative(path.resolve()), str(project.root))
     files.write(_folder(project, key) / hashing.of_values(output), msgspec.json.encode(output))
 
 

@@ -26,6 +26,12 @@ _SETTINGS = """\
 
 def init(project: ProjectContext) -> None:
     """Add what is missing, and change nothing that is there."""
+    lay_out(project)
+    project.store.create()
+
+
+def lay_out(project: ProjectContext) -> None:
+    """Add the files of a project that are missing, but no store."""
     (project.root / "datasets").mkdir(parents=True, exist_ok=True)
     if not (settings := project.root / "caseline.yaml").exists():
         settings.write_text(_SETTINGS)
@@ -33,7 +39,6 @@ def init(project: ProjectContext) -> None:
     present = ignore.read_bytes() if ignore.exists() else b""
     if absent := [line for line in _IGNORED if line.encode() not in present.split()]:
         ignore.write_bytes(b"\n".join([*present.splitlines(), *map(str.encode, absent), b""]))
-    project.store.create()
 
 
 def new_dataset(project: ProjectContext, key: str, settings: Mapping[str, object] | None = None) -> bool:

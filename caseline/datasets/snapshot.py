@@ -88,8 +88,9 @@ class Snapshot:
             tags.check_pin(dataset, self.tag, self.history)
             version = self.tag.version
         newest = self.history.version
+        version = newest if version == "newest" else version
         if version is not None and not (re.fullmatch("[0-9]{1,18}", str(version)) and int(version) <= newest):
-            names = [tag.name for tag in tags.every(dataset)]
+            names = [tag.name for tag in tags.named(dataset)]
             choices = f"from 0 to {newest}" + (f", or a tag: {words.listing(names)}" if names else "")
             raise NotFoundError(f"`{dataset.key}` has no version `{version}`. Choose one {choices}.")
         self.version = newest if version is None else int(version)

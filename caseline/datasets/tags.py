@@ -50,6 +50,16 @@ class Tag(msgspec.Struct, frozen=True):
         return history.has(self.version, self.hash) and (self.seq or 0) <= history.seq
 
 
+def is_pin(name: str) -> bool:
+    """Whether a tag is one that a lock made, which no list shows."""
+    return bool(re.fullmatch("lock-[0-9a-f]{16}", name))
+
+
+def named(dataset: DatasetContext) -> list[Tag]:
+    """The tags that people made."""
+    return [tag for tag in every(dataset) if not is_pin(tag.name)]
+
+
 def find(dataset: DatasetContext, name: str) -> Tag | None:
     return read(Inventory(dataset.folder), _path(dataset, name)) if NAME.fullmatch(name) else None
 

@@ -48,7 +48,14 @@ def import_results(
     plan = _plan(snapshot, export.parts, results, export.split)
     if plan.index["part"].null_count() == 0:  # With results for other cases too, the run is not of the export's slice.
         plan = replace(plan, scope=export.scope)
-    taken = set(plan.index["id"])
+    return store_runs(plan, results, file, actor, name, report), report
+
+
+def store_runs(
+    plan: Plan, results: readers.Results, file: Attachment, actor: Actor, name: str | None, report: Report
+) -> list[RunRecord]:
+    """Make a closed run of the plan's cases for each provider and prompt in the results."""
+    snapshot, dataset, taken = plan.snapshot, plan.snapshot.dataset, set(plan.index["id"])
     trials = [replace(trial, id=str(n)) for n, trial in enumerate(results.trials) if trial.case_id in taken]
     for number, problem in (
         (len(results.trials) - len(trials), f"no case of version {snapshot.version} has the id"),
@@ -99,7 +106,7 @@ def import_results(
         report.notices.append(f"The results hold holdout cases, so each of the {len(runs)} runs counts as one look.")
     elif plan.holdout:
         report.notices.append("The results hold holdout cases, so this is a holdout run and counts as one look.")
-    return runs, report
+    return runs
 
 
 def _by_variant(results: Iterable[Result]) -> defaultdict[_Variant, list[Result]]:

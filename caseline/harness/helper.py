@@ -1,6 +1,7 @@
 """The run helper and the gate, for a project here or at a URL."""
 
 import math
+import sys
 import threading
 import time
 import uuid
@@ -162,6 +163,7 @@ def run(
 ) -> Iterator[Run]:
     """Open an eval run for a `with` block, and close it afterwards. By default it takes the set to report on.
 
+    Of a locked dataset, it takes the locked version unless `version` is given.
     `slice` and `where` narrow the split. With a slice that is a sample, the default is all of the sample.
     `judge` names the model that grades the answers, if one does, so that the gate notices when it changes.
     `project` is a folder or the URL of `caseline serve`: by default `CASELINE_URL`, else `CASELINE_PROJECT`, else
@@ -169,7 +171,12 @@ def run(
     """
     caller = connect(project, key)
     metrics = [metrics] if isinstance(metrics, str) else metrics
-    query = Query(version=version, split=split, slice=slice, where=as_texts(where))
+    choice = operations.locks.choose(caller, dataset, version)
+    for line in choice.report.notices:
+        print(line, file=sys.stderr)
+    for line in choice.report.warnings:
+        warnings.warn(line, CaselineWarning, stacklevel=3)
+    query = Query(version=choice.version, split=split, slice=slice, where=as_texts(where))
     opened = Run(caller, operations.runs.start(caller, dataset, query, None, name, metrics, judge))
     try:
         yield opened

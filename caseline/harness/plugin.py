@@ -14,7 +14,8 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers",
         "caseline(dataset, split=None, version=None, slice=None, where=None, name=None, metrics=(), judge=None, "
-        "project=None): run the test once for each case, with the fixture `trial`, as one eval run.",
+        "project=None, min_pass_rate=None, gate=False, tolerance=0): run the test once for each case, with the fixture "
+        "`trial`, as one eval run.",
     )
 
 

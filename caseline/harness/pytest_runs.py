@@ -20,6 +20,7 @@ from caseline.core.model.scope import cases_of
 from caseline.core.settings.conditions import Where, as_texts
 from caseline.datasets.query import Query
 from caseline.evals.wording import sentence
+from caseline.harness.bars import Bar
 from caseline.harness.helper import Run, connect
 from caseline.operations.caller import Caller
 
@@ -37,6 +38,8 @@ class Attempt:
     score: float | None = None
     predicted: Any = None
     trace_id: str | None = None
+    is_judged_whole: bool = False
+    """Whether the run as a whole decides, so that a case that fails does not fail the session."""
 
 
 @dataclass
@@ -52,6 +55,7 @@ class _Planned:
     name: str | None
     metrics: Sequence[str]
     judge: str | None
+    bar: Bar
     opened: bool = False
 
     @cached_property
@@ -74,7 +78,7 @@ class Runs:
         self._config, self._name = config, name
         self._session = getattr(config, "workerinput", {}).get("testrunuid") or uuid.uuid4().hex
         self._planned: dict[str, _Planned] = {}
-        self._to_close: dict[str, str | None] = {}
+        self._to_close: dict[str, tuple[str | None, dict[str, Any]]] = {}
         self._told: list[str] = []
 
     def parametrize(self, metafunc: pytest.Metafunc, marker: pytest.Mark) -> None:
@@ -92,10 +96,12 @@ class Runs:
             run = planned.run
         if len(run.cases) != planned.count or (planned.ids and planned.ids[place] != run.cases[place].id):
             pytest.fail("The dataset's settings changed after the tests were collected. Run them again.", pytrace=False)
-        return Attempt(run.cases[place], run, hidden=planned.ids is None)
+        return Attempt(run.cases[place], run, hidden=planned.ids is None, is_judged_whole=planned.bar.is_set)
 
-    def adopt(self, opened: dict[str, str | None]) -> None:
-        self._to_close |= opened
+    def adopt(self, output: dict[str, Any]) -> None:
+        """Take over the runs that a worker has opened, and what it has to tell."""
+        self._to_close |= output["runs"]
+        self._told += [line for line in output["told"] if line not in self._told]
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
@@ -127,22 +133,29 @@ class Runs:
                     attempt.run.record(attempt.case, attempt.answer, passed=call.excinfo is None, **details)
                 else:
                     attempt.run._record_error(attempt.case.id)
+                if attempt.is_judged_whole and report.failed:
+                    report.outcome, report.wasxfail = "skipped", "the run as a whole decides"
             except (CaselineError, TypeError, ValueError) as error:
                 report.outcome, report.longrepr = "failed", f"The trial could not be recorded. {error}"
         return report
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         for planned in filter(lambda planned: planned.opened, self._planned.values()):
-            self._to_close[planned.run_id] = planned.project
+            self._to_close[planned.run_id] = (planned.project, msgspec.structs.asdict(planned.bar))
             with self._noting(session):
                 planned.run._send()
         if (output := getattr(self._config, "workeroutput", None)) is not None:
-            output[self._name] = self._to_close
+            output[self._name] = {"runs": self._to_close, "told": self._told}
             return
-        for run_id, project in self._to_close.items():
+        for run_id, (project, bar) in self._to_close.items():
             with self._noting(session):
-                totals = operations.runs.close(connect(project, None), run_id)
+                caller = connect(project, None)
+                totals = operations.runs.close(caller, run_id)
                 self._told.append(f"Run {run_id}, {totals.dataset} {cases_of(vars(totals))}: {sentence(totals)}")
+                passed, sentences = Bar(**bar).judge(caller, totals)
+                self._told += sentences
+                if not passed:
+                    session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         if self._told:
@@ -161,15 +174,24 @@ class Runs:
         metrics: Sequence[str] = (),
         judge: str | None = None,
         project: str | Path | None = None,
+        min_pass_rate: float | None = None,
+        gate: bool | str = False,
+        tolerance: float = 0,
     ) -> _Planned:
+        bar = Bar(min_pass_rate, gate, tolerance)
         place, metrics = str(project) if project else None, [metrics] if isinstance(metrics, str) else metrics
         asked = Query(version=version, split=split, slice=slice, where=as_texts(where))
-        if (marker := hashing.of_values(place, dataset, asked, name, metrics, judge)) not in self._planned:
-            plan = operations.runs.plan(connect(place, None), dataset, asked)
-            pinned = plan.version if version is None else version
+        if (marker := hashing.of_values(place, dataset, asked, name, metrics, judge, bar)) not in self._planned:
+            caller = connect(place, None)
+            choice = operations.locks.choose(caller, dataset, version)
+            self._told += [line for line in choice.lines if line not in self._told]
+            plan = operations.runs.plan(caller, dataset, msgspec.structs.replace(asked, version=choice.version))
+            pinned = plan.version if choice.version in (None, "newest") else choice.version
             query = msgspec.structs.replace(asked, version=pinned, split=plan.split)
             run_id = "r" + hashing.of_values(self._session, marker, plan.version)[:12]
-            self._planned[marker] = _Planned(place, dataset, query, plan.ids, plan.cases, run_id, name, metrics, judge)
+            self._planned[marker] = _Planned(
+                place, dataset, query, plan.ids, plan.cases, run_id, name, metrics, judge, bar
+            )
         return self._planned[marker]
 
     @contextmanager

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from caseline.core.base import words
-from caseline.core.base.errors import OpenQuestionError, UnreadableFileError
+from caseline.core.base.errors import NotAllowedError, OpenQuestionError, UnreadableFileError
 from caseline.core.base.questions import Question, Replies
 from caseline.core.base.report import Report
 from caseline.core.settings.options import Options, Pull
@@ -29,8 +29,8 @@ from caseline.operations.steps.typed_cases import TypedCases
 
 Freshness = Literal["current", "behind", "held", "none"]
 """Exports are `held` while there are too few ready cases, or a check blocks them."""
-plans = operation("owner", "run the pipeline")
-builds = operation("owner", "run the pipeline", writes=True)
+plans = operation("member", "run the pipeline")
+builds = operation("member", "run the pipeline", writes=True, sends_checkout=True)
 
 
 class Built(NamedTuple):
@@ -63,7 +63,7 @@ class TracePreview(NamedTuple):
 def run(caller: Caller, keys: Sequence[str], options: Options, replies: Replies | None = None) -> Built:
     """Build the named datasets, or all. If `replies` can ask, what is open raises `OpenQuestionError` first."""
     replies = replies or Replies()
-    datasets = runner.choose(caller.project, keys)
+    datasets = _permitted(caller, keys)
     options = confirmed(datasets, options, replies)
     settled = _settle_sources(datasets, replies) if replies.can_ask or replies.accept else Report()
     built = build(replace(caller, project=caller.project.reopened()), keys, options)
@@ -74,7 +74,8 @@ def run(caller: Caller, keys: Sequence[str], options: Options, replies: Replies 
 def build(caller: Caller, keys: Sequence[str], options: Options, until: str | None = None) -> Built:
     """Run what is out of date, as far as the step named `until`, for an operation that has checked its caller."""
     project = caller.project
-    datasets = runner.choose(project, keys)
+    datasets = _permitted(caller, keys)
+    options = replace(options, pull=options.pull and _own(caller, options.pull))
     project.store.create()
     result = runner.run(datasets, options, (caller.executor or InProcess)(), until=until)
     statuses, report = result.account()
@@ -92,7 +93,7 @@ def build(caller: Caller, keys: Sequence[str], options: Options, until: str | No
 @plans
 def plan(caller: Caller, keys: Sequence[str], options: Options) -> tuple[list[DueStep], Report]:
     """The steps that are out of date, and the errors that would still stand."""
-    datasets = runner.choose(caller.project, keys)
+    datasets = _permitted(caller, keys)
     due: list[DueStep] = []
     report = Report([] if keys else list(caller.project.broken.values()))
     for dataset in datasets:
@@ -108,7 +109,7 @@ def plan(caller: Caller, keys: Sequence[str], options: Options) -> tuple[list[Du
 def bad_values(caller: Caller, keys: Sequence[str]) -> list[str]:
     """The values for which the last run refused some sources of these datasets. No report keeps them."""
     lines = []
-    for dataset in runner.choose(caller.project, keys):
+    for dataset in [] if caller.actor.is_key else runner.choose(caller.project, keys):
         refused = {typed.location for typed in TypedCases(dataset).sources if typed.report.errors}
         for source in dataset.settings.tables:
             lines += bad_values_in(dataset, source) if source.place in refused else []
@@ -126,10 +127,11 @@ def bad_values_in(dataset: DatasetContext, source: TableSource) -> list[str]:
     return reading.bad_values
 
 
-@operation(people_only=True)
+@operation()
 def standing(caller: Caller, key: str) -> Report:
-    """The errors and warnings of each step's last run."""
-    return planner.standing(caller.project.dataset(key))
+    """The errors and warnings of each step's last run. They may name holdout cases, so then an API key gets none."""
+    dataset = caller.project.dataset(key)
+    return Report() if _hides_holdout(caller, dataset) else planner.standing(dataset)
 
 
 @operation()
@@ -150,6 +152,7 @@ def freshness(caller: Caller, key: str) -> Freshness:
 @operation("member", "build the exports", writes=True)
 def catch_up(caller: Caller, key: str) -> Report:
     """Build one dataset as the daemon would, so with no permission and no reading of trace stores."""
+    require_person_for_holdout(caller, [key])
     return runner.run([caller.project.dataset(key)], Options(), InProcess()).account().report
 
 
@@ -157,19 +160,41 @@ def catch_up(caller: Caller, key: str) -> Report:
 def pull_traces(caller: Caller, key: str, pull: Pull, replies: Replies | None = None) -> Built:
     """Read the dataset's trace stores, and build it."""
     ingest.chosen(caller.project.dataset(key), pull.source)  # It refuses a source that the dataset lacks.
-    options = confirmed(runner.choose(caller.project, [key]), Options(pull=pull), replies or Replies())
+    options = confirmed(_permitted(caller, [key]), Options(pull=pull), replies or Replies())
     return build(caller, [key], options)
 
 
-@plans
+@operation("member", "read traces", people_only=True)
 def preview_traces(caller: Caller, key: str, pull: Pull, most: int) -> list[TracePreview]:
     previews = []
-    for name, ingestion in TraceCases(caller.project.dataset(key)).ingestions(pull).items():
+    for name, ingestion in TraceCases(caller.project.dataset(key)).ingestions(_own(caller, pull)).items():
         shown: list[tuple[str, ...]] = []
         for rows, _ in ingestion.batches():
             shown += rows.select("trace_id", "text", "evidence").head(most - len(shown)).rows()
         previews.append(TracePreview(name, shown, ingest.describe(ingestion.counts, dry_run=True), ingestion.report()))
     return previews
+
+
+def require_person_for_holdout(caller: Caller, keys: Sequence[str]) -> None:
+    """A load reads the holdout's rows, and other settings or files could bring them to light."""
+    for key in keys:
+        if key in caller.project.files() and _hides_holdout(caller, caller.project.dataset(key)):
+            raise NotAllowedError(f"`{key}` has a holdout, so an API key cannot load it. It takes a person's token.")
+
+
+def _hides_holdout(caller: Caller, dataset: DatasetContext) -> bool:
+    return caller.actor.is_key and bool(dataset.settings.holdout or dataset.log.read().state.share)
+
+
+def _permitted(caller: Caller, keys: Sequence[str]) -> list[DatasetContext]:
+    datasets = runner.choose(caller.project, keys)
+    require_person_for_holdout(caller, [dataset.key for dataset in datasets])
+    return datasets
+
+
+def _own(caller: Caller, pull: Pull) -> Pull:
+    """A request cannot say where a trace store is, or the server would take its keys there."""
+    return replace(pull, environment=caller.environment) if caller.actor.token else pull
 
 
 def confirmed(datasets: Sequence[DatasetContext], options: Options, replies: Replies) -> Options:
@@ -202,7 +227,7 @@ def _settle_sources(datasets: Sequence[DatasetContext], replies: Replies) -> Rep
     report = Report()
     for dataset, position in answered:
         if file := _with_replies(dataset, position, replies, report):
-            file.save()
+            file.save(is_edit=False)
     return report
 
 

@@ -98,12 +98,17 @@ def operation(
     people_only: bool = False,
     for_ci: bool = False,
     needs_store: bool = False,
+    sends_checkout: bool = False,
+    edits_settings: bool = False,
 ) -> Callable[[Callable[Concatenate[Caller, Arguments], Result]], Callable[Concatenate[Caller, Arguments], Result]]:
     """Enter a function in the table of operations. Its arguments and result must be serializable.
 
     It requires the `role`, and `action` completes "The role cannot …". One that `writes` finishes any erasure that was
     interrupted, or that began while it ran. One for `people_only` may show holdout cases, and refuses an API key. A
     key of the role `ci` may also do what is `for_ci`. No server offers one that `needs_store`.
+
+    A client `sends_checkout` with one that loads sources: the settings and files of the datasets that it names. What
+    such an operation, or one that `edits_settings`, does to a dataset's file is done to the checkout's too.
     """
 
     def enter(
@@ -119,7 +124,9 @@ def operation(
                 with caller.writing() if writes else nullcontext():
                     return work(caller, *arguments, **keywords)
 
-        entry = Operation(guarded, role, action, writes, people_only, for_ci, needs_store)
+        entry = Operation(
+            guarded, role, action, writes, people_only, for_ci, needs_store, sends_checkout, edits_settings
+        )
         TABLE[entry.name] = entry
         return guarded
 

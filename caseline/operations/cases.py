@@ -113,7 +113,7 @@ def clear_evidence(caller: Caller, key: str, case_ids: Sequence[str], note: str 
     return _editor(caller, key, note).clear_evidence(case_ids, partial(copying.clear_answers, caller.project.store))
 
 
-@operation("member", "copy cases", writes=True)
+@operation("member", "copy cases", writes=True, edits_settings=True)
 def copy(caller: Caller, key: str, case_ids: Sequence[str], to: str) -> copying.Copied:
     """Copy dev cases into another dataset, which is made if need be."""
     return copying.copy_chosen(caller.snapshot(key), caller.actor, case_ids, to)

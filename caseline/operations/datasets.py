@@ -1,6 +1,7 @@
 """Projects and whole datasets: making, listing, describing, querying and deleting them."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
@@ -77,16 +78,17 @@ class DatasetFacts:
     settings: dict[str, Any]
 
 
-@operation("owner", "start a project", needs_store=True)
+@in_checkout
 def init(caller: Caller, key: str | None = None, *, example: bool = False) -> None:
     """Make the folder a project, with an empty dataset or with the example's."""
     if key:
         caller.project.file(key)  # It refuses a bad key before anything is written.
     if example:
         scaffold.copy_example(caller.project)
-    scaffold.init(caller.project)
-    if key:
-        scaffold.new_dataset(caller.project, key)
+    scaffold.lay_out(caller.project) if caller.server else scaffold.init(caller.project)
+    if key and scaffold.new_dataset(caller.project, key) and caller.server:
+        with suppress(ConflictError):  # The server has it already.
+            create(caller, key)
 
 
 @in_checkout
@@ -94,7 +96,7 @@ def preview(caller: Caller, source: dict[str, Any], settings: dict[str, Any] | N
     return Preview(caller.project, source, settings)
 
 
-@operation("member", "create a dataset", writes=True)
+@operation("member", "create a dataset", writes=True, edits_settings=True)
 def create(caller: Caller, key: str) -> None:
     """Make a dataset with no sources."""
     if not scaffold.new_dataset(caller.project, key):
@@ -117,7 +119,7 @@ def create_named(caller: Caller, about: Mapping[str, Any], holdout: int = 0) -> 
     return key
 
 
-@operation("member", "change a dataset's settings", writes=True)
+@operation("member", "change a dataset's settings", writes=True, edits_settings=True)
 def set_about(caller: Caller, key: str, name: str, description: str, tags: Sequence[str]) -> None:
     """The file keeps its comments."""
     project = caller.project
@@ -132,7 +134,7 @@ def set_about(caller: Caller, key: str, name: str, description: str, tags: Seque
         file.save()
 
 
-@operation("member", "change a dataset's settings", writes=True)
+@operation("member", "change a dataset's settings", writes=True, edits_settings=True)
 def improve_split(caller: Caller, key: str, option: str) -> Report:
     """Turn on `stratify` by label, `group_by` near-duplicates, `paraphrases`, or `stable`, and tell what that does."""
     split, file = caller.project.dataset(key).settings.split, DatasetFile(caller.project.file(key))
@@ -222,17 +224,17 @@ def describe(caller: Caller, key: str) -> DatasetFacts:
             f"traces:{source.traces.store}" if isinstance(source, TraceSource) else source.location
             for source in dataset.settings.sources
         ],
-        version_tags={tag.name: tag.version for tag in tags.every(dataset)},
+        version_tags={tag.name: tag.version for tag in tags.named(dataset)},
         settings=dataset.settings.model_dump(mode="json", exclude={"name", "description", "tags", "sources"}),
     )
 
 
-@operation("member", "rename a dataset", writes=True)
+@operation("member", "rename a dataset", writes=True, edits_settings=True)
 def rename(caller: Caller, key: str, name: str) -> str:
     return renaming.rename(caller.project.dataset(key), name)
 
 
-@operation("admin", "set the holdout share", writes=True)
+@operation("admin", "set the holdout share", writes=True, edits_settings=True)
 def set_share(caller: Caller, key: str, share: int, *, confirmed: bool) -> int:
     """Returns how many cases stay in dev."""
 
@@ -247,7 +249,7 @@ def set_share(caller: Caller, key: str, share: int, *, confirmed: bool) -> int:
     return sides.staying_in_dev(dataset.log.read())
 
 
-@operation("admin", "delete a dataset")
+@operation("admin", "delete a dataset", edits_settings=True)
 def delete(caller: Caller, key: str, *, force: bool = False, dry_run: bool = False) -> deleting.Deletion:
     """Delete a dataset for good, with its versions, evidence and exports."""
     entry = deleting.check(caller.project, key, force=force)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from caseline.core.base import cells
+from caseline.core.base.access import PIPELINE, Actor
 from caseline.core.base.errors import ConflictError, NoSuchCaseError, SettingsError
 from caseline.core.settings.split import SETS
 from caseline.datasets import grading, tags, visibility
@@ -88,37 +89,44 @@ def diff(
     second: int | str | None = None,
     offset: int = 0,
     limit: int | None = None,
+    *,
+    dev_only: bool = False,
 ) -> Comparison:
     """List the fields that differ. `offset` and `limit` choose among the cases, in the order of their ids."""
     before = caller.snapshot(key, first)
     after = Snapshot(before.dataset, second, before.history)
-    old, new = (snapshot.visible(caller.actor).select("id", "seq", "version") for snapshot in (before, after))
+    actor = PIPELINE if dev_only else caller.actor
+    old, new = (snapshot.visible(actor).select("id", "version") for snapshot in (before, after))
     old, new = (own.join(other, on=["id", "version"], how="anti") for own, other in ((old, new), (new, old)))
     ids = pl.concat([old["id"], new["id"]]).unique().sort()
+    shown = differences(before, after, ids.slice(offset, limit), actor)
+    return Comparison(before.version, after.version, shown, len(ids))
 
-    def changed(snapshot: Snapshot, own: pl.DataFrame) -> dict[str, dict[str, Any]]:
-        cases = snapshot.fetch(
-            own.filter(pl.col("id").is_in(ids.slice(offset, limit).implode())), (*CONTENT, "evidence")
-        )
-        return {case["id"]: _fields(case) for case in cases.to_dicts()}
 
-    earlier, later = changed(before, old), changed(after, new)
-    found = []
+def differences(before: Snapshot, after: Snapshot, ids: pl.Series, actor: Actor) -> list[Difference]:
+    """The fields in which some cases differ, as far as the actor sees them."""
+
+    def fields_in(snapshot: Snapshot) -> dict[str, dict[str, Any]]:
+        index = snapshot.visible(actor).filter(pl.col("id").is_in(ids.implode())).select("id", "seq")
+        return {case["id"]: _fields(case) for case in snapshot.fetch(index, (*CONTENT, "evidence")).to_dicts()}
+
+    earlier, later = fields_in(before), fields_in(after)
+    differing = []
     for case_id in sorted(earlier.keys() | later.keys()):
         change = "add" if case_id not in earlier else "remove" if case_id not in later else "edit"
         previous, present = earlier.get(case_id, {}), later.get(case_id, {})
-        found += [
+        differing += [
             Difference(case_id, change, field, cells.loads(previous.get(field)), cells.loads(present.get(field)))
             for field in previous | present
             if previous.get(field) != present.get(field)
         ]
-    return Comparison(before.version, after.version, found, len(ids))
+    return differing
 
 
 @operation()
 def list_tags(caller: Caller, key: str) -> list[tags.Tag]:
     """List a dataset's tags, oldest first."""
-    return tags.every(caller.project.dataset(key))
+    return tags.named(caller.project.dataset(key))
 
 
 @operation("member", "tag a version", writes=True)
@@ -127,6 +135,13 @@ def tag(caller: Caller, key: str, name: str, version: int | str | None = None) -
 
     Making the same tag again changes nothing.
     """
+    if isinstance(name, str) and tags.is_pin(name):
+        raise SettingsError("Such names are kept for `caseline lock`. Choose another.")
+    return make_tag(caller, key, name, version)
+
+
+def make_tag(caller: Caller, key: str, name: str, version: int | str | None) -> tags.Tag:
+    """Make a tag, for an operation that has checked its caller."""
     return record.until_settled(lambda: _tag(caller, key, name, version))
 
 

@@ -19,11 +19,12 @@ from caseline.core.base.errors import (
 )
 from caseline.core.base.report import Report
 from caseline.core.settings.options import Options
-from caseline.core.settings.sources import TableSource, UploadSource
+from caseline.core.settings.sources import TableSource, UploadSource, on_server
 from caseline.datasets import scaffold
 from caseline.datasets.context import ProjectContext, check_key
 from caseline.datasets.editing import DatasetFile
 from caseline.datasets.grading import described
+from caseline.ingest.sources import on_request
 from caseline.ingest.sources.staged import Staged, drop_uploaded
 from caseline.operations import builds, source_entries, staging
 from caseline.operations.caller import Caller, operation
@@ -66,13 +67,14 @@ class _Tried:
     """The request's, with the person's confirmation of a holdout share."""
 
 
-@operation("member", "import a file", writes=True, people_only=True)
+@operation("member", "import a file", writes=True, sends_checkout=True)
 def import_file(caller: Caller, file: FileRef, request: ImportRequest) -> builds.Built:
     """Add a file to a dataset's sources, and build the dataset. If the load would be refused, nothing changes.
 
     What the file leaves open raises `OpenQuestionError`. Call again with the reply in the request.
     """
     project, key = caller.project, request.key
+    builds.require_person_for_holdout(caller, [key])
     if caller.folder:
         _refuse_nested_project(project)
     with _lasting_origin(caller, file, key) as origin:
@@ -82,7 +84,7 @@ def import_file(caller: Caller, file: FileRef, request: ImportRequest) -> builds
             raise ConflictError("The dataset or the import has changed since you looked. This is what it would do now.")
         if not (project.root / "caseline.lock").exists() or not tried.file.path.parent.exists():
             scaffold.init(project)
-        tried.file.save()
+        tried.file.save(is_edit=file.staged is not None)
     try:
         imported = _build(caller, request, tried.options, staging.report_by_name(tried.chosen, file))
         if file.staged and not imported.report.errors:
@@ -97,7 +99,7 @@ def import_file(caller: Caller, file: FileRef, request: ImportRequest) -> builds
 @operation("member", "import a file", people_only=True)
 def effect(caller: Caller, file: FileRef, request: ImportRequest) -> Effect:
     """Tell what `import_file` would do to a dataset that exists, and change nothing."""
-    origin, stamp = _origin(caller, file), _stamp(caller.project, request)
+    origin, stamp = _origin(caller, file, request.key), _stamp(caller.project, request)
     try:
         tried = _try(caller, file, origin, request)
     except CaselineError as error:
@@ -112,18 +114,30 @@ def effect(caller: Caller, file: FileRef, request: ImportRequest) -> Effect:
     return Effect(numbers, shown.to_dicts(), staging.report_by_name(tried.loading, file), stamp)
 
 
-def _origin(caller: Caller, file: FileRef) -> dict[str, Any]:
+def _origin(caller: Caller, file: FileRef, key: str) -> dict[str, Any]:
     """The setting that says where the rows come from. The pages can stage a dataset of the library as well."""
     if file.staged and (library := Staged(caller.project, file.staged).load(caller.actor).library):
         return {"dataset": library}
+    if caller.actor.token and file.location is not None and file.staged is None:
+        return {"upload": _sent_location(caller.project, key, file.location)}
     return {"upload": staging.location_of(caller, file)}
+
+
+def _sent_location(project: ProjectContext, key: str, location: str) -> str:
+    """A request's path stands for the copy that its checkout has sent. Its URL must be on a host that is allowed."""
+    check_key(key)
+    if "://" not in location:
+        return on_server(key, location)
+    if location not in _uploads_in(project, key):
+        on_request.require_allowed(project, location)
+    return location
 
 
 @contextmanager
 def _lasting_origin(caller: Caller, file: FileRef, key: str) -> Iterator[dict[str, Any]]:
     """Copy a staged file into the project, and take the copy out again if the import is refused."""
     check_key(key)
-    project, origin = caller.project, _origin(caller, file)
+    project, origin = caller.project, _origin(caller, file, key)
     if file.staged is None or "upload" not in origin:
         yield origin
         return
@@ -167,8 +181,6 @@ def _with_source(caller: Caller, origin: dict[str, Any], request: ImportRequest)
     file, report = DatasetFile(project.file(key)), Report()
     if "holdout" in request.settings:
         caller.actor.require("admin", "set the holdout share")
-    if request.settings.keys() - {"holdout"} and file.path.exists() and project.dataset(key).log.read().version:
-        caller.actor.require("owner", "change the settings of a dataset that has cases")
     for name, value in request.settings.items():
         file.data[name] = (file.data.get(name) or {}) | value if isinstance(value, dict) else value
     before = project.draft(key, file.settings())

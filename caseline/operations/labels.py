@@ -23,7 +23,7 @@ def suspects(caller: Caller, key: str, limit: int | None = None, *, holdout: boo
     return ranking.rank(caller.snapshot(key), holdout=holdout, limit=limit)
 
 
-@operation("member", "rename labels", writes=True, people_only=True)
+@operation("member", "rename labels", writes=True, people_only=True, edits_settings=True)
 def rename(caller: Caller, key: str, old: Sequence[str], new: str, note: str | None = None) -> Change:
     """Give labels another name, in the settings and in the cases. If that is a label already, they merge with it."""
     return relabelling.rename(Editor(caller.project.dataset(key), caller.actor, note), old, new)

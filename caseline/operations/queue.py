@@ -85,7 +85,7 @@ def remove(caller: Caller, key: str, ids: Sequence[str] | None) -> int:
     return queueing.remove(caller.snapshot(key), caller.actor, ids)
 
 
-@operation("member", "change a dataset's settings", writes=True, people_only=True)
+@operation("member", "change a dataset's settings", writes=True, people_only=True, edits_settings=True)
 def configure(caller: Caller, key: str, reviewers: int, guidelines: str) -> None:
     """The file keeps its comments. Rounds that have enough votes by the new number end."""
     present, file = caller.project.dataset(key).settings.review, DatasetFile(caller.project.file(key))

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
@@ -165,6 +166,14 @@ def gate(caller: Caller, baseline: str | None, candidate: str, criteria: Criteri
     return decide(before, after, criteria, is_stale=is_stale)
 
 
+@in_checkout
+def gate_files(caller: Caller, baseline: Path, candidate: Path, criteria: Criteria) -> Gate:
+    """Test whether one file of results is really worse than another of the same export. It needs no store."""
+    from caseline.evals.gate import files
+
+    return files.compare(caller.attach(baseline), caller.attach(candidate), criteria, caller.project.settings.limits)
+
+
 @operation()
 def moves(caller: Caller, before: str, after: str) -> pl.DataFrame:
     """The cases that the gate counts as risen or fallen: a row with `id`, `metric`, `before` and `after` for each."""
@@ -228,7 +237,7 @@ def outcomes(caller: Caller, run_id: str, case_ids: Sequence[str]) -> dict[str, 
     return {row["id"]: row for row in found.to_dicts()}
 
 
-@operation("member", "copy cases", writes=True)
+@operation("member", "copy cases", writes=True, edits_settings=True)
 def copy(
     caller: Caller, run_id: str, to: str, which: copying.Which, query: Query, limit: Most | None = None
 ) -> copying.Copied:

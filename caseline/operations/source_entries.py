@@ -10,7 +10,7 @@ from caseline.core.base.errors import ConflictError, UnreadableFileError
 from caseline.core.base.report import Report
 from caseline.core.base.words import without_credentials
 from caseline.core.settings import files as settings_files
-from caseline.core.settings.sources import Column, TableSource, UploadSource
+from caseline.core.settings.sources import Column, TableSource, UploadSource, as_in_checkout
 from caseline.datasets.context import DatasetContext, ProjectContext
 from caseline.ingest.readers import read_table
 from caseline.ingest.sources.kinds import list_files
@@ -28,7 +28,7 @@ def update(dataset: DatasetContext, listed: list[Any], entry: dict[str, Any], re
     if not same_file and (same_file := _uploaded_before(dataset.key, listed, location)):
         report.notices.append(f"{location} replaces the earlier upload of that name.")
     if not same_file and (same_file := _renamed(dataset, listed, location)):
-        report.notices.append(f"{location} is taken as the new name of {same_file[0]['upload']}.")
+        report.notices.append(as_in_checkout(f"{location} is taken as the new name of {same_file[0]['upload']}."))
     for other in same_file:
         other["upload"] = location
     source = _same_part(dataset.project, same_file, entry)
@@ -104,6 +104,7 @@ def _same_part(project: ProjectContext, sources: Sequence[Any], entry: Mapping[s
 def _same_file(one: str | None, other: str) -> bool:
     """A URL that was signed again is the same file. One with another plain query is not."""
     signed = re.search("signature|token|[?&]sig=", other, re.IGNORECASE) or "?" not in other
+    one, other = one and as_in_checkout(one), as_in_checkout(other)
     return one == other or bool(one and signed and without_credentials(one) == without_credentials(other))
 
 

@@ -26,6 +26,8 @@ class Operation:
     people_only: bool
     for_ci: bool
     needs_store: bool
+    sends_checkout: bool
+    edits_settings: bool
 
     @property
     def name(self) -> str:

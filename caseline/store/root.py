@@ -7,12 +7,11 @@ from pathlib import Path
 from typing import Annotated, TypeVar
 
 import msgspec
-from filelock import FileLock
 from upath import UPath
 
 from caseline.core.base.errors import ConflictError, StorageError
 from caseline.core.base.failures import unless_read_only
-from caseline.store import files, migrations
+from caseline.store import files, lock_file, migrations
 from caseline.store.harm import Harm
 from caseline.store.inventory import LOST, DamagedFileError
 from caseline.store.layout import Home, StoreFolder
@@ -29,12 +28,6 @@ class _Marker(msgspec.Struct, frozen=True, omit_defaults=True):
     """Set while a migration is under way. The new format stands from its start, to keep older releases out."""
 
 
-class _Lock(msgspec.Struct, frozen=True, omit_defaults=True):
-    store: str | None = None
-    seeds: dict[str, int] = {}
-    """The derived seeds, so that a clone which starts a new store splits as the original did."""
-
-
 class NewerStoreError(StorageError):
     """The store has a format that this release does not know."""
 
@@ -47,11 +40,11 @@ class NewerStoreError(StorageError):
 class Store(StoreFolder):
     """Opening a store changes nothing. The first write creates it, or brings it to the present format."""
 
-    def __init__(self, path: UPath, lock: Path, *, adopt: bool = False) -> None:
-        """With `adopt`, the lock file will follow whatever store is there."""
+    def __init__(self, path: UPath, root: Path, *, adopt: bool = False) -> None:
+        """`root` is the project's folder. With `adopt`, its lock file will follow whatever store is there."""
         super().__init__(path, self._prepare, Home(path, self._notes))
-        self._lock = UPath(lock)
-        self._locked_id = _read(self._lock, _Lock).store if lock.exists() and not adopt else None
+        self._root = root
+        self._locked_id = None if adopt else lock_file.read(root).store
         self._marker = self._read_marker()
 
     @property
@@ -84,31 +77,24 @@ class Store(StoreFolder):
             files.create_once(self.marker, msgspec.json.encode(_Marker(uuid.uuid4().hex, FORMAT)))
             self._marker = self._read_marker()
         if self._locked_id is None:
-            self._write_lock(self.locked_seeds())
-            self._locked_id = self.id
+            with lock_file.changing(self._root, mend=True) as content:
+                content.store = self._locked_id = self.id
 
-    def locked_seeds(self) -> dict[str, int]:
-        """Those in the lock file. One that is lost or damaged has none."""
-        with suppress(FileNotFoundError, DamagedFileError):
-            return _read(self._lock, _Lock).seeds
-        return {}
+    def locked_seed(self, key: str, request: str) -> int | None:
+        """A dataset's seed in the lock file. One that is lost or damaged has none."""
+        with suppress(DamagedFileError):
+            return lock_file.read(self._root).seeds.get(key, {}).get(request)
+        return None
 
-    def lock_seed(self, name: str, seed: int) -> None:
+    def lock_seed(self, key: str, request: str, seed: int) -> None:
         """Note a derived seed in the lock file. The store has it too, so a checkout that is read-only does without."""
-        if self.locked_seeds().get(name) != seed:
-            with unless_read_only(), FileLock(self._scratch / "locks" / "caseline.lock.lock"):
-                self._write_lock(self.locked_seeds() | {name: seed})
-
-    def _write_lock(self, seeds: dict[str, int]) -> None:
-        content = msgspec.json.encode(_Lock(self.id, dict(sorted(seeds.items()))))
-        files.write(self._lock, msgspec.json.format(content, indent=2 if seeds else 0) + b"\n", durable=True)
-
-    @property
-    def _scratch(self) -> Path:
-        return Path(self._lock.path).with_name(".caseline")
+        if self.locked_seed(key, request) != seed:
+            with unless_read_only(), lock_file.changing(self._root) as content:
+                content.store = self.id
+                content.seeds.setdefault(key, {})[request] = seed
 
     def _notes(self) -> Path | None:
-        return self._scratch / "seen" / self.id if self.id else None
+        return self._root / ".caseline" / "seen" / self.id if self.id else None
 
     def _prepare(self) -> bool:
         self.create()
@@ -130,8 +116,9 @@ class Store(StoreFolder):
             self._refuse_remains()
             if self._locked_id:
                 raise ConflictError(
-                    f"{self._lock.name} names a store that is not at {self.path}. Restore it from a backup or correct "
-                    "`storage:` in caseline.yaml. To start an empty one, run `caseline run --new-store`."
+                    f"{lock_file.NAME} names a store that is not at {self.path}. Restore it from a backup or correct "
+                    "`storage:` in caseline.yaml. If it is a server's, set CASELINE_URL and CASELINE_KEY. "
+                    "To start an empty one, run `caseline run --new-store`."
                 )
             return None
         marker = _read(self.marker, _Marker)
@@ -139,7 +126,7 @@ class Store(StoreFolder):
             raise NewerStoreError(self.marker, marker.format)
         if self._locked_id not in (None, marker.id):
             raise ConflictError(
-                f"The store at {self.path} is not the one that {self._lock.name} names, so its versions mean other "
+                f"The store at {self.path} is not the one that {lock_file.NAME} names, so its versions mean other "
                 "cases. Correct `storage:` in caseline.yaml, or accept this store with `caseline run --new-store`. "
                 f"If it is the same store, its {self.marker.name} is damaged: copy that from a backup."
             )

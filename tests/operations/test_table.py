@@ -42,7 +42,7 @@ REASONS = {
     ),
     "It is for whoever sets a project or its server up, and looks after it.": (
         "python http",
-        "datasets.init datasets.keep_in_memory datasets.rename datasets.sql datasets.upkeep sessions.owner_link "
+        "datasets.keep_in_memory datasets.rename datasets.sql datasets.upkeep sessions.owner_link "
         "verifying.backup keys.create keys.every keys.revoke",
     ),
     "Schedules read trace stores, and so does a build. People add single traces.": (
@@ -59,6 +59,10 @@ REASONS = {
         "runs.baseline runs.copy runs.diff runs.looks runs.show runs.trials",
     ),
     "A run is opened by the program that answers its cases.": ("cli", "runs.plan runs.record runs.serve runs.start"),
+    "It works with a git checkout, in which people and CI run commands.": (
+        "python http",
+        "locks.* checkouts.* changes.between",
+    ),
     "It tries the caller's own Python code.": ("http", "runs.contract_samples"),
     "It is rare and rewrites much, so no documented route commits to its shape.": (
         "http",
@@ -92,7 +96,7 @@ def reached_by(adapter):
     for name in names:  # The list grows.
         module, _, function = name.partition(".")
         work = getattr(getattr(operations, module), function, None) if module in operations.__all__ else None
-        if hasattr(work, "__wrapped__") and (name not in table.TABLE or module == "uploads"):
+        if inspect.isfunction(work) and (name not in table.TABLE or module == "uploads"):
             inner = named_in(textwrap.dedent(inspect.getsource(work)))
             names += {one if "." in one else f"{module}.{one}" for one in inner} - set(names)
     return set(names)

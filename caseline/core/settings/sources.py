@@ -1,5 +1,6 @@
 """Settings of the sources that bring tables of rows."""
 
+import re
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -75,6 +76,19 @@ LayoutName = Literal[
     "none",
 ]
 _TWO_ROLES = "A column has one role, or `input` with one of `context`, `retrieval_context` and `output`."
+
+_SENT = re.compile(r"uploads/[\w-]+/from-checkout/((?:_root/)?(?:_up/)*)")
+
+
+def on_server(key: str, location: str) -> str:
+    """Where a server keeps its copy of what a checkout has at a path or glob. It is never outside one folder."""
+    parts = ["_up" if part == ".." else part for part in re.split(r"[/\\]", location)]
+    return "/".join(["uploads", key, "from-checkout", parts[0] or "_root", *parts[1:]])
+
+
+def as_in_checkout(text: str) -> str:
+    """A text in which the paths of a server's copies are spelled as in the checkout that sent them."""
+    return _SENT.sub(lambda sent: sent[1].replace("_root", "").replace("_up", ".."), text)
 
 
 class Column(Settings):
@@ -171,7 +185,12 @@ class UploadSource(TableSource):
 
     @property
     def location(self) -> str:
-        return without_credentials(self.upload)
+        return as_in_checkout(without_credentials(self.upload))
+
+    @property
+    def is_sent(self) -> bool:
+        """Whether it reads a server's copy of a checkout's files."""
+        return bool(_SENT.match(self.upload))
 
 
 class GalileoSource(TableSource):

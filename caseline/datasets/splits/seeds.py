@@ -27,7 +27,7 @@ def choose(snapshot: Snapshot) -> int:
     path = dataset.folder.seeds / wanted
     if stored := Inventory(dataset.folder).find(path):
         return decoded(path, stored, int)
-    if (locked := dataset.project.store.locked_seeds().get(_in_lock(dataset, wanted))) is not None:
+    if (locked := dataset.project.store.locked_seed(dataset.key, wanted[:8])) is not None:
         return locked
     cases = fingerprints.of_rows(snapshot.original_index.filter(USABLE).select("id", "digest").sort("id"))
     return int(hashing.of_values(wanted, cases)[:8], 16)
@@ -41,12 +41,8 @@ def keep(snapshot: Snapshot, seed: int) -> bool:
     wanted = request(dataset, settings)
     path = dataset.folder.seeds / wanted
     stored = decoded(path, Inventory(dataset.folder).put({path: str(seed).encode()})[path], int)
-    dataset.project.store.lock_seed(_in_lock(dataset, wanted), stored)
+    dataset.project.store.lock_seed(dataset.key, wanted[:8], stored)
     return stored == seed
-
-
-def _in_lock(dataset: DatasetContext, wanted: str) -> str:
-    return f"{dataset.key}/{wanted[:8]}"
 
 
 def _is_file(path: Path) -> bool:

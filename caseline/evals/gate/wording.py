@@ -1,9 +1,7 @@
 """A gate's answer in words. The sentences hold no text of a user's, so that they are safe anywhere."""
 
-import re
-from collections.abc import Iterable, Sequence
-
 from caseline.core.base import words
+from caseline.core.base.markdown import code, table
 from caseline.evals.gate.result import PASSED, Gate, GatedRun, MetricChange, SliceVerdict
 
 SLICE_HEADER = ("Slice", "Cases", "Difference", "Interval", "p", "Verdict")
@@ -15,7 +13,6 @@ _CAUSES = {
     "judge": "the runs had different judges. Run the baseline again with the candidate's.",
     "missing": "the results that are missing could make the candidate worse. Repeat the run that lacks them.",
 }
-_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def sentences(gate: Gate) -> list[str]:
@@ -62,22 +59,22 @@ def markdown(gate: Gate) -> str:
     verdict, *rest = sentences(gate)
     runs = (_run_cells(gate, "Baseline", gate.baseline), _run_cells(gate, "Candidate", gate.candidate))
     blocks = [
-        f"### Eval gate for {_code(gate.dataset)}",
+        f"### Eval gate for {code(gate.dataset)}",
         f"**{verdict}**",
         "\n".join(f"- {line}" for line in rest),
         *(f"> **Warning:** {warning}" for warning in gate.warnings),
-        _table(("", "Run", "Name", "Version", "Split", f"Mean of {_code(gate.metric)}"), runs),
+        table(("", "Run", "Name", "Version", "Split", f"Mean of {code(gate.metric)}"), runs),
     ]
     if gate.slices and not gate.holdout:
-        rows = ((_code(found.name), *slice_cells(found)) for found in gate.slices)
-        blocks += [f"#### By {_code(gate.by or '')}", _table(SLICE_HEADER, rows), slice_note(gate)]
+        rows = ((code(found.name), *slice_cells(found)) for found in gate.slices)
+        blocks += [f"#### By {code(gate.by or '')}", table(SLICE_HEADER, rows), slice_note(gate)]
     if gate.regressions:
         cases = (
-            (_code(case.id), value(gate, case.baseline), value(gate, case.candidate), _code(case.input))
+            (code(case.id), value(gate, case.baseline), value(gate, case.candidate), code(case.input))
             for case in gate.regressions
         )
         title = f"#### Regressed cases ({len(gate.regressions)} of {gate.regressed:,})"
-        blocks += [title, _table(("Case", "Baseline", "Candidate", "Input"), cases)]
+        blocks += [title, table(("Case", "Baseline", "Candidate", "Input"), cases)]
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
@@ -142,18 +139,4 @@ def _p(p: float) -> str:
 
 
 def _run_cells(gate: Gate, side: str, run: GatedRun) -> tuple[str, ...]:
-    return side, _code(run.id), _code(run.name or ""), f"{run.version:,}", run.split, value(gate, run.mean)
-
-
-def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    lines = [header, ["---"] * len(header), *rows]
-    return "\n".join("| " + " | ".join(cell.replace("|", r"\|") for cell in line) + " |" for line in lines)
-
-
-def _code(text: str) -> str:
-    """A user's text as a code span, the one place where no markup, link, mention or emoji has any effect."""
-    line = _UNPRINTABLE.sub("\ufffd", words.shorten(text, 100))
-    if not line:
-        return ""
-    fence = "`" * (1 + max(map(len, re.findall("`+", line)), default=0))
-    return f"{fence} {line} {fence}" if "`" in line else f"`{line}`"
+    return side, code(run.id), code(run.name or ""), f"{run.version:,}", run.split, value(gate, run.mean)

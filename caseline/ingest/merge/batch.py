@@ -14,11 +14,12 @@ from caseline.core.model import readiness
 from caseline.core.model.shape import Shape
 from caseline.core.settings.options import Options
 from caseline.core.settings.sources import TableSource, UploadSource
-from caseline.datasets import erased_elsewhere, holdouts, sides
+from caseline.datasets import erased_elsewhere, holdouts, origins, sides
 from caseline.datasets.context import DatasetContext
 from caseline.datasets.side_groups import Groups
 from caseline.datasets.source_names import stable_names
 from caseline.ingest.merge import accidents, fields
+from caseline.ingest.merge.branches import OtherBranches
 from caseline.ingest.merge.changes import Reconciliation
 from caseline.ingest.merge.loads import BlockedError, Load
 from caseline.store.history import CASE, Batch, History, SourceState, as_changes, no_changes
@@ -58,6 +59,17 @@ class Merge:
                 del accepted[blocked.name]
                 refusals.append(f"{self._sources[blocked.name].place} was not loaded: {blocked}")
 
+    def without_other_branches(self) -> pl.DataFrame:
+        """The changes that would leave only what this checkout's sources give, once its loads have been applied."""
+        if not (self._branches and self._branches.cases.height and self.history.state.shape):
+            return no_changes()
+        loads = {
+            name: self._admitted(name, load) for name, load in zip(self._sources, self.offered, strict=True) if load
+        }
+        others = [name for name in self._known if name not in self._sources]
+        changes = Reconciliation(self.history, self.history.state.shape, loads, others, {}, Report()).changes()
+        return changes.filter(pl.col("id").is_in(self._branches.cases["id"].implode()))
+
     def has_refused(self, position: int) -> bool:
         """Whether the decision leaves out the source at this position of the settings."""
         return list(self._sources)[position] not in self._accepted
@@ -78,7 +90,24 @@ class Merge:
     @cached_property
     def _vanished(self) -> list[str]:
         there = [name for name, missing in zip(self._sources, self.missing, strict=True) if not missing]
-        return [name for name in self._known if name not in there]
+        absent = [name for name in self._known if name not in there]
+        theirs = self._branches.sources - self._sources.keys() if absent and self._branches else set()
+        return [name for name in absent if name not in theirs]
+
+    @cached_property
+    def _branches(self) -> OtherBranches | None:
+        if self.options.allow_revert:
+            return None
+        is_stale = any(self._is_replaced(name, load) for name, load in zip(self._sources, self.offered, strict=True))
+        return OtherBranches.of(self.dataset, self.history, is_stale=is_stale)
+
+    def _is_replaced(self, name: str, load: Load | None) -> bool:
+        """Whether a file is an earlier one than the last that was loaded, in a store that several checkouts load."""
+        project, known = self.dataset.project, self._known.get(name)
+        if not (load and known and load.content != known.content and load.content in known.superseded):
+            return False
+        is_shared = project.store.shared or origins.read(project.root, self.dataset.key).is_sent
+        return is_shared and isinstance(self._sources[name], UploadSource)
 
     def _gone(self, name: str) -> str:
         fate = "is missing" if name in self._sources else "is gone from the dataset's sources"
@@ -121,12 +150,18 @@ class Merge:
         moved = {n: self._known[n].identity for n, load in changed.items() if self._has_new_identity(n, load)}
         rekeyed = moved if self.options.rekey else {}
         correctable = [] if self._has_other_keys(shape) else [name for name in changed if name not in moved]
-        work = Reconciliation(self.history, shape, changed, emptied, rekeyed, report, correctable)
+        branches = self._branches if changed else None
+        work = Reconciliation(self.history, shape, changed, emptied, rekeyed, report, correctable, branches)
         changes = no_changes()
         if changed or emptied:
             for name, load in changed.items():
                 self._guard(name, load, work)
             changes = work.changes()
+            if number := len(work.kept):
+                report.notices.append(
+                    f"{words.count(number, 'case stays', 'cases stay')} as loaded since this checkout's lock, such as "
+                    "by another branch. `caseline run --allow-revert` takes that back."
+                )
         if self.history.version and self._has_other_keys(shape):
             changes = pl.concat([changes, self._reshaped(shape, changes["id"])])
         changes = holdouts.marked(self.dataset, self.history, self._with_sides(changes, share, work), shape)
@@ -176,7 +211,7 @@ class Merge:
         return shape
 
     def _has_changed(self, name: str, load: Load) -> bool:
-        return name not in self._known or self._known[name].content != load.content
+        return name not in self._known or self._known[name].content != load.content or self.options.allow_revert
 
     def _has_new_identity(self, name: str, load: Load) -> bool:
         if name not in self._known:
@@ -187,8 +222,7 @@ class Merge:
     def _guard(self, name: str, load: Load, work: Reconciliation) -> None:
         if name not in self._known:
             return
-        shared = self.dataset.project.store.shared and isinstance(self._sources[name], UploadSource)
-        if shared and load.content in self._known[name].superseded and not self.options.allow_revert:
+        if self._is_replaced(name, load) and not (self.options.allow_revert or self._branches):
             raise BlockedError(name, "a newer file has replaced this one. Fetch that, or run with --allow-revert.")
         lost = work.dropped.filter(owner=name).height
         if lost and self._has_new_identity(name, load) and not self.options.rekey:

@@ -13,6 +13,7 @@ from caseline.core.model import fingerprints, ids, readiness
 from caseline.core.model.shape import Identity, Shape
 from caseline.datasets.copies import among
 from caseline.ingest.merge import corrections, fields, heirs, overruled, rekey
+from caseline.ingest.merge.branches import OtherBranches
 from caseline.ingest.merge.loads import BlockedError, Load
 from caseline.store.history import CASE, CONTENT, SOURCE_DIGEST, History, as_changes, no_changes
 
@@ -40,6 +41,13 @@ class Reconciliation:
     report: Report
     correctable: Collection[str] = ()
     """The sources whose columns are as they were, so that a row can be compared with the stored cases."""
+    branches: OtherBranches | None = None
+
+    @cached_property
+    def kept(self) -> pl.Series:
+        """The ids of the cases that stay as another branch has left them."""
+        own = self.known.filter(self._is_loaded)["id"]
+        return own.filter(own.is_in(self.branches.kept(self.rows).implode())) if self.branches else own.clear()
 
     @cached_property
     def known(self) -> pl.DataFrame:
@@ -67,7 +75,8 @@ class Reconciliation:
     @cached_property
     def dropped(self) -> pl.DataFrame:
         """The present cases that their source no longer lists."""
-        return self.known.filter(self._is_loaded, "listed", ~pl.col("removed"), ~among("id", self.rows["previous_id"]))
+        continued = pl.concat([self.rows["previous_id"], self.kept])
+        return self.known.filter(self._is_loaded, "listed", ~pl.col("removed"), ~among("id", continued))
 
     def present(self, name: str) -> pl.DataFrame:
         """A source's cases before this load."""
@@ -75,7 +84,7 @@ class Reconciliation:
 
     def unedited(self, name: str) -> pl.DataFrame:
         """Those of them that no one has edited, with `twin` and `answered`."""
-        return self.history.fetch(self.present(name).filter(~_EDITED), ("twin", "answered"))
+        return self.history.fetch(self.present(name).filter(~_EDITED, ~among("id", self.kept)), ("twin", "answered"))
 
     def changes(self) -> pl.DataFrame:
         former_ids = self.rows.filter(pl.col("previous_id") != pl.col("id"))["previous_id"]
@@ -91,7 +100,8 @@ class Reconciliation:
         removals = as_changes(leaving, removal).with_columns(removed=True, listed=False)
         if not self.loads:
             return removals
-        rows = readiness.summarized(self.rows, self.shape).with_columns(
+        rows = self.rows.filter(~among("id", self.kept)) if len(self.kept) else self.rows
+        rows = readiness.summarized(rows, self.shape).with_columns(
             pl.col("digest").alias(SOURCE_DIGEST),
             source=pl.coalesce("source", cells.pack(_SOURCE)),
             listed=True,

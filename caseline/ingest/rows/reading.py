@@ -10,7 +10,7 @@ from caseline.core.base import words
 from caseline.core.base.errors import OpenQuestionError
 from caseline.core.base.report import Report
 from caseline.core.model import grader_fit
-from caseline.core.settings.sources import Column, LibrarySource, TableSource, UploadSource
+from caseline.core.settings.sources import Column, LibrarySource, TableSource, UploadSource, on_server
 from caseline.datasets.context import DatasetContext
 from caseline.datasets.splits import counts
 from caseline.ingest.readers import Table, read_table
@@ -138,7 +138,8 @@ class Reading:
         if isinstance(self.source, LibrarySource):
             return self.dataset.project.store.path
         if isinstance(self.source, UploadSource) and not name.startswith(("http://", "https://")):
-            return files.locate(self.dataset.project.root, name).parent
+            place = on_server(self.dataset.key, name) if self.source.is_sent else name
+            return files.locate(self.dataset.project.root, place).parent
         return None
 
 

@@ -11,8 +11,6 @@ from caseline.core.settings.sources import GalileoSource
 from caseline.datasets.context import ProjectContext
 from caseline.ingest.sources import galileo, web
 
-_PORTS = {"http": 80, "https": 443}
-
 
 def from_url(project: ProjectContext, url: str) -> tuple[str, bytes]:
     """The file's name and content. Each redirect is checked before it is followed."""
@@ -40,13 +38,19 @@ def from_galileo(project: ProjectContext, dataset: str) -> tuple[str, bytes]:
     return f"{dataset}.jsonl", galileo.list_files(project, source)[0].read()
 
 
+def require_allowed(project: ProjectContext, url: str) -> None:
+    """Refuse a URL whose host `pages.fetch_from` does not name."""
+    try:
+        _require_allowed(project, httpx.URL(url))
+    except httpx.InvalidURL:
+        raise NotAllowedError("Give a URL that starts with https:// or http://.") from None
+
+
 def _require_allowed(project: ProjectContext, url: httpx.URL) -> None:
-    if url.scheme not in _PORTS or not url.host:
+    if url.scheme not in web.PORTS or not url.host:
         raise NotAllowedError("Give a URL that starts with https:// or http://.")
-    allowed = {host.lower() for host in project.settings.pages.fetch_from}
-    port = url.port or _PORTS[url.scheme]
-    name = url.host if port in _PORTS.values() else f"{url.host}:{port}"
-    if allowed.isdisjoint({name, f"{url.host}:{port}"}):
+    if not web.is_allowed(project, url):
         raise NotAllowedError(
-            f"The pages may not fetch from `{name}`. An owner can add it to `pages.fetch_from` in caseline.yaml."
+            f"The server may not fetch from `{url.netloc.decode()}`. An owner can add it to `pages.fetch_from` in "
+            "caseline.yaml."
         )

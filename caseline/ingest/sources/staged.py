@@ -3,6 +3,7 @@
 import re
 import secrets
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +14,7 @@ from upath import UPath
 
 from caseline.core.base.access import Actor
 from caseline.core.base.errors import NotFoundError
+from caseline.core.settings.sources import on_server
 from caseline.datasets.context import ProjectContext
 from caseline.store import files
 
@@ -136,3 +138,10 @@ def drop_uploaded(project: ProjectContext, key: str, place: str | None = None) -
             (project.root / name).unlink()
             files.remove_if_empty(UPath(project.root / name).parent)
     files.remove_if_empty(UPath(folder))
+
+
+def drop_sent(project: ProjectContext, key: str, keep: Iterable[Path] = ()) -> None:
+    """Delete a server's copies of the files that checkouts sent for a dataset."""
+    folder = (project.root / on_server(key, "any")).parent
+    for path in sorted({*folder.rglob("*"), folder, folder.parent} - set(keep), reverse=True):
+        path.unlink() if path.is_file() else files.remove_if_empty(UPath(path))

@@ -18,11 +18,12 @@ from caseline.core.base import hashing, rest
 from caseline.core.base.errors import UnreadableFileError
 from caseline.core.base.words import without_credentials
 from caseline.core.settings.reading import Limits
-from caseline.datasets.context import ProjectContext
+from caseline.datasets.context import Checkout, ProjectContext
 from caseline.ingest.readers import FORMATS, check_size
 from caseline.ingest.sources.source_file import MissingSourceError, SourceFile, UnsettledError
 from caseline.store import files, journal
 
+PORTS = {"http": 80, "https": 443}
 _KEEP_REPLACED, _KEEP_UNUSED = 600, 86_400
 """Seconds for which a copy stays after a newer one came, and after its URL was last asked."""
 _SUFFIX = re.compile(rf"(?i)({'|'.join(map(re.escape, FORMATS))})(\.gz)?$")
@@ -58,14 +59,21 @@ def fetch(project: ProjectContext, url: str) -> SourceFile:
     name = without_credentials(url)
     # The whole URL is the key, since a query may choose the file.
     folder = downloads(project) / hashing.of_values(url)
-    download, data = _ask(url, name, _recall(folder), project.settings.limits)
+    download, data = _ask(project, url, name, _recall(folder))
     if download.suffix:
         name += f"#{download.suffix}"
     if data is None:
         return SourceFile(name, download.sha256, partial(_read, project, url, folder / download.sha256))
-    if (project.root / "datasets").is_dir():  # A preview may run outside any project.
+    if (project.root / "datasets").is_dir() and not isinstance(project, Checkout):  # A preview may have no store.
         _remember(folder, download, None if journal.has_erased_cases(project.store) else data)
     return SourceFile(name, download.sha256, lambda: data)
+
+
+def is_allowed(project: ProjectContext, url: httpx.URL) -> bool:
+    """Whether `pages.fetch_from` names a URL's host, so that a token may have the server fetch it."""
+    port = url.port or PORTS.get(url.scheme)
+    names = {f"{url.host}:{port}", *([url.host] if port in PORTS.values() else [])}
+    return not names.isdisjoint(host.lower() for host in project.settings.pages.fetch_from)
 
 
 def downloads(project: ProjectContext) -> UPath:
@@ -77,19 +85,28 @@ def _read(project: ProjectContext, url: str, copy: UPath) -> bytes:
     with suppress(FileNotFoundError):
         return copy.read_bytes()
     name = without_credentials(url)
-    download, data = _ask(url, name, _Download(), project.settings.limits)
+    download, data = _ask(project, url, name, _Download())
     if data is None or download.sha256 != copy.name:
         files.remove(copy.parent)
         raise UnsettledError(f"{name} changed while it was being read. Run again.")
     return data
 
 
-def _ask(url: str, name: str, last: _Download, limits: Limits) -> tuple[_Download, bytes | None]:
+def _ask(project: ProjectContext, url: str, name: str, last: _Download) -> tuple[_Download, bytes | None]:
     """Ask with GET, which is all that a signed URL allows, and hang up if the headers show no change."""
+
+    def stay_on_allowed_hosts(request: httpx.Request) -> None:
+        """A token may have put a source on an allowed host, which must not lead the server to any other."""
+        if is_allowed(project, httpx.URL(url)) and not is_allowed(project, request.url):
+            raise UnreadableFileError(f"{name} redirects to `{request.url.host}`. Add that to `pages.fetch_from` too.")
+
+    limits, hooks = project.settings.limits, {"request": [stay_on_allowed_hosts]}
     headers = {"Accept-Encoding": "identity"} | ({"If-None-Match": last.etag} if last.etag else {})
     try:
         with (
-            httpx.Client(timeout=rest.TIMEOUT, follow_redirects=True, verify=rest.certificates()) as client,
+            httpx.Client(
+                timeout=rest.TIMEOUT, follow_redirects=True, verify=rest.certificates(), event_hooks=hooks
+            ) as client,
             client.stream("GET", url, headers=headers) as response,
         ):
             if response.status_code == 404:

@@ -1,6 +1,7 @@
 """A dataset in the Python interface."""
 
 import os
+import sys
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -220,11 +221,17 @@ class Dataset:
         slice: str | None = None,
         where: Where | None = None,
     ) -> list[Path]:
-        """Write the ready cases to a file, with a runner and a manifest beside it. Returns all the files."""
-        query = Query(version=version, split=split, slice=slice, where=as_texts(where))
+        """Write the ready cases to a file, with a runner and a manifest beside it. Returns all the files.
+
+        Of a locked dataset, it takes the locked version unless `version` is given.
+        """
+        choice = operations.locks.choose(self._caller, self._key, version)
+        for line in choice.report.notices:
+            print(line, file=sys.stderr)
+        query = Query(version=choice.version, split=split, slice=slice, where=as_texts(where))
         export, written, report = operations.exports.save(self._caller, self._key, format, query, path)
         counts = [] if export.is_whole else [export.summary]
-        for line in [*counts, *export.warnings, *report.warnings]:
+        for line in [*choice.report.warnings, *counts, *export.warnings, *report.warnings]:
             warnings.warn(line, CaselineWarning, stacklevel=2)
         return written
 

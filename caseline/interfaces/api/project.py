@@ -18,11 +18,15 @@ if TYPE_CHECKING:  # These import every step, which a program that only reads sh
     from caseline.operations.verifying import Verification
 
 
-def open(path: str | Path | None = None, *, author: str | None = None) -> "Project":
-    """Open a project: by default `CASELINE_PROJECT`, else the current folder. Changes record the `author`."""
+def open(path: str | Path | None = None, *, author: str | None = None, key: str | None = None) -> "Project":
+    """Open a project: by default `CASELINE_PROJECT`, else the current folder. Changes record the `author`.
+
+    With `CASELINE_URL`, or a URL as `path`, everything acts on that server with the token `key`, by default
+    `CASELINE_KEY`, whose name is then the author. The folder is the checkout, which need not be a project.
+    """
     if not isinstance(path, str | os.PathLike | None):
         raise SettingsError(f"A project is named by its folder. This is of type `{type(path).__name__}`.")
-    return Project(Caller.local(path, author))
+    return Project(Caller.connect(path, author, token=key))
 
 
 class Project:

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields, is_dataclass
 from functools import wraps
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -39,7 +40,17 @@ _given: dict[str, str] = {}
 
 
 def caller(author: str | None = None, *, new_store: bool = False) -> "operations.caller.Caller":
-    return operations.caller.Caller.local(_given.get("project"), author, new_store=new_store)
+    """The person at the terminal, on the server that `CASELINE_URL` names, or else at the project's own store."""
+    return operations.caller.Caller.connect(_folder(), author, new_store=new_store)
+
+
+def alone() -> "operations.caller.Caller":
+    """The same person, for work on files that needs no store and no server."""
+    return operations.caller.Caller.local(_folder())
+
+
+def _folder() -> Path | None:
+    return Path(_given["project"]) if "project" in _given else None
 
 
 def build(commands: Mapping[str, Command | typer.Typer]) -> Any:

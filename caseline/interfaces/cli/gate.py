@@ -1,6 +1,7 @@
 """The commands of the regression gate."""
 
 from dataclasses import asdict
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -16,6 +17,7 @@ By = Annotated[
     str | None,
     typer.Option(metavar="KEY", help="Break down by a metadata key, `label`, `failure_class`, `source` or `slice`."),
 ]
+_RESULTS = (".json", ".jsonl", ".eval")
 _STATUS = {"worse": 3, "incomplete": 4}
 
 
@@ -23,7 +25,8 @@ def gate(
     runs: Annotated[
         list[str],
         typer.Argument(
-            metavar="[BASELINE] CANDIDATE", help="The runs' ids or names. Default baseline: the dataset's marked run."
+            metavar="[BASELINE] CANDIDATE",
+            help="The runs' ids or names, or two files of results. Default baseline: the dataset's marked run.",
         ),
     ],
     tolerance: Annotated[float, typer.Option(metavar="POINTS", help="The drop to accept, in points of 100.")] = 0,
@@ -44,7 +47,11 @@ def gate(
     if len(runs) > 2:
         raise SettingsError("The gate compares two runs. Put quotes around a name that has spaces.")
     before, after = runs[0] if len(runs) == 2 else None, runs[-1]
-    found = operations.runs.gate(app.caller(), before, after, Criteria(tolerance, min_coverage, metric, by), dataset)
+    criteria = Criteria(tolerance, min_coverage, metric, by)
+    if before is not None and dataset is None and _are_files(before, after):
+        found = operations.runs.gate_files(app.alone(), Path(before), Path(after), criteria)
+    else:
+        found = operations.runs.gate(app.caller(), before, after, criteria, dataset)
     if as_json:
         output.as_json(asdict(found))
     elif markdown:
@@ -77,6 +84,14 @@ def baseline(
     else:
         scores.headline(found, named=True)
         output.result(f"It is the baseline of `{key}`.")
+
+
+def _are_files(*names: str) -> bool:
+    """Whether the names are those of files of results. A run may be named like a file, but hardly two that exist."""
+    is_file = [name.lower().endswith(_RESULTS) and Path(name).exists() for name in names]
+    if any(is_file) and not all(is_file) and all(name.lower().endswith(_RESULTS) for name in names):
+        raise SettingsError(f"There is no file {names[is_file.index(False)]}. To name runs, give --dataset.")
+    return all(is_file)
 
 
 def _show(found: Gate) -> None:

@@ -9,12 +9,13 @@ import typer
 
 from caseline import operations
 from caseline.core.base import words
+from caseline.core.base.errors import SettingsError
 from caseline.interfaces.cli import app, editing, output, reading
 
 if TYPE_CHECKING:
     from caseline.datasets.tags import Tag
 
-Earlier = Annotated[str, typer.Argument(metavar="A", help="A version or a tag.")]
+Earlier = Annotated[str | None, typer.Argument(metavar="[A]", help="A version or a tag.")]
 
 
 def versions(
@@ -37,21 +38,41 @@ def versions(
 
 def diff(
     key: app.Key,
-    first: Earlier,
+    first: Earlier = None,
     second: Annotated[
         str | None, typer.Argument(metavar="[B]", help="A later version or tag. Default: the newest.")
     ] = None,
+    since: Annotated[
+        str | None,
+        typer.Option(metavar="GITREF", help="Compare the version locked at this commit with this checkout's."),
+    ] = None,
+    markdown: Annotated[
+        bool, typer.Option("--markdown", help="Print Markdown for a pull request. It only counts holdout cases.")
+    ] = False,
     limit: reading.Limit = None,
     as_json: app.AsJson = False,
 ) -> None:
     """Compare two versions, field by field."""
-    before, after, found, _ = operations.history.diff(app.caller(), key, first, second)
+    if (first is None) == (since is None) or (markdown and as_json):
+        raise SettingsError("Give either a version to compare with or --since, and --markdown or --json, not both.")
+    caller = app.caller()
+    earlier: int | str = first or 0
+    later: int | str | None = second
+    if since is not None:
+        earlier, later, report = operations.changes.since(caller, key, since)
+        output.report(report)
+    if markdown:
+        output.data(operations.changes.between(caller, key, earlier, later).markdown().encode())
+        return
+    before, after, found, _ = operations.history.diff(caller, key, earlier, later, dev_only=since is not None)
     if as_json:
         output.lines(map(_json, found[:limit]))
         return
     made = Counter({item.case_id: item.change for item in found}.values())
     counts = f"{made['add']:,} added, {made['edit']:,} edited, {made['remove']:,} removed"
     output.result(f"Version {before} → {after}: {counts}.")
+    if since is not None:
+        output.result(" ".join(operations.changes.between(caller, key, earlier, later).sentences()))
     rows = [(d.case_id, d.change, d.field, _short(d.before), _short(d.after)) for d in found[: limit or reading.PAGE]]
     if rows:
         output.table(["Case", "Change", "Field", "Before", "After"], rows, keep=3)

@@ -106,7 +106,10 @@ def export(
     form: Annotated[
         str, typer.Option("--format", metavar="F", help="promptfoo, deepeval, inspect, parquet, csv, openai or full.")
     ],
-    version: app.Version = None,
+    version: Annotated[
+        str | None,
+        typer.Option(metavar="N", help="A version, a tag or `newest`. Default: the locked one, else the newest."),
+    ] = None,
     split: Annotated[str, typer.Option(metavar="S", help="train, val, test, dev, holdout or all.")] = "dev",
     slice_: app.InSlice = None,
     where: app.Where = None,
@@ -116,7 +119,10 @@ def export(
 ) -> None:
     """Export one version and split. With --out, a manifest and a runner go beside the file."""
     mention_if_old(key, version)
-    caller, query = app.caller(), Query(version=version, split=split, slice=slice_, where=tuple(where or ()))
+    caller = app.caller()
+    choice = operations.locks.choose(caller, key, version)
+    output.report(choice.report)
+    query = Query(version=choice.version, split=split, slice=slice_, where=tuple(where or ()))
     if not (dry_run or out) and form == "parquet" and sys.stdout.isatty():
         raise SettingsError("Parquet is no text for a terminal. Give --out FILE.")
     with output.progress():

@@ -17,13 +17,14 @@ from starlette.responses import Response, StreamingResponse
 
 from caseline.core.base import words
 from caseline.core.base.attachment import Attachment
-from caseline.core.base.errors import CaselineError, NotAllowedError, SettingsError
+from caseline.core.base.errors import NotAllowedError, SettingsError
 from caseline.interfaces.service.route import Route
 from caseline.interfaces.service.work import Job, Jobs
 from caseline.interfaces.web import transport
 from caseline.operations import table
 from caseline.operations.caller import Caller
-from caseline.operations.remote import wire
+from caseline.operations.remote import serving, wire
+from caseline.operations.remote.receiving import Sent
 
 _GLANCE = 0.2
 """The seconds between two looks at a job's progress."""
@@ -60,11 +61,12 @@ async def any_operation(request: Request) -> Response:
                 if not 0 <= file.size <= limits.file_size:
                     raise transport.too_large(limits.file_size, "file_size")
             files = [await body.file(file.name, file.size, file.modified, cleanup) for file in line.files]
-            given = msgspec.structs.asdict(wire.unpack(line, files, operation.arguments))
+            given = msgspec.structs.asdict(wire.unpack(line.value, files, operation.arguments))
+            sent = wire.unpack(line.checkout, files, Sent) if line.checkout and operation.sends_checkout else None
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
             raise SettingsError(f"A value is wrong: {words.shorten(ascii(str(error))[1:-1], 200)}.") from None
         arguments = {name: value for name, value in given.items() if value is not msgspec.UNSET}
-        work = partial(_carried_out, operation, caller, arguments)
+        work = partial(serving.carry_out, operation, caller, arguments, sent)
         job = _start(request, work, cleanup, is_once=operation.writes, size=_size_of)
     return StreamingResponse(_reply(request, job), media_type=wire.MEDIA_TYPE, headers={"X-Accel-Buffering": "no"})
 
@@ -90,15 +92,6 @@ def _permitted(request: Request, caller: Caller) -> table.Operation:
             f"On a server, votes are those of the token's holder, `{caller.actor.name}`. Use that person's own token."
         )
     return operation
-
-
-def _carried_out(
-    operation: table.Operation, caller: Caller, arguments: dict[str, Any]
-) -> tuple[wire.Line, list[Attachment]]:
-    try:
-        return wire.pack(operation.function(caller, **arguments))
-    except CaselineError as error:
-        return wire.Line(error=wire.failure_of(error)), []
 
 
 def _size_of(reply: tuple[wire.Line, list[Attachment]]) -> int:

@@ -34,10 +34,11 @@ class Job:
     ended: float | None = None
 
 
-class _Progress(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        if job := _current.get():
-            job.progress.append(record.getMessage())
+def _is_not_of_a_job(record: logging.LogRecord) -> bool:
+    """A job's progress goes to its client, and not to the server's log."""
+    if job := _current.get():
+        job.progress.append(record.getMessage())
+    return job is None
 
 
 class Jobs:
@@ -47,9 +48,9 @@ class Jobs:
         self._threads, self._lock = ThreadPoolExecutor(_THREADS, "caseline"), threading.Lock()
         self._jobs: dict[str, Job] = {}
         self._marks, self._swept = scratch / "requests", 0.0
-        self._handler, self._logger = _Progress(), logging.getLogger("caseline.progress")
-        self._logger.setLevel(logging.INFO)
-        self._logger.addHandler(self._handler)
+        progress = logging.getLogger("caseline.progress")
+        progress.setLevel(logging.INFO)
+        progress.addFilter(_is_not_of_a_job)
 
     def start(self, name: tuple[object, ...] | None, work: Callable[[], tuple[Any, int]]) -> tuple[Job, bool]:
         """The job of this name, and whether it is new. `work` gives a result and its size. None is never repeated."""
@@ -67,7 +68,6 @@ class Jobs:
     def close(self) -> None:
         """Wait for the work that has begun."""
         self._threads.shutdown()
-        self._logger.removeHandler(self._handler)
 
     def _mark(self, key: str) -> None:
         """A file outlives the result and the server, so that a late repeat is refused and not carried out again."""

@@ -10,6 +10,7 @@ from upath import UPath
 from caseline.core.base.errors import ConflictError, SettingsError
 from caseline.core.settings import files as settings_files
 from caseline.core.settings.dataset import DatasetSettings
+from caseline.datasets import origins
 from caseline.datasets.context import DatasetContext
 from caseline.store import files
 
@@ -26,6 +27,7 @@ def rename(dataset: DatasetContext, name: str) -> str:
         wanted = dataset.settings.model_copy(update={"name": name})
         if settings_files.parse(content, DatasetSettings, path.name) == wanted:
             files.write(UPath(path), content)
+            origins.note_edit(project.root, dataset.key, {"name": dataset.settings.name}, {"name": name})
             return name
     raise SettingsError(f"That name cannot be put in datasets/{path.name}. Choose another, or edit `name:` there.")
 

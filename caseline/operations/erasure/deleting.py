@@ -8,7 +8,7 @@ from upath import UPath
 from caseline.core.base import words
 from caseline.core.base.errors import ConflictError, NotFoundError
 from caseline.curation.quality import card
-from caseline.datasets import outputs
+from caseline.datasets import origins, outputs
 from caseline.datasets.context import ProjectContext
 from caseline.evals.exports import publish
 from caseline.evals.exports.formats import FORMATS
@@ -55,6 +55,8 @@ def delete(project: ProjectContext, key: str, author: str) -> list[str]:
     built.wait_for_steps(project, key)
     _delete_exports(project.exports / key)
     staged.drop_uploaded(project, key)
+    staged.drop_sent(project, key)
+    origins.forget(project.root, key)
     if not store.id:
         database.discard(project)
         return []

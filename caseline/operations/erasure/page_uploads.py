@@ -30,6 +30,7 @@ class _Rewritten:
 def clear(project: ProjectContext, key: str, text: str | None = None) -> list[str]:
     """Drop the rows of erased cases, and all else that holds `text`. Returns a sentence for each deleted file."""
     project = project.reopened()
+    staged.drop_sent(project, key)  # The checkouts have those, and send them again for each load.
     if key not in project.datasets:
         return [f"uploads/{key} was not searched, as the dataset's file is broken."] if _has_any(project, key) else []
     dataset, problems = project.datasets[key], []

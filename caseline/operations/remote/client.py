@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 _PATIENCE = 6 * wire.HEARTBEAT
 _LARGE = 8_000_000
 """The bytes from which a file's transfer is reported."""
+_WITH_IMAGES = ("cases.add", "cases.edit", "reviews.apply")
 progress = logging.getLogger("caseline.progress")
 
 
@@ -44,8 +45,13 @@ class Client:
     def call(self, caller: "Caller", operation: Operation, arguments: dict[str, Any]) -> Any:
         if operation.needs_store:
             caller.project.store  # noqa: B018 - a checkout has none, and says so.
+        arguments, checkout = {name: value for name, value in arguments.items() if value is not msgspec.UNSET}, None
+        if operation.sends_checkout or operation.name in _WITH_IMAGES:
+            from caseline.operations.remote import sending  # It imports every step, which a read should not wait for.
+
+            checkout = sending.complete(caller, operation, arguments)
         try:
-            line, files = wire.pack({name: value for name, value in arguments.items() if value is not msgspec.UNSET})
+            line, files = wire.pack(arguments, checkout)
         except (TypeError, RecursionError, msgspec.EncodeError):
             raise SettingsError("A value is not valid text or JSON.") from None
         headers = self._headers | {wire.RELEASE: wire.release(), wire.REQUEST_ID: uuid.uuid4().hex}
@@ -53,12 +59,21 @@ class Client:
             reply, received = rest.retrying(timeouts=False)(self._exchange, operation, headers, line, files)
         except rest.FAILURES as error:
             raise self._failure(error, operation) from None
+        if reply.edits:
+            from caseline.operations.remote import sending
+
+            sending.take_back(caller.project, reply.edits, reply.store, starts=operation.sends_checkout)
         if reply.error:
             raise wire.error_of(reply.error)
         try:
-            return wire.unpack(reply, received, operation.result, keep_spelling=True)
+            result = wire.unpack(reply.value, received, operation.result, keep_spelling=True)
         except msgspec.DecodeError:
             raise CaselineError(f"{self._who} answers in another form. Run the same release on both sides.") from None
+        if operation.name == "erasing.erase":
+            from caseline.operations.remote import erased_outputs
+
+            return erased_outputs.clear(caller.project, reply.store, result)
+        return result
 
     def _exchange(
         self, operation: Operation, headers: dict[str, str], line: wire.Line, files: list[Attachment]

@@ -43,6 +43,13 @@ class Failure(msgspec.Struct):
     details: dict[str, Any] = {}
 
 
+class Edit(msgspec.Struct):
+    """What an operation did to a dataset's file. None stands for no file."""
+
+    before: str | None
+    after: str | None
+
+
 class Line(msgspec.Struct, omit_defaults=True):
     """The start of a request or a reply. One without `value` or `error` only shows that the server is at work."""
 
@@ -50,6 +57,12 @@ class Line(msgspec.Struct, omit_defaults=True):
     files: list[Listed] = []
     progress: str | None = None
     error: Failure | None = None
+    checkout: msgspec.Raw = msgspec.Raw()
+    """In a request, the settings and files of the client's checkout."""
+    edits: dict[str, Edit] = {}
+    """In a reply, what the operation did to datasets' files."""
+    store: str = ""
+    """In a reply, the id of the server's store."""
 
     def encoded(self) -> bytes:
         return msgspec.json.encode(self) + b"\n"
@@ -60,7 +73,7 @@ def release() -> str:
     return version("caseline")
 
 
-def pack(value: object) -> tuple[Line, list[Attachment]]:
+def pack(value: object, checkout: object = None) -> tuple[Line, list[Attachment]]:
     """A value as a line, and the files that go after it. In the line, a file is its position among them."""
     files: list[Attachment] = []
 
@@ -79,12 +92,15 @@ def pack(value: object) -> tuple[Line, list[Attachment]]:
                 return plain(item)
         raise TypeError(f"A value of type `{type(item).__name__}` is not valid text or JSON")
 
-    content = msgspec.Raw(msgspec.json.encode(value, enc_hook=stand_in))
-    return Line(content, [Listed(file.name, file.size, file.modified) for file in files]), files
+    line = Line(msgspec.Raw(msgspec.json.encode(value, enc_hook=stand_in)))
+    if checkout is not None:
+        line.checkout = msgspec.Raw(msgspec.json.encode(checkout, enc_hook=stand_in))
+    line.files = [Listed(file.name, file.size, file.modified) for file in files]
+    return line, files
 
 
-def unpack(line: Line, files: Sequence[Attachment], kind: Any, *, keep_spelling: bool = False) -> Any:
-    """The value of a line, checked against its type. Of several record types, the first that fits is taken."""
+def unpack(content: msgspec.Raw, files: Sequence[Attachment], kind: Any, *, keep_spelling: bool = False) -> Any:
+    """A value of a line, checked against its type. Of several record types, the first that fits is taken."""
 
     def attached(wanted: type, position: Any) -> Any:
         if issubclass(wanted, BaseModel):
@@ -95,7 +111,7 @@ def unpack(line: Line, files: Sequence[Attachment], kind: Any, *, keep_spelling:
 
     def decoded(wanted: Any) -> Any:
         number = _as_spelled if keep_spelling else None
-        return msgspec.json.Decoder(wanted, dec_hook=attached, float_hook=number).decode(line.value)
+        return msgspec.json.Decoder(wanted, dec_hook=attached, float_hook=number).decode(content)
 
     if isinstance(kind, type(int | str)) and all(map(is_dataclass, get_args(kind))):
         *earlier, kind = get_args(kind)

@@ -58,18 +58,24 @@ class Cases(Step):
         assert self.outcome is not None
         if self.outcome.report.errors and options.permissions:
             return "a refused load may now be allowed"
+        if options.allow_revert and self.parents:
+            return "what other branches loaded may be taken back"
         if self._inbox_head() != self.outcome.inbox_head:
             return "there are new traces"
         version = self.dataset.log.version(self.dataset.project.fingerprints)
         return None if version == self.outcome.pinned else f"the dataset is at version {version:,}"
 
-    def build(self, options: Options) -> CasesOutcome:
+    def merge(self, history: History, options: Options) -> Merge:
+        """The merge of the typed rows into a history."""
         sources = self.parents[0].sources if self.parents else []
         loads = [source.load(self.parents[0].read) for source in sources]
+        return Merge(self.dataset, history, loads, [source.missing for source in sources], options)
+
+    def build(self, options: Options) -> CasesOutcome:
+        sources = self.parents[0].sources if self.parents else []
 
         def decide(history: History) -> tuple[Batch, tuple[Batch, Report, int]]:
-            merge = Merge(self.dataset, history, loads, [source.missing for source in sources], options)
-            batch, report = merge.decide()
+            batch, report = self.merge(history, options).decide()
             return batch, (batch, report, history.version)
 
         head = self._inbox_head()

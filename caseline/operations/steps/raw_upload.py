@@ -5,7 +5,7 @@ import msgspec
 from caseline.core.base import hashing, words
 from caseline.core.base.errors import UnreadableFileError
 from caseline.core.settings.options import Options
-from caseline.core.settings.sources import TableSource
+from caseline.core.settings.sources import TableSource, UploadSource
 from caseline.datasets.erased_elsewhere import may_hold_erased
 from caseline.ingest.sources.kinds import is_remote, list_files
 from caseline.ingest.sources.source_file import MissingSourceError, SourceFile, UnsettledError
@@ -84,6 +84,9 @@ class RawUpload(Step):
         except UnreadableFileError as error:
             if isinstance(error, UnsettledError) and options.settled_only:
                 return self._as_before(source, stamps)
+            is_sent = isinstance(source, UploadSource) and source.is_sent
+            if is_sent and isinstance(error, MissingSourceError) and may_hold_erased(self.dataset):
+                return Fetched(source.location)  # A server keeps no copy that may hold an erased case.
             return Fetched(source.location, error=str(error), missing=isinstance(error, MissingSourceError))
 
     def _as_before(self, source: TableSource, stamps: dict[str, Stamp] | None) -> Fetched:

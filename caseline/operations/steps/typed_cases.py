@@ -263,7 +263,7 @@ class TypedCases(Step):
         if reading.has_erased:
             reading.report.errors = list(map(without_quotes, reading.report.errors))
         # Relative paths, so that a copy of the project watches its own images.
-        watched = {self.dataset.project.show(path): token for path, token in reading.images.items()}
+        watched = {self.dataset.project.relative(path): token for path, token in reading.images.items()}
         return Typed(source.place, key, reading.report, good, images=watched)
 
     def _add(self, reading: Reading, name: str, sha256: str) -> None:
