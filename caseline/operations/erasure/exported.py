@@ -39,11 +39,13 @@ class _Head(msgspec.Struct):
     format: str
 
 
-def manifests(project: ProjectContext, key: str) -> list[UPath]:
+def manifests(project: ProjectContext, key: str, store: str | None = None) -> list[UPath]:
     """Those of a dataset's exports: the pipeline's, any in the project's folder, and those remembered elsewhere."""
     found = [path for path in files.below(project.exports / key) if path.name == MANIFEST]
     found += map(UPath, [*_manifests_below(project), *outputs.remembered(project, key, "manifest")])
-    return [path for path in {str(path): path for path in found}.values() if _is_of(path, project, key)]
+    return [
+        path for path in {str(path): path for path in found}.values() if _is_of(path, store or project.store.id, key)
+    ]
 
 
 def clear(holdings: Holdings) -> list[str]:
@@ -195,14 +197,14 @@ def _manifests_below(project: ProjectContext) -> Iterator[Path]:
             for name in children
             if not name.startswith(".")
             and name not in _NOT_SEARCHED
-            and Path(folder, name) != Path(project.store.path.path)
+            and Path(folder, name) != Path(project.storage.path)
         ]
         yield from (Path(folder, name) for name in names if name.endswith(MANIFEST) and not name.startswith("."))
 
 
-def _is_of(manifest: UPath, project: ProjectContext, key: str) -> bool:
+def _is_of(manifest: UPath, store: str, key: str) -> bool:
     try:
         head = msgspec.json.decode(manifest.read_bytes(), type=_Head)
     except (OSError, msgspec.DecodeError):
         return False
-    return (head.store, head.dataset) == (project.store.id, key) and head.format in FORMATS
+    return (head.store, head.dataset) == (store, key) and head.format in FORMATS
