@@ -116,8 +116,9 @@ def test_promptfoo_sends_images(tmp_path):
 
 def test_promptfoo_sends_chats_as_chats(tmp_path):
     rows = promptfoo_results(export("promptfoo", ["mixed"], tmp_path))
-    usual_roles = [TOOL_CHAT[0] | {"role": "system"}, *TOOL_CHAT[1:]]  # Only OpenAI knows `developer`.
-    wanted = {"chat": CHAT, "file": FILE_CHAT, "tools": usual_roles, "text": user(ENV + "\n")}
+    opening, question, call, result = TOOL_CHAT
+    usual_form = [opening | {"role": "system"}, question, call | {"content": ""}, result]
+    wanted = {"chat": CHAT, "file": FILE_CHAT, "tools": usual_form, "text": user(ENV + "\n")}
     assert {id: sent(row) for id, row in rows.items()} == wanted
 
 

@@ -68,7 +68,9 @@ def test_a_rag_set_is_judged_by_its_passages_and_its_answer(shared, imported, ev
         for case in cases:
             passage = case.graders[0]["passages"][1]
             assert any(passage in prompt for prompt in seen["judge"]), tool
-            assert any(case.answer in prompt and passage not in prompt for prompt in seen["judge"]), tool
+            assert any(
+                f"Reference answer:\n{case.answer}" in prompt.replace("\\n", "\n") for prompt in seen["judge"]
+            ), tool
             assert passage in prompts(seen), tool
 
 

@@ -86,7 +86,9 @@ def test_promptfoos_own_file_and_its_export_get_the_same_verdicts(bench, cli, tm
     cli("import", name, "--dataset", "d", "--format", "full")
     cli("export", "d", "--format", "promptfoo", "--out", "out/dev.jsonl")
     [exported] = eval_tools.run_promptfoo(bench.root / "out", tmp_path / "results")
-    assert verdicts(exported) == verdicts(tmp_path / "own.json")
+    own = verdicts(tmp_path / "own.json")
+    # Promptfoo passes a test without assertions, and the export gives it no verdict.
+    assert verdicts(exported) == {body: passed and body != "unchecked" for body, passed in own.items()}
     assert set(verdicts(exported).values()) == {True, False}
 
 

@@ -82,7 +82,8 @@ def inputs(number, turns):
     """One question for each dataset. `turns` changes only the order of its JSON keys."""
     order = rotated({"order": number, "lines": [rotated({"sku": "Zoë 007", "n": 1.5}, turns)], "gift": False}, turns)
     chat = [rotated({"role": "user", "content": f"question {number}", "name": "dana"}, turns)]
-    return {"chats": chat, "objects": order, "texts": json.dumps(order)}
+    # With the same inputs, one dataset's holdout would take cases out of the other's train set.
+    return {"chats": chat, "objects": order, "texts": json.dumps(order | {"shop": "north"})}
 
 
 FILES = {"chats": "chats.jsonl", "objects": "objects.jsonl", "texts": "texts.csv"}
@@ -100,6 +101,7 @@ def make_project(bench, release):
     (bench.root / "caseline.lock").unlink()
     write_files(bench, [0])
     shared = {"holdout": 30, "split": {"stable": True}, "exports": ["promptfoo", "inspect"]}
+    shared["near_duplicates"] = False  # Only twins matter here.
     for key, name in FILES.items():
         bench.configure(key, sources=[{"upload": name, "columns": {"q": "input", "a": "output"}}], **shared)
     book = openpyxl.Workbook()
@@ -118,7 +120,23 @@ def make_project(bench, release):
 
 
 def export_lines(bench, key):
-    return {name: data for name, data in bench.exported(key).items() if name.endswith(".jsonl")}
+    """Each line's case and input. Its grader is today's default, as only a tag keeps `equals`."""
+    files = {name: data for name, data in bench.exported(key).items() if name.endswith(".jsonl")}
+    return {
+        name: [
+            (row["metadata"]["case_id"], row.get("input"), row.get("vars"))
+            for row in map(json.loads, data.splitlines())
+        ]
+        for name, data in files.items()
+    }
+
+
+def without_graders(case):
+    return {name: value for name, value in case.items() if name != "graders"}
+
+
+def cases_of(bench, key):
+    return {case_id: without_graders(case) for case_id, case in bench.cases(key).items()}
 
 
 def test_a_project_of_the_release_keeps_its_answers_and_finds_twins_in_any_key_order(bench, cli, release, tmp_path):
@@ -140,7 +158,7 @@ def test_a_project_of_the_release_keeps_its_answers_and_finds_twins_in_any_key_o
     def assert_same(lines):
         for line in lines:
             for old, new in zip(expected[line], cli(*line.split()).lines, strict=True):
-                assert {name: (value, new[name]) for name, value in old.items() if new[name] != value} == {}, line
+                assert {name: new[name] for name in without_graders(old)} == without_graders(old), line
 
     cli("run")
     assert json.loads((bench.root / "store/store.json").read_text())["format"] == 3
@@ -148,14 +166,14 @@ def test_a_project_of_the_release_keeps_its_answers_and_finds_twins_in_any_key_o
     assert {key: export_lines(bench, key) for key in keys} == exported
     assert runner.read_text() == edited
 
-    before = {key: (bench.cases(key), bench.sets(key)) for key in keys}
+    before = {key: (cases_of(bench, key), bench.sets(key)) for key in keys}
     write_files(bench, [0, 1])
     bench.write([{"q": f"practice {number}", "a": "no"} for number in range(2 * COUNT)], "practice.csv")
     cli("run")
     assert_same(of_tags)
     assert runner.read_text().count('match("any")') == edited.count('match("any")')
     for key, (old_cases, old_sets) in before.items():
-        cases, sets = bench.cases(key), bench.sets(key)
+        cases, sets = cases_of(bench, key), bench.sets(key)
         assert cases.items() >= old_cases.items() and sets.items() >= old_sets.items()
         assert len(cases) == len(old_cases) + COUNT
         if key == "sheets":
