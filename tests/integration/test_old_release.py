@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -164,7 +165,8 @@ def test_a_project_of_the_release_keeps_its_answers_and_finds_twins_in_any_key_o
     assert json.loads((bench.root / "store/store.json").read_text())["format"] == 3
     assert_same(of_newest)
     assert {key: export_lines(bench, key) for key in keys} == exported
-    assert runner.read_text() == edited
+    stamp = re.compile(r"v\d+-[0-9a-f]{16}")  # It covers the graders, so it is new.
+    assert stamp.sub("", runner.read_text()) == stamp.sub("", edited)
 
     before = {key: (cases_of(bench, key), bench.sets(key)) for key in keys}
     write_files(bench, [0, 1])
