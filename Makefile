@@ -39,9 +39,10 @@ docs: .venv/with-test
 pictures: .venv/with-test .venv/with-integration
 	$(BIN)/python -m scripts.pictures
 
-# Pins the versions that are installed in .venv.
+# Pins the versions that are installed in .venv, and keeps the pins of the packages that are not.
 constraints: $(BIN)/uv
-	$(BIN)/uv pip freeze --python $(BIN)/python --exclude-editable > constraints.txt
+	$(BIN)/uv pip freeze --python $(BIN)/python --exclude-editable > .venv/installed.txt
+	awk -F== '!pinned[$$1]++' .venv/installed.txt constraints.txt | LC_ALL=C sort -t= -k1,1 -o constraints.txt
 
 $(BIN)/uv:
 	$(PYTHON) -m venv .venv

@@ -14,7 +14,7 @@ from caseline.core.base.failures import storage_errors
 from caseline.core.base.quotes import without_quotes
 from caseline.core.base.report import Report
 from caseline.operations.steps.base import Step
-from caseline.operations.steps.checks import Checks, Gate, card_path
+from caseline.operations.steps.checks import BlockingChecks, Checks, card_path
 from caseline.store.records import Figures, Outcome
 
 Context = dg.AssetExecutionContext | dg.OpExecutionContext
@@ -120,7 +120,7 @@ def _finding(step: Checks, name: str) -> dg.AssetCheckResult:
         given["listed_by"] = f"caseline check {step.dataset.key} --all"
     return dg.AssetCheckResult(
         passed=finding.passed,
-        severity=dg.AssetCheckSeverity.ERROR if isinstance(step, Gate) else dg.AssetCheckSeverity.WARN,
+        severity=dg.AssetCheckSeverity.ERROR if isinstance(step, BlockingChecks) else dg.AssetCheckSeverity.WARN,
         description=finding.message,
         metadata=given
         | specs.links(step.dataset, "/checks")

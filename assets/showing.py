@@ -42,7 +42,7 @@ def shows_asset(instance: dg.DagsterInstance, step: Step) -> bool:
         return True
     key = specs.key(step)
     if not has_output(step):
-        observed = [found.asset_observation for found in instance.fetch_observations(key, limit=1).records]
+        observed = [record.asset_observation for record in instance.fetch_observations(key, limit=1).records]
         return any(last and last.tags.get(RECORD) == stamp(step) for last in observed)
     event = instance.get_latest_materialization_event(key)
     last = event and event.asset_materialization
@@ -67,8 +67,8 @@ def shows_failed(instance: dg.DagsterInstance, step: Step) -> bool:
 
 def _statuses(instance: dg.DagsterInstance, step: Step) -> set[str | None]:
     partitions = specs.partitions(step.partitions)
-    found = partitions and instance.get_status_by_partition(specs.key(step), step.partitions, partitions)
-    return {status.value if status else None for status in (found or {}).values()}
+    by_partition = partitions and instance.get_status_by_partition(specs.key(step), step.partitions, partitions)
+    return {status.value if status else None for status in (by_partition or {}).values()}
 
 
 def _shows_checks(instance: dg.DagsterInstance, step: Step, defined: Collection[dg.AssetCheckKey]) -> bool:

@@ -12,7 +12,7 @@ from caseline.core.settings.project import PAGES_URL
 from caseline.curation.quality.checks import CHECKS
 from caseline.datasets.context import DatasetContext, slug
 from caseline.operations.steps.base import Step
-from caseline.operations.steps.checks import Checks, Gate, card_path
+from caseline.operations.steps.checks import BlockingChecks, Checks, card_path
 from caseline.operations.steps.slices import SliceExport
 
 
@@ -61,7 +61,7 @@ def check_keys(*steps: Step) -> list[dg.AssetCheckKey]:
 
 def check_specs(step: Step) -> list[dg.AssetCheckSpec]:
     return [
-        dg.AssetCheckSpec(name, asset=key(step), description=about, blocking=isinstance(step, Gate))
+        dg.AssetCheckSpec(name, asset=key(step), description=about, blocking=isinstance(step, BlockingChecks))
         for name, about in _checks(step).items()
     ]
 
@@ -81,7 +81,7 @@ def asset_specs(dataset: DatasetContext, steps: Iterable[Step]) -> list[dg.Asset
     shared: dict[str, Any] = {"dataset": dataset.name, "key": dataset.key, **links(dataset)}
     if len(tags) < len(set(dataset.settings.tags)):
         shared["tag_collisions"] = f"Dagster cannot tell some of these apart: {', '.join(dataset.settings.tags)}"
-    found = []
+    specs = []
     for step in steps:
         about = _SLICE_EXPORT if isinstance(step, SliceExport) else _ABOUT[step.name.partition("/")[0]]
         card = {"card": dg.MetadataValue.path(str(card_path(dataset)))} if step.name == "splits" else {}
@@ -97,8 +97,8 @@ def asset_specs(dataset: DatasetContext, steps: Iterable[Step]) -> list[dg.Asset
             metadata=shared | card,
             skippable=True,
         )
-        found.append(spec)
-    return found
+        specs.append(spec)
+    return specs
 
 
 def dependencies(step: Step) -> list[dg.AssetDep]:
@@ -108,14 +108,14 @@ def dependencies(step: Step) -> list[dg.AssetDep]:
         return [
             dg.AssetDep([other, "holdout"], partition_mapping=_DEV_ONLY) for other in dict.fromkeys(settings.upstream)
         ]
-    found = [
+    upstream = [
         dg.AssetDep(key(parent), partition_mapping=_DEV_ONLY if parent.name == "holdout" else None)
         for parent in step.parents
         if parent.is_asset
     ]
     if step.name == "cases" and settings.trace_sources:
-        found.append(dg.AssetDep([step.dataset.key, "trace_cases"]))
-    return found
+        upstream.append(dg.AssetDep([step.dataset.key, "trace_cases"]))
+    return upstream
 
 
 def _checks(step: Step) -> dict[str, str]:

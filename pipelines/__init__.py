@@ -8,8 +8,8 @@ from pathlib import Path
 
 def _import_neighbour(name: str) -> None:
     """Dagster puts its working folder first on the path, and that may have an `assets` or `resources` of its own."""
-    ours, found = PathFinder.find_spec(name, [str(Path(__file__).parents[1])]), find_spec(name)
-    if not (ours and ours.loader) or (found and found.origin == ours.origin):
+    ours, importable = PathFinder.find_spec(name, [str(Path(__file__).parents[1])]), find_spec(name)
+    if not (ours and ours.loader) or (importable and importable.origin == ours.origin):
         return
     if name in sys.modules:
         raise ImportError(f"Caseline has a package `{name}`, and another is in use. Move yours into a package.")

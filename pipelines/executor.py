@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from caseline.core.settings.options import Options
 from caseline.operations.steps.base import Step
-from caseline.operations.steps.runner import Executor, InProcess, Run
+from caseline.operations.steps.runner import Build, Executor, InProcess
 
 if TYPE_CHECKING:
     from dagster import DagsterInstance
@@ -20,7 +20,7 @@ class Dagster(Executor):
         self._instance = instance
         self._opened = ExitStack()
 
-    def execute(self, steps: Sequence[Step], options: Options, result: Run) -> None:
+    def execute(self, steps: Sequence[Step], options: Options, result: Build) -> None:
         from pipelines import launch  # With nothing to do, Dagster is never imported.
 
         if self._instance is None:

@@ -13,7 +13,7 @@ from caseline.core.settings.options import Options, Pull
 from caseline.datasets.context import ProjectContext
 from caseline.operations.steps import planner
 from caseline.operations.steps.base import Step
-from caseline.operations.steps.runner import Run
+from caseline.operations.steps.runner import Build
 from pipelines import instance, stages
 from resources import defaults
 
@@ -26,7 +26,7 @@ def open_instance(project: ProjectContext) -> Iterator[dg.DagsterInstance]:
         yield opened
 
 
-def launch(on: dg.DagsterInstance, steps: Sequence[Step], options: Options, result: Run) -> None:
+def launch(on: dg.DagsterInstance, steps: Sequence[Step], options: Options, result: Build) -> None:
     """Run steps of one stage, and note in `result` those that had work or failed."""
     concerned = {step.dataset.key: step.dataset for step in steps}
     graphs = {key: planner.graph(dataset) for key, dataset in concerned.items()}

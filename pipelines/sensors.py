@@ -89,15 +89,17 @@ class _Tick:
     def _behind(self, settled: Sequence[Step], memory: _Memory, last_run: float) -> list[Step]:
         """Dagster's database is asked only after a record has changed or a run has ended."""
         records = _records(settled)
-        if records == memory.shown and last_run < memory.compared_at > time.time() - _COMPARE_EVERY:
+        no_run_since_check = last_run < memory.compared_at
+        checked_recently = time.time() - memory.compared_at < _COMPARE_EVERY
+        if records == memory.shown and no_run_since_check and checked_recently:
             return []
-        now, found = time.time(), showing.behind(self.instance, settled, self.checks)
+        now, behind = time.time(), showing.behind(self.instance, settled, self.checks)
         failed = (
             step for step in settled if step.outcome and step.can_start and showing.shows_failed(self.instance, step)
         )
-        found = list(dict.fromkeys([*found, *failed]))
-        memory.shown, memory.compared_at = "" if found else records, round(now, 3)
-        return found
+        behind = list(dict.fromkeys([*behind, *failed]))
+        memory.shown, memory.compared_at = "" if behind else records, round(now, 3)
+        return behind
 
     def request(self, steps: Sequence[Step], *, with_checks: bool = True) -> dg.RunRequest:
         assets = specs.keys(steps)
@@ -171,9 +173,9 @@ def _busy(instance: dg.DagsterInstance) -> set[str]:
 def _last_runs(instance: dg.DagsterInstance) -> dict[str | None, float]:
     """When a run of each dataset last changed its status. One that names no assets is under None."""
     recent = datetime.now(UTC) - timedelta(seconds=_COMPARE_EVERY)
-    found: dict[str | None, float] = {}
+    ended: dict[str | None, float] = {}
     for record in instance.get_run_records(dg.RunsFilter(updated_after=recent)):
         selection = record.dagster_run.asset_selection
         for key in {key.path[0] for key in selection} if selection else [None]:
-            found[key] = max(found.get(key, 0), record.update_timestamp.timestamp() + 1)  # It may be in whole seconds.
-    return found
+            ended[key] = max(ended.get(key, 0), record.update_timestamp.timestamp() + 1)  # It may be in whole seconds.
+    return ended

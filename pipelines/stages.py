@@ -27,8 +27,8 @@ def job(stage: str, steps: Sequence[Step]) -> Any:
 
 def tags(steps: Sequence[Step], planned_by: str) -> dict[str, str]:
     """The tags of a run that covers all partitions of these steps."""
-    found = {PLANNED_BY: planned_by}
+    tags = {PLANNED_BY: planned_by}
     if partitions := max(step.partitions for step in steps):
-        found["dagster/asset_partition_range_start"] = partitions[0]
-        found["dagster/asset_partition_range_end"] = partitions[-1]
-    return found
+        tags["dagster/asset_partition_range_start"] = partitions[0]
+        tags["dagster/asset_partition_range_end"] = partitions[-1]
+    return tags

@@ -36,6 +36,13 @@ def shared():
     return folder
 
 
+@pytest.fixture(autouse=True)
+def _without_waiting_for_the_disk(request, monkeypatch):
+    """Only a loss of power shows whether a sync took place. Tests of the order of syncs watch the call themselves."""
+    if not request.node.get_closest_marker("integration"):
+        monkeypatch.setattr(os, "fsync", lambda descriptor: None)
+
+
 @pytest.fixture
 def bench(tmp_path):
     return Workbench(tmp_path / "project")

@@ -54,7 +54,7 @@ def settle(editor: Editor, case_id: str, taken: Collection[str], if_version: int
 
 
 def _open(rows: pl.DataFrame) -> list[Field]:
-    found: set[Field] = set()
+    open_fields: set[Field] = set()
     if rows["base"][-1] is None:
         return []
     for earlier, later in pairwise(rows.iter_rows(named=True)):
@@ -63,8 +63,8 @@ def _open(rows: pl.DataFrame) -> list[Field]:
         if later["author"] != PIPELINE.name and old_source != source:  # A label was renamed, and no source changed.
             continue
         if later["change"] == "base" and later["author"] != PIPELINE.name:
-            found.clear()
-        found = {field for field in found if old_manual.get(field) == manual.get(field)}
-        found |= {field for field in {*old_source, *source} if old_source.get(field) != source.get(field)}
-        found = {field for field in found if manual.get(field) != source.get(field)}
-    return sorted(found)
+            open_fields.clear()
+        open_fields = {field for field in open_fields if old_manual.get(field) == manual.get(field)}
+        open_fields |= {field for field in {*old_source, *source} if old_source.get(field) != source.get(field)}
+        open_fields = {field for field in open_fields if manual.get(field) != source.get(field)}
+    return sorted(open_fields)

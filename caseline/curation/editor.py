@@ -117,10 +117,10 @@ class Editor:
                         "Read it again, and then edit it."
                     )
             cases = self._require(present, list(wanted))
-            found = evidence.get(self.dataset.project.store, cases["evidence"])
+            stored = evidence.get(self.dataset.project.store, cases["evidence"])
             rows = [
                 _edited(case, wanted[case["id"]], values, held)
-                for case, held in zip(cases.to_dicts(), found.to_dicts(), strict=True)
+                for case, held in zip(cases.to_dicts(), stored.to_dicts(), strict=True)
             ]
             edited = rewritten(cases, pl.DataFrame(rows, cases.schema), values.shape)
             values.store_images()

@@ -7,7 +7,7 @@ from caseline.core.base import words
 from caseline.core.base.errors import DamagedStoreError
 from caseline.datasets.context import ProjectContext
 from caseline.store import files, records, tables
-from caseline.store.harm import Harm
+from caseline.store.damage import Damage
 from caseline.store.layout import DatasetFolder
 
 _TOLD = 5
@@ -30,22 +30,24 @@ def tidy(project: ProjectContext) -> Upkeep:
     """Nothing is deleted from a table that fails its check, or from its dataset's uploads. The others go on."""
     store = project.store
     keep = project.settings.keep_uploads.total_seconds()
-    harms: list[Harm] = []
+    damages: list[Damage] = []
     tidied = dropped = 0
     for key in [None, *tables.dataset_keys(store)]:
         logs = tables.of_dataset(store.folder(key)) if key else [tables.ledger(store)]
-        found = [log.verify() for log in logs]
-        for log, own in zip(logs, found, strict=True):
-            harms += own
+        verified = [log.verify() for log in logs]
+        for log, own in zip(logs, verified, strict=True):
+            damages += own
             if not own and log.token():
                 log.tidy()
                 tidied += 1
-        if key and not any(found):
+        if key and not any(verified):
             dropped += _drop_uploads(store.folder(key), keep)
     done = Upkeep(tidied, dropped)
-    if harms:
-        more = [f"`caseline verify` lists {words.count(len(harms) - _TOLD, 'more problem')}."] if harms[_TOLD:] else []
-        told = "\n".join([*map(str, harms[:_TOLD]), *more])
+    if damages:
+        more = (
+            [f"`caseline verify` lists {words.count(len(damages) - _TOLD, 'more problem')}."] if damages[_TOLD:] else []
+        )
+        told = "\n".join([*map(str, damages[:_TOLD]), *more])
         raise DamagedStoreError(
             f"The store is damaged, and nothing was deleted from the tables that are.\n{told}\n{done}"
         )

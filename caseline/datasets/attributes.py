@@ -61,13 +61,13 @@ def _cells(snapshot: Snapshot, index: pl.DataFrame, key: str) -> pl.Series:
         return _origins(snapshot, index)
     if key in shape.inputs:
         return cells.member(field("input"), key)
-    found = cells.member(field("metadata"), key)
+    members = cells.member(field("metadata"), key)
     if key == "source":
-        return found.fill_null(_origins(snapshot, index))
+        return members.fill_null(_origins(snapshot, index))
     part, _, inner = key.partition(".")
     if inner and part in ("input", "metadata"):
-        return found.fill_null(cells.member(field(part), inner))
-    return found
+        return members.fill_null(cells.member(field(part), inner))
+    return members
 
 
 def _origins(snapshot: Snapshot, index: pl.DataFrame) -> pl.Series:

@@ -51,7 +51,7 @@ class Erased:
             peers={seq: peers for remains in each for seq, peers in remains.peers.items()},
             near=near,
             images=tuple(sorted({image for remains in each for image in remains.images})),
-            sketch=tuple({found for remains in each for found in remains.sketch}),
+            sketch=tuple({hashed for remains in each for hashed in remains.sketch}),
         )
 
     @property
@@ -103,8 +103,8 @@ class Erased:
             return rows
         said, sketch = _gists(new["input"], self._history), set(self.remains.sketch)
         cut_short = [place for place in sketches.begun(said, sketch) if new["is_last"][place]]
-        found = new["place"].gather([*sketches.recognised(said, sketch), *cut_short])
-        return numbered.filter(~among("place", found)).select(rows.columns) if len(found) else rows
+        recognised = new["place"].gather([*sketches.recognised(said, sketch), *cut_short])
+        return numbered.filter(~among("place", recognised)).select(rows.columns) if len(recognised) else rows
 
 
 def sketches_of(history: History, ids: Collection[str]) -> dict[str, tuple[str, ...]]:

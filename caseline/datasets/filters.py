@@ -24,8 +24,8 @@ def containing(snapshot: Snapshot, index: pl.DataFrame, text: str | None) -> pl.
     if index.height * 10 < snapshot.history.seq:
         rows = rows.filter(pl.col("seq").is_in(index["seq"].implode()))
     candidates = rows.filter(_may_hold(("id", *SEARCHED), text)).collect()
-    found = candidates.filter(in_json(("id", *SEARCHED), text))["seq"]
-    return index.filter(pl.col("seq").is_in(found.implode()))
+    matches = candidates.filter(in_json(("id", *SEARCHED), text))["seq"]
+    return index.filter(pl.col("seq").is_in(matches.implode()))
 
 
 def _may_hold(columns: Sequence[str], text: str) -> pl.Expr:
@@ -70,7 +70,7 @@ class _Values:
 
     def __init__(self, conditions: Sequence[Condition], sign: str) -> None:
         self.texts = {condition.value for condition in conditions if condition.operator == sign}
-        self.numbers = {found for found in map(number, self.texts) if found is not None}
+        self.numbers = {value for value in map(number, self.texts) if value is not None}
         self._lowered = {text.lower() for text in self.texts}
 
     def has(self, cell: str) -> bool:
@@ -91,11 +91,11 @@ def _accepted(stored: pl.Series, conditions: Sequence[Condition]) -> list[str]:
     for sign, (compare, tightest) in _ORDERINGS.items():
         if bounds := _Values(conditions, sign).numbers:
             bound = tightest(bounds)
-            accepted = [cell for cell in accepted if any(compare(found, bound) for found in _numbers(items[cell]))]
+            accepted = [cell for cell in accepted if any(compare(amount, bound) for amount in _numbers(items[cell]))]
     return accepted
 
 
 def _numbers(items: Sequence[str]) -> list[Decimal]:
     """A text that spells a number counts as one, since a CSV file has no other kind."""
-    found = (number(attributes.as_text(item).strip()) for item in items)
-    return [value for value in found if value is not None]
+    amounts = (number(attributes.as_text(item).strip()) for item in items)
+    return [value for value in amounts if value is not None]

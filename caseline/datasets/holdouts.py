@@ -40,12 +40,12 @@ def own_twins(history: History, version: int) -> pl.Series:
 
 def of_others(dataset: DatasetContext) -> pl.DataFrame:
     """The holdout inputs of the other datasets: the `key`, `seq`, `twin` and `time` of each, and if it `is_copy`."""
-    store, found = dataset.project.store, [pl.DataFrame(schema=_HELD)]
+    store, held = dataset.project.store, [pl.DataFrame(schema=_HELD)]
     for key in store.dataset_keys():
         if key != dataset.key:
             with suppress(DamagedStoreError):  # It holds up no other, and `repeats` still guards its holdout.
-                found.append(_held_in(key, CaseLog(store.folder(key))))
-    return pl.concat(found)
+                held.append(_held_in(key, CaseLog(store.folder(key))))
+    return pl.concat(held)
 
 
 def stamp(others: pl.DataFrame) -> str | None:
@@ -99,25 +99,25 @@ def _repeats_of(dataset: DatasetContext, key: str, held: pl.DataFrame, new: pl.D
     theirs = history.fetch(held, ["input"]).drop_nulls("input")
     theirs = theirs.with_columns(under_keys(theirs["input"], their_shape, history))
     # The two datasets may give one file's columns other roles.
-    found = [held["twin"], _fields(theirs, ["input"])["field"]]
-    found.append(_fields(new, ["input", "expected", "metadata"]).filter(among("field", held["twin"]))["twin"])
+    keys = [held["twin"], _fields(theirs, ["input"])["field"]]
+    keys.append(_fields(new, ["input", "expected", "metadata"]).filter(among("field", held["twin"]))["twin"])
     if similarity := dataset.settings.similarity:
         both = pl.concat([_as_text(new, shape), _as_text(theirs, their_shape)]).unique("twin", maintain_order=True)
         copies = Copies.of(near.search(both, _TEXT, similarity, sample=pl.lit(True)))
-        found.append(copies.placeable(both["twin"]).around(held["twin"]))
-    return pl.concat(found)
+        keys.append(copies.placeable(both["twin"]).around(held["twin"]))
+    return pl.concat(keys)
 
 
 def _fields(cases: pl.DataFrame, parts: Sequence[str]) -> pl.DataFrame:
     """Each case's `twin`, beside the twin key that each longer `field` of these parts would have as an input."""
-    found = [pl.DataFrame(schema={"twin": pl.String, "field": pl.String})]
+    frames = [pl.DataFrame(schema={"twin": pl.String, "field": pl.String})]
     for part in parts:
         for name in cells.split(next(iter(cases[part].drop_nulls().head(1)), None)):
             values = cases.select("twin", cell=cells.member(cases[part], name))
             values = values.filter(pl.col("cell").str.len_bytes() >= _LEAST_FIELD)
             key = fingerprints.twin({name: fingerprints.input_text(pl.col("cell"))})
-            found.append(values.select("twin", field=key))
-    return pl.concat(found)
+            frames.append(values.select("twin", field=key))
+    return pl.concat(frames)
 
 
 def _as_text(cases: pl.DataFrame, shape: Shape) -> pl.DataFrame:

@@ -55,8 +55,8 @@ class Inputs:
         """The copies among them, but for clusters that are too large to place."""
         if self._similarity is None:
             return self._variants(Copies.none())
-        found = Copies.of(self.matches).joined(Erased(self._history).links)
-        return self._variants(found.placeable(self._distinct.filter("is_present")["twin"]))
+        copies = Copies.of(self.matches).joined(Erased(self._history).links)
+        return self._variants(copies.placeable(self._distinct.filter("is_present")["twin"]))
 
     @cached_property
     def matches(self) -> "Matches":
@@ -106,8 +106,8 @@ class Inputs:
         given = self._batch["input"].gather(rows["place"].drop_nulls())
         return pl.concat([stored, given])
 
-    def _variants(self, found: Copies) -> Copies:
-        return found.joined(self._rows.filter(pl.col("twin") != pl.col("kin")).select("twin", other="kin"))
+    def _variants(self, copies: Copies) -> Copies:
+        return copies.joined(self._rows.filter(pl.col("twin") != pl.col("kin")).select("twin", other="kin"))
 
 
 def _kept(path: UPath, name: str) -> "Matches | None":

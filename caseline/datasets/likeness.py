@@ -48,8 +48,8 @@ def search(
     if kind == NEAR_DUPLICATES:
         return near.search(cases, shape, settings.similarity or 1)
     distinct = cases.drop_nulls("twin").unique("twin", keep="first", maintain_order=True)
-    found = vectors(dataset, shape).of(distinct, lambda some: some["input"])
-    return paraphrases.search(distinct["twin"], found, settings.paraphrases)
+    embedded = vectors(dataset, shape).of(distinct, lambda some: some["input"])
+    return paraphrases.search(distinct["twin"], embedded, settings.paraphrases)
 
 
 def incomplete(kind: str) -> str:

@@ -67,8 +67,8 @@ def newest_first(index: pl.DataFrame, offset: int = 0, limit: int | None = None)
 def read(snapshot: Snapshot, index: pl.DataFrame) -> pl.DataFrame:
     """The indexed cases with all their fields."""
     cases = _fields(snapshot, index)
-    found = evidence.get(snapshot.dataset.project.store, cases["evidence"])
-    return cases.with_columns(found["evidence"], found["evidence_parts"].fill_null("{}"))
+    stored = evidence.get(snapshot.dataset.project.store, cases["evidence"])
+    return cases.with_columns(stored["evidence"], stored["evidence_parts"].fill_null("{}"))
 
 
 def self_contained(snapshot: Snapshot, index: pl.DataFrame) -> pl.DataFrame:

@@ -100,13 +100,13 @@ class Groups:
         matches = likeness.search(PARAPHRASES, self._dataset, self._dataset.settings, cases, self._shape)
         if not matches.complete:
             self.warnings.append(likeness.incomplete(PARAPHRASES))
-        found = Copies.of(matches).placeable(matches.nodes["twin"])
-        if found.chained:
+        copies = Copies.of(matches).placeable(matches.nodes["twin"])
+        if copies.chained:
             self.warnings.append(
-                f"{found.chained:,} inputs form chains of paraphrases that are too large for one side. They get "
+                f"{copies.chained:,} inputs form chains of paraphrases that are too large for one side. They get "
                 "their sides like other cases. Raise `paraphrases` to a similarity such as 0.98."
             )
-        return found
+        return copies
 
     def _warn(self, number: int) -> None:
         if number:

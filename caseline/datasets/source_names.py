@@ -9,7 +9,7 @@ from caseline.store.history import SourceState, State
 def stable_names(sources: Sequence[TableSource], stored: State) -> list[str]:
     """Each source's stable name: found by its `name:`, else its location, else its place among the rest."""
     known = stored.sources
-    found: dict[int, str] = {}
+    names: dict[int, str] = {}
     tests: tuple[Callable[[TableSource, SourceState], bool], ...] = (
         lambda source, state: source.name is not None and source.name == state.label,
         lambda source, state: source.place == state.location,
@@ -17,10 +17,10 @@ def stable_names(sources: Sequence[TableSource], stored: State) -> list[str]:
     )
     for same in tests:
         for place, source in enumerate(sources):
-            free = (name for name, state in known.items() if name not in found.values() and same(source, state))
-            if place not in found and (name := next(free, None)):
-                found[place] = name
+            free = (name for name, state in known.items() if name not in names.values() and same(source, state))
+            if place not in names and (name := next(free, None)):
+                names[place] = name
     # A removed source's name is not given again, or its cases would take on the new source's pin.
     taken = {*known, *stored.retired}
     fresh = (name for n in range(1, len(taken) + len(sources) + 1) if (name := f"source-{n}") not in taken)
-    return [found.get(place) or next(fresh) for place in range(len(sources))]
+    return [names.get(place) or next(fresh) for place in range(len(sources))]

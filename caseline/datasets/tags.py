@@ -10,7 +10,7 @@ from upath import UPath
 from caseline.core.settings.grading import Policy
 from caseline.core.settings.split import SplitSettings
 from caseline.datasets.context import DatasetContext
-from caseline.store.harm import ACCEPT
+from caseline.store.damage import ACCEPT
 from caseline.store.history import History
 from caseline.store.inventory import DamagedFileError, Inventory, decoded
 from caseline.store.layout import DatasetFolder
@@ -66,8 +66,8 @@ def find(dataset: DatasetContext, name: str) -> Tag | None:
 
 def every(dataset: DatasetContext) -> list[Tag]:
     inventory = Inventory(dataset.folder)
-    found = (read(inventory, path) for path in inventory.paths(dataset.folder.tags) if path.suffix == ".json")
-    return sorted(filter(None, found), key=lambda tag: tag.time)
+    tags = (read(inventory, path) for path in inventory.paths(dataset.folder.tags) if path.suffix == ".json")
+    return sorted(filter(None, tags), key=lambda tag: tag.time)
 
 
 def read(inventory: Inventory, path: UPath) -> Tag | None:

@@ -47,14 +47,16 @@ def classification(run: EvalRun, results: pl.DataFrame) -> Classification | None
     rows = results.drop_nulls().join(firsts.collect(), on="case_id")
     if not rows["label"].count():
         return None
-    found = scores.classification(rows["truth"].to_list(), rows["label"].to_list())
+    measured = scores.classification(rows["truth"].to_list(), rows["label"].to_list())
     if scale := _scale(settings, known):
-        found = _with_order(found, rows, scale)
+        measured = _with_order(measured, rows, scale)
     scored = rows.drop_nulls("score")
     # Scores that only repeat the verdicts say nothing of how likely a label is.
     if len(known) != 2 or (scored["score"] == scored["passed"].cast(pl.Float64)).all():
-        return found
-    return replace(found, positive=max(known), auc_roc=scores.auc_roc(scored["truth"] == max(known), scored["score"]))
+        return measured
+    return replace(
+        measured, positive=max(known), auc_roc=scores.auc_roc(scored["truth"] == max(known), scored["score"])
+    )
 
 
 def _scale(settings: DatasetSettings, known: set[str]) -> list[str]:
@@ -65,13 +67,13 @@ def _scale(settings: DatasetSettings, known: set[str]) -> list[str]:
     return [] if scale["value"].has_nulls() else scale.sort("value")["label"].to_list()
 
 
-def _with_order(found: Classification, rows: pl.DataFrame, scale: list[str]) -> Classification:
+def _with_order(scored: Classification, rows: pl.DataFrame, scale: list[str]) -> Classification:
     """An answer that is no label has no place on the scale, so its case is left out."""
     places = {label: place for place, label in enumerate(scale)}
     placed = rows.select(pl.col("truth", "label").replace_strict(places, default=None)).drop_nulls()
     truth, predicted = placed["truth"].to_list(), placed["label"].to_list()
     return replace(
-        found,
+        scored,
         weighted_kappa=scores.weighted_kappa(truth, predicted),
         rank_correlation=scores.rank_correlation(truth, predicted),
     )

@@ -96,7 +96,7 @@ def _copy(origin: _Origin, index: pl.DataFrame, key: str, limit: int | None) -> 
     cases = snapshot.fetch(index.sort("id"), [*CONTENT, "release", "prompt"])
     settings = snapshot.policy.as_settings()
     assertions = (
-        found for text in cells.member(cases["grading"], "assertions").drop_nulls() for found in cells.loads(text)
+        one for text in cells.member(cases["grading"], "assertions").drop_nulls() for one in cells.loads(text)
     )
     if any(map(runs_code, assertions)) and not (
         project.file(key).exists() and project.dataset(key).settings.allow_code

@@ -22,7 +22,7 @@ from caseline.datasets.visibility import OPEN
 from caseline.evals import origin
 from caseline.evals import results as readers
 from caseline.evals.results.base import Ungraded
-from caseline.evals.runs import Plan
+from caseline.evals.runs import RunCases
 from caseline.evals.trial import Trial
 from caseline.evals.trials import Trials
 from caseline.store.ledger import Ledger, RunRecord
@@ -52,7 +52,7 @@ def import_results(
 
 
 def store_runs(
-    plan: Plan, results: readers.Results, file: Attachment, actor: Actor, name: str | None, report: Report
+    plan: RunCases, results: readers.Results, file: Attachment, actor: Actor, name: str | None, report: Report
 ) -> list[RunRecord]:
     """Make a closed run of the plan's cases for each provider and prompt in the results."""
     snapshot, dataset, taken = plan.snapshot, plan.snapshot.dataset, set(plan.index["id"])
@@ -134,7 +134,7 @@ def _names(variants: list[_Variant], name: str) -> dict[_Variant, str]:
 
 def _plan(
     snapshot: Snapshot, parts: pl.DataFrame, results: readers.Results, settings: dict[str, object] | None
-) -> Plan:
+) -> RunCases:
     """The run takes every part that has a result or an error. It takes holdout cases only if one of them has."""
     has_error = pl.col("id").is_in([result.case_id for result in results.ungraded]) & pl.col("ready")
     tried, guarded = pl.col("id").is_in(results.case_ids.implode()) | has_error, ~OPEN
@@ -149,4 +149,4 @@ def _plan(
         name = "holdout" if index["holdout"].all() else "all"
     else:
         name = names[0] if len(names) == 1 and names[0] in SETS else "dev"
-    return Plan(snapshot, name, index.sort("id"), settings if name in SETS else None)
+    return RunCases(snapshot, name, index.sort("id"), settings if name in SETS else None)

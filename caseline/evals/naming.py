@@ -11,17 +11,17 @@ _LATEST = "@latest"
 
 def find(runs: Sequence[RunRecord], given: str, dataset: str | None = None) -> RunRecord:
     """The run with this id, else the only one with this name. A guess could pass a gate on someone else's results."""
-    found = _matching([run for run in runs if dataset in (None, run.dataset)], given)
+    matches = _matching([run for run in runs if dataset in (None, run.dataset)], given)
     shown = words.shorten(given, 100)
-    if not found:
+    if not matches:
         place = f"`{dataset}` has" if dataset else "There is"
         raise NotFoundError(f"{place} no run `{shown}`. `caseline eval list` shows the ids and names.")
-    if len(found) > 1:
-        choices = words.listing((f"{run.id} ({run.dataset}, {run.opened:%Y-%m-%d %H:%M})" for run in found), most=5)
-        one_dataset = len({run.dataset for run in found}) == 1
+    if len(matches) > 1:
+        choices = words.listing((f"{run.id} ({run.dataset}, {run.opened:%Y-%m-%d %H:%M})" for run in matches), most=5)
+        one_dataset = len({run.dataset for run in matches}) == 1
         remedy = f"Give an id, or `{shown}{_LATEST}` for the newest." if one_dataset else "Give an id."
-        raise ConflictError(f"{len(found):,} runs are named `{shown}`: {choices}. {remedy}")
-    return found[0]
+        raise ConflictError(f"{len(matches):,} runs are named `{shown}`: {choices}. {remedy}")
+    return matches[0]
 
 
 def find_pair(

@@ -32,7 +32,7 @@ RUN_ID = r"[A-Za-z0-9][A-Za-z0-9_-]{7,63}"
 
 
 @dataclass(frozen=True)
-class Plan:
+class RunCases:
     """The cases that a run would take. Making one spends no look."""
 
     snapshot: Snapshot
@@ -107,7 +107,7 @@ class Plan:
 
 
 def open_run(
-    plan: Plan,
+    plan: RunCases,
     actor: Actor,
     *,
     run_id: str | None = None,

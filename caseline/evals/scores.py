@@ -71,11 +71,11 @@ def rank_correlation(truth: Sequence[int], predicted: Sequence[int]) -> float | 
 
 def auc_roc(positive: pl.Series, scores: pl.Series) -> float | None:
     """The chance that a positive case scores above a negative one, with ties counted half."""
-    found = int(positive.sum())
-    if not 0 < found < len(positive):
+    positives = int(positive.sum())
+    if not 0 < positives < len(positive):
         return None
     ranks = float(scores.rank("average").filter(positive).sum())
-    return (ranks - found * (found + 1) / 2) / (found * (len(positive) - found))
+    return (ranks - positives * (positives + 1) / 2) / (positives * (len(positive) - positives))
 
 
 def _kappa(truth: Sequence[int], predicted: Sequence[int], penalty: Callable[[int], int]) -> float | None:

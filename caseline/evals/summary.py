@@ -33,25 +33,25 @@ def totals_in(log: TrialLog, runs: Sequence[RunRecord], actor: Actor | None) -> 
     verdicts = log.verdicts().filter(pl.col("run").is_in([run.id for run in runs]))
     counts = verdicts.group_by("run").agg(_MEAN, pl.col("trials").sum(), **_COUNTS).collect()
     by_run = {run: figures for run, *figures in counts.rows()}
-    found = []
+    totals = []
     for run in runs:
         mean, trials, passed, failed = by_run.get(run.id, (None, 0, 0, 0))
         facts = run.describe(actor) | vars(scores.pass_rate(run.cases, passed, failed))
-        found.append(RunTotals(**facts, trials=trials, mean_pass_rate=mean))
-    return found
+        totals.append(RunTotals(**facts, trials=trials, mean_pass_rate=mean))
+    return totals
 
 
 def describe(run: EvalRun, by: str | None = None) -> RunTotals:
     """`RunScores`, if the actor may see more than the totals."""
-    found = totals(run.dataset, [run.record], run.actor)[0]
+    total = totals(run.dataset, [run.record], run.actor)[0]
     if not run.may_see_results and by is None:
-        return found
+        return total
     results = run.snapshot.fetch(run.results(), ["failure_class", "expected"])
     classes = results.group_by("failure_class").agg(pl.len(), **_COUNTS).sort("failure_class", nulls_last=True)
     trials = run.trials().select("case_id", "score", "scores", "latency_ms", "cost").collect()
     figures = trials.select(pl.col("latency_ms").median(), pl.when(pl.col("cost").count() > 0).then(pl.sum("cost")))
     return RunScores(
-        **vars(found),
+        **vars(total),
         by_failure_class=[
             ClassRate(**vars(scores.pass_rate(*counts)), failure_class=name) for name, *counts in classes.rows()
         ],
@@ -116,9 +116,9 @@ def _pass_at_k(results: pl.DataFrame) -> dict[str, float]:
 
 
 def _slice_rates(run: EvalRun, results: pl.DataFrame, by: str) -> list[SliceRate]:
-    parts, found = breakdown(run, results, by), []
+    parts, rates = breakdown(run, results, by), []
     for name, cases in parts.items():
         mean, passed, failed = cases.select(_MEAN, **_COUNTS).row(0)
         rate = scores.pass_rate(cases.height, passed, failed, among=len(parts))
-        found.append(SliceRate(**vars(rate), name=name, mean_pass_rate=mean))
-    return found
+        rates.append(SliceRate(**vars(rate), name=name, mean_pass_rate=mean))
+    return rates

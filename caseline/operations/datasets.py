@@ -29,9 +29,9 @@ from caseline.operations.catalog.library import page
 from caseline.operations.catalog.query import Answer
 from caseline.operations.catalog.query import run as run_query
 from caseline.operations.erasure import deleting
-from caseline.store.delta.memory import MEMORY
 from caseline.store.history import Batch, History, no_changes
 from caseline.store.ledger import Ledger
+from caseline.store.memory import MEMORY
 
 __all__ = ["Entry", "page"]
 

@@ -69,7 +69,7 @@ def erase(
 def _kept_files(library: finding.Library, key: str, text: str) -> dict[str, list[str]]:
     """By dataset, the uploads that hold a text. Another dataset may have its own copy of the same file."""
     places = {}
-    for other in dict.fromkeys([key, *library.holdings]):
+    for other in dict.fromkeys([key, *library.stored_cases]):
         kept = raw_files.kept_with(library.of(other).dataset, text)
         places[other] = [place for place in kept if other == key or not staged.is_uploaded(other, place)]
     places[key] += raw_files.waiting_with(library.project, text)

@@ -161,13 +161,13 @@ def _tag(caller: Caller, key: str, name: str, version: int | str | None) -> tags
             return _tag(caller, key, name, version)
         record.hand_out(snapshot, made)
         wanted = tags.Tag(
-            name,
-            snapshot.version,
-            split,
-            snapshot.pins,
-            settings.similarity,
-            caller.actor.name,
-            datetime.now(UTC),
+            name=name,
+            version=snapshot.version,
+            split=split,
+            pins=snapshot.pins,
+            similarity=settings.similarity,
+            author=caller.actor.name,
+            time=datetime.now(UTC),
             seq=snapshot.tag.seq if snapshot.tag else snapshot.history.seq,
             mode=snapshot.mode,
             is_bound=snapshot.tag.is_bound if snapshot.tag else True,

@@ -31,7 +31,7 @@ from caseline.operations.caller import Caller, operation
 from caseline.operations.import_request import ImportRequest
 from caseline.operations.saved_roles import RoleSaver
 from caseline.operations.staging import FileRef
-from caseline.operations.steps.rehearsal import rehearse
+from caseline.operations.steps.dry_run import dry_run
 from caseline.store import files
 from caseline.store.history import Batch
 
@@ -166,7 +166,7 @@ def _try(caller: Caller, file: FileRef, origin: dict[str, Any], request: ImportR
         source = dataset.settings.sources[position]
         assert isinstance(source, TableSource)
         try:
-            batch, loading = rehearse(dataset, source, options)
+            batch, loading = dry_run(dataset, source, options)
         except UnreadableFileError as error:
             raise BadRowsError(str(error), builds.bad_values_in(dataset, source)) from None
     except CaselineError as error:

@@ -7,14 +7,14 @@ from typing import NamedTuple
 from caseline.core.base.attachment import Attachment
 from caseline.curation.editor import Change, Editor
 from caseline.curation.review import settling, views, writing
-from caseline.curation.review.plan import Plan, plan
+from caseline.curation.review.plan import WorkbookChanges, plan
 from caseline.curation.review.rounds import Rounds
 from caseline.curation.review.voting import Reviewer
 from caseline.datasets import outputs
 from caseline.datasets.query import Query
 from caseline.operations.caller import Caller, in_checkout, operation
 
-__all__ = ["Plan"]
+__all__ = ["WorkbookChanges"]
 
 
 class Written(NamedTuple):
@@ -64,13 +64,13 @@ def write(
 
 
 @operation("member", "change cases", people_only=True)
-def read(caller: Caller, key: str, file: Attachment) -> Plan:
+def read(caller: Caller, key: str, file: Attachment) -> WorkbookChanges:
     """Work out the edits and votes of a filled workbook, and change nothing."""
     return plan(caller.project.dataset(key), file)
 
 
 @operation("member", "change cases", writes=True, people_only=True)
-def apply(caller: Caller, key: str, found: Plan, note: str | None = None) -> Applied:
+def apply(caller: Caller, key: str, found: WorkbookChanges, note: str | None = None) -> Applied:
     """A row that corrects an input votes on the corrected one."""
     dataset = caller.project.dataset(key)
     edited = Editor(dataset, caller.actor, note, caller.folder).edit(found.edits)

@@ -19,7 +19,7 @@ from caseline.datasets.splits.record import until_settled
 from caseline.evals import contract, copying, importing, naming, summary
 from caseline.evals.gate.result import Criteria, Gate
 from caseline.evals.reports import RunDiff, RunScores, RunTotals
-from caseline.evals.runs import EvalRun, Plan, open_run
+from caseline.evals.runs import EvalRun, RunCases, open_run
 from caseline.evals.trial import Trial
 from caseline.evals.trials import FIELDS
 from caseline.operations.caller import Caller, in_checkout, operation
@@ -259,8 +259,8 @@ def check_contract(
     return contract.check(contract_samples(caller, key, version), function, metric)
 
 
-def _chosen(caller: Caller, key: str, query: Query) -> Plan:
-    return Plan.of(caller.snapshot(key, query.version), query, caller.actor)
+def _chosen(caller: Caller, key: str, query: Query) -> RunCases:
+    return RunCases.of(caller.snapshot(key, query.version), query, caller.actor)
 
 
 def _run(caller: Caller, run_id: str) -> EvalRun:

@@ -40,7 +40,7 @@ class _NotingProgress(runner.InProcess):
     def __init__(self, staged: Staged) -> None:
         self._staged = staged
 
-    def execute(self, steps: Sequence[Step], options: Options, result: runner.Run) -> None:
+    def execute(self, steps: Sequence[Step], options: Options, result: runner.Build) -> None:
         files.write(self._staged.progress, steps[0].stage.encode())
         super().execute(steps, options, result)
 

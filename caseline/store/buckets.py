@@ -28,10 +28,10 @@ def engine_options(s3fs: Any) -> dict[str, str]:
 def _credentials(s3fs: Any) -> dict[str, str]:
     key, secret, token = s3fs.key, s3fs.secret, None
     if not key:
-        found = sync(s3fs.loop, s3fs.session.get_credentials)
-        if found is None:
+        credentials = sync(s3fs.loop, s3fs.session.get_credentials)
+        if credentials is None:
             raise StorageError("No credentials for the bucket were found. Set them in the environment.")
-        frozen = sync(s3fs.loop, found.get_frozen_credentials)
+        frozen = sync(s3fs.loop, credentials.get_frozen_credentials)
         key, secret, token = frozen.access_key, frozen.secret_key, frozen.token
     options = {"aws_access_key_id": key, "aws_secret_access_key": secret}
     # The engines would add the environment's token to any key, though it belongs to another.

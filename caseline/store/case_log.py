@@ -8,8 +8,8 @@ import polars as pl
 
 from caseline.core.model import default_grader, fingerprints
 from caseline.store import chain, new_twins
+from caseline.store.damage import Damage
 from caseline.store.files import Fingerprints
-from caseline.store.harm import Harm
 from caseline.store.history import CHANGE, MAKES_VERSION, Batch, History, in_order
 from caseline.store.inventory import Inventory
 from caseline.store.layout import DatasetFolder
@@ -54,7 +54,7 @@ class CaseLog(Log):
     def _upgrade_rows(self, rows: pl.LazyFrame) -> None:
         new_twins.write(rows, self._new_twins)
 
-    def _verify_rows(self, rows: pl.LazyFrame) -> list[Harm]:
+    def _verify_rows(self, rows: pl.LazyFrame) -> list[Damage]:
         """Each version follows from the one before, and each case's content is what its digest says."""
         is_changed = fingerprints.digest().ne_missing(pl.col("digest")) & ~pl.col("erased").fill_null(False)
         made = rows.filter(MAKES_VERSION).select("seq", "hash", *chain.COLUMNS, is_changed=is_changed)
@@ -64,10 +64,10 @@ class CaseLog(Log):
             "has a broken chain of hashes at": pl.col("hash") != chain.following(chain.START, versions),
             "has content that does not match its digest at": pl.col("is_changed"),
         }
-        found = {problem: versions.filter(test)["version"] for problem, test in problems.items()}
+        versions_with = {problem: versions.filter(test)["version"] for problem, test in problems.items()}
         return [
-            Harm(self.path, f"{problem} version {where[0]:,}", "Restore it from a backup.")
-            for problem, where in found.items()
+            Damage(self.path, f"{problem} version {where[0]:,}", "Restore it from a backup.")
+            for problem, where in versions_with.items()
             if len(where)
         ]
 

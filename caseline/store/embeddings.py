@@ -23,8 +23,8 @@ class Embeddings(Log):
         return self.scan().filter(pl.col("twin").is_not_null(), model=model).select("twin", "vector")
 
     def last_model(self, name: str) -> str | None:
-        found = self.scan().filter(pl.col("name") == name).select("seq", "model").top_k(1, by="seq").collect()
-        return found["model"][0] if found.height else None
+        last = self.scan().filter(pl.col("name") == name).select("seq", "model").top_k(1, by="seq").collect()
+        return last["model"][0] if last.height else None
 
     def add(self, name: str, model: str, vectors: pl.DataFrame) -> None:
         self.append(vectors.with_columns(name=pl.lit(name), model=pl.lit(model)))

@@ -52,8 +52,8 @@ def get(store: StoreFolder, refs: pl.Series) -> pl.DataFrame:
     wanted = batches_of(refs)
     entries = Inventory(store).entries() if wanted else {}
     stored = [_read(store, name, entries) for name in files_of(wanted, entries).values() if name]
-    found = pl.concat([_NO_ROWS, *stored], how="diagonal")  # A batch in which no row has parts lacks their column.
-    rows = pl.DataFrame({"ref": refs.cast(pl.String)}).join(found, on="ref", how="left", maintain_order="left")
+    all_rows = pl.concat([_NO_ROWS, *stored], how="diagonal")  # A batch in which no row has parts lacks their column.
+    rows = pl.DataFrame({"ref": refs.cast(pl.String)}).join(all_rows, on="ref", how="left", maintain_order="left")
     return rows.select(evidence="text", evidence_parts="parts")
 
 
@@ -107,14 +107,14 @@ def files_of(batches: Iterable[str], entries: Entries) -> dict[str, str | None]:
 
 def leftovers(store: StoreFolder) -> dict[str, list[UPath]]:
     """By batch, the files of an erasure that is under way or was interrupted. Nothing reads them."""
-    found = {}
+    left = {}
     on_disk = _on_disk(store)
     for batch, name in files_of(on_disk, Inventory(store).entries()).items():
         others = [path for path in on_disk[batch] if store.name_of(path) != name]
         # Without its present file, a batch is still being written, or is damaged.
         if others and (name is None or others != on_disk[batch]):
-            found[batch] = others
-    return found
+            left[batch] = others
+    return left
 
 
 def tidy(store: StoreFolder) -> None:
@@ -151,12 +151,12 @@ def _rewrite(
 
     def decide(entries: Entries) -> tuple[Entries, list[UPath]]:
         # Whoever else wrote one of these files has read the inventory before this commit, and so will lose to it.
-        found = _on_disk(store)
+        on_disk = _on_disk(store)
         changes: dict[str, str | None] = {}
         stale = []
         for batch, name in files_of(batches, entries).items():
             kept = remaining(name, entries) if name else None
-            others = [path for path in found[batch] if kept is not None or store.name_of(path) != name]
+            others = [path for path in on_disk[batch] if kept is not None or store.name_of(path) != name]
             if name and kept is not None:
                 changes |= {name: None, **_write(store, batch, kept)}
             elif others:  # Nothing changes, but only a commit makes it safe to delete them.
@@ -204,18 +204,18 @@ def _content(store: StoreFolder, name: str, entries: Entries) -> bytes:
 
 
 def _recorded(entries: Entries) -> dict[str, str | None]:
-    found: dict[str, str | None] = {}
+    recorded: dict[str, str | None] = {}
     for name, sha256 in entries.items():
         if name.startswith("evidence/"):
             batch = name.removeprefix("evidence/")[:_BATCH_LENGTH]
-            found[batch] = name if sha256 else found.get(batch)
-    return found
+            recorded[batch] = name if sha256 else recorded.get(batch)
+    return recorded
 
 
 def _on_disk(store: StoreFolder) -> defaultdict[str, list[UPath]]:
     """Each batch's files, with the drafts that killed writers have left."""
-    found: defaultdict[str, list[UPath]] = defaultdict(list)
+    by_batch: defaultdict[str, list[UPath]] = defaultdict(list)
     for path in files.below(store.evidence):
         if match := re.match(r"\.?([0-9a-f]{32})\.", path.name):
-            found[match[1]].append(path)
-    return found
+            by_batch[match[1]].append(path)
+    return by_batch

@@ -210,8 +210,8 @@ class History:
         return self._state_before(self.rows.filter(time=time).select(pl.col("seq").min()).collect().item())
 
     def _state_before(self, seq: int) -> State:
-        found = self._states.filter(pl.col("seq") < seq)
-        return msgspec.json.decode(found["state"][-1], type=State) if found.height else State()
+        earlier = self._states.filter(pl.col("seq") < seq)
+        return msgspec.json.decode(earlier["state"][-1], type=State) if earlier.height else State()
 
     @cached_property
     def _states(self) -> pl.DataFrame:
@@ -228,9 +228,9 @@ class History:
         rows = self.rows.filter(pl.col("id").is_not_null() if ids is None else pl.col("id").is_in(ids))
         if version is not None:
             rows = rows.filter(pl.col("version") <= version)
-        found = in_order(rows.select(*dict.fromkeys(["seq", "id", *columns])).collect())
-        last = found["id"].is_last_distinct()
-        return found if last.all() else found.filter(last)
+        ordered = in_order(rows.select(*dict.fromkeys(["seq", "id", *columns])).collect())
+        last = ordered["id"].is_last_distinct()
+        return ordered if last.all() else ordered.filter(last)
 
     def fetch(self, index: pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame:
         """Add columns to a frame that has `seq`."""

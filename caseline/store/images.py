@@ -53,15 +53,15 @@ def get(store: StoreFolder, reference: str) -> bytes:
 def remove(store: StoreFolder, reference: str) -> None:
     """Delete an image that no row refers to any more, with the drafts that killed writers have left of it."""
     path = store.image(reference)
-    for found in files.drafts_of(path):
-        found.unlink(missing_ok=True)
+    for draft in files.drafts_of(path):
+        draft.unlink(missing_ok=True)
     path.unlink(missing_ok=True)
 
 
 def mentioned(inputs: pl.Series) -> set[str]:
     """The stored images that some cases' inputs refer to."""
-    found = inputs.filter(inputs.str.contains('"images/', literal=True)).str.extract_all(REFERENCE[1:-1])
-    return {reference for references in found for reference in references}
+    extracted = inputs.filter(inputs.str.contains('"images/', literal=True)).str.extract_all(REFERENCE[1:-1])
+    return {reference for references in extracted for reference in references}
 
 
 def from_data_uri(uri: str) -> bytes:

@@ -15,7 +15,7 @@ from upath import UPath
 from caseline.core.base import hashing
 from caseline.core.base.errors import DamagedStoreError
 from caseline.store import files
-from caseline.store.harm import ACCEPT
+from caseline.store.damage import ACCEPT
 from caseline.store.layout import Folder, StoreFolder
 from caseline.store.log import Log, Result
 from caseline.store.memory import MEMORY

@@ -97,8 +97,8 @@ class DatasetFolder(Folder):
         return [self.tags, self.tagged_sets, self.seeds, self.selections, self.exported]
 
     def kept_files(self) -> list[UPath]:
-        found = [path for folder in self.kept_folders for path in files.inside(folder)]
-        return [*found, self.new_twins] if self.new_twins.exists() else found
+        paths = [path for folder in self.kept_folders for path in files.inside(folder)]
+        return [*paths, self.new_twins] if self.new_twins.exists() else paths
 
 
 class StoreFolder(Folder):

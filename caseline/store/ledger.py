@@ -13,7 +13,7 @@ from caseline.core.base.access import Actor
 from caseline.core.base.errors import ConflictError
 from caseline.core.model.scope import HIDDEN, WHOLE_SPLIT, Scope
 from caseline.core.settings.grading import Policy
-from caseline.store.harm import ACCEPT
+from caseline.store.damage import ACCEPT
 from caseline.store.history import History
 from caseline.store.inventory import DamagedFileError
 from caseline.store.layout import DatasetFolder, StoreFolder

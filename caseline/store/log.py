@@ -13,11 +13,11 @@ from upath import UPath
 from caseline.core.base.errors import ConflictError, StorageError
 from caseline.core.base.failures import storage_errors
 from caseline.store import files
+from caseline.store.damage import Damage
 from caseline.store.delta import care, tidying
 from caseline.store.delta.commits import Part
 from caseline.store.delta.reading import View
-from caseline.store.delta.table import LostRaceError, Table
-from caseline.store.harm import Harm
+from caseline.store.delta.table import LostRaceError, TableWriter
 from caseline.store.layout import Folder
 from caseline.store.memory import MEMORY
 
@@ -99,14 +99,14 @@ class Log:
         _in_turn(lambda: tidying.purge(table, spare_seconds=retention_hours * 3600))
         view = table.open()
         table.sync()
-        table.bear_witness(view)
+        table.record_latest_commit(view)
         tidying.drop_old_log(table, view)
 
     def upgrade(self) -> None:
         """Give a table of format 1 its hashes and its witness. No row is rewritten."""
         _in_turn(self._upgrade)
 
-    def verify(self) -> list[Harm]:
+    def verify(self) -> list[Damage]:
         """All that is wrong with the table, down to a flipped byte. It changes nothing in the store."""
         return _in_turn(self._verify)
 
@@ -133,22 +133,22 @@ class Log:
 
     def salvage(self, column: str) -> pl.Series:
         """A column's values in every part that can still be read, in use or not. It is for deleting a damaged table."""
-        found = [pl.Series(column, [], self._schema[column])]
+        salvaged = [pl.Series(column, [], self._schema[column])]
         for name in sorted(tidying.data_files(self._table)):
             with suppress(FileNotFoundError, PolarsError, PanicException):
-                found.append(pl.read_parquet((self.path / name).read_bytes(), columns=[column])[column])
-        return pl.concat(found)
+                salvaged.append(pl.read_parquet((self.path / name).read_bytes(), columns=[column])[column])
+        return pl.concat(salvaged)
 
     def _upgrade_rows(self, rows: pl.LazyFrame) -> None:
         """What else a table of format 1 needs. It may be interrupted, and run again."""
 
-    def _verify_rows(self, rows: pl.LazyFrame) -> list[Harm]:
+    def _verify_rows(self, rows: pl.LazyFrame) -> list[Damage]:
         """What is wrong with the cells of a table whose files are whole."""
         return []
 
     @property
-    def _table(self) -> Table:
-        return Table(self.path, self._folder.home)  # Not kept, since a new store gets its id at the first write.
+    def _table(self) -> TableWriter:
+        return TableWriter(self.path, self._folder.home)  # Not kept, since a new store gets its id at the first write.
 
     def _prepare(self, view: View) -> bool:
         """Make the store and the table ready for a write. Returns whether they must be read again."""
@@ -232,11 +232,11 @@ class Log:
                 self._upgrade_rows(self._scan(view))
             care.seal(table, view)
 
-    def _verify(self) -> list[Harm]:
+    def _verify(self) -> list[Damage]:
         table = self._table
         view = care.verify(table)
-        if view.harms:
-            return view.harms
+        if view.damages:
+            return view.damages
         with table.racing(view):
             return self._verify_rows(table.parts.scan([part.name for part in view.parts], self._schema))
 

@@ -12,7 +12,7 @@ from upath import UPath
 from caseline.core.base.errors import ConflictError, StorageError
 from caseline.core.base.failures import unless_read_only
 from caseline.store import files, lock_file, migrations
-from caseline.store.harm import Harm
+from caseline.store.damage import Damage
 from caseline.store.inventory import LOST, DamagedFileError
 from caseline.store.layout import Home, StoreFolder
 from caseline.store.migrations import FORMAT
@@ -33,8 +33,8 @@ class NewerStoreError(StorageError):
 
     def __init__(self, marker: UPath, found: int) -> None:
         remedy = "Upgrade this one. If there is no newer one, copy that file back from a backup."
-        self.harm = Harm(marker, f"has format {found}, so the store was written by a newer Caseline", remedy)
-        super().__init__(str(self.harm))
+        self.damage = Damage(marker, f"has format {found}, so the store was written by a newer Caseline", remedy)
+        super().__init__(str(self.damage))
 
 
 class Store(StoreFolder):

@@ -9,7 +9,7 @@ import pytest
 import caseline
 from caseline.core.base.access import Actor
 from caseline.datasets.query import Query
-from caseline.evals.runs import EvalRun, Plan, open_run
+from caseline.evals.runs import EvalRun, RunCases, open_run
 from caseline.evals.trial import Trial
 from caseline.store.ledger import Ledger
 from tests.workbench import WITH_ID, table
@@ -23,7 +23,7 @@ def looks(bench):
 
 def test_a_run_pins_its_version_and_split(bench, held):
     sets = bench.sets()
-    run = open_run(Plan.of(bench.snapshot(), Query(), KEY), KEY)
+    run = open_run(RunCases.of(bench.snapshot(), Query(), KEY), KEY)
     wanted = sorted(id_ for id_ in sets if sets[id_] == "test")
     caseline.open(bench.root).dataset("d").edit(wanted[0], expected="later")
     bench.configure(split={"seed": 2})
@@ -45,7 +45,7 @@ def test_a_run_takes_ready_cases_up_to_the_limit(bench, held, evaluate):
 @pytest.mark.parametrize("state", ["closed", "expired"])
 def test_a_holdout_run_serves_its_cases_only_while_open(bench, held, state):
     bench.settings(run_expiry=0 if state == "expired" else "1h")
-    run = open_run(Plan.of(bench.snapshot(), Query(split="holdout"), KEY), KEY)
+    run = open_run(RunCases.of(bench.snapshot(), Query(split="holdout"), KEY), KEY)
     if state == "closed":
         opened = EvalRun(bench.project, run.id, KEY)
         assert opened.serve()["id"].to_list() == held["holdout"]
@@ -64,7 +64,7 @@ def test_a_holdout_run_serves_its_cases_only_while_open(bench, held, state):
 def test_runs_that_open_at_once_share_the_last_look(bench, held, evaluate):
     bench.configure(looks=2)
     evaluate(split="holdout")
-    plan = Plan.of(bench.snapshot(), Query(split="holdout"), KEY)
+    plan = RunCases.of(bench.snapshot(), Query(split="holdout"), KEY)
     with ThreadPoolExecutor(6) as pool:
         errors = [attempt.exception() for attempt in [pool.submit(open_run, plan, KEY) for _ in range(6)]]
     assert errors.count(None) == 1 and looks(bench) == 2
@@ -73,7 +73,7 @@ def test_runs_that_open_at_once_share_the_last_look(bench, held, evaluate):
 
 def test_opening_the_same_id_again_spends_no_look(bench, held):
     bench.configure(looks=1)
-    plan = Plan.of(bench.snapshot(), Query(split="holdout"), KEY)
+    plan = RunCases.of(bench.snapshot(), Query(split="holdout"), KEY)
     assert open_run(plan, KEY, run_id="nightly-1") == open_run(plan, KEY, run_id="nightly-1")
     with pytest.raises(caseline.ConflictError, match="is taken"):
         open_run(plan, Actor("ci", "member", True, "another"), run_id="nightly-1")

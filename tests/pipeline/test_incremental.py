@@ -11,13 +11,11 @@ from caseline.operations.steps import exports
 from caseline.operations.steps.splits import Splits
 from tests.workbench import WITH_ID, table
 
-pytestmark = pytest.mark.integration
-
 SPLIT = {"splits", "exports/inspect", "exports/promptfoo"}
 EVERYTHING = {"raw_upload", "typed_cases", "cases", "holdout", *SPLIT}
 
 
-@pytest.fixture(params=["command", "sensor"])
+@pytest.fixture(params=["command", pytest.param("sensor", marks=pytest.mark.integration)])
 def run(request, built, cli, sensor, events):
     """Brings the project up to date, and returns the steps that materialized."""
     sensor.settle()
@@ -75,6 +73,7 @@ def test_a_deleted_or_damaged_export_is_the_only_one_to_run(bench, run):
     assert bench.exported() == before
 
 
+@pytest.mark.integration
 def test_a_change_during_a_run_is_picked_up(bench, run, monkeypatch):
     build = Splits.build
 
@@ -89,6 +88,7 @@ def test_a_change_during_a_run_is_picked_up(bench, run, monkeypatch):
     assert b"corrected" in b"".join(bench.exported().values())
 
 
+@pytest.mark.integration
 def test_a_failed_run_is_picked_up(bench, run, monkeypatch):
     def unwritable(*_):
         raise OSError("the disk is away")
@@ -101,11 +101,13 @@ def test_a_failed_run_is_picked_up(bench, run, monkeypatch):
     assert run() == SPLIT - {"splits"}
 
 
+@pytest.mark.integration
 def test_a_new_upload_runs_everything(bench, run):
     bench.upload(table(9), WITH_ID, "e.csv", "e", exports=["risicare"])
     assert run() == {f"e/{name}" for name in (*EVERYTHING - SPLIT, "splits", "exports/risicare")}
 
 
+@pytest.mark.integration
 def test_the_sensor_backs_off_after_a_failure(bench, sensor):
     bench.upload(table(1))
     assert [sensor.tick() for _ in range(6)] == [1, 1, 1, 0, 0, 0]
@@ -114,6 +116,7 @@ def test_the_sensor_backs_off_after_a_failure(bench, sensor):
     assert bench.exported()
 
 
+@pytest.mark.integration
 def test_the_sensor_leaves_a_file_alone_that_is_being_written(bench, built, sensor):
     bench.settings(settle="1h")
     bench.write(table(20))
@@ -125,12 +128,14 @@ def test_the_sensor_leaves_a_file_alone_that_is_being_written(bench, built, sens
     assert len(bench.cases()) == 20
 
 
+@pytest.mark.integration
 def test_a_dry_run_names_the_steps_and_runs_none(bench, built, cli, events):
     bench.configure(split={"seed": 2})
     assert set(cli("run", "--dry-run", "--json").json["materialized"]) == {f"d/{name}" for name in SPLIT}
     assert not events()
 
 
+@pytest.mark.integration
 def test_an_idle_tick_reads_no_upload(bench, built, sensor):
     sensor.settle()
     opened = []

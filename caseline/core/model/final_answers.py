@@ -17,8 +17,8 @@ _KEEP_EVERY_BYTE = ("equals", "contains", "regex")
 def of(texts: pl.Series, policy: Policy) -> pl.Series:
     """Each text without its reasoning: the number, the label or the final answer that the graders would read."""
     distinct = texts.drop_nulls().unique()
-    found = pl.Series([_read(text, policy) for text in distinct], dtype=pl.String)
-    return texts.replace_strict(distinct, found, default=None, return_dtype=pl.String)
+    answers = pl.Series([_read(text, policy) for text in distinct], dtype=pl.String)
+    return texts.replace_strict(distinct, answers, default=None, return_dtype=pl.String)
 
 
 def keys(texts: pl.Series, policy: Policy) -> pl.Series:

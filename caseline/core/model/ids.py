@@ -56,10 +56,10 @@ def allot(rows: pl.DataFrame, taken: pl.Series) -> pl.DataFrame:
 def pair(rows: pl.DataFrame, candidates: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
     """Give the nth row without an id the nth candidate's id that has the same keys."""
     waiting = rows.select("id", *keys).with_row_index("place").filter(pl.col("id").is_null()).drop("id")
-    found = waiting.with_columns(nth=_occurrence(keys)).join(
+    paired = waiting.with_columns(nth=_occurrence(keys)).join(
         candidates.select("id", *keys, nth=_occurrence(keys)), on=[*keys, "nth"]
     )
-    return rows.with_columns(id=rows["id"].clone().scatter(found["place"], found["id"]))
+    return rows.with_columns(id=rows["id"].clone().scatter(paired["place"], paired["id"]))
 
 
 def _occurrence(keys: Sequence[str]) -> pl.Expr:

@@ -46,16 +46,16 @@ def of_each(owners: pl.Series, going: pl.DataFrame, staying: pl.DataFrame) -> di
     for text, gist, numbers in neighbours.iter_rows():
         variants = list(_variants(text, gist))
         shared.update(_hashed(variants, numbers), _hashed(variants, None))
-    found: dict[str, set[str]] = {}
+    sketches: dict[str, set[str]] = {}
     for owner, own_ends, (text, gist, numbers) in zip(owners, ends, going.iter_rows(), strict=True):
         bare = _without_digits(gist)
         numbers_matter = bare in templates or len(bare) < _LEAST_WITHOUT_NUMBERS
         if gist and (hashes := set(_hashed(_variants(text, gist), numbers if numbers_matter else None)) - shared):
-            found.setdefault(owner, set()).update(hashes, own_ends)
+            sketches.setdefault(owner, set()).update(hashes, own_ends)
     starts = going.select(owner=owners, start=_START).drop_nulls()
     for owner, start in starts.join(staying.select(start=_START), on="start", how="anti").iter_rows():
-        found.setdefault(owner, set()).add(start)
-    return {owner: tuple(sorted(hashes)) for owner, hashes in found.items()}
+        sketches.setdefault(owner, set()).add(start)
+    return {owner: tuple(sorted(hashes)) for owner, hashes in sketches.items()}
 
 
 def recognised(inputs: pl.DataFrame, hashes: Collection[str]) -> list[int]:
@@ -63,19 +63,19 @@ def recognised(inputs: pl.DataFrame, hashes: Collection[str]) -> list[int]:
     places = []
     for place, text, gist, numbers in inputs.with_row_index().filter(_has_an_end(hashes)).iter_rows():
         variants = [*_variants(text, gist), *_shortened(text)]
-        if any(found in hashes for salt in (numbers, None) for found in _hashed(variants, salt)):
+        if any(hashed in hashes for salt in (numbers, None) for hashed in _hashed(variants, salt)):
             places.append(place)
     return places
 
 
 def begun(inputs: pl.DataFrame, hashes: Collection[str]) -> list[int]:
     """The places of the inputs that begin as a sketched one did."""
-    starts = [found for found in hashes if found[0] == "^"]
+    starts = [hashed for hashed in hashes if hashed[0] == "^"]
     return inputs.select(_START.is_in(starts).arg_true()).to_series().to_list()
 
 
 def _has_an_end(hashes: Collection[str]) -> pl.Expr:
-    ends = [found for found in hashes if found[0] in "<>"]
+    ends = [hashed for hashed in hashes if hashed[0] in "<>"]
     return pl.any_horizontal(end.is_in(ends) for end in _ENDS)
 
 

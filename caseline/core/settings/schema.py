@@ -18,16 +18,16 @@ class _AsTyped(GenerateJsonSchema):
 
     def default_schema(self, schema: core_schema.WithDefaultSchema) -> JsonSchemaValue:
         """Pydantic would suggest a duration as `PT1H`, which no settings file may hold."""
-        found = super().default_schema(schema)
+        generated = super().default_schema(schema)
         if isinstance(schema.get("default"), timedelta):
-            del found["default"]
-        return found
+            del generated["default"]
+        return generated
 
     def model_schema(self, schema: core_schema.ModelSchema) -> JsonSchemaValue:
-        found, model = super().model_schema(schema), schema["cls"]
+        generated, model = super().model_schema(schema), schema["cls"]
         for name, description in descriptions(model).items():
-            found["properties"][model.model_fields[name].alias or name]["description"] = description
-        return found
+            generated["properties"][model.model_fields[name].alias or name]["description"] = description
+        return generated
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
@@ -35,14 +35,14 @@ class _AsTyped(GenerateJsonSchema):
 
 def descriptions(model: type[BaseModel]) -> dict[str, str]:
     """Each field's docstring. Pydantic can read them, but only on import, which adds a tenth to a small build."""
-    found = {}
+    by_field = {}
     for base in reversed(model.__mro__[: model.__mro__.index(BaseModel)]):
         (definition,) = ast.parse(inspect.getsource(base)).body
         for statements in pairwise(ast.iter_child_nodes(definition)):
             match statements:
                 case ast.AnnAssign(target=ast.Name(name)), ast.Expr(ast.Constant(str(docstring))):
-                    found[name] = inspect.cleandoc(docstring)
-    return {name: found[name] for name in model.model_fields if name in found}
+                    by_field[name] = inspect.cleandoc(docstring)
+    return {name: by_field[name] for name in model.model_fields if name in by_field}
 
 
 def of(model: type[BaseModel]) -> dict[str, Any]:

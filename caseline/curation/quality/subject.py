@@ -113,5 +113,5 @@ class Subject:
 
     def inputs(self, ids: pl.Series) -> dict[str, str]:
         """The start of each of these cases' inputs, if it may be shown."""
-        found = self.snapshot.fetch(self.cases.filter(OPEN, pl.col("id").is_in(ids.implode())), ["input"])
-        return {id_: words.shorten(cells.plain(given), 600) for id_, given in found.select("id", "input").rows()}
+        fetched = self.snapshot.fetch(self.cases.filter(OPEN, pl.col("id").is_in(ids.implode())), ["input"])
+        return {id_: words.shorten(cells.plain(given), 600) for id_, given in fetched.select("id", "input").rows()}

@@ -89,7 +89,7 @@ def ref(source: str, case: Case) -> str:
 
 def parse_ref(value: str) -> tuple[str, int] | None:
     """The origin and the case's version."""
-    return (found[1], int(found[2])) if (found := _REF.fullmatch(value)) else None
+    return (match[1], int(match[2])) if (match := _REF.fullmatch(value)) else None
 
 
 def _digest(*values: object) -> str:

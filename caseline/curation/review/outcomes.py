@@ -46,10 +46,10 @@ class Outcome:
 def at_versions(snapshot: Snapshot, versions: Sequence[int]) -> dict[int, Labelling]:
     """What the cases that made these versions had then, with today's names of the labels."""
     rows = snapshot.history.rows.filter(MAKES_VERSION, pl.col("version").is_in(list(versions)))
-    found = rows.select("version", "expected", "failure_class", "from_evidence").collect()
-    answers = pl.Series(map(only_cell, found["expected"]), dtype=pl.String)
-    found = found.with_columns(expected=labels.renamed(answers, snapshot.dataset.settings.renamed_labels))
-    return {version: Labelling(*fields) for version, *fields in found.rows()}
+    values = rows.select("version", "expected", "failure_class", "from_evidence").collect()
+    answers = pl.Series(map(only_cell, values["expected"]), dtype=pl.String)
+    values = values.with_columns(expected=labels.renamed(answers, snapshot.dataset.settings.renamed_labels))
+    return {version: Labelling(*fields) for version, *fields in values.rows()}
 
 
 def of(rounds: Rounds, cases: pl.DataFrame) -> list[Outcome]:
@@ -59,7 +59,7 @@ def of(rounds: Rounds, cases: pl.DataFrame) -> list[Outcome]:
     votes: dict[str, list[dict[str, Any]]] = {}
     for vote in rounds.votes.join(cases, on="id", how="semi", maintain_order="left").to_dicts():
         votes.setdefault(vote["id"], []).append(vote)
-    found = []
+    outcomes = []
     for case in cases.to_dicts():
         own, present = votes.get(case["id"], []), past[case["version"]]
         agreed, problem = _count(own, present, past.get(case["base"], present), rounds.settings.agree)
@@ -69,8 +69,8 @@ def of(rounds: Rounds, cases: pl.DataFrame) -> list[Outcome]:
             problem = "The expected calls were judged wrong. Correct them on the case's page."
         if case["was_decided"]:
             problem = "A vote that came after a decision differs from it."
-        found.append(Outcome(case, own, present, None if problem else agreed, problem))
-    return found
+        outcomes.append(Outcome(case, own, present, None if problem else agreed, problem))
+    return outcomes
 
 
 def _has_wrong_calls(snapshot: Snapshot, case: dict[str, Any], votes: list[dict[str, Any]]) -> bool:

@@ -43,7 +43,7 @@ class Clash:
 
 
 @dataclass
-class Plan:
+class WorkbookChanges:
     """What applying a workbook would do."""
 
     edits: list[Edit] = field(default_factory=list)
@@ -60,7 +60,7 @@ class Plan:
     warnings: list[str] = field(default_factory=list)
 
 
-def plan(dataset: DatasetContext, file: Attachment) -> Plan:
+def plan(dataset: DatasetContext, file: Attachment) -> WorkbookChanges:
     """Raises one `SettingsError` that lists every bad cell."""
     filled, history, origin = sheet.read(dataset, file), dataset.log.read(), layout.origin(dataset)
     rows = history.without_erasures().rows.filter(pl.col("version").is_in(filled.versions))
@@ -72,7 +72,7 @@ def plan(dataset: DatasetContext, file: Attachment) -> Plan:
     made = history.rows.filter(MAKES_VERSION, pl.col("version").is_in(latest["version"].implode()))
     authors = dict(made.select("version", "author").collect().rows())
     values, answers = Values(dataset, shape_of(dataset, history)), Answers(Snapshot(dataset, history=history))
-    planner = _Planner(values, answers, authors, Plan(warnings=filled.warnings))
+    planner = _Planner(values, answers, authors, WorkbookChanges(warnings=filled.warnings))
     for number, written in filled.rows.items():
         row = {layout.essence(name): value for name, value in written.items()}
         case = shown.get(row[layout.REF].strip().removesuffix(layout.BLIND))
@@ -97,7 +97,7 @@ def plan(dataset: DatasetContext, file: Attachment) -> Plan:
 
 
 class _Planner:
-    def __init__(self, values: Values, answers: Answers, authors: dict[int, str], found: Plan) -> None:
+    def __init__(self, values: Values, answers: Answers, authors: dict[int, str], found: WorkbookChanges) -> None:
         """`authors` has who made the present version of each case."""
         self.values, self.answers, self.authors, self.plan = values, answers, authors, found
         self.keys = {layout.input_column(key): key for key in values.shape.inputs}

@@ -103,22 +103,22 @@ def of(rounds: Rounds) -> Progress:
 def _by_label(votes: pl.DataFrame, labels: list[str]) -> list[LabelAgreement]:
     """Only the labels on offer are named, as any other answer may be a holdout case's own."""
     counts = dict(votes["text"].value_counts().rows())
-    found = [
+    agreements = [
         LabelAgreement(label, counts[label], alpha.nominal(votes.with_columns(value=pl.col("text") == label)))
         for label in labels
         if label in counts
     ]
-    return sorted(found, key=lambda one: (one.alpha is None, round(one.alpha or 0, 2), -one.votes, one.label))
+    return sorted(agreements, key=lambda one: (one.alpha is None, round(one.alpha or 0, 2), -one.votes, one.label))
 
 
 def _by_reviewer(rounds: Rounds, votes: pl.DataFrame, measure: Alpha) -> list[ReviewerAgreement]:
     """Each pair of a reviewer's answer and another's is a unit with two votes."""
     answers = votes.select("author", "unit", "value").drop_nulls()
-    found = []
+    agreements = []
     for name in rounds.actions["author"].unique().sort():
         others = answers.filter(pl.col("author") != name).select("unit", other="value")
         pairs = answers.filter(author=name).join(others, on="unit").with_columns(unit=pl.int_range(pl.len()))
         both = pl.concat([pairs.select("unit", "value"), pairs.select("unit", value="other")])
         skips = rounds.actions.filter(event=SKIP, author=name).height
-        found.append(ReviewerAgreement(name, votes.filter(author=name).height, skips, pairs.height, measure(both)))
-    return found
+        agreements.append(ReviewerAgreement(name, votes.filter(author=name).height, skips, pairs.height, measure(both)))
+    return agreements

@@ -46,9 +46,9 @@ class Rounds:
             own = cls._last(ordered.filter(author=actor.name), [VOTE, SKIP, UNDO], "id").filter(pl.col("event") != UNDO)
             waiting = _untouched(snapshot, events, last, actor)
             ids += [*waiting.head(1), *own["id"].tail(_RECENT)]
-        found = cls(snapshot, events.filter(pl.col("id").is_in(ids)))
-        found.further = int((~waiting.is_in(ids)).sum()) if ids else 0
-        return found
+        rounds = cls(snapshot, events.filter(pl.col("id").is_in(ids)))
+        rounds.further = int((~waiting.is_in(ids)).sum()) if ids else 0
+        return rounds
 
     def after(self, new: pl.DataFrame) -> "Rounds":
         """As they will be once these events are stored."""

@@ -33,7 +33,7 @@ def settle(dataset: DatasetContext) -> list[str]:
         by_voters: dict[str, list[Outcome]] = {}
         for outcome in _agreed(rounds):
             by_voters.setdefault(", ".join(outcome.voters), []).append(outcome)
-        rows = [events(AGREED, _store(rounds, voters, found), voters) for voters, found in by_voters.items()]
+        rows = [events(AGREED, _store(rounds, voters, agreed), voters) for voters, agreed in by_voters.items()]
         return (pl.concat(rows), [case_id for ended in rows for case_id in ended["id"]]) if rows else (None, [])
 
     return Votes(dataset.folder).change(decide)
@@ -50,11 +50,11 @@ def _agreed(rounds: Rounds) -> list[Outcome]:
     return [outcome for outcome in outcomes.of(rounds, likely) if outcome.agreed] if likely.height else []
 
 
-def _store(rounds: Rounds, voters: str, found: list[Outcome]) -> pl.DataFrame:
+def _store(rounds: Rounds, voters: str, agreed: list[Outcome]) -> pl.DataFrame:
     """The rows that end these rounds. A case that someone has changed just now is left for the next call."""
     snapshot = rounds.snapshot
-    note = f"By the {'votes' if len(found[0].votes) > 1 else 'vote'} of {voters}."
-    wanted = {outcome.case["id"]: (outcome.case["version"], outcome.agreed) for outcome in found if outcome.agreed}
+    note = f"By the {'votes' if len(agreed[0].votes) > 1 else 'vote'} of {voters}."
+    wanted = {outcome.case["id"]: (outcome.case["version"], outcome.agreed) for outcome in agreed if outcome.agreed}
     _, versions = outcomes.store(Editor(snapshot.dataset, Actor(voters), note), wanted)
     cases = snapshot.fetch(rounds.cases.filter(pl.col("id").is_in(list(versions))), ["note"])
     was_interrupted = pl.col("note").eq_missing(note) & (pl.col("version") > pl.col("base"))

@@ -153,7 +153,7 @@ def disputes(rounds: Rounds, actor: Actor, offset: int = 0, limit: int | None = 
         return [], waiting.height
     actions = rounds.actions.join(page, on="id", how="semi", maintain_order="left").with_columns(counts=True)
     by_case = actions.partition_by("id", as_dict=True)
-    found = []
+    disputed = []
     contents = listing.read(rounds.snapshot, page.select("seq")).to_dicts()
     for outcome, case in zip(outcomes.of(rounds, page), contents, strict=True):
         is_open, own = outcome.case["state"] == OPEN, by_case[case["id"],]
@@ -167,8 +167,8 @@ def disputes(rounds: Rounds, actor: Actor, offset: int = 0, limit: int | None = 
             failure_class=case["failure_class"],
             votes=[_vote(row) for row in (own.filter(event=SKIP) if is_open else own).to_dicts()],
         )
-        found.append(dispute)
-    return found, waiting.height
+        disputed.append(dispute)
+    return disputed, waiting.height
 
 
 def _vote(row: dict[str, Any]) -> Vote:

@@ -22,7 +22,7 @@ _SLACK = 1e-4
 def search(twins: pl.Series, vectors: Array, least: float) -> Matches:
     """`vectors` has a row of length 1 for each of the distinct twin keys."""
     nodes = pl.DataFrame({"twin": twins, "node": np.arange(len(twins))})
-    found = [pl.DataFrame(schema={"a": pl.Int64, "b": pl.Int64, "similarity": pl.Float64})]
+    pairs = [pl.DataFrame(schema={"a": pl.Int64, "b": pl.Int64, "similarity": pl.Float64})]
     short, number = _shortened(vectors), 0
     for top in range(0, len(twins), _ROWS):
         if top and not top % _COLUMNS:
@@ -31,11 +31,11 @@ def search(twins: pl.Series, vectors: Array, least: float) -> Matches:
             bounds = short[top : top + _ROWS] @ short[left : left + _COLUMNS].T
             rows = np.flatnonzero(bounds.max(axis=1) >= least - _SLACK)
             columns = np.flatnonzero((bounds[rows] >= least - _SLACK).any(axis=0))
-            found.append(_pairs(vectors, rows + top, columns + left, least))
-            number += found[-1].height
+            pairs.append(_pairs(vectors, rows + top, columns + left, least))
+            number += pairs[-1].height
             if number > MOST_PAIRS:
-                return Matches(nodes, pl.concat(found), complete=False)
-    return Matches(nodes, pl.concat(found), complete=True)
+                return Matches(nodes, pl.concat(pairs), complete=False)
+    return Matches(nodes, pl.concat(pairs), complete=True)
 
 
 def _shortened(vectors: Array) -> Array:

@@ -44,11 +44,11 @@ class Vectors:
         """A row for each case, which needs a `twin`. What is not stored is embedded in memory."""
         model = self._model_for(cases)
         known = [self._table.of_model(model).collect(), *self._embed(self._lacking(cases, model), model, inputs)]
-        found = cases.select("twin").join(pl.concat(known).unique("twin"), on="twin", maintain_order="left")
-        if found.is_empty():
+        in_order = cases.select("twin").join(pl.concat(known).unique("twin"), on="twin", maintain_order="left")
+        if in_order.is_empty():
             return np.zeros((0, 0), np.float32)
-        width = len(found["vector"][0]) // 4
-        return found["vector"].bin.reinterpret(dtype=pl.Array(pl.Float32, width)).to_numpy()
+        width = len(in_order["vector"][0]) // 4
+        return in_order["vector"].bin.reinterpret(dtype=pl.Array(pl.Float32, width)).to_numpy()
 
     def store(self, cases: pl.DataFrame, inputs: Inputs) -> tuple[str, int]:
         """Store the vectors that are missing, and drop those of other models. Returns the model, and their number."""

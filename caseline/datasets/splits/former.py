@@ -21,10 +21,10 @@ _FORMAT = 3
 def find(snapshot: Snapshot) -> FormerSets | None:
     """What the upgrade has recorded, or will. None for a dataset that no earlier release wrote."""
     folder = snapshot.dataset.folder
-    found = former_sets.read(folder)
-    if found is None and snapshot.dataset.project.store.finished_format < _FORMAT:
+    recorded = former_sets.read(folder)
+    if recorded is None and snapshot.dataset.project.store.finished_format < _FORMAT:
         return former_sets.as_they_are(folder)
-    return found
+    return recorded
 
 
 def cut(snapshot: Snapshot, seed: int, former: FormerSets | None, notices: list[str]) -> pl.DataFrame:
@@ -34,12 +34,12 @@ def cut(snapshot: Snapshot, seed: int, former: FormerSets | None, notices: list[
     cases = snapshot.original_index.filter("ready", ~pl.col("holdout"), ~among("twin", guarded))
     targets = counts.for_sets(cases.height, counts.weights(settings))
     searched = snapshot.index.filter(~pl.col("holdout"))
-    found = grouping.searched_copies(snapshot, settings.split.group_by, searched, cases, max(targets), notices)
+    copies = grouping.searched_copies(snapshot, settings.split.group_by, searched, cases, max(targets), notices)
     pinned = pins.of_sources(snapshot).cast(SET)
     cases = cases.select(
         "id",
         "twin",
-        group=grouping.groups(snapshot, cases, found, max(targets), notices),
+        group=grouping.groups(snapshot, cases, copies, max(targets), notices),
         stratum=grouping.strata(snapshot, cases),
         set=pinned,
         pinned=pinned.is_not_null(),

@@ -61,11 +61,11 @@ def strata(snapshot: Snapshot, cases: pl.DataFrame) -> pl.Series | pl.Expr:
 
 
 def groups(
-    snapshot: Snapshot, cases: pl.DataFrame, found: Sequence[Copies], most: int, notices: list[str]
+    snapshot: Snapshot, cases: pl.DataFrame, searches: Sequence[Copies], most: int, notices: list[str]
 ) -> pl.Series:
     """Twins, copies and the cases with one value in a column of `group_by` share a group. `most` is the largest set."""
     settings = snapshot.settings
-    keys = [cases["twin"], *(copies.clusters(cases["twin"]) for copies in found)]
+    keys = [cases["twin"], *(copies.clusters(cases["twin"]) for copies in searches)]
     for name in settings.group_columns:
         values, held = column(snapshot, cases, name, "group_by"), snapshot.index.filter("holdout")
         keys.append(values)
@@ -101,15 +101,15 @@ def searched_copies(
     snapshot: Snapshot, names: Sequence[str], searched: pl.DataFrame, cases: pl.DataFrame, most: int, notices: list[str]
 ) -> list[Copies]:
     """What each named search finds among the `searched`, but for clusters with more than `most` of the cases."""
-    found = []
+    searches = []
     for kind in likeness.searches(snapshot.settings, names):
         matches = snapshot.alike(kind, searched)
         if not matches.complete:
             notices.append(likeness.incomplete(kind))
         copies = Copies.of(matches).joined(snapshot.erased.links).without_clusters_over(most, cases["twin"])
         _mention_chains(kind, copies, notices)
-        found.append(copies)
-    return found
+        searches.append(copies)
+    return searches
 
 
 def clusters(snapshot: Snapshot, cases: pl.DataFrame, group_by: Sequence[str], notices: list[str]) -> pl.Series:

@@ -22,19 +22,19 @@ def carried(snapshot: Snapshot, cases: pl.DataFrame, sets_of: Callable[[Snapshot
     """The `id` and `set` of the cases of `dataset:` sources, and of the copies that were made of test cases."""
     project, tables = snapshot.dataset.project, snapshot.dataset.settings.tables
     named = zip(stable_names(tables, snapshot.history.state), tables, strict=True)
-    found = [pl.DataFrame(schema=_SETS)]
+    frames = [pl.DataFrame(schema=_SETS)]
     for name, source in named:
         if isinstance(source, LibrarySource) and source.dataset in project.datasets:
             with suppress(CaselineError):  # A source that cannot be split has no sets to pass on.
                 theirs = sets_of(Snapshot(project.dataset(source.dataset), source.version))
-                found.append(_taken(_links(snapshot, cases.filter(owner=name)), theirs))
+                frames.append(_taken(_links(snapshot, cases.filter(owner=name)), theirs))
     copied = _links(snapshot, cases.filter(pl.col("owner").is_null()))
     for (key,), links in copied.group_by("dataset"):
         with suppress(CaselineError):  # The dataset may be gone.
             origin = Snapshot(project.dataset(key))
             places = Assignments(origin.dataset.folder).read().of_seed(seeds.choose(origin)).places
-            found.append(_taken(links, places.filter(set="test")))
-    return pl.concat(found)
+            frames.append(_taken(links, places.filter(set="test")))
+    return pl.concat(frames)
 
 
 def _links(snapshot: Snapshot, cases: pl.DataFrame) -> pl.DataFrame:

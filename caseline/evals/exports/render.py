@@ -192,8 +192,8 @@ class Export:
         shape = self.snapshot.shape
         if not shape.images or not self.form.image_files:
             return []
-        found = pl.concat(cells.member(self.cases["input"], key) for key in shape.images).str.strip_chars('"')
-        return found.filter(found.str.contains(images.REFERENCE)).unique().sort().to_list()
+        references = pl.concat(cells.member(self.cases["input"], key) for key in shape.images).str.strip_chars('"')
+        return references.filter(references.str.contains(images.REFERENCE)).unique().sort().to_list()
 
     def _manifest(self, listed: dict[str, dict[str, Any]]) -> dict[str, Any]:
         dataset = self.snapshot.dataset

@@ -21,7 +21,7 @@ from caseline.evals import importing
 from caseline.evals import results as readers
 from caseline.evals.gate.deciding import decide
 from caseline.evals.gate.result import Criteria, Gate, GatedRun
-from caseline.evals.runs import EvalRun, Plan
+from caseline.evals.runs import EvalRun, RunCases
 
 _KEY = "export"
 
@@ -86,7 +86,7 @@ def _dataset_of(folder: Path, ids: set[str]) -> DatasetContext:
 
 def _run_of(dataset: DatasetContext, file: Attachment, results: readers.Results) -> EvalRun:
     snapshot = Snapshot(dataset)
-    plan = Plan(snapshot, "dev", snapshot.index.sort("id"))
+    plan = RunCases(snapshot, "dev", snapshot.index.sort("id"))
     runs = importing.store_runs(plan, results, file, PIPELINE, None, Report())
     if len(runs) > 1:
         raise SettingsError(

@@ -60,23 +60,25 @@ def read(file: ResultsFile) -> Findings | None:
         )
     else:
         return None
-    found, model = Findings(), (run.hyperparameters or {}).get("model")
+    findings, model = Findings(), (run.hyperparameters or {}).get("model")
     for case in (*run.test_cases, *run.conversational_test_cases):
         metrics = [metric for metric in (*(case.metrics_data or ()), case.expectations_data) if metric]
-        found.metrics.update(metric.name for metric in metrics)
-        found.note_stamp(case.metadata)
-        found.note_attempt(_marks(case), case.input or [turn.content for turn in case.turns or ()], case.run_duration)
+        findings.metrics.update(metric.name for metric in metrics)
+        findings.note_stamp(case.metadata)
+        findings.note_attempt(
+            _marks(case), case.input or [turn.content for turn in case.turns or ()], case.run_duration
+        )
         for metric in metrics:
-            found.note_options(metric.name, metric.threshold)
+            findings.note_options(metric.name, metric.threshold)
             if metric.judge:
-                found.judges.add(metric.judge)
+                findings.judges.add(metric.judge)
         scores = [(metric.name, metric.score) for metric in metrics if not metric.error]
         call = Call(
             model if isinstance(model, str) else None, None, milliseconds(case.completion_time), case.token_cost
         )
         score = mean(score for _, score in scores)
-        found.add(_marks(case), _answer(case), _passed(case, metrics), score, by_name(scores), call)
-    return found
+        findings.add(_marks(case), _answer(case), _passed(case, metrics), score, by_name(scores), call)
+    return findings
 
 
 def _marks(case: _Case) -> Marks:
@@ -99,6 +101,6 @@ def _passed(case: _Case, metrics: list[_Metric]) -> bool | None:
     checks = [None if metric.error else metric.success for metric in metrics if not metric.flaky]
     if case.success and any(check is not None for check in checks):
         return True
-    found = verdict(checks)
+    outcome = verdict(checks)
     # A failure that no metric explains is a failure still.
-    return False if found and case.success is False else found
+    return False if outcome and case.success is False else outcome

@@ -111,18 +111,18 @@ def _read_archive(file: ResultsFile) -> Findings | None:
 
 
 def _findings(header: _Eval, samples: Iterable[_Sample]) -> Findings:
-    found = Findings(header.created)
-    found.note_stamp(header.metadata)
+    findings = Findings(header.created)
+    findings.note_stamp(header.metadata)
     for scorer in header.scorers or ():
         options = dict(scorer.options or {})
         if isinstance(judge := options.pop("model", None), str):
-            found.judges.add(judge)
-        found.note_options(scorer.name, options)
+            findings.judges.add(judge)
+        findings.note_options(scorer.name, options)
     for sample in samples:
-        found.judges.update(_judges(header, sample))
-        found.note_attempt(sample.metadata, sample.input and [sample.input, sample.choices], sample.uuid)
+        findings.judges.update(_judges(header, sample))
+        findings.note_attempt(sample.metadata, sample.input and [sample.input, sample.choices], sample.uuid)
         scores = sample.scores or {}
-        found.metrics.update(scores)
+        findings.metrics.update(scores)
         if sample.metadata and sample.metadata.pending is True:
             scores = {name: score for name, score in scores.items() if not _NEEDS_A_TARGET.fullmatch(name)}
         named = [pair for name, score in scores.items() for pair in _numbers(name, score.value)]
@@ -134,8 +134,8 @@ def _findings(header: _Eval, samples: Iterable[_Sample]) -> Findings:
         usage = (sample.model_usage or {}).get(header.model or "", _Usage())
         call = Call(header.model, None, milliseconds(sample.total_time), usage.total_cost)
         answer = _text(sample.output or _Output())
-        found.add(sample.metadata, answer, passed, mean(numbers), by_name(named), call, predicted)
-    return found
+        findings.add(sample.metadata, answer, passed, mean(numbers), by_name(named), call, predicted)
+    return findings
 
 
 def _judges(header: _Eval, sample: _Sample) -> list[str]:

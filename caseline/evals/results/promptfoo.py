@@ -139,41 +139,41 @@ def read(file: ResultsFile) -> Findings | None:
         return None
     summary = file.member("results", _Summary)
     config = file.member("config", _Config)
-    found = _findings(summary.results, config.default_test if isinstance(config.default_test, _Test) else None)
-    found.time = summary.timestamp
-    found.note_stamp(config.tags)
-    return found
+    findings = _findings(summary.results, config.default_test if isinstance(config.default_test, _Test) else None)
+    findings.time = summary.timestamp
+    findings.note_stamp(config.tags)
+    return findings
 
 
 def _findings(rows: Sequence[_Row], default_test: _Test | None = None) -> Findings:
-    found, providers = Findings(), _providers(rows)
+    findings, providers = Findings(), _providers(rows)
     for row in sorted(rows, key=lambda row: row.prompt_idx):
         grading = row.grading_result or _Grading()
         types = _assertion_types(grading)
-        found.metrics |= types
-        found.note_stamp(row.metadata)
-        found.note_attempt(row.metadata, row.vars, row.id)
-        _note_graders(found, grading, row.test_case or _Test(), default_test or _Test())
+        findings.metrics |= types
+        findings.note_stamp(row.metadata)
+        findings.note_attempt(row.metadata, row.vars, row.id)
+        _note_graders(findings, grading, row.test_case or _Test(), default_test or _Test())
         # A test without assertions is reported as a success.
         is_graded = types and row.failure_reason != _ERROR and not grading.is_not_understood
         passed = _passed(row, grading) if is_graded else None
         scores = _scores(row, grading)
         score = mean(scores.values()) if grading.is_broken else row.score
         call = Call(providers[row.column], row.column.prompt, row.latency_ms, row.cost)
-        found.add(row.metadata, _text(row.response), passed, score, scores, call)
-    return found
+        findings.add(row.metadata, _text(row.response), passed, score, scores, call)
+    return findings
 
 
-def _note_graders(found: Findings, grading: _Grading, test: _Test, default_test: _Test) -> None:
+def _note_graders(findings: Findings, grading: _Grading, test: _Test, default_test: _Test) -> None:
     """Note the bar that each assertion set, and the judge of each that needs one."""
     for assertion in (part.assertion for part in grading.with_parts()):
         if assertion is None or assertion.type is None:
             continue
         options = (assertion.type, assertion.threshold, assertion.weight, test.threshold)
-        found.note_options(assertion.metric or assertion.type, *options)
+        findings.note_options(assertion.metric or assertion.type, *options)
         if _JUDGED.fullmatch(assertion.type):
             providers = [assertion.provider, *(one.options.provider for one in (test, default_test) if one.options)]
-            found.judges.add(next(filter(None, map(_judge_name, providers)), _DEFAULT_JUDGE))
+            findings.judges.add(next(filter(None, map(_judge_name, providers)), _DEFAULT_JUDGE))
 
 
 def _judge_name(provider: Any) -> str | None:

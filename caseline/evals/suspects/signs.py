@@ -60,16 +60,20 @@ def runs(snapshot: Snapshot, cases: pl.DataFrame, known_labels: list[str]) -> pl
     trials = (
         TrialLog(dataset.folder).scan().select("run", "passed", id="case_id", given=pl.coalesce("predicted", "answer"))
     )
-    found = trials.collect().join(pl.DataFrame(pinned, {"run": pl.String, "pinned": pl.Int64}, orient="row"), on="run")
-    found = found.join(_unchanged_since(snapshot), on="id").filter(pl.col("pinned") >= pl.col("since"))
-    found = found.with_columns(
-        given=cells.decode(pl.lit(labels.renamed(found["given"], dataset.settings.renamed_labels)))
+    results = trials.collect().join(
+        pl.DataFrame(pinned, {"run": pl.String, "pinned": pl.Int64}, orient="row"), on="run"
+    )
+    results = results.join(_unchanged_since(snapshot), on="id").filter(pl.col("pinned") >= pl.col("since"))
+    results = results.with_columns(
+        given=cells.decode(pl.lit(labels.renamed(results["given"], dataset.settings.renamed_labels)))
     )
     policy = replace(snapshot.policy, labels=tuple(known_labels))
     spelled = dict(zip(_keys(pl.Series(known_labels, dtype=pl.String), policy), known_labels, strict=True))
-    found = found.filter(~pl.col("passed").any().over("id"), pl.col("run").n_unique().over("id") >= _LEAST_RUNS)
-    found = found.with_columns(given=final_answers.of(found["given"], policy), plain=_keys(found["given"], policy))
-    failing = found.group_by("id").agg(
+    results = results.filter(~pl.col("passed").any().over("id"), pl.col("run").n_unique().over("id") >= _LEAST_RUNS)
+    results = results.with_columns(
+        given=final_answers.of(results["given"], policy), plain=_keys(results["given"], policy)
+    )
+    failing = results.group_by("id").agg(
         pl.col("given").str.strip_chars().min(),
         pl.col("plain").first(),
         number=pl.col("run").n_unique(),
@@ -108,9 +112,11 @@ def similar_cases(snapshot: Snapshot, cases: pl.DataFrame, notices: list[str]) -
     # It nears 1 as the label's own support falls, and leaves room above for twins that are outvoted.
     score = 0.9 * (1 - np.maximum(share, 0)) - 0.05 * np.minimum(share, 0)
     is_rare = np.bincount(given)[own] <= _LEAST_OTHERS
-    found = judged.select("id", better=names[best[rows]], score=np.where(is_rare, score / 2, score).astype(np.float64))
+    suspects = judged.select(
+        "id", better=names[best[rows]], score=np.where(is_rare, score / 2, score).astype(np.float64)
+    )
     is_odd = (best[rows] != own) & (support[rows].max(axis=1) > 0) & (score > 0)
-    return found.filter(is_odd).with_columns(reason=pl.lit("Similar cases have another label."))
+    return suspects.filter(is_odd).with_columns(reason=pl.lit("Similar cases have another label."))
 
 
 def _support(snapshot: Snapshot, inputs: pl.DataFrame, given: Array) -> Array:

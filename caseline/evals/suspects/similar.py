@@ -102,8 +102,8 @@ def _scaled(scores: Array) -> Array:
 
 def _word_features(texts: pl.Series, *, with_characters: bool) -> Matrix:
     """TF-IDF of words and pairs of words, and of runs of four characters, which see through endings and typos."""
-    found = hashed_words(texts)
-    words, owner = found.hashes, found.owners
+    hashed = hashed_words(texts)
+    words, owner = hashed.hashes, hashed.owners
     parts = [_tf_idf([_runs(words, owner, 1), _runs(words, owner, 2)], len(texts))]
     if with_characters:
         padded = texts.to_frame("text").select(" " + fingerprints.fold(pl.first().str.head(_CHARACTERS)) + " ")

@@ -133,14 +133,14 @@ class Reconciliation:
         waiting = waiting.filter(is_new, pl.col("owner").is_in(list(self.correctable)))
         if waiting.height and (free := self._free(rows)).height:
             cases = corrections.of_cases(self.history, free, self.shape)
-            found = corrections.match(corrections.of_rows(waiting, self.shape), cases, rows["input"], self.shape)
-            given = rows["id"].gather(found["place"])
+            matches = corrections.match(corrections.of_rows(waiting, self.shape), cases, rows["input"], self.shape)
+            given = rows["id"].gather(matches["place"])
             is_case = ids.GENERATED.fill_null(False) & given.is_null()
-            found = found.with_columns(
+            matches = matches.with_columns(
                 id=pl.when(is_case).then("id").otherwise(given), kin=pl.when(~is_case).then("kin")
             )
-            rows = _scattered(rows, found)
-            waiting = waiting.filter(~among("place", found["place"]))
+            rows = _scattered(rows, matches)
+            waiting = waiting.filter(~among("place", matches["place"]))
         # A new file may be the next version of one that is still there.
         waiting, others = waiting.filter(~among("twin", self.known["twin"])), self.known.filter("listed")
         if waiting.height:
@@ -261,6 +261,6 @@ def _match(rows: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
     return ids.match(rows, known.with_columns(digest=SOURCE_DIGEST, edited=_EDITED))
 
 
-def _scattered(rows: pl.DataFrame, found: pl.DataFrame) -> pl.DataFrame:
+def _scattered(rows: pl.DataFrame, matches: pl.DataFrame) -> pl.DataFrame:
     """The rows with the values of `found`, each at its `place`."""
-    return rows.with_columns(rows[new.name].clone().scatter(found["place"], new) for new in found.drop("place"))
+    return rows.with_columns(rows[new.name].clone().scatter(matches["place"], new) for new in matches.drop("place"))

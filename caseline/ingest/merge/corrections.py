@@ -155,6 +155,6 @@ def _best(pairs: pl.DataFrame) -> pl.DataFrame:
         if place not in chosen and case_id not in taken:
             chosen[place] = case_id
             taken.add(case_id)
-    found = pl.col("place").replace_strict(chosen, default=None, return_dtype=pl.String)
+    best = pl.col("place").replace_strict(chosen, default=None, return_dtype=pl.String)
     firsts = ranked.unique("place", keep="first", maintain_order=True)
-    return firsts.select("place", id=found, kin="twin")
+    return firsts.select("place", id=best, kin="twin")

@@ -31,8 +31,8 @@ def inherit(
     given = pl.coalesce(pl.col("base").str.json_path_match("$.input"), "input")
     rows = staying.with_row_index("place").with_columns(input=given, row=pl.lit(None, pl.Int64), is_last=False)
     earlier = corrections.of_cases(history, leaving, shape)
-    found = corrections.match(corrections.of_rows(rows, shape), earlier, rows["input"], shape).drop_nulls("id")
-    heirs, givers = staying[found["place"]], found.select("id").join(leaving, on="id", maintain_order="left")
+    matches = corrections.match(corrections.of_rows(rows, shape), earlier, rows["input"], shape).drop_nulls("id")
+    heirs, givers = staying[matches["place"]], matches.select("id").join(leaving, on="id", maintain_order="left")
     # A person who removed one of two cases that were both there may have meant to keep the other.
     is_removed = givers["removed"] & (givers["time"] < heirs["added"])
     removals = as_changes(heirs.filter(is_removed), "remove").with_columns(removed=True)

@@ -34,17 +34,17 @@ def predecessors(rows: pl.DataFrame, cases: pl.DataFrame, before: Identity, now:
     passes += [lambda row: tuple(sorted(row.inputs.values()))]
     if before.id_column and before.id_column == now.id_column:
         passes.insert(0, _values_of([before.id_column]))
-    found: list[str | None] = [None] * len(new)
+    old_ids: list[str | None] = [None] * len(new)
     for key in passes:
         waiting: defaultdict[Hashable, deque[str | None]] = defaultdict(deque)
-        taken = set(found)
+        taken = set(old_ids)
         for case in old:
             if case.id not in taken:
                 waiting[key(case)].append(case.id)
         for place, row in enumerate(new):
-            if found[place] is None and (queue := waiting.get(key(row))):
-                found[place] = queue.popleft()
-    return pl.Series(found, dtype=pl.String)
+            if old_ids[place] is None and (queue := waiting.get(key(row))):
+                old_ids[place] = queue.popleft()
+    return pl.Series(old_ids, dtype=pl.String)
 
 
 def _values_of(keys: list[str]) -> Callable[[_Row], Hashable]:

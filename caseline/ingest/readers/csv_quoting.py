@@ -49,9 +49,9 @@ def _rows_joined_by_quotes(text: bytes, separator: str, width: int) -> list[slic
         return line.count(separator) == width - 1 and not prose
 
     spans = []
-    for found in islice(re.finditer(runs_on.encode(), text), _MOST_SPANS):
-        closed = bool(found[1])
-        if not is_whole_row(found.start()) or (closed and not is_whole_row(found.end() - 1)):
+    for match in islice(re.finditer(runs_on.encode(), text), _MOST_SPANS):
+        closed = bool(match[1])
+        if not is_whole_row(match.start()) or (closed and not is_whole_row(match.end() - 1)):
             return []
-        spans.append(slice(found.start(), found.end() if closed else found.start()))
+        spans.append(slice(match.start(), match.end() if closed else match.start()))
     return spans

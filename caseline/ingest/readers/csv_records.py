@@ -65,17 +65,17 @@ def _read_cells(source: Source, text: bytes, cell: re.Pattern[bytes], record: Re
     """Fill the record, and return where it ends."""
     position, line_end = record.start, None
     while line_end is None and len(record.cells) <= MAX_COLUMNS:
-        found = cell.match(text, position)
-        if found is None:
+        match = cell.match(text, position)
+        if match is None:
             raise source.refusal(
                 'a quote opens this cell and is never closed at its end. Close it, and write "" for a quote '
                 "inside a quoted cell. If the file has no quoting, use --quote none (`quote: none`).",
                 f"row {record.number}, column {len(record.cells) + 1}",
             )
-        spaces, inside, bare, line_end = found.groups()
+        spaces, inside, bare, line_end = match.groups()
         record.space_before_quote |= bool(spaces)
         record.cells.append((bare if inside is None else inside.replace(b'""', b'"')).decode())
-        position = found.end()
+        position = match.end()
     return position
 
 

@@ -96,13 +96,13 @@ def _rows(source: Source, document: msgspec.Raw) -> _Rows:
 
 def _lists(members: dict[str, msgspec.Raw], depth: int) -> dict[str, msgspec.Raw]:
     """The lists in an object and in the objects inside it, by dotted path."""
-    found = {}
+    lists = {}
     for key, value in members.items():
         if _opens(value, b"["):
-            found[key] = value
+            lists[key] = value
         elif depth > 1 and _opens(value, b"{"):
-            found |= {f"{key}.{path}": inner for path, inner in _lists(MEMBERS.decode(value), depth - 1).items()}
-    return found
+            lists |= {f"{key}.{path}": inner for path, inner in _lists(MEMBERS.decode(value), depth - 1).items()}
+    return lists
 
 
 def _only_list(source: Source, members: dict[str, msgspec.Raw], lists: dict[str, msgspec.Raw]) -> str | None:

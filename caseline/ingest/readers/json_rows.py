@@ -140,7 +140,7 @@ def _cell(source: Source, value: bytes, place: str, key: str) -> bytes:
     is_string = value.startswith(b'"')
     # Only these two escapes have another spelling. No escape is more than six times its text.
     if (b"\\u" in value or b"\\/" in value) and len(value) <= 6 * limits.cell_size:
-        value = _respell(value) if is_string else _STRING.sub(lambda found: _respell(found[0]), value)
+        value = _respell(value) if is_string else _STRING.sub(lambda match: _respell(match[0]), value)
     if len(value) > limits.cell_size:
         raise source.over_limit("cell_size", "a cell", f"{place}, column {words.quoted([key])}")
     if not is_string and value.count(b"[") + value.count(b"{") > limits.json_depth:

@@ -29,10 +29,10 @@ def _step_into(source: Source, table: Table, step: str, parent: str) -> Table:
     items: list[bytes] = []
     childless = 0
     for owner, cell in enumerate(table.frame[step]):
-        found = [] if cell in (None, "null") else json_rows.ITEMS.decode(cell if cell[0] == "[" else f"[{cell}]")
-        owners += [owner] * len(found)
-        items += map(bytes, found)
-        childless += not found
+        listed = [] if cell in (None, "null") else json_rows.ITEMS.decode(cell if cell[0] == "[" else f"[{cell}]")
+        owners += [owner] * len(listed)
+        items += map(bytes, listed)
+        childless += not listed
     if childless:
         source.notices.append(f"Passed over {words.count(childless, 'object')} with nothing under `{step}`.")
     children = json_rows.build(source, enumerate(items, 1), "item", table.format)

@@ -119,8 +119,8 @@ def _open_xls(source: Source, visible: list[str]) -> tuple[fastexcel.ExcelReader
         raise source.refusal("the workbook is protected by a password. Save a copy without one.")
     # Opening builds every sheet's rectangle, so their declared sizes are checked first.
     area = 0
-    for found in _XLS_DIMENSIONS.finditer(source.data):
-        height, width = struct.unpack("<IH", found[1] + found[2])
+    for match in _XLS_DIMENSIONS.finditer(source.data):
+        height, width = struct.unpack("<IH", match[1] + match[2])
         area += height * width
     source.check_unpacked(area * xlsx_survey.SHEET_SLOT_BYTES, "the area of its sheets, counting empty cells,")
     reader = fastexcel.read_excel(source.data)

@@ -121,14 +121,14 @@ def _column_number(letters: str) -> int:
 
 
 def _elements(archive: ZipFile, path: str, wanted: str) -> list[dict[str, str]]:
-    found = []
+    elements = []
 
     def start(tag: str, attributes: dict[str, str]) -> None:
         if _local(tag) == wanted:
-            found.append({_local(key): value for key, value in attributes.items()})
+            elements.append({_local(key): value for key, value in attributes.items()})
 
     _parse(archive, path, start)
-    return found
+    return elements
 
 
 def _parse(

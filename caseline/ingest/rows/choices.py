@@ -77,10 +77,10 @@ def letters(options: Options, answer: Any, form: AnswerForm) -> str | list[str] 
     """The letter that an answer names, or those of a list of answers. None if it names no option."""
     is_one = not isinstance(answer, list) and _place(options, answer, form) is not None
     places = [_place(options, one, form) for one in ([answer] if is_one else _several(answer, form))]
-    found = [ascii_uppercase[place] for place in places if place is not None]
-    if not found or len(found) < len(places):
+    named = [ascii_uppercase[place] for place in places if place is not None]
+    if not named or len(named) < len(places):
         return None
-    return found[0] if len(set(found)) == 1 else sorted(set(found))
+    return named[0] if len(set(named)) == 1 else sorted(set(named))
 
 
 def likeliest_forms(answered: Answered) -> list[AnswerForm]:
@@ -125,9 +125,9 @@ def _place(options: Options, answer: Any, form: AnswerForm) -> int | None:
 
 def _by_letter(options: Options, answer: str) -> int | None:
     """Takes `B`, `b`, `(B)`, `B.`, and `B) Cork` if that is the option."""
-    found = _LETTERED.fullmatch(answer)
-    place = ascii_uppercase.index(found[1].upper()) if found else len(options.texts)
-    return place if found and place < len(options.texts) and found[2] in ("", options.texts[place].strip()) else None
+    match = _LETTERED.fullmatch(answer)
+    place = ascii_uppercase.index(match[1].upper()) if match else len(options.texts)
+    return place if match and place < len(options.texts) and match[2] in ("", options.texts[place].strip()) else None
 
 
 def _by_text(options: Options, answer: str) -> int | None:
@@ -142,8 +142,8 @@ def _without_letters(texts: list[str]) -> list[str]:
     """`A) Brick`, `B) Cork` without the letters, which each tool adds itself."""
     bare = []
     for letter, text in zip(ascii_uppercase, texts, strict=False):
-        found = _LETTERED.fullmatch(text)
-        if not found or found[1].upper() != letter or not found[2]:
+        match = _LETTERED.fullmatch(text)
+        if not match or match[1].upper() != letter or not match[2]:
             return texts
-        bare.append(found[2])
+        bare.append(match[2])
     return bare if len(bare) > 1 else texts

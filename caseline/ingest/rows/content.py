@@ -45,22 +45,22 @@ class Content:
 
     def inputs(self) -> dict[str, pl.Series]:
         """The cells of each input key."""
-        found: dict[str, pl.Series] = {}
+        by_key: dict[str, pl.Series] = {}
         for key, bound in self.roles.inputs.items():
             if bound.role == "choices":
-                found[key] = _cells(options.texts or None if options else None for options in self._options)
+                by_key[key] = _cells(options.texts or None if options else None for options in self._options)
             elif bound.role == "tools":
-                found[key] = _cells(self._each(bound, _tools))
+                by_key[key] = _cells(self._each(bound, _tools))
             elif bound.also == "output":
                 cut = _cells(ending.before or "" if ending else None for ending in self._endings)
-                found[key] = cut.fill_null(self.cells(bound))
+                by_key[key] = cut.fill_null(self.cells(bound))
             else:
-                found[key] = self.cells(bound)
+                by_key[key] = self.cells(bound)
         if system := self.roles.system:
             key = next(key for key, bound in self.roles.inputs.items() if bound.role == "input")
             texts = map(literals.as_text, map(cells.loads, self.cells(system)))
-            found[key] = _cells(map(chats.with_system, texts, map(cells.loads, found[key])))
-        return {key: values.fill_null('""') for key, values in found.items()}
+            by_key[key] = _cells(map(chats.with_system, texts, map(cells.loads, by_key[key])))
+        return {key: values.fill_null('""') for key, values in by_key.items()}
 
     def answers(self) -> pl.Series:
         """The cell of each expected answer, or null."""
@@ -80,17 +80,17 @@ class Content:
         parts = {name: values for name in grading.FIELDS if (values := self._field(name))}
         if recorded is None and not parts:
             return pl.repeat(None, self.table.frame.height, dtype=pl.String, eager=True)
-        found: list[dict[str, Any]] = [{} for _ in self.table.rows]
+        gradings: list[dict[str, Any]] = [{} for _ in self.table.rows]
         if recorded is not None:
-            found = [own or {} for own in self._convert("grading", map(cells.loads, recorded), _recorded)]
+            gradings = [own or {} for own in self._convert("grading", map(cells.loads, recorded), _recorded)]
         for name, values in parts.items():
-            for own, value in zip(found, values, strict=True):
+            for own, value in zip(gradings, values, strict=True):
                 if value is not None:
                     own[name] = value
         if not self.dataset.allow_code:
             column = next((bound.column for bound in self.roles.all("assertions")), "grading")
-            self._convert(column, (own.get("assertions") for own in found), _refuse_code)
-        return pl.Series([_grading_text(own) for own in found], dtype=pl.String)
+            self._convert(column, (own.get("assertions") for own in gradings), _refuse_code)
+        return pl.Series([_grading_text(own) for own in gradings], dtype=pl.String)
 
     def _by_kind(self, bound: Bound, values: pl.Series) -> pl.Series:
         if bound.kind == "json":
@@ -102,17 +102,17 @@ class Content:
         has_lists = self.dataset.answers != "one" and not self.table.typed
         if bound.kind == "list" or (bound.role == "output" and (bound.split_at or has_lists)):
             texts = (cells.loads(cell) if cell and cell.startswith('"') else None for cell in values)
-            found = self._convert(bound.column, texts, lambda text: literals.listed(text, bound.split_at))
-            return _cells(found).fill_null(values)
+            lists = self._convert(bound.column, texts, lambda text: literals.listed(text, bound.split_at))
+            return _cells(lists).fill_null(values)
         return values
 
     @cached_property
     def _endings(self) -> list[chats.Ending | None]:
         """The ends of the chats that hold their own answer."""
         bound = next(bound for bound in self.roles.columns if bound.also == "output")
-        found = self._each(bound, _ending)
-        self._warn(bound, (bool(ending and ending.after) for ending in found), _AFTER_THE_ANSWER)
-        return found
+        endings = self._each(bound, _ending)
+        self._warn(bound, (bool(ending and ending.after) for ending in endings), _AFTER_THE_ANSWER)
+        return endings
 
     @cached_property
     def _replies(self) -> list[chats.Ending | None]:
@@ -124,13 +124,13 @@ class Content:
     def _options(self) -> list[choices.Options | None]:
         first, *others = self.roles.all("choices")
         if not others:
-            found = self._each(first, lambda value: choices.options_in(value, first.split_at))
+            listed = self._each(first, lambda value: choices.options_in(value, first.split_at))
         else:
             rows = zip(*(map(cells.loads, self.cells(bound)) for bound in (first, *others)), strict=True)
-            found = self._convert(first.column, rows, choices.options_of)
-        gaps = (bool(options and not all(map(str.strip, options.texts))) for options in found)
+            listed = self._convert(first.column, rows, choices.options_of)
+        gaps = (bool(options and not all(map(str.strip, options.texts))) for options in listed)
         self._warn(first, gaps, "an option is empty, and keeps its letter because a later one is not")
-        return found
+        return listed
 
     def _as_letters(self, bound: Bound, answers: pl.Series) -> pl.Series:
         rows = enumerate(zip(self._options, map(cells.loads, answers), strict=True))
@@ -200,17 +200,17 @@ class Content:
 
     def _convert(self, column: str, values: Iterable[Any], read: Callable[[Any], Result]) -> list[Result | None]:
         """What `read` makes of each value that is set. Its `ValueError` is an error of that row."""
-        found: list[Result | None] = []
+        converted: list[Result | None] = []
         failed: dict[str, list[int]] = defaultdict(list)
         for row, value in zip(self.table.rows, values, strict=True):
             try:
-                found.append(read(value) if _is_set(value) else None)
+                converted.append(read(value) if _is_set(value) else None)
             except ValueError as error:
-                found.append(None)
+                converted.append(None)
                 failed[str(error).rstrip(".")].append(row)
         for problem, rows in failed.items():
             self.bad_cells.add(column, rows, problem)
-        return found
+        return converted
 
     def _warn(self, bound: Bound, marks: Iterable[bool], problem: str) -> None:
         if rows := [row for row, marked in zip(self.table.rows, marks, strict=True) if marked]:
@@ -240,8 +240,8 @@ def _ending(value: Any) -> chats.Ending | None:
 
 
 def _tools(value: Any) -> list[Any] | None:
-    found = literals.listed(value) or []
-    listed = found if isinstance(found, list) else [found]
+    tools = literals.listed(value) or []
+    listed = tools if isinstance(tools, list) else [tools]
     for tool in listed:
         match tool:
             case {"name": str()} | {"function": {"name": str()}} | {"type": str()}:
@@ -253,15 +253,15 @@ def _tools(value: Any) -> list[Any] | None:
 
 def _passages(value: Any, split_at: str | None) -> Any:
     """A text is one passage, unless it spells a list."""
-    found = literals.listed(value, split_at)
-    return value if isinstance(found, dict) else found
+    passages = literals.listed(value, split_at)
+    return value if isinstance(passages, dict) else passages
 
 
 def _recorded(value: Any) -> dict[str, Any]:
     if not isinstance(value, dict) or not value.keys() <= set(grading.FIELDS):
         raise ValueError(f"this must be an object with the keys {words.listing(grading.FIELDS)}, or some of them")
-    found = {name: grading.normalized(name, given) for name, given in value.items()}
-    return {name: normal for name, normal in found.items() if normal is not None}
+    fields = {name: grading.normalized(name, given) for name, given in value.items()}
+    return {name: normal for name, normal in fields.items() if normal is not None}
 
 
 def _refuse_code(listed: list[Any]) -> None:

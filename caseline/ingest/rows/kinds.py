@@ -46,6 +46,6 @@ def keep_images(values: pl.Series, rows: pl.Series, column: str, keep: KeepImage
             kept[cell] = cells.dumps(keep(text))
         except UnreadableFileError as error:
             failed.setdefault(str(error), []).append(cell)
-    for cause, found in failed.items():
-        bad_cells.add(column, rows.filter(values.is_in(found)), cause)
+    for cause, failures in failed.items():
+        bad_cells.add(column, rows.filter(values.is_in(failures)), cause)
     return values.replace(kept) if kept else values

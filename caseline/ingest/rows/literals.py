@@ -57,7 +57,7 @@ class _WithoutArrays(ast.NodeTransformer):
 
 def _from_python(text: str) -> str | None:
     # NumPy puts no commas between strings, and Python would join them into one.
-    text = _STRING_AND_GAP.sub(lambda found: found[1] + ("," if found[2] else ""), text)
+    text = _STRING_AND_GAP.sub(lambda match: match[1] + ("," if match[2] else ""), text)
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(text, mode="eval")

@@ -28,8 +28,8 @@ def expand(table: Table, names: Collection[str]) -> tuple[Table, dict[str, str]]
         while not find_column(name, table.frame.columns) and (parent := parent_of(name, table.frame.columns)):
             step = name[len(parent) + 1 :].partition(".")[0]
             values = column_cells(table, parent)
-            found, rest = members(values, by_place=step.isdigit(), wanted=step)
-            new = {f"{parent}.{key}": column for key, column in found.items()}
+            inner, rest = members(values, by_place=step.isdigit(), wanted=step)
+            new = {f"{parent}.{key}": column for key, column in inner.items()}
             new = {path: column for path, column in new.items() if path not in table.frame.columns}
             if not any(_leads_to(name, path) for path in new):
                 break

@@ -79,8 +79,8 @@ class Preview:
         choice, first = self._choose()
         for table in chain([first], self._other_tables(choice)):
             line = cells.pack({name: table.cell(name) for name in table.frame.columns}, sort=False)
-            found = [f"Found the layout `{choice.layout}`."] if choice.layout and table is first else []
-            yield table.frame.select(line).to_series().to_list(), Report([], table.warnings, table.notices + found)
+            notices = [f"Found the layout `{choice.layout}`."] if choice.layout and table is first else []
+            yield table.frame.select(line).to_series().to_list(), Report([], table.warnings, table.notices + notices)
 
     def choice(self, replies: Mapping[str, str]) -> tuple[Choice, list[Question], Table]:
         """The choice with a person's replies so far, by topic; all that an import asks; and the first file."""

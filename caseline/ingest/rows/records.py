@@ -56,7 +56,7 @@ def grading(table: Table) -> pl.Series | None:
 
 def flatten(table: Table, given: Mapping[str, Column]) -> tuple[Table, dict[str, Column]]:
     """One column for each key of the input, the answer and the metadata, in its old role unless given another."""
-    found = {"id": table.frame["id"]}
+    flat = {"id": table.frame["id"]}
     columns = {"id": Column(role="id")}
     for part, role in _PARTS.items():
         try:
@@ -67,8 +67,8 @@ def flatten(table: Table, given: Mapping[str, Column]) -> tuple[Table, dict[str,
         order = _settings(table).get("inputs") if part == "input" else None
         for key in order if isinstance(order, list) and sorted(order, key=str) == sorted(keys) else keys:
             values = pl.Series([row.get(key) for row in members], dtype=pl.String)
-            name = f"{part}.{key}" if key in found else key
-            found[name] = values
+            name = f"{part}.{key}" if key in flat else key
+            flat[name] = values
             columns[name] = Column(role=role, key=key, kind="image" if role == "input" and _images(values) else "text")
     taken = {column.role for column in given.values()}
     kept = {name: column for name, column in columns.items() if name not in given and column.role not in taken}
@@ -77,7 +77,7 @@ def flatten(table: Table, given: Mapping[str, Column]) -> tuple[Table, dict[str,
         for n, c in given.items()
         if n in columns and c.role == "input" and c.kind == "text"
     }
-    return replace(table, frame=pl.DataFrame(found)), kept | dict(given) | images
+    return replace(table, frame=pl.DataFrame(flat)), kept | dict(given) | images
 
 
 def provenance(table: Table) -> pl.DataFrame:
@@ -100,8 +100,8 @@ def provenance(table: Table) -> pl.DataFrame:
 
 def _settings(table: Table) -> dict[str, Any]:
     """What the records say of their dataset. One that uses no choices, tools or graders says nothing."""
-    found = table.frame["settings"].drop_nulls().head(1).to_list() if "settings" in table.frame.columns else []
-    settings = cells.loads(found[0]) if found else None
+    first = table.frame["settings"].drop_nulls().head(1).to_list() if "settings" in table.frame.columns else []
+    settings = cells.loads(first[0]) if first else None
     return settings if isinstance(settings, dict) else {}
 
 

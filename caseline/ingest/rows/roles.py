@@ -52,8 +52,8 @@ class Roles:
     @property
     def system(self) -> Bound | None:
         """The column whose text opens the chat of another input."""
-        found = next((bound for bound in self.columns if bound.kind == "system"), None)
-        return found if len(self.all("input")) > 1 else None
+        column = next((bound for bound in self.columns if bound.kind == "system"), None)
+        return column if len(self.all("input")) > 1 else None
 
     @property
     def inputs(self) -> dict[str, Bound]:
@@ -72,8 +72,8 @@ class Roles:
         images = tuple(sorted(key for key, bound in inputs.items() if bound.kind == "image"))
 
         def key_of(role: Role, recorded: str | None) -> str | None:
-            found = (key for key, bound in inputs.items() if bound.role == role)
-            return next(found, None) or next((key for key, bound in inputs.items() if bound.column == recorded), None)
+            keys = (key for key, bound in inputs.items() if bound.role == role)
+            return next(keys, None) or next((key for key, bound in inputs.items() if bound.column == recorded), None)
 
         choices, tools = key_of("choices", self.recorded.choices), key_of("tools", self.recorded.tools)
         return Shape(tuple(inputs), output, images, choices=choices, tools=tools)
@@ -110,8 +110,8 @@ def bind(
         if role == "output" and name != last_output:
             role = "skip"
             report.notices.append(f"There is one output, `{last_output}`, so `{name}` is skipped.")
-        if found := find_column(name, header):
-            bound.append(Bound(found, name, column.key or name, role, column.kind, column.also, column.split_at))
+        if spelled := find_column(name, header):
+            bound.append(Bound(spelled, name, column.key or name, role, column.kind, column.also, column.split_at))
         elif sum(_plain(other) == _plain(name) for other in header) > 1:
             report.errors.append(f"Several columns match `{name}`. Spell it exactly as the file does.")
         elif role != "skip":

@@ -7,13 +7,13 @@ from caseline.ingest.rows import literals
 
 def as_text(value: Any, heading: str | None = None) -> str:
     """A list has a line for each criterion. The heading tells `must` from `must_not`."""
-    found = literals.parsed(value)
-    if isinstance(found, list):
-        text = "\n".join(f"- {_line(item)}" for item in found if item not in (None, ""))
-    elif isinstance(found, dict):
-        text = "\n".join(f"- {key}: {_line(item)}" for key, item in found.items() if item not in (None, ""))
+    parsed = literals.parsed(value)
+    if isinstance(parsed, list):
+        text = "\n".join(f"- {_line(item)}" for item in parsed if item not in (None, ""))
+    elif isinstance(parsed, dict):
+        text = "\n".join(f"- {key}: {_line(item)}" for key, item in parsed.items() if item not in (None, ""))
     else:
-        text = literals.as_text(found)
+        text = literals.as_text(parsed)
     return f"{heading.replace('_', ' ').capitalize()}:\n{text}" if heading and text else text
 
 

@@ -98,10 +98,10 @@ def _find(client: rest.Client, source: GalileoSource) -> _Dataset:
         "filters": [{"name": "name", "operator": "eq", "value": source.galileo, "case_sensitive": True}],
         "sort": {"name": "updated_at", "ascending": False, "sort_type": "column"},
     }
-    found = msgspec.convert(client.post("datasets/query", query, {"limit": 1}), _Found).datasets
-    if not found:
+    matches = msgspec.convert(client.post("datasets/query", query, {"limit": 1}), _Found).datasets
+    if not matches:
         raise MissingSourceError(f"{source.location}: Galileo has no such dataset for this key. Check the name.")
-    return found[0]
+    return matches[0]
 
 
 def _read(source: GalileoSource, dataset: _Dataset, limits: Limits) -> bytes:

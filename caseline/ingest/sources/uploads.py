@@ -33,10 +33,10 @@ def list_files(project: ProjectContext, location: str, *, settled: bool = False)
     if "://" in location and not location.startswith(("s3://", "gs://", "file://")):
         raise UnreadableFileError(f"{location.partition('://')[0]}:// is not read. Use http(s)://, s3:// or gs://.")
     with _reaching(name):
-        found = [_source_file(project, path, settled) for path in matches(project.root, location)]
-    if not found:
+        source_files = [_source_file(project, path, settled) for path in matches(project.root, location)]
+    if not source_files:
         raise MissingSourceError(f"{name}: no file matches. Check the pattern.")
-    return found
+    return source_files
 
 
 def matches(base: Path, location: str) -> list[UPath]:
@@ -55,8 +55,8 @@ def matches(base: Path, location: str) -> list[UPath]:
         wanted = re.compile(glob_translate(pattern))
         names = _listed(folder, "", None if "**" in pattern else pattern.count("/"))
         return [folder / name for name in sorted(names) if wanted.match(name)]
-    found = (match for match in folder.glob(pattern) if match.is_file())
-    return sorted(m for m in found if not any(part.startswith(_HIDDEN) for part in m.parts[len(folder.parts) :]))
+    matching = (match for match in folder.glob(pattern) if match.is_file())
+    return sorted(m for m in matching if not any(part.startswith(_HIDDEN) for part in m.parts[len(folder.parts) :]))
 
 
 def local_matches(base: Path, location: str) -> list[Path]:

@@ -39,8 +39,8 @@ class Inbox(Log):
         return self.scan().filter(_IS_CASE).select("id").collect()["id"]
 
     def mark(self, reader: str) -> Mark:
-        found = self.scan().filter(reader=reader).select("seq", "position", "source").top_k(1, by="seq").collect()
-        return Mark(cells.loads(found["position"][0]), found["source"][0]) if found.height else Mark()
+        last = self.scan().filter(reader=reader).select("seq", "position", "source").top_k(1, by="seq").collect()
+        return Mark(cells.loads(last["position"][0]), last["source"][0]) if last.height else Mark()
 
     def head(self, fingerprints: Fingerprints) -> int:
         """The `seq` of the newest case."""

@@ -51,9 +51,9 @@ def _as_written(text: str, rules: Iterable[_Rule]) -> str:
 
 def _through_escapes(text: str, rules: Iterable[_Rule]) -> str:
     """For a text that holds JSON, whole or cut short. Each escape counts as the character that it stands for."""
-    found = _CHARACTER.findall(text)
-    written = [piece for piece, _ in found]
-    meant = [chr(int(code, 16)) if code else "\n" if len(piece) > 1 else piece for piece, code in found]
+    characters = _CHARACTER.findall(text)
+    written = [piece for piece, _ in characters]
+    meant = [chr(int(code, 16)) if code else "\n" if len(piece) > 1 else piece for piece, code in characters]
     for pattern, kind in rules:
         for match in reversed(list(pattern.finditer("".join(meant)))):
             if _is_real(kind, match[0]):

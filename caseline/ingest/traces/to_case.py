@@ -44,28 +44,28 @@ class Converter:
 
     def row(self, trace: Trace, failure_class: str | None, span_id: str | None = None) -> dict[str, Any]:
         """A row for the inbox, with `kind` and `is_cut` for what its input is."""
-        found = messages.exchange(trace, message=self.settings.message, span_id=span_id)
-        text = self._clean(found.input)
-        is_cut = found.is_structure and len(text) > PREVIEW_LENGTH
+        exchange = messages.exchange(trace, message=self.settings.message, span_id=span_id)
+        text = self._clean(exchange.input)
+        is_cut = exchange.is_structure and len(text) > PREVIEW_LENGTH
         metadata = {
             "input_cut": is_cut,
-            "input_kind": found.kind != "user_message" and found.kind,
+            "input_kind": exchange.kind != "user_message" and exchange.kind,
             "session": trace.session and self._session(trace.session),
-            "turns": found.turns > 1 and found.turns,
+            "turns": exchange.turns > 1 and exchange.turns,
         }
         source = {"link": trace.link, "span_id": span_id, "store": self.settings.store, "trace_id": trace.id}
         return {
             "id": case_id(trace.id, span_id),
             "trace_id": trace.id,
             "text": text[:PREVIEW_LENGTH] if is_cut else text,
-            "evidence": self._clean(found.answer) if found.answer else None,
+            "evidence": self._clean(exchange.answer) if exchange.answer else None,
             "evidence_parts": self._parts(trace, span_id),
             "metadata": _object(metadata),
             "failure_class": failure_class,
             "source": _object(source),
             "release": trace.release and self._clean(trace.release),
             "prompt": _object(trace.prompt) if trace.prompt else None,
-            "kind": found.kind,
+            "kind": exchange.kind,
             "is_cut": is_cut,
         }
 
@@ -84,9 +84,9 @@ class Converter:
     def _parts(self, trace: Trace, span_id: str | None) -> str | None:
         if not self.settings.take:
             return None
-        found = messages.parts(trace, self.settings.take, span_id=span_id)
+        parts = messages.parts(trace, self.settings.take, span_id=span_id)
         # An argument may be a card's number. A number in a tool's schema is a bound, and must stay a number.
-        clean = {name: self._clean_value(items, numbers=name == "calls") for name, items in found.items()}
+        clean = {name: self._clean_value(items, numbers=name == "calls") for name, items in parts.items()}
         return cells.dumps(clean) if clean else None
 
     def _clean_value(self, value: Any, *, numbers: bool) -> Any:

@@ -93,7 +93,7 @@ def _apply(key: str, path: Path, author: str | None, note: str | None, *, dry_ru
     output.result(f"{' '.join(sentences)} The dataset is at version {done.version:,}.")
 
 
-def _show(found: "operations.reviews.Plan", author: str, most: int) -> None:
+def _show(found: "operations.reviews.WorkbookChanges", author: str, most: int) -> None:
     if found.changes:
         rows = ((c.row, c.id, c.column, words.shorten(c.old, 60), words.shorten(c.new, 60)) for c in found.changes)
         output.table(["Row", "Case", "Column", "Now", "Becomes"], list(rows)[:most], keep=2)

@@ -103,13 +103,13 @@ def fields(case: Mapping[str, Any], shape: Shape, others: Sequence[str] = ()) ->
     inputs, graded = cells.split(case["input"]), cells.split(case["grading"])
     answer = next(iter(cells.split(case["expected"]).values()), None)
     failure_class = cells.dumps(case["failure_class"]) if case["failure_class"] else None
-    found = [
+    form_fields = [
         *(Field(f"input.{quote(key)}", key, "input", key, inputs.get(key), _like(key, others)) for key in shape.inputs),
         Field("expected", "Expected answer", "expected", "", answer),
         *(Field(name, _GRADING_LABELS[name], "grading", name, graded.get(name)) for name in grading.FIELDS),
         Field("failure_class", "Failure class", "failure_class", "", failure_class),
     ]
-    return {field.name: field for field in found}
+    return {field.name: field for field in form_fields}
 
 
 def _like(key: str, others: Sequence[str]) -> str:
@@ -133,11 +133,11 @@ def changed(shown: Mapping[str, Field], form: Mapping[str, str]) -> dict[str, st
 
 def values(shown: Mapping[str, Field], typed: Mapping[str, str]) -> dict[str, Any]:
     """The arguments of an `Edit` or a `NewCase`."""
-    found: dict[str, Any] = {}
+    by_name: dict[str, Any] = {}
     for name, text in typed.items():
         field = shown[name]
         if field.key:
-            found.setdefault(field.part, {})[field.key] = field.value(text)
+            by_name.setdefault(field.part, {})[field.key] = field.value(text)
         else:
-            found[field.part] = field.value(text)
-    return found
+            by_name[field.part] = field.value(text)
+    return by_name

@@ -31,7 +31,7 @@ def list_cases(
     who, conditions = visit.who, tuple(filter(None, map(str.strip, where)))
     summary = operations.datasets.summary_of(who, key)
     shown_version = operations.history.resolve(who, key, version) if version else summary.version
-    found, problem = None, None
+    listing, problem = None, None
     try:
         query = Query(
             version=version or None,
@@ -43,15 +43,15 @@ def list_cases(
             slice=slice or None,
             where=conditions,
         )
-        found = operations.cases.browse(who, key, query, (page - 1) * PAGE, PAGE)
+        listing = operations.cases.browse(who, key, query, (page - 1) * PAGE, PAGE)
     except (SettingsError, NotFoundError, ConflictError) as error:  # The filters stay on the page, to be put right.
         problem = str(error)
     return visit.show_of(
         key,
         "cases.html",
         summary=summary,
-        found=found,
-        cases=found.rows.hstack(found.states).to_dicts() if found else [],
+        found=listing,
+        cases=listing.rows.hstack(listing.states).to_dicts() if listing else [],
         problem=problem,
         errors=operations.builds.standing(who, key).errors,
         version=version,

@@ -17,13 +17,13 @@ def list_datasets(
     visit: Visiting, text: str = "", tag: str = "", purpose: Literal["", "test", "training"] = "", page: PageNumber = 1
 ) -> Response:
     every = operations.datasets.entries(visit.who)
-    found = operations.datasets.entries(visit.who, tag or None, text) if tag or text else every
+    entries = operations.datasets.entries(visit.who, tag or None, text) if tag or text else every
     purposes = {key: dataset.settings.purpose for key, dataset in visit.who.project.datasets.items()}
-    found = [entry for entry in found if purpose in ("", purposes.get(entry.key))]
+    entries = [entry for entry in entries if purpose in ("", purposes.get(entry.key))]
     return visit.show(
         "datasets.html",
-        entries=found[window(page)],
-        total=len(found),
+        entries=entries[window(page)],
+        total=len(entries),
         is_empty=not every,
         tags=sorted({name for entry in every for name in entry.tags}),
         purposes=purposes,

@@ -66,14 +66,14 @@ def rename_label(visit: Visiting, key: str) -> Response:
 
 @router.get("/decisions")
 def list_disputes(visit: Visiting, key: str, page: PageNumber = 1) -> Response:
-    found, total = operations.queue.disputes(visit.who, key, (page - 1) * PAGE, PAGE)
+    disputes, total = operations.queue.disputes(visit.who, key, (page - 1) * PAGE, PAGE)
     shape = operations.details.keys_for_new_case(visit.who, key)
-    parts = [reading.parts(cells.dumps(dispute.input), shape) for dispute in found]
+    parts = [reading.parts(cells.dumps(dispute.input), shape) for dispute in disputes]
     return visit.show_of(
         key,
         "decisions.html",
         images=reading.remote_origins([part for own in parts for part in own]),
-        disputes=[(dispute, own, _candidates(dispute)) for dispute, own in zip(found, parts, strict=True)],
+        disputes=[(dispute, own, _candidates(dispute)) for dispute, own in zip(disputes, parts, strict=True)],
         labels=operations.queue.labels(visit.who, key),
         class_options=[(_NO_CLASS, "None"), *visit.who.project.settings.failure_classes],
         total=total,
@@ -102,8 +102,8 @@ def decide(visit: Visiting, key: str) -> Response:
 
 @router.get("/suspects")
 def list_suspects(visit: Visiting, key: str, page: PageNumber = 1) -> Response:
-    found = operations.labels.suspects(visit.who, key, page * PAGE)
-    return visit.show_of(key, "suspects.html", found=found, suspects=found.suspects[window(page)], page=page)
+    ranked = operations.labels.suspects(visit.who, key, page * PAGE)
+    return visit.show_of(key, "suspects.html", found=ranked, suspects=ranked.suspects[window(page)], page=page)
 
 
 def _voted_class(visit: Visit, key: str, case_id: str, given: dict[str, Any]) -> str | None:

@@ -28,24 +28,24 @@ def keys(project: ProjectContext) -> list[str]:
 def entries(project: ProjectContext) -> list[Entry]:
     """The present entries, by name. The catalog is brought up to date if it is free."""
     known = database.load(project)
-    found = survey(project, known)
-    if {entry.key: entry for entry in found} != known:
-        database.save(project, found)
-    return found
+    surveyed = survey(project, known)
+    if {entry.key: entry for entry in surveyed} != known:
+        database.save(project, surveyed)
+    return surveyed
 
 
 def survey(project: ProjectContext, known: dict[str, Entry]) -> list[Entry]:
     runs = Ledger(project.store).runs()
-    found = (_entry(project, key, runs, known.get(key)) for key in keys(project))
-    return sorted(found, key=lambda entry: (entry.name.casefold(), entry.key))
+    entries = (_entry(project, key, runs, known.get(key)) for key in keys(project))
+    return sorted(entries, key=lambda entry: (entry.name.casefold(), entry.key))
 
 
-def page(found: Sequence[Entry], number: int) -> tuple[Sequence[Entry], int]:
+def page(entries: Sequence[Entry], number: int) -> tuple[Sequence[Entry], int]:
     """One page, counted from 1, and how many there are."""
-    pages = max(1, -(-len(found) // PAGE))
+    pages = max(1, -(-len(entries) // PAGE))
     if not 1 <= number <= pages:
         raise NotFoundError(f"There is no page {number}: the list has {words.count(pages, 'page')}.")
-    return found[(number - 1) * PAGE : number * PAGE], pages
+    return entries[(number - 1) * PAGE : number * PAGE], pages
 
 
 def entry_of(project: ProjectContext, key: str) -> Entry:

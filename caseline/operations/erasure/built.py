@@ -10,7 +10,7 @@ from caseline.datasets.context import DatasetContext, ProjectContext
 from caseline.datasets.erased import Erased
 from caseline.ingest.rows.to_cases import TYPED
 from caseline.operations.erasure.stored import drop_drafts
-from caseline.operations.steps.checks import Checks, Gate
+from caseline.operations.steps.checks import BlockingChecks, Checks
 from caseline.operations.steps.raw_upload import RawOutcome, RawUpload
 from caseline.operations.steps.trace_cases import TraceCases
 from caseline.operations.steps.typed_cases import GoodLoad, TypedCases, TypedOutcome, as_file
@@ -32,7 +32,7 @@ def clear(dataset: DatasetContext, erased: Erased) -> None:
     drop_uploads(folder)
     _filter_typed(dataset, erased)
     for name in records.names(folder):
-        if name in (Checks.name, Gate.name):
+        if name in (Checks.name, BlockingChecks.name):
             records.remove(folder, name)
         elif name not in (RawUpload.name, TypedCases.name, TraceCases.name):
             records.put_out_of_date(folder, name)

@@ -10,7 +10,7 @@ from caseline.core.base import cells
 from caseline.core.model.scope import Scope
 from caseline.core.settings.conditions import ORDERINGS, Condition, as_texts
 from caseline.datasets import filters, selections
-from caseline.operations.erasure.finding import Holdings
+from caseline.operations.erasure.finding import StoredCases
 from caseline.store.ledger import Ledger, RunRecord
 from caseline.store.root import Store
 
@@ -20,8 +20,8 @@ BLANK = "(erased)"
 class Conditions:
     """Tells which conditions name a value that none of a dataset's remaining cases ever had."""
 
-    def __init__(self, holdings: Holdings) -> None:
-        self._holdings = holdings
+    def __init__(self, stored_cases: StoredCases) -> None:
+        self._holdings = stored_cases
         self._blanked: dict[str, str] = {}
 
     def blanked(self, where: Sequence[str]) -> tuple[str, ...]:

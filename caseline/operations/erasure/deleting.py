@@ -79,8 +79,8 @@ def delete(project: ProjectContext, key: str, author: str) -> list[str]:
 def _copies(project: ProjectContext, key: str) -> list[str]:
     """A copy belongs to the dataset that it is in."""
     lines = []
-    for other, holdings in Library(project).holdings.items():
-        linked = holdings.rows.filter(origin_dataset=key)["id"].n_unique()
+    for other, stored_cases in Library(project).stored_cases.items():
+        linked = stored_cases.rows.filter(origin_dataset=key)["id"].n_unique()
         if linked and other != key:
             lines.append(f"`{other}` keeps {words.count(linked, 'copy', 'copies')}. `caseline erase` erases them.")
     return lines

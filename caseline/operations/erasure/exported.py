@@ -26,7 +26,7 @@ from caseline.evals.exports.formats import FORMATS
 from caseline.evals.exports.render import MANIFEST, Export
 from caseline.operations.erasure import stored
 from caseline.operations.erasure.conditions import Conditions
-from caseline.operations.erasure.finding import Holdings
+from caseline.operations.erasure.finding import StoredCases
 from caseline.store import files
 
 _NOT_SEARCHED = ("node_modules", "site-packages", "__pycache__")
@@ -48,15 +48,15 @@ def manifests(project: ProjectContext, key: str, store: str | None = None) -> li
     ]
 
 
-def clear(holdings: Holdings) -> list[str]:
+def clear(stored_cases: StoredCases) -> list[str]:
     """Returns a sentence for each file that may still hold an erased case."""
-    dataset, problems = holdings.dataset, []
+    dataset, problems = stored_cases.dataset, []
     project = dataset.project
     publish.drop_unfinished(project.exports / dataset.key)
-    conditions = Conditions(holdings)
+    conditions = Conditions(stored_cases)
     for manifest in manifests(project, dataset.key):
         try:
-            problems += _Rewriting(manifest, holdings, conditions).run()
+            problems += _Rewriting(manifest, stored_cases, conditions).run()
         except PermissionError:
             problems.append(f"The export of {project.show(manifest)} cannot be written. Delete it.")
     delete_cards(project, dataset.key)
@@ -74,11 +74,11 @@ class _Rewriting:
     """One export. The cases that stay keep their bytes, whatever the settings are by now."""
 
     path: UPath
-    holdings: Holdings
+    stored_cases: StoredCases
     conditions: Conditions
 
     def run(self) -> list[str]:
-        if self._manifest["version"] > self.holdings.snapshot.version:
+        if self._manifest["version"] > self.stored_cases.snapshot.version:
             return []  # It is of an earlier dataset with this key.
         before = self._encoded()
         if "where" in self._manifest:
@@ -160,15 +160,15 @@ class _Rewriting:
 
     def _disowned(self, path: UPath) -> list[str]:
         """A data file that someone has changed is theirs, unless it is in a folder that the pipeline manages."""
-        project = self.holdings.dataset.project
-        if str(path).startswith(f"{project.exports / self.holdings.dataset.key}/"):
+        project = self.stored_cases.dataset.project
+        if str(path).startswith(f"{project.exports / self.stored_cases.dataset.key}/"):
             path.unlink()
             return []
         return [f"{project.show(path)} was changed after its export, so it is left as it is. Delete it."]
 
     def _unused_images(self) -> list[str]:
         erased = set(self._snapshot.erased.remains.images) & self._manifest["files"].keys()
-        unused = sorted(erased - stored.images_of(self.holdings.dataset.folder)) if erased else []
+        unused = sorted(erased - stored.images_of(self.stored_cases.dataset.folder)) if erased else []
         for name in unused:
             del self._manifest["files"][name]
         return unused
@@ -180,7 +180,7 @@ class _Rewriting:
 
     @cached_property
     def _snapshot(self) -> Snapshot:
-        return Snapshot(self.holdings.dataset, self._manifest["version"], self.holdings.snapshot.history)
+        return Snapshot(self.stored_cases.dataset, self._manifest["version"], self.stored_cases.snapshot.history)
 
     @property
     def _next(self) -> UPath:

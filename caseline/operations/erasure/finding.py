@@ -29,7 +29,7 @@ def dataset_of(project: ProjectContext, key: str) -> DatasetContext:
     return project.datasets.get(key) or DatasetContext(project, key, DatasetSettings())
 
 
-class Holdings:
+class StoredCases:
     """Everything that one dataset holds of its cases, present or past."""
 
     def __init__(self, dataset: DatasetContext) -> None:
@@ -44,8 +44,8 @@ class Holdings:
         rows = self._rows.select("seq", "id", "twin", "digest", SOURCE_DIGEST, "time", "source").collect()
         source = rows.select(pl.when(pl.col("source").str.contains('"case_id"', literal=True)).then("source"))
         links = {"origin_dataset": "dataset", "origin_id": "case_id"}
-        found = {name: cells.decode(pl.lit(cells.member(source.to_series(), key))) for name, key in links.items()}
-        return rows.with_columns(**found).drop("source")
+        linked = {name: cells.decode(pl.lit(cells.member(source.to_series(), key))) for name, key in links.items()}
+        return rows.with_columns(**linked).drop("source")
 
     @cached_property
     def traced(self) -> set[str]:
@@ -98,9 +98,9 @@ class Holdings:
     def _in_evidence(self, text: str) -> set[str]:
         refs = pl.concat(rows.select("id", "evidence") for rows in (self._rows, self._inbox))
         refs_found = refs.drop_nulls().unique().collect()
-        found = refs_found.select("id").hstack(evidence.get(self.dataset.project.store, refs_found["evidence"]))
+        stored = refs_found.select("id").hstack(evidence.get(self.dataset.project.store, refs_found["evidence"]))
         return set(
-            found.filter(spelling.in_text(["evidence"], text) | spelling.in_json(["evidence_parts"], text))["id"]
+            stored.filter(spelling.in_text(["evidence"], text) | spelling.in_json(["evidence_parts"], text))["id"]
         )
 
     def target(self, ids: set[str]) -> journal.Target:
@@ -111,14 +111,14 @@ class Holdings:
     def rows_of(self, ids: set[str]) -> pl.DataFrame:
         return self.rows.filter(pl.col("id").is_in(list(ids)))
 
-    def copied_from(self, origin: "Holdings", ids: set[str]) -> set[str]:
+    def copied_from(self, origin: "StoredCases", ids: set[str]) -> set[str]:
         """A link that is older than the origin's log is to an earlier dataset with its key."""
         if not origin.rows.height:
             return set()
         is_link = (pl.col("origin_dataset") == origin.dataset.key) & pl.col("origin_id").is_in(list(ids))
         return set(self.rows.filter(is_link, pl.col("time") >= origin.rows["time"].min())["id"])
 
-    def equal_to(self, other: "Holdings", ids: set[str]) -> set[str]:
+    def equal_to(self, other: "StoredCases", ids: set[str]) -> set[str]:
         """The cases with the same content, or the same id and input, or of the same trace."""
         theirs = other.rows_of(ids)
         digests = pl.concat([theirs["digest"], theirs[SOURCE_DIGEST]]).drop_nulls().implode()
@@ -129,49 +129,49 @@ class Holdings:
 
 @dataclass
 class Library:
-    """The holdings of every dataset that can be read."""
+    """The stored_cases of every dataset that can be read."""
 
     project: ProjectContext
     unreadable: dict[str, str] = field(default_factory=dict)
     """What is wrong with each of the others."""
 
     @cached_property
-    def holdings(self) -> dict[str, Holdings]:
-        found = {}
+    def stored_cases(self) -> dict[str, StoredCases]:
+        by_key = {}
         for key in self.project.store.dataset_keys():
             try:
                 with storage_errors():
-                    holdings = Holdings(dataset_of(self.project, key))
-                    holdings.rows, holdings.traced  # noqa: B018 - a damaged table must fail here, and not later.
-                found[key] = holdings
+                    stored_cases = StoredCases(dataset_of(self.project, key))
+                    stored_cases.rows, stored_cases.traced  # noqa: B018 - a damaged table must fail here, and not later.
+                by_key[key] = stored_cases
             except StorageError as error:
                 self.unreadable[key] = str(error)
-        return found
+        return by_key
 
-    def of(self, key: str) -> Holdings:
-        return self.holdings.get(key) or Holdings(dataset_of(self.project, key))
+    def of(self, key: str) -> StoredCases:
+        return self.stored_cases.get(key) or StoredCases(dataset_of(self.project, key))
 
     def origins(self, key: str, ids: set[str]) -> Cases:
         """The cases that these were copied from, and those that they were copied from."""
-        found: Cases = {}
+        origins: Cases = {}
         waiting = [(key, ids)]
         while waiting:
             key, ids = waiting.pop()
             links = self.of(key).rows_of(ids).select("origin_dataset", "origin_id").drop_nulls().unique()
             for (origin,), linked in links.group_by("origin_dataset"):
-                new = set(linked["origin_id"]) - found.get(origin, set())
-                if new and origin in self.holdings:
-                    found.setdefault(origin, set()).update(new)
+                new = set(linked["origin_id"]) - origins.get(origin, set())
+                if new and origin in self.stored_cases:
+                    origins.setdefault(origin, set()).update(new)
                     waiting.append((origin, new))
-        return found
+        return origins
 
     def with_copies(self, key: str, ids: set[str]) -> Cases:
         """The cases, and their copies. What they were copied from is a source, and stays."""
         own, origins = self.of(key), self.origins(key, ids)
         cases = {key: set(ids)}
-        for other, holdings in self.holdings.items():
+        for other, stored_cases in self.stored_cases.items():
             if other != key:
-                cases[other] = holdings.equal_to(own, ids) - origins.get(other, set())
+                cases[other] = stored_cases.equal_to(own, ids) - origins.get(other, set())
         return self.with_linked(cases)
 
     def with_linked(self, start: Mapping[str, set[str]]) -> Cases:
@@ -180,20 +180,20 @@ class Library:
         waiting = list(cases)
         while waiting:
             origin = waiting.pop()
-            for key, holdings in self.holdings.items():
-                if new := holdings.copied_from(self.of(origin), cases[origin]) - cases.get(key, set()):
+            for key, stored_cases in self.stored_cases.items():
+                if new := stored_cases.copied_from(self.of(origin), cases[origin]) - cases.get(key, set()):
                     cases.setdefault(key, set()).update(new)
                     waiting.append(key)
         return cases
 
 
-def chosen(holdings: Holdings, ids: Sequence[str], text: str | None, where: Sequence[str]) -> set[str]:
+def chosen(stored_cases: StoredCases, ids: Sequence[str], text: str | None, where: Sequence[str]) -> set[str]:
     """The named cases, or those that match both the text and the conditions."""
     if text is not None and spelling.is_blank(text):
         raise SettingsError("The text to erase is empty, and every case would match. Give a name or an address.")
     if bool(ids) == bool(text or where):
         raise SettingsError("Name the cases to erase either by their ids, or by a text or conditions.")
     if ids:
-        return holdings.named(ids)
-    matches = [holdings.holding(text) | holdings.from_rows_with(text)] if text else []
-    return set.intersection(*matches, *([holdings.meeting(where)] if where else []))
+        return stored_cases.named(ids)
+    matches = [stored_cases.holding(text) | stored_cases.from_rows_with(text)] if text else []
+    return set.intersection(*matches, *([stored_cases.meeting(where)] if where else []))

@@ -10,7 +10,7 @@ from caseline.core.settings.sources import LibrarySource
 from caseline.datasets import outputs
 from caseline.ingest.sources import staged
 from caseline.operations.erasure import spelling, stored
-from caseline.operations.erasure.finding import Cases, Holdings, Library
+from caseline.operations.erasure.finding import Cases, Library, StoredCases
 from caseline.store import images
 
 _ALWAYS = (
@@ -51,8 +51,8 @@ def beyond_reach(library: Library, key: str, cases: Cases, text: str | None) -> 
     """It must be asked before the erasure, which takes away where a case came from."""
     project, lines = library.project, []
     for concerned, ids in cases.items():
-        holdings = library.of(concerned)
-        lines += [*_sources(holdings, ids), *_twins(holdings, ids)]
+        stored_cases = library.of(concerned)
+        lines += [*_sources(stored_cases, ids), *_twins(stored_cases, ids)]
         workbooks = map(project.show, outputs.remembered(project, concerned, "workbook"))
         lines += [f"The workbook {path} may hold the cases. Delete it once it is applied." for path in workbooks]
     for origin, ids in library.origins(key, cases.get(key, set())).items():
@@ -66,10 +66,10 @@ def beyond_reach(library: Library, key: str, cases: Cases, text: str | None) -> 
     return list(dict.fromkeys([*lines, _ALWAYS, *([_IN_A_BUCKET] if project.store.shared else [])]))
 
 
-def _sources(holdings: Holdings, ids: set[str]) -> Iterator[str]:
-    history, key = holdings.snapshot.history.without_erasures(), holdings.dataset.key
+def _sources(stored_cases: StoredCases, ids: set[str]) -> Iterator[str]:
+    history, key = stored_cases.snapshot.history.without_erasures(), stored_cases.dataset.key
     last = history.latest(["owner", "listed", "source", "trace_id"], ids=list(ids))
-    datasets = {source.place for source in holdings.dataset.settings.tables if isinstance(source, LibrarySource)}
+    datasets = {source.place for source in stored_cases.dataset.settings.tables if isinstance(source, LibrarySource)}
     for owner, number in last.filter("listed")["owner"].value_counts().sort("owner").rows():
         source = history.state.sources.get(owner)
         if (
@@ -87,34 +87,34 @@ def _sources(holdings: Holdings, ids: set[str]) -> Iterator[str]:
             f"The trace store `{store}` still has {words.listing(cases['trace_id'].unique(maintain_order=True))}. "
             f"`{key}` will not take {'it' if cases.height == 1 else 'them'} again, but delete there too."
         )
-    if waiting := sorted((ids & holdings.traced) - set(last["id"])):
+    if waiting := sorted((ids & stored_cases.traced) - set(last["id"])):
         yield f"A trace store of `{key}` still has the traces of {words.listing(waiting)}. Delete them there too."
 
 
-def _twins(holdings: Holdings, ids: set[str]) -> Iterator[str]:
-    others = holdings.rows.filter(~pl.col("id").is_in([*ids, *holdings.snapshot.erased.ids]))
-    twins = others.join(holdings.rows_of(ids), on="twin", how="semi")["id"].unique().sort()
+def _twins(stored_cases: StoredCases, ids: set[str]) -> Iterator[str]:
+    others = stored_cases.rows.filter(~pl.col("id").is_in([*ids, *stored_cases.snapshot.erased.ids]))
+    twins = others.join(stored_cases.rows_of(ids), on="twin", how="semi")["id"].unique().sort()
     if len(twins):
         counted = words.count(len(twins), "other case", "other cases")
-        yield f"In `{holdings.dataset.key}`, the same input stays in {counted}: {words.listing(twins)}."
+        yield f"In `{stored_cases.dataset.key}`, the same input stays in {counted}: {words.listing(twins)}."
 
 
 def _shared_images(library: Library, cases: Cases) -> Iterator[str]:
     going: set[str] = set()
     for key, ids in cases.items():
-        holdings = library.of(key)
-        going |= images.mentioned(holdings.snapshot.fetch(holdings.rows_of(ids), ["input"])["input"])
+        stored_cases = library.of(key)
+        going |= images.mentioned(stored_cases.snapshot.fetch(stored_cases.rows_of(ids), ["input"])["input"])
     if not going:
         return
-    for key, holdings in library.holdings.items():
-        if shared := going & stored.images_of(holdings.dataset.folder, but=cases.get(key, ())):
+    for key, stored_cases in library.stored_cases.items():
+        if shared := going & stored.images_of(stored_cases.dataset.folder, but=cases.get(key, ())):
             yield f"Other cases of `{key}` have the same image, so it stays: {words.listing(sorted(shared), 5)}."
 
 
 def _text_elsewhere(library: Library, cases: Cases, text: str) -> Iterator[str]:
     project = library.project
-    for key, holdings in library.holdings.items():
-        if others := sorted(holdings.holding(text) - cases.get(key, set())):
+    for key, stored_cases in library.stored_cases.items():
+        if others := sorted(stored_cases.holding(text) - cases.get(key, set())):
             yield f"Other cases of `{key}` hold the text too: {words.listing(others)}."
         if any(spelling.holds(case_id, text) for case_id in cases.get(key, ())):
             yield f"The text is in the id of a case of `{key}`, and ids stay in the history."

@@ -81,8 +81,8 @@ def _clear_unclaimed(store: Store, refs: pl.Series) -> None:
         with suppress(DamagedFileError):
             own = evidence.refs_in(store, batch)
             going = evidence.get(store, refs)
-            found = evidence.get(store, own).with_columns(ref=own)
-            evidence.erase(store, found.join(going, on=going.columns, how="semi", nulls_equal=True)["ref"])
+            stored = evidence.get(store, own).with_columns(ref=own)
+            evidence.erase(store, stored.join(going, on=going.columns, how="semi", nulls_equal=True)["ref"])
 
 
 def _are_all_sound(store: Store) -> bool:

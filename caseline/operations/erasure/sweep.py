@@ -14,7 +14,7 @@ from caseline.ingest.sources import staged, web
 from caseline.operations.catalog import database
 from caseline.operations.erasure import built, dagster_records, exported, marking, page_uploads, stored, watch
 from caseline.operations.erasure.conditions import Conditions
-from caseline.operations.erasure.finding import Cases, Holdings, Library, dataset_of
+from caseline.operations.erasure.finding import Cases, Library, StoredCases, dataset_of
 from caseline.store import files, journal, remembered
 from caseline.store.case_log import CaseLog
 
@@ -67,7 +67,7 @@ def _clear_store(project: ProjectContext, entry: journal.Entry, named: Cases) ->
         pictures.update(erased.remains.images)
         built.clear(dataset, erased)
         stored.clear(dataset, erased)
-        Conditions(Holdings(dataset)).clear_store()
+        Conditions(StoredCases(dataset)).clear_store()
     for key in set(readers) - set(cases):  # It may have fetched the cases, and not loaded them.
         built.forget_fetch(project.store.folder(key))
     stored.clear_images(project.store, pictures)
@@ -78,7 +78,7 @@ def _clear_checkout(project: ProjectContext, keys: list[str], deleted: dict[str,
     """Each checkout of a shared store has exports, caches and a Dagster instance of its own."""
     problems = []
     for key in keys:
-        problems += exported.clear(Holdings(dataset_of(project, key)))
+        problems += exported.clear(StoredCases(dataset_of(project, key)))
         problems += page_uploads.clear(project, key)
     for key, time in deleted.items():
         _delete_downloads(project, key, time)

@@ -10,7 +10,7 @@ from caseline.operations.integrity import survey
 from caseline.operations.integrity.survey import Loss
 from caseline.store import evidence, files, new_twins, tables
 from caseline.store.case_log import CaseLog
-from caseline.store.harm import Harm
+from caseline.store.damage import Damage
 from caseline.store.inventory import Inventory
 from caseline.store.layout import DatasetFolder, Folder, StoreFolder
 
@@ -23,10 +23,10 @@ _WORTHLESS_WITHOUT = {
 """By folder and suffix, the file that would give another answer without a lost one, and so goes with it."""
 
 
-def accept(store: StoreFolder, key: str | None = None) -> list[Harm]:
-    """Returns the harms that are settled. A table that has lost rows from its middle stays damaged."""
-    found = survey.harms(store, key)
-    if not found:
+def accept(store: StoreFolder, key: str | None = None) -> list[Damage]:
+    """Returns the damage that is settled. A table that has lost rows from its middle stays damaged."""
+    damages = survey.damages(store, key)
+    if not damages:
         return []
     datasets = [store.folder(name) for name in ([key] if key else tables.dataset_keys(store))]
     for log in (tables.ledger(store), *(log for folder in datasets for log in tables.of_dataset(folder))):
@@ -40,18 +40,20 @@ def accept(store: StoreFolder, key: str | None = None) -> list[Harm]:
     evidence.adopt_rewritten(store)
 
     # Giving up one thing can leave another without its ground, as a tag without its split.
-    tried: set[Harm] = set()
-    left = survey.harms(store, key)
-    while new := [harm for harm in left if harm not in tried and (harm.rebuildable or isinstance(harm, Loss))]:
-        for harm in new:
-            if isinstance(harm, Loss):
-                _give_up(harm)
+    tried: set[Damage] = set()
+    left = survey.damages(store, key)
+    while new := [
+        damage for damage in left if damage not in tried and (damage.rebuildable or isinstance(damage, Loss))
+    ]:
+        for damage in new:
+            if isinstance(damage, Loss):
+                _give_up(damage)
             else:
-                harm.path.unlink(missing_ok=True)
-        found += new
+                damage.path.unlink(missing_ok=True)
+        damages += new
         tried.update(new)
-        left = survey.harms(store, key)
-    return [harm for harm in dict.fromkeys(found) if harm not in left]
+        left = survey.damages(store, key)
+    return [damage for damage in dict.fromkeys(damages) if damage not in left]
 
 
 def _mend_inventory(folder: Folder) -> None:

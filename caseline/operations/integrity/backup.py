@@ -12,7 +12,7 @@ from caseline.core.base import words
 from caseline.core.base.errors import ConflictError, NotFoundError, SettingsError
 from caseline.datasets.context import ProjectContext
 from caseline.operations.integrity import survey
-from caseline.store import files, harm, tables
+from caseline.store import damage, files, tables
 from caseline.store.case_log import CaseLog
 from caseline.store.inventory import Inventory
 from caseline.store.layout import DatasetFolder, Folder, Home, StoreFolder
@@ -82,9 +82,9 @@ def _real(path: UPath) -> str:
 
 def _refuse_damage(store: StoreFolder) -> list[UPath]:
     """Returns the damaged files that can be built again."""
-    found = survey.harms(store)
-    harm.refuse([each for each in found if not each.rebuildable])
-    return [each.path for each in found]
+    damages = survey.damages(store)
+    damage.refuse([each for each in damages if not each.rebuildable])
+    return [each.path for each in damages]
 
 
 def _copy_until_whole(project: ProjectContext, copy: StoreFolder) -> None:
@@ -93,9 +93,9 @@ def _copy_until_whole(project: ProjectContext, copy: StoreFolder) -> None:
     for _ in range(_MOST_TRIES):
         marker = store.marker.read_bytes()
         _copy_store(store, copy)
-        found = survey.harms(copy)
-        if all(each.rebuildable for each in found) and store.marker.read_bytes() == marker:
-            for each in found:
+        damages = survey.damages(copy)
+        if all(each.rebuildable for each in damages) and store.marker.read_bytes() == marker:
+            for each in damages:
                 each.path.unlink()
             _copy_settings(project, copy)
             files.write(copy.marker, marker, durable=True)
@@ -132,13 +132,13 @@ def _other_files(store: StoreFolder, datasets: list[DatasetFolder]) -> list[UPat
         apart += [*folder.tables, *folder.kept_folders, folder.new_twins]
     starts = tuple(f"{path.path}/" for path in apart)
     known = {folder.path.name for folder in datasets}
-    found = []
+    paths = []
     for path in files.below(store.path):
         top, _, rest = store.name_of(path).partition("/")
         is_of_new_dataset = top == store.datasets.name and rest.partition("/")[0] not in known
         if not (f"{path.path}/".startswith(starts) or path.name.startswith(".") or is_of_new_dataset):
-            found.append(path)
-    return sorted(found, key=lambda path: "steps" not in store.name_of(path).split("/"))
+            paths.append(path)
+    return sorted(paths, key=lambda path: "steps" not in store.name_of(path).split("/"))
 
 
 def _copy_inventory(folder: Folder, copy: Folder) -> None:

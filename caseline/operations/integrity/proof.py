@@ -20,7 +20,7 @@ from caseline.evals.exports import saving
 from caseline.evals.exports.formats import FORMATS
 from caseline.evals.exports.render import MANIFEST, Export, File
 from caseline.store import files
-from caseline.store.harm import Harm
+from caseline.store.damage import Damage
 from caseline.store.history import MAKES_VERSION, History
 
 _AGAIN = "Export the cases again."
@@ -39,10 +39,10 @@ class _Manifest(msgspec.Struct):
 
 @dataclass(frozen=True)
 class Proof:
-    """What was found of one export. It is proven if it has no harm."""
+    """What was found of one export. It is proven if it has no damage."""
 
     manifest: UPath
-    harms: list[Harm]
+    damages: list[Damage]
     version: int | None = None
     erased: int = 0
     """How many of its cases were erased after it was made."""
@@ -53,13 +53,13 @@ def manifests(place: UPath) -> list[UPath]:
     """Those of the exports in or under a folder, or that of one exported file."""
     if place.is_file():
         beside = (place, place.with_name(f"{place.stem}.{MANIFEST}"), place.with_name(MANIFEST))
-        found = [path for path in beside if _is_manifest(path) and _covers(path, place)][:1]
+        covering = [path for path in beside if _is_manifest(path) and _covers(path, place)][:1]
     else:
         below = (path for path in files.below(place) if _is_manifest(path))
-        found = sorted(path for path in below if not any(part[0] == "." for part in path.parts[len(place.parts) :]))
-    if not found:
+        covering = sorted(path for path in below if not any(part[0] == "." for part in path.parts[len(place.parts) :]))
+    if not covering:
         raise NotFoundError(f"{place} has no export with a {MANIFEST}. Give an export's folder, or its file.")
-    return found
+    return covering
 
 
 def _covers(manifest: UPath, file: UPath) -> bool:
@@ -77,29 +77,29 @@ def prove(dataset: DatasetContext, path: UPath) -> Proof:
     try:
         manifest = msgspec.json.decode(path.read_bytes(), type=_Manifest)
     except ValueError:
-        return Proof(path, [Harm(path, "is no manifest of an export", _AGAIN)])
+        return Proof(path, [Damage(path, "is no manifest of an export", _AGAIN)])
     if manifest.dataset != dataset.key:
         remedy = "Prove it with its own dataset's key, or give a folder without it."
-        return Proof(path, [Harm(path, f"is not of `{dataset.key}`", remedy)], manifest.version)
+        return Proof(path, [Damage(path, f"is not of `{dataset.key}`", remedy)], manifest.version)
     history = dataset.log.read()
     if problem := _wrong_pin(dataset, manifest, history):
-        return Proof(path, [Harm(path, problem, _AGAIN)], manifest.version)
+        return Proof(path, [Damage(path, problem, _AGAIN)], manifest.version)
     stamp, exported = manifest.export or "", selections.Exported(dataset.folder)
     recipes = exported.recipes(stamp) if selections.version_of(stamp) == manifest.version else []
     if not recipes or manifest.format not in FORMATS or not manifest.files:
-        return Proof(path, [Harm(path, f"names an export that `{dataset.key}` never made", _AGAIN)], manifest.version)
+        return Proof(path, [Damage(path, f"names an export that `{dataset.key}` never made", _AGAIN)], manifest.version)
     chosen = exported.load(stamp)
     if erased := _erased(history, chosen):
         problem = (
             f"lists {words.count(erased, 'case that was', 'cases that were')} erased since, so it cannot be proven"
         )
-        return Proof(path, [Harm(path, problem, f"Delete the export. {_AGAIN}")], manifest.version, erased)
+        return Proof(path, [Damage(path, problem, f"Delete the export. {_AGAIN}")], manifest.version, erased)
     closest = None
     for recipe in sorted(recipes, key=lambda recipe: (recipe.split != manifest.split, -recipe.seq)):
         proof = _compare(path, manifest, _made_again(dataset, history, manifest, recipe))
-        if closest is None or len(proof.harms) < len(closest.harms):
+        if closest is None or len(proof.damages) < len(closest.damages):
             closest = proof
-        if not proof.harms:
+        if not proof.damages:
             break
     assert closest is not None
     return closest
@@ -141,18 +141,18 @@ def _made_again(
 def _compare(path: UPath, manifest: _Manifest, export: Export | None) -> Proof:
     version = manifest.version
     if export is None:
-        return Proof(path, [Harm(path, f"lists other cases than version {version} gave", _AGAIN)], version)
-    harms, runners = [], []
+        return Proof(path, [Damage(path, f"lists other cases than version {version} gave", _AGAIN)], version)
+    damages, runners = [], []
     for file in _files(path, manifest, export):
-        found = path.parent / file.name
-        content = files.read_if_there(found)
+        on_disk = path.parent / file.name
+        content = files.read_if_there(on_disk)
         if content is None:
-            harms.append(Harm(found, "is missing", _AGAIN))
+            damages.append(Damage(on_disk, "is missing", _AGAIN))
         elif content != file.data and file.is_runner:
-            runners.append(found)
-        elif content != file.data and not (found == path and _says_the_same(content, file.data)):
-            harms.append(Harm(found, f"is not what version {version} gives{_place(content, file.data)}", _AGAIN))
-    return Proof(path, harms, version, edited_runners=tuple(runners))
+            runners.append(on_disk)
+        elif content != file.data and not (on_disk == path and _says_the_same(content, file.data)):
+            damages.append(Damage(on_disk, f"is not what version {version} gives{_place(content, file.data)}", _AGAIN))
+    return Proof(path, damages, version, edited_runners=tuple(runners))
 
 
 def _files(path: UPath, manifest: _Manifest, export: Export) -> Iterator[File]:
@@ -164,13 +164,13 @@ def _files(path: UPath, manifest: _Manifest, export: Export) -> Iterator[File]:
     return saving.files_for(export, PurePosixPath(first.name if is_named else stem + export.form.suffix))
 
 
-def _says_the_same(found: bytes, wanted: bytes) -> bool:
+def _says_the_same(actual: bytes, wanted: bytes) -> bool:
     """A manifest counts the version's erased cases, and others than its own may have been erased since."""
-    return bool(json.loads(found) | {"erased": 0} == json.loads(wanted) | {"erased": 0})
+    return bool(json.loads(actual) | {"erased": 0} == json.loads(wanted) | {"erased": 0})
 
 
-def _place(found: bytes, wanted: bytes) -> str:
-    pairs = enumerate(zip(found.splitlines(), wanted.splitlines(), strict=False), 1)
+def _place(actual: bytes, wanted: bytes) -> str:
+    pairs = enumerate(zip(actual.splitlines(), wanted.splitlines(), strict=False), 1)
     line = next((number for number, (one, other) in pairs if one != other), None)
     return f", from line {line:,} on" if line and wanted.startswith(b"{") else ""
 

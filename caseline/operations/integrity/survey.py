@@ -1,4 +1,4 @@
-"""Finds all the harm in a store. It reads every byte, and changes nothing."""
+"""Finds all the damage in a store. It reads every byte, and changes nothing."""
 
 from collections.abc import Collection, Iterator
 from contextlib import suppress
@@ -14,7 +14,7 @@ from caseline.datasets import tags
 from caseline.ingest.traces.inbox import Inbox
 from caseline.store import evidence, files, images, records, tables, uploads
 from caseline.store.case_log import CaseLog
-from caseline.store.harm import Harm
+from caseline.store.damage import Damage
 from caseline.store.history import History
 from caseline.store.inventory import CHANGED, LOST, DamagedFileError, Entries, Inventory, checked
 from caseline.store.layout import DatasetFolder, Folder, StoreFolder
@@ -23,22 +23,22 @@ from caseline.store.log import Log
 
 
 @dataclass(frozen=True, kw_only=True)
-class Loss(Harm):
-    """A harm that ends when something is given up: a file, or a run."""
+class Loss(Damage):
+    """Damage that ends when something is given up: a file, or a run."""
 
     folder: Folder = field(compare=False)
     name: str
     """What the folder's inventory then records as gone."""
 
 
-def harms(store: StoreFolder, key: str | None = None) -> list[Harm]:
+def damages(store: StoreFolder, key: str | None = None) -> list[Damage]:
     """Those of the store, or of one dataset and all that it rests on.
 
-    What others do meanwhile can look like damage, so a harm counts only if it is found twice.
+    What others do meanwhile can look like damage, so it counts only if it is found twice.
     """
-    first = list(_Survey(store, key).harms())
-    again = set(_Survey(store, key).harms()) if first else set()
-    return [harm for harm in dict.fromkeys(first) if harm in again]
+    first = list(_Survey(store, key).damages())
+    again = set(_Survey(store, key).damages()) if first else set()
+    return [damage for damage in dict.fromkeys(first) if damage in again]
 
 
 class _Files:
@@ -46,20 +46,20 @@ class _Files:
 
     def __init__(self, folder: Folder) -> None:
         self.folder, inventory = folder, Inventory(folder)
-        self.table_harms = inventory.verify()
-        self.entries: Entries = {} if self.table_harms else inventory.entries(afresh=True)
+        self.table_damages = inventory.verify()
+        self.entries: Entries = {} if self.table_damages else inventory.entries(afresh=True)
 
-    def all(self) -> Iterator[Harm]:
+    def all(self) -> Iterator[Damage]:
         names = {*self.entries, *map(self.folder.name_of, self.folder.kept_files())}
         for name in sorted(names):
             yield from self.one(name, is_needed=False)
 
-    def one(self, name: str, *, is_needed: bool = True) -> Iterator[Harm]:
+    def one(self, name: str, *, is_needed: bool = True) -> Iterator[Damage]:
         if self.is_given_up(name):
             return
         path = self.folder.path / name
         try:
-            if checked(path, self.entries.get(name)) is None and is_needed and not self.table_harms:
+            if checked(path, self.entries.get(name)) is None and is_needed and not self.table_damages:
                 raise DamagedFileError(path, LOST)
         except DamagedFileError as error:
             yield self.loss(error)
@@ -80,14 +80,14 @@ class _Survey:
         self._batches: set[str] = set()
         self._images: set[str] = set()
 
-    def harms(self) -> Iterator[Harm]:
+    def damages(self) -> Iterator[Damage]:
         store = self._store
-        ledger_harms = tables.ledger(store).verify()
-        yield from ledger_harms
-        runs = [] if ledger_harms else Ledger(store).runs()
+        ledger_damages = tables.ledger(store).verify()
+        yield from ledger_damages
+        runs = [] if ledger_damages else Ledger(store).runs()
         for key in [self._key] if self._key else tables.dataset_keys(store):
             yield from self._dataset(store.folder(key), [run for run in runs if run.dataset == key])
-        yield from self._shared.table_harms
+        yield from self._shared.table_damages
         if self._key is None:
             yield from self._shared.all()
             self._images.update(map(store.name_of, files.inside(store.images)))
@@ -100,14 +100,14 @@ class _Survey:
     def _shared(self) -> _Files:
         return _Files(self._store)
 
-    def _dataset(self, folder: DatasetFolder, runs: Collection[RunRecord]) -> Iterator[Harm]:
+    def _dataset(self, folder: DatasetFolder, runs: Collection[RunRecord]) -> Iterator[Damage]:
         own = _Files(folder)
-        yield from own.table_harms
+        yield from own.table_damages
         yield from own.all()
         named = _readable_tags(folder)
         damaged = {log.path: log.verify() for log in tables.of_dataset(folder) if log.path != folder.inventory}
-        for found in damaged.values():
-            yield from found
+        for damage in damaged.values():
+            yield from damage
         for log in (CaseLog(folder), Inbox(folder)):
             if not damaged[log.path]:
                 self._batches.update(_batches(log))
@@ -118,7 +118,7 @@ class _Survey:
             yield from _of_runs(own, folder, runs, history)
         yield from _of_steps(folder)
 
-    def _of_images(self) -> Iterator[Harm]:
+    def _of_images(self) -> Iterator[Damage]:
         for name in sorted(self._images):
             if images.is_reference(name) and not self._shared.is_given_up(name):
                 try:
@@ -129,16 +129,16 @@ class _Survey:
 
 def _readable_tags(folder: DatasetFolder) -> list[tags.Tag]:
     """What keeps the others from being read is reported with the inventory."""
-    found, inventory = [], Inventory(folder)
+    readable, inventory = [], Inventory(folder)
     for path in files.inside(folder.tags):
         try:
-            found.append(tags.read(inventory, path) if path.suffix == ".json" else None)
+            readable.append(tags.read(inventory, path) if path.suffix == ".json" else None)
         except DamagedStoreError:
             continue
-    return list(filter(None, found))
+    return list(filter(None, readable))
 
 
-def _of_tags(own: _Files, folder: DatasetFolder, named: Collection[tags.Tag], history: History) -> Iterator[Harm]:
+def _of_tags(own: _Files, folder: DatasetFolder, named: Collection[tags.Tag], history: History) -> Iterator[Damage]:
     for tag in named:
         if not tag.agrees_with(history):
             yield own.loss(tags.disagreement(folder, tag))
@@ -150,7 +150,7 @@ def _of_tags(own: _Files, folder: DatasetFolder, named: Collection[tags.Tag], hi
                 yield own.loss(DamagedFileError(path, "has lost its split"))
 
 
-def _of_runs(own: _Files, folder: DatasetFolder, runs: Collection[RunRecord], history: History) -> Iterator[Harm]:
+def _of_runs(own: _Files, folder: DatasetFolder, runs: Collection[RunRecord], history: History) -> Iterator[Damage]:
     pins = {(run.version, run.hash, run.log_created_at): run for run in runs}
     agreeing = {pin for pin, run in pins.items() if run.agrees_with(history)}
     for run in runs:
@@ -162,27 +162,27 @@ def _of_runs(own: _Files, folder: DatasetFolder, runs: Collection[RunRecord], hi
             yield from own.one(folder.name_of(folder.selections / f"{run.selection}.parquet"))
 
 
-def _of_steps(folder: DatasetFolder) -> Iterator[Harm]:
-    """A file that is missing here is no harm: its step is out of date."""
-    harm = Harm(folder.steps, CHANGED, records.WAY_BACK, rebuildable=True)
+def _of_steps(folder: DatasetFolder) -> Iterator[Damage]:
+    """A file that is missing here is no damage: its step is out of date."""
+    damage = Damage(folder.steps, CHANGED, records.WAY_BACK, rebuildable=True)
     for path in files.below(folder.steps):
         content = files.read_if_there(path) if path.suffix == ".json" else None
         if content is not None and not records.is_intact(content):
-            yield replace(harm, path=path)
+            yield replace(damage, path=path)
     for path in files.inside(folder.uploads):
         try:
             with suppress(FileNotFoundError):
                 uploads.read(path)
         except DamagedFileError as error:
             if error.problem == CHANGED:
-                yield replace(harm, path=path)
+                yield replace(damage, path=path)
     hashes = {path: path.stem for path in files.inside(folder.typed)}
     last_split = records.read(folder, "splits", records.Outcome)
     if last_split:
         hashes |= {folder.path / name: stamp.sha256 for name, stamp in last_split.stamps.items()}
     for path, sha256 in hashes.items():
         if _differs(path, sha256):
-            yield replace(harm, path=path)
+            yield replace(damage, path=path)
 
 
 def _differs(path: UPath, sha256: str) -> bool:
@@ -199,5 +199,5 @@ def _images(history: History) -> list[str]:
     if not any(era.shape.images for era in history.state.eras):
         return []
     cells = pl.col("input").str.extract_all(f':"{images.REFERENCE.strip("^$")}"')
-    found = history.rows.select(cells).collect()["input"].drop_nulls().to_list()
-    return [cell.strip(':"') for row in found for cell in row]
+    inputs = history.rows.select(cells).collect()["input"].drop_nulls().to_list()
+    return [cell.strip(':"') for row in inputs for cell in row]

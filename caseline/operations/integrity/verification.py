@@ -12,14 +12,14 @@ from caseline.datasets.context import ProjectContext, check_key
 from caseline.operations.integrity import accepting, proof, survey
 from caseline.store import evidence, files, tables
 from caseline.store.case_log import CaseLog
-from caseline.store.harm import ACCEPT, Harm
+from caseline.store.damage import ACCEPT, Damage
 from caseline.store.inventory import DamagedFileError
 from caseline.store.layout import Home, StoreFolder
 from caseline.store.root import NewerStoreError
 
 
 @dataclass(frozen=True)
-class Damage:
+class ShownDamage:
     """One thing that is wrong with one file. `problem` completes a sentence that starts with the `file`."""
 
     file: str
@@ -39,10 +39,10 @@ class Verification:
     has the newest `version` and its `hash` by key, and `exports` says of each `manifest` whether it is `proven`.
     """
 
-    harms: list[Damage]
+    harms: list[ShownDamage]
     datasets: dict[str, dict[str, Any]] = field(default_factory=dict)
     exports: list[dict[str, Any]] = field(default_factory=list)
-    accepted: list[Damage] = field(default_factory=list)
+    accepted: list[ShownDamage] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
 
     @property
@@ -63,7 +63,7 @@ class Verification:
             if self.exports:
                 sentence += f" {words.count(len(self.exports), 'export is', 'exports are')} proven."
             return sentence
-        rebuildable = sum(harm.rebuildable for harm in self.harms)
+        rebuildable = sum(damage.rebuildable for damage in self.harms)
         return f"Found {words.count(len(self.harms), 'harm')}, of which {rebuildable:,} can be built again."
 
 
@@ -73,38 +73,38 @@ def verify(
     if export and not key:
         raise SettingsError("An export is proven against one dataset. Give its key.")
     try:
-        store, harms = _open(project)
+        store, damages = _open(project)
     except NewerStoreError as error:
-        return Verification(_shown(project, [error.harm]))
+        return Verification(_shown(project, [error.damage]))
     if key is not None:
         check_key(key)
         if key not in (*project.files(), *tables.dataset_keys(store)):
             raise NotFoundError(f"There is no dataset `{key}`. `caseline list` shows the keys.")
     manifests = proof.manifests(export) if export else []
     accepted = []
-    if accept and all(harm.rebuildable for harm in harms):
-        if harms:
+    if accept and all(damage.rebuildable for damage in damages):
+        if damages:
             store.prepare()
-        accepted, harms = harms + accepting.accept(store, key), []
-    harms += survey.harms(store, key)
-    is_whole = all(harm.rebuildable for harm in harms)
+        accepted, damages = damages + accepting.accept(store, key), []
+    damages += survey.damages(store, key)
+    is_whole = all(damage.rebuildable for damage in damages)
     proofs = [proof.prove(project.dataset(key), path) for path in manifests] if key and is_whole else []
     notices = [
-        f"{project.show(path)} is a runner that has been edited." for found in proofs for path in found.edited_runners
+        f"{project.show(path)} is a runner that has been edited." for proven in proofs for path in proven.edited_runners
     ]
     if manifests and not is_whole:
         notices.append("No export can be proven until the store is mended.")
     if is_whole and evidence.leftovers(store):
         notices.append("Evidence is being cleared, or that was interrupted. `caseline upkeep` deletes what is left.")
     exports = [
-        {"manifest": project.show(p.manifest), "version": p.version, "proven": not p.harms, "erased": p.erased}
+        {"manifest": project.show(p.manifest), "version": p.version, "proven": not p.damages, "erased": p.erased}
         for p in proofs
     ]
-    harms += [harm for found in proofs for harm in found.harms]
-    return Verification(_shown(project, harms), _heads(store, key), exports, _shown(project, accepted), notices)
+    damages += [damage for proven in proofs for damage in proven.damages]
+    return Verification(_shown(project, damages), _heads(store, key), exports, _shown(project, accepted), notices)
 
 
-def _open(project: ProjectContext) -> tuple[StoreFolder, list[Harm]]:
+def _open(project: ProjectContext) -> tuple[StoreFolder, list[Damage]]:
     """The store, even if no other command can open it, and what is wrong with its marker or the lock file."""
     project.require()
     path = files.locate(project.root, project.settings.storage)
@@ -112,12 +112,12 @@ def _open(project: ProjectContext) -> tuple[StoreFolder, list[Harm]]:
     try:
         store = project.store
     except DamagedFileError as error:
-        return unopened, [Harm(error.path, error.problem, error.way_back)]
+        return unopened, [Damage(error.path, error.problem, error.way_back)]
     except ConflictError as error:
-        return unopened, [Harm(unopened.marker, "does not agree with caseline.lock", str(error))]
+        return unopened, [Damage(unopened.marker, "does not agree with caseline.lock", str(error))]
     if store.format == 1 and store.home.witnesses.exists() and project.reopened().store.format == 1:
         remedy = f"The next write mends it, as does {ACCEPT}."
-        return store, [Harm(store.marker, "has an older format than the store's tables", remedy, rebuildable=True)]
+        return store, [Damage(store.marker, "has an older format than the store's tables", remedy, rebuildable=True)]
     return store, []
 
 
@@ -133,6 +133,8 @@ def _heads(store: StoreFolder, key: str | None) -> dict[str, dict[str, Any]]:
     return heads
 
 
-def _shown(project: ProjectContext, harms: list[Harm]) -> list[Damage]:
-    found = (Damage(project.show(harm.path), harm.problem, harm.remedy, harm.rebuildable) for harm in harms)
-    return list(dict.fromkeys(found))
+def _shown(project: ProjectContext, damages: list[Damage]) -> list[ShownDamage]:
+    shown = (
+        ShownDamage(project.show(damage.path), damage.problem, damage.remedy, damage.rebuildable) for damage in damages
+    )
+    return list(dict.fromkeys(shown))

@@ -32,7 +32,7 @@ class CasesOutcome(Outcome, kw_only=True):
 
 
 class Cases(Step):
-    """Its parent is `typed_cases`, unless the dataset has no table source."""
+    """Merges typed rows into the change log, and pins the new version."""
 
     name = "cases"
     stage = "load"

@@ -47,7 +47,7 @@ class Checks(Step):
         splits: Splits,
         holdout: Step,
         embed: Sequence[Step] = (),
-        gates: Sequence["Gate"] = (),
+        gates: Sequence["BlockingChecks"] = (),
     ) -> None:
         needs_vectors = dataset.settings.severities.get("paraphrase_leakage") == self.severity
         super().__init__(dataset, [splits, holdout, *(embed if needs_vectors else ()), *gates])
@@ -92,15 +92,15 @@ class Checks(Step):
                 f"{self.folder / CARD} is in the card's way, and Caseline did not write it. Move it away."
             )
         inputs, subject = self.inputs(options), self.subject(card.EXAMPLES)
-        found = checks.run(subject, self.names)
-        every = dict(found)
+        findings = checks.run(subject, self.names)
+        every = dict(findings)
         for gate in self.gates:
             blocking = gate.outcome.findings if gate.outcome else {}
             # The gate's record keeps fewer examples than the card lists.
             every |= blocking | checks.run(subject, [name for name, finding in blocking.items() if finding.left_out])
         ordered = {name: every[name] for name in checks.CHECKS if name in every}
         page = card.render(subject, self.splits.description, ordered)
-        outcome = self.outcome_of(found, inputs)
+        outcome = self.outcome_of(findings, inputs)
         outcome.stamps = {CARD: files.write(self.folder / CARD, page)}
         outcome.summary += f"; {self.dataset.project.show(self.folder / CARD)}"
         return outcome
@@ -110,16 +110,16 @@ class Checks(Step):
         snapshot = Snapshot(self.dataset, self.holdout.outcome.pinned)
         return Subject(snapshot, self.splits.read_sets(), self.splits.read_moves(), most)
 
-    def outcome_of(self, found: dict[str, Finding], inputs: dict[str, str]) -> ChecksOutcome:
-        found = {name: finding.cut(EXAMPLES) for name, finding in found.items()}
-        failed = [f"{name}: {finding.message}" for name, finding in found.items() if not finding.passed]
+    def outcome_of(self, findings: dict[str, Finding], inputs: dict[str, str]) -> ChecksOutcome:
+        findings = {name: finding.cut(EXAMPLES) for name, finding in findings.items()}
+        failed = [f"{name}: {finding.message}" for name, finding in findings.items() if not finding.passed]
         blocks = self.severity == "block" and bool(failed)
         errors = [f"{line} This check blocks the exports." for line in failed]
         return ChecksOutcome(
-            versions={WHOLE: hashing.of_values(found)},
+            versions={WHOLE: hashing.of_values(findings)},
             inputs=inputs,
-            summary=f"{len(found) - len(failed)} of {len(found)} passed",
-            findings=found,
+            summary=f"{len(findings) - len(failed)} of {len(findings)} passed",
+            findings=findings,
             report=Report(errors) if blocks else Report(warnings=failed),
             waiting=blocks,
         )
@@ -130,7 +130,7 @@ class Checks(Step):
         return f"{CaseLog(other.folder).version(project.fingerprints)} {Splits(other).code}" if other else "absent"
 
 
-class Gate(Checks):
+class BlockingChecks(Checks):
     """Runs the checks that hold up the exports when they fail."""
 
     name = "blocking_checks"

@@ -20,7 +20,7 @@ class EmbeddingsOutcome(Outcome, kw_only=True):
 
 
 class Embed(Step):
-    """Its parent is `cases`, since the checks compare the holdout too."""
+    """Stores a vector for each input, those of the holdout too, since the checks compare both sides."""
 
     name = "embeddings"
     stage = "split"

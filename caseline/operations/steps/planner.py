@@ -13,7 +13,7 @@ from caseline.core.settings.split import PARAPHRASES
 from caseline.datasets.context import DatasetContext
 from caseline.operations.steps.base import Step
 from caseline.operations.steps.cases import Cases
-from caseline.operations.steps.checks import Checks, Gate
+from caseline.operations.steps.checks import BlockingChecks, Checks
 from caseline.operations.steps.embeddings import Embed
 from caseline.operations.steps.exports import Exports
 from caseline.operations.steps.holdout import Holdout
@@ -44,7 +44,7 @@ def graph(dataset: DatasetContext) -> dict[str, Step]:
     holdout = Holdout(dataset, [cases])
     embed = [Embed(dataset, [cases])] if dataset.settings.embeddings else []
     splits = Splits(dataset, [holdout, *embed] if PARAPHRASES in dataset.settings.split.group_by else [holdout])
-    gate = [step for step in [Gate(dataset, splits, holdout, embed)] if step.names]
+    gate = [step for step in [BlockingChecks(dataset, splits, holdout, embed)] if step.names]
     exports = [Exports(dataset, form, splits, gate) for form in dataset.settings.exports]
     checks = [step for step in [Checks(dataset, splits, holdout, embed, gate)] if step.names]
     # Embedding takes long, so it comes after the exports unless they need it.

@@ -52,30 +52,30 @@ class RawUpload(Step):
     def build(self, options: Options) -> RawOutcome:
         stamps: dict[str, Stamp] = {}
         keeps_copies = not may_hold_erased(self.dataset)
-        found = self.fetch_all(options, stamps if keeps_copies else None)
-        version = hashing.of_values(found)
+        fetched = self.fetch_all(options, stamps if keeps_copies else None)
+        version = hashing.of_values(fetched)
         size = sum(stamp.size for stamp in stamps.values())
-        listed = [{"file": name, "sha256": sha} for source in found for name, sha in source.files.items()]
+        listed = [{"file": name, "sha256": sha} for source in fetched for name, sha in source.files.items()]
         return RawOutcome(
             versions={WHOLE: version},
             inputs={"sources": version},
             summary=f"{words.count(len(listed), 'file')}, {words.size(size) if keeps_copies else 'no copy kept'}",
             figures={WHOLE: {"files": len(listed), "bytes": size, "uploads": listed[:50]}},
             stamps=stamps,
-            sources=found,
+            sources=fetched,
         )
 
     def fetch_all(self, options: Options, stamps: dict[str, Stamp] | None) -> list[Fetched]:
         """Hash each source's files, and store them too if there are `stamps` to fill."""
         # By position, since two URLs that differ only in their query have the same location.
         recorded = self.outcome.sources if self.outcome and self.outcome.code == self.code else None
-        found = []
+        fetched = []
         for position, source in enumerate(self.dataset.settings.tables):
             if options.ask_remote or not is_remote(source.location):
-                found.append(self._fetch(source, options, stamps))
+                fetched.append(self._fetch(source, options, stamps))
             else:
-                found.append(recorded[position] if recorded else Fetched(source.location))
-        return found
+                fetched.append(recorded[position] if recorded else Fetched(source.location))
+        return fetched
 
     def _fetch(self, source: TableSource, options: Options, stamps: dict[str, Stamp] | None) -> Fetched:
         try:

@@ -42,7 +42,7 @@ class Account(NamedTuple):
 
 
 @dataclass
-class Run:
+class Build:
     """The steps that had work, and the error of each that failed, by label."""
 
     datasets: list[DatasetContext]
@@ -89,7 +89,7 @@ class Executor(ABC):
     """Where steps run. Wherever that is, a step's result is its record in the store."""
 
     @abstractmethod
-    def execute(self, steps: Sequence[Step], options: Options, result: Run) -> None:
+    def execute(self, steps: Sequence[Step], options: Options, result: Build) -> None:
         """Update steps of one stage, parents first, and note in `result` those that had work or failed."""
 
     def close(self) -> None:  # noqa: B027
@@ -99,7 +99,7 @@ class Executor(ABC):
 class InProcess(Executor):
     """Calls the steps one after the other, without Dagster."""
 
-    def execute(self, steps: Sequence[Step], options: Options, result: Run) -> None:
+    def execute(self, steps: Sequence[Step], options: Options, result: Build) -> None:
         held_up: set[Step] = set()
         for planned in steps:
             if not held_up.isdisjoint(planned.parents):
@@ -137,9 +137,9 @@ def choose(project: ProjectContext, keys: Sequence[str]) -> list[DatasetContext]
     return [project.dataset(key) for key in chosen]
 
 
-def run(datasets: list[DatasetContext], options: Options, executor: Executor, *, until: str | None = None) -> Run:
+def run(datasets: list[DatasetContext], options: Options, executor: Executor, *, until: str | None = None) -> Build:
     """Bring the datasets up to date, or only as far as the step named `until`."""
-    result, tries = Run(datasets), Counter[str]()
+    result, tries = Build(datasets), Counter[str]()
     for dataset in datasets:
         result.changed |= {step.label for step in planner.remote_steps(dataset, options) if _changed(step, options)}
     try:
@@ -164,7 +164,7 @@ def _changed(step: Step, options: Options) -> bool:
         return True
 
 
-def _next_stage(result: Run, options: Options, tries: Counter[str], until: str | None) -> list[Step]:
+def _next_stage(result: Build, options: Options, tries: Counter[str], until: str | None) -> list[Step]:
     """The steps to execute next: those of the earliest stage that any dataset is at."""
     waiting: dict[str, list[Step]] = {}
     # A holdout is loaded first, so that the other datasets know it when their cases come.

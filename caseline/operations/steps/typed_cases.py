@@ -162,12 +162,12 @@ class TypedCases(Step):
     def build(self, options: Options) -> TypedOutcome:
         raw = self.parents[0].outcome
         assert raw is not None
-        found = self.type_all(raw.sources)
+        sources = self.type_all(raw.sources)
         handover.UPLOADS.clear()
         report = Report()
-        for source in found:
+        for source in sources:
             report.include(source.report)
-        loads = [source.good for source in found if source.good]
+        loads = [source.good for source in sources if source.good]
         stamps = {load.file: load.stamp for load in loads}
         files.sweep(self.dataset.folder.typed, keep=[self.folder / name for name in stamps], older_than=3600)
         rows = sum(load.rows for load in loads)
@@ -175,11 +175,11 @@ class TypedCases(Step):
         columns = [role for load in loads for role in load.roles]
         figures = {"dagster/row_count": rows, "state": report.state, "summary": summary, "columns": columns}
         return TypedOutcome(
-            versions={WHOLE: hashing.of_values([(s.good and s.good.content, s.missing) for s in found])},
+            versions={WHOLE: hashing.of_values([(s.good and s.good.content, s.missing) for s in sources])},
             summary=f"{summary}, {report.state}" if loads else report.state,
             figures={WHOLE: figures},
             stamps=stamps,
-            sources=found,
+            sources=sources,
             report=report,
         )
 

@@ -120,11 +120,11 @@ def read(data: bytes) -> Commit:
 
 def checksum(data: bytes) -> str | None:
     """The checksum of an entry or a checkpoint, if it has one and is whole."""
-    found = _CHECKSUM.search(data)
-    if found is None:
+    match = _CHECKSUM.search(data)
+    if match is None:
         return None
-    stated = found[1].decode()
-    blanked = data[: found.start(1)] + _BLANK.encode() + data[found.end(1) :]
+    stated = match[1].decode()
+    blanked = data[: match.start(1)] + _BLANK.encode() + data[match.end(1) :]
     return stated if hashing.of_bytes(blanked) == stated else None
 
 

@@ -21,7 +21,7 @@ def names(folder: UPath) -> list[str]:
 
 def probes(folder: UPath) -> dict[str, Probe]:
     """The size and token of each file in a folder, by name."""
-    found = {}
+    by_name = {}
     with suppress(FileNotFoundError, NotADirectoryError):
         if not files.is_local(folder):
             return {
@@ -33,10 +33,10 @@ def probes(folder: UPath) -> dict[str, Probe]:
             with suppress(FileNotFoundError):  # Another process deleted it just now.
                 if file.is_file():
                     status = file.stat()
-                    found[file.name] = Probe(
+                    by_name[file.name] = Probe(
                         status.st_size, f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
                     )
-    return found
+    return by_name
 
 
 def delete(path: UPath) -> None:

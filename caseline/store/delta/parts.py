@@ -14,9 +14,9 @@ from upath import UPath
 
 from caseline.core.base import hashing
 from caseline.store import files
+from caseline.store.damage import Damage, refuse
 from caseline.store.delta import listing
 from caseline.store.delta.commits import Part
-from caseline.store.harm import Harm, refuse
 from caseline.store.memory import MEMORY
 
 SEALED_NAME = re.compile(r"part-[0-9a-f]{32}\.parquet")
@@ -44,7 +44,7 @@ class Parts:
         data = (self.folder / part.name).read_bytes()
         if part.sha256 and hashing.of_bytes(data) != part.sha256:
             self._distrust(part)
-            refuse([self.harm(part)])
+            refuse([self.damage(part)])
         return data
 
     def rows(self, part: Part) -> pl.DataFrame:
@@ -63,22 +63,22 @@ class Parts:
             credential_provider=None if self.folder.protocol == "s3" else "auto",
         )
 
-    def check(self, parts: Sequence[Part], *, full: bool) -> list[Harm]:
+    def check(self, parts: Sequence[Part], *, full: bool) -> list[Damage]:
         """A `full` check hashes every part. Otherwise one is trusted while its token is the same."""
         present = listing.probes(self.folder)
         known = self._known
-        harms = []
+        damages = []
         noted = None
         for part in parts:
-            found = present.get(part.name)
-            if found is None:
-                harms.append(self.harm(part, "is missing"))
+            probed = present.get(part.name)
+            if probed is None:
+                damages.append(self.damage(part, "is missing"))
                 continue
-            if found.size != part.size:
-                harms.append(self.harm(part, f"has {found.size:,} bytes, and was written with {part.size:,}"))
+            if probed.size != part.size:
+                damages.append(self.damage(part, f"has {probed.size:,} bytes, and was written with {part.size:,}"))
                 continue
-            seen = f"{part.sha256} {found.token}"
-            if not full and found.token:
+            seen = f"{part.sha256} {probed.token}"
+            if not full and probed.token:
                 if known.get(part.name) != seen and noted is None:
                     noted = self._noted()
                 if seen in (known.get(part.name), (noted or {}).get(part.name)):
@@ -88,13 +88,13 @@ class Parts:
                 known[part.name] = seen
             else:
                 self._distrust(part)
-                harms.append(self.harm(part))
+                damages.append(self.damage(part))
         for name in known.keys() - present.keys():
             known.pop(name, None)
-        return harms
+        return damages
 
-    def harm(self, part: Part, problem: str = "has changed since it was written") -> Harm:
-        return Harm(self.folder / part.name, problem, _REMEDY)
+    def damage(self, part: Part, problem: str = "has changed since it was written") -> Damage:
+        return Damage(self.folder / part.name, problem, _REMEDY)
 
     def _distrust(self, part: Part) -> None:
         """A failing disk changes a file and not its token. Once that is found, ordinary reads must find it too."""

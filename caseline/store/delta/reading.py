@@ -8,12 +8,12 @@ from polars.exceptions import PanicException, PolarsError
 from upath import UPath
 
 from caseline.core.base.errors import ConflictError
-from caseline.store import harm
+from caseline.store import damage
+from caseline.store.damage import ACCEPT, Damage
 from caseline.store.delta import commits, listing, replay, witness
 from caseline.store.delta.commits import Commit, Part
 from caseline.store.delta.parts import SEALED_NAME, Parts
 from caseline.store.delta.witness import Mark, Witness
-from caseline.store.harm import ACCEPT, Harm
 from caseline.store.layout import Home
 
 _LOG_FILE = re.compile(r"(\d{20})\.(json|checkpoint\.parquet)")
@@ -36,7 +36,7 @@ class View:
     commit: Commit | None = None
     """The newest. None if there is no table yet, or if its newest entry is damaged."""
     checksum: str = ""
-    harms: list[Harm] = field(default_factory=list)
+    damages: list[Damage] = field(default_factory=list)
 
     @property
     def number(self) -> int:
@@ -81,15 +81,15 @@ class TableReader:
     def open(self) -> View:
         """The table now. Raises if the cheap checks find it damaged."""
         view = self.inspect()
-        harm.refuse(view.harms)
+        damage.refuse(view.damages)
         return view
 
     def inspect(self, *, full: bool = False) -> View:
-        """What others do meanwhile can look like damage, so a harm counts only if it is found twice."""
+        """What others do meanwhile can look like damage, so it counts only if it is found twice."""
         earlier = None
         for _ in range(_MOST_LOOKS):
             view = self._look(full)
-            if not view.harms or (earlier and earlier.harms == view.harms and self._is_lasting(earlier, view)):
+            if not view.damages or (earlier and earlier.damages == view.damages and self._is_lasting(earlier, view)):
                 return view
             earlier = view
         raise ConflictError(f"{self.path} kept changing while it was read. Try again.")
@@ -102,24 +102,24 @@ class TableReader:
         # The witnesses are read first, since the table may get further meanwhile and they may not lead it.
         in_checkout = self.in_checkout.marks() if self.in_checkout else []
         view = View(self.in_store.marks(), in_checkout)
-        for name, found in listing.probes(self.log).items():
+        for name, probe in listing.probes(self.log).items():
             log_file = _LOG_FILE.fullmatch(name)
             if log_file and log_file[2] == "json":
-                view.entries[int(log_file[1])] = found.size
+                view.entries[int(log_file[1])] = probe.size
             elif log_file:
                 view.checkpoints.append(int(log_file[1]))
         if view.number < 0:
             if view.expected or any(name.endswith(".parquet") for name in listing.names(self.path)):
                 lost = self.log if listing.probes(self.path) else self.path
-                view.harms.append(Harm(lost, "is missing", _RESTORE if lost == self.log else _ROLLED_BACK))
+                view.damages.append(Damage(lost, "is missing", _RESTORE if lost == self.log else _ROLLED_BACK))
             return view
         self._read_newest(view)
-        if not view.harms:
-            view.harms += self._against_witnesses(view)
-        view.harms += self._gaps(view)
+        if not view.damages:
+            view.damages += self._against_witnesses(view)
+        view.damages += self._gaps(view)
         if view.commit and view.checksum:
-            view.harms += self.parts.check(view.parts, full=full)
-        elif not view.harms:
+            view.damages += self.parts.check(view.parts, full=full)
+        elif not view.damages:
             self._read_format_1(view)
         return view
 
@@ -128,29 +128,29 @@ class TableReader:
         try:
             data = path.read_bytes()
         except FileNotFoundError:
-            view.harms.append(Harm(path, "is missing", _GIVE_UP))
+            view.damages.append(Damage(path, "is missing", _GIVE_UP))
             return
         checksum = commits.checksum(data)
         if checksum and commits.read(data).number == view.number:
             view.commit, view.checksum = commits.read(data), checksum
         elif not commits.is_plain_delta(data):
-            view.harms.append(Harm(path, "has changed since it was written" if data else "is empty", _GIVE_UP))
+            view.damages.append(Damage(path, "has changed since it was written" if data else "is empty", _GIVE_UP))
         elif all(mark.number < view.number for mark in view.expected) and (view.expected or self._has_sealed_parts()):
             remedy = f"Stop the program that wrote it. Then delete it, or keep its changes with {ACCEPT}."
-            view.harms.append(Harm(path, "was not written by this release of Caseline", remedy))
+            view.damages.append(Damage(path, "was not written by this release of Caseline", remedy))
 
     def _has_sealed_parts(self) -> bool:
         return any(SEALED_NAME.fullmatch(name) for name in listing.names(self.path))
 
-    def _against_witnesses(self, view: View) -> list[Harm]:
+    def _against_witnesses(self, view: View) -> list[Damage]:
         for mark in sorted(view.expected, reverse=True):
             if view.commit and view.commit.table != mark.table:
-                return [Harm(self.path, "is not the table that was here before", _ROLLED_BACK)]
+                return [Damage(self.path, "is not the table that was here before", _ROLLED_BACK)]
             if mark.number > view.number:
                 problem = f"is missing: the table had got to commit {mark.number:,}, and now ends at {view.number:,}"
-                return [Harm(self.entry(view.number + 1), problem, _ROLLED_BACK)]
+                return [Damage(self.entry(view.number + 1), problem, _ROLLED_BACK)]
             if self._checksum_at(view, mark.number) not in (None, mark.checksum):
-                return [Harm(self.entry(mark.number), "is not the commit that was made", _ROLLED_BACK)]
+                return [Damage(self.entry(mark.number), "is not the commit that was made", _ROLLED_BACK)]
         return []
 
     def _checksum_at(self, view: View, number: int) -> str | None:
@@ -162,12 +162,12 @@ class TableReader:
         except FileNotFoundError:
             return None
 
-    def _gaps(self, view: View) -> list[Harm]:
+    def _gaps(self, view: View) -> list[Damage]:
         """The entries that other readers of Delta need, and that are lost or empty."""
         needed = range(max(view.checkpoints, default=-1) + 1, view.number)
         remedy = REBUILD if view.checksum else _RESTORE
         return [
-            Harm(self.entry(number), "is empty" if number in view.entries else "is missing", remedy)
+            Damage(self.entry(number), "is empty" if number in view.entries else "is missing", remedy)
             for number in needed
             if not view.entries.get(number)
         ]
@@ -177,16 +177,16 @@ class TableReader:
         try:
             commit = replay.outline(self.path, view.number)
         except replay.UnreadableError as error:
-            view.harms.append(Harm(error.path, "cannot be read", _RESTORE))
+            view.damages.append(Damage(error.path, "cannot be read", _RESTORE))
             return
         present = listing.probes(self.path)
         for part in commit.parts:
             if part.name not in present:
-                view.harms.append(self.parts.harm(part, "is missing"))
+                view.damages.append(self.parts.damage(part, "is missing"))
             elif present[part.name].size != part.size:
-                view.harms.append(self.parts.harm(part))
-        if not view.harms and not self.is_numbered(commit):
-            view.harms.append(Harm(self.path, "has lost rows, or has a file that cannot be read", _RESTORE))
+                view.damages.append(self.parts.damage(part))
+        if not view.damages and not self.is_numbered(commit):
+            view.damages.append(Damage(self.path, "has lost rows, or has a file that cannot be read", _RESTORE))
         view.commit = commit
 
     def is_numbered(self, commit: Commit) -> bool:

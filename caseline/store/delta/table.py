@@ -21,7 +21,7 @@ class LostRaceError(Exception):
     """Another writer has committed since the table was read."""
 
 
-class Table(TableReader):
+class TableWriter(TableReader):
     """Creating an entry's file is the commit, and only one writer can create it."""
 
     def has_moved(self, view: View) -> bool:
@@ -77,10 +77,11 @@ class Table(TableReader):
         made.commit, made.checksum = commit, checksum
         # The commit stands, so it must not be reported as failed. A witness may lag.
         with suppress(StorageError), storage_errors():
-            self.bear_witness(made)
+            self.record_latest_commit(made)
         return made
 
-    def bear_witness(self, view: View) -> None:
+    def record_latest_commit(self, view: View) -> None:
+        """Note the newest commit outside the table, so that its loss would be noticed."""
         if view.mark:
             self.in_store.advance(view.mark, view.in_store)
             view.in_store = [view.mark]

@@ -12,13 +12,13 @@ from caseline.store import files
 from caseline.store.delta import commits, listing
 from caseline.store.delta.commits import Part
 from caseline.store.delta.reading import View
-from caseline.store.delta.table import Table
+from caseline.store.delta.table import TableWriter
 
 _SMALL_FILE = 8_000_000
 _KEEP_LOG_SECONDS = 30 * 24 * 3600
 
 
-def compact(table: Table, view: View) -> None:
+def compact(table: TableWriter, view: View) -> None:
     """Merge small parts, and write a checkpoint. It loses to any commit since `view`, so it undoes no rewrite."""
     groups = _groups(view.parts)
     if len(groups) < len(view.parts):
@@ -29,7 +29,7 @@ def compact(table: Table, view: View) -> None:
         table.write_checkpoint(view.commit)
 
 
-def purge(table: Table, spare_seconds: float = 0) -> None:
+def purge(table: TableWriter, spare_seconds: float = 0) -> None:
     """The files are listed before a commit, so whoever wrote one and has not committed it yet never will."""
     listed = data_files(table)
     view = table.open()
@@ -45,12 +45,12 @@ def purge(table: Table, spare_seconds: float = 0) -> None:
         files.sync(Path(table.path.path))
 
 
-def data_files(table: Table) -> set[str]:
+def data_files(table: TableWriter) -> set[str]:
     """The parts in a table's folder, and those that a writer began: Caseline's drafts, and deltalake's `NAME#1`."""
     return {name for name in listing.names(table.path) if ".parquet" in name or name.endswith(".draft")}
 
 
-def drop_old_log(table: Table, view: View) -> None:
+def drop_old_log(table: TableWriter, view: View) -> None:
     """Delete the log's files that are a month old and that a checkpoint has replaced, oldest first."""
     moment = time.time() - _KEEP_LOG_SECONDS
     newest = max(view.checkpoints, default=0)
@@ -69,25 +69,25 @@ def drop_old_log(table: Table, view: View) -> None:
             listing.delete(table.log / name)
 
 
-def _merged(table: Table, view: View, group: Sequence[Part]) -> pl.DataFrame:
+def _merged(table: TableWriter, view: View, group: Sequence[Part]) -> pl.DataFrame:
     with table.racing(view):
         return pl.concat([table.parts.rows(part) for part in group], how="diagonal_relaxed").sort("seq")
 
 
 def _groups(parts: Sequence[Part]) -> list[list[Part]]:
     """Neighbours that together make a small file. Merging only those keeps the rows in order."""
-    found: list[list[Part]] = []
+    groups: list[list[Part]] = []
     size = 0
     for part in parts:
-        if not found or size + part.size > _SMALL_FILE:
-            found.append([])
+        if not groups or size + part.size > _SMALL_FILE:
+            groups.append([])
             size = 0
-        found[-1].append(part)
+        groups[-1].append(part)
         size += part.size
-    return found
+    return groups
 
 
-def _unused_since(table: Table, view: View, names: set[str], moment: float) -> set[str]:
+def _unused_since(table: TableWriter, view: View, names: set[str], moment: float) -> set[str]:
     """Those of the files that were written before a moment, and that the table did not use at that moment."""
     old = {name for name in names if _modified(table.path / name) < moment}
     if not old:

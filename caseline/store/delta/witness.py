@@ -39,8 +39,8 @@ class Witness:
 
     def marks(self) -> list[Mark]:
         """Oldest first."""
-        found = (_NAME.fullmatch(name) for name in listing.names(self.folder))
-        return sorted(Mark(int(name[1]), name[2], name[3]) for name in found if name)
+        matches = (_NAME.fullmatch(name) for name in listing.names(self.folder))
+        return sorted(Mark(int(name[1]), name[2], name[3]) for name in matches if name)
 
     def advance(self, mark: Mark, known: list[Mark]) -> None:
         """`known` are the marks that stood before the commit, and that the table was found to agree with."""

@@ -10,7 +10,7 @@ import pytest
 from caseline.core.base.attachment import Attachment
 from caseline.core.base.errors import CaselineError
 from caseline.core.settings.options import Options, Pull
-from caseline.curation.review.plan import Plan
+from caseline.curation.review.plan import WorkbookChanges
 from caseline.datasets.query import Query
 from caseline.evals.gate.result import Criteria
 from caseline.operations import table
@@ -61,7 +61,7 @@ def candidates(service, values):
         Criteria: [Criteria(), Criteria(by="note")],
         Options: [Options()],
         Pull: [Pull()],
-        Plan: [Plan()],
+        WorkbookChanges: [WorkbookChanges()],
         FileRef: [FileRef(location="a.csv")],
         ImportRequest: [ImportRequest(key="d")],
         Attachment: [Attachment("results.json", b"{}")],

@@ -15,7 +15,7 @@ from caseline.evals.exports import request
 from caseline.operations.caller import Caller
 from caseline.operations.steps.typed_cases import TypedCases
 from caseline.store import journal
-from caseline.store.delta.table import Table
+from caseline.store.delta.table import TableWriter
 from caseline.store.log import Log
 from tests.ingest.traces.making import append, otlp, source
 from tests.operations.erasure.conftest import SECRET, people
@@ -107,7 +107,7 @@ def erase_once_before(monkeypatch, owner, method, erase):
 
 def test_an_edit_that_it_overtakes_is_refused(bench, data, monkeypatch):
 
-    erase_once_before(monkeypatch, Table, "commit", lambda: data.erase("r3"))
+    erase_once_before(monkeypatch, TableWriter, "commit", lambda: data.erase("r3"))
     with pytest.raises(caseline.CaselineError, match="r3"):
         data.edit("r3", expected="late")
     assert found_in(bench.root, SECRET) == ["a.csv"]

@@ -68,9 +68,9 @@ _BARE_AMOUNT = re.compile(rf"^[$€£ ]*(?:{_AMOUNT.pattern})[$€£ ]*\.?\Z", r
 def with_plain_numbers(text: str, *, decimal_comma: bool) -> str:
     """The text with its numbers as `1234.5` and `3/4`. A number that can only have a decimal comma is read so."""
 
-    def plain(found: re.Match[str]) -> str:
-        currency = found[1] or ""
-        digits = found[0].removesuffix(currency)
+    def plain(match: re.Match[str]) -> str:
+        currency = match[1] or ""
+        digits = match[0].removesuffix(currency)
         is_comma_form = _COMMA_FORM.search(digits)
         is_point_form = _POINT_FORM.search(digits)
         # An amount of euros has no three decimals.
@@ -80,9 +80,9 @@ def with_plain_numbers(text: str, *, decimal_comma: bool) -> str:
             digits = re.sub(r"[,' ]", "", digits)
         return digits + currency
 
-    def fraction(found: re.Match[str]) -> str:
-        is_mixed = text[found.start() - 1 : found.start()].isdigit()
-        return f"{' ' if is_mixed else ''}{found[1] or found[2]}/{found[3] or found[4]}"
+    def fraction(match: re.Match[str]) -> str:
+        is_mixed = text[match.start() - 1 : match.start()].isdigit()
+        return f"{' ' if is_mixed else ''}{match[1] or match[2]}/{match[3] or match[4]}"
 
     text = _GROUPED.sub(plain, text)
     return _LATEX_FRACTION.sub(fraction, text)
@@ -125,12 +125,12 @@ def stated_values(statement: str, is_first: bool) -> list[Fraction]:
     if HEDGE.search(statement) or _ALTERNATIVES.search(_AMOUNT.sub("#", statement)):
         return []
     affirmed = [
-        found
-        for found in _AMOUNT.finditer(statement)
-        if not _DENIED_BEFORE.search(_before(found)) and not _DENIED_AFTER.search(statement[found.end() :][:40])
+        match
+        for match in _AMOUNT.finditer(statement)
+        if not _DENIED_BEFORE.search(_before(match)) and not _DENIED_AFTER.search(statement[match.end() :][:40])
     ]
     # In "she earns $18 in 3 days", the 3 is a circumstance.
-    results = [found for found in affirmed if not _CIRCUMSTANCE.search(_before(found))] or affirmed
+    results = [match for match in affirmed if not _CIRCUMSTANCE.search(_before(match))] or affirmed
     return _values(results[0 if is_first else -1]) if results else []
 
 
@@ -138,16 +138,16 @@ def exact(number: str) -> Fraction:
     return Fraction(Decimal(number))
 
 
-def _before(found: re.Match[str]) -> str:
-    return found.string[max(0, found.start() - 60) : found.start()]
+def _before(match: re.Match[str]) -> str:
+    return match.string[max(0, match.start() - 60) : match.start()]
 
 
-def _in_digits(found: re.Match[str]) -> str:
-    return str(sum(NUMBER_WORDS[word.lower()] for word in found.groups() if word))
+def _in_digits(match: re.Match[str]) -> str:
+    return str(sum(NUMBER_WORDS[word.lower()] for word in match.groups() if word))
 
 
-def _values(found: re.Match[str]) -> list[Fraction]:
-    minus, whole, numerator, denominator, digits, percent, scale = found.groups()
+def _values(match: re.Match[str]) -> list[Fraction]:
+    minus, whole, numerator, denominator, digits, percent, scale = match.groups()
     value = exact(digits) if digits else exact(whole or "0") + exact(numerator) / exact(denominator)
     value *= (-1 if minus else 1) * 10 ** _SCALES.get(scale, 0)
     return [value, value / 100] if percent else [value]

@@ -25,8 +25,8 @@ def named_options(reply: str, options: Sequence[str], *, several: bool = False) 
     text = final_answer(reply)
     if several and _RUN_OF_LABELS.search(text) and all(letter in labels for letter in text.removesuffix(".")):
         text = " ".join(text)
-    found = tokens(text)
-    listed = [token.upper() for token in found if token.isalnum() and token.lower() not in ("option", "options", "and")]
+    words = tokens(text)
+    listed = [token.upper() for token in words if token.isalnum() and token.lower() not in ("option", "options", "and")]
     if _ONLY_LABELS.search(text) and all(label in labels for label in listed):
         return [label for label in labels if label in listed]
     if options.count(reply) == 1:
@@ -36,17 +36,17 @@ def named_options(reply: str, options: Sequence[str], *, several: bool = False) 
     if spelling(text) in spellings:
         return [labels[spellings[spelling(text)]]]
     known = {
-        place: labels.index(found[place].upper()) for place in range(len(found)) if _is_label(found, place, labels)
+        place: labels.index(words[place].upper()) for place in range(len(words)) if _is_label(words, place, labels)
     }
-    return [labels[number] for number in sorted(given(marked(found, spellings, known), several=several))]
+    return [labels[number] for number in sorted(given(marked(words, spellings, known), several=several))]
 
 
-def _is_label(found: list[str], place: int, labels: list[str]) -> bool:
+def _is_label(words: list[str], place: int, labels: list[str]) -> bool:
     """A capital letter is a label unless it is the word "A" or "I". A small one or a number needs a bracket."""
-    token, following = found[place], "".join(found[place + 1 : place + 2])
+    token, following = words[place], "".join(words[place + 1 : place + 2])
     if not token.isascii() or token.upper() not in labels:
         return False
     if not token.isupper():
         return following == ")" or (place == 0 and following in (".", ":"))
-    is_named = "".join(found[max(0, place - 1) : place]).lower() in ("option", "choice")
+    is_named = "".join(words[max(0, place - 1) : place]).lower() in ("option", "choice")
     return is_named or token not in "AI" or not following.isalpha() or following in _AFTER_A_LABEL

@@ -53,8 +53,8 @@ def _compiled(pattern: str) -> Any:
 
 
 def _code_units(text: str) -> str:
-    def pair(found: re.Match[str]) -> str:
-        high, low = divmod(ord(found[0]) - 0x10000, 0x400)
+    def pair(match: re.Match[str]) -> str:
+        high, low = divmod(ord(match[0]) - 0x10000, 0x400)
         return chr(0xD800 + high) + chr(0xDC00 + low)
 
     return re.sub("[\U00010000-\U0010ffff]", pair, text)
@@ -87,7 +87,7 @@ class _Translator:
 
     def __init__(self, pattern: str) -> None:
         self._pattern, self._at = pattern, 0
-        self._names = [found[2] for found in _CAPTURES.finditer(pattern) if found[1] or found[2]]
+        self._names = [match[2] for match in _CAPTURES.finditer(pattern) if match[1] or match[2]]
         self._opened = 0
         self._closed: set[int] = set()
 
@@ -100,10 +100,10 @@ class _Translator:
         return whole.text
 
     def _take(self, syntax: str) -> re.Match[str] | None:
-        found = re.compile(syntax, re.DOTALL).match(self._pattern, self._at)
-        if found:
-            self._at = found.end()
-        return found
+        match = re.compile(syntax, re.DOTALL).match(self._pattern, self._at)
+        if match:
+            self._at = match.end()
+        return match
 
     def _alternatives(self, flags: set[str]) -> _Piece:
         pieces: list[_Piece] = []

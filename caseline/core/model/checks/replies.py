@@ -120,16 +120,16 @@ def _take_calls_from_text(reply: Reply, expects_calls: bool) -> None:
     is_tagged = bool(_CALL_TAG.search(reply.text))
     text, spoken, position, taken = _CALL_TAG.sub("\n", reply.text), "", 0, Reply()
     for start, end, value in json_values_in(text):
-        found = Reply()
+        parsed = Reply()
         is_alone = not text[position:start].rpartition("\n")[2].strip(" ") or not text[end:].partition("\n")[0].strip(
             " "
         )
         has_arguments = isinstance(value, dict) and _first_of(value, _ARGUMENT_KEYS) is not None
         is_bare = (expects_calls or is_tagged) and (is_alone or has_arguments)
-        if _gather(value, found, is_bare) and (found.calls or found.passages is not None):
-            spoken, position = spoken + text[position:start] + found.text, end
-            taken.calls += found.calls
-            reply.passages = reply.passages if found.passages is None else found.passages
+        if _gather(value, parsed, is_bare) and (parsed.calls or parsed.passages is not None):
+            spoken, position = spoken + text[position:start] + parsed.text, end
+            taken.calls += parsed.calls
+            reply.passages = reply.passages if parsed.passages is None else parsed.passages
     if expects_calls and not taken.calls and (is_tagged or _OTHER_CALL_SYNTAX.search(text)):
         raise not_understood("it holds a tool call that is not in JSON")
     if position:

@@ -29,7 +29,7 @@ def parse_json(text: str) -> Any:
 
 def json_values_in(text: str) -> list[Embedded]:
     """The outermost JSON objects and lists in a text."""
-    found = []
+    values = []
     opening = _JSON_START.search(text)
     for _ in range(_MOST_JSON_TRIES):
         if not opening:
@@ -37,9 +37,9 @@ def json_values_in(text: str) -> list[Embedded]:
         start, end = opening.start(), _end_of_json(text, opening.start())
         value = parse_json(text[start:end])
         if value is not NOT_JSON:
-            found.append(Embedded(start, end, value))
+            values.append(Embedded(start, end, value))
         opening = _JSON_START.search(text, max(end, start + 1))
-    return found
+    return values
 
 
 def _end_of_json(text: str, start: int) -> int:

@@ -115,14 +115,14 @@ def overall(results: Iterable[Verdict | NoVerdictError]) -> Verdict:
 
 def _comparison(grader: Grader, reply: Reply) -> str:
     kind = kind_of(grader)
-    found = f"the output is {_brief(reply.text)}"
+    actual = f"the output is {_brief(reply.text)}"
     if kind == "tools":
-        found = f"the calls are {_brief(reply.calls)}"
+        actual = f"the calls are {_brief(reply.calls)}"
     elif kind == "choice":
-        found = f"the output names {', '.join(chosen_options(grader, reply.text)) or 'no option'}"
+        actual = f"the output names {', '.join(chosen_options(grader, reply.text)) or 'no option'}"
     elif kind in ("answer", "number", "math"):
-        found = f"the output's final answer is {_brief(final_answer(reply.text))}"
-    return f"{found}, against {_brief(grader['value'])}." if "value" in grader else f"{found}."
+        actual = f"the output's final answer is {_brief(final_answer(reply.text))}"
+    return f"{actual}, against {_brief(grader['value'])}." if "value" in grader else f"{actual}."
 
 
 def chosen_options(grader: Grader, text: str) -> list[str]:
@@ -152,8 +152,8 @@ def _contains(value: Any, reply: Reply, grader: Grader) -> bool:
 
 
 def _contains_several(value: Any, reply: Reply, grader: Grader) -> bool:
-    found = [_contains(item, reply, {"type": grader["type"]}) for item in value]
-    return all(found) if kind_of(grader).endswith("-all") else any(found)
+    verdicts = [_contains(item, reply, {"type": grader["type"]}) for item in value]
+    return all(verdicts) if kind_of(grader).endswith("-all") else any(verdicts)
 
 
 def _answer(value: Any, reply: Reply, grader: Grader) -> bool:

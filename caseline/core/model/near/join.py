@@ -52,14 +52,14 @@ def index(sets: Sets, nodes: Array, least: float) -> list[Band]:
 
 def similar_pairs(sets: Sets, bands: list[Band], least: float) -> tuple[pl.DataFrame, bool]:
     """The pairs `a`, `b` with their `similarity`, and whether the search stayed within its limits."""
-    found, candidates, pairs = [pl.DataFrame(schema=PAIRS)], 0, 0
+    similar, candidates, pairs = [pl.DataFrame(schema=PAIRS)], 0, 0
     for band in bands:
         for number, part in _compared(sets, band, least):
-            found.append(part.filter(pl.col("similarity") >= least - SLACK))
-            candidates, pairs = candidates + number, pairs + found[-1].height
+            similar.append(part.filter(pl.col("similarity") >= least - SLACK))
+            candidates, pairs = candidates + number, pairs + similar[-1].height
             if candidates > MOST_CANDIDATES or pairs > MOST_PAIRS:
-                return pl.concat(found).unique(["a", "b"]), False
-    return pl.concat(found).unique(["a", "b"]), True
+                return pl.concat(similar).unique(["a", "b"]), False
+    return pl.concat(similar).unique(["a", "b"]), True
 
 
 def _compared(sets: Sets, band: Band, least: float) -> Iterator[tuple[int, pl.DataFrame]]:

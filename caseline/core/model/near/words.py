@@ -51,19 +51,19 @@ def word_sets(inputs: pl.Series, shape: Shape, sample: Array) -> Words:
     templates = _templates(chunks, least=max(4, min(20, int(sample.sum()) // 4)))
     sizes, end = [], 0
     # A set is no longer than its input, so it overwrites only words that have been read.
-    for found in threads.mapped(partial(_as_sets, templates), (chunk.words for chunk in chunks)):
-        hashes[end : end + len(found.hashes)] = found.hashes
-        sizes.append(found.sizes)
-        end += len(found.hashes)
+    for sets in threads.mapped(partial(_as_sets, templates), (chunk.words for chunk in chunks)):
+        hashes[end : end + len(sets.hashes)] = sets.hashes
+        sizes.append(sets.sizes)
+        end += len(sets.hashes)
     return Words(hashes[:end], np.concatenate(sizes))
 
 
 def _read(inputs: pl.Series, shape: Shape, sample: Array) -> tuple[Array, list[_Chunk]]:
     """The hashes of all words in one array, and the chunks, which are views of it."""
     parts, buffer, sizes = list(_parts(inputs)), bytearray(), []
-    for found in threads.mapped(lambda part: hashed_words(texts(inputs[part], shape).fill_null("")), parts):
-        buffer += found.hashes.data
-        sizes.append(found.sizes)
+    for hashed in threads.mapped(lambda part: hashed_words(texts(inputs[part], shape).fill_null("")), parts):
+        buffer += hashed.hashes.data
+        sizes.append(hashed.sizes)
     hashes = np.frombuffer(buffer, np.uint64)
     pieces = np.split(hashes, np.cumsum([own.sum() for own in sizes])[:-1])
     return hashes, [
@@ -104,8 +104,8 @@ def _templates(chunks: list[_Chunk], least: int) -> pl.Series:
         return np.asarray((shingles[wanted] >> shift).view(np.int64))
 
     counts = np.zeros(2**bits, np.uint32)
-    for found in threads.mapped(buckets, chunks):
-        np.add.at(counts, found, np.uint32(1))
+    for bucketed in threads.mapped(buckets, chunks):
+        np.add.at(counts, bucketed, np.uint32(1))
     is_full = counts >= least
     if not is_full.any():
         return pl.Series(dtype=pl.UInt64)
@@ -137,10 +137,10 @@ def _in_template(words: Words, owners: Array, templates: Array) -> Array:
     """Marks the words that lie in long passages which many inputs have, unless they are all that an input has."""
     shingles, whole = _shingles(words)
     nearest = templates[np.searchsorted(templates, shingles).clip(max=len(templates) - 1)]
-    found = np.flatnonzero(whole & (nearest == shingles))
+    places = np.flatnonzero(whole & (nearest == shingles))
     marked = np.zeros(len(owners), dtype=bool)
     for shift in range(_SHINGLE):
-        marked[found + shift] = True
+        marked[places + shift] = True
     covered = np.bincount(owners[marked], minlength=len(words.sizes))
     return np.asarray(marked & ((covered >= _LEAST_TEMPLATE) & (covered < words.sizes))[owners])
 

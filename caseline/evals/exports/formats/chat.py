@@ -74,11 +74,11 @@ def is_chat(column: pl.Series) -> pl.Series:
     maybe = column.str.starts_with("[{")
     if not maybe.any():
         return maybe
-    found = is_simple(column)
-    unsure = (maybe & ~found).arg_true()
+    simple = is_simple(column)
+    unsure = (maybe & ~simple).arg_true()
     if unsure.is_empty():
-        return found
-    return found.scatter(unsure, [_is_messages(cells.loads(cell)) for cell in column[unsure]])
+        return simple
+    return simple.scatter(unsure, [_is_messages(cells.loads(cell)) for cell in column[unsure]])
 
 
 def is_rich(columns: Mapping[str, pl.Series], shape: Shape) -> pl.Series:
@@ -89,7 +89,7 @@ def is_rich(columns: Mapping[str, pl.Series], shape: Shape) -> pl.Series:
 
 def messages(case_input: str, shape: Shape) -> list[Message]:
     """A case's chats, then one user message with its other columns."""
-    found: list[Message] = []
+    chat: list[Message] = []
     paragraphs: list[str] = []
     images: list[str | Image] = []
     members = cells.split(case_input)
@@ -98,13 +98,13 @@ def messages(case_input: str, shape: Shape) -> list[Message]:
         if key in shape.images:
             images += [Image(value)] if value else []
         elif _is_messages(value):
-            found += _chat(value)
+            chat += _chat(value)
         else:
             text = value if isinstance(value, str) else "" if value is None else members[key]
             paragraphs.append(fields.label(key, shape) + text)
     text = "\n\n".join(paragraphs)
     parts = [text, *images] if text else images
-    return [*found, Message("user", parts)] if parts else found
+    return [*chat, Message("user", parts)] if parts else chat
 
 
 def with_usual_calls(column: pl.Series) -> pl.Series:
@@ -145,7 +145,7 @@ def _is_message(value: Any) -> bool:
 
 def _chat(given: list[dict[str, Any]]) -> list[Message]:
     """A chat in any provider's spelling. A tool's result becomes a message of its own, with its call's id."""
-    found: list[Message] = []
+    chat: list[Message] = []
     waiting: list[dict[str, Any]] = []
     for message in given:
         role = _ROLES.get(message["role"].lower(), message["role"].lower())
@@ -153,19 +153,19 @@ def _chat(given: list[dict[str, Any]]) -> list[Message]:
         parts = [] if content is None else content if isinstance(content, list) else [content]
         if role in ("tool", "function"):
             call_id = _answered(waiting, message.get("tool_call_id"), message.get("name"))
-            found.append(Message("tool" if call_id else role, list(map(_part, parts)), answers=call_id))
+            chat.append(Message("tool" if call_id else role, list(map(_part, parts)), answers=call_id))
             continue
         results = [result for result in map(_result, parts) if result]
-        found += [Message("tool", [text], answers=_answered(waiting, call_id, name)) for call_id, name, text in results]
+        chat += [Message("tool", [text], answers=_answered(waiting, call_id, name)) for call_id, name, text in results]
         spoken = [_part(part) for part in parts if not (_result(part) or _is_call(part))]
         spelled = (
             message.get("tool_calls") or message.get("function_call") or [part for part in parts if _is_call(part)]
         )
-        calls = _usual_calls(spelled, len(found)) if spelled else []
+        calls = _usual_calls(spelled, len(chat)) if spelled else []
         waiting += calls
         if spoken or spelled or not results:
-            found.append(Message(role, spoken, calls or spelled or None))
-    return found
+            chat.append(Message(role, spoken, calls or spelled or None))
+    return chat
 
 
 def _is_call(part: Any) -> bool:

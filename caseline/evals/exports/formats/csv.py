@@ -26,8 +26,8 @@ def prepare(cases: pl.DataFrame, shape: Shape, policy: Policy) -> pl.DataFrame:
     for part, keys in (("input", shape.inputs), ("expected", [shape.output]), ("grading", ()), ("metadata", ())):
         objects = [cells.split(text) for text in cases[part]]
         for key in keys or sorted({key for members in objects for key in members}):
-            found = pl.Series([members.get(key) for members in objects], dtype=pl.String)
-            add(part, key, pl.select(cells.decode(pl.lit(found).replace("null", None))).to_series())
+            column = pl.Series([members.get(key) for members in objects], dtype=pl.String)
+            add(part, key, pl.select(cells.decode(pl.lit(column).replace("null", None))).to_series())
     if cases["failure_class"].count():
         add("case", "failure_class", cases["failure_class"])
     header = pl.lit(cells.dumps(list(columns)))
@@ -54,8 +54,10 @@ def warnings(cases: pl.DataFrame, shape: Shape) -> list[str]:
     number = int(cases["flat"].list.eval(_is_formula(pl.element())).list.sum().sum())
     if not number:
         return []
-    found = words.count(number, "cell starts", "cells start")
-    return [f"{found} like a formula, and got an apostrophe in front to stay text. The format `full` changes no cell."]
+    counted = words.count(number, "cell starts", "cells start")
+    return [
+        f"{counted} like a formula, and got an apostrophe in front to stay text. The format `full` changes no cell."
+    ]
 
 
 def _is_formula(text: pl.Expr) -> pl.Expr:

@@ -55,18 +55,18 @@ def unsupported(cases: pl.DataFrame, shape: Shape) -> pl.Series:
 
 
 def warnings(cases: pl.DataFrame, shape: Shape) -> list[str]:
-    found = graded.warning(
+    lines = graded.warning(
         cases.filter("answer_dropped")["id"],
         "has expected calls and an answer",
         "have expected calls and an answer",
         "The line ends with the calls, since the tools' results, which the answer would follow, are not known.",
     )
     if others := [f"`{name}`" for name in cases["part"].unique(maintain_order=True) if name != "train"]:
-        found.append(
+        lines.append(
             f"These are lines for fine-tuning, and they include {words.listing(others)}. "
             "Train on the split `train` only: a model cannot be scored on cases that it has learnt."
         )
-    return found
+    return lines
 
 
 def _reply(text: str | None, calls: list[dict[str, Any]] | None) -> str | None:

@@ -8,14 +8,14 @@ from caseline.ingest.readers import Table
 from caseline.ingest.rows import literals
 from caseline.ingest.rows.layouts import leftovers, names, objects, usual
 from caseline.ingest.rows.layouts.objects import Row
-from caseline.ingest.rows.layouts.plan import Plan
+from caseline.ingest.rows.layouts.plan import RoleDraft
 
 _ANSWER = "answer"
 _VALUES = {"choices": "choices", "textarea": "text", "rating": "rating", "number": "number", "taxonomy": "taxonomy"}
 """Where each kind of control keeps what was entered. Others mark a region, which stays an object."""
 
 
-def assign(plan: Plan) -> None:
+def assign(plan: RoleDraft) -> None:
     """The roles of a table that `with_answers` has made."""
     usual.assign_id(plan, plan.sample.top)
     plan.put(_ANSWER, "output")

@@ -85,12 +85,12 @@ def with_expected_calls(table: Table, report: Report) -> Table:
             by_name_alone.append(number)
         return [row | {"expected_tools": calls}]
 
-    found = objects.rewritten(table, rewrite, report)
+    rewritten = objects.rewritten(table, rewrite, report)
     if by_name_alone:
         report.warnings.append(
             f"In {words.rows(by_name_alone)}: a call's arguments have no single right value. Only its name is graded."
         )
-    return found
+    return rewritten
 
 
 def _expected_call(given: Any) -> Row:

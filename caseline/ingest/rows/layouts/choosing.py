@@ -15,7 +15,7 @@ from caseline.ingest.rows.layouts import following, guessing, leftovers, prepari
 from caseline.ingest.rows.layouts.choice import Choice
 from caseline.ingest.rows.layouts.known import LAYOUTS
 from caseline.ingest.rows.layouts.layout import Layout
-from caseline.ingest.rows.layouts.plan import Plan
+from caseline.ingest.rows.layouts.plan import RoleDraft
 from caseline.ingest.rows.layouts.sample import Sample
 
 Read = Callable[[TableSource], Table]
@@ -70,7 +70,7 @@ class Chooser:
         preparation = Report()
         sample = Sample(preparing.prepared(table, layout.name if layout else None, self.limits, preparation))
         inherited = self._inherited(sample)
-        plan = Plan(sample, inherited | self._spelled_by(layout, sample))
+        plan = RoleDraft(sample, inherited | self._spelled_by(layout, sample))
         if layout and not roles.are_complete(inherited, labelled=self.labelled):
             following.follow(plan, layout)
         elif not roles.are_complete(plan.given, labelled=self.labelled):
@@ -87,7 +87,7 @@ class Chooser:
         given = dict(self.source.columns)
         if not (layout and self.source.layout and self.is_new and given):
             return given
-        plan = Plan(sample, {})
+        plan = RoleDraft(sample, {})
         following.follow(plan, layout)
         values.set_kinds(plan)
         for name, column in plan.chosen.items():
@@ -100,7 +100,7 @@ class Chooser:
         """The roles of the settings, with the kinds that make chats of their chats."""
         given = dict(self.source.columns)
         if self.is_new and not self.earlier:
-            plan = Plan(sample, {})
+            plan = RoleDraft(sample, {})
             plan.chosen = {name: column for name, column in given.items() if column.role == "input"}
             values.set_kinds(plan)
             given |= plan.chosen
@@ -158,7 +158,7 @@ class Chooser:
             return not any(name.lower().startswith("__expected") for name in roled)
         if not layout.is_common or self.source.layout:
             return True
-        plan = Plan(sample, self.source.columns)
+        plan = RoleDraft(sample, self.source.columns)
         following.follow(plan, layout)
         return not (plan.all_doubts or leftovers.unexplained(plan, sample.top))
 
@@ -175,7 +175,7 @@ class Chooser:
     def _nearest(self, layouts: list[Layout], sample: Sample) -> Layout:
         """For a layout that is forced on a file which lacks some of its marks."""
         layout = max(layouts, key=lambda one: sum(bool(sample.find(mark)) for mark in one.marks.split()))
-        plan = Plan(sample, self.source.columns)
+        plan = RoleDraft(sample, self.source.columns)
         following.follow(plan, layout)
         if not plan.named("input"):
             wanted = words.listing(f"`{mark.split('|')[0]}`" for mark in layout.marks.split()) or "`inputs`"
@@ -197,7 +197,7 @@ class Chooser:
                 return skipped | {n: c for n, c in columns.items() if is_there(n) and c.role not in taken}
         return skipped
 
-    def _go_by_names(self, plan: Plan) -> None:
+    def _go_by_names(self, plan: RoleDraft) -> None:
         top = plan.sample.top
         if self.labelled:
             usual.assign_id(plan, top)
@@ -205,7 +205,7 @@ class Chooser:
                 if column := plan.sample.find(name):
                     plan.put(column, role)
             if not roles.are_complete(plan.columns, labelled=True):
-                rest = Plan(plan.sample, plan.columns)
+                rest = RoleDraft(plan.sample, plan.columns)
                 guessing.assign_all(rest, top, by_place=False)
                 plan.chosen |= rest.chosen
             for name, role in _LABELLED.items():
@@ -215,7 +215,7 @@ class Chooser:
             # OpenAI's hosted evals keep each row under `item`.
             guessing.assign_all(plan, (plan.sample.parts("item") if list(top) == ["item"] else None) or top)
 
-    def _choice(self, plan: Plan, layout: Layout | None) -> Choice:
+    def _choice(self, plan: RoleDraft, layout: Layout | None) -> Choice:
         values.cut_repeated_answer(plan)
         values.set_kinds(plan)
         choice = Choice(plan.columns, layout.name if layout else None, header=plan.sample.header)
@@ -242,7 +242,7 @@ class Chooser:
         return choice
 
 
-def _doubts_of_answers(plan: Plan, layout: Layout | None) -> Iterator[str]:
+def _doubts_of_answers(plan: RoleDraft, layout: Layout | None) -> Iterator[str]:
     """Why the prompt may show the answer, or the answer may be no right one."""
     sample = plan.sample
     inputs = [name for name in plan.named("input") if name in plan.chosen and not plan.columns[name].also]

@@ -19,7 +19,7 @@ from caseline.ingest.readers import Table
 from caseline.ingest.rows import literals
 from caseline.ingest.rows.layouts import names, objects
 from caseline.ingest.rows.layouts.objects import Row
-from caseline.ingest.rows.layouts.plan import Plan
+from caseline.ingest.rows.layouts.plan import RoleDraft
 from caseline.ingest.rows.layouts.sample import Sample
 
 _OWN_METADATA = (
@@ -52,7 +52,7 @@ def fits(sample: Sample) -> bool:
     return is_golden or (list(first)[:2] == ["id", "input"] and first["id"] in (case_id, f"id~{case_id}"))
 
 
-def assign(plan: Plan) -> None:
+def assign(plan: RoleDraft) -> None:
     """The roles of a table that `restored` has made."""
     sample = plan.sample
     plan.put("id", "id")
@@ -214,5 +214,5 @@ def _undisguised(value: Any) -> Any:
 
 
 def _metadata(row: Row) -> Mapping[str, Any]:
-    found = row.get("metadata") or row.get("additional_metadata")
-    return found if isinstance(found, dict) else {}
+    metadata = row.get("metadata") or row.get("additional_metadata")
+    return metadata if isinstance(metadata, dict) else {}

@@ -6,12 +6,12 @@ from caseline.core.base import cells, words
 from caseline.ingest.rows import chats, paths
 from caseline.ingest.rows.layouts import guessing, names, usual
 from caseline.ingest.rows.layouts.layout import Layout
-from caseline.ingest.rows.layouts.plan import Plan
+from caseline.ingest.rows.layouts.plan import RoleDraft
 from caseline.ingest.rows.layouts.preparing import JSON_STRING
 from caseline.ingest.rows.layouts.sample import Sample
 
 
-def follow(plan: Plan, layout: Layout) -> None:
+def follow(plan: RoleDraft, layout: Layout) -> None:
     sample, top = plan.sample, plan.sample.top
     if layout.assign:
         layout.assign(plan)
@@ -44,11 +44,11 @@ def follow(plan: Plan, layout: Layout) -> None:
         guessing.doubt_nested_values(plan)
 
 
-def _identifies(plan: Plan, column: str) -> bool:
+def _identifies(plan: RoleDraft, column: str) -> bool:
     return not plan.named("id") and plan.sample.filled(column).n_unique() == plan.sample.table.frame.height
 
 
-def _spread_metadata(plan: Plan, name: str) -> None:
+def _spread_metadata(plan: RoleDraft, name: str) -> None:
     parts = plan.sample.parts(name) if name else {}
     if parts and (parent := plan.sample.find(name)):
         plan.put(parent + paths.EVERY, "metadata")
@@ -58,7 +58,7 @@ def _spread_metadata(plan: Plan, name: str) -> None:
                 plan.put(column, "metadata", key)
 
 
-def _take_inputs(plan: Plan, name: str) -> None:
+def _take_inputs(plan: RoleDraft, name: str) -> None:
     parts, whole = plan.sample.parts(name), plan.sample.find(name)
     if whole and (not parts or all(chats.as_chat([value]) for value in plan.sample.values(whole))):
         plan.put(whole, "input", kind="json" if _is_quoted(plan.sample, whole) else "text")
@@ -66,7 +66,7 @@ def _take_inputs(plan: Plan, name: str) -> None:
         usual.assign_inputs_among(plan, parts)
 
 
-def _take_outputs(plan: Plan, name: str) -> None:
+def _take_outputs(plan: RoleDraft, name: str) -> None:
     sample = plan.sample
     parts, whole = sample.parts(name), sample.find(name)
     if whole and (not parts or all(map(chats.as_reply, sample.values(whole)))):

@@ -8,14 +8,14 @@ from caseline.core.settings.sources import Role
 from caseline.ingest.rows import chats, literals
 from caseline.ingest.rows.layouts import leftovers, names, usual
 from caseline.ingest.rows.layouts.names import plain
-from caseline.ingest.rows.layouts.plan import Candidates, Plan
+from caseline.ingest.rows.layouts.plan import Candidates, RoleDraft
 from caseline.ingest.rows.roles import GRADED_BY
 
 _MOST_GUESSED_INPUTS = 200
 """So many columns are no prompt's variables. Past this, the first is the input and the others are metadata."""
 
 
-def assign_all(plan: Plan, candidates: Candidates, *, by_place: bool = True) -> None:
+def assign_all(plan: RoleDraft, candidates: Candidates, *, by_place: bool = True) -> None:
     """Give the input, the output and the other roles to columns of a file in no known layout."""
     usual.assign_id(plan, candidates)
     usual.assign_output(plan, candidates)
@@ -40,7 +40,7 @@ def assign_all(plan: Plan, candidates: Candidates, *, by_place: bool = True) -> 
         plan.doubts.append(f"the model may need {words.quoted(dict.fromkeys(unexplained))}, or the answer may be there")
 
 
-def show_material(plan: Plan, candidates: Candidates) -> None:
+def show_material(plan: RoleDraft, candidates: Candidates) -> None:
     """Guess that the model must see what the question is about, or the reply that is to be judged."""
     if plan.is_given("input"):
         return
@@ -48,13 +48,13 @@ def show_material(plan: Plan, candidates: Candidates) -> None:
         _guess(plan, column, "input", candidates[column])
 
 
-def _guess(plan: Plan, column: str, role: Role, name: str) -> None:
+def _guess(plan: RoleDraft, column: str, role: Role, name: str) -> None:
     plan.put(column, role, name)
     if column in plan.chosen:
         plan.guessed.append(column)
 
 
-def _take_reply_as_answer(plan: Plan) -> None:
+def _take_reply_as_answer(plan: RoleDraft) -> None:
     """A chat that ends with the assistant holds its own answer, if no other column does."""
     inputs = plan.named("input")
     if len(inputs) != 1 or inputs[0] not in plan.chosen or any(map(plan.named, GRADED_BY)):
@@ -63,7 +63,7 @@ def _take_reply_as_answer(plan: Plan) -> None:
         plan.change(inputs[0], also="output", kind="chat")
 
 
-def _find_output_by_word(plan: Plan, candidates: Candidates) -> None:
+def _find_output_by_word(plan: RoleDraft, candidates: Candidates) -> None:
     """A name such as `truth` or `gold_sql` settles the answer, if no other column has such a name."""
     free = plan.free(candidates)
     options = {column for run in usual.option_columns(free).values() for column in run}
@@ -81,7 +81,7 @@ def _find_output_by_word(plan: Plan, candidates: Candidates) -> None:
             _guess(plan, column, "output", free[column])
 
 
-def _take_the_rest(plan: Plan, candidates: Candidates) -> None:
+def _take_the_rest(plan: RoleDraft, candidates: Candidates) -> None:
     """Find the answer and the input, where no usual name has given them, among the columns that are left."""
     free = plan.free(candidates)
     shown = [column for column, name in free.items() if not names.tells_answer(name)]
@@ -113,7 +113,7 @@ def _take_the_rest(plan: Plan, candidates: Candidates) -> None:
             _guess(plan, column, "input", free[column])
 
 
-def _take_answer(plan: Plan, possible: Candidates) -> None:
+def _take_answer(plan: RoleDraft, possible: Candidates) -> None:
     """A text's only class, as in `text, category`, is its answer. Any other column is a guess."""
     possible = {column: name for column, name in possible.items() if plan.sample.values(column)}
     is_asked = leftovers.is_asked(plan)
@@ -135,7 +135,7 @@ def _take_answer(plan: Plan, possible: Candidates) -> None:
         plan.doubts.append(f"no column is named like an answer, though {words.quoted(possible)} may hold one")
 
 
-def _stands_in_the_input(plan: Plan, column: str) -> bool:
+def _stands_in_the_input(plan: RoleDraft, column: str) -> bool:
     """Whether a column only repeats a word of the prompt, which leaves nothing to work out."""
     inputs = [name for name in plan.named("input") if plan.sample.find(name) == name]
     if len(inputs) != 1:
@@ -151,13 +151,13 @@ def _is_aside(name: str) -> bool:
     return any(test(name) for test in tests) or plain(name) in ("facts", "evidence", "support", "hint")
 
 
-def _before_the_answer(plan: Plan, candidates: Candidates, columns: list[str]) -> list[str]:
+def _before_the_answer(plan: RoleDraft, candidates: Candidates, columns: list[str]) -> list[str]:
     """Files have what is asked before the answer, and the notes on it after."""
     before = set(takewhile(lambda column: column not in plan.named("output"), candidates))
     return [column for column in columns if column in before]
 
 
-def _are_plainly_inputs(plan: Plan, found: Candidates) -> bool:
+def _are_plainly_inputs(plan: RoleDraft, found: Candidates) -> bool:
     """The one column of text that is left is the input. So are the halves of a pair, such as premise and hypothesis."""
     if len(found) == 1:
         [(column, name)] = found.items()
@@ -168,7 +168,7 @@ def _are_plainly_inputs(plan: Plan, found: Candidates) -> bool:
     return is_numbered or all(plain(name) in names.COMPANIONS for name in found.values())
 
 
-def doubt_nested_values(plan: Plan) -> None:
+def doubt_nested_values(plan: RoleDraft) -> None:
     """A column of a usual name may hold a whole record, of which only a part is the input or the answer."""
     for column, settings in plan.chosen.items():
         if settings.role not in ("input", "output") or plan.sample.find(column) != column:
@@ -188,7 +188,7 @@ def _case_names(candidates: Candidates, inputs: list[str]) -> list[str]:
     return [column for column in before if names.names_the_case(candidates[column])]
 
 
-def _meant_despite_their_names(plan: Plan, candidates: Candidates) -> list[str]:
+def _meant_despite_their_names(plan: RoleDraft, candidates: Candidates) -> list[str]:
     """The columns whose place shows them to be an input or the answer, though their names suggest bookkeeping."""
     columns = [column for column in candidates if column not in plan.named("id")]
     in_a_pair = len(columns) == 2
@@ -198,7 +198,7 @@ def _meant_despite_their_names(plan: Plan, candidates: Candidates) -> list[str]:
     return [column for column in meant if not usual.holds_dates_or_links(plan, column)]
 
 
-def _guess_further_inputs(plan: Plan, candidates: Candidates) -> None:
+def _guess_further_inputs(plan: RoleDraft, candidates: Candidates) -> None:
     """In `sentence, aspect, label`, the label cannot be given without the aspect."""
     inputs = plan.named("input")
     if not inputs or not all(column in candidates and plan.sample.holds(column, str) for column in inputs):

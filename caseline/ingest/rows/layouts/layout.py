@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from caseline.core.settings.sources import LayoutName
-from caseline.ingest.rows.layouts.plan import Plan
+from caseline.ingest.rows.layouts.plan import RoleDraft
 from caseline.ingest.rows.layouts.sample import Sample
 
 
@@ -22,7 +22,7 @@ class Layout:
     roles: Mapping[str, Any] = field(default_factory=dict)
     """As under `columns:`, for those that the file has. Other columns get tools, rubrics and so on by their names.
     With no roles and no `inputs`, all columns go by their names."""
-    assign: Callable[[Plan], None] | None = None
+    assign: Callable[[RoleDraft], None] | None = None
     """Gives the roles instead, for a layout whose table `preparing` rewrites."""
     when: Callable[[Sample], bool] = lambda _: True
     """What the values must be like."""

@@ -10,7 +10,7 @@ from typing import Any
 from caseline.ingest.rows import literals
 from caseline.ingest.rows.layouts import names
 from caseline.ingest.rows.layouts.names import plain
-from caseline.ingest.rows.layouts.plan import Candidates, Plan
+from caseline.ingest.rows.layouts.plan import Candidates, RoleDraft
 
 _FEWEST_TO_TELL = 10
 """In fewer rows than this, values do not show what kind of column they are."""
@@ -22,18 +22,18 @@ _CODE = re.compile(r"\S*\d\S*")
 _MEDIA = re.compile(r"(?i)\.(png|jpe?g|gif|webp|mp3|wav|mp4)$")
 
 
-def unexplained(plan: Plan, candidates: Candidates) -> list[str]:
+def unexplained(plan: RoleDraft, candidates: Candidates) -> list[str]:
     """The columns without a role of which neither the name nor the values show that they need none."""
     return [column for column, name in plan.free(candidates).items() if not _needs_no_role(plan, column, name)]
 
 
-def material(plan: Plan, candidates: Candidates) -> list[str]:
+def material(plan: RoleDraft, candidates: Candidates) -> list[str]:
     """The columns without a role that the model probably has to see."""
     free = plan.free(candidates)
     return [column for column, name in free.items() if names.is_material(name) and not _holds_flags(plan, column)]
 
 
-def judged(plan: Plan, candidates: Candidates) -> list[str]:
+def judged(plan: RoleDraft, candidates: Candidates) -> list[str]:
     """The columns without a role that hold some system's reply, if the answer is a verdict."""
     if not any(_holds_verdicts(plan, column) for column in plan.named("output")):
         return []
@@ -44,7 +44,7 @@ def judged(plan: Plan, candidates: Candidates) -> list[str]:
     ]
 
 
-def wrong_answers(plan: Plan) -> list[str]:
+def wrong_answers(plan: RoleDraft) -> list[str]:
     """The columns without a role that are the wrong halves of pairs, as `incorrect_sent` is beside `correct_sent`."""
     if not any(column in plan.chosen for column in plan.named("output")):
         return []
@@ -52,32 +52,32 @@ def wrong_answers(plan: Plan) -> list[str]:
     return [column for column, name in free.items() if {"wrong", "incorrect"} & set(names.words_in(name))]
 
 
-def is_asked(plan: Plan) -> bool:
+def is_asked(plan: RoleDraft) -> bool:
     """Whether the input is a question or an instruction, and not a bare text."""
     return any(names.is_ask(_name(column)) for column in plan.named("input"))
 
 
-def is_record(plan: Plan, column: str, name: str) -> bool:
+def is_record(plan: RoleDraft, column: str, name: str) -> bool:
     """Whether a column is bookkeeping by its name, or is the nameless index that pandas writes."""
     is_index = name == "column_1" and all(str(value).isdecimal() for value in plan.sample.values(column))
     return is_index or names.is_bookkeeping(name)
 
 
-def is_prose(plan: Plan, column: str) -> bool:
+def is_prose(plan: RoleDraft, column: str) -> bool:
     return bool(plan.sample.values(column)) and _words(plan, column) > _LONGEST_TAG
 
 
-def _holds_verdicts(plan: Plan, column: str) -> bool:
+def _holds_verdicts(plan: RoleDraft, column: str) -> bool:
     values = plan.sample.values(column) if plan.sample.find(column) == column else []
     return names.is_verdict(_name(column)) or (bool(values) and {str(one).lower() for one in values} <= _VERDICTS)
 
 
-def _holds_flags(plan: Plan, column: str) -> bool:
+def _holds_flags(plan: RoleDraft, column: str) -> bool:
     """Whether a column has only true and false, or nothing."""
     return all(str(value).lower() in ("true", "false") for value in plan.sample.values(column))
 
 
-def _needs_no_role(plan: Plan, column: str, name: str) -> bool:
+def _needs_no_role(plan: RoleDraft, column: str, name: str) -> bool:
     values = plan.sample.values(column)
     has_answer = bool(plan.named("output"))
     if not values:
@@ -104,7 +104,7 @@ def _are_files(values: list[Any]) -> bool:
     return all(isinstance(value, str) and re.search(r"\.[a-z0-9]{2,4}$", value) for value in values)
 
 
-def _rivals_the_answer(plan: Plan, column: str, name: str) -> bool:
+def _rivals_the_answer(plan: RoleDraft, column: str, name: str) -> bool:
     """Whether a column that is named like an answer may be the one that is meant."""
     output = plan.named("output")[-1]
     if plan.named("choices") and not names.is_verdict(name):
@@ -120,7 +120,7 @@ def _rivals_the_answer(plan: Plan, column: str, name: str) -> bool:
     return names.is_trusted(name) or not names.is_trusted(_name(output))
 
 
-def _only_sorts_the_cases(plan: Plan, column: str) -> bool:
+def _only_sorts_the_cases(plan: RoleDraft, column: str) -> bool:
     """Whether a column holds numbers, codes or a few tags, beside inputs that tell the cases apart without it."""
     sample = plan.sample
     inputs = [name for name in plan.named("input") if sample.find(name) == name]
@@ -139,7 +139,7 @@ def _only_sorts_the_cases(plan: Plan, column: str) -> bool:
     return (are_codes and not are_tags) or (are_tags and sample.distinct([column]) == 1)
 
 
-def _mirrors(plan: Plan, column: str, output: str) -> bool:
+def _mirrors(plan: RoleDraft, column: str, output: str) -> bool:
     """Whether two columns spell the same answers, as a label's number and its name do."""
     sample = plan.sample
     if sample.find(output) != output:
@@ -150,17 +150,17 @@ def _mirrors(plan: Plan, column: str, output: str) -> bool:
     return _repeats(plan, column) and pairs == sample.distinct([column]) == sample.distinct([output])
 
 
-def _is_like_the_answer(plan: Plan, column: str) -> bool:
+def _is_like_the_answer(plan: RoleDraft, column: str) -> bool:
     """Whether a column has the answers' own values, as a model's predictions of a label have."""
     outputs = [name for name in plan.named("output") if plan.sample.find(name) == name]
     return any(plan.sample.filled(column).is_in(plan.sample.filled(name).implode()).all() for name in outputs)
 
 
-def _repeats(plan: Plan, column: str) -> bool:
+def _repeats(plan: RoleDraft, column: str) -> bool:
     return plan.sample.distinct([column]) * 2 <= plan.sample.table.frame.height
 
 
-def _words(plan: Plan, column: str) -> float:
+def _words(plan: RoleDraft, column: str) -> float:
     return median(len(literals.as_text(value).split()) for value in plan.sample.values(column))
 
 

@@ -125,16 +125,18 @@ _FORM_WORDS = frozenset(_names("type types format start end idx index id length 
 
 def is_bookkeeping(name: str) -> bool:
     """A date, a source, a comment and the like, which never become the answer."""
-    found = words_in(name)
-    if not found or found[-1] in _ANSWER_WORDS | _INPUT_WORDS or plain(name) in ANSWERS:
+    words = words_in(name)
+    if not words or words[-1] in _ANSWER_WORDS | _INPUT_WORDS or plain(name) in ANSWERS:
         return False
-    return found[0] in _RECORD_WORDS or not _RECORD_WORDS.isdisjoint(found[-2:]) or plain(name) in _RECORD_WORDS
+    return words[0] in _RECORD_WORDS or not _RECORD_WORDS.isdisjoint(words[-2:]) or plain(name) in _RECORD_WORDS
 
 
 def may_lead(name: str, *, in_a_pair: bool) -> bool:
     """Bookkeeping that as a file's first column is what the file is about, as in `comment, sentiment`."""
-    found = plain(name)
-    return found in ("source", "comment", "note", "remark") or (in_a_pair and found in ("comments", "notes", "remarks"))
+    spelled = plain(name)
+    return spelled in ("source", "comment", "note", "remark") or (
+        in_a_pair and spelled in ("comments", "notes", "remarks")
+    )
 
 
 def may_answer(name: str) -> bool:
@@ -149,9 +151,9 @@ def names_the_case(name: str) -> bool:
 
 def is_topic(name: str) -> bool:
     """A column that describes a case. Only in a set for classification is it the answer."""
-    found = words_in(name)
-    is_asked_for = "target" in found  # `target_language`
-    return not _TOPIC_WORDS.isdisjoint(found[-1:]) and not tells_answer(name) and not is_asked_for
+    words = words_in(name)
+    is_asked_for = "target" in words  # `target_language`
+    return not _TOPIC_WORDS.isdisjoint(words[-1:]) and not tells_answer(name) and not is_asked_for
 
 
 def is_ask(name: str) -> bool:
@@ -207,8 +209,8 @@ def is_material(name: str) -> bool:
 
 def describes_another(name: str) -> bool:
     """A column such as `answer_type` or `question_length`."""
-    found = words_in(name)
-    return len(found) > 1 and found[-1] in _FORM_WORDS
+    words = words_in(name)
+    return len(words) > 1 and words[-1] in _FORM_WORDS
 
 
 def is_produced(name: str) -> bool:
@@ -218,10 +220,10 @@ def is_produced(name: str) -> bool:
 
 def tells_answer(name: str) -> bool:
     """Whether the name says that the column is an answer, right or wrong, so that no prompt may show it."""
-    found = set(words_in(name))
-    if found & {"language", "lang", "audience", "format", "length", "style", "tone"}:  # `target_language`
+    words = set(words_in(name))
+    if words & {"language", "lang", "audience", "format", "length", "style", "tone"}:  # `target_language`
         return False
-    return plain(name) in ANSWERS or bool(found & (_ANSWER_WORDS | {"prediction", "predictions", "rejected"}))
+    return plain(name) in ANSWERS or bool(words & (_ANSWER_WORDS | {"prediction", "predictions", "rejected"}))
 
 
 def tells_rubric(name: str) -> bool:

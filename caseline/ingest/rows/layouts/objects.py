@@ -35,12 +35,12 @@ def rewritten(table: Table, rewrite: Callable[[Row, int], list[Row]], report: Re
     failed: dict[str, list[int]] = defaultdict(list)
     for number, row in rows_of(table):
         try:
-            found = rewrite(row, number)
+            new_row = rewrite(row, number)
         except ValueError as error:
             failed[str(error)].append(number)
             continue
-        rows += ({name: cells.dumps(value) for name, value in one.items()} for one in found)
-        numbers += [number] * len(found)
+        rows += ({name: cells.dumps(value) for name, value in one.items()} for one in new_row)
+        numbers += [number] * len(new_row)
     report.errors += [f"In {words.rows(places)}: {cause}." for cause, places in failed.items()]
     header = dict.fromkeys(name for row in rows for name in row)
     frame = pl.DataFrame({name: [row.get(name) for row in rows] for name in header}, dict.fromkeys(header, pl.String))

@@ -13,7 +13,7 @@ Candidates = dict[str, str]
 _ORDER = {"input": 0, "choices": 1, "tools": 2, "output": 3}
 
 
-class Plan:
+class RoleDraft:
     """Adds to the roles that were given. A role or a column that was given is left as it is."""
 
     def __init__(self, sample: Sample, given: Mapping[str, Column]) -> None:

@@ -19,7 +19,7 @@ from caseline.core.settings.reading import Limits
 from caseline.ingest.readers import Table
 from caseline.ingest.rows import assertions, literals
 from caseline.ingest.rows.layouts import names, objects, usual
-from caseline.ingest.rows.layouts.plan import Plan
+from caseline.ingest.rows.layouts.plan import RoleDraft
 from caseline.ingest.rows.roles import Roles
 
 Test = dict[str, Any]
@@ -38,7 +38,7 @@ _MOST_FILLED_IN = 1_000_000
 _FLAGS = ("disableVarExpansion", "disableDefaultAsserts", "transform")
 
 
-def assign(plan: Plan) -> None:
+def assign(plan: RoleDraft) -> None:
     """The roles of a table that `resolved` has made."""
     header = plan.sample.header
     is_flat = "vars" not in header
@@ -104,18 +104,18 @@ class _Resolver:
 
     def passed_over(self) -> list[str]:
         """Warnings of what else in the config changes its tests."""
-        found = []
+        notes = []
         if self._beside.get("scenarios"):
-            found.append("The config's `scenarios` are not imported. Write them out under `tests:`.")
+            notes.append("The config's `scenarios` are not imported. Write them out under `tests:`.")
         providers = self._beside.get("providers")
         for provider in providers if isinstance(providers, list) else ():
             match provider:
                 case {"config": {"tools": _} | {"functions": _}}:
                     return [
-                        *found,
+                        *notes,
                         "A provider's tools are not imported. Give them to the provider that runs the export.",
                     ]
-        return found
+        return notes
 
     def flat(self, row: Test, number: int) -> list[Test]:
         """A row of a CSV file or sheet."""
@@ -235,11 +235,11 @@ class _Resolver:
         if _TEMPLATE.search(_PLACEHOLDER.sub("", template)) and kind.removeprefix("not-") not in _CODE:
             raise ValueError("an assertion is a template that does more than fill in {{name}}. Write out its value")
 
-        def fill(found: re.Match[str]) -> str:
-            if found["text"] is not None:
-                return found["text"]
+        def fill(match: re.Match[str]) -> str:
+            if match["text"] is not None:
+                return match["text"]
             value: Any = variables
-            for step in found["path"].split("."):
+            for step in match["path"].split("."):
                 value = value.get(step) if isinstance(value, dict) else None
             if value is None:
                 self.warnings["an assertion names a var that the test lacks, which stands for no text"].append(number)
@@ -260,11 +260,11 @@ def _interlinked(variables: Test) -> Test:
     filled = dict(variables)
     room = _MOST_FILLED_IN
 
-    def fill(found: re.Match[str], within: tuple[str, ...]) -> str:
+    def fill(match: re.Match[str], within: tuple[str, ...]) -> str:
         nonlocal room
-        name = found["path"]
+        name = match["path"]
         if name not in variables or name in within or names.tells_answer(name) or len(within) > _DEEPEST_VAR:
-            return found[0]
+            return match[0]
         text = literals.as_text(variables[name])
         room -= len(text) + 1
         if room < 0:
@@ -278,7 +278,7 @@ def _interlinked(variables: Test) -> Test:
 
 
 def _placeholders(checks: list[Any]) -> set[str]:
-    return {found["path"].split(".")[0] for found in _PLACEHOLDER.finditer(cells.dumps(checks)) if found["path"]}
+    return {match["path"].split(".")[0] for match in _PLACEHOLDER.finditer(cells.dumps(checks)) if match["path"]}
 
 
 def _written_prompts(prompts: Any) -> set[str] | None:

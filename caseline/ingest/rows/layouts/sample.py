@@ -47,8 +47,8 @@ class Sample:
         return [literals.parsed(cells.loads(cell)) for cell in filled.gather_every(1 + len(filled) // _LOOKED_AT)]
 
     def holds(self, column: str, kind: type) -> bool:
-        found = self.values(column)
-        return bool(found) and all(isinstance(value, kind) for value in found)
+        values = self.values(column)
+        return bool(values) and all(isinstance(value, kind) for value in values)
 
     def distinct(self, columns: Sequence[str]) -> int:
         """How many different rows these columns have."""
@@ -78,8 +78,8 @@ class Sample:
     def rows(self, columns: Sequence[str]) -> list[list[Any]]:
         """Some rows of these columns."""
         step = 1 + self.table.frame.height // _LOOKED_AT
-        found = (self.cells(column).gather_every(step) for column in columns)
-        return [[cells.loads(cell) for cell in row] for row in zip(*found, strict=True)]
+        sampled = (self.cells(column).gather_every(step) for column in columns)
+        return [[cells.loads(cell) for cell in row] for row in zip(*sampled, strict=True)]
 
     def _find(self, name: str) -> str | None:
         if name in self.header or name in self._cells:
@@ -94,7 +94,7 @@ class Sample:
     def _inside(self, column: str, *, by_place: bool = False) -> list[str]:
         if column not in self._members or by_place:
             is_nested = any(isinstance(value, dict | list) for value in self.values(column))
-            found = paths.members(self.cells(column), by_place=by_place)[0] if is_nested else {}
-            self._cells |= {f"{column}.{key}": values for key, values in found.items()}
-            self._members[column] = [f"{column}.{key}" for key in found]
+            members = paths.members(self.cells(column), by_place=by_place)[0] if is_nested else {}
+            self._cells |= {f"{column}.{key}": values for key, values in members.items()}
+            self._members[column] = [f"{column}.{key}" for key in members]
         return self._members[column]

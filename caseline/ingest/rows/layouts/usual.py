@@ -13,19 +13,19 @@ from caseline.core.settings.sources import Role
 from caseline.ingest.rows import choices, literals
 from caseline.ingest.rows.layouts import names
 from caseline.ingest.rows.layouts.names import plain
-from caseline.ingest.rows.layouts.plan import Candidates, Plan
+from caseline.ingest.rows.layouts.plan import Candidates, RoleDraft
 
 _NEARLY_ALL = 0.9
 _END_OF_TURN = re.compile(r"(<[^<>\s]{1,24}>\s?){1,2}$")
 _DATE_OR_LINK = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d\S*)?|\d\d?[./]\d\d?[./]\d{4}( \d\d?:\d\d.*)?|https?://\S+")
 
 
-def assign_id(plan: Plan, candidates: Candidates) -> None:
+def assign_id(plan: RoleDraft, candidates: Candidates) -> None:
     for column in _called(plan, candidates, ["id"])[:1]:
         plan.put(column, "id")
 
 
-def assign_output(plan: Plan, candidates: Candidates) -> None:
+def assign_output(plan: RoleDraft, candidates: Candidates) -> None:
     found = _called(plan, candidates, names.ANSWERS)
     if [plain(name) for name in candidates.values() if plain(name) != "id"] == ["q", "a"]:
         found = _called(plan, candidates, ["a"])
@@ -35,7 +35,7 @@ def assign_output(plan: Plan, candidates: Candidates) -> None:
         plan.put(column, "output", candidates[column])
 
 
-def assign_grading(plan: Plan, candidates: Candidates, only: Sequence[Role] = tuple(names.GRADING)) -> None:
+def assign_grading(plan: RoleDraft, candidates: Candidates, only: Sequence[Role] = tuple(names.GRADING)) -> None:
     """The tools, and what a case is graded by. A column must hold what its name says."""
     for role in only:
         if plan.named(role) and role != "rubric":
@@ -45,7 +45,7 @@ def assign_grading(plan: Plan, candidates: Candidates, only: Sequence[Role] = tu
             plan.put(column, role, candidates[column])
 
 
-def assign_choices(plan: Plan, candidates: Candidates) -> None:
+def assign_choices(plan: RoleDraft, candidates: Candidates) -> None:
     if plan.named("choices"):
         return
     for column in _called(plan, candidates, names.CHOICES):
@@ -65,7 +65,7 @@ def assign_choices(plan: Plan, candidates: Candidates) -> None:
             return
 
 
-def _are_too_many_for_letters(plan: Plan, column: str) -> bool:
+def _are_too_many_for_letters(plan: RoleDraft, column: str) -> bool:
     """Such options are shown as a plain list, which does if each answer is an option's text."""
     outputs = [name for name in plan.named("output") if plan.sample.find(name) == name]
     if not outputs or not plan.sample.holds(column, list):
@@ -94,14 +94,14 @@ def option_columns(candidates: Candidates) -> dict[str, list[str]]:
     return runs
 
 
-def _called(plan: Plan, candidates: Candidates, wanted: Sequence[str]) -> list[str]:
+def _called(plan: RoleDraft, candidates: Candidates, wanted: Sequence[str]) -> list[str]:
     """The free columns with these names, in their order."""
     order = {name: place for place, name in enumerate(wanted)}
     found = [column for column, name in plan.free(candidates).items() if plain(name) in order]
     return sorted(found, key=lambda column: order[plain(candidates[column])])
 
 
-def assign_inputs(plan: Plan, candidates: Candidates) -> None:
+def assign_inputs(plan: RoleDraft, candidates: Candidates) -> None:
     transcripts = [column for column in _called(plan, candidates, names.INPUTS) if _is_transcript(plan, column)]
     candidates = {column: name for column, name in candidates.items() if column not in transcripts}
     for column in transcripts:
@@ -122,7 +122,7 @@ def assign_inputs(plan: Plan, candidates: Candidates) -> None:
             plan.put(column, "input", candidates[column])
 
 
-def _is_transcript(plan: Plan, column: str) -> bool:
+def _is_transcript(plan: RoleDraft, column: str) -> bool:
     """Whether the column is the question and then its answer in one text, as sets for fine-tuning have it."""
     sample = plan.sample
     questions = [name for name in _called(plan, sample.top, names.INPUTS + names.OTHER_INPUTS) if name != column]
@@ -140,7 +140,7 @@ def _is_transcript(plan: Plan, column: str) -> bool:
     return sum(repeats(*row) for row in rows) > _NEARLY_ALL * len(rows)
 
 
-def assign_inputs_among(plan: Plan, parts: Candidates, *, adds_graders: bool = True) -> None:
+def assign_inputs_among(plan: RoleDraft, parts: Candidates, *, adds_graders: bool = True) -> None:
     """Roles for what another tool keeps as a case's input. All of it is shown, but for an answer."""
     if adds_graders:
         assign_grading(plan, parts, ["tools", "retrieval_context", "expected_tools"])
@@ -161,7 +161,7 @@ def assign_inputs_among(plan: Plan, parts: Candidates, *, adds_graders: bool = T
             plan.put(column, "input", name, **({"also": "context"} if is_passage else {}))
 
 
-def take_calls_as_expected(plan: Plan) -> None:
+def take_calls_as_expected(plan: RoleDraft) -> None:
     """In a set for function calling, the answers are calls."""
 
     def are_calls(value: Any) -> bool:
@@ -180,12 +180,12 @@ def take_calls_as_expected(plan: Plan) -> None:
             plan.change(column, role="expected_tools", key=None)
 
 
-def holds_dates_or_links(plan: Plan, column: str) -> bool:
+def holds_dates_or_links(plan: RoleDraft, column: str) -> bool:
     values = plan.sample.values(column)
     return bool(values) and all(isinstance(value, str) and _DATE_OR_LINK.fullmatch(value) for value in values)
 
 
-def _can_be(plan: Plan, column: str, role: Role) -> bool:
+def _can_be(plan: RoleDraft, column: str, role: Role) -> bool:
     values = plan.sample.values(column)
     if role == "tools":
         return all(isinstance(value, list) and all(map(_is_object, value)) for value in values)
@@ -203,7 +203,7 @@ def _is_object(value: Any) -> bool:
     return isinstance(value, dict)
 
 
-def _are_answered(plan: Plan, columns: list[str], *, lettered: bool) -> bool:
+def _are_answered(plan: RoleDraft, columns: list[str], *, lettered: bool) -> bool:
     """Whether most answers name one of these columns, which might else be `a` and `b` of a sum."""
     output = plan.sample.find("|".join(plan.named("output"))) if plan.named("output") else None
     if not output:

@@ -9,12 +9,12 @@ from caseline.ingest.rows import chats, choices, literals
 from caseline.ingest.rows.layouts import names, questions
 from caseline.ingest.rows.layouts.choice import Choice
 from caseline.ingest.rows.layouts.layout import Layout
-from caseline.ingest.rows.layouts.plan import Plan
+from caseline.ingest.rows.layouts.plan import RoleDraft
 from caseline.ingest.rows.layouts.sample import Sample
 from caseline.ingest.rows.roles import GRADED_BY
 
 
-def cut_repeated_answer(plan: Plan) -> None:
+def cut_repeated_answer(plan: RoleDraft) -> None:
     """If the input is a chat that ends with the output column's text, take the answer out of the chat instead."""
     sample = plan.sample
     outputs = [name for name in plan.named("output") if name in plan.chosen and sample.find(name) == name]
@@ -33,7 +33,7 @@ def _ends_with(chat: Any, answer: Any) -> bool:
     return bool(ending and not ending.after and ending.text.strip() == literals.as_text(answer).strip())
 
 
-def set_kinds(plan: Plan) -> None:
+def set_kinds(plan: RoleDraft) -> None:
     """Mark the chosen columns that hold chats in another spelling, or lists as text."""
     sample = plan.sample
     there = {name: column for name, column in plan.chosen.items() if column.kind == "text" and sample.find(name)}
@@ -86,7 +86,7 @@ def settle_options(choice: Choice, sample: Sample, given_form: AnswerForm | None
         choice.questions.append(questions.about_several_options())
 
 
-def settle_passages(choice: Choice, plan: Plan, layout: Layout | None) -> None:
+def settle_passages(choice: Choice, plan: RoleDraft, layout: Layout | None) -> None:
     """Ask whether the model is to see the passages, unless the layout or their name says that it retrieves them."""
     if (layout and layout.retrieves) or plan.named("retrieval_context") or plan.is_given("input"):
         return
@@ -128,7 +128,7 @@ def _lists_answers(sample: Sample, column: str) -> bool:
     return are_plain and has_text and (names.accepts_any(column) or is_wrapped)
 
 
-def choose_graders(choice: Choice, plan: Plan, layout: Layout | None) -> None:
+def choose_graders(choice: Choice, plan: RoleDraft, layout: Layout | None) -> None:
     """Set `grade` and `answers` where the defaults would fail a right answer."""
     sample = plan.sample
     output = next((name for name in plan.named("output") if sample.find(name) == name), None)

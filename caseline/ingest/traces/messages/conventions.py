@@ -67,8 +67,8 @@ def kinds(span: Span) -> set[str]:
 def declared(span: Span, direction: Direction) -> list[Message]:
     """The messages that a span or its events name as such."""
     attributes = span.attributes
-    if found := _whole(attributes, direction):
-        return found
+    if whole := _whole(attributes, direction):
+        return whole
     text = attributes.get("ai.response.text") or attributes.get("ai.response.object")
     if direction is OUTPUT and text:
         is_step = attributes.get("ai.response.finishReason") == "tool-calls"
@@ -114,8 +114,8 @@ def _whole(attributes: dict[str, Any], direction: Direction) -> list[Message]:
             value = parsed(given)
             if isinstance(value, dict) and "prompt" in value and not value.get("messages"):
                 value = value["prompt"]
-            if found := messages(value, direction.role):
-                return found
+            if said := messages(value, direction.role):
+                return said
     return []
 
 
@@ -143,7 +143,7 @@ def _gathered(fields: dict[str, Any], direction: Direction) -> Message:
 
 
 def _in_events(span: Span, direction: Direction) -> list[Message]:
-    found = []
+    said = []
     for event in span.events:
         body = parsed(event.body)
         fields = event.attributes | body if isinstance(body, dict) else event.attributes
@@ -155,8 +155,8 @@ def _in_events(span: Span, direction: Direction) -> list[Message]:
             content = fields.get("content", body if isinstance(body, str) else None)
             if isinstance(parts := parsed(content), list) and all(isinstance(part, dict) for part in parts):
                 content = parts
-            found.append(message(_ROLE_EVENTS[event.name], {**fields, "content": content}))
+            said.append(message(_ROLE_EVENTS[event.name], {**fields, "content": content}))
         elif direction is OUTPUT and event.name == "gen_ai.choice" and not fields.get("index"):
             reply = parsed(fields.get("message", fields))
-            found.append(message("assistant", reply if isinstance(reply, dict) else {"content": reply}))
-    return found
+            said.append(message("assistant", reply if isinstance(reply, dict) else {"content": reply}))
+    return said

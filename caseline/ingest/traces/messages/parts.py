@@ -15,16 +15,16 @@ from caseline.ingest.traces.model import Row, Span, Trace
 def parts(trace: Trace, wanted: Collection[str], *, span_id: str | None = None) -> dict[str, list[Any]]:
     """Those of `tools`, `passages` and `calls` that are wanted and that the trace, or one span's family, holds."""
     reader = _Reader(trace, scope(trace, span_id))
-    found: dict[str, list[Any]] = {}
+    by_part: dict[str, list[Any]] = {}
     if "tools" in wanted and reader.tools:
-        found["tools"] = reader.tools
+        by_part["tools"] = reader.tools
     if "passages" in wanted and reader.passages:
-        found["passages"] = reader.passages
+        by_part["passages"] = reader.passages
     if "calls" in wanted:
         made = reader.requested_calls() or reader.executed_calls()
         if made or (reader.tools and reader.has_reply()):  # To answer with no call is a choice of the model's too.
-            found["calls"] = [call.as_expected() for call in made]
-    return found
+            by_part["calls"] = [call.as_expected() for call in made]
+    return by_part
 
 
 @dataclass
@@ -45,17 +45,17 @@ class _Reader:
         """A retriever may run inside a tool. One that wraps others, as to filter their results, stands for them."""
         checks = [span for span in self.scope.family if kinds(span) & CHECKS and span is not self.scope.top]
         passed_over = {span.id for span in families(self.trace, checks)}
-        found: list[str] = []
+        collected: list[str] = []
         for span in self._in_order:
             texts = [] if span.id in passed_over else passages.retrieved(span, self._raw(span, OUTPUT))
             if texts:
-                found += texts
+                collected += texts
                 passed_over.update(member.id for member in families(self.trace, [span]))
-        return list(dict.fromkeys(found))
+        return list(dict.fromkeys(collected))
 
     def requested_calls(self) -> list[calls.Call]:
         """Each call once, although the spans around a model's, and later ones, repeat its reply."""
-        found: list[calls.Call] = []
+        requested: list[calls.Call] = []
         by_span: dict[str, list[calls.Call]] = {}
         for span in sorted(self.scope.conversation, key=lambda span: (span.end, -self._places.get(span.id, 0))):
             own = calls.requested(span, self._raw(span, OUTPUT))
@@ -63,10 +63,10 @@ class _Reader:
                 continue
             below = [call for member in families(self.trace, [span]) for call in by_span.get(member.id, ())]
             repeated = [call.as_expected() for call in below]
-            identified = [call for call in found if call.id]
-            found += [call for call in own if call not in identified and call.as_expected() not in repeated]
+            identified = [call for call in requested if call.id]
+            requested += [call for call in own if call not in identified and call.as_expected() not in repeated]
             by_span[span.id] = own
-        return found
+        return requested
 
     def executed_calls(self) -> list[calls.Call]:
         """The tools that the conversation ran. What those run in turn is their own affair."""

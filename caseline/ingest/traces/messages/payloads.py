@@ -58,7 +58,7 @@ def messages(value: Any, role: str | None = None) -> list[Message]:
     if isinstance(value, list):
         if len(value) == 2 and isinstance(value[0], str) and (named := _role(value[0])):
             return [message(named, {"content": value[1]})]
-        return [found for item in value for found in messages(item, role)]
+        return [said for item in value for said in messages(item, role)]
     if not isinstance(value, dict):
         return [Message(role, value)] if role and isinstance(value, str) else []
     if named := _role(value.get("role")):
@@ -73,11 +73,11 @@ def messages(value: Any, role: str | None = None) -> list[Message]:
             return [message(named, fields)]
     if value.get("type") in (*CALLS, *_RESULTS):
         return [Message("tool", "")]
-    if found := _enclosed(value):
-        return found
+    if said := _enclosed(value):
+        return said
     if role and ("parts" in value or "content" in value or "text" in value):
         return [message(role, value)]
-    return next((found for key in _WRAPPERS if key in value and (found := messages(value[key]))), [])
+    return next((said for key in _WRAPPERS if key in value and (said := messages(value[key]))), [])
 
 
 def message(role: str, fields: dict[str, Any]) -> Message:
@@ -123,10 +123,10 @@ def _enclosed(body: dict[str, Any]) -> list[Message]:
         return messages(given, "user" if isinstance(given, str) else None)
     if "contents" in body:
         given = body["contents"]
-        found = messages(given, "user")
+        said = messages(given, "user")
         if isinstance(given, list) and not any(isinstance(item, dict) and "parts" in item for item in given):
             return [message("user", {"parts": given})]  # Gemini also takes the bare parts of one message.
-        return found
+        return said
     for key in ("choices", "candidates", "generations"):
         first = body.get(key)
         while isinstance(first, list) and first:

@@ -56,9 +56,9 @@ def scope(trace: Trace, span_id: str | None) -> Scope:
 
 def exchange(trace: Trace, *, message: Literal["first", "last"] = "first", span_id: str | None = None) -> Exchange:
     """What was asked and answered in a trace, or in one span and its descendants."""
-    found = scope(trace, span_id)
-    top, asked, is_hidden = found.top, found.asked, found.is_hidden
-    answered, _ = _contents(trace, found.conversation, OUTPUT)
+    in_scope = scope(trace, span_id)
+    top, asked, is_hidden = in_scope.top, in_scope.asked, in_scope.is_hidden
+    answered, _ = _contents(trace, in_scope.conversation, OUTPUT)
     answer = _answer(answered, top)
     turns = _without_template(_turns(asked, top), asked, top)
     if not turns and asked and not is_hidden:
@@ -100,17 +100,17 @@ def _contents(trace: Trace, spans: list[Span], direction: Direction) -> tuple[li
     """What the spans hold, and whether the application hides it."""
     named = {id(span): declared(span, direction) for span in trace.spans}
     # A setting that hides message text leaves that text in the raw payloads, also in those of other spans.
-    is_hidden = any(REDACTED in item.text for found in named.values() for item in found)
+    is_hidden = any(REDACTED in item.text for items in named.values() for item in items)
     contents, is_masked = [], False
     for span in spans:
-        found = named[id(span)]
-        payload = None if is_hidden or any(item.text for item in found) else raw(span, direction)
+        items = named[id(span)]
+        payload = None if is_hidden or any(item.text for item in items) else raw(span, direction)
         if payload == REDACTED:
             payload, is_masked = None, True
         if payload is not None:
-            found = messages(payload) or found
-        if found or payload is not None:
-            contents.append(_Content(span, found, payload))
+            items = messages(payload) or items
+        if items or payload is not None:
+            contents.append(_Content(span, items, payload))
     return contents, is_hidden or is_masked
 
 
@@ -144,8 +144,8 @@ def _without_template(turns: list[str], asked: list[_Content], top: Span | None)
 
 def _is_quoted(text: str, prompt: str) -> bool:
     """Whether a prompt holds the text, and not just as part of a word."""
-    before, found, after = prompt.partition(text.strip())
-    return bool(found) and not re.search(r"\w", before[-1:] + after[:1], re.ASCII)
+    before, quote, after = prompt.partition(text.strip())
+    return bool(quote) and not re.search(r"\w", before[-1:] + after[:1], re.ASCII)
 
 
 def _preview(asked: list[_Content]) -> tuple[str, bool]:

@@ -15,9 +15,9 @@ _GROUPS = ("function_declarations", "functionDeclarations")
 def offered(span: Span, request: Any) -> list[Row]:
     """`name`, and any `description` and `parameters`, of each tool. `request` is the span's raw input."""
     for given in _places(span, request):
-        found = [definition for item in listed(given) for definition in _definitions(parsed(item))]
-        if found:
-            return found
+        definitions = [definition for item in listed(given) for definition in _definitions(parsed(item))]
+        if definitions:
+            return definitions
     return []
 
 

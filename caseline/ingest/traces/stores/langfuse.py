@@ -126,12 +126,12 @@ class Langfuse(remote.RestServer):
 
     def trace(self, trace_id: str) -> Trace | None:
         self._check_project()
-        found = self._read(list(filter(None, (trace_id, remote.dashed(trace_id)))), {}, set(), wait=False)
-        if found.deferred and not found.traces:
+        traces = self._read(list(filter(None, (trace_id, remote.dashed(trace_id)))), {}, set(), wait=False)
+        if traces.deferred and not traces.traces:
             raise rest.ServiceError(f"Langfuse could not look up the trace {trace_id} in time. Try again later.")
-        if found.unreadable and not found.traces:
+        if traces.unreadable and not traces.traces:
             raise rest.ServiceError(f"Langfuse has the trace {trace_id}, but it is malformed or too large to be read.")
-        return next(iter(found.traces), None)
+        return next(iter(traces.traces), None)
 
     def _check_project(self) -> None:
         if self.settings.project and self.settings.project not in self._own_project:
@@ -200,10 +200,10 @@ class Langfuse(remote.RestServer):
                 return {}
         if len(ids) == limit == 1:
             return {ids[0]: None}
-        found: dict[str, list[Row] | None] = {}
+        by_trace: dict[str, list[Row] | None] = {}
         for half in remote.batches(ids, (len(ids) + 1) // 2):
-            found.update(self._observations(half, bounds, max(1, limit // 2), deferred))
-        return found
+            by_trace.update(self._observations(half, bounds, max(1, limit // 2), deferred))
+        return by_trace
 
     def _trace(self, id_: str, rows: list[_Observation], scores: list[Score]) -> Trace:
         rows = sorted({row.id: row for row in rows}.values(), key=lambda row: nanoseconds(row.start_time))

@@ -144,10 +144,10 @@ class LangSmith(remote.RestServer):
     @cached_property
     def _project(self) -> _Project:
         name = self._name
-        found = self._checked(self._client.get(self._projects_path, {"name": name, "limit": 1}), list[_Project])
-        if not found:
+        projects = self._checked(self._client.get(self._projects_path, {"name": name, "limit": 1}), list[_Project])
+        if not projects:
             raise NotFoundError(f"LangSmith has no project `{name}`. Check `project` and LANGSMITH_WORKSPACE_ID.")
-        return found[0]
+        return projects[0]
 
     def _picked(self, window: Row, lost: Slice) -> Iterator[_Outline]:
         """Not only roots: a trace may have none, and a child may fail or get feedback under a good one."""
@@ -177,8 +177,8 @@ class LangSmith(remote.RestServer):
                 run_ids[run.trace_id].append(run.id)
         for batch in remote.batches(ids, _AT_ONCE):
             parts = remote.batches([run_id for id_ in batch for run_id in run_ids[id_]], _AT_ONCE)
-            found = (row for part in parts for row in self._query(window | {"ids": part}, self._whole, _AT_ONCE))
-            rows, result = remote.grouped(found, "trace_id"), Slice()
+            whole_rows = (row for part in parts for row in self._query(window | {"ids": part}, self._whole, _AT_ONCE))
+            rows, result = remote.grouped(whole_rows, "trace_id"), Slice()
             for id_ in batch:
                 try:
                     runs = msgspec.convert(rows.get(id_, []), list[_Run])

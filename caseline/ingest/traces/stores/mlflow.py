@@ -135,13 +135,13 @@ class Mlflow(remote.RestServer):
             id_ = info["trace_id"]
             # The batch leaves out a trace that lacks spans. They may come yet, but a crash must not hold it for ever.
             is_awaited = id_ in stored and self._is_young(info)
-            found = spans.get(id_) or (None if is_awaited else self._artifact_spans(id_))
-            if found is None:
+            own_spans = spans.get(id_) or (None if is_awaited else self._artifact_spans(id_))
+            if own_spans is None:
                 result.deferred.append(normal_id(id_))
                 continue
             link = f"{self._address}/#/experiments/{self._experiment}/traces?selectedEvaluationId={id_}"
             try:
-                result.traces.append(to_trace(info, found, link))
+                result.traces.append(to_trace(info, own_spans, link))
             except MALFORMED:
                 result.unreadable += 1
         return result

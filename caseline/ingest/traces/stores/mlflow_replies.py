@@ -37,12 +37,12 @@ def to_trace(info: Row, spans: list[Row], link: str) -> Trace:
 
 def scores(info: Row) -> list[Score]:
     """Feedback on the trace and its spans. One that a later one overrides is marked as not valid."""
-    found = []
+    scores = []
     for assessment in info.get("assessments") or ():
         with suppress(*MALFORMED):
             if assessment.get("valid") is not False:
-                found.append(Score.of(assessment["assessment_name"], assessment["feedback"]["value"]))
-    return found
+                scores.append(Score.of(assessment["assessment_name"], assessment["feedback"]["value"]))
+    return scores
 
 
 def _prompt(linked: str | None) -> Row | None:

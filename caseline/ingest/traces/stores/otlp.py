@@ -54,14 +54,14 @@ class OtlpFiles(TraceStore):
         due = [key for key, entry in index.entries.items() if key not in waiting and entry.start is not None]
         batches = list(_batches(index, due))
         for batch, unread in zip(batches, _unread(index, batches, marks), strict=True):
-            found = _slice(index, batch, wanted)
+            traces = _slice(index, batch, wanted)
             for trace_id in batch:
                 del index.entries[trace_id]
             left = [key for key in carried if key in index.entries and index.entries[key].start is not None]
             held = waiting | {key: index.entries[key] for key in left}
             files = {name: _moved(marks[name], lines[name], unread.get(name), index.files[name]) for name in marks}
-            found.position = msgspec.json.decode(msgspec.json.encode(_Position(files, held)))
-            yield found
+            traces.position = msgspec.json.decode(msgspec.json.encode(_Position(files, held)))
+            yield traces
 
     def between(self, start: datetime, end: datetime, wanted: Wanted) -> Iterator[Slice]:
         index, low, high = self._everything(), nanoseconds(start), nanoseconds(end)
@@ -73,9 +73,9 @@ class OtlpFiles(TraceStore):
         index = self._everything()
         if trace_id not in index.entries or index.entries[trace_id].start is None:
             return None
-        if not (found := index.load([trace_id])):
+        if not (traces := index.load([trace_id])):
             raise UnreadableFileError(f"The trace {trace_id} in {index.entries[trace_id].places[0].file} is malformed.")
-        return found[0]
+        return traces[0]
 
     def is_idle(self, position: Any, now: datetime) -> bool:
         old = msgspec.convert(position or {}, _Position)

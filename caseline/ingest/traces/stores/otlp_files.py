@@ -96,7 +96,7 @@ def find(project: ProjectContext, location: str) -> list[File]:
     if not glob.has_magic(name):
         suffix = PurePosixPath(name).suffix
         patterns.insert(0, f"{location.removesuffix(suffix)}-????-??-??T*{suffix}")
-    found = []
+    matching = []
     with _reaching(name):
         for pattern in patterns:
             with suppress(FileNotFoundError, NotADirectoryError):
@@ -105,8 +105,8 @@ def find(project: ProjectContext, location: str) -> list[File]:
                         token = files.probe(path).token
                         if (files.is_local(path) or not token) and path.is_dir():
                             raise UnreadableFileError(f"{name} is a folder. Use a pattern such as {name}/*.jsonl.")
-                        found.append(File(project.show(path), path, token))
-    return found
+                        matching.append(File(project.show(path), path, token))
+    return matching
 
 
 @contextmanager

@@ -54,10 +54,10 @@ class Index:
 
     def _add(self, place: Place, data: bytes) -> bool:
         try:
-            found = groups(data)
+            grouped = groups(data)
         except MALFORMED:
             return False
-        for group in found:
+        for group in grouped:
             for record, is_span in group.records():
                 if not (isinstance(record.trace_id, str) and record.trace_id):
                     self.unreadable += 1

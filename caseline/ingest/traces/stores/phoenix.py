@@ -57,10 +57,10 @@ class Phoenix(remote.RestServer):
         rows = self._by_ids("spans", "trace_id", [trace_id])
         if not rows:
             return None
-        found = self._assemble([trace_id], rows)
-        if not found.traces:
+        traces = self._assemble([trace_id], rows)
+        if not traces.traces:
             raise ServiceError(f"Phoenix has the trace {trace_id}, but its spans cannot be read.")
-        return found.traces[0]
+        return traces.traces[0]
 
     @cached_property
     def _route(self) -> str:

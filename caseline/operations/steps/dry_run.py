@@ -36,25 +36,25 @@ class _InMemory(TypedCases):
         return self.written.get(name) or super().read(name)
 
 
-def rehearse(dataset: DatasetContext, source: TableSource, options: Options) -> tuple[Batch, Report]:
+def dry_run(dataset: DatasetContext, source: TableSource, options: Options) -> tuple[Batch, Report]:
     """What the load would do. Raises if the source would not be loaded, or if anything else would newly go wrong."""
     MEMORY.forget(TYPED_IN_DRY_RUN)
     step = _InMemory(dataset)
-    found = step.type_all(RawUpload(dataset).fetch_all(replace(options, ask_remote=True), None))
+    sources = step.type_all(RawUpload(dataset).fetch_all(replace(options, ask_remote=True), None))
     position = dataset.settings.tables.index(source)
-    added = found[position]
+    added = sources[position]
     standing = [line for last in (step.outcome, Cases(dataset).outcome) if last for line in last.report.errors]
-    errors = [line for typed in found for line in typed.report.errors if typed is added or line not in standing]
+    errors = [line for typed in sources for line in typed.report.errors if typed is added or line not in standing]
     if errors:
         raise UnreadableFileError("\n".join(errors))
 
-    loads = [typed.load(step.read) for typed in found]
-    merge = Merge(dataset, dataset.log.read(), loads, [typed.missing for typed in found], options)
+    loads = [typed.load(step.read) for typed in sources]
+    merge = Merge(dataset, dataset.log.read(), loads, [typed.missing for typed in sources], options)
     batch, report = merge.decide()
     refusals = report.errors
     if merge.has_refused(position) or not set(refusals) <= set(standing):
         raise ConflictError("\n".join(refusals))
-    for typed in found:
+    for typed in sources:
         if typed.good and typed.good.file in step.written and not typed.good.shape.images:
             MEMORY.notes(TYPED_IN_DRY_RUN)[typed.key] = typed, step.written[typed.good.file]
     return batch, Report([], [*added.report.warnings, *report.warnings], report.notices)

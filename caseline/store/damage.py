@@ -13,7 +13,7 @@ ACCEPT = "`caseline verify --accept`"
 
 
 @dataclass(frozen=True)
-class Harm:
+class Damage:
     """One thing that is wrong with one file or folder."""
 
     path: UPath
@@ -28,10 +28,10 @@ class Harm:
         return f"{self.path} {self.problem}. {self.remedy}"
 
 
-def refuse(harms: Sequence[Harm]) -> None:
-    """Raise if there is any harm."""
-    if len(harms) == 1:
-        raise DamagedStoreError(f"The store is damaged: {harms[0]}")
-    if harms:
-        more = words.count(len(harms) - 1, "more problem")
-        raise DamagedStoreError(f"The store is damaged: {harms[0]} `caseline verify` lists {more}.")
+def refuse(damages: Sequence[Damage]) -> None:
+    """Raise if there is any damage."""
+    if len(damages) == 1:
+        raise DamagedStoreError(f"The store is damaged: {damages[0]}")
+    if damages:
+        more = words.count(len(damages) - 1, "more problem")
+        raise DamagedStoreError(f"The store is damaged: {damages[0]} `caseline verify` lists {more}.")
