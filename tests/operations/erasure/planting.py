@@ -183,7 +183,8 @@ class Planting:
         cli = self.cli
         (self.bench.root / "out").mkdir()
         for name, form in FORMATS.items():
-            cli("export", "d", "--format", name, "--split", "all", "--out", f"out/{name}{form.suffix}")
+            split = "holdout" if name == "openai" else "all"  # It takes one set at a time.
+            cli("export", "d", "--format", name, "--split", split, "--out", f"out/{name}{form.suffix}")
         cli("export", "d", "--format", "inspect", "--version", "first", "--out", "out/first.jsonl")
         cli("export", "d", "--format", "full", "--split", "all", "--where", f"team={MARKER}", "--out", "out/team.jsonl")
         cli("export", "photos", "--format", "inspect", "--out", "out/photos.jsonl")

@@ -74,7 +74,9 @@ def test_each_format_is_proven_after_the_dataset_has_moved_on_and_no_changed_fil
     exported.build()
     suffix = FORMATS[name].suffix
     choices = [["--split", "train"], ["--slice", "team"], ["--where", "team=b"], ["--version", "20"]]
-    for number, choice in enumerate([*choices, ["--split", "all"]]):
+    if name == "openai":  # It takes one set at a time.
+        choices = [choice if "--split" in choice else [*choice, "--split", "train"] for choice in choices]
+    for number, choice in enumerate([*choices, ["--split", "holdout" if name == "openai" else "all"]]):
         cli("export", "d", "--format", name, "--out", f"out/{number}/cases{suffix}", *choice)
     shutil.copytree(exported.root / "exports/d", exported.root / "out/built")
     caseline.open(exported.root).dataset("d").edit("r1", expected="later")
