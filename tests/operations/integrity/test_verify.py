@@ -84,7 +84,7 @@ def test_each_format_is_proven_after_the_dataset_has_moved_on_and_no_changed_fil
     exported.build()
 
     found = cli("verify", "d", "--export", "out", "--json").json
-    assert [proof["proven"] for proof in found["exports"]] == [True] * (5 + len({name, "promptfoo"}))
+    assert [proof["proven"] for proof in found["exports"]] == [True] * 6
     assert Ledger(exported.project.store).looks("d").height == 1
 
     data_files = [path for path in (exported.root / "out").rglob(f"*{suffix}") if "manifest" not in path.name]
