@@ -71,9 +71,14 @@ def read(snapshot: Snapshot, index: pl.DataFrame) -> pl.DataFrame:
     return cases.with_columns(stored["evidence"], stored["evidence_parts"].fill_null("{}"))
 
 
+def for_grading(snapshot: Snapshot, index: pl.DataFrame) -> pl.DataFrame:
+    """The indexed cases with their graders. It reads no evidence and no image."""
+    return _fields(snapshot, index).with_columns(evidence=pl.lit(None, pl.String), evidence_parts=pl.lit("{}"))
+
+
 def self_contained(snapshot: Snapshot, index: pl.DataFrame) -> pl.DataFrame:
     """The indexed cases for code that cannot reach the store: with images as data URIs, and no evidence."""
-    cases = _fields(snapshot, index).with_columns(evidence=pl.lit(None, pl.String), evidence_parts=pl.lit("{}"))
+    cases = for_grading(snapshot, index)
     if not (keys := snapshot.shape.images):
         return cases
     load = partial(images.get, snapshot.dataset.project.store)

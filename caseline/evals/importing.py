@@ -17,10 +17,12 @@ from caseline.core.base.report import Report
 from caseline.core.settings.split import SETS
 from caseline.datasets.context import DatasetContext
 from caseline.datasets.snapshot import Snapshot
-from caseline.datasets.splits.split import check_limit
+from caseline.datasets.splits.record import until_settled
+from caseline.datasets.splits.split import TooFewCasesError, check_limit, split
 from caseline.datasets.visibility import OPEN
-from caseline.evals import origin
+from caseline.evals import origin, tables
 from caseline.evals import results as readers
+from caseline.evals.results import table
 from caseline.evals.results.base import Ungraded
 from caseline.evals.runs import RunCases
 from caseline.evals.trial import Trial
@@ -42,6 +44,8 @@ def import_results(
 ) -> tuple[list[RunRecord], Report]:
     """The same results give the same runs, so a second import adds nothing and spends no look."""
     results, report = readers.read(file, dataset.project.settings.limits), Report()
+    if results.tool == table.TOOL:
+        return until_settled(lambda: _import_table(Snapshot(dataset, version), results, file, actor, name))
     began = results.time.timestamp() + 1 if results.time else file.modified  # Some tools round to seconds.
     export = origin.find(dataset, results, began, version, report)
     snapshot = export.snapshot
@@ -51,16 +55,35 @@ def import_results(
     return store_runs(plan, results, file, actor, name, report), report
 
 
+def _import_table(
+    snapshot: Snapshot, results: readers.Results, file: Attachment, actor: Actor, name: str | None
+) -> tuple[list[RunRecord], Report]:
+    """A table names no export, so its run takes the smallest split of the version that holds its cases."""
+    report = Report()
+    results = tables.graded(snapshot, results, report)
+    try:
+        made = split(snapshot)
+    except TooFewCasesError:
+        made = None
+    plan = _plan(snapshot, tables.parts(snapshot, made, results), results, made.describe() if made else None)
+    if plan.split in SETS:
+        plan = replace(plan, made=made)
+    return store_runs(plan, results, file, actor, name, report), report
+
+
 def store_runs(
     plan: RunCases, results: readers.Results, file: Attachment, actor: Actor, name: str | None, report: Report
 ) -> list[RunRecord]:
     """Make a closed run of the plan's cases for each provider and prompt in the results."""
     snapshot, dataset, taken = plan.snapshot, plan.snapshot.dataset, set(plan.index["id"])
     trials = [replace(trial, id=str(n)) for n, trial in enumerate(results.trials) if trial.case_id in taken]
+    with_output = pl.Series([one.case_id for one in results.ungraded if one.output is not None], dtype=pl.String)
+    strays = int((~with_output.is_in(snapshot.index["id"].implode())).sum())
+    no_verdict = "there is no verdict" if results.tool == table.TOOL else "the tool gave no verdict"
     for number, problem in (
-        (len(results.trials) - len(trials), f"no case of version {snapshot.version} has the id"),
+        (len(results.trials) - len(trials) + strays, f"no case of version {snapshot.version} has the id"),
         (results.without_id, "there is no case id"),
-        (len(results.ungraded), "the tool gave no verdict"),
+        (len(results.ungraded) - strays, no_verdict),
     ):
         if number:
             report.warnings.append(f"{words.count(number, 'result is', 'results are')} left out: {problem}.")
@@ -70,6 +93,8 @@ def store_runs(
     judged, errors = _by_variant(trials), _by_variant(result for result in results.ungraded if result.case_id in taken)
     names = _names(list(dict.fromkeys([*judged, *errors])), name or f"{results.tool}: {file.name}")
     pin, file_hash = (dataset.key, snapshot.history.created_at, snapshot.version), file.sha256
+    if results.policy:  # The same outputs under other graders are other results.
+        file_hash = hashing.of_values(file_hash, results.policy)
     wanted: dict[_Variant, RunRecord] = {}
     for variant, run_name in names.items():
         run_id = "r" + hashing.of_values(*pin, file_hash, *(variant if len(names) > 1 else ()))[:12]

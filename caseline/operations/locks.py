@@ -127,6 +127,10 @@ def check(project: ProjectContext, key: str | None) -> dict[str, list[str]]:
     return {name: _differences(project, name, locked.get(name, [])) for name in ([key] if key else sorted(locked))}
 
 
+def is_locked(project: ProjectContext, key: str) -> bool:
+    return bool(lock_file.read(project.root).locked.get(key))
+
+
 @in_checkout
 def choose(caller: Caller, key: str, version: int | str | None) -> Choice:
     """The version that was asked for, else the locked one, else None for the newest."""

@@ -17,6 +17,7 @@ from caseline.datasets import listing
 from caseline.datasets.query import Query
 from caseline.datasets.splits.record import until_settled
 from caseline.evals import contract, copying, importing, naming, summary
+from caseline.evals import results as readers
 from caseline.evals.gate.result import Criteria, Gate
 from caseline.evals.reports import RunDiff, RunScores, RunTotals
 from caseline.evals.runs import EvalRun, RunCases, open_run
@@ -112,10 +113,30 @@ def close(caller: Caller, run_id: str) -> RunScores | RunTotals:
 def import_results(
     caller: Caller, key: str, file: Attachment, version: str | None = None, name: Name | None = None
 ) -> ImportedResults:
-    """Make an eval run of each provider's results, pinned to the version that was exported."""
+    """Make an eval run of each provider's results, pinned to the version that was exported.
+
+    A plain table names no export, and is pinned to `version` or the newest.
+    """
     dataset = caller.project.dataset(key)
     runs, report = importing.import_results(dataset, file, caller.actor, version=version, name=name)
     return ImportedResults(summary.totals(dataset, runs, caller.actor), report)
+
+
+@in_checkout
+def import_file(
+    caller: Caller, key: str, path: Path, version: str | None = None, name: str | None = None
+) -> ImportedResults:
+    """Import one of the caller's own files. A plain table is of the locked version, unless another is given."""
+    from caseline.operations import locks  # It imports every step.
+
+    file, report = caller.attach(path), Report()
+    is_locked = version is None and locks.is_locked(caller.project, key)
+    if is_locked and readers.is_table(file, caller.project.settings.limits):
+        choice = locks.choose(caller, key, None)
+        version, report = str(choice.version), choice.report
+    imported = import_results(caller, key, file, version, name)
+    report.include(imported.report)
+    return replace(imported, report=report)
 
 
 @operation()

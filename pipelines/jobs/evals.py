@@ -19,13 +19,13 @@ from pipelines.jobs.base import job
 def _import_results(
     caller: Caller, key: str, file: str, version: str | None = None, name: str | None = None
 ) -> runs.ImportedResults:
-    return runs.import_results(caller, key, caller.attach(caller.project.root / file), version, name)
+    return runs.import_file(caller, key, caller.project.root / file, version, name)
 
 
 @job(
     Form(_import_results, "dataset=key file version name"),
-    file="The results of Promptfoo, Inspect or DeepEval, from the project's folder.",
-    version="The version or tag that was run. Default: as exported.",
+    file="The results of Promptfoo, Inspect or DeepEval, or a plain table, from the project's folder.",
+    version="The version or tag that was run. Default: as exported, and for a table the locked or newest.",
     name="The run's name. Default: the tool and the file.",
 )
 def import_results(context: dg.OpExecutionContext, imported: runs.ImportedResults) -> str:

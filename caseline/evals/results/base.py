@@ -11,6 +11,7 @@ import msgspec
 import polars as pl
 
 from caseline.core.base import hashing
+from caseline.core.settings.grading import Policy
 from caseline.evals.exports.formats.base import STAMP_KEY
 from caseline.evals.results.file import ResultsFile
 from caseline.evals.trial import Trial
@@ -33,6 +34,9 @@ class Ungraded:
     case_id: str
     provider: str | None
     prompt: str | None
+    output: Any = None
+    """What a table gives for Caseline to grade."""
+    score: float | None = None
 
 
 @dataclass(frozen=True)
@@ -59,6 +63,8 @@ class Results:
     """What the model was given, as JSON text, by case id."""
     key: str | None = field(default=None, compare=False)
     """The same for one eval in each of the tool's formats. None if nothing tells it from another with its verdicts."""
+    policy: Policy | None = None
+    """The graders, if Caseline itself gave any of the verdicts."""
 
     @property
     def case_ids(self) -> pl.Series:

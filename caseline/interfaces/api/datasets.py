@@ -245,8 +245,8 @@ class Dataset:
         """Make a run of each provider and prompt in an eval tool's results, as `caseline eval import` does."""
         if not isinstance(path, str | os.PathLike):
             raise SettingsError(f"A file is named by its path. This is of type `{type(path).__name__}`.")
-        file, pinned = self._caller.attach(path), None if version is None else str(version)
-        imported = operations.runs.import_results(self._caller, self._key, file, pinned, name)
+        pinned = None if version is None else str(version)
+        imported = operations.runs.import_file(self._caller, self._key, Path(path), pinned, name)
         for line in imported.report.warnings:
             warnings.warn(line, CaselineWarning, stacklevel=2)
         return imported.runs

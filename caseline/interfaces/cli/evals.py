@@ -48,9 +48,15 @@ def looks(key: app.Key, as_json: app.AsJson = False) -> None:
 
 def import_(
     key: app.Key,
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="The results of Promptfoo, Inspect or DeepEval.")],
+    file: Annotated[
+        Path, typer.Argument(metavar="FILE", help="The results of Promptfoo, Inspect or DeepEval, or a plain table.")
+    ],
     version: Annotated[
-        str | None, typer.Option(metavar="N", help="The version or tag that was run. Default: the exported one.")
+        str | None,
+        typer.Option(
+            metavar="N",
+            help="The version or tag that was run. Default: the exported one, and for a table the locked or newest.",
+        ),
     ] = None,
     name: Annotated[str | None, typer.Option(metavar="TEXT", help="The run's name. Default: tool and file.")] = None,
     author: app.Author = None,
@@ -59,7 +65,7 @@ def import_(
     """Make a run of an eval tool's results. Each provider and prompt gets its own."""
     caller = app.caller(author)
     with output.progress():
-        imported = operations.runs.import_results(caller, key, caller.attach(file), version, name)
+        imported = operations.runs.import_file(caller, key, file, version, name)
     output.report(imported.report)
     for run in imported.runs:
         output.as_json(asdict(run)) if as_json else scores.headline(run, named=len(imported.runs) > 1)
