@@ -14,6 +14,7 @@ USUAL = [
     "curation",
     "integrity",
     "pages",
+    "team",
     "traces",
     "near_duplicates",
     "suspects",

@@ -44,7 +44,7 @@ def test_the_settings_in_the_docs_and_the_example_are_valid_by_the_code_and_by_t
     texts = [text for page in PAGES for text in re.findall(r"```yaml\n(.*?)```", page.read_text("utf-8"), re.DOTALL)]
     texts += [path.read_text() for path in ROOT.glob("examples/datasets/*.yaml")]
     texts += ["{tags: one, labels: [0, 1], description: 2024, split: {group_by: user}}", "# caseline.yaml\nsettle: 5"]
-    for text in (text for text in texts if not text.startswith(("load_from", "# defs/"))):
+    for text in (text for text in texts if not text.startswith(("load_from", "# defs/", "# .github/"))):
         model = ProjectSettings if text.startswith("# caseline.yaml") else DatasetSettings
         files.parse(text.encode(), model, text)
         validators[model].validate(YAML(typ="safe").load(text))

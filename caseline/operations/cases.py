@@ -52,7 +52,7 @@ def browse(caller: Caller, key: str, query: Query, offset: int = 0, limit: int |
     return Listing(rows, index.height, snapshot.version, snapshot.index.is_empty(), page.select("lacks", "withheld"))
 
 
-@operation()
+@operation(writes=True)
 def take(caller: Caller, key: str, query: Query) -> pl.DataFrame:
     """All matching cases, for a program to use. As for an export, holdout cases among them count as a look."""
     rows = browse(caller, key, query).rows

@@ -10,6 +10,7 @@ import msgspec
 
 from caseline import operations
 from caseline.core.base.access import Actor, Role
+from caseline.core.base.attachment import Attachment
 from caseline.core.base.errors import NotAllowedError
 
 
@@ -50,6 +51,10 @@ class Operation:
             for one in parameters
         ]
         return msgspec.defstruct("Arguments", fields, kw_only=True, forbid_unknown_fields=True)
+
+    @cached_property
+    def takes_files(self) -> bool:
+        return self.sends_checkout or Attachment in get_type_hints(self.function).values()
 
     @cached_property
     def result(self) -> Any:

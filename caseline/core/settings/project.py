@@ -21,7 +21,7 @@ class PagesSettings(Settings):
     dagster_url: _Address | None = None
     """The address of the Dagster UI whose daemon builds the datasets. Default: the one that `caseline ui` starts."""
     fetch_from: Annotated[tuple[str, ...], Names] = ()
-    """The hosts from which a person may import a URL or a Galileo dataset, with any port but 80 and 443."""
+    """The hosts from which a token may import a URL or a Galileo dataset, with any port but 80 and 443."""
 
 
 class ProjectSettings(Settings):

@@ -66,7 +66,12 @@ def decide(baseline: EvalRun, candidate: EvalRun, criteria: Criteria, *, is_stal
         regressions=[] if holdout else _regressions(candidate, compared),
         by=criteria.by,
         slices=slices,
-        warnings=[*pairs.warnings, *_warnings_of_runs(baseline, candidate), *_warnings_of_slices(slices, comparison)],
+        warnings=[
+            *pairs.warnings,
+            *_warnings_of_runs(baseline, candidate),
+            *_warnings_of_added(baseline, candidate),
+            *_warnings_of_slices(slices, comparison),
+        ],
     )
 
 
@@ -181,6 +186,18 @@ def _warnings_of_runs(baseline: EvalRun, candidate: EvalRun) -> list[str]:
                 f"There is no verdict on {words.count(lost, 'repeat')} of the {side}, which lowers the coverage."
             )
     return warnings
+
+
+def _warnings_of_added(baseline: EvalRun, candidate: EvalRun) -> list[str]:
+    """New cases cannot regress, but a report that passes must not hide that they fail."""
+    if not candidate.may_see_results:
+        return []
+    added = candidate.results().join(baseline.index, on="id", how="anti")
+    if not (failed := added.filter(~pl.col("passed")).height):
+        return []
+    return [
+        f"The candidate fails {failed:,} of the {words.count(added.height, 'case')} that the baseline did not have."
+    ]
 
 
 def _warnings_of_slices(slices: list[SliceVerdict], whole: Comparison) -> list[str]:

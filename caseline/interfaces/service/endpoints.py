@@ -57,6 +57,8 @@ async def any_operation(request: Request) -> Response:
     with cleanup:
         try:
             line = msgspec.json.decode(await body.line(limits.request_size), type=wire.Line)
+            if line.files and not operation.takes_files:
+                raise SettingsError("A value is not valid text or JSON.")
             for file in line.files:
                 if not 0 <= file.size <= limits.file_size:
                     raise transport.too_large(limits.file_size, "file_size")

@@ -71,7 +71,9 @@ def held_files(project: ProjectContext, key: str) -> dict[str, Path]:
 
 
 @contextmanager
-def received(caller: Caller, sent: Sent, arguments: Mapping[str, Any], *, always: bool) -> Iterator[list[SentDataset]]:
+def received(
+    caller: Caller, sent: Sent, arguments: Mapping[str, Any], told: list[str], *, always: bool
+) -> Iterator[list[SentDataset]]:
     """Put the datasets in place for a block, during which no other checkout's can take their place. Gives those taken.
 
     A dataset that is as it was locked, while another branch has been locked since, is passed over unless `always`.
@@ -87,7 +89,7 @@ def received(caller: Caller, sent: Sent, arguments: Mapping[str, Any], *, always
         caller = caller.reopened()
         builds.require_person_for_holdout(caller, keys)
         taken = [one for one in sent.datasets if always or overrule or not _is_behind(caller.project, one)]
-        checked = [(one, sent_settings.checked(caller, one.key, one.text, one.hashes, overrule)) for one in taken]
+        checked = [(one, sent_settings.checked(caller, one.key, one.text, one.hashes, overrule, told)) for one in taken]
         add_failure_classes(project, sent.failure_classes)
         for dataset, file in checked:
             _put(caller.project, dataset, file, imported=getattr(arguments.get("file"), "location", None))

@@ -1,6 +1,6 @@
 """Decides which of a checkout's settings a server takes: none that is stale, and none that could reach past it."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -35,13 +35,22 @@ _FOR_ADMINS = {"holdout", "holdout_by", "looks"}
 _ON_THE_SERVER = "Whoever runs the server can put it into the server's own datasets/{key}.yaml."
 
 
-def checked(caller: Caller, key: str, text: str | None, files: Collection[str], overrule: bool) -> DatasetFile:
-    """The dataset's file as the server is to have it, not yet saved. `overrule` takes even stale settings."""
+def checked(
+    caller: Caller, key: str, text: str | None, files: Collection[str], overrule: bool, told: list[str]
+) -> DatasetFile:
+    """The dataset's file as the server is to have it, not yet saved. `overrule` takes even stale settings.
+
+    `told` gets a sentence for each setting that stays as the server has it.
+    """
     project, present_text = caller.project, settings_text.of_server(caller.project, key) or ""
     file = DatasetFile(project.file(key), present_text if text is None else text)
     present = settings_text.values(present_text, key)
     if not overrule:
-        _keep_newer(project, key, file, DatasetFile(project.file(key), present_text), present)
+        for name in _keep_newer(project, key, file, DatasetFile(project.file(key), present_text), present):
+            told.append(
+                f"`{name}` of `{key}` was changed on the server, and the dataset's file now has that too. Commit it, "
+                "or change it back and give --allow-revert."
+            )
     wanted = settings_text.values(file.text(), key)
     for name in sorted(wanted.keys() | present.keys()):
         if wanted.get(name) == present.get(name) or name in _FOR_MEMBERS:
@@ -59,7 +68,7 @@ def checked(caller: Caller, key: str, text: str | None, files: Collection[str], 
 
 def _keep_newer(
     project: ProjectContext, key: str, file: DatasetFile, on_server: DatasetFile, present: Mapping[str, Any]
-) -> None:
+) -> Iterator[str]:
     """A setting that was changed on the server stays, where the checkout still has a value that this replaced."""
     origin, sent = origins.read(project.root, key), settings_text.values(file.text(), key)
     for name, replaced in origin.replaced.items():
@@ -67,6 +76,7 @@ def _keep_newer(
             continue
         if hashing.of_values(sent.get(name)) in replaced:
             file.data.pop(name, None) if name not in on_server.data else file.data.update({name: on_server.data[name]})
+            yield name
         elif name in origin.unseen:
             raise ConflictError(
                 f"`{name}` of `{key}` was changed both in this checkout and on the server, so nothing was sent. "

@@ -18,9 +18,17 @@ def carry_out(
 ) -> tuple[wire.Line, list[Attachment]]:
     """The reply, which has the result or the error, and what was done to the datasets' files either way."""
     edits: dict[str, wire.Edit] = {}
+    told: list[str] = []
     try:
-        with storage_errors(), _prepared(operation, caller, arguments, sent) as texts, _noting(caller, texts, edits):
-            line, files = wire.pack(operation.function(caller.reopened(), **arguments))
+        with (
+            storage_errors(),
+            _prepared(operation, caller, arguments, sent, told) as texts,
+            _noting(caller, texts, edits),
+        ):
+            result = operation.function(caller.reopened(), **arguments)
+        if told:  # Each operation that takes a checkout has a report.
+            result.report.warnings += told
+        line, files = wire.pack(result)
     except CaselineError as error:
         line, files = wire.Line(error=wire.failure_of(error)), []
     line.edits = edits
@@ -31,7 +39,7 @@ def carry_out(
 
 @contextmanager
 def _prepared(
-    operation: Operation, caller: Caller, arguments: dict[str, Any], sent: Sent | None
+    operation: Operation, caller: Caller, arguments: dict[str, Any], sent: Sent | None, told: list[str]
 ) -> Iterator[dict[str, str | None]]:
     """Take a checkout in, if one came. Gives the files that may change, as the client is taken to have them."""
     if sent is None:
@@ -39,7 +47,7 @@ def _prepared(
         yield {key: _text(caller, key) for key in keys}
         return
     is_import = "request" in arguments
-    with receiving.received(caller, sent, arguments, always=is_import or operation.name == "locks.pin") as taken:
+    with receiving.received(caller, sent, arguments, told, always=is_import or operation.name == "locks.pin") as taken:
         yield {dataset.key: dataset.text for dataset in taken if dataset.text is not None or is_import}
 
 

@@ -16,6 +16,7 @@ from caseline.evals.gate.result import Criteria
 from caseline.operations import table
 from caseline.operations.caller import Caller
 from caseline.operations.cases import Edit, NewCase
+from caseline.operations.exports import Cases
 from caseline.operations.import_request import ImportRequest
 from caseline.operations.locks import Locked
 from caseline.operations.queue import Ballot
@@ -38,7 +39,6 @@ def candidates(service, values):
         "to": ["copies"],
         "case_id": ids,
         "format": ["full", "inspect"],
-        "cases": ["all"],
         "which": ["all"],
         "by": ["note"],
         "typed": ["SECRE"],
@@ -50,12 +50,14 @@ def candidates(service, values):
         "limit": [1000],
         "parts": [True],
         "tags": [["one"]],
-        "split": [{}],
+        "fractions": [{}],
+        "pinned": [{}],
     }
     by_type = {
         Query: [Query(split=split, version=version) for split in ("holdout", "all", "dev") for version in (None, "30")],
         bool: [True, False],
         int: [1],
+        Cases: ["all"],
         NewCase: [NewCase("typed")],
         Ballot: [Ballot(service.holdout[2], "answer 0")],
         Criteria: [Criteria(), Criteria(by="note")],

@@ -104,3 +104,48 @@ def test_the_plugin_is_light_until_it_is_used(tmp_path):
 def test_a_missing_project_is_one_plain_error(tmp_path):
     printed = run_pytest(tmp_path, TESTS.format(split="dev", failing=""))
     assert "is not a Caseline project" in printed and "context.py" not in printed
+
+
+BARS = """
+import pytest
+
+@pytest.mark.caseline("d", split="dev", {bar})
+def test_answers(trial):
+    if trial.case.id in {down!r}:
+        raise TimeoutError
+    assert trial.case.id not in {failing!r}
+
+"""
+
+
+def judged(folder, bar, *arguments, failing=(), down=()):
+    """The exit status of pytest, and what it printed."""
+    (folder / "test_eval.py").write_text(BARS.format(bar=bar, failing=list(failing), down=list(down)))
+    command = [sys.executable, "-m", "pytest", "-p", "caseline", "-p", "xdist", *arguments, "test_eval.py"]
+    environment = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+    return done.returncode, done.stdout
+
+
+def test_a_pass_rate_decides_in_place_of_each_case(service, cli):
+    folder, dev = service.bench.root, service.dev
+    cli("lock")
+    cli("case", "add", "d", "--input", "q=later", "--expected", "answer 1")
+    status, printed = judged(folder, "min_pass_rate=0.8", "-x", failing=dev[:2])
+    assert status == 0
+    assert f"{len(dev) - 2} passed, 2 xfailed" in printed
+    assert "as locked in caseline.lock" in printed
+    status, printed = judged(folder, "min_pass_rate=0.8", "-n", "2", failing=dev[:2], down=dev[2:8])
+    assert status == 1
+    assert "is below `min_pass_rate`" in printed
+    assert "as locked in caseline.lock" in printed
+
+
+def test_the_gate_decides_in_place_of_each_case(service, cli):
+    folder, dev = service.bench.root, service.dev
+    status, printed = judged(folder, "gate=True, name='first'", failing=dev[:2])
+    assert (status, "baseline" in printed) == (1, True)
+    cli("eval", "baseline", "d", "first")
+    assert judged(folder, "gate=True", failing=dev[1:3])[0] == 0
+    status, printed = judged(folder, "gate='first'", failing=dev[:12])
+    assert (status, "Worse" in printed) == (1, True)

@@ -91,7 +91,7 @@ def test_a_change_of_settings_on_the_server_reaches_the_checkout_and_is_not_undo
     ada("rename", "d", "Tickets")
     assert "name: Tickets" in (ada.root / "datasets/d.yaml").read_text()
     bo.append("description: mine\n")
-    bo("run")
+    assert "`name` of `d` was changed on the server" in bo("run").err
     assert (team.server.dataset().name, team.server.dataset().settings.description) == ("Tickets", "mine")
     assert "name: Tickets" in (bo.root / "datasets/d.yaml").read_text()
 
