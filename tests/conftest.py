@@ -1,3 +1,4 @@
+import functools
 import getpass
 import os
 import shutil
@@ -8,6 +9,7 @@ from unittest import mock
 import pytest
 from hypothesis import HealthCheck, Phase, settings
 
+from caseline.core.base.access import person
 from caseline.datasets.context import ProjectContext
 from pipelines.cli import main
 from pipelines.executor import Dagster
@@ -16,6 +18,9 @@ from tests.workbench import Workbench
 
 for name in ("DAGSTER_HOME", "CASELINE_PROJECT", "CASELINE_URL", "CASELINE_KEY"):
     os.environ.pop(name, None)
+
+_NOT_REPEATED = ("integration", "service", "team", "web", "people", "integrity", "released")
+"""The folders whose tests bring their own server, or damage or replace the store that one would stand on."""
 
 settings.register_profile(
     "seeded",
@@ -65,21 +70,28 @@ def _is_end_to_end(request):
 def pytest_generate_tests(metafunc):
     """A test of the command line runs a second time, with the same expectations, against a server."""
     names, folder = set(metafunc.fixturenames), metafunc.definition.path.parent.name
-    has_own_way = folder in ("integration", "service", "team", "web", "people") or names & {"instance", "own_instance"}
+    has_own_way = folder in _NOT_REPEATED or names & {"instance", "own_instance"}
     if "cli" in names and not has_own_way and not metafunc.definition.get_closest_marker("needs_store"):
         metafunc.parametrize("place", ["local", pytest.param("server", marks=pytest.mark.integration)], indirect=True)
 
 
 @pytest.fixture
 def place(request, bench):
-    """The variables with which a command reaches the bench's project: none, or those of a server over it."""
+    """For a command's arguments, the setting in which it reaches the project: directly, or through a server."""
     if getattr(request, "param", "local") == "local":
-        yield {}
+        yield lambda _: nullcontext()
         return
     from tests.interfaces.service.conftest import serving
 
     with serving(bench) as service:
-        yield {"CASELINE_URL": service.url, "CASELINE_KEY": service.token(getpass.getuser(), "owner")}
+        token_of = functools.cache(lambda name: service.token(name, "owner"))
+        token_of(getpass.getuser())
+
+        def as_the_author(arguments):
+            name = arguments[arguments.index("--author") + 1] if "--author" in arguments else person().name
+            return mock.patch.dict(os.environ, CASELINE_URL=service.url, CASELINE_KEY=token_of(name))
+
+        yield as_the_author
 
 
 @pytest.fixture
@@ -94,7 +106,7 @@ def cli(bench, place, request, capfd, monkeypatch):
 
     def run(*arguments, status=0):
         capfd.readouterr()
-        with pytest.raises(SystemExit) as exit_, mock.patch.dict(os.environ, place) if place else nullcontext():
+        with pytest.raises(SystemExit) as exit_, place(arguments):
             main([str(argument) for argument in arguments])
         printed = Printed(*capfd.readouterr())
         assert exit_.value.code == status, printed

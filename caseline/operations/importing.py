@@ -76,7 +76,7 @@ def import_file(caller: Caller, file: FileRef, request: ImportRequest) -> builds
     project, key = caller.project, request.key
     builds.require_person_for_holdout(caller, [key])
     if caller.folder:
-        _refuse_nested_project(project)
+        refuse_nested_project(project)
     with _lasting_origin(caller, file, key) as origin:
         earlier = _uploads_in(project, key)
         tried = _try(caller, file, origin, request)
@@ -215,7 +215,7 @@ def _stamp(project: ProjectContext, request: ImportRequest) -> str:
     return hashing.of_values(dataset.log.read().version, settings, request.entry, dict(request.replies.given))
 
 
-def _refuse_nested_project(project: ProjectContext) -> None:
+def refuse_nested_project(project: ProjectContext) -> None:
     outer = next((folder for folder in project.root.parents if (folder / "caseline.lock").exists()), None)
     if outer and not (project.root / "caseline.yaml").exists():
         raise SettingsError(

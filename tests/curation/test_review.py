@@ -112,6 +112,7 @@ def test_the_holdout_is_counted_and_a_file_is_replaced_only_on_request(bench, cl
 
 
 @pytest.mark.parametrize("other", ["dataset", "store"])
+@pytest.mark.needs_store("It has two stores.")
 def test_a_workbook_from_elsewhere_is_refused(bench, cli, tmp_path, other):
     load(bench, table(2))
     cli(*OUT)

@@ -43,6 +43,7 @@ def test_a_file_that_was_written_by_hand_grows_without_moving_a_case(bench):
     assert sizes(bench) == [210, 45, 45]
 
 
+@pytest.mark.needs_store("It replaces the store.")
 def test_a_clone_with_a_new_store_keeps_the_seed(bench, cli):
     bench.upload(tickets(150), exports=[])
     tested, seed = numbers_in(built(bench), "test"), split(bench.snapshot()).seed

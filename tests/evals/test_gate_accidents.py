@@ -27,7 +27,7 @@ def dataset(bench):
 
 
 def verdict(before, after, **options):
-    gate = caseline.gate(before, after, project=before._backend._caller.project.root, **options)
+    gate = caseline.gate(before, after, project=before._caller.project.root, **options)
     return gate.verdict, gate.cause
 
 

@@ -179,6 +179,7 @@ def test_a_lost_change_log_is_built_again_only_once_the_loss_is_accepted(bench, 
     assert len(bench.cases()) == 5
 
 
+@pytest.mark.needs_store("It replaces the store.")
 def test_a_checkout_refuses_a_missing_or_other_store(bench, cli):
     bench.upload(table(6))
     shutil.rmtree(bench.root / "store")

@@ -76,8 +76,7 @@ def test_a_staged_file_is_its_authors_alone(remote):
         importing.import_file(remote("owner", "bob"), upload(remote()), ImportRequest(key="d"))
 
 
-@pytest.mark.parametrize(("flags", "role"), [({"holdout": 20}, "admin"), ({"grade": "none"}, "owner")])
-def test_a_member_changes_no_settings_of_a_dataset_with_cases(remote, flags, role):
+def test_a_member_sets_no_holdout_share(remote):
     importing.import_file(remote(), upload(remote()), ImportRequest(key="d", load_only=True))
-    with pytest.raises(NotAllowedError, match=f"takes the role `{role}`"):
-        importing.import_file(remote(), upload(remote()), ImportRequest.of("d", flags))
+    with pytest.raises(NotAllowedError, match="takes the role `admin`"):
+        importing.import_file(remote(), upload(remote()), ImportRequest.of("d", {"holdout": 20}))

@@ -52,7 +52,6 @@ def test_import_saves_its_choice_and_extends_the_file(bench, cli):
         ("cases dd", "nearest key is `d`"),
         ("export d --format xml", "no format `xml`"),
         ("export d --format inspect --split tests", "no split `tests`"),
-        ("run --project /", "not a Caseline project"),
     ],
 )
 def test_bad_input_gets_one_message_and_loses_nothing(bench, cli, arguments, message):
@@ -96,6 +95,7 @@ def test_an_error_that_the_daemon_met_is_repeated_by_show_and_a_dry_run(bench, c
         assert error[:30] in printed.err and "up to date" not in printed.out
 
 
+@pytest.mark.needs_store("A server keeps its own file of the old name.")
 def test_a_renamed_dataset_file_is_pointed_out(bench, cli):
     bench.upload(table(5), exports=["inspect"])
     bench.build()
@@ -115,3 +115,8 @@ def test_a_renamed_dataset_file_is_pointed_out(bench, cli):
 def test_a_setting_in_the_wrong_form_is_told_the_right_ones(bench, cli, settings, message):
     bench.configure(**settings)
     assert message in cli("cases", "d", status=1).err
+
+
+@pytest.mark.needs_store("With a server, the folder need not be a project.")
+def test_a_folder_that_is_no_project_is_told_so(cli):
+    assert "not a Caseline project" in cli("run", "--project", "/", status=1).err

@@ -70,6 +70,7 @@ def test_a_refusal_names_the_launchpad_and_no_flag(bench, built, sensor, instanc
     assert reporting.for_the_ui("Remove them with `caseline run --rekey`.").count("--") == 0
 
 
+@pytest.mark.needs_store("A server builds without Dagster.")
 def test_the_commands_use_dagster_only_if_asked(bench, cli, monkeypatch, tmp_path):
     used = []
     monkeypatch.setattr("pipelines.executor.Dagster.execute", lambda *_: used.append(True))

@@ -95,8 +95,8 @@ def show(desk: "operations.queue.Desk", *, with_guidelines: bool = False) -> Non
         output.result(f"classes: {', '.join(task.failure_classes)}")
 
 
-def as_text(value: msgspec.Raw, most: int | None = None) -> str:
+def as_text(value: object, most: int | None = None) -> str:
     """A stored value: a text as it is, and any other as JSON."""
-    cell = bytes(value).decode()
-    text = msgspec.json.decode(value, type=str) if cell.startswith('"') else cell
+    cell = msgspec.json.encode(value).decode()
+    text = msgspec.json.decode(cell, type=str) if cell.startswith('"') else cell
     return words.shorten(text, most) if most else text

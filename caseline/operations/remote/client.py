@@ -14,6 +14,7 @@ import msgspec
 from caseline.core.base import rest, words
 from caseline.core.base.attachment import Attachment
 from caseline.core.base.errors import CaselineError, NotAllowedError, SettingsError
+from caseline.core.base.report import Report
 from caseline.operations.remote import wire
 from caseline.operations.table import Operation
 
@@ -46,6 +47,7 @@ class Client:
         if operation.needs_store:
             caller.project.store  # noqa: B018 - a checkout has none, and says so.
         arguments, checkout = {name: value for name, value in arguments.items() if value is not msgspec.UNSET}, None
+        builds_all = operation.name == "builds.run" and not arguments["keys"]
         if operation.sends_checkout or operation.name in _WITH_IMAGES:
             from caseline.operations.remote import sending  # It imports every step, which a read should not wait for.
 
@@ -59,16 +61,18 @@ class Client:
             reply, received = rest.retrying(timeouts=False)(self._exchange, operation, headers, line, files)
         except rest.FAILURES as error:
             raise self._failure(error, operation) from None
-        if reply.edits:
+        if reply.edits or checkout:
             from caseline.operations.remote import sending
 
-            sending.take_back(caller.project, reply.edits, reply.store, starts=operation.sends_checkout)
+            sending.take_back(caller.project, reply.edits, reply.store, checkout)
         if reply.error:
             raise wire.error_of(reply.error)
         try:
             result = wire.unpack(reply.value, received, operation.result, keep_spelling=True)
         except msgspec.DecodeError:
             raise CaselineError(f"{self._who} answers in another form. Run the same release on both sides.") from None
+        if builds_all:  # These were not sent, and hold up no other.
+            result.report.include(Report(list(caller.project.broken.values())))
         if operation.name == "erasing.erase":
             from caseline.operations.remote import erased_outputs
 

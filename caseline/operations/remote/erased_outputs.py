@@ -12,10 +12,13 @@ from caseline.datasets.context import ProjectContext
 from caseline.evals.exports import filtering, ownership
 from caseline.operations.erasure import exported
 from caseline.operations.erasure.report import Erasure
+from caseline.store import files
 
 
 def clear(project: ProjectContext, store: str, erasure: Erasure) -> Erasure:
     """The erasure, with a sentence for each export that is deleted and each file that stays."""
+    if _is_the_servers(project, store):
+        return erasure  # This is the server's own folder, which it has cleared.
     lines = []
     for key, ids in {erasure.dataset: erasure.ids, **erasure.copies}.items():
         if ids and not erasure.dry_run:
@@ -25,6 +28,11 @@ def clear(project: ProjectContext, store: str, erasure: Erasure) -> Erasure:
         workbooks = map(project.show, outputs.remembered(project, key, "workbook") if ids else ())
         lines += [f"The workbook {path} may hold the cases. Delete it once it is applied." for path in workbooks]
     return replace(erasure, beyond_reach=tuple(dict.fromkeys([*lines, *erasure.beyond_reach])))
+
+
+def _is_the_servers(project: ProjectContext, store: str) -> bool:
+    marker = project.storage / "store.json" if files.is_local(project.storage) else None
+    return marker is not None and store.encode() in (files.read_if_there(marker) or b"")
 
 
 def _clear_export(project: ProjectContext, path: UPath, ids: Collection[str]) -> Iterator[str]:

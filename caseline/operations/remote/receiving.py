@@ -6,6 +6,7 @@ names, the server writes nowhere else, and reads nothing else that it did not re
 
 import hashlib
 import shutil
+import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -28,6 +29,7 @@ from caseline.operations import builds, source_files
 from caseline.operations.caller import Caller
 from caseline.operations.remote import sent_settings, settings_text
 from caseline.store import files
+from caseline.store.case_log import CaseLog
 
 
 class SentDataset(msgspec.Struct):
@@ -92,11 +94,32 @@ def received(
         checked = [(one, sent_settings.checked(caller, one.key, one.text, one.hashes, overrule, told)) for one in taken]
         add_failure_classes(project, sent.failure_classes)
         for dataset, file in checked:
+            if "request" in arguments:
+                stack.enter_context(_undone_if_refused(caller.project, dataset.key))
             _put(caller.project, dataset, file, imported=getattr(arguments.get("file"), "location", None))
         try:
             yield taken
         except CaselineError as error:
             error.args = (as_in_checkout(str(error)),)
+            raise
+
+
+@contextmanager
+def _undone_if_refused(project: ProjectContext, key: str) -> Iterator[None]:
+    """An import that is refused changes nothing, so the server gets back the settings and files that it had."""
+    path, folder = UPath(project.file(key)), (project.root / on_server(key, "any")).parent
+    settings, origin = files.read_if_there(path), origins.read(project.root, key)
+    seq = CaseLog(project.store.folder(key)).read().seq
+    with tempfile.TemporaryDirectory(dir=project.scratch) as kept:
+        if folder.exists():
+            shutil.copytree(folder, kept, dirs_exist_ok=True)
+        try:
+            yield
+        except CaselineError:
+            if CaseLog(project.store.folder(key)).read().seq == seq:
+                shutil.copytree(kept, folder, dirs_exist_ok=True)
+                path.unlink(missing_ok=True) if settings is None else files.write(path, settings)
+                origins.write(project.root, key, origin)
             raise
 
 
@@ -136,7 +159,7 @@ def _put(project: ProjectContext, sent: SentDataset, file: DatasetFile, imported
         holder[name] = on_server(key, location)
         for path in matches - copies:  # The checkout no longer has it.
             files.remove(UPath(path))
-    if file.data:
+    if file.data and file.text() != DatasetFile(file.path).text():
         file.save(is_edit=False)
     origin = origins.read(project.root, key)
     origins.write(project.root, key, msgspec.structs.replace(origin, is_sent=True, pin=sent.pin, unseen=set()))

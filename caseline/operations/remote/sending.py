@@ -14,7 +14,8 @@ from caseline.core.settings.sources import UploadSource
 from caseline.curation.editor import Edit, NewCase
 from caseline.datasets import scaffold
 from caseline.datasets.context import ProjectContext
-from caseline.operations import checkouts, details, locks, source_files, staging
+from caseline.datasets.editing import DatasetFile
+from caseline.operations import checkouts, details, importing, locks, source_files, staging
 from caseline.operations.caller import Caller
 from caseline.operations.remote import receiving, settings_text, wire
 from caseline.operations.remote.receiving import Sent, SentDataset
@@ -33,10 +34,11 @@ def complete(caller: Caller, operation: Operation, arguments: dict[str, Any]) ->
 def _gather(caller: Caller, arguments: dict[str, Any]) -> Sent:
     """The datasets that the arguments name, or all, with the files that the server lacks."""
     project, imported = caller.project, {}
-    keys = receiving.keys_in(arguments) or sorted(project.files())
+    keys = receiving.keys_in(arguments) or sorted(project.datasets)
     if "keys" in arguments:
         arguments["keys"] = keys
     if "request" in arguments and arguments["file"].location:
+        importing.refuse_nested_project(project)
         location = staging.location_of(caller, arguments["file"])
         arguments["file"] = staging.FileRef(location=location)
         source = settings_files.validate(
@@ -47,14 +49,17 @@ def _gather(caller: Caller, arguments: dict[str, Any]) -> Sent:
     return Sent(datasets, list(project.settings.failure_classes))
 
 
-def take_back(project: ProjectContext, edits: Mapping[str, wire.Edit], store: str, *, starts: bool) -> None:
-    """Bring the checkout's files in line with the server's. With `starts`, a folder that is no project becomes one."""
-    if starts and edits and not (project.root / lock_file.NAME).exists():
+def take_back(project: ProjectContext, edits: Mapping[str, wire.Edit], store: str, sent: Sent | None) -> None:
+    """Bring the checkout's files in line with the server's. An import makes a project of a folder that is none."""
+    if sent and edits and not (project.root / lock_file.NAME).exists():
         scaffold.lay_out(project)
         with lock_file.changing(project.root) as content:
             content.store = store
     for key, edit in edits.items() if project.exists else ():
         settings_text.apply(project, key, edit)
+    for dataset in sent.datasets if sent else ():  # In the server's own folder, the file must name the originals.
+        if (text := settings_text.of_server(project, dataset.key)) != settings_text.of_checkout(project, dataset.key):
+            DatasetFile(project.file(dataset.key), text).save(is_edit=False)
 
 
 def _with_images(caller: Caller, arguments: dict[str, Any]) -> None:

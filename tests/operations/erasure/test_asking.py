@@ -76,6 +76,7 @@ def test_a_damaged_dataset_beside_it_is_named_and_can_be_deleted(bench, data, cl
     cli("verify")
 
 
+@pytest.mark.needs_store("It replaces the store.")
 def test_a_store_of_the_first_release(bench, cli):
     for path in bench.root.iterdir():
         shutil.rmtree(path) if path.is_dir() else path.unlink()

@@ -155,7 +155,7 @@ class Sample(Workbench):
         for run_id in self.runs:
             yield f"run {run_id}", lambda run_id=run_id: operations.runs.show(caller, run_id, "label")
         yield "votes", lambda: self.data.queue.votes()
-        yield "looks", lambda: operations.runs.looks(caller, "d").rows()
+        yield "looks", lambda: operations.runs.looks(caller, "d")
         yield "keys", lambda: operations.keys.every(Caller(self.project, Actor("tester")))
         yield "tokens", lambda: (holder(self.live_token), holder(self.revoked_token))
         yield "run", run

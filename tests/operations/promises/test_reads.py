@@ -34,6 +34,7 @@ def test_looking_at_a_stable_split_stores_nothing(bench, loaded, cli):
     assert Counter(bench.sets().values()) == {"train": 30, "test": 30}
 
 
+@pytest.mark.needs_store("It is about a second project's own store.")
 def test_reading_a_checkout_creates_no_store(cli, tmp_path):
     (tmp_path / "clone/datasets").mkdir(parents=True)
     (tmp_path / "clone/datasets/d.yaml").write_text("{}")
