@@ -72,11 +72,11 @@ def pytest_generate_tests(metafunc):
     names, folder = set(metafunc.fixturenames), metafunc.definition.path.parent.name
     has_own_way = folder in _NOT_REPEATED or names & {"instance", "own_instance"}
     if "cli" in names and not has_own_way and not metafunc.definition.get_closest_marker("needs_store"):
-        metafunc.parametrize("place", ["local", pytest.param("server", marks=pytest.mark.integration)], indirect=True)
+        metafunc.parametrize("way_in", ["local", pytest.param("server", marks=pytest.mark.integration)], indirect=True)
 
 
 @pytest.fixture
-def place(request, bench):
+def way_in(request, bench):
     """For a command's arguments, the setting in which it reaches the project: directly, or through a server."""
     if getattr(request, "param", "local") == "local":
         yield lambda _: nullcontext()
@@ -95,7 +95,7 @@ def place(request, bench):
 
 
 @pytest.fixture
-def cli(bench, place, request, capfd, monkeypatch):
+def cli(bench, way_in, request, capfd, monkeypatch):
     """Runs the command line in this process, in the bench's project.
 
     In tests that use an instance, its steps run in Dagster, as with `--dagster`.
@@ -106,7 +106,7 @@ def cli(bench, place, request, capfd, monkeypatch):
 
     def run(*arguments, status=0):
         capfd.readouterr()
-        with pytest.raises(SystemExit) as exit_, place(arguments):
+        with pytest.raises(SystemExit) as exit_, way_in(arguments):
             main([str(argument) for argument in arguments])
         printed = Printed(*capfd.readouterr())
         assert exit_.value.code == status, printed

@@ -26,7 +26,7 @@ def test_an_export_counts_first(bench, cli):
     )
     assert not (bench.root / "x.jsonl").exists()
     everything = cli("export", "d", "--format", "promptfoo", "--cases", "all")
-    assert len(everything.lines) == 45 and "pass such a case by default" in everything.err
+    assert len(everything.lines) == 45 and "give it no verdict" in everything.err
 
 
 @pytest.mark.parametrize("split", ["dev", "train"])

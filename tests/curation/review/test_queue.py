@@ -198,6 +198,7 @@ def apply_as(bench, cli, name, changes):
     return cli("review", "d", "--apply", "r.xlsx", "--yes", "--author", name)
 
 
+@pytest.mark.needs_store("On a server, a workbook needs no --author.")
 def test_workbooks_are_votes_where_several_are_needed(bench, cli):
     bench.upload([row | {"a": "billing"} for row in table(3)], WITH_ID, labels=LABELS, review={"reviewers": 3})
     bench.load()

@@ -107,6 +107,7 @@ def test_an_old_export_loses_the_case_and_says_so(bench, data, tmp_path, form):
         assert path.read_bytes().splitlines() == [line for line in before.splitlines() if SECRET.encode() not in line]
 
 
+@pytest.mark.needs_store("It proves an export.")
 def test_a_new_export_of_an_old_version_says_so(bench, data, cli):
     data.tag("first")
     data.erase("r3", "r4")
