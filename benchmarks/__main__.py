@@ -18,6 +18,7 @@ USUAL = [
     "traces",
     "near_duplicates",
     "suspects",
+    "case_records",
 ]
 
 parser = argparse.ArgumentParser(description="Measure Caseline beside its baselines.")

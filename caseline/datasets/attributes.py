@@ -6,11 +6,15 @@ import polars as pl
 from caseline.core.base import cells, words
 from caseline.core.base.errors import SettingsError
 from caseline.core.settings.files import nearest
+from caseline.datasets import case_records
 from caseline.datasets.snapshot import Snapshot
+from caseline.datasets.visibility import OPEN
 
-_ALWAYS_THERE = ("label", "failure_class", "source")
+_ALWAYS_THERE = ("label", "failure_class", "source", "id", "state")
 _ORIGIN = "case.source"
 """Where a case came from, even if it has a column of its own that is named `source`."""
+_ID, _STATE = "case.id", "case.state"
+"""The same for a case's id, and for the state of its record."""
 _FIRST_KEY = r'^\{"(?:[^"\\]|\\.)*":'
 
 
@@ -33,7 +37,8 @@ def as_text(cell: str) -> str:
 def require(snapshot: Snapshot, known: pl.DataFrame, key: str, blame: str = "") -> None:
     """Refuse a key that none of the `known` cases has. The error tells nothing of any other case."""
     shape = snapshot.shape
-    if known.is_empty() or key in (*_ALWAYS_THERE, _ORIGIN, shape.output) or _cells(snapshot, known, key).count():
+    is_built_in = key in (*_ALWAYS_THERE, _ORIGIN, _ID, _STATE, shape.output)
+    if known.is_empty() or is_built_in or _cells(snapshot, known, key).count():
         return
     objects = snapshot.fetch(known, ["metadata"])["metadata"].unique()
     keys = [
@@ -61,6 +66,10 @@ def _cells(snapshot: Snapshot, index: pl.DataFrame, key: str) -> pl.Series:
         return _origins(snapshot, index)
     if key in shape.inputs:
         return cells.member(field("input"), key)
+    if key in (_ID, _STATE) or (key in ("id", "state") and not _is_in_metadata(snapshot, key)):
+        ids = field("id")
+        found = ids if key in ("id", _ID) else _states(snapshot, ids)
+        return found.to_frame().select(cells.encode(pl.first())).to_series()
     members = cells.member(field("metadata"), key)
     if key == "source":
         return members.fill_null(_origins(snapshot, index))
@@ -68,6 +77,16 @@ def _cells(snapshot: Snapshot, index: pl.DataFrame, key: str) -> pl.Series:
     if inner and part in ("input", "metadata"):
         return members.fill_null(cells.member(field(part), inner))
     return members
+
+
+def _is_in_metadata(snapshot: Snapshot, key: str) -> bool:
+    """Whether the dataset has a column of its own with this name. Only dev cases decide, as everyone sees those."""
+    metadata = snapshot.fetch(snapshot.index.filter(OPEN).select("seq"), ["metadata"])["metadata"]
+    return cells.member(metadata, key).count() > 0
+
+
+def _states(snapshot: Snapshot, ids: pl.Series) -> pl.Series:
+    return ids.to_frame().join(case_records.of(snapshot), on="id", how="left", maintain_order="left")["state"]
 
 
 def _origins(snapshot: Snapshot, index: pl.DataFrame) -> pl.Series:

@@ -9,12 +9,20 @@ import polars as pl
 
 from caseline.core.base import cells
 from caseline.core.settings.conditions import Condition, number
+from caseline.core.settings.slices import SliceSettings
 from caseline.datasets import attributes
 from caseline.datasets.snapshot import Snapshot
 
 SEARCHED = ("input", "expected", "metadata", "grading")
 _ORDERINGS = {"<": (operator.lt, min), "<=": (operator.le, min), ">": (operator.gt, max), ">=": (operator.ge, max)}
 """Each comparison, and which of several bounds implies the others."""
+
+
+def passing(snapshot: Snapshot, index: pl.DataFrame, settings: SliceSettings) -> pl.DataFrame:
+    """The cases that pass all of a slice's filters."""
+    if settings.ids:
+        index = index.filter(pl.col("id").is_in(list(settings.ids)))
+    return containing(snapshot, meeting(snapshot, index, settings.where), settings.text)
 
 
 def containing(snapshot: Snapshot, index: pl.DataFrame, text: str | None) -> pl.DataFrame:

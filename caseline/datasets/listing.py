@@ -108,6 +108,8 @@ def json_lines(rows: pl.DataFrame) -> list[str]:
     """One object for each row. Columns that hold JSON text are spliced in as they are."""
 
     def cell(name: str) -> pl.Expr:
+        if rows.schema[name] == pl.List(pl.Boolean):
+            return "[" + pl.col(name).cast(pl.List(pl.String)).list.join(",") + "]"
         return pl.col(name).fill_null("null") if name in JSON_FIELDS else cells.encode(pl.col(name))
 
     return rows.select(cells.pack({name: cell(name) for name in rows.columns}, sort=False)).to_series().to_list()

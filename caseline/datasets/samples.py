@@ -19,13 +19,9 @@ _COLUMNS = ("seq", "id", "version", "change", "time", "removed", "holdout", "ans
 
 def draw(snapshot: Snapshot, settings: SliceSettings) -> pl.Series:
     """The ids of the sample. They are ready dev cases, and the same whoever asks."""
-    qualified = _passing(snapshot, snapshot.index.filter(USABLE), settings)
+    qualified = filters.passing(snapshot, snapshot.index.filter(USABLE), settings)
     queue = _queue(_entrants(snapshot, settings), settings.seed)
     return queue.filter(queue.is_in(qualified["id"].implode())).head(settings.sample or 0)
-
-
-def _passing(snapshot: Snapshot, rows: pl.DataFrame, settings: SliceSettings) -> pl.DataFrame:
-    return filters.containing(snapshot, filters.meeting(snapshot, rows, settings.where), settings.text)
 
 
 def _entrants(snapshot: Snapshot, settings: SliceSettings) -> pl.DataFrame:
@@ -44,7 +40,7 @@ def _entrants(snapshot: Snapshot, settings: SliceSettings) -> pl.DataFrame:
     is_open = guarded_since.is_null() | (pl.col("commit") < guarded_since)
     is_ready = pl.col("twin").is_not_null() & (readiness.lacks(snapshot.policy).is_null() | (snapshot.mode == "single"))
     rows = rows.filter(is_ready, is_open, ~pl.col("removed"))
-    return _passing(snapshot, rows, settings).unique("id", keep="first").select("id", "commit", "stratum")
+    return filters.passing(snapshot, rows, settings).unique("id", keep="first").select("id", "commit", "stratum")
 
 
 def _start(snapshot: Snapshot, rows: pl.DataFrame, settings: SliceSettings) -> int:

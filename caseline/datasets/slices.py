@@ -75,7 +75,7 @@ def breakdown(snapshot: Snapshot, index: pl.DataFrame, by: str) -> dict[str, pl.
 def _members(snapshot: Snapshot, index: pl.DataFrame, settings: SliceSettings) -> pl.DataFrame:
     if settings.sample:
         return index.filter(pl.col("id").is_in(samples.draw(snapshot, settings).implode()))
-    return filters.containing(snapshot, filters.meeting(snapshot, index, settings.where), settings.text)
+    return filters.passing(snapshot, index, settings)
 
 
 def _by_value(ids: pl.Series, values: pl.Series) -> dict[str, pl.Series]:

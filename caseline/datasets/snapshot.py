@@ -78,9 +78,13 @@ class Snapshot:
         version: int | str | None = None,
         history: History | None = None,
         policy: Policy | None = None,
+        *,
+        counts_holdout_runs: bool = False,
     ) -> None:
         """`version` is a number or a tag, and by default the newest. `policy` is one that a run has pinned."""
         self.dataset = dataset
+        self.counts_holdout_runs = counts_holdout_runs
+        """Whether the cases' records draw on holdout runs, of which an API key may know only the totals."""
         self.history = history or dataset.log.read()
         self.tag = tags.find(dataset, version) if isinstance(version, str) else None
         self._pinned_policy = policy or (self.tag.policy if self.tag else None)
@@ -117,13 +121,13 @@ class Snapshot:
     @property
     def labels(self) -> tuple[str, ...]:
         """The declared labels, or those that the dev cases show. Empty unless this is a classification set."""
-        return self._shared(("labels", self.history.seq, self.policy, self.policy.labels), self._read_labels)
+        return self.shared(("labels", self.history.seq, self.policy, self.policy.labels), self._read_labels)
 
     def _read_labels(self) -> tuple[str, ...]:
         answered = self.fetch(self.index.filter("answered", ~pl.col("holdout")).select("seq"), ["expected"])
         return tuple(default_grader.labels_of(default_grader.answers_of(answered, self.shape), self.shape, self.policy))
 
-    def _shared(self, name: Hashable, work_out: Callable[[], Value]) -> Value:
+    def shared(self, name: Hashable, work_out: Callable[[], Value]) -> Value:
         """Work something out once for the steps of a run, or the requests to a server, that read this version."""
         notes: dict[Hashable, Value] = MEMORY.notes("version", self._moment)
         if name not in notes:
@@ -162,7 +166,7 @@ class Snapshot:
     @cached_property
     def _present(self) -> pl.DataFrame:
         """The version's cases, with those that were erased since it was made."""
-        cases = self._shared("present", self._read_present)
+        cases = self.shared("present", self._read_present)
         if not self.erased:
             return cases
         erased_earlier = self.history.erasures.filter(pl.col("version") < self.version)["id"]
@@ -200,7 +204,7 @@ class Snapshot:
     def original_index(self) -> pl.DataFrame:
         """The index as if nothing had been erased. Splits go by it, so that no other case changes its set."""
         name = ("index", self.history.seq, self.policy, self.mode, holdouts.stamp(self.other_holdouts))
-        return self._shared(name, self._with_readiness)
+        return self.shared(name, self._with_readiness)
 
     def _with_readiness(self) -> pl.DataFrame:
         has_input = pl.col("twin").is_not_null()

@@ -33,12 +33,22 @@ def totals_in(log: TrialLog, runs: Sequence[RunRecord], actor: Actor | None) -> 
     verdicts = log.verdicts().filter(pl.col("run").is_in([run.id for run in runs]))
     counts = verdicts.group_by("run").agg(_MEAN, pl.col("trials").sum(), **_COUNTS).collect()
     by_run = {run: figures for run, *figures in counts.rows()}
+    providers = _providers(log, [run.id for run in runs if run.provider is None])
     totals = []
     for run in runs:
         mean, trials, passed, failed = by_run.get(run.id, (None, 0, 0, 0))
         facts = run.describe(actor) | vars(scores.pass_rate(run.cases, passed, failed))
+        facts["provider"] = run.provider or providers.get(run.id)
         totals.append(RunTotals(**facts, trials=trials, mean_pass_rate=mean))
     return totals
+
+
+def _providers(log: TrialLog, run_ids: list[str]) -> dict[str, str]:
+    """The provider of each run whose trials name just one. A run from Python names none of its own."""
+    if not run_ids:
+        return {}
+    named = log.scan().filter(pl.col("run").is_in(run_ids)).select("run", "provider").drop_nulls().unique()
+    return dict(named.collect().filter(pl.col("run").is_unique()).rows())
 
 
 def describe(run: EvalRun, by: str | None = None) -> RunTotals:

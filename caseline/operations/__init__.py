@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 __all__ = [
     "builds",
     "caller",
+    "case_records",
     "cases",
     "changes",
     "checkouts",
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
     from caseline.operations import (
         builds,
         caller,
+        case_records,
         cases,
         changes,
         checkouts,

@@ -75,7 +75,7 @@ class Caller:
         return cls(Checkout(folder, new_store=new_store), person(author), UPath(Path.cwd()), server=server)
 
     def snapshot(self, key: str, version: int | str | None = None) -> Snapshot:
-        return Snapshot(self.project.dataset(key), version)
+        return Snapshot(self.project.dataset(key), version, counts_holdout_runs=not self.actor.is_key)
 
     def attach(self, path: str | Path) -> Attachment:
         """One of the caller's own files, to hand to an operation."""

@@ -38,7 +38,7 @@ REASONS = {
     "It is a step of a command, for a person who looks before they decide.": (
         "python http",
         "builds.bad_values builds.plan builds.preview_traces builds.standing cases.evidence exports.count "
-        "exports.preview_split history.list_tags keys.own_name reviews.* runs.inputs",
+        "exports.preview_split history.list_tags keys.own_name reviews.* runs.inputs case_records.inputs",
     ),
     "It is for whoever sets a project or its server up, and looks after it.": (
         "python http",

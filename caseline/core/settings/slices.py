@@ -10,7 +10,7 @@ from caseline.core.settings import conditions
 from caseline.core.settings.base import Names, Settings
 
 FormatName = Literal["promptfoo", "deepeval", "inspect", "parquet", "csv", "openai", "full", "risicare"]
-_BELONG_IN_WHERE = ("label", "class", "failure_class", "source", "metadata")
+_BELONG_IN_WHERE = ("label", "class", "failure_class", "source", "state", "metadata")
 _Scalar = str | float | bool | None
 
 
@@ -31,6 +31,8 @@ class SliceSettings(Settings):
     """Keys with their values, as in `{language: [de, fr]}`, or conditions, as in `[label!=spam, level>=3]`."""
     text: str | None = None
     """Only cases that hold this text, in any letter case."""
+    ids: Annotated[tuple[str, ...], Names] = ()
+    """Only the cases with these ids."""
     sample: PositiveInt | None = None
     """Take this many ready dev cases. They stay the same as the dataset grows."""
     stratify: str | None = None
@@ -47,6 +49,12 @@ class SliceSettings(Settings):
         """The settings that decide which cases are in it."""
         return self.model_dump(mode="json", exclude_defaults=True, exclude={"exports"})
 
+    @property
+    def goes_by_runs(self) -> bool:
+        """Whether a new run may change which cases are in it."""
+        keys = {self.stratify, *(conditions.Condition.parse(text).key for text in self.where)}
+        return bool(keys & {"state", "case.state"})
+
     @model_validator(mode="before")
     @classmethod
     def _check_places(cls, given: Any) -> Any:
@@ -57,8 +65,8 @@ class SliceSettings(Settings):
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:
-        if not (self.where or self.text or self.sample):
-            raise ValueError("A slice needs `where`, `text` or `sample`.")
+        if not (self.where or self.text or self.ids or self.sample):
+            raise ValueError("A slice needs `where`, `text`, `ids` or `sample`.")
         if not self.sample and (self.stratify or self.as_of or self.seed):
             raise ValueError("`stratify`, `as_of` and `seed` need `sample`.")
         if len(set(self.exports)) < len(self.exports):

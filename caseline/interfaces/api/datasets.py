@@ -21,6 +21,7 @@ from caseline.evals import contract
 from caseline.evals.reports import RunTotals
 from caseline.interfaces.api.ids import case_id as _id
 from caseline.operations.caller import Caller
+from caseline.operations.case_records import CaseRecord
 from caseline.operations.cases import KEEP, Change, Edit, NewCase
 from caseline.operations.history import Difference, Version
 
@@ -254,6 +255,14 @@ class Dataset:
     def runs(self) -> list[RunTotals]:
         """The dataset's runs with their totals, newest first."""
         return operations.runs.every(self._caller, self._key)
+
+    def case_records(
+        self, *, version: int | str | None = None, slice: str | None = None, where: Where | None = None
+    ) -> list[CaseRecord]:
+        """Each case's results in the runs since it last changed, and its `state`. Those that fail most come first."""
+        query = Query(version=version, slice=slice, where=as_texts(where))
+        records, *_ = operations.case_records.every(self._caller, self._key, query)
+        return [CaseRecord(**record) for record in records.to_dicts()]
 
     def mark_baseline(self, run: str | None) -> None:
         """Make the run with this id or name the one that `caseline.gate` compares with. None clears the mark."""

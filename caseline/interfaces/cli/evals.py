@@ -13,7 +13,7 @@ from caseline import operations
 from caseline.core.base import words
 from caseline.core.base.errors import SettingsError
 from caseline.datasets.query import Query
-from caseline.interfaces.cli import app, gate, output, reading, scores
+from caseline.interfaces.cli import app, case_records, gate, output, reading, scores
 
 RunId = Annotated[str, typer.Argument(metavar="RUN", help="The run's id or name.")]
 
@@ -156,6 +156,7 @@ COMMANDS = app.group(
         "list": list_,
         "show": show,
         "trials": trials,
+        "cases": case_records.cases,
         "diff": diff,
         "gate": gate.gate,
         "baseline": gate.baseline,

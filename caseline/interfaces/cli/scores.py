@@ -1,6 +1,6 @@
 """Shows runs and their scores on a terminal."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from caseline import operations
 from caseline.core.base import words
@@ -12,16 +12,18 @@ from caseline.interfaces.cli import app, output, reading
 _WIDEST_MATRIX = 12
 
 
-def runs(found: Iterable[RunTotals]) -> None:
+def runs(found: Sequence[RunTotals]) -> None:
+    has_provider = any(run.provider for run in found)
     rows = (
         (
-            *(run.id, f"{run.state}, baseline" if run.baseline else run.state, run.opened, run.name, run.author),
-            *(run.version, cases_of(vars(run)), run.cases, run.no_result, _percent(run.pass_rate)),
+            *(run.id, f"{run.state}, baseline" if run.baseline else run.state, run.opened, run.name),
+            *([run.provider] if has_provider else []),
+            *(run.author, run.version, cases_of(vars(run)), run.cases, run.no_result, _percent(run.pass_rate)),
         )
         for run in found
     )
-    heads = ["Run", "State", "Opened (UTC)", "Name", "Author", "Version", "Split", "Cases", "No result", "Passed"]
-    output.table(heads, rows, keep=2)
+    heads = ["Run", "State", "Opened (UTC)", "Name", *(["Provider"] if has_provider else [])]
+    output.table([*heads, "Author", "Version", "Split", "Cases", "No result", "Passed"], rows, keep=2)
 
 
 def headline(run: RunTotals, *, named: bool = False) -> None:

@@ -6,7 +6,7 @@ from caseline.evals.reports import RunTotals
 from caseline.interfaces.forms import Form
 from caseline.interfaces.service import shaping
 from caseline.interfaces.service.route import Route
-from caseline.operations import cases, datasets, history, keys, labels, queue, runs
+from caseline.operations import case_records, cases, datasets, history, keys, labels, queue, runs
 
 _DATASET, _QUEUE = "/datasets/{key}", "/datasets/{key}/queue"
 _RUN = "/runs/{id:path}"
@@ -110,6 +110,12 @@ _RUNS = [
         Form(runs.start, "key split version slice where name metrics judge id=run_id"),
     ),
     Route(f"POST {_DATASET}/results", "import_results", Form(runs.import_results, "key file version name")),
+    Route(
+        f"GET {_DATASET}/records",
+        "list_case_records",
+        Form(case_records.every, f"key state version split {_FILTERS} offset limit"),
+        items=case_records.CaseRecord,
+    ),
     Route(f"GET {_DATASET}/looks", "list_looks", Form(runs.looks, "key"), items=runs.Look),
     Route(f"GET {_DATASET}/baseline", "show_baseline", Form(runs.baseline, "key")),
     Route(f"PUT {_DATASET}/baseline", "mark_baseline", Form(runs.mark_baseline, "key run=run_id")),

@@ -13,10 +13,10 @@ from caseline.evals.gate import wording
 from caseline.evals.gate.result import PASSED, Criteria
 from caseline.evals.reports import RunTotals
 from caseline.interfaces.web.site import Note, link
+from caseline.interfaces.web.trend import Trend
 from caseline.interfaces.web.visit import PageNumber, Visit, Visiting, window
 
 router = APIRouter(prefix="/datasets/{key}")
-_IN_THE_TREND = 30
 Which = Literal["regressed", "fixed"]
 _MOVED = {"regressed": pl.col("after") < pl.col("before"), "fixed": pl.col("after") > pl.col("before")}
 
@@ -24,8 +24,7 @@ _MOVED = {"regressed": pl.col("after") < pl.col("before"), "fixed": pl.col("afte
 @router.get("/runs")
 def list_runs(visit: Visiting, key: str, page: PageNumber = 1) -> Response:
     runs = operations.runs.every(visit.who, key)
-    trend = [run for run in runs if run.interval][:_IN_THE_TREND][::-1]
-    return visit.show_of(key, "runs.html", runs=runs[window(page)], every=runs, trend=trend, page=page)
+    return visit.show_of(key, "runs.html", runs=runs[window(page)], every=runs, trend=Trend.of(runs), page=page)
 
 
 @router.get("/run")

@@ -9,6 +9,7 @@ from caseline.core.base import hashing, words
 from caseline.core.base.access import PIPELINE
 from caseline.core.base.report import Report
 from caseline.core.settings.options import Options
+from caseline.datasets import case_records
 from caseline.datasets.context import DatasetContext
 from caseline.datasets.query import Query
 from caseline.datasets.snapshot import Snapshot
@@ -36,10 +37,18 @@ class Slice(Step):
         settings = self.dataset.settings
         return [self._definition, [(source.name, source.place) for source in settings.tables]]
 
+    def inputs(self, options: Options) -> dict[str, str]:
+        inputs = super().inputs(options)
+        if self.dataset.settings.slices[self.slice_name].goes_by_runs:
+            runs = case_records.counted_runs(Snapshot(self.dataset))
+            inputs["runs"] = hashing.of_values([run.id for run in runs])
+        return inputs
+
     def choose(self, snapshot: Snapshot) -> Selection:
         return select(snapshot, Query(split="dev", slice=self.slice_name), PIPELINE)
 
     def build(self, options: Options) -> Outcome:
+        inputs = self.inputs(options)  # First, so that a run that ends meanwhile leaves the step out of date.
         snapshot = Snapshot(self.dataset, self.upstream.pinned)
         chosen = self.choose(snapshot)
         index = chosen.index.filter("ready").sort("id")
@@ -49,6 +58,7 @@ class Slice(Step):
         content = [snapshot.history.created_at, snapshot.shape, self._definition, figures.content_hash(index)]
         return Outcome(
             versions={WHOLE: hashing.of_values(content)},
+            inputs=inputs,
             summary=words.count(index.height, "case"),
             figures={WHOLE: figures.of_whole(snapshot, index.height)},
             pinned=snapshot.version,

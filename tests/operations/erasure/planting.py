@@ -212,6 +212,7 @@ class Planting:
         cli("eval", "trials", "after")
         cli("eval", "list", "d")
         cli("eval", "looks", "d")
+        cli("eval", "cases", "d")
         cli("run", "failures")
 
     def reading(self):
