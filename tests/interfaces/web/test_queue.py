@@ -62,6 +62,7 @@ def test_a_reviewer_gets_the_queue_and_nothing_else(site, bench, data, dev):
             assert "SECRET" not in reply.text and "question" not in reply.text, path
             assert reply.status_code == 403 or path.startswith("/app/review") or path == "/app/", path
     values = {"key": ["d"], "name": ["rev"], "id": [hidden, "good"], "before": ["1"], "format": ["full"]}
+    values["file"] = ["results.json"]
     allowed = set()
     for operation in operations():
         for request in requests(operation, values):

@@ -3,7 +3,6 @@
 import base64
 import gzip
 import json
-import sys
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -12,8 +11,8 @@ import pytest
 
 import caseline
 from caseline import operations
-from caseline.core.base.access import Actor
 from caseline.evals.exports.formats import FORMATS
+from caseline.operations import table as operations_table
 from caseline.operations.caller import Caller
 from tests import fake_http, toy_model
 from tests.curation.test_review import fill
@@ -29,28 +28,21 @@ OWN_FILES = {"a.csv", "more.jsonl.gz", "more.parquet", "traces.jsonl", "face.png
 
 
 def every_operation():
-    modules = (module for name, module in sys.modules.items() if name.startswith("caseline.operations."))
-    found = (getattr(value, "__wrapped__", None) for module in modules for value in vars(module).values())
-    return {_name(work) for work in found if work and work.__module__.startswith(operations.__name__)}
+    return {operation.name for operation in operations_table.every()}
 
 
 @contextmanager
 def watching_operations():
     """Gives the names of the operations that are called."""
-    called, require = set(), Actor.require
+    called, permit = set(), operations_table.Operation.permit
 
-    def noting(actor, *arguments):
-        if work := sys._getframe(1).f_locals.get("work"):
-            called.add(_name(work))
-        return require(actor, *arguments)
+    def noting(operation, actor):
+        called.add(operation.name)
+        return permit(operation, actor)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Actor, "require", noting)
+        patch.setattr(operations_table.Operation, "permit", noting)
         yield called
-
-
-def _name(work):
-    return f"{work.__module__.rpartition('.')[2]}.{work.__name__}"
 
 
 def marked(where):
@@ -87,6 +79,7 @@ class Planting:
         self.runs()
         self.reading()
         self.pages()
+        self.from_a_checkout()
 
     def files_and_traces(self):
         bench, cli = self.bench, self.cli
@@ -227,6 +220,18 @@ class Planting:
         assert MARKER in cli("sql", "SELECT * FROM cases", "--json").out
         self.data.cases()
         self.data.check_contract(lambda _: "answer 0")
+
+    def from_a_checkout(self):
+        """The dataset `sent` has its file elsewhere, and reads the server's copy."""
+        cli, checkout = self.cli, Workbench(self.bench.root.with_name("checkout"))
+        checkout.upload(table(5, 900), WITH_ID, "sent.csv", "sent", exports=[])
+        with serving(self.bench) as service, pytest.MonkeyPatch.context() as patch:
+            patch.setenv("CASELINE_URL", service.url)
+            patch.setenv("CASELINE_KEY", service.token("remote", "admin"))
+            patch.chdir(checkout.root)
+            for command in ("lock", "run --dry-run", "export sent --format full --dry-run", "diff d first --markdown"):
+                cli(*command.split())
+            caseline.open().datasets()
 
     def pages(self):
         bench, home = self.bench, "/app/datasets/d"

@@ -28,7 +28,7 @@ def erase(cli):
 
 
 @pytest.mark.integration
-@pytest.mark.needs_store("It watches the operations of this thread.")
+@pytest.mark.needs_store("It brings its own server, and sources that no token may set.")
 def test_no_file_keeps_the_marker(bench, cli):
     with Planting.beside_a_server(bench, cli) as planting, watching_operations() as called:
         planting.everything()

@@ -97,11 +97,14 @@ def test_a_runs_totals_stay(bench, data, cli):
 @pytest.mark.filterwarnings("ignore::caseline.CaselineWarning")
 def test_an_old_export_loses_the_case_and_says_so(bench, data, tmp_path, form):
     path = tmp_path / f"outside{FORMATS[form].suffix}"
-    data.export(path, form)
+    split, cases = (bench.sets()["r3"], None) if form == "openai" else ("dev", 30)  # That takes one set at a time.
+    cases = cases or list(bench.sets().values()).count(split)
+    data.export(path, form, split=split)
     before = path.read_bytes()
     data.erase("r3")
     manifest = json.loads(path.with_name("outside.manifest.json").read_text())
-    assert (manifest["erased"], manifest["files"][path.name]["cases"], sum(manifest["counts"].values())) == (1, 29, 29)
+    assert manifest["erased"] == 1
+    assert manifest["files"][path.name]["cases"] == sum(manifest["counts"].values()) == cases - 1
     assert found_in(tmp_path, SECRET) == ["project/a.csv"]
     if form != "parquet":
         assert path.read_bytes().splitlines() == [line for line in before.splitlines() if SECRET.encode() not in line]
