@@ -3,6 +3,7 @@
 import json
 import random
 from dataclasses import dataclass, field, replace
+from itertools import product
 from typing import Any
 
 import msgspec
@@ -427,6 +428,19 @@ def _stated():
     for output in ([openai_call("find", {})], [_FIND], _FIND):
         for given in (output, json.dumps(output)):
             yield Pair("tools", None, given, True, {"expected_tools": [_FIND]}, reply=("", [("find", {})]))
+    for made, verdicts in {
+        "ab": "1111",
+        "ba": "1010",
+        "acb": "0011",
+        "bab": "0011",
+        "bca": "0010",
+        "a": "0000",
+    }.items():
+        expected, calls = {"expected_tools": [{"name": "a"}, {"name": "b"}]}, [(name, {}) for name in made]
+        for (extra, ordered), verdict in zip(product((False, True), repeat=2), verdicts, strict=True):
+            rules = {"extra_calls": extra, "ordered_calls": ordered}
+            output = [openai_call(*call) for call in calls]
+            yield Pair("tools", None, output, verdict == "1", expected, settings=rules, reply=("", calls))
     for assertions, passing, failing in _ASSERTIONS:
         yield Pair(None, None, passing, True, {"assertions": assertions})
         yield Pair(None, None, failing, False, {"assertions": assertions})

@@ -17,7 +17,8 @@ from caseline.ingest.traces import messages, stores
 from caseline.ingest.traces.inbox import ARRIVING, Inbox, as_cases
 from caseline.ingest.traces.ingest import chosen
 from caseline.ingest.traces.model import normal_id
-from caseline.ingest.traces.to_case import Converter, case_id, cut_warning, secret_of
+from caseline.ingest.traces.sessions import Sessions
+from caseline.ingest.traces.to_case import Converter, case_id, cut_warning, secret_of, traces_of
 from caseline.store.history import Batch, History, no_changes
 
 
@@ -75,15 +76,17 @@ def add_trace(
     check(dataset.log.read())
     sources = chosen(dataset, source)
     for settings in sources.values():
+        converter = Converter(settings, partial(secret_of, dataset.folder), dataset.project.settings.limits.cell_size)
         with stores.connect(dataset.project, settings, environment) as store:
             trace = store.trace(trace_id)
-        if not trace:
-            continue
-        if span_id and all(span.id != span_id for span in trace.spans):
-            raise NotFoundError(f"Trace {trace_id} has no span {span_id}. Copy the id from the trace store.")
-        row = Converter(settings, partial(secret_of, dataset.folder)).row(
-            messages.enriched(trace), failure_class, span_id
-        )
+            if not trace:
+                continue
+            if span_id and all(span.id != span_id for span in trace.spans):
+                raise NotFoundError(f"Trace {trace_id} has no span {span_id}. Copy the id from the trace store.")
+            turn = converter.turn(messages.enriched(trace), span_id)
+            if not span_id:  # A span's input is what it was given, and no turn of the session.
+                Sessions(store, settings, traces_of(dataset.log.read().erasures["id"])).complete([turn])
+        row = converter.row(turn, failure_class, span_id)
         inbox.deliver(dataset.project.store, pl.DataFrame([row], ARRIVING))
         return Added(**asdict(editor.commit(decide)), is_cut=row["is_cut"])
     raise NotFoundError(f"There is no trace {trace_id} in {', '.join(sources)}. Check the id and the project.")

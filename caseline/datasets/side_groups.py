@@ -8,7 +8,7 @@ import polars as pl
 from caseline.core.base import cells, words
 from caseline.core.base.errors import ConflictError
 from caseline.core.model.shape import Shape
-from caseline.core.settings.split import PARAPHRASES, columns_among
+from caseline.core.settings.split import PARAPHRASES, SESSION, columns_among
 from caseline.core.settings.traces import PSEUDONYM_LENGTH
 from caseline.datasets import likeness
 from caseline.datasets.context import DatasetContext
@@ -67,6 +67,11 @@ class Groups:
                 self.warnings.append(
                     f"{oversized:,} new cases stay in dev, as their clusters of near-duplicates are larger than the "
                     "holdout should be. If similar words do not mean similar cases here, set `near_duplicates: false`."
+                    + (
+                        " Sessions join clusters, unless `group_sessions` is `false`."
+                        if settings.keeps_sessions
+                        else ""
+                    )
                 )
             drawn = pl.col("meets_holdout") | (pl.col("first") & fits)
             side = pl.col("meets_only_holdout") | (~pl.col("meets_dev") & drawn)
@@ -74,14 +79,17 @@ class Groups:
 
     def _named_ties(self, new: pl.DataFrame, history: History, edited: pl.DataFrame) -> Iterator[_Tie]:
         names = self._dataset.settings.holdout_by
-        if not columns_among(names) and PARAPHRASES not in names:
+        has_sessions = self._dataset.settings.keeps_sessions and new["metadata"].str.contains(f'"{SESSION}":').any()
+        if not columns_among(names) and PARAPHRASES not in names and not has_sessions:
             return
         columns = ["id", "twin", "holdout", *_CONTENT]
         stored = history.latest([*columns, "erased"]).filter(~pl.col("erased").fill_null(False)).select(columns)
         stored = pl.concat([stored, edited.select(columns)]).unique("id", keep="last", maintain_order=True)
         cases = pl.concat([new.with_columns(holdout=False).select(columns), stored])
-        for name in columns_among(names):
-            values = self._column(cases, name)
+        grouping = [self._column(cases, name) for name in columns_among(names)]
+        if has_sessions:
+            grouping.append(session_values(cases["metadata"]))
+        for values in grouping:
             own, others = values.head(new.height), values.slice(new.height)
             yield _tie(own, own, others.filter(stored["holdout"]), others.filter(~stored["holdout"]))
         if PARAPHRASES in names:
@@ -122,7 +130,14 @@ def group_values(cases: pl.DataFrame, name: str, shape: Shape) -> pl.Series:
         return cases["expected"]
     if name == "failure_class":
         return cases[name]
-    values = cells.member(cases["input" if name in shape.inputs else "metadata"], name)
+    return _known(cells.member(cases["input" if name in shape.inputs else "metadata"], name))
+
+
+def session_values(metadata: pl.Series) -> pl.Series:
+    return _known(cells.member(metadata, SESSION))
+
+
+def _known(values: pl.Series) -> pl.Series:
     value = cells.as_string(pl.first().replace(['""', "null"], None))
     is_known = ~value.str.contains(_MERGED_BY_REDACTION) | value.str.contains(_PSEUDONYM)
     return values.to_frame().select(pl.when(is_known).then(value)).to_series()

@@ -170,7 +170,8 @@ def _sets(snapshot: Snapshot) -> pl.DataFrame:
 def _grading(snapshot: Snapshot) -> dict[str, str]:
     policy = snapshot.policy
     options = {
-        name: str(getattr(policy, name)).lower() for name in ("answers", "tolerance", "decimal_comma", "allow_code")
+        name: str(getattr(policy, name)).lower()
+        for name in ("answers", "tolerance", "decimal_comma", "ordered_calls", "extra_calls", "allow_code")
     }
     return {"grade": ", ".join(policy.grade or [policy.default]), **options, "labels": ", ".join(policy.labels)}
 

@@ -117,7 +117,7 @@ def desk(caller: Caller, key: str) -> Desk:
 
 @reviews
 def vote(caller: Caller, key: str, ballot: Ballot, *, then_next: bool = False) -> None:
-    """Vote on a queued case, with an answer, a verdict on its evidence or a class.
+    """Vote on a queued case, with an answer, a verdict on its evidence, calls, passages or a class.
 
     It tells nothing of the outcome, which would give the other votes away.
     """
@@ -206,6 +206,8 @@ def decide(
     note: str | None = None,
     if_version: int | None = None,
     new_label: bool = False,
+    calls: Any = None,
+    passages: Any = None,
 ) -> Change:
     """Decide a queued case, which ends the voting on it."""
     dataset = caller.project.dataset(key)
@@ -218,6 +220,8 @@ def decide(
         note=note,
         if_version=if_version,
         new_label=new_label,
+        calls=calls,
+        passages=passages,
     )
 
 

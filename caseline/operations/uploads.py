@@ -29,7 +29,7 @@ from caseline.store import files
 READING = ("sheet", "records", "separator", "quote", "encoding", "header_row", "header", "layout")
 """The settings of a source that decide which columns it has."""
 _MOST_COLUMNS = 200
-_INHERITED = {"labels", "ordered", "grade", "answers", "tolerance", "decimal_comma"}
+_INHERITED = {"labels", "ordered", "grade", "answers", "tolerance", "decimal_comma", "ordered_calls", "extra_calls"}
 """What a dataset takes over from the one in the library that it is made of."""
 imports = operation("member", "import a file", people_only=True)
 

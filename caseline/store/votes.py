@@ -26,9 +26,11 @@ EVENT: Schema = {
     "evidence": pl.String,  # `right` or `wrong`.
     "failure_class": pl.String,
     "comment": pl.String,
+    "grading": pl.String,  # The expected calls and the passages that a vote confirms or gives, as a JSON object.
+    "former_twin": pl.String,  # Of a round's end that put the tools on offer into the input: the input's twin before.
     "before": pl.Int64,  # Of `agreed`: the case's version that an undo goes back to.
 }
-CONTENT = ("answer", "evidence", "failure_class", "comment")
+CONTENT = ("answer", "evidence", "failure_class", "comment", "grading")
 """What an erasure takes away."""
 
 

@@ -157,9 +157,10 @@ class FakeLangfuse(Fake):
         fields = {field for group in query["fields"].split(",") for field in groups[group].split(", ")}
         rows = sorted(self.rows, key=lambda row: at(row["startTime"]), reverse=True)
         for condition in json.loads(query.get("filter", "[]")):
-            ids = condition.pop("value")
-            assert ids and condition == {"type": "stringOptions", "column": "traceId", "operator": "any of"}
-            rows = [row for row in rows if row["traceId"] in ids]
+            ids, column = condition.pop("value"), condition.pop("column")
+            assert ids and condition == {"type": "stringOptions", "operator": "any of"}
+            assert f"`{column}`" in self.observations_source
+            rows = [row for row in rows if row.get(column) in ids]
         for row in rows:
             inside = _inside(row["startTime"], query.get("fromStartTime"), query.get("toStartTime"))
             if inside and query.get("level", row["level"]) == row["level"]:
@@ -224,7 +225,10 @@ class FakeLangSmith(Fake):
         end = query.get("max_start_time", NOW.isoformat())
         assert at(end) - at(start) <= timedelta(days=401)
         rows = [row for row in reversed(self.rows) if _inside(row["start_time"], start, end)]
-        if "filter" in query:
+        if thread := re.fullmatch(r"eq\(thread_id, (.*)\)", query.get("filter", "")):
+            assert "eq(thread_id, " in inspect.getsource(sdk("langsmith.client").Client.read_thread)
+            rows = [row for row in rows if row.get("thread_id") == json.loads(thread[1])]
+        elif "filter" in query:
             if not self.knows_filters:
                 return 501
             name = re.fullmatch(r"feedback\.(\w+):\*", query["filter"])[1]

@@ -3,13 +3,17 @@
 import json
 import re
 import sys
+from datetime import UTC, datetime
 
 import pytest
 
 import caseline
+from caseline.curation.editor import Edit
 from caseline.operations.steps.runner import InProcess
 from pipelines.executor import Dagster
 from tests.evals.exports.test_formats import TOOLS
+from tests.ingest.traces import scenarios
+from tests.ingest.traces.making import append, source
 from tests.integration import eval_tools
 from tests.integration.stand_ins import GOOD
 
@@ -94,6 +98,28 @@ def test_an_agent_set_offers_its_tools_and_grades_calls_and_answer(shared, impor
             )
             assert request["prompt"].startswith("You are support\nhi\nHello\nwhere is order"), tool
             assert "look up" not in request["prompt"], tool
+
+
+def test_traced_conversations_run_with_their_history(bench, evaluate):
+    spans = map(scenarios.as_otlp, scenarios.placed(datetime.now(UTC)))
+    append(bench, json.dumps({"resourceSpans": [{"scopeSpans": [{"spans": list(spans)}]}]}))
+    bench.configure(sources=[source(take=["tools", "calls"])], ordered_calls=True, extra_calls=True)
+    bench.load()
+    names = ("a session's second turn", "an agent that repeats a call", "an image")
+    session, agent, image = (f"t{scenarios.trace_id(name)}" for name in names)
+    edits = [
+        Edit(session, use_evidence=True),
+        Edit(image, use_evidence=True),
+        Edit(agent, use_evidence=["tools", "calls"]),
+    ]
+    bench.editor().edit(edits)
+    calls = [("tides", {"port": port}) for port in ("Hull", "Oban", "Leith", "Hull")]
+    replies = [{"when": "Noon. Book?", "text": "Booked."}, {"when": scenarios.Q, "text": "Never.", "calls": calls}]
+    replies.append({"when": "", "text": "I see a boat."})
+    for tool in TOOLS:
+        verdicts, seen = evaluate(tool, replies)
+        assert verdicts == {session: True, agent: True, image: False}, tool
+        assert re.search(r"(?s)Be brief.*high water.*12:00.*Noon. Book\?.*Yes", prompts(seen)), tool
 
 
 def test_a_multiple_choice_set_asks_the_same_question_in_each_tool(shared, imported, evaluate):

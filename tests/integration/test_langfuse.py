@@ -37,6 +37,7 @@ def test_the_scenarios(fake, bench, cli, monkeypatch):
         fields = {"id": span.id, "type": types.get(call.kind, call.kind), "endTime": span.end.isoformat()}
         fields |= {"input": scenarios.as_text(call.input), "output": scenarios.as_text(call.output)}
         fields |= {"level": "ERROR" if call.error else "DEFAULT", "environment": span.environment, "name": call.name}
+        fields |= {"sessionId": span.session, "statusMessage": scenarios.PROBLEM if call.error else None}
         fake.add(span.trace_id, span.start, span.parent_id, **fields)
     for name, value in fake.environment.items():
         monkeypatch.setenv(name, value)

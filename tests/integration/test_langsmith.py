@@ -77,6 +77,7 @@ def test_the_scenarios(fake, bench, cli, monkeypatch):
         fields |= {"run_type": types.get(call.kind, call.kind), "end_time": span.end.isoformat(), "name": call.name}
         fields |= {"inputs": wrapped(call.input, "input"), "outputs": wrapped(call.output, "output")}
         fields |= {"status": "ERROR" if call.error else "SUCCESS", "metadata": {"environment": span.environment}}
+        fields |= {"thread_id": span.session, "error": scenarios.PROBLEM if call.error else None}
         fake.add(int(span.trace_id, 16), span.start, child=bool(span.parent_id), **fields)
     for name, value in fake.environment.items():
         monkeypatch.setenv(name, value)

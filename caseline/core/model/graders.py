@@ -90,6 +90,8 @@ def rules_of(kind: str, policy: Policy) -> dict[str, Any]:
         "tolerance": compares_numbers and policy.tolerance,
         "decimal_comma": compares_numbers and policy.decimal_comma,
         "labels": kind == "answer" and list(policy.labels),
+        "ordered_calls": kind == "tools" and policy.ordered_calls,
+        "extra_calls": kind == "tools" and policy.extra_calls,
         "all": kind in ("answer", "choice") and policy.answers == "all",
     }
     return {name: rule for name, rule in rules.items() if rule}
@@ -179,6 +181,8 @@ class _Options(msgspec.Struct, rename={"form": "normalizeUnicode", "is_any": "an
     is_any: bool = False
     is_all: bool = False
     decimal_comma: bool = False
+    ordered_calls: bool = False
+    extra_calls: bool = False
     labels: list[str] = []
     choices: list[str] = []
     passages: list[str] = []

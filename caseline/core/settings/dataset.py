@@ -80,6 +80,10 @@ class DatasetSettings(Settings):
     """How far from the answer a number may be."""
     decimal_comma: bool = False
     """Numbers in answers and outputs are written as `1.234,5`."""
+    ordered_calls: bool = False
+    """The grader `tools` wants the expected calls in their order."""
+    extra_calls: bool = False
+    """The grader `tools` allows further calls beside the expected ones."""
     allow_code: bool = False
     """Accept assertions that run code or open files. Set it only if you trust all who can change cases."""
     sources: tuple[Source, ...] = ()
@@ -88,6 +92,8 @@ class DatasetSettings(Settings):
     """The percentage of new cases to hold out. Once above 0 it is final."""
     holdout_by: Annotated[tuple[str, ...], Names] = ()
     """A new case takes the side of those with its value in a column, or of its `near_duplicates` or `paraphrases`."""
+    group_sessions: bool = True
+    """New cases from the traces of one session share a side and a set."""
     looks: PositiveInt | None = None
     """The most looks at the holdout that are allowed. Default: no limit."""
     split: SplitSettings = Field(default_factory=SplitSettings)
@@ -116,6 +122,8 @@ class DatasetSettings(Settings):
             tolerance=self.tolerance,
             allow_code=self.allow_code,
             decimal_comma=self.decimal_comma,
+            ordered_calls=self.ordered_calls,
+            extra_calls=self.extra_calls,
             default="answer",
             labels=("true", "false") if self.labels == "boolean" else self.labels or (),
         )
@@ -153,6 +161,11 @@ class DatasetSettings(Settings):
         """The columns that `group_by` names. Without a model, `paraphrases` can only be a column of that name."""
         searches = (NEAR_DUPLICATES, PARAPHRASES) if self.embeddings else (NEAR_DUPLICATES,)
         return [name for name in self.split.group_by if name not in searches]
+
+    @property
+    def keeps_sessions(self) -> bool:
+        """Whether the `session` in the cases' metadata groups them without being named."""
+        return self.group_sessions and bool(self.trace_sources)
 
     @property
     def severities(self) -> dict[CheckName, Severity]:

@@ -13,6 +13,8 @@ _STEPS = 20
 
 NEAR_DUPLICATES, PARAPHRASES = "near_duplicates", "paraphrases"
 """The names in `group_by` and `holdout_by` that stand for a search, and not for a column."""
+SESSION = "session"
+"""The item of metadata that names a traced case's session."""
 
 
 def columns_among(names: tuple[str, ...]) -> list[str]:

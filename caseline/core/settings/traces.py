@@ -82,6 +82,8 @@ class Redaction(Settings):
     """The built-in kinds of text to replace."""
     patterns: Annotated[tuple[Annotated[str, AfterValidator(_compiles)], ...], Names] = ()
     """Your own regular expressions."""
+    keep_images: bool = False
+    """Keep the images of a chat, although nothing in them can be replaced."""
 
 
 class Traces(Settings):
@@ -97,8 +99,8 @@ class Traces(Settings):
     """The project, or MLflow's experiment. A Langfuse key picks its own project."""
     where: Where = Field(default_factory=Where)
     """Which traces become cases. Default: all."""
-    message: Literal["first", "last"] = "first"
-    """Which user message of a conversation is the input."""
+    message: Literal["turn", "first", "last"] = "turn"
+    """The input of a conversation: the chat up to the trace's `turn`, or only the `first` or `last` user message."""
     take: Annotated[tuple[Part, ...], Names] = ()
     """What to keep as evidence beside the answer: the `tools` on offer, the retrieved `passages`, the `calls` made."""
     redact: Annotated[
@@ -118,8 +120,6 @@ class Traces(Settings):
     def _check_place(self) -> Self:
         if (self.store == "otlp") != (self.path is not None):
             raise ValueError("The store `otlp` needs a `path`, and the other stores take none.")
-        if self.store == "otlp" and self.where.score:
-            raise ValueError("OTLP files hold no scores. Remove `score`, or read from a server.")
         return self
 
 

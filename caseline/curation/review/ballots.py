@@ -16,6 +16,8 @@ from caseline.ingest.rows import labels
 from caseline.store import evidence
 
 RIGHT, WRONG = "right", "wrong"
+VOTED = ("expected_tools", "retrieval_context")
+"""The fields of `grading` that votes decide: the calls and the passages."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,10 @@ class Ballot:
     """The case's version as the person saw it. Default: as it was handed to them."""
     new_label: bool = False
     """Take the answer even though it is nearly one of the labels in use."""
+    calls: Any = None
+    """The calls that the case should expect, as a list or its JSON text. `right` takes those of the evidence."""
+    passages: Any = None
+    """The passages that should be retrieved, likewise."""
 
 
 class Answers:
@@ -77,19 +83,34 @@ class Answers:
     def row(self, ballot: Ballot, case: dict[str, Any]) -> dict[str, Any]:
         """The columns of a vote. The case has `input`, `expected`, `grading` and the reference to its `evidence`."""
         answer = self.cell(ballot.answer, case, new_label=ballot.new_label)
+        given = {"calls": ballot.calls, "passages": ballot.passages}
         if ballot.evidence is not None:
-            answer = self._judged(ballot, answer, case)
+            store = self._snapshot.dataset.project.store
+            text, parts = evidence.get(store, pl.Series([case["evidence"]], dtype=pl.String)).row(0)
+            held = {name: items for name, items in (cells.loads(parts) or {}).items() if name in given}
+            answer = self._judged(ballot, answer, case, text, has_parts=bool(held))
+            if ballot.evidence == RIGHT:
+                given = {name: held.get(name) if items is None else items for name, items in given.items()}
+        grading = self.grading(**given)
         failure_class = self._values.failure_class(ballot.failure_class)
         if ballot.evidence == RIGHT and failure_class:
             raise SettingsError("What is right has no failure class. Take the class off, or call it wrong.")
-        if not (answer or ballot.evidence or failure_class):
+        if not (answer or ballot.evidence or failure_class or grading):
             raise SettingsError("A vote needs an answer, a verdict on the evidence or a class. Or skip the case.")
         return {
             "answer": answer,
             "evidence": ballot.evidence,
             "failure_class": failure_class,
             "comment": self.comment(ballot.comment),
+            "grading": grading,
         }
+
+    def grading(self, calls: Any, passages: Any) -> str | None:
+        """The fields of `grading` that these fill, as a JSON object in which null takes one away. None is not given."""
+        given = {name: value for name, value in zip(VOTED, (calls, passages), strict=True) if value is not None}
+        if not given:
+            return None
+        return cells.join(dict.fromkeys(given, "null") | cells.split(self._values.grading(given)))
 
     def comment(self, given: str | None) -> str | None:
         if not isinstance(given, str | None):
@@ -106,13 +127,15 @@ class Answers:
             return str(error)
         return None
 
-    def _judged(self, ballot: Ballot, answer: str | None, case: dict[str, Any]) -> str | None:
+    def _judged(
+        self, ballot: Ballot, answer: str | None, case: dict[str, Any], text: str | None, *, has_parts: bool
+    ) -> str | None:
         if ballot.evidence not in (RIGHT, WRONG):
             raise SettingsError("The evidence is either `right` or `wrong`.")
-        text = evidence.get(self._snapshot.dataset.project.store, pl.Series([case["evidence"]], dtype=pl.String))
-        text = text["evidence"][0]
         if is_graded_by_calls(case) and (ballot.evidence == RIGHT or not text):
             return answer  # The reply's wording would become a grader of its own.
+        if not text and has_parts:
+            return answer
         if not text:
             raise SettingsError(f"Case `{ballot.id}` has no evidence with an answer to judge.")
         if ballot.evidence == WRONG:
@@ -126,6 +149,13 @@ class Answers:
 def is_graded_by_calls(case: dict[str, Any]) -> bool:
     """Whether a case expects tool calls and no answer. A verdict on it is then about the calls."""
     return case["expected"] is None and "expected_tools" in cells.split(case["grading"])
+
+
+def voted_part(grading: str | None, changes: str | None = None) -> str | None:
+    """The calls and passages of a case's grading, after any changes, in a spelling that can be compared."""
+    members = cells.split(grading) | cells.split(changes)
+    kept = {name: members[name] for name in VOTED if members.get(name, "null") != "null"}
+    return cells.join(kept) if kept else None
 
 
 def only_cell(expected: str | None) -> str | None:

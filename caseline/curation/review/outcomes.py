@@ -5,15 +5,19 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import msgspec
 import polars as pl
 
 from caseline.core.base import cells
+from caseline.core.model.fingerprints import EMPTY_CELLS
+from caseline.core.model.shape import Shape
 from caseline.curation.editor import Change, Editor
-from caseline.curation.review.ballots import RIGHT, WRONG, Answers, is_graded_by_calls, only_cell
+from caseline.curation.review.ballots import RIGHT, VOTED, WRONG, Answers, is_graded_by_calls, only_cell, voted_part
 from caseline.curation.review.rounds import Rounds
 from caseline.datasets.snapshot import Snapshot
 from caseline.ingest.merge.fields import rewritten
 from caseline.ingest.rows import labels
+from caseline.store import evidence
 from caseline.store.history import MAKES_VERSION, Batch, History, as_changes
 
 
@@ -23,9 +27,11 @@ class Labelling(NamedTuple):
     answer: str | None
     failure_class: str | None
     from_evidence: bool = False
+    grading: str | None = None
+    """Its expected calls and its passages, as `voted_part` gives them."""
 
     def says_the_same(self, other: "Labelling") -> bool:
-        return (self.answer, self.failure_class) == (other.answer, other.failure_class)
+        return (self.answer, self.failure_class, self.grading) == (other.answer, other.failure_class, other.grading)
 
 
 @dataclass(frozen=True)
@@ -46,10 +52,10 @@ class Outcome:
 def at_versions(snapshot: Snapshot, versions: Sequence[int]) -> dict[int, Labelling]:
     """What the cases that made these versions had then, with today's names of the labels."""
     rows = snapshot.history.rows.filter(MAKES_VERSION, pl.col("version").is_in(list(versions)))
-    values = rows.select("version", "expected", "failure_class", "from_evidence").collect()
+    values = rows.select("version", "expected", "failure_class", "from_evidence", "grading").collect()
     answers = pl.Series(map(only_cell, values["expected"]), dtype=pl.String)
     values = values.with_columns(expected=labels.renamed(answers, snapshot.dataset.settings.renamed_labels))
-    return {version: Labelling(*fields) for version, *fields in values.rows()}
+    return {version: Labelling._make([*fields, voted_part(grading)]) for version, *fields, grading in values.rows()}
 
 
 def of(rounds: Rounds, cases: pl.DataFrame) -> list[Outcome]:
@@ -75,7 +81,7 @@ def of(rounds: Rounds, cases: pl.DataFrame) -> list[Outcome]:
 
 def _has_wrong_calls(snapshot: Snapshot, case: dict[str, Any], votes: list[dict[str, Any]]) -> bool:
     """A verdict on a case without evidence is on its expected calls."""
-    if not any(vote["evidence"] == WRONG and vote["answer"] is None for vote in votes):
+    if not any(vote["evidence"] == WRONG and vote["answer"] is None and vote["grading"] is None for vote in votes):
         return False
     content = snapshot.fetch(pl.DataFrame({"seq": [case["seq"]]}), ["expected", "grading", "evidence"]).row(
         0, named=True
@@ -93,6 +99,14 @@ def _count(
     [(answer, number)] = Counter(vote["answer"] for vote in votes).most_common(1)
     if number < needed:
         return None, "The answers differ."
+    # Those who leave the calls and passages as they are, vote for the case's own.
+    gradings = [voted_part(present.grading, vote["grading"]) for vote in votes if vote["answer"] == answer]
+    [(meaning, number)] = Counter(map(_meaning, gradings)).most_common(1)
+    if number < needed:
+        return None, "The calls or passages differ."
+    grading = next(each for each in (present.grading, *gradings) if _meaning(each) == meaning)
+    if grading != present.grading != base.grading:
+        return None, "The case's calls or passages were changed while it was in the queue."
     classes = Counter(vote["failure_class"] for vote in votes if vote["failure_class"]).most_common()
     if len(classes) > 1 and classes[0][1] < needed:
         return None, "The classes differ."
@@ -100,14 +114,21 @@ def _count(
     verdicts = [vote["evidence"] for vote in votes if vote["answer"] == answer]
     if answer is None and {RIGHT, WRONG} <= set(verdicts):
         return None, "The verdicts differ."
-    if answer is None and present.from_evidence and WRONG in verdicts:
+    if answer is None and present.from_evidence and WRONG in verdicts and grading == present.grading:
         return None, "The evidence was judged wrong, and the case has it as its answer."
     if answer and present.answer not in (base.answer, answer):
         return None, "The case's answer was changed while it was in the queue."
     if failure_class and present.failure_class not in (base.failure_class, failure_class):
         return None, "The case's class was changed while it was in the queue."
     from_evidence = present.from_evidence if answer in (None, present.answer) else set(verdicts) == {RIGHT}
-    return Labelling(answer or present.answer, failure_class or present.failure_class, from_evidence), ""
+    if not (answer or present.answer) and grading != present.grading:
+        from_evidence = set(verdicts) == {RIGHT}
+    return Labelling(answer or present.answer, failure_class or present.failure_class, from_evidence, grading), ""
+
+
+def _meaning(grading: str | None) -> bytes:
+    """The same for calls whose arguments are written in another order."""
+    return msgspec.json.encode(cells.loads(grading), order="sorted")
 
 
 def store(editor: Editor, wanted: Mapping[str, tuple[int, Labelling]]) -> tuple[Change, dict[str, int]]:
@@ -127,7 +148,9 @@ def store(editor: Editor, wanted: Mapping[str, tuple[int, Labelling]]) -> tuple[
             ),
             failure_class=pl.Series([row.failure_class for row in rows], dtype=pl.String),
             from_evidence=pl.Series([row.from_evidence for row in rows], dtype=pl.Boolean),
+            grading=pl.Series(map(_regraded, cases["grading"], rows), dtype=pl.String),
         )
+        new = new.with_columns(input=_with_tools(editor, cases, new["grading"], shape))
         versions.clear()
         versions.update(cases.select("id", "version").rows())
         edited = rewritten(cases, new, shape).filter(pl.col("digest") != cases["digest"])
@@ -135,3 +158,27 @@ def store(editor: Editor, wanted: Mapping[str, tuple[int, Labelling]]) -> tuple[
 
     change = editor.commit(decide)
     return change, versions | {case_id: number for number, case_id in enumerate(change.ids, change.before + 1)}
+
+
+def _regraded(grading: str | None, labelling: Labelling) -> str | None:
+    if voted_part(grading) == labelling.grading:
+        return grading
+    others = {name: cell for name, cell in cells.split(grading).items() if name not in VOTED}
+    members = others | cells.split(labelling.grading)
+    return cells.join(members) if members else None
+
+
+def _with_tools(editor: Editor, cases: pl.DataFrame, gradings: pl.Series, shape: Shape) -> pl.Series:
+    """The inputs. A case that gets its expected calls also gets the tools that its trace offered, if it has none."""
+    if shape.tools is None:
+        return cases["input"]
+    held = evidence.get(editor.dataset.project.store, cases["evidence"])["evidence_parts"]
+    inputs = []
+    for (stored, old, twin), new, parts in zip(
+        cases.select("input", "grading", "twin").rows(), gradings, held, strict=True
+    ):
+        members, tools = cells.split(stored), cells.split(parts).get("tools")
+        gets_calls = new != old and "expected_tools" in cells.split(new)
+        is_filled = tools and gets_calls and twin and members[shape.tools] in EMPTY_CELLS
+        inputs.append(cells.join(members | {shape.tools: tools}) if tools and is_filled else stored)
+    return pl.Series(inputs, dtype=pl.String)

@@ -68,7 +68,10 @@ class Rounds:
         """The events of the present rounds. `fits` if the case still has the input that it had then."""
         rounds = self._queued.select("id", "round", present_twin="twin")
         events = self.events.join(rounds, on="id", maintain_order="left").filter(pl.col("seq") >= pl.col("round"))
-        return events.with_columns(fits=pl.col("twin").eq_missing(pl.col("present_twin")))
+        is_present = pl.col("twin").eq_missing(pl.col("present_twin"))
+        # The tools that the votes themselves put into the input do not make it another.
+        without_tools = pl.when(is_present).then("former_twin").max().over("id")
+        return events.with_columns(fits=is_present | (pl.col("twin") == without_tools).fill_null(False))
 
     @cached_property
     def actions(self) -> pl.DataFrame:
@@ -105,7 +108,7 @@ class Rounds:
     @cached_property
     def settled(self) -> pl.DataFrame:
         """The cases whose round has ended with a word on the answer, which a vote of only a class is not."""
-        on_the_answer = self.votes.filter(pl.col("answer").is_not_null() | pl.col("evidence").is_not_null())
+        on_the_answer = self.votes.filter(pl.any_horizontal(pl.col("answer", "evidence", "grading").is_not_null()))
         return self.cases.filter(
             IS_DONE, (pl.col("state") == DECIDED) | pl.col("id").is_in(on_the_answer["id"].implode())
         )

@@ -13,13 +13,14 @@ from caseline.core.base.access import Actor
 from caseline.core.base.errors import SettingsError, StaleEditError
 from caseline.curation.editor import KEEP, Change, Editor
 from caseline.curation.review import outcomes
-from caseline.curation.review.ballots import RIGHT, Answers
+from caseline.curation.review.ballots import RIGHT, Answers, voted_part
 from caseline.curation.review.outcomes import Labelling, Outcome
 from caseline.curation.review.queueing import not_queued
 from caseline.curation.review.rounds import COMPLETE, IS_DONE, Rounds
 from caseline.curation.values import Values, checked_cell
 from caseline.datasets.context import DatasetContext
 from caseline.datasets.snapshot import Snapshot
+from caseline.store.history import MAKES_VERSION
 from caseline.store.votes import AGREED, DECIDED, Votes, events
 
 _ENDED = {"id": pl.String, "twin": pl.String, "version": pl.Int64, "before": pl.Int64}
@@ -59,7 +60,19 @@ def _store(rounds: Rounds, voters: str, agreed: list[Outcome]) -> pl.DataFrame:
     cases = snapshot.fetch(rounds.cases.filter(pl.col("id").is_in(list(versions))), ["note"])
     was_interrupted = pl.col("note").eq_missing(note) & (pl.col("version") > pl.col("base"))
     cases = cases.with_columns(before=pl.when(was_interrupted).then("base").otherwise("version"))
-    return cases.with_columns(version=pl.col("id").replace_strict(versions, return_dtype=pl.Int64)).select(*_ENDED)
+    cases = cases.with_columns(version=pl.col("id").replace_strict(versions, return_dtype=pl.Int64))
+    return _with_twins(snapshot.dataset, cases.select(*_ENDED))
+
+
+def _with_twins(dataset: DatasetContext, ended: pl.DataFrame) -> pl.DataFrame:
+    """The rows that end some rounds, each with the twin of its version, which has changed if the case got tools."""
+    stored = dataset.log.read().rows.filter(MAKES_VERSION, pl.col("version").is_in(ended["version"].implode()))
+    twins = stored.select("version", present="twin").collect()
+    return ended.join(twins, on="version", how="left", maintain_order="left").select(
+        pl.exclude("twin", "present"),
+        twin="present",
+        former_twin=pl.when(pl.col("twin") != pl.col("present")).then("twin"),
+    )
 
 
 def decide(
@@ -72,6 +85,8 @@ def decide(
     note: str | None = None,
     if_version: int | None = None,
     new_label: bool = False,
+    calls: Any = None,
+    passages: Any = None,
 ) -> Change:
     """End a case's round, whether or not it has its votes. What is not given stays as the case has it."""
 
@@ -82,6 +97,8 @@ def decide(
             raise not_queued(dataset.key, case_id)
         [outcome] = outcomes.of(rounds, case)
         chosen = _chosen(rounds, outcome, answer, failure_class, new_label)
+        if changes := Answers(rounds.snapshot).grading(calls, passages):
+            chosen = chosen._replace(grading=voted_part(chosen.grading, changes))
         version = outcome.case["version"]
         is_stale = if_version not in (None, version) and not chosen.says_the_same(outcome.present)
         voters = f" after the votes of {words.listing(outcome.voters, 50)}" if outcome.votes else ""
@@ -90,7 +107,7 @@ def decide(
         if not versions:
             raise StaleEditError(f"`{case_id}` has changed since you saw it. Look at it again.")
         ended = case.select("id", "twin", version=versions[case_id], comment=pl.lit(note, pl.String))
-        return events(DECIDED, ended, actor.name), change
+        return events(DECIDED, _with_twins(dataset, ended), actor.name), change
 
     return Votes(dataset.folder).change(rows)
 

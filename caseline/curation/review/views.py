@@ -56,6 +56,8 @@ class Vote:
     comment: str | None
     counts: bool
     """False once it was undone or replaced, its case was queued anew, or the case's input has changed."""
+    calls: Any = None
+    passages: Any = None
 
 
 @dataclass(frozen=True)
@@ -176,6 +178,8 @@ def _vote(row: dict[str, Any]) -> Vote:
         case_id=row["id"],
         skipped=row["event"] == SKIP,
         answer=_raw(row["answer"]),
+        calls=_members(row["grading"]).get("expected_tools"),
+        passages=_members(row["grading"]).get("retrieval_context"),
         **{name: row[name] for name in ("author", "time", "version", "evidence", "failure_class", "comment", "counts")},
     )
 

@@ -10,7 +10,7 @@ from caseline.core.base.access import Actor
 from caseline.core.base.errors import ConflictError, NotFoundError, StaleEditError
 from caseline.curation.editor import Editor
 from caseline.curation.review import outcomes
-from caseline.curation.review.ballots import Answers, Ballot, only_cell
+from caseline.curation.review.ballots import Answers, Ballot, only_cell, voted_part
 from caseline.curation.review.queueing import not_queued
 from caseline.curation.review.rounds import IS_DONE, OPEN, Rounds
 from caseline.datasets.context import DatasetContext
@@ -20,7 +20,7 @@ from caseline.store.votes import DECIDED, HOLD, QUEUE, REOPEN, SKIP, UNDO, VOTE,
 
 _CASE = ("id", "version", "twin")
 _SEEN = ("input", "expected", "grading", "evidence", "failure_class")
-_VOTE = dict.fromkeys(("answer", "evidence", "failure_class", "comment"), pl.String)
+_VOTE = dict.fromkeys(("answer", "evidence", "failure_class", "comment", "grading"), pl.String)
 
 
 @dataclass(frozen=True)
@@ -178,7 +178,8 @@ class Reviewer:
 
 def _differs(vote: dict[str, Any], case: dict[str, Any]) -> bool:
     has_other_answer = vote["answer"] != only_cell(case["expected"]) and bool(vote["answer"] or vote["evidence"])
-    return has_other_answer or vote["failure_class"] not in (None, case["failure_class"])
+    has_other_parts = voted_part(case["grading"], vote["grading"]) != voted_part(case["grading"])
+    return has_other_answer or has_other_parts or vote["failure_class"] not in (None, case["failure_class"])
 
 
 def _twins_at(snapshot: Snapshot, versions: Sequence[int | None]) -> dict[int | None, str | None]:

@@ -7,10 +7,12 @@ import polars as pl
 from caseline.core.base import cells, words
 from caseline.core.base.errors import SettingsError
 from caseline.core.settings.dataset import NEEDS_MODEL
-from caseline.core.settings.split import NEAR_DUPLICATES, PARAPHRASES
+from caseline.core.settings.split import NEAR_DUPLICATES, PARAPHRASES, SESSION
 from caseline.datasets import likeness
 from caseline.datasets.copies import Copies
 from caseline.datasets.snapshot import Snapshot
+
+_LONGEST_CONVERSATION = 50
 
 
 def column(snapshot: Snapshot, cases: pl.DataFrame, name: str, setting: str | None) -> pl.Series:
@@ -61,7 +63,13 @@ def strata(snapshot: Snapshot, cases: pl.DataFrame) -> pl.Series | pl.Expr:
 
 
 def groups(
-    snapshot: Snapshot, cases: pl.DataFrame, searches: Sequence[Copies], most: int, notices: list[str]
+    snapshot: Snapshot,
+    cases: pl.DataFrame,
+    searches: Sequence[Copies],
+    most: int,
+    notices: list[str],
+    *,
+    sessions: bool = False,
 ) -> pl.Series:
     """Twins, copies and the cases with one value in a column of `group_by` share a group. `most` is the largest set."""
     settings = snapshot.settings
@@ -75,7 +83,7 @@ def groups(
                 f"{words.count(int(crossing), 'holdout case shares its', 'holdout cases share their')} `{name}` "
                 "with dev. `group_by` acts on the sets. `holdout_by` keeps the groups of new cases on one side."
             )
-    linked = likeness.linked(keys)
+    linked = _with_sessions(snapshot, cases, keys, most, notices) if sessions else likeness.linked(keys)
     if settings.split.group_by:
         sizes = linked.value_counts()["count"]
         if len(large := sizes.filter(sizes > most)):
@@ -83,6 +91,24 @@ def groups(
                 f"A group of {large[0]:,} cases is larger than any set should be. "
                 "It stays together, so the sizes are off."
             )
+    return linked
+
+
+def _with_sessions(
+    snapshot: Snapshot, cases: pl.DataFrame, keys: list[pl.Series], most: int, notices: list[str]
+) -> pl.Series:
+    """The groups, joined by sessions. One that is too large for any set is no conversation, and joins nothing."""
+    sessions = pl.DataFrame({"session": column(snapshot, cases, SESSION, None)})
+    fits = pl.len().over("session") <= max(most, _LONGEST_CONVERSATION)
+    linked = likeness.linked([*keys, sessions.select(pl.when(fits).then("session")).to_series()])
+    if left := sessions.drop_nulls().filter(~fits).height:
+        notices.append(f"{left:,} cases are of sessions that are larger than any set. They are split like other cases.")
+    largest = linked.value_counts()["count"].sort().last()
+    if sessions["session"].count() and isinstance(largest, int) and largest > max(most, _LONGEST_CONVERSATION):
+        notices.append(
+            f"Sessions with the same inputs form a group of {largest:,} cases. It stays together, so the sizes are "
+            "off. `group_sessions: false` parts it for new cases."
+        )
     return linked
 
 

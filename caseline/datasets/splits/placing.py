@@ -93,7 +93,14 @@ class Placing:
         cases = cases.select(
             "id",
             "twin",
-            group=grouping.groups(snapshot, cases, self._copies, max(self.targets), self.notices),
+            group=grouping.groups(
+                snapshot,
+                cases,
+                self._copies,
+                max(self.targets),
+                self.notices,
+                sessions=snapshot.settings.keeps_sessions,
+            ),
             stratum=grouping.strata(snapshot, cases),
             pin=pins.of_cases(snapshot, cases).cast(SET),
         )

@@ -14,7 +14,8 @@ from caseline.store.log import Log, Schema
 from caseline.store.root import Store
 
 TRACED: Schema = dict.fromkeys(
-    ["id", "trace_id", "text", "evidence", "metadata", "failure_class", "source", "release", "prompt"], pl.String
+    ["id", "trace_id", "text", "chat", "evidence", "metadata", "failure_class", "source", "release", "prompt"],
+    pl.String,
 )
 ARRIVING: Schema = {**TRACED, "evidence_parts": pl.String}
 """The rows to deliver. Their evidence is still content, and the inbox keeps only a reference to it."""
@@ -71,8 +72,8 @@ class Inbox(Log):
 
 
 def as_cases(rows: pl.DataFrame, shape: Shape) -> pl.DataFrame:
-    """The user's message goes under the input key that is for what is asked, and not for what it is about."""
+    """The user's message or chat goes under the input key that is for what is asked, and not for what it is about."""
     for_text = [key for key in shape.inputs if key not in (*shape.images, shape.choices, shape.tools)]
     key = names.of_the_question(for_text or shape.inputs)
-    inputs = {other: pl.lit('""') for other in shape.inputs} | {key: cells.encode(pl.col("text"))}
+    inputs = {other: pl.lit('""') for other in shape.inputs} | {key: pl.coalesce("chat", cells.encode(pl.col("text")))}
     return rows.with_columns(input=cells.pack(inputs))

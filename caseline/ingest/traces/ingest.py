@@ -1,7 +1,7 @@
 """Reads a trace source into the inbox, slice by slice, so that a crash or a cap skips nothing."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property, partial
@@ -17,9 +17,11 @@ from caseline.datasets.context import DatasetContext
 from caseline.datasets.fields import check_failure_class, no_place_for_tools, shape_of
 from caseline.ingest.traces import messages, rule, stores
 from caseline.ingest.traces.inbox import ARRIVING, Inbox, Mark
+from caseline.ingest.traces.messages.turn import Turn
 from caseline.ingest.traces.model import MALFORMED, Trace
+from caseline.ingest.traces.sessions import Sessions
 from caseline.ingest.traces.stores.base import Slice, TraceStore
-from caseline.ingest.traces.to_case import Converter, case_id, cut_warning, secret_of
+from caseline.ingest.traces.to_case import Converter, case_id, cut_warning, secret_of, traces_of
 
 COUNTS = ("seen", "added", "already_there", "without_content", "unreadable")
 _MOST_ROWS = 5000
@@ -73,17 +75,16 @@ class Ingestion:
         rows: list[dict[str, Any]] = []
         with stores.connect(self.dataset.project, self.settings, self.environment) as store:
             self._notices.append(store.notice)
+            sessions = Sessions(store, self.settings, traces_of(self.dataset.log.read().erasures["id"]))
             for part in self._slices(store):
                 self._deferred.update(part.deferred)
                 self.counts["unreadable"] += part.unreadable
-                for row in filter(None, map(self._row, part.traces)):
+                for row in self._rows(self._turns(part.traces), sessions):
                     if self.counts["added"] == where.limit:
                         self.counts["capped"] = 1
                         yield pl.DataFrame(rows, ARRIVING), None
                         return
-                    rows.append(row)
-                    self._known.add(row["id"])
-                    self.counts.update(["added", row["kind"]], without_content=not row["text"], cut=row["is_cut"])
+                    rows.append(self._counted(row))
                 if part.position is not None or len(rows) >= _MOST_ROWS:
                     mark = None if part.position is None else Mark(part.position, store.place)
                     yield pl.DataFrame(rows, ARRIVING), mark
@@ -116,6 +117,15 @@ class Ingestion:
             report.warnings.append(self._deferred_warning())
         if counts["cut"]:
             report.warnings.append(cut_warning(counts["cut"]))
+        if counts["lacks_images"]:
+            report.warnings.append(
+                f"{words.count(counts['lacks_images'], 'case lacks', 'cases lack')} an image, and `images_left_out` in "
+                "the metadata says so. The trace has only a reference to it, or it is over `limits.cell_size`, or "
+                "`redact` is on without `keep_images: true`."
+            )
+        if counts["missing_turns"]:
+            traces = words.count(counts["missing_turns"], "earlier trace")
+            report.warnings.append(f"{traces} of a session could not be read, so a rebuilt chat may lack a turn.")
         if counts["parts_too_large"]:
             report.warnings.append(
                 f"{words.count(counts['parts_too_large'], 'case keeps', 'cases keep')} only the answer as evidence, "
@@ -144,7 +154,7 @@ class Ingestion:
 
     @cached_property
     def _converter(self) -> Converter:
-        return Converter(self.settings, self._secret)
+        return Converter(self.settings, self._secret, self.dataset.project.settings.limits.cell_size)
 
     @cached_property
     def _reader(self) -> str:
@@ -176,25 +186,49 @@ class Ingestion:
             self.counts.update(seen=1, already_there=known)
         return not known and rule.is_sampled(trace_id, self.settings.where)
 
-    def _row(self, trace: Trace) -> dict[str, Any] | None:
-        if not self._wanted(trace.id):
-            return None
-        where = self.settings.where
+    def _turns(self, traces: Iterable[Trace]) -> list[Turn]:
+        """The turns of the traces that the rule takes, each once."""
+        where, turns = self.settings.where, {}
+        for trace in traces:
+            if not self._wanted(trace.id):
+                continue
+            try:
+                labelled = messages.enriched(trace)
+                if not rule.takes(labelled, where):
+                    continue
+                if rule.is_unwanted_evaluation(labelled, where):
+                    self._evaluations.add(trace.id)
+                else:
+                    turns[trace.id] = self._converter.turn(labelled)
+            except MALFORMED:
+                self.counts["unreadable"] += 1
+        return list(turns.values())
+
+    def _rows(self, turns: list[Turn], sessions: Sessions) -> Iterator[dict[str, Any]]:
+        """Under a limit, only as many sessions are read as it has room for."""
+        limit = self.settings.where.limit
+        size = max(1, limit + 1 if limit else len(turns))
+        for start in range(0, len(turns), size):
+            sessions.complete(turns[start : start + size])
+            self.counts["missing_turns"] = sessions.missing
+            yield from filter(None, map(self._row, turns[start : start + size]))
+
+    def _counted(self, row: dict[str, Any]) -> dict[str, Any]:
+        self._known.add(row["id"])
+        self.counts.update(["added", row["kind"]], without_content=not (row["text"] or row["chat"]))
+        self.counts.update(cut=row["is_cut"], lacks_images=row["lacks_images"])
+        return row
+
+    def _row(self, turn: Turn) -> dict[str, Any] | None:
         try:
-            trace = messages.enriched(trace)
-            if not rule.takes(trace, where):
-                return None
-            if rule.is_unwanted_evaluation(trace, where):
-                self._evaluations.add(trace.id)
-                return None
-            row = self._converter.row(trace, where.failure_class)
+            row = self._converter.row(turn, self.settings.where.failure_class)
         except MALFORMED:
             self.counts["unreadable"] += 1
             return None
-        if max(len(row["text"]), len(row["evidence"] or "")) > self.dataset.project.settings.limits.cell_size:
+        if max(len(row[name] or "") for name in ("text", "chat", "evidence")) > self._converter.most_size:
             self.counts["unreadable"] += 1
             return None
-        if len(row["evidence_parts"] or "") > self.dataset.project.settings.limits.cell_size:
+        if len(row["evidence_parts"] or "") > self._converter.most_size:
             self.counts["parts_too_large"] += 1
             row["evidence_parts"] = None
         return row

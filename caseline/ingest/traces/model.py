@@ -39,6 +39,8 @@ class Span:
     events: list[Event] = field(default_factory=list)
     kind: str | None = None
     """Such as `GUARDRAIL`, from a store that keeps it apart from the attributes."""
+    problem: str | None = None
+    """What the span's status says of its error."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,6 +98,8 @@ class Exchange:
     turns: int
     is_structure: bool = False
     """The input is a payload written as JSON, not a text. Only such an input is cut."""
+    written: str | None = field(default=None, compare=False)
+    """The user's message as the model got it, which may be a template around the input."""
 
 
 def normal_id(given: str) -> str:
@@ -110,3 +114,18 @@ def utc(moment: datetime) -> datetime:
 def nanoseconds(moment: datetime) -> int:
     """A time as spans hold it."""
     return (utc(moment) - _EPOCH) // timedelta(microseconds=1) * 1000
+
+
+def moment(time: int) -> datetime:
+    """A span's time, to the microsecond."""
+    return _EPOCH + timedelta(microseconds=time // 1000)
+
+
+def first_error(spans: list[Span]) -> str | None:
+    """What went wrong first among some spans, if anything did."""
+    failed = sorted((span for span in spans if span.error), key=lambda span: (span.end, -span.start))
+    for span in failed:
+        thrown = (event.attributes.get("exception.message") for event in span.events)
+        if problem := span.problem or next(filter(None, thrown), None):
+            return str(problem)
+    return f"{failed[0].name or 'A span'} failed" if failed else None

@@ -18,13 +18,16 @@ def is_sampled(trace_id: str, where: Where) -> bool:
 def takes(trace: Trace, where: Where) -> bool:
     failed = where.errors and any(span.error for span in trace.spans)
     scored = where.score is not None and any(meets(score, where.score) for score in trace.scores)
-    first = trace.root or min(trace.spans, key=lambda span: span.start)
     return (
         (failed or scored or not (where.errors or where.score))
-        and (not where.name or first.name in where.name)
+        and is_named(trace, where)
         and (not where.tag or any(tag in where.tag for tag in trace.tags))
         and (not where.environment or trace.environment in where.environment)
     )
+
+
+def is_named(trace: Trace, where: Where) -> bool:
+    return not where.name or (trace.root or min(trace.spans, key=lambda span: span.start)).name in where.name
 
 
 def is_unwanted_evaluation(trace: Trace, where: Where) -> bool:

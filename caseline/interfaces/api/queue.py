@@ -1,6 +1,6 @@
 """The Python interface to a dataset's queue."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Literal, TypeVar
 
 import msgspec
@@ -69,12 +69,16 @@ class Queue:
         failure_class: str | None = None,
         comment: str | None = None,
         new_label: bool = False,
+        calls: Sequence[Any] | None = None,
+        passages: Sequence[str] | None = None,
     ) -> None:
-        """Vote on a queued case. `evidence="right"` makes the evidence your answer.
+        """Vote on a queued case. `evidence="right"` makes the evidence your answer, calls and passages.
 
         An answer that is nearly one of the labels in use needs `new_label`.
         """
-        ballot = Ballot(case_id(id), answer, evidence, failure_class, comment, new_label=new_label)
+        ballot = Ballot(
+            case_id(id), answer, evidence, failure_class, comment, new_label=new_label, calls=calls, passages=passages
+        )
         operations.queue.vote(self._caller(), self._key, ballot)
 
     def skip(self, id: str, *, comment: str | None = None) -> None:
@@ -97,6 +101,8 @@ class Queue:
         failure_class: str | None = KEEP,
         note: str | None = None,
         new_label: bool = False,
+        calls: Sequence[Any] | None = None,
+        passages: Sequence[str] | None = None,
     ) -> Change:
         """End the voting on a case. What is not given stays as the case has it."""
         return operations.queue.decide(
@@ -107,6 +113,8 @@ class Queue:
             failure_class=failure_class,
             note=note,
             new_label=new_label,
+            calls=calls,
+            passages=passages,
         )
 
     def votes(self, id: str | None = None) -> list[Vote]:

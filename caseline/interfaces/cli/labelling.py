@@ -12,7 +12,8 @@ from caseline.interfaces.cli import output
 
 _HELP = (
     "Type the answer, or #N for a label. Or /right or /wrong for the evidence, /skip, /undo or /quit.\n"
-    "/class NAME and /comment TEXT go with the answer that follows. Start an answer with // for a / of its own."
+    "/class NAME, /comment TEXT, /calls JSON and /passages JSON go with the answer or verdict that follows.\n"
+    "Start an answer with // for a / of its own."
 )
 
 
@@ -44,8 +45,8 @@ def _obey(
 ) -> bool:
     """Returns whether the reviewer is done with the case."""
     command, _, rest = typed.partition(" ")
-    if command in ("/class", "/comment"):
-        extras["failure_class" if command == "/class" else "comment"] = rest
+    if command in ("/class", "/comment", "/calls", "/passages"):
+        extras["failure_class" if command == "/class" else command.removeprefix("/")] = rest
         return False
     if command == "/skip":
         operations.queue.skip(caller, key, task.id, rest or extras.get("comment"))
@@ -56,7 +57,14 @@ def _obey(
         answer = _answer(rest if is_verdict else typed, task.labels)
         verdict = command.removeprefix("/") if is_verdict else None
         ballot = operations.queue.Ballot(
-            task.id, answer, verdict, extras.get("failure_class"), extras.get("comment"), task.version
+            task.id,
+            answer,
+            verdict,
+            extras.get("failure_class"),
+            extras.get("comment"),
+            task.version,
+            calls=extras.get("calls"),
+            passages=extras.get("passages"),
         )
         operations.queue.vote(caller, key, ballot)
     return True

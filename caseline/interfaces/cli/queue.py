@@ -17,6 +17,8 @@ Ids = Annotated[list[str] | None, typer.Argument(metavar="[ID]...", help="The ca
 Every = Annotated[bool, typer.Option("--all", help="Every case.")]
 Answer = Annotated[str | None, typer.Option(metavar="TEXT", help="The answer, or a label.")]
 NewLabel = Annotated[bool, typer.Option("--new-label", help="Take an answer that is nearly one of the labels in use.")]
+Calls = Annotated[str | None, typer.Option(metavar="JSON", help="The tool calls to expect, as a list.")]
+Passages = Annotated[str | None, typer.Option(metavar="JSON", help="The passages to retrieve, as a list.")]
 Comment = Annotated[str | None, typer.Option(metavar="TEXT", help="A remark for the members.")]
 Skipped = Annotated[bool, typer.Option("--skipped", help="Take up the cases that you skipped again.")]
 
@@ -105,8 +107,11 @@ def vote(
     case_id: editing.Id,
     answer: Answer = None,
     evidence: Annotated[
-        Literal["right", "wrong"] | None, typer.Option(help="Judge the evidence. `right` makes it your answer.")
+        Literal["right", "wrong"] | None,
+        typer.Option(help="Judge the evidence. `right` makes it your answer, calls and passages."),
     ] = None,
+    calls: Calls = None,
+    passages: Passages = None,
     failure_class: editing.FailureClass = None,
     comment: Comment = None,
     new_label: NewLabel = False,
@@ -114,7 +119,9 @@ def vote(
 ) -> None:
     """Vote on a queued case."""
     caller = app.caller(author)
-    ballot = operations.queue.Ballot(case_id, answer, evidence, failure_class, comment, new_label=new_label)
+    ballot = operations.queue.Ballot(
+        case_id, answer, evidence, failure_class, comment, new_label=new_label, calls=calls, passages=passages
+    )
     operations.queue.vote(caller, key, ballot)
     output.result(f"Stored the vote of {operations.keys.own_name(caller)} on {case_id}.")
 
@@ -151,6 +158,8 @@ def decide(
     key: app.Key,
     case_id: editing.Id,
     answer: Answer = None,
+    calls: Calls = None,
+    passages: Passages = None,
     failure_class: editing.FailureClass = None,
     keep: Annotated[bool, typer.Option("--keep", help="Leave the case as it is.")] = False,
     new_label: NewLabel = False,
@@ -159,10 +168,10 @@ def decide(
     as_json: app.AsJson = False,
 ) -> None:
     """Decide a queued case, which ends the voting on it."""
-    fields: dict[str, Any] = {"answer": answer, "failure_class": failure_class}
+    fields: dict[str, Any] = {"answer": answer, "failure_class": failure_class, "calls": calls, "passages": passages}
     given = {name: value for name, value in fields.items() if value is not None}
     if bool(given) == keep:
-        raise SettingsError("Give --answer or --failure-class, or else --keep.")
+        raise SettingsError("Give --answer, --calls, --passages or --failure-class, or else --keep.")
     change = operations.queue.decide(app.caller(author), key, case_id, note=note, new_label=new_label, **given)
     if as_json or change.ids:
         editing.tell(change, "Decided", as_json=as_json)

@@ -8,7 +8,7 @@ from fastapi import APIRouter, Response
 from fastapi.responses import RedirectResponse
 
 from caseline import operations
-from caseline.core.base import cells
+from caseline.core.base import cells, hashing
 from caseline.core.base.errors import ConflictError, NotFoundError, SettingsError
 from caseline.interfaces.web import case_form, reading
 from caseline.interfaces.web.site import Note, link
@@ -43,6 +43,7 @@ def show_task(visit: Visiting, key: str) -> Response:
         evidence=reading.listed(cells.dumps(task.evidence_parts)),
         choices=[letter for letter, _ in options] or task.labels,
         present=_answer_field(task).text,
+        editable=_editable_parts(task),
     )
 
 
@@ -66,6 +67,8 @@ def vote(visit: Visiting, key: str) -> Response:
         comment=form.text("comment"),
         version=form.number("version"),
         new_label=bool(form.text("new_label")),
+        calls=_typed_part(visit, "calls"),
+        passages=_typed_part(visit, "passages"),
     )
     return _then_next(visit, key, lambda: operations.queue.vote(visit.who, key, ballot, then_next=True))
 
@@ -112,3 +115,25 @@ def _typed_answer(visit: Visit, key: str) -> Any:
 
 def _answer_field(task: Task) -> case_form.Field:
     return case_form.Field("answer", "The answer", "expected", "", task.answer and cells.dumps(task.answer))
+
+
+def _editable_parts(task: Task) -> dict[str, tuple[str, str]]:
+    """The text of the calls and of the passages, from the case or else its evidence, each with its mark."""
+    texts = {}
+    for name, field in (("calls", "expected_tools"), ("passages", "retrieval_context")):
+        if (held := task.grading.get(field, task.evidence_parts.get(name))) is not None:
+            text = reading.readable(cells.dumps(held))
+            texts[name] = text, _mark(text)
+    return texts
+
+
+def _typed_part(visit: Visit, name: str) -> str | None:
+    """The calls or passages of the form, if the reviewer has changed or ticked them."""
+    form = visit.form
+    shown, typed = form.text(f"{name}_shown"), form.text(name)
+    return typed if shown and (form.text(f"{name}_right") or _mark(typed) != shown) else None
+
+
+def _mark(text: str) -> str:
+    """Browsers change line ends."""
+    return hashing.of_values(text.strip().splitlines())

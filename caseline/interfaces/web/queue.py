@@ -94,6 +94,10 @@ def decide(visit: Visiting, key: str) -> Response:
         given["failure_class"] = None if form.text("class") == _NO_CLASS else form.text("class")
     elif voted := _voted_class(visit, key, case_id, given):
         given["failure_class"] = voted
+    for vote in operations.queue.votes(visit.who, key, case_id) if form.text("parts_of") else ():
+        if vote.counts and form.text("parts_of") == f"by:{vote.author}":
+            parts = {"calls": vote.calls, "passages": vote.passages}
+            given |= {name: reading.parse(cells.dumps(held)) or [] for name, held in parts.items() if held is not None}
     note = form.text("why").strip() or None
     change = operations.queue.decide(visit.who, key, case_id, note=note, if_version=form.number("seen"), **given)
     done = change.describe("Decided") if change.ids else f"Decided {case_id}. It stays as it is."

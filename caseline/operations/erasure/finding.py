@@ -71,12 +71,14 @@ class StoredCases:
         """The cases with a text in any version, in a note, a vote, their evidence or an answer to them."""
         in_json = spelling.in_json(("id", *filters.SEARCHED, "base", "prompt"), text)
         logged = self._rows.filter(in_json | spelling.in_text(["note", "release", "trace_id"], text))
-        waiting = self._inbox.filter(spelling.in_json(["metadata", "prompt"], text) | spelling.in_text(["text"], text))
+        waiting = self._inbox.filter(
+            spelling.in_json(["chat", "metadata", "prompt"], text) | spelling.in_text(["text"], text)
+        )
         trials = TrialLog(self.dataset.folder).scan().filter(spelling.in_json(["answer", "predicted"], text))
         votes = (
             Votes(self.dataset.folder)
             .scan()
-            .filter(spelling.in_json(["answer"], text) | spelling.in_text(["comment"], text))
+            .filter(spelling.in_json(["answer", "grading"], text) | spelling.in_text(["comment"], text))
         )
         named = [logged.select("id"), waiting.select("id"), trials.select(id="case_id"), votes.select("id")]
         ids = pl.concat(named).collect()["id"]

@@ -6,7 +6,7 @@ import polars as pl
 
 from caseline.core.base import cells
 from caseline.core.base.errors import CaselineError
-from caseline.core.settings.split import NEAR_DUPLICATES, SplitSettings
+from caseline.core.settings.split import NEAR_DUPLICATES, SESSION, SplitSettings
 from caseline.datasets import likeness, tags
 from caseline.datasets.context import DatasetContext
 from caseline.datasets.erased import Remains, sketches_of
@@ -50,6 +50,8 @@ def _remains(snapshot: Snapshot, ids: list[str]) -> Iterable[Remains]:
     splits = [snapshot.settings.split]
     splits += [SplitSettings(**tag.split) for tag in tags.every(snapshot.dataset) if tag.sets is None]
     columns = {name for split in splits for name in (split.stratify, *split.group_by) if name}
+    if snapshot.settings.keeps_sessions:
+        columns.add(SESSION)
 
     searches = likeness.searches(snapshot.settings, sorted({NEAR_DUPLICATES, *columns}))
     columns -= {NEAR_DUPLICATES, *searches}

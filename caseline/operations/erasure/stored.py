@@ -23,7 +23,7 @@ from caseline.store.root import Store
 
 _OF_A_TRACE = ("trace_id", "source", "release", "prompt")
 _IN_THE_LOG = (*CONTENT, *_OF_A_TRACE, "base", "note")
-_IN_THE_INBOX = ("text", "metadata", "failure_class", *_OF_A_TRACE)
+_IN_THE_INBOX = ("text", "chat", "metadata", "failure_class", *_OF_A_TRACE)
 _ABANDONED_AFTER = 3600
 """The seconds after which evidence that nothing refers to is no running writer's."""
 _DRAFT_PATIENCE = 2

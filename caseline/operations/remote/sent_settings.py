@@ -28,9 +28,10 @@ _FOR_MEMBERS = {
         "split",
     ),
     *("labels", "renamed_labels", "ordered", "grade", "answers", "tolerance", "decimal_comma"),
+    *("ordered_calls", "extra_calls"),
     *("near_duplicates", "paraphrases"),
 }
-_FOR_ADMINS = {"holdout", "holdout_by", "looks"}
+_FOR_ADMINS = {"holdout", "holdout_by", "group_sessions", "looks"}
 """A setting that is in neither set may load a model, run code or reach a host. No token can change it."""
 _ON_THE_SERVER = "Whoever runs the server can put it into the server's own datasets/{key}.yaml."
 

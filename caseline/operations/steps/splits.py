@@ -46,7 +46,14 @@ class Splits(Step):
     def settings(self) -> object:
         settings = self.dataset.settings
         options = settings.split.model_dump(mode="json", exclude_defaults=True, exclude=set(SETS))
-        read = [options, counts.weights(settings), settings.similarity, self.dataset.project.settings.limits.run_cases]
+        read: list[object] = [
+            options,
+            counts.weights(settings),
+            settings.similarity,
+            self.dataset.project.settings.limits.run_cases,
+        ]
+        if settings.keeps_sessions:
+            read.append("sessions")
         return [*read, settings.paraphrases] if PARAPHRASES in settings.split.group_by else read
 
     def inputs(self, options: Options) -> dict[str, str]:

@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import dataclass, field
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 
@@ -21,12 +21,13 @@ class Call:
 @dataclass
 class Scenario:
     root: Call
-    input: str | None
+    input: str | list | None
     """None if the trace must give no case."""
     evidence: str | None = None
     metadata: dict = field(default_factory=dict)
     last: str | None = None
     """The input with `message: last`, where it differs."""
+    session: str | None = None
     environment: str = "prod"
     parts: dict = field(default_factory=dict)
     """The rest of the evidence, for a source that takes it."""
@@ -58,6 +59,15 @@ def calling(*calls):
     return assistant(None, tool_calls=[{"type": "function", "function": function} for function in functions])
 
 
+def called(call, result):
+    """A call and its result, as the history of a case has them."""
+    function = {"name": call["name"], "arguments": json.dumps(call["arguments"], separators=",:")}
+    return [
+        assistant("", tool_calls=[{"id": "call_1", "type": "function", "function": function}]),
+        {"role": "tool", "content": result, "tool_call_id": "call_1"},
+    ]
+
+
 def retriever(*texts, children=()):
     return Call("RETRIEVER", Q, [{"page_content": text, "metadata": {"page": 1}} for text in texts], children)
 
@@ -67,6 +77,8 @@ def check(kind, prompt, verdict):
 
 
 Q, A = "When is high water?", "At noon."
+SYSTEM = {"role": "system", "content": "Be brief."}
+PROBLEM = "The model timed out."
 LONG = "tide " * 250 + Q
 PREVIEW = {"input_kind": "preview"}
 TOOL_CALL = assistant("Let me look.", tool_calls=[{"id": "1", "function": {"name": "tides", "arguments": "{}"}}])
@@ -131,9 +143,15 @@ SCENARIOS = {
     ),
     "an application inside a tool": Scenario(web(Call("TOOL", children=(llm(Q, A),))), Q, A),
     "several turns": Scenario(
-        llm([user(Q), assistant(A), user("And low?")], "At six."), Q, "At six.", {"turns": 2}, last="And low?"
+        llm([SYSTEM, user(Q), assistant(A), user("And low?")], "At six."),
+        [SYSTEM, user(Q), assistant(A), user("And low?")],
+        "At six.",
+        {"turns": 2},
+        last="And low?",
     ),
-    "an image": Scenario(llm([user([{"type": "text", "text": Q}, IMAGE])], A), Q, A),
+    "an image": Scenario(
+        llm([user([{"type": "text", "text": Q}, IMAGE])], A), [user([{"type": "text", "text": Q}, IMAGE])], A
+    ),
     "other scripts": Scenario(llm('満潮は "いつ"?\n🌊', "Полдень"), '満潮は "いつ"?\n🌊', "Полдень"),
     "a long plain input": Scenario(Call("CHAIN", LONG, A), LONG, A, PREVIEW),
     "a structure": Scenario(Call("CHAIN", {"day": 3, "port": "Hull"}, A), '{"day":3,"port":"Hull"}', A, PREVIEW),
@@ -175,11 +193,46 @@ SCENARIOS = {
     ),
     "calls of an earlier turn": Scenario(
         Call("CHAIN", {"messages": TWO_TURNS[:3]}, {"messages": TWO_TURNS}),
-        Q,
+        [user(Q), *called(HULL, ""), user("And in Leith?")],
         A,
         {"turns": 2},
         last="And in Leith?",
         parts={"calls": [LEITH]},
+    ),
+    "two turns in one trace": Scenario(
+        web(
+            llm(Q, calling(HULL)),
+            llm([user(Q), *called(HULL, "12:00")], A),
+            llm([user(Q), *called(HULL, "12:00"), assistant(A), user("Leith?")], calling(LEITH)),
+        ),
+        [user(Q), *called(HULL, "12:00"), assistant(A), user("Leith?")],
+        None,
+        {"turns": 2},
+        last="Leith?",
+        parts={"calls": [LEITH]},
+    ),
+    "a root with the new message alone": Scenario(
+        Call("CHAIN", {"messages": [user("Yes")]}, children=(llm([SYSTEM, assistant("Tides?"), user("Yes")], A),)),
+        [SYSTEM, assistant("Tides?"), user("Yes")],
+        A,
+        last="Yes",
+    ),
+    "a session's first turn": Scenario(
+        web(llm(Q, calling(HULL)), Call("TOOL", HULL["arguments"], "12:00", name="tides"), llm(Q, "Noon. Book?")),
+        Q,
+        "Noon. Book?",
+        {"session": "o'brien 1"},
+        session="o'brien 1",
+        parts={"calls": [HULL]},
+    ),
+    "a turn of another session": Scenario(llm("Hello", "Hi"), "Hello", "Hi", {"session": "s2"}, session="s2"),
+    "a session's second turn": Scenario(
+        web(llm([SYSTEM, user("Yes")], None, error=True), llm([SYSTEM, user("Yes")], "Booked.")),
+        [SYSTEM, user(Q), *called(HULL, "12:00"), assistant("Noon. Book?"), user("Yes")],
+        "Booked.",
+        {"session": "o'brien 1", "turns": 2},
+        last="Yes",
+        session="o'brien 1",
     ),
     "retrievers in a tool and in each other": Scenario(
         web(
@@ -206,22 +259,23 @@ class Placed:
     parent_id: str | None
     start: Any
     end: Any
+    session: str | None
 
 
 def placed(start):
     """Every span of every scenario, children before their parents, as tracers send them."""
     spans, ticks = [], iter(range(1, 10_000))
 
-    def visit(call, environment, trace_id, parent_id):
+    def visit(call, scenario, trace_id, parent_id):
         tick = next(ticks)
         id_ = f"{0xABC0000 + tick:016x}"
         for child in call.children:
-            visit(child, environment, trace_id, id_)
+            visit(child, scenario, trace_id, id_)
         times = (start + timedelta(milliseconds=10 * at) for at in (tick, next(ticks)))
-        spans.append(Placed(call, environment, trace_id, id_, parent_id, *times))
+        spans.append(Placed(call, scenario.environment, trace_id, id_, parent_id, *times, scenario.session))
 
     for name, scenario in SCENARIOS.items():
-        visit(scenario.root, scenario.environment, _trace_id(name), None)
+        visit(scenario.root, scenario, trace_id(name), None)
     return spans
 
 
@@ -235,6 +289,7 @@ def as_otlp(span):
         "input.value": as_text(span.call.input),
         "output.value": as_text(span.call.output),
         "metadata": json.dumps({"environment": span.environment}),
+        "session.id": span.session,
     }
     return {
         "traceId": span.trace_id,
@@ -243,39 +298,49 @@ def as_otlp(span):
         "name": span.call.name,
         "startTimeUnixNano": str(round(span.start.timestamp() * 1000) * 10**6),
         "endTimeUnixNano": str(round(span.end.timestamp() * 1000) * 10**6),
-        "status": {"code": 2 if span.call.error else 1},
+        "status": {"code": 2, "message": PROBLEM} if span.call.error else {"code": 1},
         "attributes": [{"key": key, "value": {"stringValue": value}} for key, value in attributes.items() if value],
     }
 
 
 def check_scenarios(bench, cli, source, *, guards_are_tools=False):
     """Pull a source that holds `placed`, and compare its cases with the table."""
-    rules = {"first": {}, "last": {"message": "last"}, "failed": {"where": {"errors": True}}}
+    rules = {"turn": {}, "last": {"message": "last"}, "failed": {"where": {"errors": True}}}
     rules["last"]["take"] = ["tools", "passages", "calls"]
-    names = {f"t{_trace_id(name)}": name for name in SCENARIOS}
+    names = {f"t{trace_id(name)}": name for name in SCENARIOS}
     for key, rule in rules.items():
         bench.configure(key, sources=[{"traces": source | rule}])
     cli("run", *rules)
     for key in rules:
+        cases = bench.cases(key)
+        assert all(datetime.fromisoformat(case["metadata"].pop("time")) for case in cases.values())
         found = {
-            names[id_]: (case["input"]["input"], case["evidence"], case["metadata"] or {})
-            for id_, case in bench.cases(key).items()
+            names[id_]: (case["input"]["input"], case["evidence"], case["metadata"]) for id_, case in cases.items()
         }
-        assert found == {
-            name: ((key == "last" and scenario.last) or scenario.input, scenario.evidence, scenario.metadata)
+        wanted = {
+            name: _expected(scenario, key)
             for name, scenario in SCENARIOS.items()
             if scenario.input is not None and (key != "failed" or _has_error(scenario.root))
         }
-    assert not any(case["evidence_parts"] for case in bench.cases("first").values())
+        differing = {name: found.get(name) for name in found | wanted if found.get(name) != wanted.get(name)}
+        assert not differing, (key, differing)
+    assert not any(case["evidence_parts"] for case in bench.cases("turn").values())
     parts = {name: scenario.parts for name, scenario in SCENARIOS.items() if scenario.input is not None}
     if guards_are_tools:
         parts["guardrails that call a model"] = {"calls": [{"name": "step"}] * 2}
     assert {names[id_]: case["evidence_parts"] for id_, case in bench.cases("last").items()} == parts
 
 
+def _expected(scenario, key):
+    metadata = scenario.metadata | ({"error": PROBLEM} if _has_error(scenario.root) else {})
+    if key == "last" and scenario.session:  # No history is rebuilt.
+        metadata.pop("turns", None)
+    return (key == "last" and scenario.last) or scenario.input, scenario.evidence, metadata
+
+
 def _has_error(call):
     return call.error or any(map(_has_error, call.children))
 
 
-def _trace_id(name):
+def trace_id(name):
     return f"{0xABC000 + list(SCENARIOS).index(name):032x}"

@@ -29,6 +29,7 @@ def test_a_trace_becomes_a_pending_case_once(bench, cli):
     assert "Waiting for cases" in printed.err
     case, blank = bench.cases().values()
     assert (case["input"], case["expected"], case["evidence"]) == ({"input": "Hi"}, None, "Hello")
+    assert case["metadata"].pop("time").endswith("Z")
     assert (case["release"], case["failure_class"], case["metadata"]) == ("1.4", "tone", {"session": "s1"})
     assert (blank["input"], blank["trace_id"]) == ({"input": ""}, trace_id(1))
     assert cli("run", "--json").json == {"materialized": []}
@@ -57,7 +58,8 @@ def test_a_cut_input_is_marked_and_warned_of_until_it_is_edited(bench, cli):
     assert "1 input is cut" in cli("trace", "add", "d", trace_id(2)).out
     assert "1 input is cut at 1,000 characters" in cli("run").err
     whole, cut, added = (bench.cases()[f"t{trace_id(n)}"] for n in range(3))
-    assert (whole["input"], whole["metadata"]) == ({"input": text}, {"input_kind": "preview"})
+    assert (whole["input"], whole["metadata"]["input_kind"]) == ({"input": text}, "preview")
+    del added["metadata"]["time"], cut["metadata"]["time"]
     assert cut["metadata"] == added["metadata"] == {"input_cut": True, "input_kind": "preview"}
     for case in (whole, cut, added):
         cli("case", "edit", "d", case["id"], "--expected", "At noon.")

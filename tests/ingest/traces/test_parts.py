@@ -152,7 +152,8 @@ def test_redaction_reaches_every_part_and_only_the_named_parts_are_kept():
     trace = Trace("t", [model, span(RETRIEVER | io("Q", ["Call\n+44 20 7946 0958 \ud83c"]), "b", "a")])
 
     def kept(take):
-        row = Converter(Traces(store="otlp", path="x", redact=True, take=take), bytes).row(trace, None)
+        converter = Converter(Traces(store="otlp", path="x", redact=True, take=take), bytes)
+        row = converter.row(converter.turn(trace), None)
         return json.loads(row["evidence_parts"])
 
     assert kept("passages") == {"passages": ["Call\n[phone] ?"]}

@@ -3,6 +3,7 @@
 import base64
 
 import caseline
+from tests.curation.review.test_calls import CALLS, traced
 from tests.evals.exports.test_formats import PNG
 from tests.interfaces.service.test_guard import operations, requests
 from tests.interfaces.web.browsing import routes
@@ -30,6 +31,17 @@ def test_two_reviewers_disagree_and_a_member_decides(site, bench, data, dev):
     assert {data.case(id_).answer for id_ in dev[:2]} == {"answer 0", "answer 2"}
     assert "ann" in lead.get("/app/datasets/d/case", id=dev[0]).soup.select_one("[aria-label=Votes]").get_text()
     assert "Relabelled" in lead.get("/app/datasets/d/queue").press("Rename", old="answer 2", new="two").text
+
+
+def test_calls_are_confirmed_corrected_and_decided(site, bench):
+    traced(bench, review={"reviewers": 2})
+    caseline.open(bench.root).dataset("d").queue.add(CALLS)
+    page = site.person("reviewer", "ann").get("/").press("Start labelling")
+    assert "A vote needs" in page.press("Vote").errors
+    page.press("Vote", calls_right="yes")
+    site.person("reviewer", "bo").get("/").press("Start labelling").press("Vote", calls='["clock"]')
+    site.person("member").get("/app/datasets/d/decisions").press("Keep what the case has", parts_of="by:bo")
+    assert bench.cases()[CALLS]["grading"] == {"expected_tools": [{"name": "clock"}]}
 
 
 def test_an_answer_that_is_confirmed_stays_as_it_is_stored(site, bench):

@@ -173,10 +173,13 @@ def wanted_json(value: Any) -> Any:
 
 
 def _tools(value: Any, reply: Reply, grader: Grader) -> bool:
-    """Each expected call needs a call of its own, in any order, and none may be left over."""
+    """Each expected call needs a call of its own. By default they may come in any order, and none may be left over."""
     left = list(reply.calls)
+    if len(left) > len(value) and not grader.get("extra_calls"):
+        return False
+    is_ordered = grader.get("ordered_calls")
     # Those with arguments choose first, so that one which takes any arguments cannot use up their call.
-    for wanted in sorted(value, key=lambda call: "arguments" not in call):
+    for wanted in value if is_ordered else sorted(value, key=lambda call: "arguments" not in call):
         fitting = (
             position
             for position, call in enumerate(left)
@@ -186,8 +189,8 @@ def _tools(value: Any, reply: Reply, grader: Grader) -> bool:
         position = next(fitting, None)
         if position is None:
             return False
-        del left[position]
-    return not left
+        del left[0 if is_ordered else position : position + 1]
+    return True
 
 
 def _assertion_set(value: Any, reply: Reply, grader: Grader) -> bool:

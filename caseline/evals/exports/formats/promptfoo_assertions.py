@@ -26,7 +26,19 @@ TEMPLATE = r"\{[{%#]|#\}"
 _BRACES = {"{": r"{{ \"{\" }}", "#}": r"{{ \"#\" }}}"}
 _INERT = {"{{": r"\u007b\u007b", "{%": r"\u007b%", "{#": r"\u007b#"}
 _SCRIPTED = ("answer", "number", "math", "json", "choice", "tools", "iequals")
-_OWN_KEYS = ("type", "value", "any", "all", "choices", "labels", "tolerance", "decimal_comma", "passages")
+_OWN_KEYS = (
+    "type",
+    "value",
+    "any",
+    "all",
+    "choices",
+    "labels",
+    "tolerance",
+    "decimal_comma",
+    "passages",
+    "ordered_calls",
+    "extra_calls",
+)
 _GRADE = (
     "globalThis.caseline?.grade(output, context) ?? "
     f"{{pass: false, score: 0, reason: '{NO_VERDICT}, as this test lacks the first line of its file'}}"

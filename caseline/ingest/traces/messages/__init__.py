@@ -3,5 +3,6 @@
 from caseline.ingest.traces.messages.labels import enriched
 from caseline.ingest.traces.messages.parts import parts
 from caseline.ingest.traces.messages.reader import exchange
+from caseline.ingest.traces.messages.turn import turn
 
-__all__ = ["enriched", "exchange", "parts"]
+__all__ = ["enriched", "exchange", "parts", "turn"]

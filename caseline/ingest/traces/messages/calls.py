@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from caseline.ingest.traces.messages.conventions import OUTPUT, numbered
+from caseline.ingest.traces.messages.conventions import INPUT, OUTPUT, numbered
 from caseline.ingest.traces.messages.payloads import CALLS, REDACTED, listed, messages, parsed
 from caseline.ingest.traces.model import Row, Span
 
@@ -12,7 +12,6 @@ _IDS = ("call_id", "toolCallId", "toolUseId", "id")
 _ALTERNATIVES = ("choices", "candidates", "generations")
 _HOLDERS = ("content", "parts", "message", "messages", "kwargs", "data", "output", "outputs", "additional_kwargs")
 _TOOL_NAMES = ("tool.name", "gen_ai.tool.name", "ai.toolCall.name", "traceloop.entity.name")
-_TOOL_ARGUMENTS = ("gen_ai.tool.call.arguments", "ai.toolCall.args", "ai.toolCall.input")
 
 
 class Call(NamedTuple):
@@ -32,13 +31,18 @@ def requested(span: Span, reply: Any) -> list[Call]:
     return next(filter(None, _places(span, reply)), [])
 
 
+def in_message(fields: Row) -> list[Call]:
+    """The calls that one message of a chat makes."""
+    return _inside(fields)
+
+
 def executed(span: Span, given: Any) -> Call | None:
     """The call that a tool's span is. `given` is its raw input."""
     if messages(given):
         return None  # A guard or another agent. LangSmith has no other run type for those.
     attributes = span.attributes
     name = next((attributes[key] for key in _TOOL_NAMES if attributes.get(key)), span.name)
-    arguments = parsed(next((attributes[key] for key in _TOOL_ARGUMENTS if key in attributes), given))
+    arguments = parsed(next((attributes[key] for key in INPUT.of_tools if key in attributes), given))
     if isinstance(arguments, dict) and "input_str" in arguments:  # OpenLLMetry's record of a LangChain tool.
         arguments = arguments.get("inputs")
     elif isinstance(arguments, dict) and arguments.keys() == {"args", "kwargs"}:  # A decorated function.

@@ -34,6 +34,8 @@ class Direction:
     """Each holds a payload of any shape."""
     wrapper: str
     """The key of an object that stands for a plain text."""
+    of_tools: tuple[str, ...]
+    """Each holds a tool's arguments, or its result."""
 
 
 INPUT = Direction(
@@ -48,6 +50,7 @@ INPUT = Direction(
         "langfuse.trace.input",
     ),
     "input",
+    ("gen_ai.tool.call.arguments", "ai.toolCall.args", "ai.toolCall.input"),
 )
 OUTPUT = Direction(
     "assistant",
@@ -55,12 +58,13 @@ OUTPUT = Direction(
     ("llm.output_messages.", "gen_ai.completion."),
     tuple(key.replace("input", "output").replace("Input", "Output") for key in INPUT.raw),
     "output",
+    ("gen_ai.tool.call.result", "ai.toolCall.result", "ai.toolCall.output"),
 )
 
 
 def kinds(span: Span) -> set[str]:
     """What the store and the conventions call a span, in lower case."""
-    given = (span.kind, *(span.attributes.get(key) for key in _KINDS))
+    given = (span.kind, *map(span.attributes.get, _KINDS), "ai.toolCall.name" in span.attributes and "tool")
     return {str(kind).strip('"').lower() for kind in given if kind}
 
 
@@ -78,7 +82,7 @@ def declared(span: Span, direction: Direction) -> list[Message]:
 
 def raw(span: Span, direction: Direction) -> Any:
     """A span's payload, or None."""
-    for key in direction.raw:
+    for key in (*direction.of_tools, *direction.raw):
         value = parsed(span.attributes.get(key))
         if value in (None, "", "null", [], {}):
             continue
@@ -138,8 +142,14 @@ def _gathered(fields: dict[str, Any], direction: Direction) -> Message:
     inner = parsed(content)
     if inner and isinstance(inner, list) and all(isinstance(part, dict) and "type" in part for part in inner):
         content = inner
+    calls = [{key.split(".")[-1]: value for key, value in call.items()} for call in numbered(fields, "tool_calls.")]
+    if called := fields.get("function_call_name"):
+        calls.append({"name": called, "arguments": fields.get("function_call_arguments_json")})
     is_tool = any(key.startswith(("tool_call", "function_call")) and value for key, value in fields.items())
-    return message("tool" if is_tool else role_of(fields.get("role", direction.role)), {"content": content})
+    call_id = fields.get("tool_call_id")
+    role = "tool" if call_id else role_of(fields.get("role", direction.role))
+    said = message(role, {"content": content, "tool_calls": calls, "tool_call_id": call_id})
+    return said._replace(role="tool") if is_tool else said
 
 
 def _in_events(span: Span, direction: Direction) -> list[Message]:

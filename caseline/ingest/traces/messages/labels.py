@@ -9,7 +9,7 @@ from caseline.ingest.traces.model import Trace
 _TAGS = ("tag.tags", "langfuse.trace.tags", "langsmith.span.tags")
 _ENVIRONMENT = ("langfuse.environment", "deployment.environment.name", "deployment.environment", "metadata.environment")
 _RELEASE = ("langfuse.release", "metadata.release", "service.version")
-_SESSION = (
+SESSION_KEYS = (
     "session.id",
     "gen_ai.conversation.id",
     "langfuse.session.id",
@@ -24,7 +24,7 @@ _PROMPTS = {
     "metadata.prompt_name": "llm.prompt_template.version",
     "prompt.id": "llm.prompt_template.version",
 }
-_KEYS = frozenset((*_TAGS, *_ENVIRONMENT, *_RELEASE, *_SESSION, *_PROMPTS, *_PROMPTS.values()))
+_KEYS = frozenset((*_TAGS, *_ENVIRONMENT, *_RELEASE, *SESSION_KEYS, *_PROMPTS, *_PROMPTS.values()))
 
 
 def enriched(trace: Trace) -> Trace:
@@ -47,7 +47,7 @@ def enriched(trace: Trace) -> Trace:
         tags=list(dict.fromkeys([*trace.tags, *tags])),
         environment=trace.environment or _first(known, _ENVIRONMENT),
         release=trace.release or _first(known, _RELEASE),
-        session=trace.session or _first(known, _SESSION),
+        session=trace.session or _first(known, SESSION_KEYS),
         prompt=trace.prompt or next(prompts, None),
     )
 

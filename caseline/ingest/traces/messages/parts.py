@@ -5,26 +5,68 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from caseline.ingest.traces.messages import calls, passages, tools
+from caseline.ingest.traces.messages import calls, chat, passages, tools
 from caseline.ingest.traces.messages.conventions import CHECKS, INPUT, OUTPUT, TOOLS, Direction, declared, kinds, raw
-from caseline.ingest.traces.messages.payloads import REDACTED, as_text
+from caseline.ingest.traces.messages.payloads import REDACTED, Message, as_text
 from caseline.ingest.traces.messages.reader import Scope, families, scope
 from caseline.ingest.traces.model import Row, Span, Trace
 
 
 def parts(trace: Trace, wanted: Collection[str], *, span_id: str | None = None) -> dict[str, list[Any]]:
     """Those of `tools`, `passages` and `calls` that are wanted and that the trace, or one span's family, holds."""
-    reader = _Reader(trace, scope(trace, span_id))
+    return parts_in(trace, scope(trace, span_id), wanted)
+
+
+def parts_in(trace: Trace, in_scope: Scope, wanted: Collection[str], after: int = 0) -> dict[str, list[Any]]:
+    """As `parts`, without the spans that ended by the time `after`."""
+    reader = _Reader(trace, _since(in_scope, after))
     by_part: dict[str, list[Any]] = {}
     if "tools" in wanted and reader.tools:
         by_part["tools"] = reader.tools
     if "passages" in wanted and reader.passages:
         by_part["passages"] = reader.passages
     if "calls" in wanted:
-        made = reader.requested_calls() or reader.executed_calls()
+        made = reader.requested_calls() or [call for call, _ in reader.executed_calls()]
         if made or (reader.tools and reader.has_reply()):  # To answer with no call is a choice of the model's too.
             by_part["calls"] = [call.as_expected() for call in made]
     return by_part
+
+
+def steps(trace: Trace, in_scope: Scope, after: int) -> list[tuple[calls.Call, Any]]:
+    """Each call with its result: from the tool's span, else from a later request that reports it to the model."""
+    reader = _Reader(trace, _since(in_scope, after))
+    executed, requested = reader.executed_calls(), reader.requested_calls()
+    if not requested:
+        return executed
+    reported = max((_reported(content.messages) for content in reader.scope.asked), key=len, default=[])
+    paired = []
+    for call in requested:
+        fitting = [step for step in (*reported, *executed) if step[0].name == call.name]
+        step = next((step for step in fitting if step[0].arguments == call.arguments), next(iter(fitting), None))
+        for unused in (reported, executed):
+            if step in unused:
+                unused.remove(step)
+        paired.append((call, step and step[1]))
+    return paired
+
+
+def _reported(said: list[Message]) -> list[tuple[calls.Call, Any]]:
+    """The calls and results that follow the user's last message in a request."""
+    last = max((place for place, item in enumerate(said) if item.role == "user"), default=len(said))
+    linked = chat.linked(chat.of(said[last + 1 :]))
+    results = {item["tool_call_id"]: item["content"] for item in linked if item["role"] == "tool"}
+    made = (call for item in linked if "tool_calls" in item for call in calls.in_message(item))
+    return [(call, results[call.id]) for call in made if results[call.id]]
+
+
+def _since(in_scope: Scope, after: int) -> Scope:
+    if not after:
+        return in_scope
+    return in_scope._replace(
+        family=[span for span in in_scope.family if span.end > after],
+        conversation=[span for span in in_scope.conversation if span.end > after],
+        asked=[content for content in in_scope.asked if content.span.end > after],
+    )
 
 
 @dataclass
@@ -68,17 +110,16 @@ class _Reader:
             by_span[span.id] = own
         return requested
 
-    def executed_calls(self) -> list[calls.Call]:
-        """The tools that the conversation ran. What those run in turn is their own affair."""
+    def executed_calls(self) -> list[tuple[calls.Call, Any]]:
+        """The tools that the conversation ran, and their results. What those run in turn is their own affair."""
         if self.scope.is_in_tool:
             return []
         aside = {span.id for span in self.trace.spans} - {span.id for span in self.scope.conversation}
         made = []
         for span in self._in_order:
-            is_tool = kinds(span) & TOOLS or "ai.toolCall.name" in span.attributes
-            if is_tool and span is not self.scope.top and span.parent_id not in aside:
-                made.append(calls.executed(span, self._raw(span, INPUT)))
-        return [call for call in made if call]
+            if kinds(span) & TOOLS and span is not self.scope.top and span.parent_id not in aside:
+                made.append((calls.executed(span, self._raw(span, INPUT)), self._raw(span, OUTPUT)))
+        return [(call, result) for call, result in made if call]
 
     def has_reply(self) -> bool:
         spans = self.scope.conversation

@@ -10,7 +10,7 @@ _ROLES = {"human": "user", "ai": "assistant", "model": "assistant", "developer":
 _KNOWN = {"user", "assistant", "system", "tool"}
 _TEXTS = (None, "text", "input_text", "output_text", "refusal")
 CALLS = ("tool_use", "tool_call", "tool-call", "function_call")
-_RESULTS = ("tool_result", "tool-result", "tool_call_response", "function_call_output")
+RESULTS = ("tool_result", "tool-result", "tool_call_response", "function_call_output")
 _WRAPPERS = ("kwargs", "inputs", "request", "body", "args", "output", "outputs", "response", "message")
 _MEDIA = re.compile(
     r"data:[\w.+/-]+(?:;[\w=.-]+)*;base64,[\w+/=-]*|@@@langfuseMedia:[^@]*@@@|mlflow-attachment://[^\s\"]*"
@@ -21,13 +21,17 @@ _MEDIA = re.compile(
 
 
 class Message(NamedTuple):
-    """One message of a conversation, with its text alone."""
+    """One message of a conversation."""
 
     role: str
     """`user`, `assistant`, `system` or `tool`. Whatever calls a tool or carries its result is `tool`."""
     text: str
     blank: bool = False
     """It has no content at all, not even an image."""
+    fields: dict[str, Any] | None = None
+    """The message as it was given, with any images, calls and results."""
+    speaker: str | None = None
+    """The role that it was given with. A call or a result that stands alone has none."""
 
 
 def parsed(value: Any) -> Any:
@@ -71,8 +75,8 @@ def messages(value: Any, role: str | None = None) -> list[Message]:
         fields = value["data"] if isinstance(value.get("data"), dict) else value
         if "content" in fields:
             return [message(named, fields)]
-    if value.get("type") in (*CALLS, *_RESULTS):
-        return [Message("tool", "")]
+    if value.get("type") in (*CALLS, *RESULTS):
+        return [Message("tool", "", fields=value)]
     if said := _enclosed(value):
         return said
     if role and ("parts" in value or "content" in value or "text" in value):
@@ -84,7 +88,7 @@ def message(role: str, fields: dict[str, Any]) -> Message:
     content = fields.get("content") or fields.get("parts") or fields.get("text") or fields.get("refusal")
     is_step = bool(fields.get("tool_calls") or fields.get("function_call"))
     if isinstance(content, str):
-        return Message("tool" if is_step else role, content)
+        return Message("tool" if is_step else role, content, False, fields, role)
     texts, is_result = [], False
     for part in content if isinstance(content, list) else [content]:
         if isinstance(part, str):
@@ -93,13 +97,14 @@ def message(role: str, fields: dict[str, Any]) -> Message:
             kind = part.get("type")
             if kind in CALLS or any(map(part.get, ("function_call", "functionCall", "toolUse"))):
                 is_step = True
-            elif kind in _RESULTS or any(map(part.get, ("function_response", "functionResponse", "toolResult"))):
+            elif kind in RESULTS or any(map(part.get, ("function_response", "functionResponse", "toolResult"))):
                 is_result = True
             elif kind in _TEXTS and not part.get("thought"):
                 text = part.get("text") or part.get("content") or part.get("refusal")
                 if text and isinstance(text, str):
                     texts.append(text)
-    return Message("tool" if is_step or (is_result and not texts) else role, "\n".join(texts), not content)
+    is_tool = is_step or (is_result and not texts)
+    return Message("tool" if is_tool else role, "\n".join(texts), not content, fields, role)
 
 
 def role_of(name: Any) -> str:

@@ -9,6 +9,7 @@ from caseline.ingest.traces.messages.conventions import (
     CHECKS,
     INPUT,
     OUTPUT,
+    TOOLS,
     Direction,
     declared,
     kinds,
@@ -21,7 +22,9 @@ _QUESTION_KEYS = ("question", "query", "input", "message", "prompt", "text")
 _ANSWER_KEYS = ("answer", "output", "response", "result", "text")
 
 
-class _Content(NamedTuple):
+class Content(NamedTuple):
+    """What went into one span, or came out: its messages, and its raw payload if it declares none."""
+
     span: Span
     messages: list[Message]
     payload: Any = None
@@ -36,7 +39,7 @@ class Scope(NamedTuple):
     """Those whose content is the conversation with the user."""
     is_in_tool: bool
     """Whether the whole application runs inside a tool."""
-    asked: list[_Content]
+    asked: list[Content]
     is_hidden: bool
     """Whether the application hides what was asked."""
 
@@ -46,29 +49,48 @@ def scope(trace: Trace, span_id: str | None) -> Scope:
     top = trace.root if span_id is None else next(span for span in trace.spans if span.id == span_id)
     family = families(trace, [top]) if top and span_id else trace.spans
     spans = _conversation(trace, family, top, AUXILIARY)
-    asked, is_hidden = _contents(trace, spans, INPUT)
+    asked, is_hidden = contents(trace, spans, INPUT)
     if asked or is_hidden:
         return Scope(top, family, spans, False, asked, is_hidden)
     spans = _conversation(trace, family, top, CHECKS)
-    asked, is_hidden = _contents(trace, spans, INPUT)
+    asked, is_hidden = contents(trace, spans, INPUT)
     return Scope(top, family, spans, bool(asked), asked, is_hidden)
 
 
 def exchange(trace: Trace, *, message: Literal["first", "last"] = "first", span_id: str | None = None) -> Exchange:
     """What was asked and answered in a trace, or in one span and its descendants."""
     in_scope = scope(trace, span_id)
-    top, asked, is_hidden = in_scope.top, in_scope.asked, in_scope.is_hidden
-    answered, _ = _contents(trace, in_scope.conversation, OUTPUT)
-    answer = _answer(answered, top)
-    turns = _without_template(_turns(asked, top), asked, top)
-    if not turns and asked and not is_hidden:
+    answered, _ = contents(trace, in_scope.conversation, OUTPUT)
+    return exchange_in(in_scope, answered, message)[0]
+
+
+def exchange_in(
+    in_scope: Scope, answered: list[Content], message: Literal["first", "last"]
+) -> tuple[Exchange, list[Content]]:
+    """The exchange, and the contents among which its conversation is."""
+    top, source = in_scope.top, in_scope.asked
+    answer = answer_among(answered, top)
+    written = _turns(source, top)
+    turns = _without_template(written, source, top)
+    if not turns and source and not in_scope.is_hidden:
         # A resumed graph gets only the reply to its interrupt, but its output repeats the conversation.
-        turns = _turns(answered, top)
-    if turns:
-        text = turns[0 if message == "first" else -1]
-        if REDACTED in text.split("\n") and not text.replace(REDACTED, "").strip():
-            return Exchange("ids_only", "", answer, len(turns))
-        return Exchange("user_message", text, answer, len(turns))
+        source = answered
+        turns = written = _turns(answered, top)
+    if not turns:
+        return _without_message(in_scope, answer), in_scope.asked
+    place = 0 if message == "first" else len(turns) - 1
+    text = turns[place]
+    if REDACTED in text.split("\n") and not text.replace(REDACTED, "").strip():
+        return Exchange("ids_only", "", answer, len(turns)), source
+    return Exchange("user_message", text, answer, len(turns), written=written[place]), source
+
+
+def user_texts(said: list[Message]) -> list[str]:
+    return [item.text for item in said if item.role == "user" and item.text.strip()]
+
+
+def _without_message(in_scope: Scope, answer: str | None) -> Exchange:
+    asked, is_hidden = in_scope.asked, in_scope.is_hidden
     preview, is_structure = _preview(asked)
     if not preview and (is_hidden or not answer):
         return Exchange("ids_only", "", answer, 0)
@@ -96,12 +118,12 @@ def families(trace: Trace, tops: list[Span]) -> list[Span]:
     return family
 
 
-def _contents(trace: Trace, spans: list[Span], direction: Direction) -> tuple[list[_Content], bool]:
+def contents(trace: Trace, spans: list[Span], direction: Direction) -> tuple[list[Content], bool]:
     """What the spans hold, and whether the application hides it."""
     named = {id(span): declared(span, direction) for span in trace.spans}
     # A setting that hides message text leaves that text in the raw payloads, also in those of other spans.
     is_hidden = any(REDACTED in item.text for items in named.values() for item in items)
-    contents, is_masked = [], False
+    held, is_masked = [], False
     for span in spans:
         items = named[id(span)]
         payload = None if is_hidden or any(item.text for item in items) else raw(span, direction)
@@ -110,15 +132,15 @@ def _contents(trace: Trace, spans: list[Span], direction: Direction) -> tuple[li
         if payload is not None:
             items = messages(payload) or items
         if items or payload is not None:
-            contents.append(_Content(span, items, payload))
-    return contents, is_hidden or is_masked
+            held.append(Content(span, items, payload))
+    return held, is_hidden or is_masked
 
 
-def _turns(asked: list[_Content], top: Span | None) -> list[str]:
+def _turns(asked: list[Content], top: Span | None) -> list[str]:
     """The user's messages. A later call counts only if it goes on with the same conversation, unlike a guard."""
     turns: list[str] = []
     for content in asked:
-        own = [item.text for item in content.messages if item.role == "user" and item.text.strip()]
+        own = user_texts(content.messages)
         if len(own) > len(turns) and own[: len(turns)] == turns:
             turns = own
             # LangChain's chain spans declare only the first message of their input.
@@ -127,11 +149,14 @@ def _turns(asked: list[_Content], top: Span | None) -> list[str]:
     return turns
 
 
-def _without_template(turns: list[str], asked: list[_Content], top: Span | None) -> list[str]:
+def _without_template(turns: list[str], asked: list[Content], top: Span | None) -> list[str]:
     """Where the application put its own input into a prompt, as for retrieval, the user said only that input."""
     payload = next((content.payload for content in asked if content.span is top and not content.messages), None)
     fields = payload if isinstance(payload, dict) else {"input": payload}
     texts = {key: value for key, value in fields.items() if isinstance(value, str) and value.strip()}
+    asked_for = [text for key, text in texts.items() if key in _QUESTION_KEYS]
+    if own := [place for place, text in enumerate(turns) if text in asked_for]:
+        return turns[: own[-1] + 1]  # What follows it, the application has said in the user's name.
     if any(text in turns for text in texts.values()):
         return turns
     for place in reversed(range(len(turns))):
@@ -148,7 +173,7 @@ def _is_quoted(text: str, prompt: str) -> bool:
     return bool(quote) and not re.search(r"\w", before[-1:] + after[:1], re.ASCII)
 
 
-def _preview(asked: list[_Content]) -> tuple[str, bool]:
+def _preview(asked: list[Content]) -> tuple[str, bool]:
     """The first input that there is, and whether it is a structure."""
     for content in asked:
         texts = [item.text for item in content.messages if item.text.strip() and REDACTED not in item.text]
@@ -158,10 +183,12 @@ def _preview(asked: list[_Content]) -> tuple[str, bool]:
     return "", False
 
 
-def _answer(answered: list[_Content], top: Span | None) -> str | None:
+def answer_among(answered: list[Content], top: Span | None) -> str | None:
     """The top span's own answer, since the last call may be a guard; else the last one given."""
     own = next((content for content in answered if content.span is top), None)
     plain = own.payload if own and not own.messages else None
+    if top and plain is not None and kinds(top) & TOOLS and plain != REDACTED:
+        return as_text(plain)
     fields = [plain.get(key) for key in _ANSWER_KEYS] if isinstance(plain, dict) else [plain]
     text = next((field for field in fields if isinstance(field, str) and field.strip()), None)
     if text:

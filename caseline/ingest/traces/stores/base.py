@@ -51,6 +51,10 @@ class TraceStore(ABC):
     def trace(self, trace_id: str) -> Trace | None:
         """One trace by its normal id, of any age and whatever the rule says."""
 
+    def in_sessions(self, sessions: list[str], start: datetime, end: datetime, wanted: Wanted) -> Iterator[Slice]:
+        """At least the traces of these sessions that started in a range. Override it to pass over the rule."""
+        return self.between(start, end, wanted)
+
     def is_idle(self, position: Any, now: datetime) -> bool:
         """Whether it is certain, without reading anything, that there is nothing new."""
         return False

@@ -50,6 +50,7 @@ class _Observation(msgspec.Struct, rename="camel"):
     is_root_observation: bool | None = None
     name: str | None = None
     level: str | None = None
+    status_message: str | None = None
     input: Any = None
     output: Any = None
     environment: str | None = None
@@ -70,6 +71,7 @@ class _Observation(msgspec.Struct, rename="camel"):
             error=self.level == "ERROR",
             attributes=remote.content(self.input, self.output),
             kind=self.type,
+            problem=self.status_message,
         )
 
 
@@ -123,6 +125,18 @@ class Langfuse(remote.RestServer):
             yield self._read(batch, bounds, listed, wait=True)
         if lost.unreadable:
             yield lost
+
+    def in_sessions(self, sessions: list[str], start: datetime, end: datetime, wanted: Wanted) -> Iterator[Slice]:
+        window, lost = {"fromStartTime": remote.stamp(start), "toStartTime": remote.stamp(end)}, Slice()
+        ids = [
+            id_
+            for some in remote.batches(sessions)
+            for id_ in self._trace_ids(window | _any_of(some, "sessionId"), lost)
+        ]
+        bounds = {"fromStartTime": remote.stamp(start - _LONGEST_TRACE)}
+        for batch in remote.batches([id_ for id_ in dict.fromkeys(ids) if wanted(normal_id(id_))]):
+            yield self._read(batch, bounds, set(batch), wait=False)
+        yield lost
 
     def trace(self, trace_id: str) -> Trace | None:
         self._check_project()
@@ -252,8 +266,8 @@ def _score_queries(rule: ScoreRule) -> Iterator[Row]:
         yield {"dataType": "CATEGORICAL,TEXT"}
 
 
-def _any_of(ids: list[str]) -> Row:
-    return {"filter": json.dumps([{"type": "stringOptions", "column": "traceId", "operator": "any of", "value": ids}])}
+def _any_of(ids: list[str], column: str = "traceId") -> Row:
+    return {"filter": json.dumps([{"type": "stringOptions", "column": column, "operator": "any of", "value": ids}])}
 
 
 def _first(values: Iterable[str | None]) -> str | None:

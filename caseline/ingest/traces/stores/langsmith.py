@@ -1,5 +1,6 @@
 """Traces from LangSmith Cloud, or self-hosted 0.16 and later."""
 
+import json
 import re
 from collections.abc import Iterator
 from datetime import datetime, timedelta
@@ -96,6 +97,7 @@ class _Run(_Outline, kw_only=True):
             error=self.status == "ERROR" if self.status else bool(self.error),
             attributes=attributes,
             kind=self.run_type,
+            problem=self.error,
         )
 
 
@@ -132,6 +134,24 @@ class LangSmith(remote.RestServer):
             if lost.unreadable:
                 yield lost
             start = stop
+
+    def in_sessions(self, sessions: list[str], start: datetime, end: datetime, wanted: Wanted) -> Iterator[Slice]:
+        result = Slice()
+        starts: dict[str, datetime] = {}
+        for session in sessions:
+            query = _window(start, end) | {"filter": f"eq(thread_id, {json.dumps(session, ensure_ascii=False)})"}
+            runs = remote.readable(self._query(query, _OUTLINE), _Outline, result)
+            starts |= {run.trace_id: utc(run.start_time) for run in runs if wanted(normal_id(run.trace_id))}
+        ids = sorted(starts, key=starts.__getitem__)
+        if len(ids) > _AT_ONCE:
+            yield from self._read(ids, starts[ids[0]] - _REACH, starts[ids[-1]] + _REACH)
+        else:  # To list all runs of several days would take more requests.
+            for id_ in ids:
+                try:
+                    result.traces += [self._trace(whole)] if (whole := self._runs_of(id_)) else []
+                except msgspec.ValidationError:
+                    result.unreadable += 1
+        yield result
 
     def trace(self, trace_id: str) -> Trace | None:
         id_ = remote.dashed(trace_id)

@@ -1,7 +1,8 @@
 """An MLflow tracking server, over its REST API."""
 
 import base64
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from datetime import datetime
 from functools import cached_property
@@ -60,9 +61,17 @@ class Mlflow(remote.RestServer):
         self.place = hashing.of_values(self._address, self._variable("MLFLOW_WORKSPACE"), self._name or self._id)
 
     def between(self, start: datetime, end: datetime, wanted: Wanted) -> Iterator[Slice]:
+        return self._read(self._candidates(start, end), wanted)
+
+    def in_sessions(self, sessions: list[str], start: datetime, end: datetime, wanted: Wanted) -> Iterator[Slice]:
+        searches = (self._search(f"{_window(start, end)} AND {_in_session(session)}") for session in sessions)
+        rows = [info for pages in searches for page in pages for info in page]
+        return self._read([rows], wanted)
+
+    def _read(self, pages: Iterable[list[Row]], wanted: Wanted) -> Iterator[Slice]:
         # The searches overlap, and a late trace shifts the pages of one.
         seen: set[str] = set()
-        for page in self._candidates(start, end):
+        for page in pages:
             fresh, unreadable = [], 0
             for info in page:
                 try:
@@ -104,7 +113,7 @@ class Mlflow(remote.RestServer):
     def _candidates(self, start: datetime, end: datetime) -> Iterator[list[Row]]:
         """Pages of at least the traces that the rule takes. The filter language has no OR."""
         where = self.settings.where
-        window = f"trace.timestamp_ms >= {_milliseconds(start)} AND trace.timestamp_ms < {_milliseconds(end)}"
+        window = _window(start, end)
         # The conditions only save work, and an older server lacks some.
         if where.errors or where.score:
             with remote.ignoring(400):
@@ -211,3 +220,13 @@ def _has_spans(info: Row) -> bool:
 
 def _milliseconds(time: datetime) -> int:
     return round(time.timestamp() * 1000)
+
+
+def _window(start: datetime, end: datetime) -> str:
+    return f"trace.timestamp_ms >= {_milliseconds(start)} AND trace.timestamp_ms < {_milliseconds(end)}"
+
+
+def _in_session(session: str) -> str:
+    """The filter language cannot quote every character, so a wildcard stands for each that is in doubt."""
+    pattern = re.sub(r"[^\w .:@/+=-]", "_", session)
+    return f"metadata.`mlflow.trace.session` {'=' if pattern == session else 'LIKE'} '{pattern}'"

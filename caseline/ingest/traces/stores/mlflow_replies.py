@@ -63,6 +63,7 @@ def _span(row: Row) -> Span:
         error=(row.get("status") or {}).get("code") == "STATUS_CODE_ERROR",
         attributes=_attributes(row),
         events=[Event(event.get("name", ""), _attributes(event)) for event in row.get("events") or ()],
+        problem=(row.get("status") or {}).get("message") or None,
     )
 
 

@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
+from functools import cached_property
 from typing import Any
 
 import msgspec
@@ -50,6 +51,8 @@ class OtlpFiles(TraceStore):
             name: [] if file.token and file.token == marks[name].token else index.scan(file, marks[name].offset)
             for name, file in index.files.items()
         }
+        if self.settings.where.score:
+            self._rejoin(index)
         waiting = {trace_id: entry for trace_id, entry in index.entries.items() if not self._is_due(entry, now)}
         due = [key for key, entry in index.entries.items() if key not in waiting and entry.start is not None]
         batches = list(_batches(index, due))
@@ -64,13 +67,20 @@ class OtlpFiles(TraceStore):
             yield traces
 
     def between(self, start: datetime, end: datetime, wanted: Wanted) -> Iterator[Slice]:
-        index, low, high = self._everything(), nanoseconds(start), nanoseconds(end)
+        index, low, high = self._everything, nanoseconds(start), nanoseconds(end)
         inside = [key for key, entry in index.entries.items() if entry.start is not None and low <= entry.start < high]
         for batch in _batches(index, inside):
             yield _slice(index, batch, wanted)
 
+    def in_sessions(self, sessions: list[str], start: datetime, end: datetime, wanted: Wanted) -> Iterator[Slice]:
+        index = self._everything
+        inside = {key for session in sessions for key in (index.sessions or {}).get(session, ())}
+        index.unreadable = 0  # The lines that are no trace's are not these sessions' loss.
+        for batch in _batches(index, sorted(inside)):
+            yield _slice(index, batch, wanted)
+
     def trace(self, trace_id: str) -> Trace | None:
-        index = self._everything()
+        index = self._everything
         if trace_id not in index.entries or index.entries[trace_id].start is None:
             return None
         if not (traces := index.load([trace_id])):
@@ -89,11 +99,19 @@ class OtlpFiles(TraceStore):
     def _files(self) -> list[File]:
         return find(self.project, self.settings.path or "")
 
+    @cached_property
     def _everything(self) -> Index:
-        index = Index(self._files())
+        index = Index(self._files(), with_sessions=True)
         for file in index.files.values():
             index.scan(file)
         return index
+
+    def _rejoin(self, index: Index) -> None:
+        """A score may be written after its trace was read and passed over. That trace is then read again."""
+        for trace_id, entry in index.entries.items():
+            whole = None if entry.has_root else self._everything.entries.get(trace_id)
+            if whole and whole.has_root and all(place.file in index.files for place in whole.places):
+                index.entries[trace_id] = whole
 
     def _is_due(self, entry: Entry, now: datetime) -> bool:
         wait = self.settings.settle if entry.has_root else self.settings.lookback

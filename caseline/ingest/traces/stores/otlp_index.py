@@ -1,12 +1,13 @@
 """Which lines hold which trace. Only this is kept in memory; content is read again slice by slice."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from itertools import groupby
 from typing import NamedTuple
 
 import msgspec
 
-from caseline.ingest.traces.model import MALFORMED, Event, Span, Trace, normal_id
+from caseline.ingest.traces.model import MALFORMED, Event, Row, Score, Span, Trace, normal_id
 from caseline.ingest.traces.stores.otlp_files import File, FileChangedError, Line, pieces
 from caseline.ingest.traces.stores.otlp_lines import groups
 
@@ -31,10 +32,12 @@ class Entry(msgspec.Struct, gc=False):
 class Index:
     """The traces in some files, by id."""
 
-    def __init__(self, files: Iterable[File]) -> None:
+    def __init__(self, files: Iterable[File], *, with_sessions: bool = False) -> None:
         self.files = {file.name: file for file in files}
         self.entries: dict[str, Entry] = {}
         self.unreadable = 0
+        self.sessions: dict[str, set[str]] | None = {} if with_sessions else None
+        """The ids of each session's traces."""
 
     def scan(self, file: File, offset: int = 0) -> list[Line]:
         """Take in a file from an offset on, and return the lines that need no second look."""
@@ -58,6 +61,7 @@ class Index:
         except MALFORMED:
             return False
         for group in grouped:
+            shared = group.resource.sessions() if group.resource and self.sessions is not None else []
             for record, is_span in group.records():
                 if not (isinstance(record.trace_id, str) and record.trace_id):
                     self.unreadable += 1
@@ -74,6 +78,9 @@ class Index:
                 if is_span:
                     entry.start = start if entry.start is None else min(start, entry.start)
                     entry.has_root = entry.has_root or record.is_root
+                if is_span and self.sessions is not None:
+                    for session in record.sessions() or shared:
+                        self.sessions.setdefault(session, set()).add(trace_id)
         return True
 
     def load(self, trace_ids: list[str]) -> list[Trace]:
@@ -113,4 +120,18 @@ def _joined(trace: Trace, logs: list[tuple[str, Event]]) -> Trace:
     trace.spans = list(spans.values())
     for span_id, event in logs:
         (spans.get(span_id) or trace.root or trace.spans[0]).events.append(event)
+    for span in trace.spans:
+        for attributes in (span.attributes, *(event.attributes for event in span.events)):
+            if "gen_ai.evaluation.name" in attributes:
+                trace.scores.append(_score(attributes))
     return trace
+
+
+def _score(attributes: Row) -> Score:
+    """The result of an evaluation, as OpenTelemetry's GenAI conventions record it."""
+    name, label = str(attributes["gen_ai.evaluation.name"]), attributes.get("gen_ai.evaluation.score.label")
+    given, score = attributes.get("gen_ai.evaluation.score.value"), Score(name)
+    if given is not None:
+        with suppress(*MALFORMED):
+            score = Score.of(name, given if isinstance(given, bool) else float(given))
+    return score if label is None else Score(name, score.value, str(label))

@@ -1,11 +1,13 @@
 """One line of an OTLP JSON file: an export request with spans or log records."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import msgspec
 
-from caseline.ingest.traces.model import Event, Span, normal_id
+from caseline.ingest.traces.messages.labels import SESSION_KEYS
+from caseline.ingest.traces.model import MALFORMED, Event, Span, normal_id
 
 _NONE = msgspec.Raw(b"[]")
 
@@ -48,12 +50,25 @@ class Record(msgspec.Struct, rename="camel", gc=False):
             bool(self.status) and self.status.get("code") in (2, "STATUS_CODE_ERROR"),
             _attributes(self.attributes),
             events,
+            problem=self.status.get("message") if self.status else None,
         )
+
+    def sessions(self) -> list[str]:
+        """The sessions that its attributes name. Their other values are not decoded."""
+        with suppress(*MALFORMED):
+            pairs = _PAIRS.decode(self.attributes)
+            return [str(_value(msgspec.json.decode(pair.value))) for pair in pairs if pair.key in SESSION_KEYS]
+        return []
 
     def event(self) -> Event:
         attributes = _attributes(self.attributes)
         name = self.event_name or self.name or attributes.get("event.name") or ""
         return Event(str(name), attributes, _value(msgspec.json.decode(self.body)))
+
+
+class _Pair(msgspec.Struct, gc=False):
+    key: str
+    value: msgspec.Raw = msgspec.Raw(b"{}")
 
 
 class _Scope(msgspec.Struct, rename="camel", gc=False):
@@ -89,6 +104,7 @@ class _Request(msgspec.Struct, rename="camel", gc=False):
 
 
 _REQUEST = msgspec.json.Decoder(_Request)
+_PAIRS = msgspec.json.Decoder(list[_Pair])
 _EVENTS = msgspec.json.Decoder(list[Record] | None)
 
 

@@ -53,6 +53,13 @@ class Phoenix(remote.RestServer):
             for batch in remote.batches([id_ for id_ in readable if wanted(normal_id(id_))]):
                 yield self._assemble(batch, self._by_ids("spans", "trace_id", batch))
 
+    def in_sessions(self, sessions: list[str], start: datetime, end: datetime, wanted: Wanted) -> Iterator[Slice]:
+        window = {"start_time": start.isoformat(), "end_time": end.isoformat(), "order": "asc", "limit": PAGE}
+        for some in remote.batches(sessions):
+            rows = self._rows(self._client.get, f"{self._route}/traces", window | {"session_identifier": some})
+            for batch in remote.batches([id_ for id_ in remote.grouped(rows, "trace_id") if wanted(normal_id(id_))]):
+                yield self._assemble(batch, self._by_ids("spans", "trace_id", batch))
+
     def trace(self, trace_id: str) -> Trace | None:
         rows = self._by_ids("spans", "trace_id", [trace_id])
         if not rows:
@@ -183,4 +190,5 @@ def _span(row: Row) -> Span:
         attributes=attributes,
         events=[Event(event["name"], event.get("attributes") or {}) for event in row.get("events") or ()],
         kind=row.get("span_kind"),
+        problem=row.get("status_message"),
     )

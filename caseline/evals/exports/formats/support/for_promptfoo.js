@@ -21,14 +21,16 @@ function replyTo(output, context, reading, wanted = []) {
   return newReply(JSON.stringify(output));
 }
 
-function makesCalls(expected, reply) {
+function makesCalls(expected, reply, grader) {
   const left = [...reply.calls];
-  for (const wanted of expected.toSorted((one, other) => ('arguments' in other) - ('arguments' in one))) {
+  if (left.length > expected.length && !grader.extra_calls) return false;
+  for (const wanted of grader.ordered_calls ? expected : expected.toSorted((one, other) => ('arguments' in other) - ('arguments' in one))) {
     const at = left.findIndex(call => call.name === wanted.name && (!('arguments' in wanted) || sameJson(wanted.arguments, call.arguments)));
     if (at < 0) return false;
-    left.splice(at, 1);
+    if (grader.ordered_calls) left.splice(0, at + 1);
+    else left.splice(at, 1);
   }
-  return left.length === 0;
+  return true;
 }
 
 const MATCHERS = {
