@@ -10,36 +10,36 @@ from typing import Any
 
 import dagster as dg
 
-from assets import reporting, run_tags, showing, specs
+from assets import events, reporting, run_tags, showing, specs
 from caseline.core.base.errors import CaselineError, ConflictError
 from caseline.core.base.failures import storage_errors
 from caseline.core.base.quotes import without_quotes
 from caseline.core.settings.options import Options
 from caseline.core.settings.split import SETS
-from caseline.datasets.context import DatasetContext
+from caseline.datasets.context import DatasetContext, ProjectContext
 from caseline.operations.erasure import watch
 from caseline.operations.steps import planner, runner
 from caseline.operations.steps.base import Step
 from caseline.operations.steps.checks import Checks
 from caseline.operations.steps.holdout import Holdout
 from caseline.store.records import WHOLE
-from resources.store import DeltaStore
 
 PLANNED_BY = "caseline/planned_by"
 """The tag of a run that no person has launched. Its value is `sensor`, `schedule` or `command`."""
 SHOWN_FAILED = "caseline/shown_failed"
 """The tag in which the sensor lists the assets that stood as failed. To the run, they are just in progress."""
+_BACKFILL = "dagster/backfill"
 
 Events = Iterator[Any]
 """Results, materializations of other partitions, and observations. Dagster refuses a union as an op's annotation."""
 
 
-def materialize(context: dg.AssetExecutionContext, store: DeltaStore, key: str, options: Options) -> Events:
+def materialize(context: dg.AssetExecutionContext, project: ProjectContext, key: str, options: Options) -> Events:
     """A step that fails holds up only those below it. The op fails once the others are done."""
     planned_by = context.run.tags.get(PLANNED_BY)
     options = replace(options, settled_only=planned_by == "sensor")
     with reporting.plain_failures():
-        dataset = store.dataset(key)
+        dataset = project.dataset(key)
         wanted = _wanted(context, dataset, planned_by)
     failures: dict[str, str] = {}
     held_up: set[str] = set()
@@ -92,7 +92,9 @@ def _update(
     if was_built and step.outcome:
         reporting.log(context, step.outcome.report)
     if is_manual and not step.can_start:
-        _explain_wait(context, step)
+        why = _why_waiting(step)
+        context.log.info(f"{step.label} {why}.")
+        yield from _empty_result(context, step, why)
     elif step.is_asset and step.outcome:
         yield from _asset(context, step, is_asked_for=is_manual)
     yield from _checks(context, step)
@@ -106,36 +108,36 @@ def _asset(context: dg.AssetExecutionContext, step: Step, *, is_asked_for: bool)
     is_news = stood_failed or not showing.shows_asset(context.instance, step)
     if not (is_news or is_asked_for):
         return
-    whole = reporting.figures({"summary": outcome.summary} | outcome.figures.get(WHOLE, {})) | specs.links(step.dataset)
-    tags = {showing.RECORD: showing.stamp(step)}
     if not showing.has_output(step):
-        yield dg.AssetObservation(key, description=" ".join(outcome.report.notices), metadata=whole, tags=tags)
+        yield events.observation(step)
+        yield from _empty_result(context, step, outcome.summary)
         return
     is_selected = key in context.selected_asset_keys
     is_for_partitions = context.has_partition_key or context.has_partition_key_range
     own = list(context.partition_keys) if step.partitions and is_selected and is_for_partitions else []
     is_result = is_selected and bool(own or not step.partitions)
     for partition in step.partitions or (None,):
-        metadata = reporting.of_partition(outcome, partition) if partition else {}
-        if partition in own:
+        if partition and partition in own:
+            metadata = reporting.of_partition(outcome, partition)
             context.add_asset_metadata(metadata, asset_key=key, partition_key=partition)
         elif (partition or not is_result) and (is_news or not is_result):
-            yield dg.AssetMaterialization(
-                key, partition=partition, metadata=whole | metadata, tags=tags | _versions(step)
-            )
+            yield events.materialization(step, partition)
     if is_result:
         version = dg.DataVersion(outcome.versions[WHOLE][:32])
-        yield dg.MaterializeResult(asset_key=key, data_version=version, metadata=whole, tags=tags)
+        yield dg.MaterializeResult(
+            asset_key=key, data_version=version, metadata=events.metadata(step), tags=events.tags(step)
+        )
 
 
-def _versions(step: Step) -> dict[str, str]:
-    """The tags that Dagster gives a result by itself."""
-    assert step.outcome
-    tags = {"dagster/data_version": step.outcome.versions[WHOLE][:32], "dagster/code_version": step.code}
-    for parent in step.parents:
-        if parent.is_asset and parent.outcome:
-            tags[f"dagster/input_data_version/{parent.label}"] = parent.outcome.versions[WHOLE][:32]
-    return tags | {"dagster/data_version_is_user_provided": "true"}
+def _empty_result(context: dg.AssetExecutionContext, step: Step, why: str) -> Events:
+    """Dagster fails a backfill in which a partition gets no result. So there, one that waits for cases is empty."""
+    if _BACKFILL in context.run.tags and step.is_asset and specs.key(step) in context.selected_asset_keys:
+        yield dg.MaterializeResult(
+            asset_key=specs.key(step),
+            data_version=dg.DataVersion("waiting"),
+            metadata={"summary": why, "dagster/row_count": 0},
+            tags=events.tags(step) if step.outcome else {},
+        )
 
 
 def _checks(context: dg.AssetExecutionContext, step: Step) -> Events:
@@ -145,12 +147,11 @@ def _checks(context: dg.AssetExecutionContext, step: Step) -> Events:
             yield result
 
 
-def _explain_wait(context: dg.AssetExecutionContext, step: Step) -> None:
+def _why_waiting(step: Step) -> str:
     """Too few cases are no failure. A blocking check is never a first parent."""
     above = step
     while above.parents:
         above = above.parents[0]
         if above.outcome and above.outcome.waiting:
-            context.log.info(f"{step.label} waits for {above.label}: {above.outcome.summary}.")
-            return
+            return f"waits for {above.label}: {above.outcome.summary}"
     raise ConflictError(f"{step.label} has nothing to build on. The assets above it must pass their blocking checks.")

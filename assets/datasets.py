@@ -10,13 +10,12 @@ from collections.abc import Sequence
 import dagster as dg
 from pydantic import Field
 
-from assets import building, reporting, specs
+from assets import building, connecting, reporting, specs
 from caseline.core.settings.options import Options, Pull
 from caseline.datasets.context import DatasetContext
 from caseline.operations.steps.base import Step
 from caseline.operations.steps.trace_cases import TraceCases
 from resources import traces
-from resources.store import DeltaStore
 
 
 class PullConfig(dg.Config):
@@ -43,7 +42,7 @@ def define(dataset: DatasetContext, steps: Sequence[Step]) -> list[dg.AssetsDefi
 
 
 def _dataset_assets(dataset: DatasetContext, steps: Sequence[Step]) -> dg.AssetsDefinition:
-    key = dataset.key
+    key, resource_keys = dataset.key, connecting.resource_keys([dataset])
 
     @dg.multi_asset(
         name=specs.op_name(steps[0]),
@@ -51,9 +50,14 @@ def _dataset_assets(dataset: DatasetContext, steps: Sequence[Step]) -> dg.Assets
         check_specs=[spec for step in steps for spec in specs.check_specs(step)],
         can_subset=True,
         backfill_policy=dg.BackfillPolicy.single_run(),
+        required_resource_keys={"caseline", *resource_keys},
     )
-    def dataset_assets(context: dg.AssetExecutionContext, config: LoadConfig, caseline: DeltaStore) -> building.Events:
-        yield from building.materialize(context, caseline, key, Options(**config.model_dump()))
+    def dataset_assets(context: dg.AssetExecutionContext, config: LoadConfig) -> building.Events:
+        # A command's run has only Caseline's own definitions, and so cannot load the value of another asset.
+        is_command = context.run.tags.get(building.PLANNED_BY) == "command"
+        upstream = None if is_command else connecting.Upstream(context.instance, context)
+        project = context.resources.caseline.project(connecting.connections(context.resources, resource_keys, upstream))
+        yield from building.materialize(context, project, key, Options(**config.model_dump()))
 
     return dataset_assets
 
@@ -73,7 +77,7 @@ def _trace_asset(step: TraceCases) -> dg.AssetsDefinition:
             pull = Pull.of(config.source, config.since, config.until, environment)
         is_asked = context.run.tags.get(building.PLANNED_BY) != "sensor"
         yield from building.materialize(
-            context, context.resources.caseline, key, Options(pull=pull if is_asked else None)
+            context, context.resources.caseline.project(), key, Options(pull=pull if is_asked else None)
         )
 
     return trace_cases

@@ -61,7 +61,7 @@ def shows_failed(instance: dg.DagsterInstance, step: Step) -> bool:
             entry.last_materialization and entry.last_materialization.run_id == entry.last_run_id
         ):
             run = instance.get_run_by_id(entry.last_run_id)
-            return bool(run and run.is_failure_or_canceled)
+            return bool(run and run.status in (dg.DagsterRunStatus.FAILURE, dg.DagsterRunStatus.CANCELED))
     return False
 
 
@@ -82,7 +82,8 @@ def _shows_checks(instance: dg.DagsterInstance, step: Step, defined: Collection[
             return False
         if evaluation.metadata.get(RECORD) != dg.MetadataValue.text(stamp(step)):
             return False
-        target = evaluation.target_materialization_data
-        if made and made.run_id != execution.run_id and not (target and target.run_id == made.run_id):
-            return False
+        if made and made.run_id != execution.run_id:
+            target = evaluation.target_materialization_data  # A result from outside a run has none.
+            if not (target.run_id == made.run_id if target else made.timestamp < execution.create_timestamp):
+                return False
     return True

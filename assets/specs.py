@@ -9,11 +9,13 @@ from typing import Any, NamedTuple
 import dagster as dg
 
 from caseline.core.settings.project import PAGES_URL
+from caseline.core.settings.sources import DeltaSource, SqlSource
 from caseline.curation.quality.checks import CHECKS
 from caseline.datasets.context import DatasetContext, slug
 from caseline.operations.steps.base import Step
 from caseline.operations.steps.checks import BlockingChecks, Checks, card_path
 from caseline.operations.steps.slices import SliceExport
+from resources import rows
 
 
 class _About(NamedTuple):
@@ -97,7 +99,7 @@ def asset_specs(dataset: DatasetContext, steps: Iterable[Step]) -> list[dg.Asset
             metadata=shared | card,
             skippable=True,
         )
-        specs.append(spec)
+        specs.append(spec.with_io_manager_key(rows.KEY) if step.name == "splits" else spec)
     return specs
 
 
@@ -105,8 +107,14 @@ def dependencies(step: Step) -> list[dg.AssetDep]:
     """Nothing reads the holdout's own partition."""
     settings = step.dataset.settings
     if step.name == "raw_upload":
+        tables = [source for source in settings.tables if isinstance(source, SqlSource | DeltaSource)]
+        assets = {*(source.asset for source in settings.assets), *(dep for source in tables for dep in source.deps)}
         return [
-            dg.AssetDep([other, "holdout"], partition_mapping=_DEV_ONLY) for other in dict.fromkeys(settings.upstream)
+            *(
+                dg.AssetDep([other, "holdout"], partition_mapping=_DEV_ONLY)
+                for other in dict.fromkeys(settings.upstream)
+            ),
+            *(dg.AssetDep(list(asset)) for asset in sorted(assets)),
         ]
     upstream = [
         dg.AssetDep(key(parent), partition_mapping=_DEV_ONLY if parent.name == "holdout" else None)

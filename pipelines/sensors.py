@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 import dagster as dg
 import msgspec
 
-from assets import showing, specs
+from assets import connecting, events, showing, specs
 from assets.building import PLANNED_BY, SHOWN_FAILED, selection
 from caseline.core.base import hashing
 from caseline.core.base.errors import CaselineError
@@ -18,7 +18,7 @@ from caseline.datasets.context import DatasetContext
 from caseline.operations.steps import planner
 from caseline.operations.steps.base import Step
 from pipelines import stages
-from resources.store import DeltaStore
+from resources import warehouse
 
 DATASET_TAG = "caseline/dataset"
 _OPTIONS = Options(settled_only=True)
@@ -58,15 +58,15 @@ class _Memory(msgspec.Struct, omit_defaults=True):
 
 @dataclass
 class _Tick:
-    """The requests of one tick."""
+    """The requests and the events of one tick."""
 
     instance: dg.DagsterInstance
     labels: Collection[str]
     checks: Collection[dg.AssetCheckKey]
     """The steps and the checks that the code location has. The settings may have gained others since it was loaded."""
     requests: list[dg.RunRequest] = field(default_factory=list)
-    to_show: dict[tuple[str, ...], list[Step]] = field(default_factory=dict)
-    """Steps that are up to date, and that Dagster shows otherwise. One run does for each kind of partitions."""
+    told: list[events.Runless] = field(default_factory=list)
+    """Of the steps that are up to date, and that Dagster shows otherwise."""
 
     def look_at(self, dataset: DatasetContext, memory: _Memory, last_run: float) -> None:
         graph = planner.graph(dataset)
@@ -75,11 +75,10 @@ class _Tick:
         behind = self._behind([step for step in steps if step not in due], memory, last_run)
         memory.building = (memory.building or _Retries()) if due else None
         memory.showing = (memory.showing or _Retries()) if behind else None
+        if memory.showing and memory.showing.allow(_records(behind)):
+            self.told += [event for step in behind for event in events.runless(self.instance, step, self.checks)]
         if memory.building and memory.building.allow(planner.signature(due, _OPTIONS)):
-            self.requests.append(self.request(selection([*due, *behind])))
-        elif memory.showing and memory.showing.allow(_records(behind)):
-            selected = selection(behind)
-            self.to_show.setdefault(max(step.partitions for step in selected), []).extend(selected)
+            self.requests.append(self.request(selection(due)))
         elif not 0 <= time.time() - memory.asked_at < _ASK_EVERY:
             remote = [step for step in steps if step.has_remote_source(_OPTIONS) and step.can_start]
             if remote:
@@ -94,10 +93,9 @@ class _Tick:
         if records == memory.shown and no_run_since_check and checked_recently:
             return []
         now, behind = time.time(), showing.behind(self.instance, settled, self.checks)
-        failed = (
-            step for step in settled if step.outcome and step.can_start and showing.shows_failed(self.instance, step)
-        )
-        behind = list(dict.fromkeys([*behind, *failed]))
+        built = (step for step in settled if showing.has_output(step) and step.can_start)
+        failed = [step for step in built if showing.shows_failed(self.instance, step)]
+        behind = [step for step in settled if step in behind or step in failed]
         memory.shown, memory.compared_at = "" if behind else records, round(now, 3)
         return behind
 
@@ -119,15 +117,18 @@ class _Tick:
 
 def define(defined: Sequence[Step]) -> dg.SensorDefinition:
     labels, checks = {step.label for step in defined}, dict.fromkeys(specs.check_keys(*defined))
+    resource_keys = set(warehouse.of({step.dataset.key: step.dataset for step in defined}.values()))
 
     @dg.sensor(
         asset_selection=dg.AssetSelection.assets(*specs.keys(defined)),
         minimum_interval_seconds=2,
         default_status=dg.DefaultSensorStatus.RUNNING,
+        required_resource_keys={"caseline", *resource_keys},
     )
-    def out_of_date(context: dg.SensorEvaluationContext, caseline: DeltaStore) -> dg.SensorResult:
-        """Runs the steps whose data or settings have changed, and shows those that were built elsewhere."""
-        project, tick = caseline.project(), _Tick(context.instance, labels, checks)
+    def out_of_date(context: dg.SensorEvaluationContext) -> dg.SensorResult:
+        """Runs the steps whose data or settings have changed, and reports those that were built elsewhere."""
+        connections = connecting.connections(context.resources, resource_keys, connecting.Upstream(context.instance))
+        project, tick = context.resources.caseline.project(connections), _Tick(context.instance, labels, checks)
         busy, last_runs = _busy(context.instance), _last_runs(context.instance)
         cursor = _read(context.cursor)
         problems = list(project.broken.values())
@@ -141,12 +142,11 @@ def define(defined: Sequence[Step]) -> dg.SensorDefinition:
                     tick.look_at(dataset, memory, max(last_runs.get(key, 0), last_runs.get(None, 0)))
             except CaselineError as error:
                 problems.append(f"{key}: {error}")
-            if memory.building or memory.showing:
+            if memory.building or (memory.showing and memory.showing.tries > 1):
                 problems.append(f"{key} waits to be retried.")
-        requests = [*tick.requests, *map(tick.request, tick.to_show.values())]
-        idle = None if requests else " ".join(dict.fromkeys(problems)) or "Everything is up to date."
+        idle = None if tick.requests else " ".join(dict.fromkeys(problems)) or "Everything is up to date."
         kept = {key: memory for key, memory in cursor.items() if key in project.datasets}
-        return dg.SensorResult(run_requests=requests, skip_reason=idle, cursor=msgspec.json.encode(kept).decode())
+        return dg.SensorResult(tick.requests, idle, msgspec.json.encode(kept).decode(), asset_events=tick.told)
 
     return out_of_date
 
@@ -166,8 +166,8 @@ def _records(steps: Sequence[Step]) -> str:
 def _busy(instance: dg.DagsterInstance) -> set[str]:
     """The datasets with a run of the sensor's under way. A run whose process died stays so, hence the cut-off."""
     recent = datetime.now(UTC) - timedelta(seconds=_LONGEST_WAIT)
-    runs = instance.get_runs(dg.RunsFilter(statuses=_ACTIVE, created_after=recent, tags={PLANNED_BY: "sensor"}))
-    return {key.path[0] for run in runs for key in run.asset_selection or ()}
+    active = dg.RunsFilter(statuses=_ACTIVE, created_after=recent, tags={PLANNED_BY: "sensor"})
+    return {key.path[0] for run in instance.get_run_records(active) for key in run.dagster_run.asset_selection or ()}
 
 
 def _last_runs(instance: dg.DagsterInstance) -> dict[str | None, float]:

@@ -1,1 +1,1 @@
-"""Dagster resources: the Delta store, the DuckDB catalog and the trace stores."""
+"""Dagster resources: the Delta store, DuckDB, the trace stores, and the IO manager of the sets."""

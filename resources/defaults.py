@@ -4,7 +4,7 @@ from dagster_duckdb import DuckDBResource
 
 from caseline.datasets.context import ProjectContext
 from caseline.operations.catalog import database
-from resources import traces
+from resources import rows, traces, warehouse
 from resources.store import DeltaStore
 
 
@@ -12,5 +12,7 @@ def of(project: ProjectContext) -> dict[str, object]:
     return {
         "caseline": DeltaStore(root=str(project.root)),
         "caseline_catalog": DuckDBResource(database=str(database.path(project))),
+        rows.KEY: rows.SplitRows(root=str(project.root)),
+        **warehouse.of(project.datasets.values()),
         **{key: store.from_environment() for key, store in traces.STORES.items()},
     }

@@ -3,6 +3,7 @@
 import dagster as dg
 from pydantic import Field
 
+from caseline.datasets.connections import Connections
 from caseline.datasets.context import DatasetContext, ProjectContext
 
 
@@ -11,8 +12,8 @@ class DeltaStore(dg.ConfigurableResource):  # type: ignore[type-arg]
 
     root: str = Field(description="The project's folder.")
 
-    def project(self) -> ProjectContext:
-        return ProjectContext(self.root)
+    def project(self, connections: Connections | None = None) -> ProjectContext:
+        return ProjectContext(self.root, connections=connections)
 
     def dataset(self, key: str) -> DatasetContext:
         return self.project().dataset(key)

@@ -10,6 +10,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -33,20 +34,47 @@ def main() -> None:
         subprocess.run([CASELINE, "demo", project], check=True, stdout=subprocess.DEVNULL)
         browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-background-networking"])
         with serving(project) as (sign_in_link, dagster_url):
-            photograph_graph(new_page(browser, width=2600, height=1100), dagster_url)
+            graph = f"{dagster_url}/locations/caseline/asset-groups/support/lineage"
+            photograph_graph(new_page(browser, width=2600, height=1100), graph, "graph.png")
             page = new_page(browser, width=1280, height=760)
             page.goto(sign_in_link)
             photograph_cases(page)
             subprocess.run([CASELINE, "queue", "add", "support", "--text", "parcel"], check=True, cwd=project)
             photograph_labelling(page)
+        photograph_warehouse(browser, Path(folder))
+
+
+def photograph_warehouse(browser: Browser, folder: Path) -> None:
+    """The example dg project, once its daemon has built everything."""
+    project, home, port = folder / "warehouse", folder / "home", free_port()
+    shutil.copytree(PICTURES.parents[1] / "examples/warehouse", project)
+    home.mkdir()
+    (home / "dagster.yaml").write_text("telemetry: {enabled: false}\nnux: {enabled: false}")
+    (home / "dg.toml").write_text("[cli.telemetry]\nenabled = false\n")
+    environment = os.environ | {"DAGSTER_HOME": str(home), "DG_CLI_CONFIG": str(home / "dg.toml")}
+    command = [str(Path(sys.executable).with_name("dg")), "dev", "--host", "127.0.0.1", "--port", str(port)]
+    with subprocess.Popen(command, cwd=project, env=environment, stdout=subprocess.DEVNULL) as process:
+        try:
+            while not (home / "storage/scores").exists():
+                if process.poll() is not None:
+                    sys.exit("`dg dev` stopped.")
+                time.sleep(1)
+            graph = f"http://127.0.0.1:{port}/locations/warehouse/asset-groups/support/lineage"
+            photograph_graph(new_page(browser, width=2600, height=1100), graph, "warehouse.png")
+        finally:
+            process.terminate()
+
+
+def free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])
 
 
 @contextmanager
 def serving(project: Path) -> Iterator[tuple[str, str]]:
     """Run `caseline ui`, and give its sign-in link and Dagster's address."""
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
+    port = free_port()
     command = [CASELINE, "ui", "--port", str(port)]
     with subprocess.Popen(command, cwd=project, stdout=subprocess.PIPE, text=True) as process:
         try:
@@ -85,9 +113,9 @@ def photograph_labelling(page: Page) -> None:
     page.screenshot(path=PICTURES / "labelling.png")
 
 
-def photograph_graph(page: Page, dagster_url: str) -> None:
+def photograph_graph(page: Page, url: str, name: str) -> None:
     """The assets of one dataset, without the rest of Dagster's window."""
-    page.goto(f"{dagster_url}/locations/caseline/asset-groups/support/lineage")
+    page.goto(url)
     page.get_by_text("3 partitions").first.wait_for()
     page.wait_for_timeout(5000)  # Each asset's status loads by itself, and the graph glides into place.
     boxes = [box for node in page.locator("foreignObject").all() if (box := node.bounding_box())]
@@ -95,9 +123,7 @@ def photograph_graph(page: Page, dagster_url: str) -> None:
     top = min(box["y"] for box in boxes) - MARGIN
     right = max(box["x"] + box["width"] for box in boxes) + MARGIN
     bottom = max(box["y"] + box["height"] for box in boxes) + MARGIN
-    page.screenshot(
-        path=PICTURES / "graph.png", clip={"x": left, "y": top, "width": right - left, "height": bottom - top}
-    )
+    page.screenshot(path=PICTURES / name, clip={"x": left, "y": top, "width": right - left, "height": bottom - top})
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -14,17 +15,24 @@ from caseline.core.settings import files as settings_files
 from caseline.core.settings.dataset import DatasetSettings
 from caseline.core.settings.project import ProjectSettings
 from caseline.core.settings.sources import as_in_checkout
+from caseline.datasets.connections import Connections
 from caseline.store import files
 from caseline.store.case_log import CaseLog
 from caseline.store.layout import DatasetFolder
 from caseline.store.root import Store
 
+_OWN_ASSETS = {"raw_upload", "typed_cases", "trace_cases", "cases", "holdout", "splits", "exports", "slices"}
+
 
 class ProjectContext:
     """Reads each settings file once. Make a new one to see later edits."""
 
-    def __init__(self, root: Path | str | None = None, *, new_store: bool = False) -> None:
+    def __init__(
+        self, root: Path | str | None = None, *, new_store: bool = False, connections: Connections | None = None
+    ) -> None:
         self.root = Path(root or os.environ.get("CASELINE_PROJECT") or ".").expanduser().resolve()
+        self.connections = connections or Connections()
+        self._fetched: dict[str, tuple[str, bytes]] = {}
         self._new_store = new_store
         self._read: dict[str, DatasetContext] = {}
         self._has_draft = False
@@ -105,7 +113,16 @@ class ProjectContext:
 
     def reopened(self) -> "ProjectContext":
         """The project with its settings as they are now."""
-        return type(self)(self.root, new_store=self._new_store)
+        return type(self)(self.root, new_store=self._new_store, connections=self.connections)
+
+    def fetch_once(self, location: str, token: str, fetch: Callable[[], bytes]) -> bytes:
+        """A build asks for a source's rows several times, and must get the same ones without fetching them again."""
+        if location not in self._fetched or self._fetched[location][0] != token:
+            self._fetched[location] = token, fetch()
+        return self._fetched[location][1]
+
+    def forget_fetches(self) -> None:
+        self._fetched.clear()
 
     @cached_property
     def broken(self) -> dict[str, str]:
@@ -199,7 +216,11 @@ def _clashes(datasets: dict[str, DatasetContext], store: Store | None) -> dict[s
                 first, *others = sorted(keys, key=lambda key: not (store and store.folder(key).path.exists()))
                 for key in others:
                     problems[key] = f"datasets/{key}.yaml: `{first}` has the {what} `{value}` too. {remedy}"
-    for key in datasets:
+    for key, dataset in datasets.items():
+        for source in dataset.settings.assets:
+            if source.asset[0] in datasets and not _OWN_ASSETS.isdisjoint(source.asset[1:2]):
+                remedy = f"Use `dataset: {source.asset[0]}` instead."
+                problems[key] = f"datasets/{key}.yaml: {source.location} is one of Caseline's own. {remedy}"
         if circle := _circle(datasets, [key]):
             problems[key] = f"datasets/{key}.yaml: it feeds itself, through {words.listing(circle)}."
     return problems

@@ -2,7 +2,6 @@ import dagster as dg
 import pytest
 
 from pipelines import location
-from resources.store import DeltaStore
 from tests.workbench import WITH_ID, table
 
 
@@ -11,18 +10,22 @@ class Sensor:
 
     def __init__(self, bench, instance):
         self.bench, self.instance, self.cursor = bench, instance, None
+        self.beside = dg.Definitions()
+        """A user's own definitions."""
 
     def requests(self):
         """Ticks, and executes nothing."""
-        self.definitions = definitions = location.build(self.bench.project)
+        self.definitions = definitions = dg.Definitions.merge(location.build(self.bench.project), self.beside)
         with dg.build_sensor_context(
             instance=self.instance,
             cursor=self.cursor,
             definitions=definitions,
-            resources={"caseline": DeltaStore(root=str(self.bench.root))},
+            resources=definitions.resources,
         ) as context:
             tick = definitions.resolve_sensor_def("out_of_date").evaluate_tick(context)
-        self.cursor = tick.cursor
+        self.cursor, self.told = tick.cursor, tick.asset_events
+        for event in tick.asset_events:
+            self.instance.report_runless_asset_event(event)
         return tick.run_requests
 
     def tick(self):
@@ -42,7 +45,7 @@ class Sensor:
         return len(requests)
 
     def settle(self):
-        assert any(not self.tick() for _ in range(10)), "the sensor never came to rest"
+        assert any(not (self.tick() or self.told) for _ in range(10)), "the sensor never came to rest"
 
 
 @pytest.fixture
@@ -60,9 +63,9 @@ def events(instance):
             record
             for key in instance.all_asset_keys()
             for record in instance.fetch_materializations(key, limit=1000).records
-            if (key, record.run_id, record.partition_key) not in seen
+            if record.storage_id not in seen
         ]
-        seen.update((record.asset_key, record.run_id, record.partition_key) for record in found)
+        seen.update(record.storage_id for record in found)
         return found
 
     return since

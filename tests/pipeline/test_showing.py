@@ -15,7 +15,8 @@ def last(instance, name):
 
 
 def test_a_build_at_the_command_line_is_shown_once_and_an_edit_takes_one_run(bench, built, sensor, events, instance):
-    assert [sensor.tick(), sensor.tick()] == [1, 0] and sensor.last.success
+    sensor.settle()
+    assert instance.get_run_records() == []
     assert len(events()) == 3 + 2 + 3 * 3
     caseline.open(bench.root).dataset("d").edit(min(bench.sets()), expected="by hand")
     assert [sensor.tick(), sensor.tick()] == [1, 0] and b"by hand" in b"".join(bench.exported().values())

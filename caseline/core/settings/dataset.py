@@ -10,7 +10,15 @@ from caseline.core.settings.base import Names, Settings
 from caseline.core.settings.grading import GraderName, Policy
 from caseline.core.settings.review import ReviewSettings
 from caseline.core.settings.slices import FormatName, Slices
-from caseline.core.settings.sources import GalileoSource, LibrarySource, TableSource, UploadSource
+from caseline.core.settings.sources import (
+    AssetSource,
+    DeltaSource,
+    GalileoSource,
+    LibrarySource,
+    SqlSource,
+    TableSource,
+    UploadSource,
+)
 from caseline.core.settings.split import NEAR_DUPLICATES, PARAPHRASES, SplitSettings, columns_among
 from caseline.core.settings.traces import TraceSource
 
@@ -31,7 +39,7 @@ CheckName = Literal[
 Severity = Literal["warn", "block", "off"]
 Labels = Literal["boolean"] | tuple[str, ...]
 NEEDS_MODEL = "needs a model, such as `embeddings: Xenova/all-MiniLM-L6-v2`."
-SOURCE_KINDS = ("upload", "traces", "dataset", "galileo")
+SOURCE_KINDS = ("upload", "traces", "dataset", "galileo", "asset", "sql", "delta")
 
 
 def _kind(source: Any) -> str | None:
@@ -43,7 +51,10 @@ Source = Annotated[
     Annotated[UploadSource, Tag("<upload>")]
     | Annotated[TraceSource, Tag("<traces>")]
     | Annotated[LibrarySource, Tag("<dataset>")]
-    | Annotated[GalileoSource, Tag("<galileo>")],
+    | Annotated[GalileoSource, Tag("<galileo>")]
+    | Annotated[AssetSource, Tag("<asset>")]
+    | Annotated[SqlSource, Tag("<sql>")]
+    | Annotated[DeltaSource, Tag("<delta>")],
     Discriminator(_kind, custom_error_type="source_kind", custom_error_message="Unknown kind of source"),
 ]
 
@@ -150,6 +161,17 @@ class DatasetSettings(Settings):
     def upstream(self) -> list[str]:
         """The datasets that feed this one."""
         return [source.dataset for source in self.sources if isinstance(source, LibrarySource)]
+
+    @property
+    def assets(self) -> list[AssetSource]:
+        """The sources that are Dagster assets."""
+        return [source for source in self.sources if isinstance(source, AssetSource)]
+
+    @property
+    def may_wait(self) -> bool:
+        """Whether cases are yet to come without anyone uploading them, so that too few of them are no error."""
+        uploaded = (UploadSource, LibrarySource, GalileoSource)
+        return not self.sources or not all(isinstance(source, uploaded) for source in self.sources)
 
     @property
     def similarity(self) -> float | None:

@@ -4,6 +4,7 @@ import re
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
+    AfterValidator,
     BeforeValidator,
     Field,
     NonNegativeInt,
@@ -12,6 +13,7 @@ from pydantic import (
     model_validator,
 )
 
+from caseline.core.base import hashing
 from caseline.core.base.words import without_credentials
 from caseline.core.settings.base import Names, Settings
 from caseline.core.settings.reading import ReadOptions
@@ -217,3 +219,60 @@ class LibrarySource(TableSource):
     @property
     def location(self) -> str:
         return f"dataset:{self.dataset}"
+
+
+def _as_asset_key(parts: tuple[str, ...]) -> tuple[str, ...]:
+    if not parts or not all(re.fullmatch(r"[\w.-]+", part, re.ASCII) for part in parts):
+        raise ValueError("Write an asset's key like [warehouse, tickets].")
+    return parts
+
+
+AssetKey = Annotated[
+    tuple[str, ...],
+    AfterValidator(_as_asset_key),
+    BeforeValidator(
+        lambda value: value.split("/") if isinstance(value, str) else value, json_schema_input_type=str | list[str]
+    ),
+]
+
+
+class AssetSource(TableSource):
+    """A source that takes the value of a Dagster asset."""
+
+    asset: AssetKey
+    """The key of an asset in the same code location, whose value is a table of polars, pandas or Arrow."""
+
+    @property
+    def location(self) -> str:
+        return f"asset:{'/'.join(self.asset)}"
+
+
+class SqlSource(TableSource):
+    """A source that queries a DuckDB file."""
+
+    sql: str
+    """One SELECT statement."""
+    database: str
+    """The DuckDB file, relative to the project. It is opened read-only."""
+    deps: tuple[AssetKey, ...] = ()
+    """The Dagster assets that write its tables, such as `[warehouse/tickets]`, for the lineage."""
+
+    @property
+    def location(self) -> str:
+        """A query may quote a case, so it is named by its hash."""
+        return f"sql:{self.database}#{hashing.of_values(self.sql.split())[:6]}"
+
+
+class DeltaSource(TableSource):
+    """A source that reads a Delta table."""
+
+    delta: str
+    """The table's folder, relative to the project, or its `s3://` or `gs://` URL."""
+    version: NonNegativeInt | None = None
+    """A version of the table. Default: follow the newest."""
+    deps: tuple[AssetKey, ...] = ()
+    """The Dagster assets that write the table, for the lineage."""
+
+    @property
+    def location(self) -> str:
+        return f"delta:{without_credentials(self.delta)}" + ("" if self.version is None else f"@{self.version}")

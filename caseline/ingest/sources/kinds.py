@@ -1,14 +1,22 @@
 """Asks the right module for a source's files."""
 
-from caseline.core.settings.sources import GalileoSource, LibrarySource, TableSource, UploadSource
+from caseline.core.settings.sources import (
+    AssetSource,
+    DeltaSource,
+    GalileoSource,
+    LibrarySource,
+    SqlSource,
+    TableSource,
+    UploadSource,
+)
 from caseline.datasets.context import ProjectContext
-from caseline.ingest.sources import library, uploads
+from caseline.ingest.sources import asset, library, uploads
 from caseline.ingest.sources.source_file import SourceFile
 
 
 def is_remote(location: str) -> bool:
     """Whether only a network request can tell what is at a source's location."""
-    return location.startswith(("http://", "https://", "s3://", "gs://", "galileo:"))
+    return location.removeprefix("delta:").startswith(("http://", "https://", "s3://", "gs://", "galileo:"))
 
 
 def list_files(project: ProjectContext, source: TableSource, *, settled: bool = False) -> list[SourceFile]:
@@ -19,5 +27,15 @@ def list_files(project: ProjectContext, source: TableSource, *, settled: bool = 
         from caseline.ingest.sources import galileo  # Its HTTP client is slow to import.
 
         return galileo.list_files(project, source)
+    if isinstance(source, AssetSource):
+        return asset.list_files(project, source)
+    if isinstance(source, SqlSource):
+        from caseline.ingest.sources import sql  # So is DuckDB.
+
+        return sql.list_files(project, source, settled=settled)
+    if isinstance(source, DeltaSource):
+        from caseline.ingest.sources import delta  # And deltalake.
+
+        return delta.list_files(project, source)
     assert isinstance(source, UploadSource)
     return uploads.list_files(project, source.upload, settled=settled)

@@ -23,3 +23,7 @@ class MissingSourceError(UnreadableFileError):
 
 class UnsettledError(UnreadableFileError):
     """A file may still be being written."""
+
+
+class OutOfReachError(UnreadableFileError):
+    """This process has no way to read the source, which may well be sound."""

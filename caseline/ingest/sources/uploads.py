@@ -64,6 +64,13 @@ def local_matches(base: Path, location: str) -> list[Path]:
     return [] if "://" in location else [Path(path.path) for path in matches(base, location)]
 
 
+def is_being_written(project: ProjectContext, path: Path) -> bool:
+    """A copy may carry an old or a future time of modification; the time of the last change is always true."""
+    status = path.stat()
+    ages = (time.time() - moment for moment in (status.st_mtime, status.st_ctime))
+    return any(-1 < age < project.settings.settle.total_seconds() for age in ages)
+
+
 def _is_pattern(base: Path, parts: list[str]) -> bool:
     """Whether a path's last part is a pattern. The name of a local folder, such as `[old] x`, stands for itself."""
     if not glob.has_magic(parts[-1]):
@@ -99,12 +106,8 @@ def _source_file(project: ProjectContext, path: UPath, settled: bool) -> SourceF
     if (files.is_local(path) or not token) and path.is_dir():
         raise UnreadableFileError(f"{name} is a folder. Name a file, or a pattern such as {name}/*.csv.")
     check_size(size, name, project.settings.limits)
-    if settled and files.is_local(path):
-        status = Path(path.path).stat()
-        # A copy may carry an old or a future time of modification; the time of the last change is always true.
-        ages = (time.time() - moment for moment in (status.st_mtime, status.st_ctime))
-        if any(-1 < age < project.settings.settle.total_seconds() for age in ages):
-            raise UnsettledError(f"{name} is still being written.")
+    if settled and files.is_local(path) and is_being_written(project, Path(path.path)):
+        raise UnsettledError(f"{name} is still being written.")
     return SourceFile(name, token, partial(_read, path, name, token))
 
 

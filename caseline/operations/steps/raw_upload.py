@@ -4,11 +4,12 @@ import msgspec
 
 from caseline.core.base import hashing, words
 from caseline.core.base.errors import UnreadableFileError
+from caseline.core.base.report import Report
 from caseline.core.settings.options import Options
-from caseline.core.settings.sources import TableSource, UploadSource
+from caseline.core.settings.sources import AssetSource, TableSource, UploadSource
 from caseline.datasets.erased_elsewhere import may_hold_erased
 from caseline.ingest.sources.kinds import is_remote, list_files
-from caseline.ingest.sources.source_file import MissingSourceError, SourceFile, UnsettledError
+from caseline.ingest.sources.source_file import MissingSourceError, OutOfReachError, SourceFile, UnsettledError
 from caseline.operations.steps import handover
 from caseline.operations.steps.base import Step
 from caseline.store import uploads
@@ -44,10 +45,20 @@ class RawUpload(Step):
         return [source.location for source in self.dataset.settings.tables]
 
     def has_remote_source(self, options: Options) -> bool:
-        return any(is_remote(source.location) for source in self.dataset.settings.tables)
+        failed = {last.location for last in self.outcome.sources if last.error} if self.outcome else set()
+        retries_asset = self.dataset.project.connections.assets and not failed.isdisjoint(self._materializations())
+        return bool(retries_asset) or any(is_remote(source.location) for source in self.dataset.settings.tables)
 
     def inputs(self, options: Options) -> dict[str, str]:
-        return {"sources": hashing.of_values(self.fetch_all(options, None))}
+        return self._materializations() | {"sources": hashing.of_values(self.fetch_all(options, None))}
+
+    def _materializations(self) -> dict[str, str]:
+        """The latest of each source that is an asset. Outside Dagster, the one that was last read."""
+        assets, last = self.dataset.project.connections.assets, self.outcome.inputs if self.outcome else {}
+        return {
+            source.location: assets.mark(source.asset) if assets else last.get(source.location, "")
+            for source in self.dataset.settings.assets
+        }
 
     def build(self, options: Options) -> RawOutcome:
         stamps: dict[str, Stamp] = {}
@@ -56,9 +67,12 @@ class RawUpload(Step):
         version = hashing.of_values(fetched)
         size = sum(stamp.size for stamp in stamps.values())
         listed = [{"file": name, "sha256": sha} for source in fetched for name, sha in source.files.items()]
+        materializations = self._materializations()
+        awaited = [one.location for one in fetched if one.location in materializations and not (one.files or one.error)]
         return RawOutcome(
             versions={WHOLE: version},
-            inputs={"sources": version},
+            inputs=materializations | {"sources": version},
+            report=Report(notices=[f"Waiting for {location} to be materialized in Dagster." for location in awaited]),
             summary=f"{words.count(len(listed), 'file')}, {words.size(size) if keeps_copies else 'no copy kept'}",
             figures={WHOLE: {"files": len(listed), "bytes": size, "uploads": listed[:50]}},
             stamps=stamps,
@@ -71,7 +85,7 @@ class RawUpload(Step):
         recorded = self.outcome.sources if self.outcome and self.outcome.code == self.code else None
         fetched = []
         for position, source in enumerate(self.dataset.settings.tables):
-            if options.ask_remote or not is_remote(source.location):
+            if options.ask_remote or not (is_remote(source.location) or isinstance(source, AssetSource)):
                 fetched.append(self._fetch(source, options, stamps))
             else:
                 fetched.append(recorded[position] if recorded else Fetched(source.location))
@@ -82,7 +96,7 @@ class RawUpload(Step):
             listed = list_files(self.dataset.project, source, settled=options.settled_only)
             return Fetched(source.location, {file.name: self._hash(file, stamps) for file in listed})
         except UnreadableFileError as error:
-            if isinstance(error, UnsettledError) and options.settled_only:
+            if isinstance(error, OutOfReachError) or (isinstance(error, UnsettledError) and options.settled_only):
                 return self._as_before(source, stamps)
             is_sent = isinstance(source, UploadSource) and source.is_sent
             if is_sent and isinstance(error, MissingSourceError) and may_hold_erased(self.dataset):
@@ -90,7 +104,7 @@ class RawUpload(Step):
             return Fetched(source.location, error=str(error), missing=isinstance(error, MissingSourceError))
 
     def _as_before(self, source: TableSource, stamps: dict[str, Stamp] | None) -> Fetched:
-        """A source that is being written keeps the files of its last build."""
+        """A source that is being written, or is out of this process's reach, keeps the files of its last build."""
         previous = self.outcome.sources if self.outcome else []
         last = next((last for last in previous if last.location == source.location), Fetched(source.location))
         if self.outcome and stamps is not None:

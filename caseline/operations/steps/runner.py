@@ -141,6 +141,8 @@ def run(datasets: list[DatasetContext], options: Options, executor: Executor, *,
     """Bring the datasets up to date, or only as far as the step named `until`."""
     result, tries = Build(datasets), Counter[str]()
     for dataset in datasets:
+        dataset.project.forget_fetches()
+    for dataset in datasets:
         result.changed |= {step.label for step in planner.remote_steps(dataset, options) if _changed(step, options)}
     try:
         with closing(executor), storage_errors(), keeping_tables():

@@ -1,6 +1,7 @@
 """The ready dev cases of the pinned version, by set."""
 
 import io
+from collections.abc import Collection
 from typing import Any
 
 import msgspec
@@ -16,6 +17,7 @@ from caseline.datasets.snapshot import Snapshot, Tally
 from caseline.datasets.splits import counts, record, seeds
 from caseline.datasets.splits.selection import in_sets
 from caseline.datasets.splits.split import TooFewCasesError
+from caseline.datasets.visibility import OPEN
 from caseline.operations.steps import dropped, figures
 from caseline.operations.steps.base import Step
 from caseline.operations.steps.embeddings import Embed
@@ -79,7 +81,7 @@ class Splits(Step):
         try:
             result = record.build(snapshot, confirmed=options.confirm_moves)
         except TooFewCasesError as error:
-            if self.dataset.settings.tables and not self.dataset.settings.trace_sources:
+            if not self.dataset.settings.may_wait:
                 raise
             report = Report(notices=[f"Waiting for cases. {error}"])
             summary = "too few ready cases to split"
@@ -129,6 +131,12 @@ class Splits(Step):
     def read_sets(self) -> pl.DataFrame:
         """The `id` and `set` of the cases that were last split."""
         return self._read().select("id", "set")
+
+    def open_cases(self, names: Collection[str]) -> tuple[Snapshot, pl.DataFrame]:
+        """The version that was last split, and the index of some of its sets, less what has been held out since."""
+        assert self.outcome is not None
+        snapshot = Snapshot(self.dataset, self.outcome.pinned)
+        return snapshot, in_sets(snapshot, self.read_sets()).filter(OPEN, pl.col("part").is_in(list(names)))
 
     def read_moves(self) -> Moves:
         """The cases that the last split moved between train and test."""

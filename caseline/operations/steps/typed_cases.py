@@ -25,6 +25,7 @@ from caseline.ingest.rows.reading import Reading
 from caseline.ingest.rows.to_cases import TYPED
 from caseline.ingest.sources import pictures
 from caseline.ingest.sources.kinds import is_remote, list_files
+from caseline.ingest.sources.source_file import OutOfReachError
 from caseline.operations.steps import handover
 from caseline.operations.steps.base import Step
 from caseline.operations.steps.raw_upload import Fetched, RawUpload
@@ -156,6 +157,8 @@ class TypedCases(Step):
         return any(source.images and is_remote(source.location) for source in self.sources)
 
     def outdated_by(self, options: Options) -> str | None:
+        if options.ask_remote and self.dataset.project.connections.assets and not all(s.key for s in self.sources):
+            return "a source was out of reach"
         watched = (source for source in self.sources if options.ask_remote or not is_remote(source.location))
         return "an image changed" if any(map(self._images_changed, watched)) else super().outdated_by(options)
 
@@ -256,8 +259,11 @@ class TypedCases(Step):
             stamp = self.write(typed.good.file, data, typed.good.stamp.sha256)
             return msgspec.structs.replace(typed, good=msgspec.structs.replace(typed.good, stamp=stamp))
         reading = Reading(self.dataset, source, self.image_store, chosen, has_erased=may_hold_erased(self.dataset))
-        for name, sha256 in raw.files.items():
-            self._add(reading, name, sha256)
+        try:
+            for name, sha256 in raw.files.items():
+                self._add(reading, name, sha256)
+        except OutOfReachError as error:  # After an erasure, the store has no copy to read instead.
+            return Typed(source.place, "", Report(notices=[f"{error} Until then its cases stay as they are."]), kept)
         rows = reading.finish()
         good = kept if rows is None else self._keep(rows, reading, last.good if last else None) or kept
         if reading.has_erased:

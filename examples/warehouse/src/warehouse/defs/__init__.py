@@ -1,0 +1,1 @@
+"""The definitions, which dg finds by itself."""

@@ -1,0 +1,3 @@
+type: pipelines.component.CaselineProject
+attributes:
+  project: evals

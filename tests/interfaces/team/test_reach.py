@@ -1,0 +1,33 @@
+"""No token can make a server read a database, a table, a platform or the Hub, or send cases anywhere."""
+
+import json
+from dataclasses import replace
+
+import pytest
+
+SOURCES = {
+    "sql": {"sql": "SELECT 1 AS q", "database": "a.duckdb"},
+    "asset": {"asset": ["warehouse", "tickets"]},
+    "delta": {"delta": "table"},
+}
+
+
+@pytest.fixture
+def owner(team, ada):
+    return replace(ada, token=team.service.token("olga", "owner"))
+
+
+def test_no_token_can_add_such_a_source(team, owner):
+    before = team.server.contents()
+    for source in SOURCES.values():
+        (owner.root / "datasets/e.yaml").write_text(json.dumps({"sources": [source]}))
+        assert "No token can add or change a source" in owner("run", "e", status=1).err
+    assert not (team.server.root / "datasets/e.yaml").exists()
+    assert team.server.contents()["datasets/d.yaml"] == before["datasets/d.yaml"]
+
+
+def test_no_token_can_change_the_query_that_a_server_has(team, owner):
+    team.server.configure("e", sources=[SOURCES["sql"]])
+    (owner.root / "datasets/e.yaml").write_text(json.dumps({"sources": [SOURCES["sql"] | {"sql": "FROM salaries"}]}))
+    assert "No token can add or change a source" in owner("run", "e", "--allow-revert", status=1).err
+    assert "salaries" not in (team.server.root / "datasets/e.yaml").read_text()
