@@ -37,7 +37,7 @@ Events = Iterator[Any]
 def materialize(context: dg.AssetExecutionContext, project: ProjectContext, key: str, options: Options) -> Events:
     """A step that fails holds up only those below it. The op fails once the others are done."""
     planned_by = context.run.tags.get(PLANNED_BY)
-    options = replace(options, settled_only=planned_by == "sensor")
+    options = replace(options, settled_only=planned_by in ("sensor", "schedule"))
     with reporting.plain_failures():
         dataset = project.dataset(key)
         wanted = _wanted(context, dataset, planned_by)

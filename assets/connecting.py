@@ -9,6 +9,7 @@ import dagster as dg
 from dagster_duckdb import DuckDBResource
 
 from caseline.core.base.errors import UnreadableFileError
+from caseline.core.settings.platforms import PlatformSource
 from caseline.datasets.connections import Assets, Connections
 from caseline.datasets.context import DatasetContext
 from resources import traces, warehouse
@@ -56,9 +57,11 @@ class Upstream:
         return [*sorted(names)]
 
 
-def resource_keys(datasets: Iterable[DatasetContext]) -> set[str]:
-    """The resources through which these datasets reach their tables."""
-    return set(warehouse.of(datasets))
+def resource_keys(dataset: DatasetContext) -> set[str]:
+    """The resources through which a dataset reaches its tables and platforms."""
+    pulled = [source.platform for source in dataset.settings.tables if isinstance(source, PlatformSource)]
+    stores = (platform.store for platform in (*pulled, *dataset.settings.destinations))
+    return {*warehouse.of([dataset]), *traces.keys_of(stores)}
 
 
 def connections(resources: Any, keys: Iterable[str], assets: Assets | None) -> Connections:

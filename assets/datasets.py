@@ -42,7 +42,7 @@ def define(dataset: DatasetContext, steps: Sequence[Step]) -> list[dg.AssetsDefi
 
 
 def _dataset_assets(dataset: DatasetContext, steps: Sequence[Step]) -> dg.AssetsDefinition:
-    key, resource_keys = dataset.key, connecting.resource_keys([dataset])
+    key, resource_keys = dataset.key, connecting.resource_keys(dataset)
 
     @dg.multi_asset(
         name=specs.op_name(steps[0]),
@@ -57,7 +57,8 @@ def _dataset_assets(dataset: DatasetContext, steps: Sequence[Step]) -> dg.Assets
         is_command = context.run.tags.get(building.PLANNED_BY) == "command"
         upstream = None if is_command else connecting.Upstream(context.instance, context)
         project = context.resources.caseline.project(connecting.connections(context.resources, resource_keys, upstream))
-        yield from building.materialize(context, project, key, Options(**config.model_dump()))
+        pull = None if context.run.tags.get(building.PLANNED_BY) == "sensor" else Pull()
+        yield from building.materialize(context, project, key, Options(**config.model_dump(), pull=pull))
 
     return dataset_assets
 

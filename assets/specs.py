@@ -14,6 +14,7 @@ from caseline.curation.quality.checks import CHECKS
 from caseline.datasets.context import DatasetContext, slug
 from caseline.operations.steps.base import Step
 from caseline.operations.steps.checks import BlockingChecks, Checks, card_path
+from caseline.operations.steps.destinations import Push
 from caseline.operations.steps.slices import SliceExport
 from resources import rows
 
@@ -32,6 +33,7 @@ _ABOUT = {
     "embeddings": _About("A vector for each input. Each is embedded once.", "deltalake"),
     "splits": _About("The ready dev cases, by set.", "polars"),
     "exports": _About("One file for each set, in this format, with a manifest.", "json"),
+    "destinations": _About("A dataset on another platform, which is kept equal to a set.", "python"),
     "slices": _About("The ready dev cases that are in this slice.", "polars"),
 }
 _SLICE_EXPORT = _About("The slice's cases in this format, with a manifest.", "json")
@@ -116,6 +118,9 @@ def dependencies(step: Step) -> list[dg.AssetDep]:
             ),
             *(dg.AssetDep(list(asset)) for asset in sorted(assets)),
         ]
+    if isinstance(step, Push):
+        sets = dg.SpecificPartitionsPartitionMapping(step.destination.sets)
+        return [dg.AssetDep(key(step.splits), partition_mapping=sets)]
     upstream = [
         dg.AssetDep(key(parent), partition_mapping=_DEV_ONLY if parent.name == "holdout" else None)
         for parent in step.parents

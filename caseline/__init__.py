@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from caseline.operations.checks import Checked
     from caseline.operations.erasure.report import Erasure
     from caseline.operations.history import Difference
+    from caseline.operations.pushes import Pushed
     from caseline.operations.verifying import Verification
 
 __all__ = [
@@ -55,6 +56,7 @@ __all__ = [
     "NotFoundError",
     "Progress",
     "Project",
+    "Pushed",
     "Queue",
     "Queued",
     "Run",
@@ -73,6 +75,7 @@ __all__ = [
 _HOMES = {
     **dict.fromkeys(("Queue", "Queued", "Progress", "Dispute", "Task", "Vote"), "interfaces.api.queue"),
     "Checked": "operations.checks",
+    "Pushed": "operations.pushes",
     "RunTotals": "evals.reports",
     "Suspect": "evals.suspects.suspect",
     "Erasure": "operations.erasure.report",

@@ -25,7 +25,7 @@ def build(project: ProjectContext, resources: Mapping[str, object] | None = None
     problems, timed = dict(project.broken), list(upkeep.SCHEDULES)
     for key, dataset in project.datasets.items():
         try:
-            timed += schedules.define(dataset, jobs.get("read_traces"))
+            timed += schedules.define(dataset, jobs)
         except SettingsError as error:
             problems[key] = str(error)
     built = [assets for key, graph in graphs.items() for assets in datasets.define(project.datasets[key], graph)]

@@ -1,5 +1,6 @@
-"""One schedule for each trace source that has a `schedule`."""
+"""The schedules on which trace stores are read and platforms are pulled."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import dagster as dg
@@ -7,34 +8,48 @@ import dagster as dg
 from assets import specs
 from assets.building import PLANNED_BY
 from caseline.core.base.errors import SettingsError
+from caseline.core.settings.platforms import PlatformSource
 from caseline.datasets.context import DatasetContext, slug
+from caseline.operations.steps.base import Step
+from caseline.operations.steps.raw_upload import RawUpload
 from caseline.operations.steps.trace_cases import TraceCases
 
 
-def define(dataset: DatasetContext, job: Any) -> list[dg.ScheduleDefinition]:
-    """The sensor carries what a schedule brings to the steps below."""
-    sources = dataset.settings.trace_sources.items()
-    return [_schedule(TraceCases(dataset), name, source.schedule, job) for name, source in sources if source.schedule]
+def define(dataset: DatasetContext, jobs: Mapping[str, Any]) -> list[dg.ScheduleDefinition]:
+    """`jobs` are those of the stages. The sensor carries what a schedule brings to the steps below."""
+    schedules, key = [], dataset.key
+    for name, source in dataset.settings.trace_sources.items():
+        if source.schedule:
+            about = f"Reads new traces from `{slug(name)}` into `{key}`."
+            schedules.append(_schedule(TraceCases(dataset), name, source.schedule, jobs, about, {"source": name}))
+    crons = dict.fromkeys(source.schedule for source in dataset.settings.tables if isinstance(source, PlatformSource))
+    for number, cron in enumerate(crons, 1):
+        name = "pull_platforms" if number == 1 else f"pull_platforms_{number}"
+        schedules.append(_schedule(RawUpload(dataset), name, cron, jobs, f"Pulls the platforms of `{key}`.", {}))
+    return schedules
 
 
-def _schedule(step: TraceCases, source: str, cron: str, job: Any) -> dg.ScheduleDefinition:
+def _schedule(
+    step: Step, name: str, cron: str, jobs: Mapping[str, Any], about: str, config: dict[str, str]
+) -> dg.ScheduleDefinition:
     def request(context: dg.ScheduleEvaluationContext) -> dg.RunRequest:
         return dg.RunRequest(
             asset_selection=[specs.key(step)],
-            run_config={"ops": {specs.op_name(step): {"config": {"source": source}}}},
+            asset_check_keys=[],
+            run_config={"ops": {specs.op_name(step): {"config": config}}},
             tags={PLANNED_BY: "schedule"},
         )
 
     key = step.dataset.key
     try:
         return dg.ScheduleDefinition(
-            name=slug(f"{key}__{source}"),
-            job=job,
+            name=slug(f"{key}__{name}"),
+            job=jobs[step.stage],
             cron_schedule=cron,
             execution_timezone="UTC",
             execution_fn=request,
             default_status=dg.DefaultScheduleStatus.RUNNING,
-            description=f"Reads new traces from `{slug(source)}` into `{key}`.",
+            description=about,
         )
     except dg.DagsterInvalidDefinitionError:
         problem = f"`{cron}` is no cron expression. Every hour is `0 * * * *`."

@@ -15,6 +15,7 @@ _ABOUT = {
     "hold_out": "Sorts the newest cases into dev and the holdout.",
     "split": "Splits the dev cases, checks them and writes the exports.",
     "slice": "Finds the cases of each slice that has exports, and writes those.",
+    "push": "Makes each destination equal to its set.",
 }
 
 

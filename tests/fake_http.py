@@ -23,7 +23,7 @@ def serving(answer):
                 self.end_headers()
                 self.wfile.write(body)
 
-        do_HEAD = do_POST = do_PUT = do_DELETE = do_GET
+        do_HEAD = do_POST = do_PUT = do_PATCH = do_DELETE = do_GET
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()

@@ -122,7 +122,7 @@ def bad_values_in(dataset: DatasetContext, source: TableSource) -> list[str]:
         return []
     reading = Reading(dataset, source, None, TypedCases(dataset).kept_choice(source))
     with suppress(UnreadableFileError):
-        for source_file in list_files(dataset.project, source):
+        for source_file in list_files(dataset.project, source, into=dataset):
             reading.add(source_file.read(), source_file.name)
     return reading.bad_values
 

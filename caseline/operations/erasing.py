@@ -8,7 +8,7 @@ from caseline.core.settings.conditions import as_texts
 from caseline.ingest.sources import staged
 from caseline.operations.caller import Caller, operation
 from caseline.operations.catalog import library as catalog
-from caseline.operations.erasure import finding, page_uploads, raw_files, report, spelling, watch
+from caseline.operations.erasure import destinations, finding, page_uploads, raw_files, report, spelling, watch
 from caseline.operations.erasure.report import Erasure
 from caseline.store import journal
 
@@ -55,6 +55,8 @@ def erase(
         beyond_reach = [*watch.finish(project, names), *beyond_reach]
         if key in kept_files:
             beyond_reach = [*page_uploads.clear(project, key, text), *beyond_reach]
+    for concerned in sorted(other for other, its_ids in cases.items() if its_ids):
+        beyond_reach = [*destinations.clear(finding.dataset_of(project, concerned), dry_run=dry_run), *beyond_reach]
     copies = {other: tuple(sorted(its_ids)) for other, its_ids in sorted(cases.items()) if other != key and its_ids}
     return Erasure(
         dataset=key,

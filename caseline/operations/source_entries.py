@@ -103,6 +103,10 @@ def _same_part(project: ProjectContext, sources: Sequence[Any], entry: Mapping[s
 
 def _same_file(one: str | None, other: str) -> bool:
     """A URL that was signed again is the same file. One with another plain query is not."""
+    if one and other.startswith("hf://"):  # So is another revision of a file on the Hub.
+        from caseline.ingest.sources import hub
+
+        return hub.unpinned(one) == hub.unpinned(other)
     signed = re.search("signature|token|[?&]sig=", other, re.IGNORECASE) or "?" not in other
     one, other = one and as_in_checkout(one), as_in_checkout(other)
     return one == other or bool(one and signed and without_credentials(one) == without_credentials(other))

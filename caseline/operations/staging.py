@@ -90,6 +90,10 @@ def location_of(caller: Caller, file: FileRef) -> str:
         return path_of(caller, file).relative_to(project.root).as_posix()
     if caller.folder is None or file.location is None:
         raise NotAllowedError("A server reads no path or URL for you. Upload the file.")
+    if file.location.startswith("hf://") and not caller.server:
+        from caseline.ingest.sources import hub  # Its HTTP client is slow to import.
+
+        return hub.pinned(file.location)
     if "://" in file.location:
         return file.location
     path = Path(os.path.normpath(Path(caller.folder.path, Path(file.location).expanduser())))

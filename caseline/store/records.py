@@ -76,6 +76,13 @@ def remove(folder: DatasetFolder, step: str) -> None:
     (folder.steps / f"{step}.json").unlink(missing_ok=True)
 
 
+def expire(folder: DatasetFolder, step: str) -> None:
+    """Have a step run again, though its input is the same."""
+    if outcome := read(folder, step, _AnyOutcome):
+        outcome.inputs = {}
+        write(folder, step, outcome)
+
+
 def put_out_of_date(folder: DatasetFolder, step: str) -> None:
     """For an erasure: the record loses its tables and warnings, which may quote a case."""
     outcome = read(folder, step, _AnyOutcome)

@@ -6,7 +6,7 @@ from datetime import timedelta
 from pydantic import BaseModel, ByteSize
 from pydantic.fields import FieldInfo
 
-from caseline.core.settings import dataset, project, reading, review, schema, slices, sources, split, traces
+from caseline.core.settings import dataset, platforms, project, reading, review, schema, slices, sources, split, traces
 from scripts.reference.markdown import choices, names, table
 
 _INTRODUCTION = """\
@@ -31,6 +31,9 @@ _SECTIONS: dict[str, type[BaseModel]] = {
     "### A Dagster asset": sources.AssetSource,
     "### A query": sources.SqlSource,
     "### A Delta table": sources.DeltaSource,
+    "### A platform's dataset": platforms.PlatformSource,
+    "### `platform`": platforms.PlatformDataset,
+    "### A destination": platforms.Destination,
     "### A column": sources.Column,
     "### A source of traces": traces.TraceSource,
     "### `traces`": traces.Traces,

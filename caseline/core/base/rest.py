@@ -17,6 +17,8 @@ from caseline.core.base.errors import CaselineError
 from caseline.core.base.words import without_credentials
 
 TIMEOUT = httpx.Timeout(60, connect=10)
+WRITE_TIMEOUT = httpx.Timeout(600, connect=10)
+"""A server may store thousands of items before it answers."""
 ATTEMPTS = 4
 RATE_LIMIT_WAITS = (5.0, 10.0, 20.0, 40.0)
 """After a 429 that names no time. Together they outlast a limit that is counted by the minute."""
@@ -43,7 +45,7 @@ class ServiceError(CaselineError):
 
 
 class Client:
-    """Every request may be sent more than once, so use `post` only for queries."""
+    """Every request may be sent more than once, so use `post` only for queries, and `send` for writes that bear it."""
 
     def __init__(
         self,
@@ -75,19 +77,47 @@ class Client:
     def post(self, path: str, body: object, params: Mapping[str, Any] | None = None) -> Any:
         return self._call("POST", path, body, params)
 
+    def send(
+        self,
+        method: str,
+        path: str,
+        body: object = None,
+        params: Mapping[str, Any] | None = None,
+        *,
+        once: bool = False,
+    ) -> Any:
+        """A request that changes something. With `once`, it is not tried again. Its answer may be empty."""
+        response = self._request(method, path, body, params, WRITE_TIMEOUT, once=once)
+        return self._json(response) if response.content else None
+
     def _call(self, method: str, path: str, body: object, params: Mapping[str, Any] | None) -> Any:
+        return self._json(self._request(method, path, body, params, self._http.timeout, once=False))
+
+    def _request(
+        self,
+        method: str,
+        path: str,
+        body: object,
+        params: Mapping[str, Any] | None,
+        timeout: httpx.Timeout,
+        *,
+        once: bool,
+    ) -> httpx.Response:
         url = f"{self._url}/{path.lstrip('/')}"
 
         def send() -> httpx.Response:
-            return self._http.request(method, url, json=body, params=params, headers=self.headers).raise_for_status()
+            response = self._http.request(method, url, json=body, params=params, headers=self.headers, timeout=timeout)
+            return response.raise_for_status()
 
         try:
-            response = retrying()(send)
+            return send() if once else retrying()(send)
         except FAILURES as error:
             refused = isinstance(error, httpx.HTTPStatusError) and error.response
             status, reply = (refused.status_code, refused.content) if refused else (None, b"")
             message = f"{self._who} failed: {cause(error)}. {remedy(status, self._credentials)}"
             raise ServiceError(message, status, reply) from None
+
+    def _json(self, response: httpx.Response) -> Any:
         try:
             return response.json()
         except (ValueError, RecursionError):

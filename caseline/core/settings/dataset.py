@@ -8,6 +8,7 @@ from pydantic import Discriminator, Field, PositiveInt, Tag, model_validator
 
 from caseline.core.settings.base import Names, Settings
 from caseline.core.settings.grading import GraderName, Policy
+from caseline.core.settings.platforms import Destination, PlatformSource
 from caseline.core.settings.review import ReviewSettings
 from caseline.core.settings.slices import FormatName, Slices
 from caseline.core.settings.sources import (
@@ -39,7 +40,7 @@ CheckName = Literal[
 Severity = Literal["warn", "block", "off"]
 Labels = Literal["boolean"] | tuple[str, ...]
 NEEDS_MODEL = "needs a model, such as `embeddings: Xenova/all-MiniLM-L6-v2`."
-SOURCE_KINDS = ("upload", "traces", "dataset", "galileo", "asset", "sql", "delta")
+SOURCE_KINDS = ("upload", "traces", "dataset", "galileo", "asset", "sql", "delta", "platform")
 
 
 def _kind(source: Any) -> str | None:
@@ -54,7 +55,8 @@ Source = Annotated[
     | Annotated[GalileoSource, Tag("<galileo>")]
     | Annotated[AssetSource, Tag("<asset>")]
     | Annotated[SqlSource, Tag("<sql>")]
-    | Annotated[DeltaSource, Tag("<delta>")],
+    | Annotated[DeltaSource, Tag("<delta>")]
+    | Annotated[PlatformSource, Tag("<platform>")],
     Discriminator(_kind, custom_error_type="source_kind", custom_error_message="Unknown kind of source"),
 ]
 
@@ -111,6 +113,8 @@ class DatasetSettings(Settings):
     """How the ready dev cases are split."""
     exports: Annotated[tuple[FormatName, ...], Names] = ("promptfoo", "deepeval", "inspect")
     """The formats that the pipeline keeps up to date."""
+    destinations: tuple[Destination, ...] = ()
+    """The datasets on other platforms that the pipeline keeps equal to a set."""
     slices: Slices = Field(default_factory=dict)
     """Named parts of the dataset, each a filter or a sample."""
     near_duplicates: bool | Annotated[float, Field(ge=0.5, le=1)] = Field(True, union_mode="left_to_right")
@@ -224,6 +228,8 @@ class DatasetSettings(Settings):
             raise ValueError("Two sources have the same `name`. Give each its own.")
         if "none" in self.grade and len(self.grade) > 1:
             raise ValueError("`grade: none` stands alone.")
+        if len({destination.name for destination in self.destinations}) < len(self.destinations):
+            raise ValueError("`destinations` names one dataset twice. Give each set its own, or send `split: dev`.")
         if len(set(self.exports)) < len(self.exports):
             raise ValueError("`exports` names a format twice.")
         return self

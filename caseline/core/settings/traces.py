@@ -30,6 +30,9 @@ def _is_cron(expression: str) -> str:
     return expression
 
 
+Cron = Annotated[str, AfterValidator(_is_cron)]
+
+
 def _everything_if_true(value: Any) -> Any:
     switch = str(value).lower()
     return {} if switch == "true" else None if switch == "false" else value
@@ -130,5 +133,5 @@ class TraceSource(Settings):
     """The trace store, and the rule that picks traces."""
     name: str | None = None
     """A name for the source's schedule and reports. Default: the store's."""
-    schedule: Annotated[str, AfterValidator(_is_cron)] | None = None
+    schedule: Cron | None = None
     """When the daemon reads the store, as a cron expression in UTC."""

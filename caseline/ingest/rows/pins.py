@@ -5,6 +5,7 @@ import re
 import polars as pl
 
 from caseline.core.base.report import Report
+from caseline.core.settings.platforms import PlatformSource
 from caseline.core.settings.sources import TableSource
 from caseline.ingest.readers import Table
 from caseline.ingest.rows import paths, roles
@@ -34,6 +35,8 @@ def find_column(table: Table, source: TableSource) -> str | None:
 
 def of_rows(table: Table, source: TableSource, report: Report) -> pl.Series:
     """The set of each row, or null where the file names none. A source's own `split` goes first."""
+    if isinstance(source, PlatformSource) and source.split_column is None:  # It may get splits after its first pull.
+        source = source.model_copy(update={"split_column": find_column(table, source)})
     if not source.split_column or source.split:
         return pl.repeat(None, table.frame.height, dtype=pl.String, eager=True)
     sets = _sets(table, source.split_column)

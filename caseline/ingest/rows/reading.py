@@ -137,7 +137,7 @@ class Reading:
     def _folder(self, name: str) -> UPath | None:
         if isinstance(self.source, LibrarySource):
             return self.dataset.project.store.path
-        if isinstance(self.source, UploadSource) and not name.startswith(("http://", "https://")):
+        if isinstance(self.source, UploadSource) and not name.startswith(("http://", "https://", "hf://")):
             place = on_server(self.dataset.key, name) if self.source.is_sent else name
             return files.locate(self.dataset.project.root, place).parent
         return None

@@ -30,8 +30,14 @@ def list_files(project: ProjectContext, location: str, *, settled: bool = False)
             from caseline.ingest.sources import web  # Its HTTP client is slow to import.
 
             return [web.fetch(project, location)]
+    if location.startswith("hf://"):
+        from caseline.ingest.sources import hub
+
+        return hub.list_files(project, location)
     if "://" in location and not location.startswith(("s3://", "gs://", "file://")):
-        raise UnreadableFileError(f"{location.partition('://')[0]}:// is not read. Use http(s)://, s3:// or gs://.")
+        raise UnreadableFileError(
+            f"{location.partition('://')[0]}:// is not read. Use http(s)://, s3://, gs:// or hf://."
+        )
     with _reaching(name):
         source_files = [_source_file(project, path, settled) for path in matches(project.root, location)]
     if not source_files:

@@ -12,7 +12,7 @@ import polars as pl
 from upath import UPath
 
 from caseline import operations
-from caseline.core.base.errors import CaselineWarning, SettingsError
+from caseline.core.base.errors import CaselineError, CaselineWarning, SettingsError
 from caseline.core.model.case import Case
 from caseline.core.settings.conditions import Where, as_texts
 from caseline.datasets.listing import as_cases
@@ -30,6 +30,7 @@ if TYPE_CHECKING:  # These import every step, which a program that only reads sh
     from caseline.operations.checks import Checked
     from caseline.operations.erasing import Erasure
     from caseline.operations.labels import Suspect
+    from caseline.operations.pushes import Pushed
 
 SplitName = Literal["train", "val", "test", "dev", "holdout", "all"]
 
@@ -239,6 +240,15 @@ class Dataset:
     def check(self, *, version: int | str | None = None) -> "Checked":
         """Check for leaks, conflicts and skew, as `caseline check` does. The result is false if a check blocks."""
         return operations.checks.check(self._caller, self._key, version)
+
+    def push(self) -> "list[Pushed]":
+        """Make each destination equal to its set, as `caseline push` does."""
+        pushes = operations.pushes.push(self._caller, self._key)
+        for line in pushes.report.warnings:
+            warnings.warn(line, CaselineWarning, stacklevel=2)
+        if pushes.report.errors:
+            raise CaselineError("\n".join(pushes.report.errors))
+        return pushes.destinations
 
     def import_results(
         self, path: str | Path, *, version: int | str | None = None, name: str | None = None

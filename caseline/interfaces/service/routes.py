@@ -39,6 +39,7 @@ _DATASETS = [
         Form(shaping.import_file, f"key file roles source settings replies=given accept {_PERMISSIONS}"),
     ),
     Route(f"POST {_DATASET}/builds", "build_dataset", Form(shaping.build, f"key {_PERMISSIONS} confirm_moves")),
+    Route(f"POST {_DATASET}/pushes", "push_dataset", Form(operations.pushes.push, "key")),
     Route(f"GET {_DATASET}/checks", "check_dataset", Form(operations.checks.check, "key version"), without=["card"]),
 ]
 _CASES = [

@@ -14,6 +14,7 @@ from caseline.datasets.context import DatasetContext
 from caseline.operations.steps.base import Step
 from caseline.operations.steps.cases import Cases
 from caseline.operations.steps.checks import BlockingChecks, Checks
+from caseline.operations.steps.destinations import Push
 from caseline.operations.steps.embeddings import Embed
 from caseline.operations.steps.exports import Exports
 from caseline.operations.steps.holdout import Holdout
@@ -23,7 +24,7 @@ from caseline.operations.steps.splits import Splits
 from caseline.operations.steps.trace_cases import TraceCases
 from caseline.operations.steps.typed_cases import TypedCases
 
-STAGES = ("read_traces", "load", "hold_out", "split", "slice")
+STAGES = ("read_traces", "load", "hold_out", "split", "slice", "push")
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,8 @@ def graph(dataset: DatasetContext) -> dict[str, Step]:
     early = [step for step in embed if any(step in below.parents for below in (splits, *gate))]
     late = [] if early else embed
     split_stage = (*early, splits, *gate, *exports, *late, *checks)
-    steps = (*traced, *raw, *typed, cases, holdout, *split_stage, *_slices(dataset, holdout, gate))
+    pushes = [Push(dataset, destination, splits, gate) for destination in dataset.settings.destinations]
+    steps = (*traced, *raw, *typed, cases, holdout, *split_stage, *_slices(dataset, holdout, gate), *pushes)
     return {step.name: step for step in steps}
 
 

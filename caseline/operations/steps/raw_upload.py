@@ -6,6 +6,7 @@ from caseline.core.base import hashing, words
 from caseline.core.base.errors import UnreadableFileError
 from caseline.core.base.report import Report
 from caseline.core.settings.options import Options
+from caseline.core.settings.platforms import PlatformSource
 from caseline.core.settings.sources import AssetSource, TableSource, UploadSource
 from caseline.datasets.erased_elsewhere import may_hold_erased
 from caseline.ingest.sources.kinds import is_remote, list_files
@@ -47,7 +48,9 @@ class RawUpload(Step):
     def has_remote_source(self, options: Options) -> bool:
         failed = {last.location for last in self.outcome.sources if last.error} if self.outcome else set()
         retries_asset = self.dataset.project.connections.assets and not failed.isdisjoint(self._materializations())
-        return bool(retries_asset) or any(is_remote(source.location) for source in self.dataset.settings.tables)
+        tables = self.dataset.settings.tables
+        pulls = options.pull and any(isinstance(source, PlatformSource) for source in tables)
+        return bool(retries_asset or pulls) or any(is_remote(source.location) for source in tables)
 
     def inputs(self, options: Options) -> dict[str, str]:
         return self._materializations() | {"sources": hashing.of_values(self.fetch_all(options, None))}
@@ -85,15 +88,21 @@ class RawUpload(Step):
         recorded = self.outcome.sources if self.outcome and self.outcome.code == self.code else None
         fetched = []
         for position, source in enumerate(self.dataset.settings.tables):
-            if options.ask_remote or not (is_remote(source.location) or isinstance(source, AssetSource)):
+            if options.ask_remote or not (
+                is_remote(source.location) or isinstance(source, AssetSource | PlatformSource)
+            ):
                 fetched.append(self._fetch(source, options, stamps))
             else:
                 fetched.append(recorded[position] if recorded else Fetched(source.location))
         return fetched
 
     def _fetch(self, source: TableSource, options: Options, stamps: dict[str, Stamp] | None) -> Fetched:
+        last = self.outcome.sources if self.outcome and self.outcome.inputs else []  # An expired record has no inputs.
+        was_pulled = any(one.location == source.location for one in last)
+        if isinstance(source, PlatformSource) and was_pulled and options.pull is None:  # It waits for its schedule.
+            return self._as_before(source, stamps)
         try:
-            listed = list_files(self.dataset.project, source, settled=options.settled_only)
+            listed = list_files(self.dataset.project, source, settled=options.settled_only, into=self.dataset)
             return Fetched(source.location, {file.name: self._hash(file, stamps) for file in listed})
         except UnreadableFileError as error:
             if isinstance(error, OutOfReachError) or (isinstance(error, UnsettledError) and options.settled_only):

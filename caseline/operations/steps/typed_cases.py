@@ -16,6 +16,7 @@ from caseline.core.base.report import Report
 from caseline.core.model import fingerprints
 from caseline.core.model.shape import Identity, Shape
 from caseline.core.settings.options import Options
+from caseline.core.settings.platforms import PlatformSource
 from caseline.core.settings.sources import Column, TableSource
 from caseline.datasets.erased import left_out_notice
 from caseline.datasets.erased_elsewhere import admitted, may_hold_erased
@@ -208,9 +209,11 @@ class TypedCases(Step):
 
     def read_source(self, source: TableSource, name: str, sha256: str) -> bytes:
         """A file of which the store has no copy."""
-        listed = (file for file in list_files(self.dataset.project, source) if file.name == name)
+        listed = (file for file in list_files(self.dataset.project, source, into=self.dataset) if file.name == name)
         data = next((file.read() for file in listed), b"")
         if hashing.of_bytes(data) != sha256:
+            if isinstance(source, PlatformSource):
+                raise OutOfReachError(f"{source.location} has changed, and is read at its next pull.")
             raise ConflictError(f"{name} changed while it was being read. Run again when it is saved.")
         return data
 

@@ -146,7 +146,7 @@ def test_no_reply_shows_holdout_content_to_a_key(service, scene):
         "/keys/{name}",
         "/verify",
         *(f"/datasets/{{key}}/{end}" for end in ("holdout", "traces", "erase", "labels/rename")),
-        *(f"/datasets/{{key}}{end}" for end in ("", "/imports", "/builds", "/results")),
+        *(f"/datasets/{{key}}{end}" for end in ("", "/imports", "/builds", "/pushes", "/results")),
     }
     assert {id_: service.bench.cases()[id_] for id_ in before} == before
     assert "SECRET" not in str(service.bench.cases("copies"))

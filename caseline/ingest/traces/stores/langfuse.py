@@ -1,7 +1,6 @@
 """Traces from Langfuse v4 or Cloud, which lists observations and scores but no traces."""
 
 import json
-from base64 import b64encode
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -13,6 +12,7 @@ import msgspec
 from caseline.core.base import hashing, rest
 from caseline.core.base.errors import NotFoundError
 from caseline.core.settings.traces import ScoreRule
+from caseline.ingest.platforms import langfuse as platform
 from caseline.ingest.traces.model import Row, Score, Span, Trace, nanoseconds, normal_id, utc
 from caseline.ingest.traces.rule import meets
 from caseline.ingest.traces.stores import remote
@@ -102,11 +102,8 @@ class Langfuse(remote.RestServer):
     settle = timedelta(minutes=15)  # Data from older SDKs shows up this late.
 
     def _configure(self) -> None:
-        public, secret = self._key("LANGFUSE_PUBLIC_KEY"), self._key("LANGFUSE_SECRET_KEY")
-        url = self.settings.url or self._variable("LANGFUSE_BASE_URL", "LANGFUSE_HOST") or "https://cloud.langfuse.com"
-        login = b64encode(f"{public}:{secret}".encode(errors="replace")).decode()
-        self._connect(url, "LANGFUSE_PUBLIC_KEY and LANGFUSE_SECRET_KEY", {"Authorization": f"Basic {login}"})
-        self.place = hashing.of_values(self._address, public)
+        self._connect(*platform.Langfuse.login(self.settings.url, self.environment))
+        self.place = hashing.of_values(self._address, self._variable("LANGFUSE_PUBLIC_KEY"))
 
     def between(self, start: datetime, end: datetime, wanted: Wanted) -> Iterator[Slice]:
         self._check_project()

@@ -13,12 +13,12 @@ from caseline.core.base import hashing, rest
 from caseline.core.base.errors import NotFoundError
 from caseline.core.base.words import without_credentials
 from caseline.core.settings.traces import ScoreRule
+from caseline.ingest.platforms import langsmith as platform
 from caseline.ingest.traces.model import Row, Score, Span, Trace, nanoseconds, normal_id, utc
 from caseline.ingest.traces.rule import meets
 from caseline.ingest.traces.stores import remote
 from caseline.ingest.traces.stores.base import Slice, Wanted
 
-_CLOUD_API = "api.smith.langchain.com"
 _QUERY = "api/v2/runs/query"
 _OUTLINE = ["ID", "TRACE_ID", "START_TIME"]
 _WHOLE = [
@@ -112,16 +112,12 @@ class LangSmith(remote.RestServer):
         return [*_WHOLE, "EXTRA"] if {"tools", "calls"}.intersection(self.settings.take) else _WHOLE
 
     def _configure(self) -> None:
-        headers = {"X-API-Key": self._key(*_variables("API_KEY"))}
-        if workspace := self._variable(*_variables("WORKSPACE_ID")):
-            headers["X-Tenant-Id"] = workspace
-        url = (self.settings.url or self._variable(*_variables("ENDPOINT")) or f"https://{_CLOUD_API}").rstrip("/")
-        # A self-hosted endpoint ends in /api or /api/v1, which only the older routes are under.
-        base = re.sub(r"/api(/v1)?$", "", url)
-        self._connect(base, "LANGSMITH_API_KEY and LANGSMITH_WORKSPACE_ID", headers)
+        url, credentials, headers = platform.LangSmith.login(self.settings.url, self.environment)
+        base, workspace = platform.host_of(url), headers.get("X-Tenant-Id")
+        self._connect(base, credentials, headers)
         self._projects_path = f"{url.removeprefix(base)}/sessions"
-        self._site = without_credentials(base).replace(_CLOUD_API, "smith.langchain.com")
-        self._name = self._project_name("default", *_variables("PROJECT"), *_variables("SESSION"))
+        self._site = without_credentials(base).replace(platform.CLOUD_API, "smith.langchain.com")
+        self._name = self._project_name("default", *platform.variables("PROJECT"), *platform.variables("SESSION"))
         self.place = hashing.of_values(self._site, workspace, self._name)
 
     def between(self, start: datetime, end: datetime, wanted: Wanted) -> Iterator[Slice]:
@@ -255,10 +251,6 @@ class LangSmith(remote.RestServer):
             prompt={"name": prompt, "version": from_metadata("lc_hub_commit_hash")} if prompt else None,
             link=project.tenant_id and f"{self._site}/o/{project.tenant_id}/projects/p/{project.id}/r/{id_}",
         )
-
-
-def _variables(suffix: str) -> tuple[str, str]:
-    return f"LANGSMITH_{suffix}", f"LANGCHAIN_{suffix}"
 
 
 def _window(start: datetime, end: datetime) -> Row:

@@ -1,8 +1,7 @@
 """An MLflow tracking server, over its REST API."""
 
-import base64
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import datetime
 from functools import cached_property
@@ -12,8 +11,9 @@ from urllib.parse import quote
 import msgspec
 
 from caseline.core.base import hashing
-from caseline.core.base.errors import NotFoundError, SettingsError
+from caseline.core.base.errors import NotFoundError
 from caseline.core.base.rest import ServiceError
+from caseline.ingest.platforms import mlflow as platform
 from caseline.ingest.traces.model import MALFORMED, Row, Trace, nanoseconds, normal_id
 from caseline.ingest.traces.rule import meets
 from caseline.ingest.traces.stores import remote
@@ -33,7 +33,6 @@ _MAY_HAVE_FAILED = (
     f"tags.`{_LOCATION}` != 'TRACKING_STORE'",
     f"tags.`{_LOCATION}` IS NULL",
 )
-_CREDENTIALS = "MLFLOW_TRACKING_TOKEN, or MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD"
 
 
 class _Page(msgspec.Struct, rename={"rows": "traces", "cursor": "next_page_token"}):
@@ -47,13 +46,7 @@ class Mlflow(remote.RestServer):
     name, page, cursor_parameter = "MLflow", _Page, "page_token"
 
     def _configure(self) -> None:
-        url = self.settings.url or self.environment.get("MLFLOW_TRACKING_URI") or ""
-        if not url.lower().startswith(("http://", "https://")):
-            raise SettingsError(
-                "MLflow has no address of a server. Give the source a `url`, or set MLFLOW_TRACKING_URI. "
-                "It must start with http:// or https://."
-            )
-        self._connect(url, _CREDENTIALS, _headers(self.environment))
+        self._connect(*platform.Mlflow.login(self.settings.url, self.environment))
         self._name = self.settings.project or self._variable("MLFLOW_EXPERIMENT_NAME")
         self._id = self._variable("MLFLOW_EXPERIMENT_ID")
         if not (self._name or self._id):
@@ -200,18 +193,6 @@ class Mlflow(remote.RestServer):
             if error.status == 500:
                 self._check_up()
             return {}
-
-
-def _headers(environment: Mapping[str, str]) -> dict[str, str]:
-    headers = {}
-    user, password = environment.get("MLFLOW_TRACKING_USERNAME"), environment.get("MLFLOW_TRACKING_PASSWORD")
-    if user and password:
-        headers["Authorization"] = "Basic " + base64.b64encode(f"{user}:{password}".encode()).decode()
-    elif token := environment.get("MLFLOW_TRACKING_TOKEN"):
-        headers["Authorization"] = f"Bearer {token}"
-    if workspace := environment.get("MLFLOW_WORKSPACE"):
-        headers["X-MLFLOW-WORKSPACE"] = workspace
-    return headers
 
 
 def _has_spans(info: Row) -> bool:

@@ -6,14 +6,15 @@ from contextlib import suppress
 from datetime import datetime
 from functools import cached_property
 from typing import Any
-from urllib.parse import quote, unquote
+from urllib.parse import quote
 
 import msgspec
 
 from caseline.core.base import hashing
-from caseline.core.base.errors import NotFoundError, SettingsError
+from caseline.core.base.errors import NotFoundError
 from caseline.core.base.rest import ServiceError
 from caseline.core.settings.traces import Where
+from caseline.ingest.platforms import phoenix as platform
 from caseline.ingest.traces.messages.conventions import is_invented_output
 from caseline.ingest.traces.messages.payloads import parsed
 from caseline.ingest.traces.model import MALFORMED, Event, Row, Score, Span, Trace, nanoseconds, normal_id
@@ -34,13 +35,7 @@ class Phoenix(remote.RestServer):
     name, page = "Phoenix", _Page
 
     def _configure(self) -> None:
-        url = self.settings.url or self._variable("PHOENIX_ENDPOINT", "PHOENIX_COLLECTOR_ENDPOINT", "PHOENIX_BASE_URL")
-        if not url:
-            raise SettingsError("Phoenix has no address. Give the source a `url`, or set PHOENIX_COLLECTOR_ENDPOINT.")
-        # The application's exporter shares the variable, and may need the whole route in it.
-        url = url.rstrip("/").removesuffix("/v1/traces")
-        headers = _headers(self._variable("PHOENIX_API_KEY"), self.environment.get("PHOENIX_CLIENT_HEADERS", ""))
-        self._connect(url, "PHOENIX_API_KEY or PHOENIX_CLIENT_HEADERS", headers)
+        self._connect(*platform.Phoenix.login(self.settings.url, self.environment))
         self._name = self._project_name("default", "PHOENIX_PROJECT", "PHOENIX_PROJECT_NAME")
         self.place = hashing.of_values(self._address, self._name)
 
@@ -125,17 +120,6 @@ class Phoenix(remote.RestServer):
                 result = row["result"]
                 value = None if result.get("score") is None else float(result["score"])
                 owners[row[f"{kind}_id"]].scores.append(Score(row["name"], value, result.get("label")))
-
-
-def _headers(key: str | None, listed: str) -> dict[str, str]:
-    """As in Phoenix's own client, an `authorization` among the headers comes before the key."""
-    headers = {"authorization": f"Bearer {key}"} if key else {}
-    for pair in filter(str.strip, listed.split(",")):
-        name, equals, value = pair.partition("=")
-        if not equals:
-            raise SettingsError("PHOENIX_CLIENT_HEADERS has a part with no `=`. Write it as `name=value,name=value`.")
-        headers[unquote(name).strip().lower()] = unquote(value).strip()
-    return headers
 
 
 def _filter(where: Where) -> str:

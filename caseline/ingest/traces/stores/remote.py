@@ -10,11 +10,11 @@ from uuid import UUID
 
 import msgspec
 
-from caseline.core.base.errors import SettingsError
 from caseline.core.base.rest import Client, ServiceError
 from caseline.core.base.words import without_credentials
 from caseline.core.settings.traces import Traces
 from caseline.datasets.context import ProjectContext
+from caseline.ingest.platforms import login
 from caseline.ingest.traces.model import Row, nanoseconds, utc
 from caseline.ingest.traces.stores.base import Server, Slice
 
@@ -55,13 +55,7 @@ class RestServer(Server):
         self._client = Client(self.name, url, credentials=credentials, headers=headers)
 
     def _variable(self, *names: str) -> str | None:
-        """The first of these variables that is set and not blank."""
-        return next(filter(None, (self.environment.get(name, "").strip() for name in names)), None)
-
-    def _key(self, *names: str) -> str:
-        if value := self._variable(*names):
-            return value
-        raise SettingsError(f"{self.name} needs a key. Set the environment variable {names[0]}.")
+        return login.variable(self.environment, *names)
 
     def _project_name(self, default: str, *variables: str) -> str:
         name = self.settings.project or self._variable(*variables)
