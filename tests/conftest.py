@@ -1,4 +1,5 @@
 import functools
+import gc
 import getpass
 import os
 import shutil
@@ -13,6 +14,7 @@ from caseline.core.base.access import person
 from caseline.datasets.context import ProjectContext
 from pipelines.cli import main
 from pipelines.executor import Dagster
+from tests import prebuilt
 from tests.support import Printed, unavailable
 from tests.workbench import Workbench
 
@@ -65,6 +67,21 @@ def blank_instance(tmp_path_factory):
 
 def _is_end_to_end(request):
     return request.path.parent.name == "integration"
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtestloop():
+    # What is imported by now lives to the end, and walking it at each collection of garbage takes long.
+    gc.freeze()
+    gc.set_threshold(50_000)
+    with prebuilt.keeping():
+        return (yield)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_setup():
+    with prebuilt.setting_up():
+        return (yield)
 
 
 def pytest_generate_tests(metafunc):

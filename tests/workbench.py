@@ -18,6 +18,7 @@ from caseline.datasets.snapshot import Snapshot
 from caseline.datasets.splits.split import split
 from caseline.operations.steps import planner, runner
 from caseline.store import evidence
+from tests import prebuilt
 
 QA = {"q": "input", "a": "output"}
 WITH_ID = {"id": "id", **QA}
@@ -68,9 +69,13 @@ class Workbench:
 
     def build(self, key="d", *, until=None, **options):
         """Bring the steps up to date without Dagster, and return all that they have to report."""
-        run = runner.run([self.dataset(key)], Options(pull=Pull(), **options), runner.InProcess(), until=until)
-        for error in run.failed.values():
-            raise error
+
+        def run():
+            done = runner.run([self.dataset(key)], Options(pull=Pull(), **options), runner.InProcess(), until=until)
+            for error in done.failed.values():
+                raise error
+
+        prebuilt.first_build(self.root, (key, until, options), run)
         report = Report()
         for name, step in planner.graph(self.dataset(key)).items():
             if step.outcome:
