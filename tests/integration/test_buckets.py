@@ -2,19 +2,22 @@ import re
 import subprocess
 
 import dagster as dg
+import polars as pl
 import pytest
 
 from caseline.core.base.errors import UnreadableFileError
 from caseline.ingest.sources import uploads
 from caseline.ingest.sources.source_file import MissingSourceError
+from caseline.store import files
 from pipelines import sensors
 from tests.fake_http import serving
 from tests.ingest.sources.test_images import PICTURED, PNG
 from tests.ingest.traces.making import otlp
+from tests.integration.cluster_servers import BUCKET
 from tests.integration.test_outages import Gateway
 from tests.pipeline.conftest import Sensor
 from tests.support import CASELINE
-from tests.workbench import QA, table
+from tests.workbench import QA, WITH_ID, table
 
 pytestmark = pytest.mark.integration
 
@@ -114,3 +117,13 @@ def test_images_and_traces_in_a_bucket_are_asked_by_steps_alone(
     assert sensor.tick() == 1 and sensor.tick() == 1  # One run asks, and the next shows the checks.
     check = dg.AssetCheckKey(dg.AssetKey(["d", "typed_cases"]), "no_errors")
     assert instance.event_log_storage.get_latest_asset_check_execution_by_key([check])[check].evaluation.passed is False
+
+
+def test_a_delta_table_in_a_bucket_is_a_source(bench, bucket, tmp_path):
+    url = f"s3://{BUCKET}/{tmp_path.name}/lake"
+    bench.configure(sources=[{"delta": url, "columns": WITH_ID}])
+    for count in (4, 5):
+        options = files.engine_options(files.locate(bench.root, url))
+        pl.DataFrame(table(count)).write_delta(url, mode="overwrite", storage_options=options)
+        assert bench.load().errors == []
+        assert bench.version() == count

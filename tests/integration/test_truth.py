@@ -18,12 +18,12 @@ STATUS = """{
   assetNodes {
     assetKey { path }
     partitionStats { numMaterialized numFailed numPartitions }
-    assetMaterializations(limit: 1) { runId tags { key value } }
+    assetMaterializations(limit: 1) { runId timestamp tags { key value } }
     assetChecksOrError { ... on AssetChecks { checks { name executionForLatestMaterialization { status } } } }
   }
   runsOrError(filter: {statuses: [QUEUED, NOT_STARTED, STARTING, STARTED]}) { ... on Runs { results { id } } }
 }"""
-LATEST = "query($keys: [AssetKeyInput!]!) { assetsLatestInfo(assetKeys: $keys) { latestRun { id status } } }"
+LATEST = "query($keys: [AssetKeyInput!]!) { assetsLatestInfo(assetKeys: $keys) { latestRun { id status endTime } } }"
 
 
 def ask(url, query, **variables):
@@ -43,6 +43,7 @@ def in_dagster(url):
             found[name] = {tag["key"]: tag["value"] for tag in made["tags"]}.get("dagster/data_version")
             run = latest["latestRun"]
             has_failed = run and run["status"] == "FAILURE" and run["id"] != made["runId"]
+            has_failed = has_failed and float(made["timestamp"]) <= 1000 * run["endTime"]  # As the UI decides.
             if has_failed or (stats and stats["numMaterialized"] < stats["numPartitions"]):
                 found[name] = "failed"
         for check in node["assetChecksOrError"]["checks"]:

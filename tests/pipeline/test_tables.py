@@ -141,6 +141,16 @@ def test_a_query_that_fails_removes_nothing_and_quotes_nothing(bench, sql, cause
     assert (bench.root / "w.duckdb").read_bytes() == before
 
 
+def test_an_erasure_finds_a_text_in_a_column_of_the_query_that_is_skipped(bench):
+    fill(bench, table(6))
+    sql = "SELECT *, 'customer-' || id AS who FROM t"
+    bench.configure(sources=[{"sql": sql, "database": "w.duckdb", "columns": WITH_ID | {"who": "skip"}}], **SMALL)
+    bench.load()
+    assert caseline.open(bench.root).dataset("d").erase(text="customer-r4").ids == ("r4",)
+    assert bench.load().errors == []
+    assert [path.name for path in bench.files_with("question 4")] in ([], ["w.duckdb"])
+
+
 def test_a_delta_table_makes_a_version_only_for_the_rows_that_changed(bench):
     def load(rows, **source):
         pl.DataFrame(rows, dict.fromkeys(["id", "q", "a"], pl.String)).write_delta(bench.root / "t", mode="overwrite")

@@ -14,7 +14,7 @@ from upath import UPath
 
 from caseline.core.base import cells
 from caseline.core.base.errors import CaselineError, DamagedStoreError
-from caseline.core.settings.sources import TableSource, UploadSource
+from caseline.core.settings.sources import AssetSource, DeltaSource, LibrarySource, SqlSource, TableSource, UploadSource
 from caseline.datasets.context import DatasetContext, ProjectContext
 from caseline.ingest.readers import Table
 from caseline.ingest.rows.reading import Reading
@@ -47,11 +47,11 @@ def rows_with(dataset: DatasetContext, text: str) -> Iterator[pl.DataFrame]:
     """The typed rows that have the text in any cell, in the dataset's local files and the copies that it keeps."""
     kept = list(kept_with(dataset, text).values())
     for source in dataset.settings.tables:
-        if not isinstance(source, UploadSource):
+        if isinstance(source, LibrarySource):  # Its rows are cases, which are searched as such.
             continue
-        present = _present_files(dataset, source)
+        present = _present_files(dataset, source) if isinstance(source, UploadSource) else {}
         # A copy has lost its name, and with it its format, so it is tried as each source's.
-        name = next(iter(present), source.location)
+        name = next(iter(present), source.location + _suffix_of_copies(source))
         candidates = [*(file for file in present.items() if holds(file[1], text)), *((name, data) for data in kept)]
         for file_name, data in dict.fromkeys(candidates):
             if typed := read(dataset, source, file_name, data):
@@ -108,6 +108,13 @@ def _as_texts(data: bytes) -> Iterator[str]:
         yield data.decode("cp1252", "replace")
     if b"\0" in data:  # UTF-16, which an old workbook has at any offset.
         yield from (data[start:].decode("utf-16-le", "replace") for start in (0, 1))
+
+
+def _suffix_of_copies(source: TableSource) -> str:
+    """The format in which the rows of a source that is no file are kept."""
+    if isinstance(source, AssetSource | SqlSource | DeltaSource):
+        return ".parquet"
+    return "" if isinstance(source, UploadSource) else ".jsonl"
 
 
 def _present_files(dataset: DatasetContext, source: UploadSource) -> dict[str, bytes]:

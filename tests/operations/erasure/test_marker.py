@@ -8,6 +8,7 @@ from tests.operations.erasure.searching import found_in
 
 NOT_PLANTED = {
     "datasets.init": "It writes no case.",
+    "pushes.push": "It is a build, whose cases go to a platform. See the tests of platforms.",
     "datasets.delete": "See the test of deleting.",
     "uploads.progress": "It reads the name of a stage, and only while an import is running.",
     "integrity.backup": "A backup is beyond reach.",
