@@ -23,7 +23,10 @@ USUAL = [
 
 parser = argparse.ArgumentParser(description="Measure Caseline beside its baselines.")
 parser.add_argument(
-    "names", nargs="*", metavar="NAME", help=f"default: {' '.join(USUAL)}; on request: push servers gate embeddings"
+    "names",
+    nargs="*",
+    metavar="NAME",
+    help=f"default: {' '.join(USUAL)}; on request: push servers gate audits embeddings",
 )
 parser.add_argument("--repeats", type=int, default=3)
 arguments = parser.parse_args()

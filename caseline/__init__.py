@@ -28,11 +28,13 @@ if TYPE_CHECKING:
     from caseline.curation.review.queueing import Queued
     from caseline.curation.review.views import Dispute, Task, Vote
     from caseline.evals.gate.result import Gate
-    from caseline.evals.reports import RunTotals
+    from caseline.evals.reports import AuditScores, RunTotals
     from caseline.evals.suspects.suspect import Suspect
     from caseline.harness.helper import Run, gate, run
     from caseline.interfaces.api import Dataset, Project, Version, open
+    from caseline.interfaces.api.audits import Audit
     from caseline.interfaces.api.queue import Queue
+    from caseline.operations.case_records import CaseRecord
     from caseline.operations.checks import Checked
     from caseline.operations.erasure.report import Erasure
     from caseline.operations.history import Difference
@@ -40,7 +42,10 @@ if TYPE_CHECKING:
     from caseline.operations.verifying import Verification
 
 __all__ = [
+    "Audit",
+    "AuditScores",
     "Case",
+    "CaseRecord",
     "CaselineError",
     "CaselineWarning",
     "Change",
@@ -74,6 +79,9 @@ __all__ = [
 ]
 _HOMES = {
     **dict.fromkeys(("Queue", "Queued", "Progress", "Dispute", "Task", "Vote"), "interfaces.api.queue"),
+    "Audit": "interfaces.api.audits",
+    "AuditScores": "evals.reports",
+    "CaseRecord": "operations.case_records",
     "Checked": "operations.checks",
     "Pushed": "operations.pushes",
     "RunTotals": "evals.reports",

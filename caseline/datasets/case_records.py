@@ -55,16 +55,15 @@ def _work_out(snapshot: Snapshot, runs: list[RunRecord]) -> pl.DataFrame:
     cases = _unchanged_spans(snapshot).with_row_index("case")
     results = _results(snapshot, cases, runs)
     passed = pl.col("passes") == pl.col("trials")
-    by_run = results.group_by("case", "order").agg(pl.sum("trials", "passes"))
+    by_run = _totals(results, "order").with_columns(passed=passed)
     counts = by_run.group_by("case").agg(
         pl.sum("trials", "passes"),
         runs=pl.len(),
-        passed=passed.sum(),
-        failed=(~passed).sum(),
-        recent=passed.sort_by("order").tail(RECENT),
+        passed=pl.sum("passed"),
+        recent=pl.col("passed").tail(RECENT),
     )
-    by_provider = results.group_by("case", "provider").agg(pl.sum("trials", "passes"))
-    flaky = by_provider.filter(pl.col("passes") > 0, ~passed)["case"]
+    counts = counts.with_columns(failed=pl.col("runs") - pl.col("passed"))
+    flaky = _totals(results, "provider").filter(pl.col("passes") > 0, ~passed)["case"]
     state = (
         pl.when(pl.col("runs") == 0)
         .then(pl.lit("untried"))
@@ -81,8 +80,25 @@ def _work_out(snapshot: Snapshot, runs: list[RunRecord]) -> pl.DataFrame:
     return records.select("id", state.alias("state"), "since", *_COUNTS, "recent")
 
 
+def _totals(results: pl.DataFrame, within: str) -> pl.DataFrame:
+    """Each case's `trials` and `passes` in each run or with each provider, in that order.
+
+    Sorting one packed number is several times quicker than grouping millions of rows by two columns.
+    """
+    group = pl.col("case").cast(pl.Int64) * 2**32 + pl.col(within).to_physical()
+    packed = results.select(packed=(group * 2 + pl.col("passed")).sort())
+    running = packed.select(
+        group=pl.col("packed") // 2,
+        trials=pl.int_range(1, pl.len() + 1),
+        passes=(pl.col("packed") % 2).cum_sum(),
+    )
+    ends = running.filter(pl.col("group").ne_missing(pl.col("group").shift(-1)))
+    counts = pl.col("trials", "passes")
+    return ends.select(counts - counts.shift(fill_value=0), case=(pl.col("group") // 2**32).cast(pl.UInt32))
+
+
 def _results(snapshot: Snapshot, cases: pl.DataFrame, runs: list[RunRecord]) -> pl.DataFrame:
-    """The trials that count, with numbers for their case and run, which are far quicker to group by than texts."""
+    """The trials that count, with numbers for their case, run and provider."""
     about = pl.DataFrame(
         [(run.id, run.version, run.provider or run.name or "") for run in runs],
         {"run": pl.String, "version": pl.Int64, "stand_in": pl.String},
@@ -97,9 +113,8 @@ def _results(snapshot: Snapshot, cases: pl.DataFrame, runs: list[RunRecord]) -> 
         .select(
             "case",
             "order",
+            "passed",
             provider=pl.coalesce("provider", "stand_in").cast(pl.Categorical),
-            trials=pl.lit(1, pl.UInt32),
-            passes=pl.col("passed").cast(pl.UInt32),
         )
         .collect()
     )

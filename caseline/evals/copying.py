@@ -28,7 +28,7 @@ from caseline.store.history import CONTENT, Batch, History
 from caseline.store.layout import StoreFolder
 
 MOST_CASES = 1000
-Which = Literal["failed", "passed", "all"]
+Which = Literal["failed", "passed", "all", "disagreements"]
 
 
 @dataclass(frozen=True)
@@ -69,12 +69,16 @@ class _Origin:
 
 def copy(run: EvalRun, key: str, which: Which, query: Query, limit: int | None = None) -> Copied:
     """Copy into the dataset `key`, which is made if need be. `limit` counts only the cases that are not there yet."""
-    if run.record.holdout:
-        raise NotAllowedError("A holdout run cannot be copied, since its cases would leave the holdout.")
+    require_no_holdout(run)
     results = run.results()
     results = results if which == "all" else results.filter(passed=which == "passed")
     index = listing.matching(run.snapshot, results, query, run.actor)
     return _copy(_Origin(run.snapshot, run.actor, run), index, key, limit)
+
+
+def require_no_holdout(run: EvalRun) -> None:
+    if run.record.holdout:
+        raise NotAllowedError("A holdout run cannot be copied, since its cases would leave the holdout.")
 
 
 def copy_chosen(snapshot: Snapshot, actor: Actor, case_ids: Sequence[str], key: str) -> Copied:
@@ -105,7 +109,7 @@ def _copy(origin: _Origin, index: pl.DataFrame, key: str, limit: int | None) -> 
     if not project.file(key).exists():
         if cases.is_empty():
             return Copied(key, 0, 0, 0, 0, 0)
-        _check_size(cases.head(limit or cases.height))
+        check_size(cases.head(limit or cases.height))
         scaffold.new_dataset(project, key, settings)
     target, there = project.dataset(key), 0
     kept: dict[tuple[str, ...], pl.DataFrame] = {}
@@ -114,9 +118,9 @@ def _copy(origin: _Origin, index: pl.DataFrame, key: str, limit: int | None) -> 
         nonlocal there
         shape = _shape(snapshot.shape, target, history)
         fitted = _fitted(cases, snapshot.shape, Values(target, shape))
-        new = _absent(_unerased(fitted, shape, history), snapshot.dataset.key, history)
+        new = _absent(unerased(fitted, shape, history), snapshot.dataset.key, history)
         there, new = fitted.height - new.height, new.head(limit or new.height)
-        _check_size(new)
+        check_size(new)
         sides.settle_share(target.settings.holdout, history, confirmed=False)  # It refuses before evidence is stored.
         if (ids := tuple(new["id"])) not in kept:  # A lost race stores no second copy of the evidence.
             kept[ids] = _from_trials(origin.run, new) if origin.run else new.select("trace_id")
@@ -150,7 +154,7 @@ def _without_answer(trials: pl.DataFrame) -> pl.DataFrame:
     return trials.with_columns(pl.when(pl.col("predicted") != pl.col("answer")).then("predicted"), answer=None)
 
 
-def _check_size(cases: pl.DataFrame) -> None:
+def check_size(cases: pl.DataFrame) -> None:
     if cases.height > MOST_CASES:
         raise SettingsError(
             f"{cases.height:,} cases match, and a copy takes at most {MOST_CASES:,}. Narrow the filter, or set a limit."
@@ -182,7 +186,7 @@ def _fitted(cases: pl.DataFrame, own: Shape, values: Values) -> pl.DataFrame:
     )
 
 
-def _unerased(cases: pl.DataFrame, shape: Shape, history: History) -> pl.DataFrame:
+def unerased(cases: pl.DataFrame, shape: Shape, history: History) -> pl.DataFrame:
     """A copy that was erased from the target does not come back."""
     keyed = fingerprints.derive(cases, shape).select("twin", "digest", id=pl.lit(None, pl.String), origin="id")
     return cases.join(

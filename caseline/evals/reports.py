@@ -1,6 +1,6 @@
 """What is told of runs. The fields' names are the keys of the JSON."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
@@ -60,6 +60,49 @@ class RunTotals(Totals):
 
 
 @dataclass(frozen=True)
+class Disagreement:
+    """A sampled case on which the reviewers differ from the judge."""
+
+    id: str
+    passed: bool
+    """By the reviewers."""
+    judge_passed: bool
+    comments: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class AuditScores:
+    """What reviewers' verdicts on a random sample say of a run. The figures are None until the sample is complete."""
+
+    cases: int
+    """The sampled cases that have a verdict."""
+    sample: int
+    complete: bool
+    pass_rate: float | None = None
+    """The corrected one. `low` and `high` are its 95% interval."""
+    low: float | None = None
+    high: float | None = None
+    true_positive_rate: float | None = None
+    """The share of right outputs that the judge passes. None if the sample has none."""
+    true_positive_interval: list[float] | None = None
+    true_negative_rate: float | None = None
+    """The share of wrong outputs that the judge fails. None if the sample has none."""
+    true_negative_interval: list[float] | None = None
+    verdicts_to_halve: int | None = None
+    """How many more verdicts would halve the interval. None if the run has too few cases for that."""
+    disagreements: list[Disagreement] = field(default_factory=list)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunSummary(RunTotals):
+    """A run's totals, and how far they can be trusted. Anyone may see it."""
+
+    judged: bool
+    """Whether a model gave some of its verdicts."""
+    audit: AuditScores | None
+
+
+@dataclass(frozen=True)
 class ClassRate(PassRate):
     """The pass rate of one failure class."""
 
@@ -102,7 +145,7 @@ class Classification:
 
 
 @dataclass(frozen=True, kw_only=True)
-class RunScores(RunTotals):
+class RunScores(RunSummary):
     """All that `eval show` tells one who may see a run's results."""
 
     by_failure_class: list[ClassRate]

@@ -13,7 +13,9 @@ from caseline.core.base.errors import ConflictError, SettingsError
 from caseline.datasets import slices
 from caseline.datasets.context import DatasetContext
 from caseline.evals import agreement, changes, scores
-from caseline.evals.reports import ClassRate, RunDiff, RunScores, RunTotals, SliceRate
+from caseline.evals.audits import figures as audit_figures
+from caseline.evals.audits.audit import Audit
+from caseline.evals.reports import ClassRate, RunDiff, RunScores, RunSummary, RunTotals, SliceRate
 from caseline.evals.runs import EvalRun
 from caseline.evals.trials import TrialLog
 from caseline.store.ledger import RunRecord
@@ -51,9 +53,10 @@ def _providers(log: TrialLog, run_ids: list[str]) -> dict[str, str]:
     return dict(named.collect().filter(pl.col("run").is_unique()).rows())
 
 
-def describe(run: EvalRun, by: str | None = None) -> RunTotals:
+def describe(run: EvalRun, by: str | None = None) -> RunSummary:
     """`RunScores`, if the actor may see more than the totals."""
-    total = totals(run.dataset, [run.record], run.actor)[0]
+    [bare] = totals(run.dataset, [run.record], run.actor)
+    total = RunSummary(**vars(bare), judged=audit_figures.is_judged(run), audit=audit_figures.of(Audit(run)))
     if not run.may_see_results and by is None:
         return total
     results = run.snapshot.fetch(run.results(), ["failure_class", "expected"])

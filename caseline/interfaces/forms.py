@@ -14,6 +14,7 @@ REQUIRED: Any = msgspec.NODEFAULT
 MEANINGS = {
     "accept": "Give each question about the file its proposed reply.",
     "again": "Also cases that were reviewed before.",
+    "audit": "For a case that is in the queue more than once: the run whose audit is meant, or `none`.",
     "baseline": "The run to compare with. Default: the dataset's baseline.",
     "by": "Break down by a metadata key, `label`, `failure_class`, `source` or `slice`.",
     "candidate": "The id or name of the new eval run.",
@@ -32,6 +33,8 @@ MEANINGS = {
     "replies": "The replies to the questions of earlier tries, by topic.",
     "roles": "The columns of each role, such as `input` and `output`. Roles that are left open are chosen.",
     "run": "The eval run's id or name.",
+    "sample": "How many cases the audit is to have.",
+    "seed": "The seed of the draw. Default: the run's own.",
     "skipped": "Take up the cases that you skipped again.",
     "slice": "Only cases of this slice of the dataset's file.",
     "span_id": "Take only this span and those below it.",

@@ -9,6 +9,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 __all__ = [
+    "audits",
     "builds",
     "caller",
     "case_records",
@@ -37,6 +38,7 @@ __all__ = [
 
 if TYPE_CHECKING:
     from caseline.operations import (
+        audits,
         builds,
         caller,
         case_records,

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import polars as pl
@@ -17,18 +18,20 @@ from caseline.curation.review.progress import Progress
 from caseline.curation.review.queueing import Queued
 from caseline.curation.review.rounds import Rounds
 from caseline.curation.review.views import Desk, Dispute, Task, Vote
-from caseline.curation.review.voting import Reviewer
 from caseline.datasets.context import DatasetContext
 from caseline.datasets.editing import DatasetFile
 from caseline.datasets.query import Query
-from caseline.datasets.snapshot import Snapshot
 from caseline.datasets.splits.selection import select
+from caseline.evals.audits import in_queue
+from caseline.evals.audits.auditor import Auditor, require_only_a_verdict
+from caseline.evals.audits.workplace import LABELLING, Workplace
 from caseline.ingest.rows.labels import meant
 from caseline.operations.caller import Caller, operation
 from caseline.store import images
+from caseline.store.audits import AuditLog
 from caseline.store.votes import Votes
 
-__all__ = ["Ballot", "Desk", "Dispute", "Progress", "Queued", "Task", "Vote", "Waiting"]
+__all__ = ["LABELLING", "Ballot", "Desk", "Dispute", "Progress", "Queued", "Task", "Vote", "Waiting"]
 
 reviews = operation("reviewer", "review cases", writes=True)
 reads_as_reviewer = operation("reviewer", "review cases")
@@ -82,7 +85,11 @@ def add(
 @manages
 def remove(caller: Caller, key: str, ids: Sequence[str] | None) -> int:
     """Take cases out of the queue, or with None all that are not done. Returns how many."""
-    return queueing.remove(caller.snapshot(key), caller.actor, ids)
+    snapshot = caller.snapshot(key)
+    audits = in_queue.at_hand(snapshot.dataset, caller.actor)
+    audited = {case_id for audit in audits for case_id in in_queue.unfinished(audit)}
+    removed = queueing.remove(snapshot, caller.actor, ids, elsewhere=audited)
+    return removed + sum(in_queue.remove(audit, ids) for audit in audits)
 
 
 @operation("member", "change a dataset's settings", writes=True, people_only=True, edits_settings=True)
@@ -103,33 +110,41 @@ def configure(caller: Caller, key: str, reviewers: int, guidelines: str) -> None
 @reviews
 def take_next(caller: Caller, key: str, *, skipped: bool = False) -> Desk:
     """Hand the caller a case, and keep it for them. They get the same one until they vote or skip."""
-    reviewer = _reviewer(caller, key)
-    settling.settle(reviewer.dataset)
-    reviewer.take_next(skipped=skipped)
-    return views.desk(caller.snapshot(key), caller.actor)
+    workplace = _workplace(caller, key)
+    settling.settle(workplace.dataset)
+    workplace.take_next(skipped=skipped)
+    return workplace.desk()
 
 
 @reads_as_reviewer
 def desk(caller: Caller, key: str) -> Desk:
     """The case that the caller holds, if any. It hands out none."""
-    return views.desk(Snapshot(_queued_dataset(caller, key)), caller.actor)
+    return _workplace(caller, key).desk()
 
 
 @reviews
-def vote(caller: Caller, key: str, ballot: Ballot, *, then_next: bool = False) -> None:
+def vote(caller: Caller, key: str, ballot: Ballot, *, then_next: bool = False, audit: str | None = None) -> None:
     """Vote on a queued case, with an answer, a verdict on its evidence, calls, passages or a class.
 
-    It tells nothing of the outcome, which would give the other votes away.
+    It tells nothing of the outcome, which would give the other votes away. In an audit the answer is `pass` or `fail`.
     """
-    reviewer = _reviewer(caller, key)
-    reviewer.vote(ballot, then_next=then_next)
-    settling.settle(reviewer.dataset)
+    workplace = _workplace(caller, key)
+    workplace.vote(ballot, audit, then_next=then_next)
+    settling.settle(workplace.dataset)
 
 
 @reviews
-def skip(caller: Caller, key: str, case_id: str, comment: str | None = None, *, then_next: bool = False) -> None:
+def skip(
+    caller: Caller,
+    key: str,
+    case_id: str,
+    comment: str | None = None,
+    *,
+    then_next: bool = False,
+    audit: str | None = None,
+) -> None:
     """Leave a case to the others."""
-    _reviewer(caller, key).skip(case_id, comment, then_next=then_next)
+    _workplace(caller, key).skip(case_id, comment, audit, then_next=then_next)
 
 
 @reviews
@@ -138,9 +153,9 @@ def undo(caller: Caller, key: str, case_id: str | None = None) -> str:
 
     Returns the id of the case, which the caller holds again unless others have it.
     """
-    reviewer = _reviewer(caller, key)
-    undone = reviewer.undo(case_id)
-    settling.settle(reviewer.dataset)
+    workplace = _workplace(caller, key)
+    undone = workplace.undo(case_id)
+    settling.settle(workplace.dataset)
     return undone
 
 
@@ -158,7 +173,7 @@ def waiting(caller: Caller) -> list[Waiting]:
     """The datasets whose queue has, or has had, a case for the caller."""
     found = []
     for key, dataset in caller.project.datasets.items():
-        if Votes(dataset.folder).token():
+        if _has_queue(dataset):
             own = desk(caller, key)
             if own.left or own.done or own.skipped or own.with_others:
                 found.append(Waiting(key, dataset.name, own.left, own.done))
@@ -168,7 +183,9 @@ def waiting(caller: Caller) -> list[Waiting]:
 @operation()
 def progress(caller: Caller, key: str) -> Progress:
     """Show the progress, and how well the reviewers agree."""
-    return measuring.of(Rounds(caller.snapshot(key)))
+    snapshot = caller.snapshot(key)
+    audits = in_queue.at_hand(snapshot.dataset, caller.actor)
+    return reduce(in_queue.with_audit, audits, measuring.of(Rounds(snapshot)))
 
 
 @operation("member", "see the votes")
@@ -180,7 +197,14 @@ def votes(caller: Caller, key: str, case_id: str | None = None) -> list[Vote]:
 @operation("member", "see the votes")
 def disputes(caller: Caller, key: str, offset: int = 0, limit: int | None = None) -> tuple[list[Dispute], int]:
     """List the cases that wait for a decision, and then the skipped ones. Also gives their number."""
-    return views.disputes(Rounds(caller.snapshot(key)), caller.actor, offset, limit)
+    snapshot = caller.snapshot(key)
+    page, total = views.disputes(Rounds(snapshot), caller.actor, offset, limit)
+    for audit in in_queue.at_hand(snapshot.dataset, caller.actor):
+        cases = in_queue.to_decide(audit)
+        room = None if limit is None else limit - len(page)
+        page += in_queue.disputes(audit, cases.slice(max(offset - total, 0), room))
+        total += cases.height
+    return page, total
 
 
 @operation()
@@ -208,9 +232,16 @@ def decide(
     new_label: bool = False,
     calls: Any = None,
     passages: Any = None,
+    audit: str | None = None,
 ) -> Change:
     """Decide a queued case, which ends the voting on it."""
     dataset = caller.project.dataset(key)
+    decider = Workplace(dataset, caller.actor).reviewer_of(case_id, audit, answer, by_hold=False)
+    if isinstance(decider, Auditor):
+        require_only_a_verdict(failure_class, calls, passages)
+        decider.decide(case_id, answer, note)
+        version = dataset.log.read().version
+        return Change(version, version)
     return settling.decide(
         dataset,
         caller.actor,
@@ -225,13 +256,17 @@ def decide(
     )
 
 
-def _reviewer(caller: Caller, key: str) -> Reviewer:
-    return Reviewer(_queued_dataset(caller, key), caller.actor)
+def _workplace(caller: Caller, key: str) -> Workplace:
+    return Workplace(_queued_dataset(caller, key), caller.actor)
+
+
+def _has_queue(dataset: DatasetContext) -> bool:
+    return bool(Votes(dataset.folder).token() or AuditLog(dataset.folder).token())
 
 
 def _queued_dataset(caller: Caller, key: str) -> DatasetContext:
     """A reviewer learns nothing of a dataset that has no queue, not even whether it exists."""
     dataset = caller.project.datasets.get(key) if not caller.actor.has("viewer") else caller.project.dataset(key)
-    if dataset is None or not (caller.actor.has("viewer") or Votes(dataset.folder).token()):
+    if dataset is None or not (caller.actor.has("viewer") or _has_queue(dataset)):
         raise NotFoundError("There is no such queue.")
     return dataset

@@ -18,8 +18,10 @@ from caseline.datasets.query import Query
 from caseline.datasets.splits.record import until_settled
 from caseline.evals import contract, copying, importing, naming, summary
 from caseline.evals import results as readers
+from caseline.evals.audits import judge_cases
+from caseline.evals.audits.audit import Audit
 from caseline.evals.gate.result import Criteria, Gate
-from caseline.evals.reports import RunDiff, RunScores, RunTotals
+from caseline.evals.reports import RunDiff, RunScores, RunSummary, RunTotals
 from caseline.evals.runs import EvalRun, RunCases, open_run
 from caseline.evals.trial import Trial
 from caseline.evals.trials import FIELDS
@@ -102,7 +104,7 @@ def record(caller: Caller, run_id: str, trials: Sequence[Trial], errors: Mapping
 
 
 @operation("member", "close a run", writes=True, for_ci=True)
-def close(caller: Caller, run_id: str) -> RunScores | RunTotals:
+def close(caller: Caller, run_id: str) -> RunScores | RunSummary:
     """Close a run, and give its scores."""
     run = _run(caller, run_id)
     run.close()
@@ -152,7 +154,7 @@ def looks(caller: Caller, key: str) -> list[Look]:
 
 
 @operation()
-def show(caller: Caller, run_id: str, by: str | None = None) -> RunScores | RunTotals:
+def show(caller: Caller, run_id: str, by: str | None = None) -> RunScores | RunSummary:
     """Give a run's scores. Of a holdout run, an API key gets only the totals."""
     return summary.describe(_run(caller, run_id), by)
 
@@ -262,7 +264,12 @@ def outcomes(caller: Caller, run_id: str, case_ids: Sequence[str]) -> dict[str, 
 def copy(
     caller: Caller, run_id: str, to: str, which: copying.Which, query: Query, limit: Most | None = None
 ) -> copying.Copied:
-    """Copy an eval run's failed cases, or others, into another dataset."""
+    """Copy an eval run's failed cases, or others, into another dataset.
+
+    The `disagreements` of its audit become cases for the judge, with the reviewers' verdicts as their answers.
+    """
+    if which == "disagreements":
+        return judge_cases.copy(Audit(_run(caller, run_id)), to, query, limit)
     return copying.copy(_run(caller, run_id), to, which, query, limit)
 
 

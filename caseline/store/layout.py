@@ -68,6 +68,7 @@ class DatasetFolder(Folder):
     assignments = _Child("assignments")
     trials = _Child("trials")
     votes = _Child("votes")
+    audits = _Child("audits")
     embeddings = _Child("embeddings")
     tags = _Child("tags")
     tagged_sets = _Child("tagged_sets")
@@ -89,7 +90,8 @@ class DatasetFolder(Folder):
 
     @property
     def tables(self) -> list[UPath]:
-        return [self.cases, self.inbox, self.assignments, self.trials, self.votes, self.embeddings, self.inventory]
+        logs = [self.cases, self.inbox, self.assignments, self.trials, self.votes, self.audits]
+        return [*logs, self.embeddings, self.inventory]
 
     @property
     def kept_folders(self) -> list[UPath]:

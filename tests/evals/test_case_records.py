@@ -92,6 +92,7 @@ def test_a_column_named_state_keeps_its_meaning(data):
     assert [case.id for case in data.cases(where="case.state=flaky")] == ["r2"]
 
 
+@pytest.mark.integration
 def test_a_slices_export_follows_new_runs_and_a_tag_does_not(bench, data):
     bench.configure(slices={"hard": {"where": {"state": "always_fails"}, "exports": ["inspect"]}})
     bench.build()
@@ -113,6 +114,7 @@ def test_a_key_learns_nothing_from_a_holdout_run(bench, held):
     assert set(states(caseline.open(bench.root).dataset("d")).values()) == {"always_fails"}
 
 
+@pytest.mark.integration
 def test_the_pages_have_a_line_for_each_provider_and_the_records(bench, data):
     with serving(bench) as service:
         token = service.token("ann", "member")

@@ -56,7 +56,7 @@ REASONS = {
     ),
     "A program has the scores of its own run, and the list of all. The rest is for reading by people.": (
         "python",
-        "runs.baseline runs.copy runs.diff runs.looks runs.show runs.trials",
+        "runs.baseline runs.copy runs.diff runs.looks runs.trials",
     ),
     "A run is opened by the program that answers its cases.": ("cli", "runs.plan runs.record runs.serve runs.start"),
     "It works with a git checkout, in which people and CI run commands.": (

@@ -1,6 +1,6 @@
 """Puts cases into the queue, and takes them out."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import polars as pl
@@ -55,14 +55,17 @@ def add(snapshot: Snapshot, actor: Actor, index: pl.DataFrame, *, holdout: bool,
     return Votes(snapshot.dataset.folder).change(decide)
 
 
-def remove(snapshot: Snapshot, actor: Actor, ids: Sequence[str] | None) -> int:
-    """Call off the rounds of some cases, or all that have not ended. Their votes stay on record."""
+def remove(snapshot: Snapshot, actor: Actor, ids: Sequence[str] | None, elsewhere: Collection[str] = ()) -> int:
+    """Call off the rounds of some cases, or all that have not ended. Their votes stay on record.
+
+    The ids in `elsewhere` wait in an audit, and need not have a round.
+    """
 
     def decide(present: pl.LazyFrame) -> tuple[pl.DataFrame, int]:
         cases = Rounds(snapshot, present).visible(actor).filter(~IS_DONE)
         if ids is not None:
             cases = cases.filter(pl.col("id").is_in(list(ids)))
-            if absent := set(ids) - set(cases["id"]):
+            if absent := set(ids) - {*cases["id"], *elsewhere}:
                 raise not_queued(snapshot.dataset.key, min(absent))
         return events(DROP, cases.select("id"), actor.name), cases.height
 

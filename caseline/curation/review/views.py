@@ -38,6 +38,8 @@ class Task:
     guidelines: str
     needs_answer: bool = True
     """False if the case is graded by its expected calls alone. A verdict of `right` or `wrong` is then enough."""
+    audit: str | None = None
+    """The run that is audited, if one is. `evidence` is then its output, and the answer to give is `pass` or `fail`."""
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,8 @@ class Dispute:
     failure_class: str | None
     votes: list[Vote]
     """Of a case that still lacks votes, only the skips."""
+    audit: str | None = None
+    """The run that is audited, if one is."""
 
 
 @dataclass(frozen=True)
@@ -103,7 +107,7 @@ def desk(snapshot: Snapshot, actor: Actor) -> Desk:
     own = rounds.actions.filter(author=actor.name).join(states, on="id", maintain_order="left")
     left = int(waiting["room"].sum())
     return Desk(
-        task=_task(rounds, held) if held.height else None,
+        task=task_of(rounds, held) if held.height else None,
         shape=rounds.snapshot.shape,
         done=given.unique("id", keep="last").filter(event=VOTE).collect().height,
         skipped=own.filter(event=SKIP, state=OPEN).height,
@@ -113,7 +117,7 @@ def desk(snapshot: Snapshot, actor: Actor) -> Desk:
     )
 
 
-def _task(rounds: Rounds, held: pl.DataFrame) -> Task:
+def task_of(rounds: Rounds, held: pl.DataFrame) -> Task:
     snapshot = rounds.snapshot
     case = listing.read(snapshot, held.select("seq")).row(0, named=True)
     labels = Answers(snapshot).labels

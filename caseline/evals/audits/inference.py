@@ -14,7 +14,7 @@ Numbers = NDArray[np.float64]
 _Z = 1.959963984540054
 _HALVINGS = 45
 _SKEW = 0.3
-_SMALL = 1.0
+"""How much of the skewness is allowed for. It keeps the coverage near 0% and 100%, where Wilson's falls to 91%."""
 
 
 @dataclass(frozen=True)
@@ -128,7 +128,7 @@ class _Strata:
         variance = within.sum(axis=0) + between
         # Rare events come in bunches more often than the normal curve says. Allow for that, and for small samples.
         skew = _ratio((within * weights * (1 - 2 * rates)).sum(axis=0), variance)
-        z = _Z * (1 + _SMALL / self.sampled.sum(axis=0))
+        z = _Z * (1 + 1 / self.sampled.sum(axis=0))
         return np.asarray(excess > z * np.sqrt(variance) + _SKEW * np.maximum(skew, 0) + 1e-12)
 
 

@@ -26,6 +26,7 @@ from caseline.operations.cases import KEEP, Change, Edit, NewCase
 from caseline.operations.history import Difference, Version
 
 if TYPE_CHECKING:  # These import every step, which a program that only reads should not wait for.
+    from caseline.interfaces.api.audits import Audit
     from caseline.interfaces.api.queue import Queue
     from caseline.operations.checks import Checked
     from caseline.operations.erasing import Erasure
@@ -265,6 +266,12 @@ class Dataset:
     def runs(self) -> list[RunTotals]:
         """The dataset's runs with their totals, newest first."""
         return operations.runs.every(self._caller, self._key)
+
+    def audit(self, run: str) -> "Audit":
+        """The audit of the run with this id or name, whether or not one has begun."""
+        from caseline.interfaces.api.audits import Audit
+
+        return Audit(lambda: self._caller.reopened(), self._key, run)
 
     def case_records(
         self, *, version: int | str | None = None, slice: str | None = None, where: Where | None = None

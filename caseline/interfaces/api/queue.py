@@ -71,19 +71,21 @@ class Queue:
         new_label: bool = False,
         calls: Sequence[Any] | None = None,
         passages: Sequence[str] | None = None,
+        audit: str | None = None,
     ) -> None:
         """Vote on a queued case. `evidence="right"` makes the evidence your answer, calls and passages.
 
-        An answer that is nearly one of the labels in use needs `new_label`.
+        An answer that is nearly one of the labels in use needs `new_label`. In an audit the answer is `pass` or
+        `fail`. For a case that is queued more than once, `audit` names the run, or is `none` for the labelling.
         """
         ballot = Ballot(
             case_id(id), answer, evidence, failure_class, comment, new_label=new_label, calls=calls, passages=passages
         )
-        operations.queue.vote(self._caller(), self._key, ballot)
+        operations.queue.vote(self._caller(), self._key, ballot, audit=audit)
 
-    def skip(self, id: str, *, comment: str | None = None) -> None:
+    def skip(self, id: str, *, comment: str | None = None, audit: str | None = None) -> None:
         """Leave a case to the others."""
-        operations.queue.skip(self._caller(), self._key, case_id(id), comment)
+        operations.queue.skip(self._caller(), self._key, case_id(id), comment, audit=audit)
 
     def undo(self, id: str | None = None) -> str:
         """Take back your last vote or skip, or that on one case, and any answer that it made. Returns the case's id."""
@@ -103,6 +105,7 @@ class Queue:
         new_label: bool = False,
         calls: Sequence[Any] | None = None,
         passages: Sequence[str] | None = None,
+        audit: str | None = None,
     ) -> Change:
         """End the voting on a case. What is not given stays as the case has it."""
         return operations.queue.decide(
@@ -115,6 +118,7 @@ class Queue:
             new_label=new_label,
             calls=calls,
             passages=passages,
+            audit=audit,
         )
 
     def votes(self, id: str | None = None) -> list[Vote]:

@@ -13,7 +13,7 @@ from caseline import operations
 from caseline.core.base import words
 from caseline.core.base.errors import SettingsError
 from caseline.datasets.query import Query
-from caseline.interfaces.cli import app, case_records, gate, output, reading, scores
+from caseline.interfaces.cli import app, audits, case_records, gate, output, reading, scores
 
 RunId = Annotated[str, typer.Argument(metavar="RUN", help="The run's id or name.")]
 
@@ -69,6 +69,8 @@ def import_(
     output.report(imported.report)
     for run in imported.runs:
         output.as_json(asdict(run)) if as_json else scores.headline(run, named=len(imported.runs) > 1)
+    if imported.runs[0].judges and not as_json:
+        output.notice("A judge gave these verdicts. `caseline eval audit` tells how far to trust it.")
 
 
 def show(run: RunId, by: gate.By = None, as_json: app.AsJson = False) -> None:
@@ -105,7 +107,10 @@ def diff(
 def copy(
     run: RunId,
     to: Annotated[str, typer.Option(metavar="KEY", help="The dataset to copy into. It is made if need be.")],
-    cases: Annotated[Literal["failed", "passed", "all"], typer.Option(help="Which cases, by result.")] = "failed",
+    cases: Annotated[
+        Literal["failed", "passed", "all", "disagreements"],
+        typer.Option(help="Which cases, by result. An audit's disagreements become cases for the judge."),
+    ] = "failed",
     failure_class: app.OfClass = None,
     text: app.Containing = None,
     slice_: app.InSlice = None,
@@ -157,6 +162,7 @@ COMMANDS = app.group(
         "show": show,
         "trials": trials,
         "cases": case_records.cases,
+        "audit": audits.audit,
         "diff": diff,
         "gate": gate.gate,
         "baseline": gate.baseline,

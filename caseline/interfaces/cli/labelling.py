@@ -48,8 +48,9 @@ def _obey(
     if command in ("/class", "/comment", "/calls", "/passages"):
         extras["failure_class" if command == "/class" else command.removeprefix("/")] = rest
         return False
+    audit = task.audit or operations.queue.LABELLING
     if command == "/skip":
-        operations.queue.skip(caller, key, task.id, rest or extras.get("comment"))
+        operations.queue.skip(caller, key, task.id, rest or extras.get("comment"), audit=audit)
     elif command == "/undo":
         operations.queue.undo(caller, key)
     else:
@@ -66,7 +67,7 @@ def _obey(
             calls=extras.get("calls"),
             passages=extras.get("passages"),
         )
-        operations.queue.vote(caller, key, ballot)
+        operations.queue.vote(caller, key, ballot, audit=audit)
     return True
 
 
@@ -89,14 +90,16 @@ def show(desk: "operations.queue.Desk", *, with_guidelines: bool = False) -> Non
     if with_guidelines and task.guidelines:
         output.result(f"Guidelines: {task.guidelines.strip()}")
     output.result(f"\nCase {task.id}, with {desk.left - 1:,} more to come")
+    if task.audit:
+        output.result("This is an audit. Say whether the output passes.")
     fields: dict[str, Any] = {**task.input, **task.grading}
     fields |= {f"evidence ({name})": part for name, part in task.evidence_parts.items()}
     for name, value in fields.items():
         output.result(f"{name}: {as_text(value)}")
     if task.evidence:
-        output.result(f"evidence: {task.evidence}")
+        output.result(f"{'output' if task.audit else 'evidence'}: {task.evidence}")
     if task.answer:
-        output.result(f"present answer: {as_text(task.answer)}")
+        output.result(f"{'expected' if task.audit else 'present'} answer: {as_text(task.answer)}")
     if task.labels:
         output.result("labels: " + "  ".join(f"#{number} {label}" for number, label in enumerate(task.labels, 1)))
     if task.failure_classes:

@@ -20,6 +20,10 @@ NewLabel = Annotated[bool, typer.Option("--new-label", help="Take an answer that
 Calls = Annotated[str | None, typer.Option(metavar="JSON", help="The tool calls to expect, as a list.")]
 Passages = Annotated[str | None, typer.Option(metavar="JSON", help="The passages to retrieve, as a list.")]
 Comment = Annotated[str | None, typer.Option(metavar="TEXT", help="A remark for the members.")]
+InAudit = Annotated[
+    str | None,
+    typer.Option(metavar="RUN", help="If the case is queued more than once: the audit that is meant, or `none`."),
+]
 Skipped = Annotated[bool, typer.Option("--skipped", help="Take up the cases that you skipped again.")]
 
 
@@ -115,6 +119,7 @@ def vote(
     failure_class: editing.FailureClass = None,
     comment: Comment = None,
     new_label: NewLabel = False,
+    audit: InAudit = None,
     author: app.Author = None,
 ) -> None:
     """Vote on a queued case."""
@@ -122,13 +127,15 @@ def vote(
     ballot = operations.queue.Ballot(
         case_id, answer, evidence, failure_class, comment, new_label=new_label, calls=calls, passages=passages
     )
-    operations.queue.vote(caller, key, ballot)
+    operations.queue.vote(caller, key, ballot, audit=audit)
     output.result(f"Stored the vote of {operations.keys.own_name(caller)} on {case_id}.")
 
 
-def skip(key: app.Key, case_id: editing.Id, comment: Comment = None, author: app.Author = None) -> None:
+def skip(
+    key: app.Key, case_id: editing.Id, comment: Comment = None, audit: InAudit = None, author: app.Author = None
+) -> None:
     """Leave a case to the others."""
-    operations.queue.skip(app.caller(author), key, case_id, comment)
+    operations.queue.skip(app.caller(author), key, case_id, comment, audit=audit)
     output.result(f"Skipped {case_id}.")
 
 
@@ -163,6 +170,7 @@ def decide(
     failure_class: editing.FailureClass = None,
     keep: Annotated[bool, typer.Option("--keep", help="Leave the case as it is.")] = False,
     new_label: NewLabel = False,
+    audit: InAudit = None,
     note: app.Note = None,
     author: app.Author = None,
     as_json: app.AsJson = False,
@@ -172,7 +180,9 @@ def decide(
     given = {name: value for name, value in fields.items() if value is not None}
     if bool(given) == keep:
         raise SettingsError("Give --answer, --calls, --passages or --failure-class, or else --keep.")
-    change = operations.queue.decide(app.caller(author), key, case_id, note=note, new_label=new_label, **given)
+    change = operations.queue.decide(
+        app.caller(author), key, case_id, note=note, new_label=new_label, audit=audit, **given
+    )
     if as_json or change.ids:
         editing.tell(change, "Decided", as_json=as_json)
     else:

@@ -1,12 +1,13 @@
 """Shows runs and their scores on a terminal."""
 
+import json
 from collections.abc import Sequence
 
 from caseline import operations
 from caseline.core.base import words
 from caseline.core.model.scope import cases_of
-from caseline.evals.reports import Classification, RunDiff, RunScores, RunTotals
-from caseline.evals.wording import rate, sentence
+from caseline.evals.reports import Classification, Disagreement, RunDiff, RunScores, RunSummary, RunTotals
+from caseline.evals.wording import audit_details, rate, sentence, sentences
 from caseline.interfaces.cli import app, output, reading
 
 _WIDEST_MATRIX = 12
@@ -30,15 +31,19 @@ def headline(run: RunTotals, *, named: bool = False) -> None:
     cases = cases_of(vars(run))
     name = f" ({run.name})" if named and run.name else ""
     output.result(f"Run {run.id}{name}: `{run.dataset}`, version {run.version:,}, {cases}, {run.state}.")
-    output.result(sentence(run))
+    output.result("\n".join(sentences(run)) if isinstance(run, RunSummary) else sentence(run))
 
 
-def show(run: RunTotals) -> None:
+def show(run: RunSummary) -> None:
     headline(run)
+    for line in audit_details(run.audit) if run.audit else ():
+        output.result(line)
     if not isinstance(run, RunScores):
         return
     for line in _details(run):
         output.result(line)
+    if run.audit and run.audit.disagreements:
+        _disagreements(run.id, run.audit.disagreements)
     if run.by is not None:
         _slices(run)
     elif any(row.failure_class for row in run.by_failure_class):
@@ -94,6 +99,24 @@ def _details(run: RunScores) -> list[str]:
     if any(facts.values()):
         lines.append(" ".join(f"{label}: {value}." for label, value in facts.items() if value))
     return lines
+
+
+def _disagreements(run_id: str, found: Sequence[Disagreement]) -> None:
+    shown = found[: reading.PAGE]
+    cases = operations.runs.outcomes(app.caller(), run_id, [one.id for one in shown])
+    rows = (
+        (
+            *(one.id, "pass" if one.judge_passed else "fail", "pass" if one.passed else "fail"),
+            output.plain(cases[one.id]["input"], 60),
+            words.shorten(str(json.loads(cases[one.id]["answer"] or '""')), 60),
+            words.shorten(" · ".join(one.comments), 60),
+        )
+        for one in shown
+    )
+    output.result(f"\nThe reviewers differ from the judge on {words.count(len(found), 'case')}:")
+    output.table(["Case", "Judge", "Reviewers", "Input", "Output", "Comments"], rows, keep=3)
+    if len(found) > len(shown):
+        output.notice(f"Showing {len(shown)} of {len(found):,}. Use --json for all.")
 
 
 def _slices(run: RunScores) -> None:

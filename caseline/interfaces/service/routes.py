@@ -6,7 +6,7 @@ from caseline.evals.reports import RunTotals
 from caseline.interfaces.forms import Form
 from caseline.interfaces.service import shaping
 from caseline.interfaces.service.route import Route
-from caseline.operations import case_records, cases, datasets, history, keys, labels, queue, runs
+from caseline.operations import audits, case_records, cases, datasets, history, keys, labels, queue, runs
 
 _DATASET, _QUEUE = "/datasets/{key}", "/datasets/{key}/queue"
 _RUN = "/runs/{id:path}"
@@ -83,17 +83,17 @@ _QUEUES = [
     Route(
         f"POST {_QUEUE}/votes",
         "vote_on_case",
-        Form(queue.vote, "key id answer evidence failure_class comment version new_label"),
+        Form(queue.vote, "key id answer evidence failure_class comment version new_label audit"),
         named="id",
     ),
     Route(f"GET {_QUEUE}/votes", "list_votes", Form(queue.votes, "key id=case_id"), items=queue.Vote),
-    Route(f"POST {_QUEUE}/skip", "skip_case", Form(queue.skip, "key id=case_id comment"), named="id"),
+    Route(f"POST {_QUEUE}/skip", "skip_case", Form(queue.skip, "key id=case_id comment audit"), named="id"),
     Route(f"POST {_QUEUE}/undo", "undo_vote", Form(queue.undo, "key id=case_id"), named="id"),
     Route(f"GET {_QUEUE}/disputes", "list_disputes", Form(queue.disputes, "key offset limit"), items=queue.Dispute),
     Route(
         f"POST {_QUEUE}/decisions",
         "decide_case",
-        Form(shaping.decide_case, "key id answer failure_class note if_version new_label"),
+        Form(shaping.decide_case, "key id answer failure_class note if_version new_label audit"),
     ),
     Route(
         f"GET {_DATASET}/suspects",
@@ -126,6 +126,9 @@ _RUNS = [
     Route(f"POST {_RUN}/trials", "record_trials", Form(runs.record, "id=run_id trials errors"), named="recorded"),
     Route(f"GET {_RUN}/trials", "list_trials", Form(runs.trials, "id=run_id"), items=shaping.StoredTrial),
     Route(f"POST {_RUN}/close", "close_run", Form(runs.close, "id=run_id")),
+    Route(f"POST {_RUN}/audit", "audit_run", Form(audits.draw, "id=run_id sample seed holdout")),
+    Route(f"POST {_RUN}/verdicts", "import_verdicts", Form(audits.import_verdicts, "id=run_id file")),
+    Route(f"DELETE {_RUN}/audit", "withdraw_audit", Form(audits.withdraw, "id=run_id"), named="audit"),
     Route(f"GET {_RUN}/diff", "diff_runs", Form(runs.diff, "id=after before")),
     Route(
         f"GET {_RUN}/gate",

@@ -158,6 +158,7 @@ def decide_case(
     note: str | None = None,
     if_version: int | None = None,
     new_label: bool = False,
+    audit: str | None = None,
 ) -> Decided:
     """Decide a queued case, which ends the voting on it. Only the fields that are sent change."""
     change = operations.queue.decide(
@@ -169,6 +170,7 @@ def decide_case(
         note=note,
         if_version=if_version,
         new_label=new_label,
+        audit=audit,
     )
     return Decided(**vars(change), id=id)
 

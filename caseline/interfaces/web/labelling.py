@@ -13,7 +13,7 @@ from caseline.core.base.errors import ConflictError, NotFoundError, SettingsErro
 from caseline.interfaces.web import case_form, reading
 from caseline.interfaces.web.site import Note, link
 from caseline.interfaces.web.visit import Visit, Visiting
-from caseline.operations.queue import Ballot, Task
+from caseline.operations.queue import LABELLING, Ballot, Task
 
 router = APIRouter(prefix="/review")
 
@@ -33,7 +33,7 @@ def show_task(visit: Visiting, key: str) -> Response:
     options = [option for part in parts for option in part.options]
     return visit.show_of(
         key,
-        "task.html",
+        "audit_task.html" if task.audit else "task.html",
         images=reading.remote_origins(parts),
         image_home=link(f"/review/{key}"),
         desk=desk,
@@ -70,13 +70,17 @@ def vote(visit: Visiting, key: str) -> Response:
         calls=_typed_part(visit, "calls"),
         passages=_typed_part(visit, "passages"),
     )
-    return _then_next(visit, key, lambda: operations.queue.vote(visit.who, key, ballot, then_next=True))
+    audit = form.text("audit") or LABELLING
+    return _then_next(visit, key, lambda: operations.queue.vote(visit.who, key, ballot, then_next=True, audit=audit))
 
 
 @router.post("/{key}/skip")
 def skip(visit: Visiting, key: str) -> Response:
     case_id, comment = visit.form.text("id"), visit.form.text("comment")
-    return _then_next(visit, key, lambda: operations.queue.skip(visit.who, key, case_id, comment, then_next=True))
+    audit = visit.form.text("audit") or LABELLING
+    return _then_next(
+        visit, key, lambda: operations.queue.skip(visit.who, key, case_id, comment, then_next=True, audit=audit)
+    )
 
 
 @router.post("/{key}/undo")

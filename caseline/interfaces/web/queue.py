@@ -11,7 +11,7 @@ from caseline.datasets.query import Query
 from caseline.interfaces.web import library, reading
 from caseline.interfaces.web.site import Note, link
 from caseline.interfaces.web.visit import PAGE, PageNumber, Visit, Visiting, window
-from caseline.operations.queue import Dispute
+from caseline.operations.queue import LABELLING, Dispute
 
 router = APIRouter(prefix="/datasets/{key}")
 _NO_CLASS = " "
@@ -85,7 +85,10 @@ def list_disputes(visit: Visiting, key: str, page: PageNumber = 1) -> Response:
 def decide(visit: Visiting, key: str) -> Response:
     form, case_id = visit.form, visit.form.text("id")
     visit.who.actor.require("member", "decide a case")
-    given: dict[str, Any] = {"new_label": bool(form.text("new_label"))}
+    if audit := form.text("audit"):
+        operations.queue.decide(visit.who, key, case_id, answer=form.text("pick"), audit=audit)
+        return visit.go(visit.back or link(f"/datasets/{key}/decisions"), f"Stored the verdict on {case_id}.", Note())
+    given: dict[str, Any] = {"new_label": bool(form.text("new_label")), "audit": LABELLING}
     if form.text("pick"):
         given["answer"] = _parsed(form.text("pick"))
     elif not form.text("keep"):

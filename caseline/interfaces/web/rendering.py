@@ -43,7 +43,7 @@ def templates() -> jinja2.Environment:
         auto_reload=False,
         undefined=jinja2.StrictUndefined,
     )
-    environment.globals |= {"link": link, "asset": _asset, "run_sentence": wording.sentence, "stamp": stamp}
+    environment.globals |= {"link": link, "asset": _asset, "wording": wording, "stamp": stamp}
     environment.filters |= markup.FILTERS | {
         "percent": _percent,
         "when": _when,

@@ -11,12 +11,13 @@ from caseline.core.base.errors import NotFoundError, SettingsError
 from caseline.datasets.query import Query
 from caseline.evals.gate import wording
 from caseline.evals.gate.result import PASSED, Criteria
-from caseline.evals.reports import RunTotals
+from caseline.evals.reports import RunSummary
 from caseline.interfaces.web.site import Note, link
 from caseline.interfaces.web.trend import Trend
 from caseline.interfaces.web.visit import PageNumber, Visit, Visiting, window
 
 router = APIRouter(prefix="/datasets/{key}")
+_MOST_DISAGREEMENTS = 200
 Which = Literal["regressed", "fixed"]
 _MOVED = {"regressed": pl.col("after") < pl.col("before"), "fixed": pl.col("after") > pl.col("before")}
 
@@ -40,6 +41,7 @@ def show_run(
     if result:
         trials = trials.filter(pl.col("passed") == (result == "passed"))
     shown = trials[window(page)]
+    disagreements = run.audit.disagreements[:_MOST_DISAGREEMENTS] if run.audit else []
     return visit.show_of(
         key,
         "run.html",
@@ -47,7 +49,8 @@ def show_run(
         problem=problem,
         trials=shown.to_dicts(),
         total=trials.height,
-        cases=operations.runs.outcomes(who, run.id, shown["case_id"].to_list()),
+        cases=operations.runs.outcomes(who, run.id, [*shown["case_id"], *(one.id for one in disagreements)]),
+        disagreements=disagreements,
         chosen={"by": by, "result": result},
         page=page,
     )
@@ -100,13 +103,31 @@ def copy_failures(visit: Visiting, key: str, id: str) -> Response:
     return _copy(visit, id, Query(), "failed")
 
 
+@router.post("/run/audit")
+def audit_run(visit: Visiting, key: str, id: str) -> Response:
+    form = visit.form
+    done = operations.audits.draw(visit.who, id, form.number("sample"), holdout=bool(form.text("holdout")))
+    return visit.go(link(f"/datasets/{key}/run", id=id), " ".join(done.report.notices))
+
+
+@router.post("/run/audit/withdraw")
+def withdraw_audit(visit: Visiting, key: str, id: str) -> Response:
+    operations.audits.withdraw(visit.who, id)
+    return visit.go(link(f"/datasets/{key}/run", id=id), "The audit is withdrawn.")
+
+
+@router.post("/run/audit/copy")
+def copy_disagreements(visit: Visiting, key: str, id: str) -> Response:
+    return _copy(visit, id, Query(), "disagreements")
+
+
 @router.post("/run/baseline")
 def mark_baseline(visit: Visiting, key: str, id: str) -> Response:
     operations.runs.mark_baseline(visit.who, key, id)
     return visit.go(link(f"/datasets/{key}/run", id=id), "This run is the baseline now.")
 
 
-def _of(key: str, run: RunTotals) -> RunTotals:
+def _of(key: str, run: RunSummary) -> RunSummary:
     if run.dataset != key:
         raise NotFoundError(f"`{key}` has no such run.")
     return run
@@ -130,7 +151,7 @@ def _result(metric: str, mean: float) -> str:
     return {0.0: "failed", 1.0: "passed"}.get(mean, f"passed {mean:.0%} of its trials")
 
 
-def _copy(visit: Visit, run_id: str, query: Query, which: Literal["failed", "all"]) -> Response:
+def _copy(visit: Visit, run_id: str, query: Query, which: Literal["failed", "all", "disagreements"]) -> Response:
     copied = operations.runs.copy(visit.who, run_id, visit.form.text("to").strip(), which, query, None)
     target = (f"Open {copied.dataset}", link(f"/datasets/{copied.dataset}")) if copied.version else None
     return visit.go(visit.back or link(), str(copied), Note(link=target))

@@ -17,6 +17,7 @@ from caseline.evals.trials import TrialLog
 from caseline.ingest.traces.inbox import Inbox
 from caseline.operations.erasure import raw_files, spelling
 from caseline.store import evidence, journal
+from caseline.store.audits import AuditLog
 from caseline.store.history import SOURCE_DIGEST
 from caseline.store.votes import Votes
 
@@ -81,7 +82,8 @@ class StoredCases:
             .filter(spelling.in_json(["answer", "grading"], text) | spelling.in_text(["comment"], text))
         )
         named = [logged.select("id"), waiting.select("id"), trials.select(id="case_id"), votes.select("id")]
-        ids = pl.concat(named).collect()["id"]
+        audited = AuditLog(self.dataset.folder).scan().filter(spelling.in_text(["comment"], text))
+        ids = pl.concat([*named, audited.select("id")]).collect()["id"]
         return ({*ids} | self._in_evidence(text)) - set(self.snapshot.erased.ids)
 
     def from_rows_with(self, text: str) -> set[str]:

@@ -13,6 +13,7 @@ from caseline.datasets.erased import Erased
 from caseline.evals import trials
 from caseline.ingest.traces.inbox import Inbox
 from caseline.store import evidence, files, images, tables, votes
+from caseline.store.audits import AuditLog
 from caseline.store.case_log import CaseLog
 from caseline.store.embeddings import Embeddings
 from caseline.store.history import CONTENT, ERASE
@@ -37,6 +38,7 @@ def clear(dataset: DatasetContext, erased: Erased) -> None:
     _blank(Inbox(folder), is_erased, _IN_THE_INBOX)
     _blank(trials.TrialLog(folder), pl.col("case_id").is_in(erased.ids.implode()), trials.CONTENT)
     _blank(votes.Votes(folder), is_erased, votes.CONTENT)
+    _blank(AuditLog(folder), is_erased, votes.CONTENT)
     _clear_vectors(dataset, erased)
 
 

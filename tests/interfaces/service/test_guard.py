@@ -47,6 +47,8 @@ def scene(service):
         assert service.call(token, "POST", f"/runs/{run}/trials", {"trials": trials}).json()["recorded"] == len(cases)
     assert "SECRET" not in service.call(mine, "POST", f"/runs/{runs['closed']}/close").text
     dataset.mark_baseline("closed")
+    dataset.audit("closed").draw(3, holdout=True)
+    dataset.queue.vote(dataset.queue.next().id, "pass", comment="SECRET verdict", audit="closed")
     versions = ["0", "30", str(dataset.version - 2), "pinned"]
     ids = [hidden, service.holdout[1], service.dev[0], service.dev[1]]
     return mine, {
@@ -71,7 +73,7 @@ def scene(service):
     }
 
 
-NEED_MORE = ("/traces", "/imports", "/results", "/datasets/{key}")
+NEED_MORE = ("/traces", "/imports", "/results", "/verdicts", "/datasets/{key}")
 """The routes that need a trace store, a file, or a dataset that nothing uses."""
 BODIES = {
     "CreateDataset": {"key": "made"},
@@ -81,6 +83,7 @@ BODIES = {
     "StartRun": {"split": "dev"},
     "RecordTrials": {"trials": []},
     "CopyCases": {"to": "copies", "cases": "all"},
+    "AuditRun": {"sample": 2},
     "MarkBaseline": {"run": "closed"},
     "CreateKey": {"name": "made"},
     "EraseCases": {"text": "secret", "dry_run": True},
@@ -145,6 +148,7 @@ def test_no_reply_shows_holdout_content_to_a_key(service, scene):
         "/keys",
         "/keys/{name}",
         "/verify",
+        "/runs/{id}/verdicts",
         *(f"/datasets/{{key}}/{end}" for end in ("holdout", "traces", "erase", "labels/rename")),
         *(f"/datasets/{{key}}{end}" for end in ("", "/imports", "/builds", "/pushes", "/results")),
     }

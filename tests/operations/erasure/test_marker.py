@@ -45,7 +45,7 @@ def test_no_file_keeps_the_marker(bench, cli):
         assert set(found_in(bench.root, MARKER)) == OWN_FILES
     assert every_operation() - called <= set(NOT_PLANTED)
     assert sorted(unused) == ["superseded", "uploads"], "the erasure deletes those two, and the others were used"
-    for place in ("cases", "inbox", "trials", "votes", "uploads", "typed", "exported"):
+    for place in ("cases", "inbox", "trials", "votes", "audits", "uploads", "typed", "exported"):
         assert any(name.startswith(f"store/datasets/d/{place}/") for name in planted), place
     for place in ("store/evidence", "store/images", "store/runs", "exports/d", "out/", ".caseline/downloads"):
         assert any(name.startswith(place) for name in planted), place

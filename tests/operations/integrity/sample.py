@@ -104,6 +104,7 @@ class Sample(Workbench):
             for case in run.cases:
                 run.record(case, "answer 0", passed=case.answer == "answer 0")
         self.runs = (run.id,)
+        self.data.audit(run.id).draw(2, holdout=True)
         self.live_token, self.revoked_token = (operations.keys.create(self.caller, name) for name in ("ci", "old"))
         operations.keys.revoke(self.caller, "old")
         operations.datasets.upkeep(self.caller)
