@@ -6,7 +6,7 @@ from caseline.core.base.report import Report
 from caseline.core.settings.options import Options
 from caseline.operations import builds, source_files
 from caseline.operations.caller import Caller, in_checkout, operation
-from caseline.operations.remote import receiving, settings_text
+from caseline.operations.remote import mirror, receiving, settings_text
 
 
 @operation("member", "send a dataset's files")
@@ -23,6 +23,12 @@ def has_settings(caller: Caller, key: str, text: str) -> bool:
     builds.require_person_for_holdout(caller, [key])
     present = settings_text.of_server(caller.project, key)
     return present is not None and settings_text.values(present, key) == settings_text.values(text, key)
+
+
+@operation()
+def built_exports(caller: Caller, key: str, held: dict[str, str]) -> mirror.Exports:
+    """The pipeline's exports of a dataset, but for the folders whose manifests have these hashes."""
+    return mirror.read(caller.project.exports / caller.project.dataset(key).key, held)
 
 
 @in_checkout

@@ -61,7 +61,11 @@ REASONS = {
     "A run is opened by the program that answers its cases.": ("cli", "runs.plan runs.record runs.serve runs.start"),
     "It works with a git checkout, in which people and CI run commands.": (
         "python http",
-        "locks.* checkouts.* changes.between",
+        "locks.* changes.between",
+    ),
+    "The client calls it by itself, to keep a checkout in step with its server.": (
+        "cli python http",
+        "checkouts.*",
     ),
     "It tries the caller's own Python code.": ("http", "runs.contract_samples"),
     "It is rare and rewrites much, so no documented route commits to its shape.": (

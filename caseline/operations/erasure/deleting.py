@@ -53,7 +53,7 @@ def delete(project: ProjectContext, key: str, author: str) -> list[str]:
     while path := project.files().get(key):  # Before the data, or the daemon would load the sources again.
         path.unlink()
     built.wait_for_steps(project, key)
-    _delete_exports(project.exports / key)
+    delete_exports(project.exports / key)
     staged.drop_uploaded(project, key)
     staged.drop_sent(project, key)
     origins.forget(project.root, key)
@@ -86,7 +86,7 @@ def _copies(project: ProjectContext, key: str) -> list[str]:
     return lines
 
 
-def _delete_exports(folder: UPath) -> None:
+def delete_exports(folder: UPath) -> None:
     """The user's own files there, such as logs, stay."""
     publish.drop_unfinished(folder)
     for name in FORMATS:

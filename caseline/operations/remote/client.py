@@ -14,7 +14,6 @@ import msgspec
 from caseline.core.base import rest, words
 from caseline.core.base.attachment import Attachment
 from caseline.core.base.errors import CaselineError, NotAllowedError, SettingsError
-from caseline.core.base.report import Report
 from caseline.operations.remote import wire
 from caseline.operations.table import Operation
 
@@ -71,8 +70,8 @@ class Client:
             result = wire.unpack(reply.value, received, operation.result, keep_spelling=True)
         except msgspec.DecodeError:
             raise CaselineError(f"{self._who} answers in another form. Run the same release on both sides.") from None
-        if builds_all:  # These were not sent, and hold up no other.
-            result.report.include(Report(list(caller.project.broken.values())))
+        if checkout:
+            sending.finish_build(caller, checkout, result.report, of_all=builds_all)
         if operation.name == "erasing.erase":
             from caseline.operations.remote import erased_outputs
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from caseline.core.base.attachment import Attachment
+from caseline.core.base.report import Report
 from caseline.core.settings import files as settings_files
 from caseline.core.settings.sources import UploadSource
 from caseline.curation.editor import Edit, NewCase
@@ -17,10 +18,11 @@ from caseline.datasets.context import ProjectContext
 from caseline.datasets.editing import DatasetFile
 from caseline.operations import checkouts, details, importing, locks, source_files, staging
 from caseline.operations.caller import Caller
-from caseline.operations.remote import receiving, settings_text, wire
+from caseline.operations.erasure import deleting
+from caseline.operations.remote import mirror, receiving, settings_text, wire
 from caseline.operations.remote.receiving import Sent, SentDataset
 from caseline.operations.table import Operation
-from caseline.store import lock_file
+from caseline.store import files, lock_file
 
 
 def complete(caller: Caller, operation: Operation, arguments: dict[str, Any]) -> Sent | None:
@@ -57,9 +59,21 @@ def take_back(project: ProjectContext, edits: Mapping[str, wire.Edit], store: st
             content.store = store
     for key, edit in edits.items() if project.exists else ():
         settings_text.apply(project, key, edit)
+        if edit.after is None and files.is_local(project.exports):
+            deleting.delete_exports(project.exports / key)
     for dataset in sent.datasets if sent else ():  # In the server's own folder, the file must name the originals.
         if (text := settings_text.of_server(project, dataset.key)) != settings_text.of_checkout(project, dataset.key):
             DatasetFile(project.file(dataset.key), text).save(is_edit=False)
+
+
+def finish_build(caller: Caller, sent: Sent, report: Report, *, of_all: bool) -> None:
+    """Fetch the exports that a build has made, and add to its report what only the checkout knows."""
+    project = caller.project.reopened()
+    if of_all:  # These were not sent, and hold up no other.
+        report.include(Report(list(project.broken.values())))
+    for key in (dataset.key for dataset in sent.datasets if dataset.key in project.files()):
+        if files.is_local(root := project.exports / key):
+            report.include(mirror.write(root, checkouts.built_exports(caller, key, mirror.held(root))))
 
 
 def _with_images(caller: Caller, arguments: dict[str, Any]) -> None:

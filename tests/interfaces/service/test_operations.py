@@ -46,6 +46,7 @@ def candidates(service, values):
         "about": [{"name": "Made"}],
         "hashes": [{"a.csv": ""}],
         "trials": [[]],
+        "held": [{}],
         "role": ["viewer"],
         "limit": [1000],
         "parts": [True],

@@ -29,6 +29,20 @@ def test_an_import_prints_and_writes_what_it_does_without_a_server(team, cli, tm
     for name in ("datasets/d.yaml", "x.jsonl", "x.stamp.json"):
         assert (checkout.root / name).read_bytes() == (alone.root / name).read_bytes()
     assert not (checkout.root / "store").exists()
+    assert Workbench.exported(checkout) == team.server.exported()
+    assert Workbench.exported(checkout).keys() == alone.exported().keys()
+
+
+def test_the_checkouts_exports_follow_the_servers_and_keep_an_edited_runner(ada, team):
+    [runner] = (ada.root / "exports/d/promptfoo").glob("test.promptfooconfig*")
+    runner.write_text(runner.read_text() + "# mine\n")
+    ada.write(table(30))
+    ada.append("exports: [promptfoo]\n")
+    assert "has your edits" in ada("run").err
+    assert runner.read_text().endswith("# mine\n")
+    assert not (ada.root / "exports/d/inspect").exists()
+    assert Workbench.exported(ada)["promptfoo/train.jsonl"] == team.server.exported()["promptfoo/train.jsonl"]
+    assert (ada.root / "exports/d/card.html").exists()
 
 
 def test_a_run_sends_only_what_has_changed(ada, team):
@@ -175,7 +189,7 @@ def test_an_erased_case_is_nowhere_on_the_server_and_does_not_come_back(team):
     checkout("export", "d", "--format", "inspect", "--out", "out/x.jsonl")
     assert "Export it again" in checkout("erase", "d", "gone", "--yes").err
     assert not team.server.files_with("PRIVATE")
-    assert not (checkout.root / "out/x.jsonl").exists()
+    assert [path.name for path in Workbench.files_with(checkout, "PRIVATE")] == ["a.csv"]
     assert not team.server.build().errors
 
     checkout.write([*rows, *table(2, 20)])
@@ -197,4 +211,5 @@ def test_python_imports_builds_and_deletes_on_the_server(team):
     assert dataset.check()
     project.delete("d")
     assert not (checkout.root / "datasets/d.yaml").exists()
+    assert not (checkout.root / "exports/d").exists()
     assert not (team.server.root / "uploads/d").exists()
