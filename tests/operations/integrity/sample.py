@@ -115,7 +115,7 @@ class Sample(Workbench):
         from tests.store.released.test_migrations import chats, load_as_format_1
 
         shutil.unpack_archive(Path(__file__).parents[2] / "store/released/format-1.tar.gz", self.root)
-        load_as_format_1(self, "chats", chats(4))
+        load_as_format_1(self, "chats", chats(12))
         self.live_token = json.loads((self.root / "expected.json").read_text())["token"]
         self.data.add("One more", "yes", id="more")
         self.build()
