@@ -161,6 +161,8 @@ class RunScores(RunSummary):
     slices: list[SliceRate]
     erased: int
     """How many of its cases were erased. They count in the totals, and in no breakdown."""
+    picked: int = 0
+    """How many of its cases a rule with `pick` chose for being unusual. Their pass rate is not production's."""
 
 
 @dataclass(frozen=True)

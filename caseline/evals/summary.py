@@ -7,7 +7,7 @@ from statistics import fmean
 import msgspec
 import polars as pl
 
-from caseline.core.base import words
+from caseline.core.base import cells, words
 from caseline.core.base.access import Actor
 from caseline.core.base.errors import ConflictError, SettingsError
 from caseline.datasets import slices
@@ -59,7 +59,7 @@ def describe(run: EvalRun, by: str | None = None) -> RunSummary:
     total = RunSummary(**vars(bare), judged=audit_figures.is_judged(run), audit=audit_figures.of(Audit(run)))
     if not run.may_see_results and by is None:
         return total
-    results = run.snapshot.fetch(run.results(), ["failure_class", "expected"])
+    results = run.snapshot.fetch(run.results(), ["failure_class", "expected", "metadata"])
     classes = results.group_by("failure_class").agg(pl.len(), **_COUNTS).sort("failure_class", nulls_last=True)
     trials = run.trials().select("case_id", "score", "scores", "latency_ms", "cost").collect()
     figures = trials.select(pl.col("latency_ms").median(), pl.when(pl.col("cost").count() > 0).then(pl.sum("cost")))
@@ -71,6 +71,7 @@ def describe(run: EvalRun, by: str | None = None) -> RunSummary:
         classification=agreement.classification(run, results),
         pass_at_k=_pass_at_k(TrialLog(run.dataset.folder).verdicts().filter(run=run.record.id).collect()),
         erased=run.record.cases - results.height,
+        picked=cells.member(results["metadata"], "stands_for").count(),
         flaky=results.filter(~pl.col("passed"), pl.col("passes") > 0)["id"].to_list(),
         mean_score=trials.group_by("case_id").agg(pl.mean("score")).select(pl.mean("score")).item(),
         by_metric=metric_means(trials["scores"]),

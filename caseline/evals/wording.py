@@ -78,3 +78,8 @@ def audit_outlook(audit: AuditScores) -> str:
 
 def _with_interval(share: float | None, low: float | None, high: float | None) -> str:
     return f"{share:.1%} (95% interval {low:.1%} to {high:.1%})"
+
+
+def picked_note(number: int) -> str:
+    cases = words.count(number, "case was", "cases were")
+    return f"{cases} picked from traces for being unlike the others, so this is not production's pass rate."

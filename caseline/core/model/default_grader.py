@@ -27,7 +27,7 @@ _CODE = (
     r"|\w\.\w+\(|\w\([^()]*[=,'\"][^()]*\)|=>|[;{]$|^[a-z]+ .*(?: --?[a-z]| \| )|^\w+ = "
 )
 _SMALL_WORD = r"(?i)\b(?:the|a|an|is|are|was|were|of|to|in|on|for|with|and|that|it|you|we|has|have|will|can|not)\b"
-_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]"
+UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]"
 
 
 def answers_of(cases: pl.DataFrame, shape: Shape) -> pl.Series:
@@ -174,7 +174,7 @@ def _is_prose(text: pl.Expr) -> pl.Expr:
 def _is_long_prose(text: pl.Expr) -> pl.Expr:
     words = text.str.count_matches(r"\S+")
     has_clauses = (words >= 12) & (text.str.count_matches(_SMALL_WORD) * 5 >= words)
-    is_unspaced = (text.str.count_matches(_UNSPACED) > 15) | text.str.contains("[。！？]")
+    is_unspaced = (text.str.count_matches(UNSPACED) > 15) | text.str.contains("[。！？]")
     return ((words >= 5) & (_is_sentence(text) | text.str.contains("\n"))) | has_clauses | (words > 40) | is_unspaced
 
 

@@ -74,6 +74,8 @@ class Where(Settings):
     """The fraction to take, chosen by the hash of the trace id."""
     limit: PositiveInt | None = None
     """The most cases that one run adds. The next run goes on from there."""
+    pick: PositiveInt | None = None
+    """In each run, take only so many of the matching traces: those that add most. The others are passed over."""
     failure_class: str | None = None
     """The failure class to give the new cases."""
 

@@ -28,6 +28,8 @@ class Mark(NamedTuple):
     position: Any = None
     place: str | None = None
     """The `place` of the store that the position is from. It is kept in the column `source`."""
+    passed: tuple[str, ...] = ()
+    """Short hashes of the traces that a pick has weighed, and that the store will list again. In `metadata`."""
 
 
 class Inbox(Log):
@@ -40,8 +42,16 @@ class Inbox(Log):
         return self.scan().filter(_IS_CASE).select("id").collect()["id"]
 
     def mark(self, reader: str) -> Mark:
-        last = self.scan().filter(reader=reader).select("seq", "position", "source").top_k(1, by="seq").collect()
-        return Mark(cells.loads(last["position"][0]), last["source"][0]) if last.height else Mark()
+        last = (
+            self.scan()
+            .filter(reader=reader)
+            .select("seq", "position", "source", "metadata")
+            .top_k(1, by="seq")
+            .collect()
+        )
+        if last.is_empty():
+            return Mark()
+        return Mark(cells.loads(last["position"][0]), last["source"][0], tuple(cells.loads(last["metadata"][0]) or ()))
 
     def head(self, fingerprints: Fingerprints) -> int:
         """The `seq` of the newest case."""
@@ -63,6 +73,7 @@ class Inbox(Log):
             if mark is None:
                 return new, new
             row = {"reader": reader, "position": cells.dumps(mark.position), "source": mark.place}
+            row["metadata"] = cells.dumps(mark.passed) if mark.passed else None
             marked = pl.DataFrame([row], dict.fromkeys(row, pl.String))
             return pl.concat([new, marked], how="diagonal"), new
 
@@ -70,10 +81,22 @@ class Inbox(Log):
         evidence.erase(store, cases.join(new, on="id", how="anti")["evidence"])  # Another writer's copy stands.
         return new
 
+    def forget_passed(self, reader: str) -> None:
+        """Only a source's last mark is read, so the earlier ones need not keep their hashes."""
+        own = pl.col("reader") == reader
+        last = self.scan().filter(own).select(pl.col("seq").max()).collect().item()
+        is_stale = own & (pl.col("seq") < last) & pl.col("metadata").is_not_null()
+        self.rewrite(is_stale, lambda rows: rows.with_columns(metadata=None))
+
+
+def question_key(shape: Shape) -> str:
+    """The input key that is for what is asked, and not for what it is about."""
+    for_text = [key for key in shape.inputs if key not in (*shape.images, shape.choices, shape.tools)]
+    return names.of_the_question(for_text or shape.inputs)
+
 
 def as_cases(rows: pl.DataFrame, shape: Shape) -> pl.DataFrame:
-    """The user's message or chat goes under the input key that is for what is asked, and not for what it is about."""
-    for_text = [key for key in shape.inputs if key not in (*shape.images, shape.choices, shape.tools)]
-    key = names.of_the_question(for_text or shape.inputs)
+    """The rows with an `input`, which holds the user's message or chat."""
+    key = question_key(shape)
     inputs = {other: pl.lit('""') for other in shape.inputs} | {key: pl.coalesce("chat", cells.encode(pl.col("text")))}
     return rows.with_columns(input=cells.pack(inputs))

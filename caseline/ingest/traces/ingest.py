@@ -51,6 +51,8 @@ class Ingestion:
     _secret: Callable[[], bytes] = bytes
     """A preview stores nothing, and so has no key for pseudonyms."""
     _seen: set[str] = field(default_factory=set)
+    _passed: set[str] = field(default_factory=set)
+    """The short hashes of the traces that an earlier pick has weighed."""
     _deferred: set[str] = field(default_factory=set)
     _evaluations: set[str] = field(default_factory=set)
     _notices: list[str | None] = field(default_factory=list)
@@ -67,31 +69,62 @@ class Ingestion:
                 new = self._inbox.deliver(self.dataset.project.store, rows, self._reader, mark)
                 self.counts.update(added=new.height - rows.height, already_there=rows.height - new.height)
                 stored = mark or stored
+        if stored.position and self.settings.where.pick:
+            self._inbox.forget_passed(self._reader)
 
     def batches(self) -> Iterator[tuple[pl.DataFrame, Mark | None]]:
         """The new cases, each batch with the position that it may commit. Nothing is stored."""
-        where = self.settings.where
-        check_failure_class(self.dataset, where.failure_class)
-        rows: list[dict[str, Any]] = []
+        check_failure_class(self.dataset, self.settings.where.failure_class)
         with stores.connect(self.dataset.project, self.settings, self.environment) as store:
             self._notices.append(store.notice)
             sessions = Sessions(store, self.settings, traces_of(self.dataset.log.read().erasures["id"]))
-            for part in self._slices(store):
-                self._deferred.update(part.deferred)
-                self.counts["unreadable"] += part.unreadable
-                for row in self._rows(self._turns(part.traces), sessions):
-                    if self.counts["added"] == where.limit:
-                        self.counts["capped"] = 1
-                        yield pl.DataFrame(rows, ARRIVING), None
-                        return
-                    rows.append(self._counted(row))
-                if part.position is not None or len(rows) >= _MOST_ROWS:
-                    mark = None if part.position is None else Mark(part.position, store.place)
-                    yield pl.DataFrame(rows, ARRIVING), mark
-                    rows = []
+            yield from (self._picked if self.settings.where.pick else self._all)(store, sessions)
             if not self._seen:
                 self._notices.append(store.why_empty())
+
+    def _all(self, store: TraceStore, sessions: Sessions) -> Iterator[tuple[pl.DataFrame, Mark | None]]:
+        rows: list[dict[str, Any]] = []
+        for part in self._slices(store):
+            for row in self._rows(self._turns(part.traces), sessions):
+                if self.counts["added"] == self.settings.where.limit:
+                    self.counts["capped"] = 1
+                    yield pl.DataFrame(rows, ARRIVING), None
+                    return
+                rows.append(self._counted(row))
+            if part.position is not None or len(rows) >= _MOST_ROWS:
+                mark = None if part.position is None else Mark(part.position, store.place)
+                yield pl.DataFrame(rows, ARRIVING), mark
+                rows = []
         yield pl.DataFrame(rows, ARRIVING), None
+
+    def _picked(self, store: TraceStore, sessions: Sessions) -> Iterator[tuple[pl.DataFrame, Mark | None]]:
+        """One batch. Only the questions are kept while the store is read, and the picked traces are read again."""
+        from caseline.ingest.traces import picking, traffic  # scikit-learn is slow to import.
+
+        where, matching = self.settings.where, traffic.Traffic()
+        position, weighed, again_from = None, set(), store.lists_again_from(datetime.now(UTC))
+        if not self.start:
+            self._passed = set(self._inbox.mark(self._reader).passed)
+        for part in self._slices(store):
+            position = position if part.position is None else part.position
+            for turn in self._turns(part.traces):
+                matching.add(turn, self._converter.clean, whole=self.settings.message == "turn")
+                self._known.add(case_id(turn.trace.id))
+                if again_from is not None and (turn.trace.start >= again_from or self._deferred):
+                    weighed.add(_short(turn.trace.id))
+        chosen, repeats = picking.picks(self.dataset, matching, min(filter(None, (where.pick, where.limit))))
+        self.counts.update(matching=sum(asked.traces for asked in matching.asked.values()), repeats=repeats)
+        self.counts["without_content"] += matching.empty
+        reasons = {pick.trace_id: pick.metadata for pick in chosen}
+        turns = [self._converter.turn(messages.enriched(trace)) for trace in store.traces(list(reasons))]
+        sessions.complete(turns)
+        self.counts["missing_turns"] = sessions.missing
+        rows = [self._counted(row) for turn in turns if (row := self._row(turn, reasons[turn.trace.id]))]
+        weighed |= self._passed.intersection(map(_short, self._seen)) if self._passed else set()
+        yield (
+            pl.DataFrame(rows, ARRIVING),
+            None if position is None else Mark(position, store.place, tuple(sorted(weighed))),
+        )
 
     def report(self) -> Report:
         counts, report = self.counts, Report(notices=list(filter(None, self._notices)))
@@ -108,6 +141,11 @@ class Ingestion:
             report.notices.append(
                 f"{words.count(len(self._evaluations), 'trace is', 'traces are')} left out as the work of a "
                 "judge or an experiment. To take such traces, give their `environment` or `name` under `where`."
+            )
+        if counts["matching"]:
+            report.notices.append(
+                f"Picked {counts['added']:,} of {words.count(counts['matching'], 'matching trace')}, of which "
+                f"{counts['repeats']:,} repeated a case. The others are passed over."
             )
         if counts["capped"]:
             report.notices.append(f"Stopped at the limit of {self.settings.where.limit:,}. The next run goes on.")
@@ -160,6 +198,8 @@ class Ingestion:
     def _reader(self) -> str:
         """Another place or rule starts afresh, since the old position says nothing of what it would take."""
         where = self.settings.where.model_dump(mode="json", exclude_defaults=True, exclude={"limit", "failure_class"})
+        if "pick" in where:  # Whether it picks is part of the rule. How many is not.
+            where["pick"] = True
         place = words.without_credentials(self.settings.path or self.settings.url or "")
         return hashing.of_values(self.settings.store, place, self.settings.project, self.settings.since, where)
 
@@ -169,11 +209,17 @@ class Ingestion:
         return {*self._inbox.ids(), *self.dataset.log.read().latest([])["id"]}
 
     def _slices(self, store: TraceStore) -> Iterator[Slice]:
+        for part in self._listed(store):
+            self._deferred.update(part.deferred)
+            self.counts["unreadable"] += part.unreadable
+            yield part
+
+    def _listed(self, store: TraceStore) -> Iterator[Slice]:
         now = datetime.now(UTC)
         if self.start:
             yield from store.between(self.start, self.end or now, self._wanted)
             return
-        position, place = self._inbox.mark(self._reader)
+        position, place, _ = self._inbox.mark(self._reader)
         if position and place != store.place:
             position = store.rewound(position, now)
             yield Slice(position=position)
@@ -184,7 +230,8 @@ class Ingestion:
         if trace_id not in self._seen:
             self._seen.add(trace_id)
             self.counts.update(seen=1, already_there=known)
-        return not known and rule.is_sampled(trace_id, self.settings.where)
+        is_passed = bool(self._passed) and _short(trace_id) in self._passed
+        return not (known or is_passed) and rule.is_sampled(trace_id, self.settings.where)
 
     def _turns(self, traces: Iterable[Trace]) -> list[Turn]:
         """The turns of the traces that the rule takes, each once."""
@@ -219,9 +266,9 @@ class Ingestion:
         self.counts.update(cut=row["is_cut"], lacks_images=row["lacks_images"])
         return row
 
-    def _row(self, turn: Turn) -> dict[str, Any] | None:
+    def _row(self, turn: Turn, more: dict[str, Any] | None = None) -> dict[str, Any] | None:
         try:
-            row = self._converter.row(turn, self.settings.where.failure_class)
+            row = self._converter.row(turn, self.settings.where.failure_class, more=more)
         except MALFORMED:
             self.counts["unreadable"] += 1
             return None
@@ -232,6 +279,10 @@ class Ingestion:
             self.counts["parts_too_large"] += 1
             row["evidence_parts"] = None
         return row
+
+
+def _short(trace_id: str) -> str:
+    return hashing.of_bytes(trace_id.encode())[:10]
 
 
 def describe(counts: Mapping[str, int], *, dry_run: bool = False) -> str:

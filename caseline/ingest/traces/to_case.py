@@ -55,8 +55,10 @@ class Converter:
     def turn(self, trace: Trace, span_id: str | None = None) -> Turn:
         return messages.turn(trace, self.settings.message, span_id)
 
-    def row(self, turn: Turn, failure_class: str | None, span_id: str | None = None) -> dict[str, Any]:
-        """A row for the inbox, with `kind`, `is_cut` and `lacks_images` for what its input is."""
+    def row(
+        self, turn: Turn, failure_class: str | None, span_id: str | None = None, more: Row | None = None
+    ) -> dict[str, Any]:
+        """A row for the inbox, with `kind`, `is_cut` and `lacks_images` for what its input is. `more` is metadata."""
         trace, exchange = turn.trace, turn.exchange
         text = self.clean(exchange.input)
         is_cut = exchange.is_structure and len(text) > PREVIEW_LENGTH
@@ -80,7 +82,7 @@ class Converter:
             "chat": whole,
             "evidence": self.clean(exchange.answer) if exchange.answer else None,
             "evidence_parts": self._parts(turn),
-            "metadata": _object(metadata),
+            "metadata": _object(metadata | (more or {})),
             "failure_class": failure_class,
             "source": _object(source),
             "release": trace.release and self.clean(trace.release),

@@ -7,7 +7,7 @@ from caseline import operations
 from caseline.core.base import words
 from caseline.core.model.scope import cases_of
 from caseline.evals.reports import Classification, Disagreement, RunDiff, RunScores, RunSummary, RunTotals
-from caseline.evals.wording import audit_details, rate, sentence, sentences
+from caseline.evals.wording import audit_details, picked_note, rate, sentence, sentences
 from caseline.interfaces.cli import app, output, reading
 
 _WIDEST_MATRIX = 12
@@ -32,6 +32,8 @@ def headline(run: RunTotals, *, named: bool = False) -> None:
     name = f" ({run.name})" if named and run.name else ""
     output.result(f"Run {run.id}{name}: `{run.dataset}`, version {run.version:,}, {cases}, {run.state}.")
     output.result("\n".join(sentences(run)) if isinstance(run, RunSummary) else sentence(run))
+    if isinstance(run, RunScores) and run.picked:
+        output.result(picked_note(run.picked))
 
 
 def show(run: RunSummary) -> None:

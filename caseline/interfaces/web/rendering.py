@@ -44,6 +44,7 @@ def templates() -> jinja2.Environment:
         undefined=jinja2.StrictUndefined,
     )
     environment.globals |= {"link": link, "asset": _asset, "wording": wording, "stamp": stamp}
+    environment.globals["picked_note"] = wording.picked_note
     environment.filters |= markup.FILTERS | {
         "percent": _percent,
         "when": _when,

@@ -13,7 +13,7 @@ from caseline.core.model import fingerprints
 Array = NDArray[Any]
 ODD = np.uint64(0x9E3779B97F4A7C15)
 
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}ー"
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}ー"
 _IN_WORDS = (string.ascii_letters + string.digits + "_").encode()
 _FOLDED = bytes(byte if byte in _IN_WORDS or byte > 127 else 0 for byte in range(256)).lower()
 """Lowers ASCII, and makes each ASCII byte that is in no word 0."""
@@ -73,13 +73,13 @@ def _mixed(values: Array) -> Array:
 def _spaced(texts: pl.Series) -> pl.Series:
     """The folded words of texts that are not ASCII, with spaces between them."""
     folded = texts.to_frame("text").select(fingerprints.fold(pl.first())).to_series()
-    if not folded.str.contains(f"[{_UNSPACED}]").any():
+    if not folded.str.contains(f"[{UNSPACED}]").any():
         return folded.str.replace_all(r"[^\w\x00-\x7f]", " ")
     word = pl.col("word")
-    unspaced = word.str.contains(f"^[{_UNSPACED}]")
+    unspaced = word.str.contains(f"^[{UNSPACED}]")
     starts = pl.int_ranges(pl.when(unspaced).then((word.str.len_chars().cast(pl.Int64) - 1).clip(1)).otherwise(1))
     pairs = (
-        folded.str.extract_all(rf"[{_UNSPACED}]+|[\w--{_UNSPACED}]+")
+        folded.str.extract_all(rf"[{UNSPACED}]+|[\w--{UNSPACED}]+")
         .to_frame("word")
         .with_row_index()
         .explode("word", empty_as_null=True)

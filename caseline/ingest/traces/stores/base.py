@@ -51,6 +51,10 @@ class TraceStore(ABC):
     def trace(self, trace_id: str) -> Trace | None:
         """One trace by its normal id, of any age and whatever the rule says."""
 
+    def traces(self, trace_ids: list[str]) -> list[Trace]:
+        """Those of these traces that are still there, in this order."""
+        return list(filter(None, map(self.trace, trace_ids)))
+
     def in_sessions(self, sessions: list[str], start: datetime, end: datetime, wanted: Wanted) -> Iterator[Slice]:
         """At least the traces of these sessions that started in a range. Override it to pass over the rule."""
         return self.between(start, end, wanted)
@@ -58,6 +62,10 @@ class TraceStore(ABC):
     def is_idle(self, position: Any, now: datetime) -> bool:
         """Whether it is certain, without reading anything, that there is nothing new."""
         return False
+
+    def lists_again_from(self, now: datetime) -> int | None:
+        """The start, in nanoseconds, from which the next run may list traces again. None if it lists only new ones."""
+        return None
 
     def rewound(self, position: Any, now: datetime) -> Any:
         """Where to go on from a position that may be another place's."""
@@ -80,8 +88,7 @@ class Server(TraceStore):
         settings = self.settings
         end, first = self._end(now), self._first_start(now)
         watermark = datetime.fromisoformat(position) if position else first
-        lookback = max(settings.lookback, settings.score_lookback) if settings.where.score else settings.lookback
-        start = watermark - lookback if position else watermark
+        start = watermark - self._lookback if position else watermark
         if settings.since:
             start = max(start, first)
         # A rootless trace that is passed over here is young enough to be in the next run's lookback.
@@ -105,6 +112,14 @@ class Server(TraceStore):
     def rewound(self, position: Any, now: datetime) -> Any:
         """The earlier of the two, as it may also be the same project at a new address or with a new key."""
         return min(datetime.fromisoformat(position), self._first_start(now)).isoformat()
+
+    def lists_again_from(self, now: datetime) -> int | None:
+        return nanoseconds(self._end(now) - self._lookback)
+
+    @property
+    def _lookback(self) -> timedelta:
+        settings = self.settings
+        return max(settings.lookback, settings.score_lookback) if settings.where.score else settings.lookback
 
     def _end(self, now: datetime) -> datetime:
         return now - (self.settle if self.settings.settle is None else self.settings.settle)

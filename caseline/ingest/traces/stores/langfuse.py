@@ -123,6 +123,13 @@ class Langfuse(remote.RestServer):
         if lost.unreadable:
             yield lost
 
+    def traces(self, trace_ids: list[str]) -> list[Trace]:
+        """In batches, as Langfuse Cloud allows few requests a minute."""
+        spellings = [spelled for id_ in trace_ids for spelled in (id_, remote.dashed(id_)) if spelled]
+        slices = (self._read(batch, {}, set(), wait=False) for batch in remote.batches(spellings))
+        by_id = {trace.id: trace for part in slices for trace in part.traces}
+        return [by_id[id_] for id_ in trace_ids if id_ in by_id]
+
     def in_sessions(self, sessions: list[str], start: datetime, end: datetime, wanted: Wanted) -> Iterator[Slice]:
         window, lost = {"fromStartTime": remote.stamp(start), "toStartTime": remote.stamp(end)}, Slice()
         ids = [

@@ -72,6 +72,12 @@ class OtlpFiles(TraceStore):
         for batch in _batches(index, inside):
             yield _slice(index, batch, wanted)
 
+    def traces(self, trace_ids: list[str]) -> list[Trace]:
+        if not trace_ids:
+            return []
+        index = self._everything
+        return index.load([trace_id for trace_id in trace_ids if trace_id in index.entries])
+
     def in_sessions(self, sessions: list[str], start: datetime, end: datetime, wanted: Wanted) -> Iterator[Slice]:
         index = self._everything
         inside = {key for session in sessions for key in (index.sessions or {}).get(session, ())}
