@@ -26,7 +26,7 @@ parser.add_argument(
     "names",
     nargs="*",
     metavar="NAME",
-    help=f"default: {' '.join(USUAL)}; on request: picking push servers gate audits embeddings",
+    help=f"default: {' '.join(USUAL)}; on request: picking coverage push servers gate audits embeddings",
 )
 parser.add_argument("--repeats", type=int, default=3)
 arguments = parser.parse_args()

@@ -13,6 +13,7 @@ import typer
 from caseline.interfaces.cli import (
     app,
     checking,
+    coverage,
     editing,
     erasing,
     evals,
@@ -58,6 +59,7 @@ COMMANDS: dict[str, app.Command | typer.Typer] = {
     "erase": erasing.erase,
     "split": reading.split,
     "check": checking.check,
+    "coverage": coverage.coverage,
     "export": reading.export,
     "push": pushing.push,
     "eval": evals.COMMANDS,

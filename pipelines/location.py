@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import dagster as dg
 
-from assets import catalog, datasets
+from assets import catalog, coverage, datasets
 from caseline.core.base import words
 from caseline.core.base.errors import SettingsError
 from caseline.datasets.context import ProjectContext, slug
@@ -22,10 +22,15 @@ def build(project: ProjectContext, resources: Mapping[str, object] | None = None
     graphs = {key: list(planner.graph(dataset).values()) for key, dataset in project.datasets.items()}
     steps = [step for graph in graphs.values() for step in graph]
     jobs = {stage: stages.job(stage, steps) for stage in planner.STAGES if any(s.stage == stage for s in steps)}
+    checks = []
     problems, timed = dict(project.broken), list(upkeep.SCHEDULES)
     for key, dataset in project.datasets.items():
         try:
             timed += schedules.define(dataset, jobs)
+            if dataset.settings.coverage.schedule:
+                check = coverage.define(dataset)
+                timed.append(schedules.of_coverage(dataset, check))
+                checks.append(check)
         except SettingsError as error:
             problems[key] = str(error)
     built = [assets for key, graph in graphs.items() for assets in datasets.define(project.datasets[key], graph)]
@@ -33,6 +38,7 @@ def build(project: ProjectContext, resources: Mapping[str, object] | None = None
     return dg.Definitions(
         assets=[*built, *broken, catalog.define(list(project.datasets))],
         jobs=[*jobs.values(), *JOBS, upkeep.refresh_catalog],
+        asset_checks=checks,
         schedules=timed,
         sensors=[sensors.define(steps), upkeep.catalog_out_of_date] if steps else [],
         resources=_resources(project, resources or {}),

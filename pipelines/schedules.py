@@ -54,3 +54,20 @@ def _schedule(
     except dg.DagsterInvalidDefinitionError:
         problem = f"`{cron}` is no cron expression. Every hour is `0 * * * *`."
         raise SettingsError(f"datasets/{key}.yaml: {problem}") from None
+
+
+def of_coverage(dataset: DatasetContext, check: dg.AssetChecksDefinition) -> dg.ScheduleDefinition:
+    name, cron = slug(f"{dataset.key}__coverage_check"), dataset.settings.coverage.schedule
+    try:
+        return dg.ScheduleDefinition(
+            name=name,
+            job=dg.define_asset_job(
+                f"{name}_job", dg.AssetSelection.checks(check), executor_def=dg.in_process_executor
+            ),
+            cron_schedule=cron,
+            execution_timezone="UTC",
+            default_status=dg.DefaultScheduleStatus.RUNNING,
+            description=f"Compares recent traces with the cases of `{dataset.key}`.",
+        )
+    except dg.DagsterInvalidDefinitionError:
+        raise SettingsError(f"datasets/{dataset.key}.yaml: `{cron}` is no cron expression.") from None

@@ -23,6 +23,7 @@ _SECTIONS: dict[str, type[BaseModel]] = {
     "## `datasets/KEY.yaml`": dataset.DatasetSettings,
     "### `split`": split.SplitSettings,
     "### `review`": review.ReviewSettings,
+    "### `coverage`": traces.CoverageSettings,
     "### A slice": slices.SliceSettings,
     "### Any source of rows": sources.TableSource,
     "### A file": sources.UploadSource,

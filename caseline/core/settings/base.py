@@ -24,7 +24,7 @@ class Settings(BaseModel):
     )
 
 
-def _duration(value: object) -> object:
+def as_duration(value: object) -> timedelta:
     units = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
     if isinstance(value, timedelta):
         return value
@@ -33,4 +33,4 @@ def _duration(value: object) -> object:
     return timedelta(**{units[match[2] or "s"]: float(match[1])})
 
 
-Duration = Annotated[timedelta, BeforeValidator(_duration), WithJsonSchema({"type": ["string", "number"]})]
+Duration = Annotated[timedelta, BeforeValidator(as_duration), WithJsonSchema({"type": ["string", "number"]})]

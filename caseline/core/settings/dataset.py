@@ -21,7 +21,7 @@ from caseline.core.settings.sources import (
     UploadSource,
 )
 from caseline.core.settings.split import NEAR_DUPLICATES, PARAPHRASES, SplitSettings, columns_among
-from caseline.core.settings.traces import TraceSource
+from caseline.core.settings.traces import CoverageSettings, TraceSource
 
 CheckName = Literal[
     "twin_leakage",
@@ -125,6 +125,8 @@ class DatasetSettings(Settings):
     """The least cosine of two inputs' embeddings that makes them paraphrases."""
     review: ReviewSettings = Field(default_factory=ReviewSettings)
     """How many people label each queued case, and their guidelines."""
+    coverage: CoverageSettings = Field(default_factory=CoverageSettings)
+    """How recent traces are compared with the cases, and the scheduled check of that."""
     checks: dict[CheckName, Severity] = Field(default_factory=dict)
     """What a failed check does. Default: `warn`, and `block` for `held_out`."""
 
@@ -226,6 +228,8 @@ class DatasetSettings(Settings):
         names = [source.name for source in self.sources if source.name]
         if len({_as_identifier(name) for name in names}) < len(names):
             raise ValueError("Two sources have the same `name`. Give each its own.")
+        if self.coverage.schedule and not self.trace_sources:
+            raise ValueError("A `schedule` under `coverage` needs a trace source.")
         if "none" in self.grade and len(self.grade) > 1:
             raise ValueError("`grade: none` stands alone.")
         if len({destination.name for destination in self.destinations}) < len(self.destinations):

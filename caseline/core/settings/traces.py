@@ -137,3 +137,14 @@ class TraceSource(Settings):
     """A name for the source's schedule and reports. Default: the store's."""
     schedule: Cron | None = None
     """When the daemon reads the store, as a cron expression in UTC."""
+
+
+class CoverageSettings(Settings):
+    """The comparison of recent traces with the dev cases."""
+
+    window: Duration = timedelta(days=7)
+    """How far back traces count as recent."""
+    schedule: Cron | None = None
+    """When the daemon runs the asset check `coverage`, as a cron expression in UTC. Default: there is no such check."""
+    least: float = Field(0.8, ge=0, le=1)
+    """The least share of traces with a similar case that passes the check."""

@@ -29,6 +29,7 @@ if TYPE_CHECKING:  # These import every step, which a program that only reads sh
     from caseline.interfaces.api.audits import Audit
     from caseline.interfaces.api.queue import Queue
     from caseline.operations.checks import Checked
+    from caseline.operations.coverage import Coverage
     from caseline.operations.erasing import Erasure
     from caseline.operations.labels import Suspect
     from caseline.operations.pushes import Pushed
@@ -237,6 +238,12 @@ class Dataset:
         for line in [*choice.report.warnings, *counts, *export.warnings, *report.warnings]:
             warnings.warn(line, CaselineWarning, stacklevel=2)
         return written
+
+    def coverage(self, traces: str | Path | None = None, *, since: str | None = None) -> "Coverage":
+        """The share of recent traces, or of an OTLP file's, that has a similar dev case, and the largest gaps."""
+        return operations.coverage.measure(
+            self._caller, self._key, self._caller.attach(traces) if traces else None, since
+        )
 
     def check(self, *, version: int | str | None = None) -> "Checked":
         """Check for leaks, conflicts and skew, as `caseline check` does. The result is false if a check blocks."""

@@ -40,6 +40,7 @@ _DATASETS = [
     ),
     Route(f"POST {_DATASET}/builds", "build_dataset", Form(shaping.build, f"key {_PERMISSIONS} confirm_moves")),
     Route(f"POST {_DATASET}/pushes", "push_dataset", Form(operations.pushes.push, "key")),
+    Route(f"GET {_DATASET}/coverage", "measure_coverage", Form(operations.coverage.measure, "key since")),
     Route(f"GET {_DATASET}/checks", "check_dataset", Form(operations.checks.check, "key version"), without=["card"]),
 ]
 _CASES = [

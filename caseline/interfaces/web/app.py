@@ -12,6 +12,7 @@ from caseline.interfaces.web import (
     case,
     case_records,
     checks,
+    coverage,
     dataset,
     entrance,
     exports,
@@ -29,7 +30,7 @@ from caseline.interfaces.web.site import Site, link
 from caseline.interfaces.web.visit import SignedOutError, Visit, Visiting, begin, own_address
 
 _FOR_EVERY_ROLE = (labelling.router, people.sign_out_router)
-_PAGES = (library, imports, dataset, case, versions, exports, checks, queue, runs, case_records, people)
+_PAGES = (library, imports, dataset, case, versions, exports, checks, coverage, queue, runs, case_records, people)
 ROUTERS = (*_FOR_EVERY_ROLE, *(module.router for module in _PAGES))
 _TITLES = {403: "Not allowed", 404: "Not found", 409: "That cannot be done", 413: "Too large", 422: "Check the request"}
 

@@ -11,6 +11,7 @@ NOT_PLANTED = {
     "pushes.push": "It is a build, whose cases go to a platform. See the tests of platforms.",
     "datasets.delete": "See the test of deleting.",
     "uploads.progress": "It reads the name of a stage, and only while an import is running.",
+    "coverage.measure": "It stores nothing, which tests/curation/test_coverage.py checks.",
     "integrity.backup": "A backup is beyond reach.",
 }
 """A new operation joins `Planting`, or is named here with the reason why it cannot store a case."""
