@@ -32,6 +32,11 @@ def words_in(text: str) -> list[str]:
     return words
 
 
+def without_plain_words(text: str) -> str:
+    """The text without English words such as `the`, unless it has no others."""
+    return " ".join(word for word in words_in(text) if word not in ENGLISH_STOP_WORDS) or text
+
+
 def by_words(texts: Sequence[str]) -> Matrix:
     """TF-IDF. A text without a word has only zeros."""
     stems = [[word[:_STEM] for word in words_in(text)] for text in texts]

@@ -31,6 +31,7 @@ if TYPE_CHECKING:  # These import every step, which a program that only reads sh
     from caseline.operations.checks import Checked
     from caseline.operations.coverage import Coverage
     from caseline.operations.erasing import Erasure
+    from caseline.operations.failures import Failures
     from caseline.operations.labels import Suspect
     from caseline.operations.pushes import Pushed
 
@@ -244,6 +245,15 @@ class Dataset:
         return operations.coverage.measure(
             self._caller, self._key, self._caller.attach(traces) if traces else None, since
         )
+
+    def failures(self) -> "Failures":
+        """The right and wrong outputs, each failure class over time, and the reviewers' comments in groups."""
+        return operations.failures.summarize(self._caller, self._key)
+
+    def assign_class(self, failure_class: str, ids: Sequence[str]) -> Change:
+        """Give cases a failure class. A new one is added to `caseline.yaml`."""
+        given = [ids] if isinstance(ids, str) else list(ids)
+        return operations.failures.assign(self._caller.reopened(), self._key, failure_class, given)
 
     def check(self, *, version: int | str | None = None) -> "Checked":
         """Check for leaks, conflicts and skew, as `caseline check` does. The result is false if a check blocks."""

@@ -102,6 +102,13 @@ _QUEUES = [
         Form(shaping.list_suspects, "key holdout offset limit"),
         items=labels.Suspect,
     ),
+    Route(f"GET {_DATASET}/failures", "show_failures", Form(operations.failures.summarize, "key")),
+    Route(
+        f"POST {_DATASET}/failures",
+        "assign_failure_class",
+        Form(operations.failures.assign, "key failure_class ids"),
+        plus=_CHANGED,
+    ),
     Route(f"POST {_DATASET}/labels/rename", "rename_labels", Form(labels.rename, "key old new note"), plus=_CHANGED),
 ]
 _RUNS = [

@@ -16,6 +16,7 @@ from caseline.interfaces.web import (
     dataset,
     entrance,
     exports,
+    failures,
     imports,
     labelling,
     library,
@@ -30,7 +31,21 @@ from caseline.interfaces.web.site import Site, link
 from caseline.interfaces.web.visit import SignedOutError, Visit, Visiting, begin, own_address
 
 _FOR_EVERY_ROLE = (labelling.router, people.sign_out_router)
-_PAGES = (library, imports, dataset, case, versions, exports, checks, coverage, queue, runs, case_records, people)
+_PAGES = (
+    library,
+    failures,
+    imports,
+    dataset,
+    case,
+    versions,
+    exports,
+    checks,
+    coverage,
+    queue,
+    runs,
+    case_records,
+    people,
+)
 ROUTERS = (*_FOR_EVERY_ROLE, *(module.router for module in _PAGES))
 _TITLES = {403: "Not allowed", 404: "Not found", 409: "That cannot be done", 413: "Too large", 422: "Check the request"}
 

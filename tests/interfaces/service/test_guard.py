@@ -97,6 +97,7 @@ BODIES = {
     "DecideCase": {"id": "decided"},
     "ImportFile": {"file": "0123456789abcdef"},
     "BuildDataset": {},
+    "AssignFailureClass": {"failure_class": "tone", "ids": ["queued"]},
     "RenameLabels": {"old": ["answer 2"], "new": "two"},
 }
 

@@ -12,6 +12,8 @@ NOT_PLANTED = {
     "datasets.delete": "See the test of deleting.",
     "uploads.progress": "It reads the name of a stage, and only while an import is running.",
     "coverage.measure": "It stores nothing, which tests/curation/test_coverage.py checks.",
+    "failures.summarize": "It only reads cases and votes.",
+    "failures.assign": "It stores a class name, by the same edit as `cases.edit`.",
     "integrity.backup": "A backup is beyond reach.",
 }
 """A new operation joins `Planting`, or is named here with the reason why it cannot store a case."""
