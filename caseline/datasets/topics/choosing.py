@@ -60,4 +60,4 @@ def _trust(words: Matrix, near: Matrix, traces: Array) -> Array:
 
 def _support(near: Matrix) -> Array:
     """Each text's mean similarity with its neighbours."""
-    return np.asarray(near.sum(axis=1)).ravel() / np.diff(near.indptr)
+    return np.asarray(np.ravel(near.sum(axis=1)) / np.diff(near.indptr))

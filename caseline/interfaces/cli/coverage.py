@@ -21,7 +21,7 @@ def coverage(
     ] = None,
     as_json: app.AsJson = False,
 ) -> None:
-    """Show how much of recent traffic has a similar case, and the largest gaps."""
+    """Show what production asks that the dataset lacks."""
     caller = app.caller()
     measured = operations.coverage.measure(caller, key, caller.attach(traces) if traces else None, since)
     if as_json:

@@ -20,7 +20,7 @@ def failures(
     author: app.Author = None,
     as_json: app.AsJson = False,
 ) -> None:
-    """Count right and wrong outputs and failure classes, and group the reviewers' comments."""
+    """Count failures by class, and group reviewers' comments."""
     if (group is None) != (assign is None):
         raise SettingsError("Give --group and --assign together.")
     caller = app.caller(author)
