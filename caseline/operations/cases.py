@@ -119,7 +119,7 @@ def copy(caller: Caller, key: str, case_ids: Sequence[str], to: str) -> copying.
     return copying.copy_chosen(caller.snapshot(key), caller.actor, case_ids, to)
 
 
-@changes_cases
+@operation("member", "change cases", writes=True, people_only=True)
 def restore(caller: Caller, key: str, version: int | str, note: str | None = None) -> Change:
     """Bring the cases back to what they were at a version, by making new versions."""
     return restoring.restore(_editor(caller, key, note), version)

@@ -14,7 +14,9 @@ NOT_PLANTED = {
     "coverage.measure": "It stores nothing, which tests/curation/test_coverage.py checks.",
     "failures.summarize": "It only reads cases and votes.",
     "failures.assign": "It stores a class name, by the same edit as `cases.edit`.",
-    "integrity.backup": "A backup is beyond reach.",
+    "builds.bad_values": "It only reads the record of the last load.",
+    "runs.plan": "It only counts cases, and stores nothing.",
+    "verifying.backup": "A backup is beyond reach.",
 }
 """A new operation joins `Planting`, or is named here with the reason why it cannot store a case."""
 NOT_IN_A_NEW_STORE = {"new_twins", "erased_evidence", "unfinished_backup", "project"}
