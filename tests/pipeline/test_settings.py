@@ -36,6 +36,7 @@ CHANGES = {
         "ordered": (True, "typed_cases checks exports/inspect slices/s/inspect"),  # It needs `labels`.
         "exports": (["inspect", "promptfoo"], "exports/promptfoo"),
         "slices": ({"s": SLICE, "t": SLICE, "u": {"text": "1"}}, "slices/t slices/t/inspect"),
+        "destinations": ([{"store": "phoenix", "dataset": "x"}], "destinations/phoenix_x"),
         "near_duplicates": (0.9, "splits checks"),
         "checks": ({"duplicates": "off"}, "checks"),
         "test_sets": (["other"], "blocking_checks typed_cases checks"),
