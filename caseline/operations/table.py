@@ -54,7 +54,8 @@ class Operation:
 
     @cached_property
     def takes_files(self) -> bool:
-        return self.sends_checkout or Attachment in get_type_hints(self.function).values()
+        hints = get_type_hints(self.function).values()
+        return self.sends_checkout or Attachment in hints or Attachment | None in hints
 
     @cached_property
     def result(self) -> Any:

@@ -84,7 +84,7 @@ _QUEUES = [
     Route(
         f"POST {_QUEUE}/votes",
         "vote_on_case",
-        Form(queue.vote, "key id answer evidence failure_class comment version new_label audit"),
+        Form(queue.vote, "key id answer evidence failure_class comment version new_label calls passages audit"),
         named="id",
     ),
     Route(f"GET {_QUEUE}/votes", "list_votes", Form(queue.votes, "key id=case_id"), items=queue.Vote),
@@ -94,7 +94,7 @@ _QUEUES = [
     Route(
         f"POST {_QUEUE}/decisions",
         "decide_case",
-        Form(shaping.decide_case, "key id answer failure_class note if_version new_label audit"),
+        Form(shaping.decide_case, "key id answer failure_class note if_version new_label calls passages audit"),
     ),
     Route(
         f"GET {_DATASET}/suspects",

@@ -159,6 +159,8 @@ def decide_case(
     if_version: int | None = None,
     new_label: bool = False,
     audit: str | None = None,
+    calls: Any = None,
+    passages: Any = None,
 ) -> Decided:
     """Decide a queued case, which ends the voting on it. Only the fields that are sent change."""
     change = operations.queue.decide(
@@ -171,6 +173,8 @@ def decide_case(
         if_version=if_version,
         new_label=new_label,
         audit=audit,
+        calls=calls,
+        passages=passages,
     )
     return Decided(**vars(change), id=id)
 
