@@ -199,8 +199,9 @@ class Planting:
         cli("eval", "audit", "after", "--sample", 1)
         cli("eval", "audit", "after", "--withdraw")
         cli("eval", "audit", "after")
-        audited = cli("queue", "next", "d", "--json").json["id"]
-        cli("queue", "vote", "d", audited, "--answer", "pass", "--comment", marked("an audit"))
+        queue = caseline.open(bench.root, author="auditor").dataset("d").queue  # The others hold a case to label.
+        audited = queue.next().id
+        queue.vote(audited, "pass", comment=marked("an audit"))
         bench.write([{"case_id": id_, "passed": True} for id_ in {audited, *bench.sets()}], "verdicts.csv")
         cli("eval", "audit", "after", "--from", "verdicts.csv")
         cli("eval", "copy", "after", "--to", "judge", "--cases", "disagreements")

@@ -14,7 +14,7 @@ NOT_PLANTED = {
     "coverage.measure": "It stores nothing, which tests/curation/test_coverage.py checks.",
     "failures.summarize": "It only reads cases and votes.",
     "failures.assign": "It stores a class name, by the same edit as `cases.edit`.",
-    "builds.bad_values": "It only reads the record of the last load.",
+    "builds.bad_values": "It only reads a source, and no report keeps its values.",
     "runs.plan": "It only counts cases, and stores nothing.",
     "verifying.backup": "A backup is beyond reach.",
 }
