@@ -55,6 +55,7 @@ CHANGES = {
     SliceSettings: {
         "where": ("label!=other", "slices/s"),
         "text": ("question", "slices/s"),
+        "ids": (["r1", "r2"], "slices/s"),
         "sample": (6, "slices/s"),
         "stratify": ("label", "slices/s"),
         "as_of": (10, "slices/s"),
