@@ -25,6 +25,10 @@ CHANGES = {
         "answers": ("any", "typed_cases holdout exports/inspect slices/s/inspect"),
         "tolerance": (0.5, "typed_cases exports/inspect slices/s/inspect"),
         "decimal_comma": (True, "exports/inspect slices/s/inspect"),
+        "ordered_calls": (True, "exports/inspect slices/s/inspect"),
+        "extra_calls": (True, "exports/inspect slices/s/inspect"),
+        "group_sessions": (False, ""),  # Without a trace source.
+        "coverage": ({"least": 0.5}, ""),
         "allow_code": (True, "typed_cases exports/inspect slices/s/inspect"),
         "holdout": (10, "cases"),
         "holdout_by": ("a", "cases checks"),
