@@ -54,9 +54,12 @@ def test_traces_are_pulled_from_a_server(caseline, bench):
             caseline, "trace", "pull", "d", "--since", DAY[0].isoformat(), "--until", DAY[1].isoformat(), cwd=bench.root
         )
     expected = sample("expected.json")["phoenix/spans_openinference_openai.json"].values()
-    pulled = {text for case in bench.cases().values() for text in case["input"].values()}
+    inputs = [value for case in bench.cases().values() for value in case["input"].values()]
+    chats = [value if isinstance(value, list) else [{"content": value}] for value in inputs]
+    pulled = [str(message.get("content")) for chat in chats for message in chat]
     asked = {entry["first_user_message"] for entry in expected if entry["input_kind"] == "user_message"}
-    assert len(pulled) == len(expected) and asked <= pulled
+    assert len(inputs) == len(expected)
+    assert [text for text in asked if not any(text in content for content in pulled)] == []
 
 
 def test_the_s3_extra_is_enough_for_a_bucket(caseline, bench, bucket, storage):

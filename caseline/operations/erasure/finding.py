@@ -12,6 +12,7 @@ from caseline.core.base.failures import storage_errors
 from caseline.core.settings.dataset import DatasetSettings
 from caseline.datasets import filters
 from caseline.datasets.context import DatasetContext, ProjectContext
+from caseline.datasets.side_groups import session_values
 from caseline.datasets.snapshot import Snapshot
 from caseline.evals.trials import TrialLog
 from caseline.ingest.traces.inbox import Inbox
@@ -99,6 +100,19 @@ class StoredCases:
             ids |= set(alike.filter(is_its_row | ~is_its_row.any().over("row"))["id"])
         return ids - set(self.snapshot.erased.ids)
 
+    def later_turns(self, ids: set[str]) -> set[str]:
+        """The traced cases whose chat repeats what one of these said earlier in the same session."""
+        if self.traced.isdisjoint(ids):
+            return set()
+        turns = self._inbox.select("id", "text", "chat", "metadata").collect()
+        turns = turns.with_columns(
+            session=session_values(turns["metadata"]), time=cells.member(turns["metadata"], "time")
+        ).drop_nulls("session")
+        erased = turns.filter(pl.col("id").is_in(list(ids)), pl.col("text") != "").select("session", "text", "time")
+        later = turns.drop_nulls("chat").select("id", "session", "chat", its_time="time").join(erased, on="session")
+        later = later.filter((pl.col("its_time") >= pl.col("time")).fill_null(True))
+        return {id_ for id_, chat, text in later.select("id", "chat", "text").rows() if _was_said(text, chat)}
+
     def _in_evidence(self, text: str) -> set[str]:
         refs = pl.concat(rows.select("id", "evidence") for rows in (self._rows, self._inbox))
         refs_found = refs.drop_nulls().unique().collect()
@@ -133,7 +147,7 @@ class StoredCases:
 
 @dataclass
 class Library:
-    """The stored_cases of every dataset that can be read."""
+    """What is stored of every dataset that can be read."""
 
     project: ProjectContext
     unreadable: dict[str, str] = field(default_factory=dict)
@@ -172,6 +186,7 @@ class Library:
     def with_copies(self, key: str, ids: set[str]) -> Cases:
         """The cases, and their copies. What they were copied from is a source, and stays."""
         own, origins = self.of(key), self.origins(key, ids)
+        ids = ids | own.later_turns(ids)
         cases = {key: set(ids)}
         for other, stored_cases in self.stored_cases.items():
             if other != key:
@@ -189,6 +204,16 @@ class Library:
                     cases.setdefault(key, set()).update(new)
                     waiting.append(key)
         return cases
+
+
+def _was_said(text: str, chat: str) -> bool:
+    """Whether a user's message before the last one of a chat starts with a text, which may be a cut preview."""
+    for message in cells.loads(chat)[:-1]:
+        content = message.get("content") if message.get("role") == "user" else None
+        said = "\n".join(part.get("text", "") for part in content) if isinstance(content, list) else content
+        if said and said.strip().startswith(text.strip()):
+            return True
+    return False
 
 
 def chosen(stored_cases: StoredCases, ids: Sequence[str], text: str | None, where: Sequence[str]) -> set[str]:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+import caseline
 from caseline.core.settings.traces import Traces
 from caseline.curation.editor import Edit
 from caseline.datasets.context import ProjectContext
@@ -207,6 +208,17 @@ def test_a_session_shares_a_side_and_a_set(bench, together):
         places.setdefault(case["metadata"]["session"], set()).add("holdout" if case["holdout"] else sets[id_])
     assert set().union(*places.values()) == {"train", "val", "test", "holdout"}
     assert all(len(own) == 1 for own in places.values()) == together
+
+
+def test_erasing_a_turn_erases_the_later_chats_that_repeat_it(bench):
+    said = [("Hello", "a"), ("I am PRIVATE", "a"), ("And then?", "a"), ("Hello", "b"), ("And then?", "b")]
+    append(bench, *(otlp(n, text, age=900 - 10 * n, **{"session.id": own}) for n, (text, own) in enumerate(said)))
+    bench.configure(sources=[source()])
+    bench.load()
+    assert "PRIVATE" in str(bench.cases()[f"t{trace_id(2)}"])
+    erased = caseline.open(bench.root).dataset("d").erase(f"t{trace_id(1)}")
+    assert erased.ids == (f"t{trace_id(1)}", f"t{trace_id(2)}")
+    assert [path.name for path in bench.files_with("PRIVATE")] == ["traces.jsonl"]
 
 
 def evaluation(number, value, label):
