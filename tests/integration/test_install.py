@@ -64,6 +64,7 @@ def test_an_install_from_git_has_the_files_of_a_wheel(tmp_path):
     [installed] = tmp_path.glob(".venv/lib/*/site-packages")
     for name in SHIPPED:
         sources = {path.relative_to(ROOT / name) for path in (ROOT / name).rglob("*.*") if path.suffix != ".pyc"}
+        sources = {path for path in sources if path.parts[0] != "warehouse"}  # That example is for reading.
         folder = installed / ("caseline_example" if name == "examples" else name)
         assert {path for path in sources if not (folder / path).exists()} == set()
 

@@ -38,11 +38,6 @@ def test_banking77(bench, cli, shared):
         bench.configure(key, exports=[], **settings)
         assert bench.build(key).errors == []
 
-    groups = {"holdout": 20, "holdout_by": "paraphrases", "split": {"group_by": "paraphrases"}}
-    another("apart", sources=list(files.values()), embeddings=MODEL, **groups)
-    assert cli("check", "apart", "--json").json["checks"]["paraphrase_leakage"]["count"] == 0
-    assert 0.17 < np.mean(list(bench.sides("apart").values())) < 0.23 and len(set(bench.sets("apart").values())) == 3
-
     rows = flipped(pl.read_csv(shared / "data/banking77/test.csv"), seed=0)
     rows.write_csv(bench.root / "flipped.csv")
     wrong = set(rows.filter(pl.col("category") != pl.col("truth"))["id"])
@@ -51,6 +46,12 @@ def test_banking77(bench, cli, shared):
         another(key, sources=[source], embeddings=model)
         top = cli("suspects", key, "--limit", len(wrong), "--json").lines
         assert len(wrong & {one["id"] for one in top}) / len(wrong) >= least
+
+    # Last, since its holdout binds the other datasets too.
+    groups = {"holdout": 20, "holdout_by": "paraphrases", "split": {"group_by": "paraphrases"}}
+    another("apart", sources=list(files.values()), embeddings=MODEL, **groups)
+    assert cli("check", "apart", "--json").json["checks"]["paraphrase_leakage"]["count"] == 0
+    assert 0.17 < np.mean(list(bench.sides("apart").values())) < 0.23 and len(set(bench.sets("apart").values())) == 3
 
 
 def test_a_folder_gives_the_same_vectors_and_a_long_text_is_read_to_its_end(tmp_path):
