@@ -73,8 +73,8 @@ def scene(service):
     }
 
 
-NEED_MORE = ("/traces", "/imports", "/results", "/verdicts", "/datasets/{key}")
-"""The routes that need a trace store, a file, or a dataset that nothing uses."""
+NEED_MORE = ("/traces", "/imports", "/results", "/verdicts", "/pushes", "/datasets/{key}")
+"""The routes that need a trace store, a destination, a file, or a dataset that nothing uses."""
 BODIES = {
     "CreateDataset": {"key": "made"},
     "AddCase": {"input": {"q": "typed"}},

@@ -128,7 +128,8 @@ def test_no_operation_gives_a_key_a_holdout_case(service, scene, role, tmp_path,
     assert all(bench.cases()[id_] == case for id_, case in before.items() if case["holdout"])
     if role == "ci":
         writers = {name for name in answered if table.find(name).writes}
-        assert writers <= {"runs.start", "runs.record", "runs.close", "exports.download", "exports.render"}
+        handing_out = {"cases.take", "exports.download", "exports.render"}
+        assert writers - handing_out <= {"runs.start", "runs.record", "runs.close"}
         assert (bench.cases(), (bench.root / "datasets/d.yaml").read_bytes()) == (before, settings)
         assert service.call(mine, "GET", "/datasets/d/baseline").json()["id"] == baseline
 
