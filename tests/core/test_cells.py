@@ -27,6 +27,7 @@ def apply(operation, values):
     return strings(values).to_frame().select(operation(pl.first())).to_series().to_list()
 
 
+@pytest.mark.integration
 @few
 @given(VALUES)
 def test_loads_undoes_dumps(value):

@@ -84,6 +84,7 @@ _GRADING += [{"context": ["p", "q"], "retrieval_context": ["q"], "expected_tools
 _GRADES = [(), ("answer",), ("not-icontains", "number"), ("choice", "tools"), ("factuality", "faithfulness"), ("none",)]
 
 
+@pytest.mark.integration
 @settings(max_examples=60)
 @given(
     st.lists(

@@ -124,6 +124,7 @@ def test_python_gives_cases_or_a_frame_without_dagster(bench, dataset):
     assert all(getattr(caseline, name) for name in caseline.__all__)
 
 
+@pytest.mark.integration
 def test_upkeep_loses_no_version_and_drops_superseded_uploads_in_time(bench, dataset, cli):
     for number in range(3):
         dataset.edit("r0", expected=number)

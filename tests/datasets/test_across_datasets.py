@@ -19,6 +19,7 @@ def held(bench):
     return numbers_in(places(bench), "holdout")
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize("end", ["", " please"], ids=["twins", "near-duplicates"])
 def test_a_second_dataset_exports_no_holdout_case_of_the_first(bench, cli, held, end):
     rows = [{"n": row["n"], "text": row["q"] + end, "a": row["a"]} for row in tickets(60)]
@@ -32,6 +33,7 @@ def test_a_second_dataset_exports_no_holdout_case_of_the_first(bench, cli, held,
         Editor(bench.dataset("second"), key).edit([Edit(by_number(bench, "second")[min(held)]["id"], expected="x")])
 
 
+@pytest.mark.integration
 def test_a_holdout_binds_a_dataset_that_was_built_before_it_but_not_its_tags(bench, cli):
     bench.upload(tickets(60), key="early", exports=["full"])
     bench.build("early")
@@ -42,6 +44,7 @@ def test_a_holdout_binds_a_dataset_that_was_built_before_it_but_not_its_tags(ben
     assert len(cli("export", "early", "--format", "full", "--version", "before").lines) == 60
 
 
+@pytest.mark.integration
 def test_datasets_that_are_loaded_together_know_each_others_holdout(bench, cli):
     bench.upload([near_copy(row) for row in tickets(40)], name="b.csv", key="a", exports=["full"])
     bench.upload(tickets(40), WITH_ID, holdout=30, exports=[])
@@ -49,6 +52,7 @@ def test_datasets_that_are_loaded_together_know_each_others_holdout(bench, cli):
     assert exported(bench, "a").keys() == {f"{n}copy" for n in numbers_in(places(bench), "train", "val", "test")}
 
 
+@pytest.mark.integration
 def test_cases_are_let_out_when_the_dataset_that_held_them_is_deleted(bench, cli, held):
     bench.upload([near_copy(row) for row in tickets(60)], name="b.csv", key="second", exports=["full"])
     cli("run")
@@ -57,6 +61,7 @@ def test_cases_are_let_out_when_the_dataset_that_held_them_is_deleted(bench, cli
     assert len(exported(bench, "second")) == 60
 
 
+@pytest.mark.integration
 def test_the_sets_of_a_dataset_source_carry_over_and_follow_it_out_of_train(bench, cli, held):
     bench.configure("reader", sources=[{"dataset": "d"}], exports=["full"])
     cli("run")
@@ -74,6 +79,7 @@ def test_a_dataset_source_with_its_own_fractions_keeps_the_test_cases_in_test(be
     assert not numbers_in(found, "val")
 
 
+@pytest.mark.integration
 def test_a_holdout_of_copies_takes_their_originals_out_of_train_only(bench, cli, held):
     before = exported(bench)
     bench.configure("reader", sources=[{"dataset": "d", "id_prefix": "x"}], holdout=50, exports=[])
@@ -83,6 +89,7 @@ def test_a_holdout_of_copies_takes_their_originals_out_of_train_only(bench, cli,
     assert exported(bench) == {n: name for n, name in before.items() if name != "train" or n not in taken}
 
 
+@pytest.mark.integration
 def test_copies_of_test_cases_are_in_test(bench, cli, held):
     with caseline.run("d", "dev", project=bench.root) as run:
         for case in run.cases:
@@ -91,6 +98,7 @@ def test_copies_of_test_cases_are_in_test(bench, cli, held):
     assert numbers_in(places(bench, "copies"), "test") >= numbers_in(places(bench), "test")
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize("end", ["", "s"], ids=["as it was", "corrected"])
 def test_a_row_that_one_dataset_has_erased_does_not_come_into_a_new_one(bench, cli, held, end):
     caseline.open(bench.root).dataset("d").erase("r1")
@@ -99,6 +107,7 @@ def test_a_row_that_one_dataset_has_erased_does_not_come_into_a_new_one(bench, c
     assert found_in(bench.root, sentence(1)) == ["a.csv"]
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize(
     ("first", "second"),
     [(QA, QA | {"note": "input"}), (QA | {"note": "input"}, QA), (QA, {"note": "input", "a": "output"})],

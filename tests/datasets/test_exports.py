@@ -38,6 +38,7 @@ def test_with_none_ready_no_file_is_written(bench, cli, split):
     assert "from 0 to 5" in cli("export", "d", "--format", "inspect", "--version", 6, status=1).err
 
 
+@pytest.mark.integration
 def test_the_holdout_is_for_people_and_never_under_exports(bench, cli):
     bench.upload(table(40), WITH_ID, holdout=30)
     bench.build()

@@ -83,6 +83,7 @@ def test_a_copy_of_a_test_case_that_is_gone_is_in_test(bench):
     assert numbers_in(built(bench), "test") == {f"{n}copy" for n in tested}
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize("copy", [lambda row: row | {"id": f"{row['id']}copy", "n": f"{row['n']}copy"}, near_copy])
 def test_a_train_case_whose_copy_is_pinned_to_test_later_is_withheld_and_counted(bench, cli, copy):
     rows = tickets(40)

@@ -203,6 +203,7 @@ STEPS = [
 SLOW = [pytest.param(seed, 2, marks=pytest.mark.integration) for seed in (1, 2)]
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize("columns", [WITH_ID, QA], ids=["with ids", "without"])
 @pytest.mark.parametrize(("seed", "rounds"), [(0, 1), *SLOW])
 def test_nothing_leaks_and_nothing_is_lost(bench, columns, seed, rounds):

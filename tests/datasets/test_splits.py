@@ -55,6 +55,7 @@ def test_counts_sum_up_and_stay_near_their_quotas(cases, fractions):
     )
 
 
+@pytest.mark.integration
 @given(st.lists(st.integers(1, 5), min_size=2, max_size=7), weights, st.integers(0, 99))
 def test_sets_are_disjoint_complete_and_as_exact_as_the_groups_allow(sizes, fractions, seed):
     cases = frame(sizes)
@@ -96,6 +97,7 @@ def test_wrong_fractions_are_refused(bench, fractions, message):
         bench.dataset()
 
 
+@pytest.mark.integration
 def test_a_derived_seed_is_stored_until_the_objective_or_artifact_changes(bench):
     def seed():
         bench.build()

@@ -70,6 +70,7 @@ def test_show_leads_with_the_corrected_rate_of_this_run_alone(data, bench, cli):
     assert cli("eval", "show", "next", "--json").json["audit"] is None
 
 
+@pytest.mark.integration
 def test_reviewers_work_through_the_queue_and_change_no_case(data, cli):
     version = data.version
     cli("eval", "audit", "judged", "--sample", 2)
@@ -101,6 +102,7 @@ def test_the_draw_is_seeded_repeatable_and_can_grow(data):
     assert [audit.draw(size).sample for size in (5, 5, 8, 1000)] == [5, 5, 8, 300]
 
 
+@pytest.mark.integration
 def test_a_case_that_leaves_the_queue_stays_in_the_sample(data):
     audit = data.audit("judged")
     audit.draw(2)
@@ -128,6 +130,7 @@ def test_a_member_decides_where_reviewers_differ_or_skip(data, bench):
     assert len(audit.scores().disagreements) == 2
 
 
+@pytest.mark.integration
 def test_a_case_in_the_audit_and_in_the_labelling_gets_each_vote_in_its_place(data, bench):
     version, audit = data.version, data.audit("judged")
     audit.draw(1)
@@ -205,6 +208,7 @@ def test_a_table_completes_corrects_or_replaces_a_sample_and_loses_no_vote(data,
     assert audit.import_verdicts(verdicts(bench)) == first
 
 
+@pytest.mark.integration
 def test_a_run_that_is_open_or_has_no_outputs_is_not_sampled(data, bench):
     data.import_results(verdicts(bench), name="bare")
     with pytest.raises(ConflictError, match="kept no output"):
@@ -243,6 +247,7 @@ def test_a_comment_is_found_and_cleared_by_erase(data, bench):
     assert data.audit("judged").scores().sample == 1
 
 
+@pytest.mark.integration
 def test_the_holdouts_guard_applies(bench, held, evaluate):
     run = evaluate(split="all").id
     key, member, reviewer = (

@@ -38,6 +38,7 @@ def data(bench):
     return caseline.open(bench.root).dataset("d")
 
 
+@pytest.mark.integration
 def test_the_command_gives_a_line_for_each_case_and_the_list_names_providers(data, cli):
     records = {row["id"]: row for row in map(json.loads, cli("eval", "cases", "d", "--json").out.splitlines())}
     assert {id_: row["state"] for id_, row in records.items()} == STATES
@@ -49,6 +50,7 @@ def test_the_command_gives_a_line_for_each_case_and_the_list_names_providers(dat
     assert "small" in cli("eval", "list", "d").out
 
 
+@pytest.mark.integration
 def test_only_a_change_that_decides_results_starts_a_new_record(bench, data):
     before = data.version
     data.edit("r0", failure_class="tone", metadata={"team": "a"})
@@ -59,6 +61,7 @@ def test_only_a_change_that_decides_results_starts_a_new_record(bench, data):
     assert states(data, version=before)["r1"] == "always_fails"
 
 
+@pytest.mark.integration
 def test_without_a_provider_runs_of_one_name_count_as_one(bench, data):
     bring_in(bench, "nightly", {"r4": True})
     bring_in(bench, "other", {"r4": False})
@@ -67,6 +70,7 @@ def test_without_a_provider_runs_of_one_name_count_as_one(bench, data):
     assert states(data)["r4"] == "flaky"
 
 
+@pytest.mark.integration
 def test_repeats_in_one_run_are_flaky_once_it_has_ended(bench, data):
     with caseline.run("d", "dev", project=bench.root) as run:
         for passed in (True, False):
@@ -76,6 +80,7 @@ def test_repeats_in_one_run_are_flaky_once_it_has_ended(bench, data):
     assert data.runs()[0].provider == "large"
 
 
+@pytest.mark.integration
 def test_states_and_ids_are_filters_for_slices_and_the_queue(bench, data):
     bench.configure(slices={"hard": {"where": {"state": ["flaky", "mixed"]}}, "picked": {"ids": ["r0", "r4"]}})
     data = caseline.open(bench.root).dataset("d")
@@ -86,6 +91,7 @@ def test_states_and_ids_are_filters_for_slices_and_the_queue(bench, data):
     assert data.queue.next().id == "r1"
 
 
+@pytest.mark.integration
 def test_a_column_named_state_keeps_its_meaning(data):
     data.edit("r0", metadata={"state": "Ohio"})
     assert [case.id for case in data.cases(where="state!=")] == ["r0"]

@@ -8,6 +8,7 @@ from tests.interfaces.web.browsing import Person
 from tests.workbench import WITH_ID, table
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize(
     ("fallen", "shown"),
     [

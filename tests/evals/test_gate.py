@@ -87,6 +87,7 @@ def test_repeats_are_compared_by_their_means(make):
     )
 
 
+@pytest.mark.integration
 def test_a_group_counts_as_one_cluster(bench, make):
     before, after = make("before"), make("after", lambda n: [n >= 20])
     assert caseline.gate(before, after).verdict == "worse"
@@ -97,6 +98,7 @@ def test_a_group_counts_as_one_cluster(bench, make):
     assert "too few to show any drop" in caseline.gate(before, after, project=bench.root).markdown()
 
 
+@pytest.mark.integration
 def test_near_duplicates_count_as_one_cluster_on_the_holdout_too(bench, evaluate):
     texts = [" ".join(f"w{n // 4}x{word}" for word in range(40)) + f" end{n}" for n in range(80)]
     rows = [{"id": f"r{n}", "q": text, "a": "x"} for n, text in enumerate(texts)]
@@ -108,6 +110,7 @@ def test_near_duplicates_count_as_one_cluster_on_the_holdout_too(bench, evaluate
     )
 
 
+@pytest.mark.integration
 def test_scores_are_compared_if_they_are_finer_verdicts(make, cli):
     def scored(drop):
         return lambda n: [{"passed": True, "score": 0.9 - drop * (n % 3), "scores": {"tone": 0.5, "facts": 1 - drop}}]
@@ -159,6 +162,7 @@ def test_slices_are_corrected_for_their_number(make, cli):
     assert "lang" in cli("eval", "show", "after", "--by", "lnag", status=1).err
 
 
+@pytest.mark.integration
 def test_a_name_must_mean_one_run(bench, make, cli):
     first, second, main = make("pr/7"), make("pr/7", lambda n: [False]), make("main")
     refusal = cli("eval", "gate", "main", "pr/7", status=1).err
@@ -175,6 +179,7 @@ def test_a_name_must_mean_one_run(bench, make, cli):
     assert "no run `mian`" in cli("eval", "gate", "mian", first.id, status=1).err
 
 
+@pytest.mark.integration
 def test_a_dataset_marks_one_baseline(bench, dataset, make, cli):
     good, bad, empty = make("good"), make("bad", lambda n: [False]), make("empty", lambda n: [])
     assert "has no baseline" in cli("eval", "gate", "bad", status=1).err
@@ -197,6 +202,7 @@ def test_senseless_criteria_are_refused(cli, option):
     assert "Error: The " in cli("eval", "gate", "a", "b", *option, status=1).err
 
 
+@pytest.mark.integration
 def test_users_text_stays_text_in_markdown(bench, evaluate, cli):
     texts = ["a | b", "a \\| b\\", "`` ` <img src=x>", "[x](http://x) @team #1", "**b**\n\n# h", "</code><!--", "`"]
     rows = [{"id": f"_{n}_", "q": text, "a": "x", "*k*": text} for n, text in enumerate(texts)]

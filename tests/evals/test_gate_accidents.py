@@ -31,6 +31,7 @@ def verdict(before, after, **options):
     return gate.verdict, gate.cause
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize(("cases", "split"), [(4, {}), (150, {"group_by": "user"})])
 def test_a_fall_that_no_test_could_show_is_incomplete(bench, make_run, cases, split):
     bench.upload(rows(cases, lambda n: f"u{n % 3}"), COLUMNS, near_duplicates=False, split=split)
@@ -41,12 +42,14 @@ def test_a_fall_that_no_test_could_show_is_incomplete(bench, make_run, cases, sp
     assert verdict(good, bad, tolerance=100) == ("no_difference", None)
 
 
+@pytest.mark.integration
 def test_a_baseline_with_too_few_passes_shows_no_fall_but_still_a_rise(dataset, make_run):
     weak = make_run("weak", lambda n: [n < 4])
     assert verdict(weak, make_run("nothing", lambda n: [False])) == ("incomplete", "too_few")
     assert verdict(weak, make_run("strong", lambda n: [n > 0])) == ("better", None)
 
 
+@pytest.mark.integration
 def test_new_metadata_and_a_renamed_label_hide_no_regression(bench, dataset, make_run, cli):
     before = make_run("before")
     bench.write(rows(105, lambda n: "someone else"))
@@ -57,6 +60,7 @@ def test_new_metadata_and_a_renamed_label_hide_no_regression(bench, dataset, mak
     assert cli("eval", "diff", "before", "after", "--json").json["edited"] == []
 
 
+@pytest.mark.integration
 def test_merged_labels_are_graded_otherwise_and_not_covered(dataset, make_run, cli):
     before = make_run("before")
     cli("label", "rename", "d", "billing", "refund")
@@ -64,6 +68,7 @@ def test_merged_labels_are_graded_otherwise_and_not_covered(dataset, make_run, c
     assert (gate.verdict, gate.changed, gate.coverage) == ("incomplete", 35, pytest.approx(70 / 105))
 
 
+@pytest.mark.integration
 def test_an_edited_case_is_not_covered_and_may_not_hide_a_failure(dataset, make_run):
     before = make_run("before")
     for number in range(5):
@@ -84,6 +89,7 @@ def test_a_fall_of_the_verdicts_or_of_the_scores_fails(dataset, make_run):
     assert verdict(strict, generous, metric="score") == ("better", None)
 
 
+@pytest.mark.integration
 def test_each_of_two_metrics_gets_half_of_the_five_percent(dataset, make_run):
     def scored(failures):
         return lambda n: [{"passed": n >= failures, "score": 0.9 if n >= failures else 0.2}]
@@ -100,11 +106,13 @@ def test_one_trial_without_a_score_hides_no_fall_of_the_others(dataset, make_run
     assert verdict(before, after) == ("worse", None)
 
 
+@pytest.mark.integration
 def test_scores_of_which_lower_is_better_fail_no_improvement(dataset, make_run):
     before = make_run("before", lambda n: [{"passed": n >= 30, "score": 0.1 if n >= 30 else 0.9}])
     assert verdict(before, make_run("after", lambda n: [{"passed": True, "score": 0.1}])) == ("better", None)
 
 
+@pytest.mark.integration
 def test_missing_results_that_could_make_it_worse_are_incomplete(dataset, make_run):
     whole, five_missing = make_run("whole"), make_run("five missing", lambda n: [True] * (n >= 5))
     assert verdict(whole, five_missing) == ("incomplete", "missing")
@@ -116,6 +124,7 @@ def test_missing_results_that_could_make_it_worse_are_incomplete(dataset, make_r
     assert verdict(five_missing, whole) == ("no_difference", None)
 
 
+@pytest.mark.integration
 def test_missing_repeats_that_could_make_it_worse_are_incomplete(dataset, make_run):
     before = make_run("before", lambda n: [True] * 3)
     assert verdict(before, make_run("ten lost", lambda n: [True] * (2 if n < 10 else 3))) == ("incomplete", "missing")
@@ -205,6 +214,7 @@ def test_a_tools_judge_and_threshold_are_read_from_its_results(dataset, bring, c
     assert cli("eval", "gate", "main", "bar", "--json", status=4).json["cause"] == "graders"
 
 
+@pytest.mark.integration
 def test_a_results_file_that_a_failed_eval_left_passes_no_gate(dataset, bring, cli):
     bring(promptfoo(IDS, "a"), "main")
     old = bring(promptfoo(IDS, "b"), "pr").json
@@ -288,6 +298,7 @@ def test_an_outage_or_an_unread_reply_in_a_python_run_is_no_result(bench, datase
     assert [run.scores[key] for key in ("passed", "failed", "errors")] == [0, 1, 3]
 
 
+@pytest.mark.integration
 def test_two_runs_of_one_model_are_seldom_worse_by_either_metric():
     random, cases, simulations, alarms = np.random.default_rng(6), 12, 200, 0
     same = {"changed": False, "cluster": range(cases), "trials_before": 1, "trials_after": 1}

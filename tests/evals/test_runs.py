@@ -102,6 +102,7 @@ def test_an_export_with_holdout_cases_is_a_look(bench, held, cli):
     assert "2 of 2" in cli("show", "d").out and cli("eval", "looks", "d").out.count("(an export)") == 2
 
 
+@pytest.mark.integration
 def test_a_dataset_shows_its_runs_and_what_uses_it(bench, held, evaluate, cli):
     ids = [evaluate(held["dev"][:n], metrics=["exact"]).id for n in range(6)][::-1]
     shown = cli("show", "d", "--json").json
@@ -127,6 +128,7 @@ def test_the_helper_keeps_its_trials_and_closes_when_the_block_fails(bench, held
     assert (trial["answer"], trial["score"]) == ([1, 2], 0.5)
 
 
+@pytest.mark.integration
 def test_diff_lists_fixed_and_regressed_cases(bench, held, evaluate, cli):
     a, b, c, gone = held["dev"][:4]
     before = evaluate([a, b])
@@ -138,6 +140,7 @@ def test_diff_lists_fixed_and_regressed_cases(bench, held, evaluate, cli):
     assert "1 fixed, 1 regressed" in cli("eval", "diff", before.id, after.id).out
 
 
+@pytest.mark.integration
 def test_results_are_pinned_to_the_export_that_they_name(bench, held, results_file, cli):
     bench.build()
     stamp = re.search(r"v60-\w+", bench.exported()["promptfoo/stamp.json"].decode())[0]
@@ -156,6 +159,7 @@ def test_results_are_pinned_to_the_export_that_they_name(bench, held, results_fi
     assert "no result for a case" in cli("eval", "import", "d", results_file({"stranger": True}), status=1).err
 
 
+@pytest.mark.integration
 def test_results_with_a_holdout_case_are_a_holdout_run(bench, held, results_file, cli):
     bench.build()
     path = results_file({held["dev"][0]: False, held["holdout"][0]: False})
@@ -165,6 +169,7 @@ def test_results_with_a_holdout_case_are_a_holdout_run(bench, held, results_file
     assert "holdout run cannot be copied" in cli("eval", "copy", run["id"], "--to", "other", status=1).err
 
 
+@pytest.mark.integration
 def test_the_contract_check_uses_three_tuning_cases_and_says_what_broke(bench, held, cli):
     dataset, seen = caseline.open(bench.root).dataset("d"), []
     assert dataset.check_contract(lambda given: "x", lambda case, answer: seen.append(case.id) or True) == []

@@ -51,6 +51,7 @@ def test_the_run_takes_the_smallest_split_that_holds_its_cases(bench, held):
     assert Ledger(bench.project.store).looks("d").height == 2
 
 
+@pytest.mark.integration
 def test_it_is_pinned_to_the_given_version_else_the_locked_else_the_newest(bench, held, cli):
     case_id = held["dev"][0]
     bench.write([{"case_id": case_id, "output": "changed"}], "r.csv")

@@ -77,6 +77,7 @@ def test_rows_that_come_back_corrected_in_a_later_load_are_their_old_cases(bench
     assert exported(bench) == {n: place for n, place in before.items() if place != "holdout"}
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize("length", [3, 25])
 def test_the_start_of_a_holdout_row_in_a_half_written_file_stays_in_the_holdout(bench, length):
     rows = [{"n": row["n"], "a": row["a"], "q": row["q"]} for row in tickets(40)]

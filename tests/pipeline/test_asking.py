@@ -34,6 +34,7 @@ def site(bench):
         yield site
 
 
+@pytest.mark.integration
 def test_the_planner_a_dry_run_and_a_tick_make_no_request(bench, site, cli, sensor, monkeypatch):
     for name in ("GALILEO_API_KEY", "LANGFUSE_PUBLIC_KEY", "LANGFUSE_SECRET_KEY", "LANGSMITH_API_KEY"):
         monkeypatch.setenv(name, "dummy")
@@ -60,6 +61,7 @@ def test_a_run_asks_first_and_executes_only_after_a_change(bench, site):
     assert len(bench.cases()) == 8
 
 
+@pytest.mark.integration
 def test_the_sensor_has_the_step_ask_once_a_minute(bench, site, sensor, events, monkeypatch):
     assert len(sensor.requests()) == 1
     assert events(), "the first tick tells what is built"
@@ -76,6 +78,7 @@ def test_the_sensor_has_the_step_ask_once_a_minute(bench, site, sensor, events, 
     assert len(bench.cases()) == 8 and b"y3" in b"".join(bench.exported().values())
 
 
+@pytest.mark.integration
 def test_the_sensor_goes_on_asking_while_a_failed_step_waits(bench, site, sensor, monkeypatch):
     monkeypatch.setattr(sensors, "_ASK_EVERY", 0)
     sensor.tick()

@@ -8,6 +8,7 @@ import pytest
 from tests.workbench import table
 
 
+@pytest.mark.integration
 @pytest.mark.usefixtures("instance")
 def test_the_demo_runs_and_says_where_the_exports_are(cli, tmp_path):
     printed = cli("demo", tmp_path / "demo")
@@ -27,6 +28,7 @@ def test_init_keeps_what_is_there(cli, tmp_path):
     assert (tmp_path / ".gitignore").read_text().split() == ["mine", ".caseline/", "store/", "exports/", "downloads/"]
 
 
+@pytest.mark.integration
 def test_import_saves_its_choice_and_extends_the_file(bench, cli):
     bench.write([{"question": f"q{n}", "answer": "x"} for n in range(10)])
     assert "`question` is input" in cli("import", "a.csv", "--dataset", "d", "--seed", 3, "--format", "inspect").err

@@ -2,12 +2,15 @@
 
 import shutil
 
+import pytest
+
 from caseline.core.settings.options import Options
 from caseline.operations.steps import planner, runner
 from pipelines.executor import Dagster
 from tests.workbench import WITH_ID, Workbench, table
 
 
+@pytest.mark.integration
 def test_both_executors_give_the_same_exports_and_records(bench, instance, tmp_path):
     bench.upload(table(30), WITH_ID, holdout=20, split={"seed": 1}, exports=["inspect", "promptfoo"])
     bench.upload(table(1), WITH_ID, "e.csv", "e")  # Too few cases, so its split fails.

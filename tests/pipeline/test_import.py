@@ -32,6 +32,7 @@ def test_no_second_project_is_started_by_accident_inside_one(bench, cli, monkeyp
     assert [path.name for path in (bench.root / "data").iterdir()] == ["a.csv"]
 
 
+@pytest.mark.integration
 def test_a_lost_header_can_be_given_after_its_warning(bench, cli):
     (bench.root / "a.csv").write_text("Is it red?,yes\nIs it blue?,no\nIs it green?,no\n")
     assert "--header" in cli(*IMPORT, status=1).err

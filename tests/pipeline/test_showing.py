@@ -14,6 +14,7 @@ def last(instance, name):
     return instance.get_latest_materialization_event(dg.AssetKey(name.split("/"))).asset_materialization.metadata
 
 
+@pytest.mark.integration
 def test_a_build_at_the_command_line_is_shown_once_and_an_edit_takes_one_run(bench, built, sensor, events, instance):
     sensor.settle()
     assert instance.get_run_records() == []
@@ -47,6 +48,7 @@ def test_a_failure_that_was_undone_does_not_stay(bench, built, sensor, instance)
         assert {status.value for status in statuses.values()} == {"MATERIALIZED"}
 
 
+@pytest.mark.integration
 def test_a_lifted_block_leaves_no_export_failed(bench, built, sensor, instance):
     bench.configure(checks={"duplicates": "block"})
     sensor.settle()

@@ -27,6 +27,7 @@ def ran(bench):
     return [label for label in runner.run([bench.dataset()], Options(), runner.InProcess()).ran if "slices" in label]
 
 
+@pytest.mark.integration
 def test_the_export_is_rewritten_only_when_its_cases_change(bench, folder, cli):
     assert ran(bench) == ["d/slices/smoke", "d/slices/smoke/inspect"]
     first, members = bench.exported(), ids(folder)

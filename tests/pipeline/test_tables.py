@@ -47,6 +47,7 @@ def query(bench, sql="SELECT * FROM t"):
     bench.configure(sources=[{"sql": sql, "database": "w.duckdb", "columns": WITH_ID}], **SMALL)
 
 
+@pytest.mark.integration
 def test_a_new_materialization_brings_the_dataset_up_to_date(bench, sensor, upstream):
     assert "Waiting for asset:warehouse/tickets" in bench.build().notices[0]
     upstream(pl.DataFrame(table(10)))

@@ -37,6 +37,7 @@ def evaluations(instance):
     ]
 
 
+@pytest.mark.integration
 def test_pinned_rows_stay_and_their_leaks_are_counted(bench, cli, instance):
     pinned(bench, name="<b>Name</b>")
     assert "twin_leakage: 1 case has a twin" in cli("run").err
@@ -57,6 +58,7 @@ def test_pinned_rows_stay_and_their_leaks_are_counted(bench, cli, instance):
     assert not {"near_duplicate_leakage", "duplicates"} & set(checked(cli))
 
 
+@pytest.mark.integration
 def test_a_blocking_check_fails_the_command_and_holds_the_exports(bench, cli, sensor):  # noqa: F811
     pinned(bench, checks={"twin_leakage": "block"})
     for _ in range(2):
@@ -71,6 +73,7 @@ def test_a_blocking_check_fails_the_command_and_holds_the_exports(bench, cli, se
     assert (bench.root / "exports/d/card.html").exists()
 
 
+@pytest.mark.integration
 def test_holdout_leaks_are_counted_and_never_shown(bench, cli, instance):
     bench.upload(table(30), WITH_ID, holdout=50, exports=[])
     bench.build(until="splits")
@@ -117,6 +120,7 @@ def test_moves_between_train_and_test_are_noticed(bench, cli):
     assert all(move["case"] in table_of_moves for move in listed)
 
 
+@pytest.mark.integration
 def test_a_training_set_shares_no_row_with_the_evaluation_part(bench, cli):
     bench.upload(
         [{"input": f"text {n}", "label": n % 2} for n in range(20)], {}, "t.csv", "truth", purpose="test", exports=[]
@@ -161,6 +165,7 @@ def test_the_command_can_give_every_finding(bench, cli):
     assert len(re.findall(r"b(\d+) +test +a\1 +train +0\.9 ", whole)) == 30 and "is cut" not in whole
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize("severity", ["warn", "block"])
 def test_dagster_counts_the_findings_and_the_card_says_when_its_list_is_cut(
     bench, cli, instance, monkeypatch, severity

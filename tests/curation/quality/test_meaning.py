@@ -42,6 +42,7 @@ def test_the_search_finds_exactly_the_pairs_that_comparing_all_would(monkeypatch
     assert 200 < len(wanted) < 1000 and sorted(pairs.select("a", "b").rows()) == sorted(wanted)
 
 
+@pytest.mark.integration
 def test_paraphrases_are_found_where_words_differ_and_can_be_kept_together(bench, cli, embedded):
     bench.upload(PAIRS, WITH_ID, embeddings="model", split={"seed": 1})
     bench.build()
@@ -56,6 +57,7 @@ def test_paraphrases_are_found_where_words_differ_and_can_be_kept_together(bench
     assert bench.sets(version=40) == {id_: name for id_, name in sets.items() if id_ != "a3"}
 
 
+@pytest.mark.integration
 def test_each_input_is_embedded_once_and_a_read_stores_nothing(bench, cli, embedded):
     bench.upload(PAIRS, WITH_ID, embeddings="model", holdout=30, holdout_by="paraphrases")
     bench.load()
@@ -77,6 +79,7 @@ def test_each_input_is_embedded_once_and_a_read_stores_nothing(bench, cli, embed
     assert len(embedded) == 81 and Embeddings(bench.dataset().folder).scan().collect()["vector"].count() == 40
 
 
+@pytest.mark.integration
 def test_erasure_reaches_the_vectors(bench, embedded):
     bench.upload(PAIRS, WITH_ID, embeddings="model")
     bench.build()

@@ -51,6 +51,7 @@ def test_it_agrees_with_brute_force(seed, least, vocabulary, longest):
     assert pairs(inputs, least) == brute_force(inputs, least)
 
 
+@pytest.mark.integration
 @settings(max_examples=25)
 @given(st.integers(0, 10**6), st.sampled_from([0.5, 0.7, 0.8]), st.booleans())
 def test_families_and_long_inputs_agree_with_brute_force(seed, least, is_dense):

@@ -50,6 +50,7 @@ def test_a_group_that_is_too_large_is_reported(bench):
         bench.sets()
 
 
+@pytest.mark.integration
 def test_a_stable_dataset_grows_without_moving_a_case(bench):
     rows = table(2000)
     bench.upload(rows[:1000], WITH_ID, split={"stable": True, "stratify": "label"})

@@ -59,6 +59,7 @@ def test_classes_that_differ_are_a_dispute(bench, queue_of):
     assert [one.reason for one in queue_of("lead").disputes()] == ["The classes differ."] and bench.version() == 4
 
 
+@pytest.mark.integration
 def test_a_case_goes_to_no_more_people_than_it_needs(bench, queue_of, monkeypatch):
     handed = [queue_of(name).next().id for name in ("ann", "bo", "cy", "di", "ann")]
     assert handed == ["r0", "r0", "r0", "r1", "r0"]
@@ -121,6 +122,7 @@ def test_skipped_cases_can_be_taken_up_again(queue_of):
     assert ann.next(skipped=True).id == "r0" and ann.progress().skipped == 0
 
 
+@pytest.mark.integration
 def test_votes_never_overwrite_an_edit_and_do_not_outlive_their_input(bench, queue_of):
     vote(queue_of, "r0", "billing", "billing")
     vote(queue_of, "r1", "billing", "billing")
@@ -177,6 +179,7 @@ def test_a_typed_label_keeps_the_type_that_the_dataset_gives_it(bench):
     assert (answer(bench, "r0"), bench.version()) == (1, 7)
 
 
+@pytest.mark.integration
 def test_the_command_line_labels_at_a_terminal(bench, queue_of, cli, monkeypatch):
     bench.configure(review={"reviewers": 1, "guidelines": "Money is billing."})
     typed = iter(["#2", "/undo", "nonsense", "/class tone", "#1", "/skip unclear", "returns", "/quit"])
@@ -198,6 +201,7 @@ def apply_as(bench, cli, name, changes):
     return cli("review", "d", "--apply", "r.xlsx", "--yes", "--author", name)
 
 
+@pytest.mark.integration
 @pytest.mark.needs_store("On a server, a workbook needs no --author.")
 def test_workbooks_are_votes_where_several_are_needed(bench, cli):
     bench.upload([row | {"a": "billing"} for row in table(3)], WITH_ID, labels=LABELS, review={"reviewers": 3})
@@ -227,6 +231,7 @@ def test_with_one_reviewer_a_conflict_names_both_people_and_values(bench, cli):
     assert 'bo has "returns", and the case, as ann left it, has "billing"' in told
 
 
+@pytest.mark.integration
 def test_the_check_and_the_card_follow_the_votes(bench, queue_of, cli):
     vote(queue_of, "r0", *["billing"] * 3)
     vote(queue_of, "r1", *["returns"] * 3)

@@ -85,6 +85,7 @@ def test_a_tag_pins_the_definitions_and_the_members(sliced):
         members(sliced, "french", version="first")
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize(("seed", "size"), [(1, 5), (2, 20)])
 def test_a_member_leaves_only_when_it_no_longer_qualifies(bench, seed, size):
     chance, labels = random.Random(seed), ["billing", "billing", "login", "spam", None]

@@ -155,6 +155,7 @@ def test_answers_are_strings_spelled_as_given(name):
     assert [answer(record) for record in lines(name, *cases)] == spellings
 
 
+@pytest.mark.integration
 @settings(max_examples=40)
 @given(st.lists(st.tuples(st.text(min_size=1), st.text(), st.text(min_size=1)), min_size=1), st.text())
 def test_any_text_survives(rows, column):
@@ -192,6 +193,7 @@ _WORDS = st.text('ab,:"\\é', max_size=3)
 _VALUES = st.recursive(_WORDS | st.integers(), lambda inner: st.lists(inner) | st.dictionaries(_WORDS, inner))
 
 
+@pytest.mark.integration
 @settings(max_examples=50)
 @given(st.dictionaries(_WORDS, _VALUES, min_size=2, max_size=4))
 @example({"a": {"a": 1, "b": 2}, "b": {"a": 3, "b": 4}})

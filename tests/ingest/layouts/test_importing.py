@@ -96,6 +96,7 @@ def test_a_further_file_does_not_change_how_the_others_are_graded(bench, cli):
     assert bench.snapshot().policy.answers == "one"
 
 
+@pytest.mark.integration
 def test_a_further_file_may_bring_the_first_lists_of_accepted_answers(bench, cli):
     bench.write([{"question": f"q{n}", "answer": "a"} for n in range(3)])
     cli(*IMPORT)
@@ -141,6 +142,7 @@ def test_the_hash_of_roles_is_that_of_the_first_release():
     assert hashing.of_values({"q": Column(role="input")}) == hashing.of_bytes(stored)
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize("name", ["mmlu.csv", "agent.jsonl", "squad.json", "promptfoo_several.csv"])
 def test_full_records_and_a_dataset_source_lose_nothing(bench, cli, files, name):
     shutil.copy(files / name, bench.root)

@@ -220,6 +220,7 @@ def test_expected_calls_may_be_spelled_with_tool_name_and_tool_input(typed):
     assert not found.questions
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize("name", ["a.jsonl", "a.csv"])
 def test_a_files_own_split_pins_its_rows(bench, cli, name):
     splits = [["base", "test"]] * 12 + [["train"]] * 5 + [["validation"]] * 3

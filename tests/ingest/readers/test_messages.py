@@ -97,6 +97,7 @@ def test_the_widest_file_is_read_and_commas_in_a_cell_are_no_columns(read):
     assert read("q\ta\n" + "x," * 17_000 + "\ty\nz\tw\n").frame.shape == (2, 2)
 
 
+@pytest.mark.integration
 def test_a_wide_preview_says_that_it_is_cut(preview):
     summary = preview(wide(300))
     assert "300 columns" in summary.headline

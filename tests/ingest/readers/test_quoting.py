@@ -83,6 +83,7 @@ def test_real_quoting_needs_no_setting(read, text, row):
 CELL = st.text('"x ', max_size=4).map(lambda text: text.strip() or "x")
 
 
+@pytest.mark.integration
 @given(st.lists(st.tuples(CELL, CELL), min_size=1, max_size=5), st.sampled_from(",\t"), st.booleans())
 def test_without_quoting_every_line_is_a_row_as_typed(read, rows, separator, ragged):
     text = "".join(f"{q}{separator}{a}\n" for q, a in [("q", "a"), *rows]) + " \n" * ragged

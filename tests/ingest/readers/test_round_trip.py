@@ -7,6 +7,7 @@ import json
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -36,6 +37,7 @@ def assert_same_cells(table, rows):
     assert found == [tuple(map(cells.dumps, row)) for row in rows]
 
 
+@pytest.mark.integration
 @settings(max_examples=300)
 @given(
     ANY_TABLE,
@@ -60,6 +62,7 @@ def test_csv(read, rows, separator, line_end, quoting, encoding):
     assert_same_cells(table, rows)
 
 
+@pytest.mark.integration
 @given(ANY_TABLE, st.booleans())
 def test_json_and_parquet(read, rows, escaped):
     objects = [dict(zip(NAMES, row, strict=False)) for row in rows]

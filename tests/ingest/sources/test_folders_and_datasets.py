@@ -27,6 +27,7 @@ def test_a_name_with_brackets_is_a_file(bench):
     assert not bench.load().errors and bench.version() == 3
 
 
+@pytest.mark.integration
 def test_a_dataset_feeds_another_without_its_holdout(bench, cli):
     bench.upload(table(30), WITH_ID, holdout=30, exports=[])
     bench.configure("same", sources=[{"dataset": "d"}], exports=[])

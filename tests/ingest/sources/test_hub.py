@@ -69,6 +69,7 @@ def test_a_wrong_location_names_the_cause_and_removes_nothing(bench, hub, locati
     assert bench.version() == 3
 
 
+@pytest.mark.integration
 @pytest.mark.needs_store("no token can make a server read the Hub")
 def test_an_import_pins_the_newest_commit_and_a_second_one_moves_the_pin(bench, hub, cli):
     command = ("import", "hf://datasets/org/set/data/two.jsonl", "--dataset", "d", "--id", "id", "--input", "q")

@@ -19,6 +19,7 @@ def upload(bench, photos, **settings):
     (bench.root / "data/dot.png").write_bytes(PNG)
 
 
+@pytest.mark.integration
 def test_an_image_is_stored_once_and_an_old_version_keeps_its_own(bench, cli):
     upload(bench, ["dot.png", ".\\dot.png", "data:image/png;base64," + base64.b64encode(PNG).decode(), URL, ""])
     bench.build()
@@ -59,6 +60,7 @@ def test_an_image_that_arrives_late_is_noticed(bench):
     assert not bench.load().errors and bench.version() == 2
 
 
+@pytest.mark.integration
 def test_the_full_record_imports_again_with_nothing_lost(bench, cli):
     rows = [
         {
@@ -84,6 +86,7 @@ def test_the_full_record_imports_again_with_nothing_lost(bench, cli):
     assert bench.snapshot("copy").shape.images == ("photo",)
 
 
+@pytest.mark.integration
 def test_a_copy_of_the_project_watches_its_own_images(bench, tmp_path):
     upload(bench, ["dot.png", "dot.png"])
     bench.build()

@@ -22,6 +22,7 @@ def test_a_clean_test_set_splits_64_to_256_and_stores_booleans(bench, cli):
     assert "50% → ~160 for eval" in cli("run").out
 
 
+@pytest.mark.integration
 def test_three_bad_labels_are_all_reported_and_change_no_case(bench, cli, instance):
     rows = labelled(320)
     bench.upload(rows, {}, purpose="test", labels="boolean", exports=["inspect"])

@@ -101,6 +101,7 @@ def by_http(service, token, request):
     return comparable(reply.json().get("items", reply.json())), ""
 
 
+@pytest.mark.integration
 def test_the_same_scenarios_give_the_same_results_warnings_and_errors(bench, cli, monkeypatch):
     monkeypatch.setenv("CASELINE_AUTHOR", "dana")
     rows = [*table(30), *({"id": f"p{n}", "q": f"[DEEPEVAL:PDF:{n}]", "a": "x" * (n % 2)} for n in range(6))]

@@ -124,6 +124,7 @@ def test_every_route_is_described(bench):
     assert len(app.routes) == len(operations()) + len(undescribed) + 1
 
 
+@pytest.mark.integration
 def test_no_route_answers_without_a_live_token(service, scene):
     revoked = service.token("revoked", "admin")
     assert service.call(revoked, "DELETE", "/keys/revoked").status_code == 200

@@ -122,6 +122,7 @@ def test_a_key_makes_the_server_read_no_path_and_fetch_no_url(service):
     assert zipfile.ZipFile(io.BytesIO(archive)).read(stored) == PNG and not fetched
 
 
+@pytest.mark.integration
 def test_twenty_clients_lose_no_trial_and_a_resent_one_counts_once(service):
     token = service.token("ci")
     run = service.call(token, "POST", "/datasets/d/runs", {"split": "dev"}).json()["id"]

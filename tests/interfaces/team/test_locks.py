@@ -32,6 +32,7 @@ def test_a_locked_dataset_gives_its_version_and_says_so(locked, cli, capfd):
         assert len(cli("export", "d", "--format", "full", "--version", version).lines) == 21
 
 
+@pytest.mark.integration
 def test_locking_again_changes_nothing_until_the_cases_do(locked, cli):
     before = locked.contents()
     cli("lock")
@@ -98,6 +99,7 @@ def test_two_branches_keep_their_own_cases_and_the_store_has_both(branches, team
     assert (ada.exported(), team.server.version()) == (both, version)
 
 
+@pytest.mark.integration
 def test_manual_work_and_sets_survive_another_branchs_lock(branches, team):
     ada, bo = branches
     ada.write(table(40))
@@ -111,6 +113,7 @@ def test_manual_work_and_sets_survive_another_branchs_lock(branches, team):
     assert team.server.sets() == sets
 
 
+@pytest.mark.integration
 def test_a_source_that_only_one_branch_has_stays(branches, team):
     ada, bo = branches
     ada.write(table(5, 100), "b.csv")
@@ -125,6 +128,7 @@ def test_a_source_that_only_one_branch_has_stays(branches, team):
     assert ada.exported() == answers([*table(20), *table(5, 100)])
 
 
+@pytest.mark.integration
 def test_a_branch_that_was_given_up_is_taken_back_on_request(branches, team):
     ada, bo = branches
     ada.write(table(25))
@@ -134,6 +138,7 @@ def test_a_branch_that_was_given_up_is_taken_back_on_request(branches, team):
     assert len(ada.exported()) == 25
 
 
+@pytest.mark.integration
 def test_on_one_machine_a_row_that_was_never_locked_goes_with_its_file(locked, cli):
     for number in (25, 20):
         locked.write(table(number))
@@ -153,6 +158,7 @@ def commit(folder, *branch):
         git(folder, "checkout", "-b", *branch)
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize("other", ["d", "e"])
 def test_git_merges_locks_of_two_datasets_and_a_new_lock_mends_those_of_one(locked, cli, other):
     locked.upload(table(10), WITH_ID, "e.csv", "e")
@@ -175,6 +181,7 @@ def test_git_merges_locks_of_two_datasets_and_a_new_lock_mends_those_of_one(lock
     assert json.loads((locked.root / "caseline.lock").read_text())["store"] == locked.project.store.id
 
 
+@pytest.mark.integration
 def test_the_report_for_a_pull_request_counts_the_holdout_and_keeps_text_as_text(bench, cli):
     bench.upload(table(30), WITH_ID, holdout=40)
     git(bench.root, "init", "-b", "main")

@@ -110,6 +110,7 @@ def test_a_change_of_settings_on_the_server_reaches_the_checkout_and_is_not_undo
     assert "name: Tickets" in (bo.root / "datasets/d.yaml").read_text()
 
 
+@pytest.mark.integration
 def test_a_setting_that_both_sides_changed_stops_the_run(branches, team):
     ada, bo = branches
     ada("rename", "d", "Tickets")
@@ -160,6 +161,7 @@ def test_no_setting_makes_the_server_fetch_load_or_run_anything(team, setting):
     assert not team.server.project.files()
 
 
+@pytest.mark.integration
 def test_an_allowed_host_is_fetched_but_leads_to_no_other(team):
     checkout, asked = team.checkout("ada", "member"), []
     with serving(lambda request: asked.append(request) or (200, {}, b"input,output\nx,y\nz,w\n")) as other:
@@ -172,6 +174,7 @@ def test_an_allowed_host_is_fetched_but_leads_to_no_other(team):
     assert len(team.server.cases()) == 2
 
 
+@pytest.mark.integration
 def test_only_an_admin_sets_the_share_and_only_a_person_loads_a_holdout(branches, team):
     ada, bo = branches
     for checkout in branches:
@@ -182,6 +185,7 @@ def test_only_an_admin_sets_the_share_and_only_a_person_loads_a_holdout(branches
     assert "person's token" in bo("run", status=1).err
 
 
+@pytest.mark.integration
 def test_an_erased_case_is_nowhere_on_the_server_and_does_not_come_back(team):
     checkout, rows = team.checkout("ada", "admin"), [*table(20), {"id": "gone", "q": "PRIVATE", "a": "answer 1"}]
     checkout.write(rows)
@@ -199,6 +203,7 @@ def test_an_erased_case_is_nowhere_on_the_server_and_does_not_come_back(team):
     assert checkout.exported() == answers(table(22))
 
 
+@pytest.mark.integration
 def test_python_imports_builds_and_deletes_on_the_server(team):
     checkout = team.checkout("ada", "admin")
     checkout.write(table(10))

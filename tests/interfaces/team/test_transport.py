@@ -123,6 +123,7 @@ def test_long_work_is_not_taken_for_silence(ada, monkeypatch):
     assert "as version 21" in ada(*ADD).out
 
 
+@pytest.mark.integration
 def test_files_are_limited_and_their_transfer_is_reported(ada, team, monkeypatch):
     monkeypatch.setattr(client, "_LARGE", 100)
     ada.write(table(30))

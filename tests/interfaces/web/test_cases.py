@@ -20,6 +20,7 @@ def case_page(person, case_id, key="d", **query):
     return person.get(f"/app/datasets/{key}/case", id=case_id, **query)
 
 
+@pytest.mark.integration
 def test_the_list_is_newest_first_and_its_filters_are_in_the_address(member, bench, data, dev):
     data.add("Typed last", id="r1000")
     page = member.get("/app/datasets/d")
@@ -34,6 +35,7 @@ def test_the_list_is_newest_first_and_its_filters_are_in_the_address(member, ben
     assert "No case matches" in page.press("Filter", text="absent").text
 
 
+@pytest.mark.integration
 def test_many_cases_get_a_class_are_copied_and_are_removed(member, bench, data, dev):
     page, hidden = member.get("/app/datasets/d"), min(id_ for id_, held in bench.sides().items() if held)
     assert "Changed 2 cases" in page.press("Set the class", id=dev[:2], failure_class="tone").text
@@ -48,6 +50,7 @@ def test_many_cases_get_a_class_are_copied_and_are_removed(member, bench, data, 
     assert "was removed" in case_page(member, dev[0]).text
 
 
+@pytest.mark.integration
 def test_saving_changes_only_what_was_typed(member, bench):
     odd = "\nfirst\r\nsecond\rthird\0 "
     first = f'{{"id": "a/../b c", "q": {json.dumps(odd)}, "n": [1.50, 1e3], "a": "007"}}'
@@ -125,6 +128,7 @@ def test_a_trace_is_added_by_its_id_and_a_second_time_links_to_its_case(member, 
     assert "There is no trace" in page.press("Add it", trace_id=trace_id(8)).errors
 
 
+@pytest.mark.integration
 def test_versions_fold_a_batch_open_read_only_and_restore(member, bench, data, dev):
     before, version = bench.cases(), data.version
     case_page(member, dev[0]).press("Save", expected="changed", note="Why")
@@ -164,6 +168,7 @@ def test_an_export_is_counted_first_and_only_its_download_spends_a_look(site, be
     )
 
 
+@pytest.mark.integration
 def test_runs_are_shown_compared_and_their_regressions_copied(member, bench, data, dev):
     page = member.get("/app/datasets/d/runs")
     assert len(page.soup.select("svg .interval")) == 2
@@ -231,6 +236,7 @@ def test_a_dataset_is_made_renamed_found_and_deleted(site, bench):
     assert "Deleted 007" in deleting.press("Delete", key="cafe-tickets", force="yes").text and not file.exists()
 
 
+@pytest.mark.integration
 def test_text_stays_text_on_every_page(site, bench):
     """It follows every link from the list of datasets, with markup in all that a person or a file can name."""
     labels = [f"{MARKUP}{n}" for n in range(2)]

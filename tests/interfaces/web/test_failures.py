@@ -1,8 +1,11 @@
 """The page of failure modes."""
 
+import pytest
+
 from tests.curation.review.test_failures import reviewed
 
 
+@pytest.mark.integration
 def test_a_class_is_made_from_a_group(site, bench):
     reviewed(bench)
     page = site.person("member").get("/app/datasets/d/queue").follow("Failure modes")

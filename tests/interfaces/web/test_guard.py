@@ -38,6 +38,7 @@ def test_an_api_key_gets_nothing_from_any_route(site, bench, data):
     assert bench.contents() == before
 
 
+@pytest.mark.integration
 def test_a_request_from_another_site_changes_nothing(site, bench, data):
     owner = site.person()
     before, token = bench.contents(), owner.form_token
@@ -58,6 +59,7 @@ def test_a_request_from_another_site_changes_nothing(site, bench, data):
     assert bench.contents() == before
 
 
+@pytest.mark.integration
 def test_a_viewer_changes_nothing_and_is_offered_nothing_else(site, bench, data):
     viewer = site.person("viewer")
     before, form = bench.contents(), FORM | {"form_token": viewer.form_token}

@@ -27,6 +27,7 @@ def member(site):
     return site.person("member")
 
 
+@pytest.mark.integration
 def test_nothing_is_stored_before_the_last_step_and_the_result_is_the_command_lines(site, bench, cli):
     admin = site.person("admin")
     before = bench.contents()
@@ -50,6 +51,7 @@ def test_nothing_is_stored_before_the_last_step_and_the_result_is_the_command_li
     assert not list(bench.root.glob(".caseline/staged/*"))
 
 
+@pytest.mark.integration
 def test_a_second_output_turns_the_first_to_skip(member, bench):
     page = member.upload("t.csv", csv(tickets()))
     page = page.press("Check again", role=["id", "input", "output", "output"])
@@ -77,6 +79,7 @@ def test_a_problem_is_shown_with_its_rows_and_can_be_put_right(member, bench):
     ]
 
 
+@pytest.mark.integration
 def test_a_later_upload_shows_what_it_would_do_and_keeps_manual_edits(member, bench):
     rows = tickets()
     member.upload("t.csv", csv(rows)).press("Continue").press("Import").when_imported()
@@ -102,6 +105,7 @@ def test_a_later_upload_shows_what_it_would_do_and_keeps_manual_edits(member, be
     assert [path.name for path in bench.root.glob("uploads/t/*/*")] == ["t (1).csv"] and "# Mine" in file.read_text()
 
 
+@pytest.mark.integration
 def test_replacing_a_source_leaves_the_users_own_file_alone(member, bench):
     bench.upload(table(6), WITH_ID)
     bench.load()
@@ -112,6 +116,7 @@ def test_replacing_a_source_leaves_the_users_own_file_alone(member, bench):
     assert bench.version() == 7 and (bench.root / "a.csv").read_bytes() == own
 
 
+@pytest.mark.integration
 def test_a_dataset_of_the_library_gives_its_dev_cases(member, bench, data):
     page = member.get("/app/import").press("Use it", library="d")
     assert "SECRET" not in page.text
@@ -119,6 +124,7 @@ def test_a_dataset_of_the_library_gives_its_dev_cases(member, bench, data):
     assert len(bench.cases("follower")) == sum(not is_held for is_held in bench.sides().values())
 
 
+@pytest.mark.integration
 def test_a_dataset_of_the_library_brings_its_grader_and_labels(member, bench):
     bench.upload(table(6), WITH_ID, grade="icontains", labels=[f"answer {n}" for n in range(3)])
     bench.build()
@@ -128,6 +134,7 @@ def test_a_dataset_of_the_library_brings_its_grader_and_labels(member, bench):
     assert settings.labels == bench.dataset().settings.labels
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize(("reply", "shown"), [("yes", {"question"}), ("no", {"question", "contexts"})])
 def test_a_question_must_be_answered_also_after_a_role_was_changed(member, bench, reply, shown):
     rows = [{"question": f"q{n}", "contexts": "['One.']", "reference": "a", "author": "Kim"} for n in range(3)]
@@ -142,6 +149,7 @@ def test_a_question_must_be_answered_also_after_a_role_was_changed(member, bench
     assert case["metadata"] == {}
 
 
+@pytest.mark.integration
 def test_only_allowed_hosts_are_asked_redirects_included(member, bench, monkeypatch):
     asked = []
 
@@ -193,6 +201,7 @@ def test_an_import_is_its_authors_alone(site, member):
     assert "Nothing was stored" in page.press("Cancel").text and member.get(page.reply.url).reply.status_code == 404
 
 
+@pytest.mark.integration
 def test_erasure_reaches_a_waiting_upload_and_deleting_reaches_a_stored_one(member, bench, cli):
     rows = [row | {"question": f"A question of person {row['id']}"} for row in tickets()]
     member.upload("t.csv", csv(rows)).press("Continue").press("Import").when_imported()

@@ -16,6 +16,7 @@ from tests.operations.integrity.sample import flipped, forget_what_was_read
 from tests.workbench import WITH_ID, table
 
 
+@pytest.mark.integration
 def test_it_sees_each_commit_an_erasure_and_damage(bench, monkeypatch):
     bench.upload(table(8), WITH_ID, holdout=30)
     bench.load()
@@ -60,6 +61,7 @@ def test_the_short_ways_agree_with_the_plain_ones(seed):
     assert set(holdouts.own_twins(History(rows.lazy()), 30)) == set(guarded)
 
 
+@pytest.mark.integration
 def test_a_search_finds_what_its_plain_test_finds(bench):
     texts = ["ALİ", "\u212aelvin", 'say "hi", ok', "line\nbreak", "ΟΔΟΣ", "a.b*", "back\\slash", "tab\tn"]
     bench.upload([{"id": f"r{n}", "q": text, "a": "x"} for n, text in enumerate(texts)], WITH_ID, "a.jsonl")

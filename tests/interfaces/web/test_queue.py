@@ -2,6 +2,8 @@
 
 import base64
 
+import pytest
+
 import caseline
 from tests.curation.review.test_calls import CALLS, traced
 from tests.evals.exports.test_formats import PNG
@@ -11,6 +13,7 @@ from tests.interfaces.web.test_guard import FORM, address
 from tests.workbench import WITH_ID, table
 
 
+@pytest.mark.integration
 def test_two_reviewers_disagree_and_a_member_decides(site, bench, data, dev):
     lead = site.person("member")
     page = lead.get("/app/datasets/d/queue").press("Save", reviewers=2, guidelines="Be <b>exact</b>.\nAlways.")
@@ -33,6 +36,7 @@ def test_two_reviewers_disagree_and_a_member_decides(site, bench, data, dev):
     assert "Relabelled" in lead.get("/app/datasets/d/queue").press("Rename", old="answer 2", new="two").text
 
 
+@pytest.mark.integration
 def test_calls_are_confirmed_corrected_and_decided(site, bench):
     traced(bench, review={"reviewers": 2})
     caseline.open(bench.root).dataset("d").queue.add(CALLS)
@@ -44,6 +48,7 @@ def test_calls_are_confirmed_corrected_and_decided(site, bench):
     assert bench.cases()[CALLS]["grading"] == {"expected_tools": [{"name": "clock"}]}
 
 
+@pytest.mark.integration
 def test_an_answer_that_is_confirmed_stays_as_it_is_stored(site, bench):
     answers = [" a\r\nb ", {"n": 1.5}, 7]
     bench.upload([row | {"a": a} for row, a in zip(table(3), answers, strict=True)], WITH_ID, "a.jsonl")
@@ -55,6 +60,7 @@ def test_an_answer_that_is_confirmed_stays_as_it_is_stored(site, bench):
     assert bench.cases()["r2"]["expected"] == {"a": 8}
 
 
+@pytest.mark.integration
 def test_a_reviewer_gets_the_queue_and_nothing_else(site, bench, data, dev):
     hidden = min(id_ for id_, is_held in bench.sides().items() if is_held)
     member, admin, token = site.token("member", "member"), site.token("admin", "admin"), site.token("rev", "reviewer")

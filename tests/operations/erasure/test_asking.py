@@ -66,6 +66,7 @@ def test_a_dataset_whose_file_is_broken(bench, data, cli):
     assert found_in(bench.root, SECRET) == ["a.csv"]
 
 
+@pytest.mark.integration
 def test_a_damaged_dataset_beside_it_is_named_and_can_be_deleted(bench, data, cli):
     bench.configure("other", sources=[{"dataset": "d"}])
     cli("run")
@@ -76,6 +77,7 @@ def test_a_damaged_dataset_beside_it_is_named_and_can_be_deleted(bench, data, cl
     cli("verify")
 
 
+@pytest.mark.integration
 @pytest.mark.needs_store("It replaces the store.")
 def test_a_store_of_the_first_release(bench, cli):
     for path in bench.root.iterdir():

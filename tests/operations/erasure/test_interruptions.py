@@ -113,6 +113,7 @@ def test_an_edit_that_it_overtakes_is_refused(bench, data, monkeypatch):
     assert found_in(bench.root, SECRET) == ["a.csv"]
 
 
+@pytest.mark.integration
 def test_trials_and_copies_that_it_overtakes_are_erased_too(bench, data, monkeypatch, cli):
     with caseline.run("d", "dev", project=bench.root, name="run") as run:
         for case in run.cases:
@@ -142,6 +143,7 @@ def test_an_erasure_between_the_counting_and_the_writing_of_an_export(bench, dat
     assert found_in(bench.root, SECRET) == ["a.csv"]
 
 
+@pytest.mark.integration
 def test_a_step_on_another_machine_that_it_overtakes(bench, data, monkeypatch, cli):
     monkeypatch.setattr("caseline.operations.erasure.built.wait_for_steps", lambda *_: None)
     bench.write(people(31))

@@ -63,7 +63,7 @@ def test_deleting_is_as_thorough(bench, cli):
         planting.everything()
     told = cli("delete", "d", "--force", "--yes").err
     assert "`reader` keeps" in told and "`failures` keeps" in told and "out/csv.manifest.json" in told
-    for key in ("reader", "failures", "photos"):
+    for key in ("reader", "failures", "judge", "photos"):
         cli("delete", key, "--yes")
     placed = {name for name in found_in(bench.root, MARKER) if name.startswith("out/")}
     assert set(found_in(bench.root, MARKER)) - placed == OWN_FILES and "out/card.html" not in placed

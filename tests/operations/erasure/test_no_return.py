@@ -10,6 +10,7 @@ from tests.operations.erasure.searching import found_in
 from tests.workbench import QA, WITH_ID, table
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize("columns", [WITH_ID, QA | {"id": "skip"}], ids=["with ids", "without"])
 def test_not_from_a_file_that_still_has_it(bench, cli, columns):
     rows = people()
@@ -26,6 +27,7 @@ def test_not_from_a_file_that_still_has_it(bench, cli, columns):
     assert "left out" not in cli("run").err
 
 
+@pytest.mark.integration
 def test_not_under_another_id_or_from_another_file(bench, data, cli):
     data.erase("r3")
     bench.write([people()[3] | {"id": "again"}, people(40)[39]], "b.csv")
@@ -54,6 +56,7 @@ def test_not_from_a_trace_store(bench, cli):
     assert len(bench.cases()) == 2 and found_in(bench.root, SECRET) == ["traces.jsonl"]
 
 
+@pytest.mark.integration
 def test_not_from_the_dataset_that_it_was_copied_from(bench, data, cli):
     bench.configure("reader", sources=[{"dataset": "d"}])
     cli("run")

@@ -21,6 +21,7 @@ def content(cases):
     return {id_: without(case, "graders") for id_, case in cases.items()}
 
 
+@pytest.mark.integration
 def test_versions_tags_hashes_and_sides_stay(bench, cli):
     bench.upload(people(), WITH_ID, holdout=30)
     bench.build()
@@ -110,6 +111,7 @@ def test_an_old_export_loses_the_case_and_says_so(bench, data, tmp_path, form):
         assert path.read_bytes().splitlines() == [line for line in before.splitlines() if SECRET.encode() not in line]
 
 
+@pytest.mark.integration
 @pytest.mark.needs_store("It proves an export.")
 def test_a_new_export_of_an_old_version_says_so(bench, data, cli):
     data.tag("first")
@@ -130,6 +132,7 @@ def test_an_export_that_someone_changed_is_named_and_left(bench, data):
     assert "my own line" in (bench.root / "mine.jsonl").read_text()
 
 
+@pytest.mark.integration
 def test_a_twin_of_an_erased_holdout_case_stays_out_of_train(bench):
     bench.upload(table(30), WITH_ID, holdout=50)
     bench.build()

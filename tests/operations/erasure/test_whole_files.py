@@ -54,6 +54,7 @@ def test_a_person_in_a_skipped_column_goes_with_their_case(bench, cli, columns):
     assert {case["input"]["q"] for case in bench.cases().values()} == {f"question {n}" for n in (0, 1, 2, 4, 6, 7)}
 
 
+@pytest.mark.integration
 def test_a_person_in_a_refused_upload_goes_from_its_copy_and_its_error(bench, cli):
     bench.upload(table(8), WITH_ID, exports=[])
     bench.load()

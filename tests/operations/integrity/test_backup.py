@@ -34,6 +34,7 @@ def restore(bench, copy):
     forget_what_was_read()
 
 
+@pytest.mark.integration
 def test_a_backup_gives_every_answer_that_the_store_gave(sample, cli, tmp_path):
     answers, before = sample.answers(), sample.contents()
     assert cli("backup", tmp_path / "copy", "--json").json["versions"] == {"d": 21}
@@ -45,6 +46,7 @@ def test_a_backup_gives_every_answer_that_the_store_gave(sample, cli, tmp_path):
     assert sample.answers() == answers
 
 
+@pytest.mark.integration
 def test_an_older_backup_is_refused_until_it_is_accepted(bench, cli, tmp_path):
     bench.upload(table(8), WITH_ID, near_duplicates=False, exports=["inspect"])
     bench.build()

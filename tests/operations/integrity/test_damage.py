@@ -112,6 +112,7 @@ def test_tags_runs_and_manifests_pin_the_hash_of_their_version(sample):
     assert run.hash == manifest["hash"] == history.hash_of(history.version)
 
 
+@pytest.mark.integration
 def test_a_version_with_other_content_is_refused_by_all_that_pinned_it(bench, cli, tmp_path):
     """The change log goes back with both of its witnesses, so that only the pins can tell."""
     bench.upload(table(6), WITH_ID, near_duplicates=False)

@@ -37,6 +37,7 @@ def tokens(bench, cli, tmp_path):
     return made
 
 
+@pytest.mark.integration
 def test_what_the_checkout_knows_is_applied_again(bench, cli, tokens):
     printed = cli("verify", "--accept")
     assert "Erased again 1 case of `d`" in printed.err

@@ -36,6 +36,7 @@ def entries(log):
     return sorted(log.glob("_delta_log/*.json"))
 
 
+@pytest.mark.integration
 def test_an_emptied_entry_reverts_no_edit_and_upkeep_deletes_nothing(bench, log, cli):
     cases, entry = bench.cases(), entries(log)[-2]
     replace(entry, b"")

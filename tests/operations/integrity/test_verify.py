@@ -16,6 +16,7 @@ from tests.workbench import WITH_ID, Workbench, table
 slow = pytest.mark.integration
 
 
+@pytest.mark.integration
 def test_each_adapter_gives_the_same_result_and_changes_nothing(sample, cli):
     history = sample.dataset().log.read()
     whole = cli("verify", "--json").json
@@ -130,6 +131,7 @@ def test_a_changed_manifest_fails(exported, change):
     assert "exports/d/promptfoo/manifest.json" in harmed(exported, "exports/d/promptfoo")
 
 
+@pytest.mark.integration
 def test_a_lost_file_fails_and_an_edited_runner_is_only_told(exported, cli):
     folder = exported.root / "exports/d/promptfoo"
     runner = min(folder.glob("*.yaml"))

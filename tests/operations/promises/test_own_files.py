@@ -33,6 +33,7 @@ def add_own_files(folder):
     return {path: path.read_bytes() for path in own}
 
 
+@pytest.mark.integration
 def test_a_rebuild_keeps_edited_runners_and_logs_and_renews_the_stamp(bench, folder):
     own, stamp = add_own_files(folder), (folder / "promptfoo/stamp.json").read_text()
     assert not planner.plan(bench.dataset(), Options())
@@ -49,6 +50,7 @@ def test_a_rebuild_keeps_edited_runners_and_logs_and_renews_the_stamp(bench, fol
     assert "val.jsonl" not in (folder / "inspect/caseline_task.py").read_text()
 
 
+@pytest.mark.integration
 def test_an_edited_runner_that_holds_the_stamp_itself_gets_the_new_one(bench, folder):
     config = folder / "promptfoo/val.promptfooconfig.yaml"
     config.write_text('tags:\n  caseline_export: "v20-0123456789abcdef"\nproviders: [my:model]\n')

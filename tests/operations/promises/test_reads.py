@@ -19,6 +19,7 @@ def loaded(bench):
     return caseline.open(bench.root).dataset("d")
 
 
+@pytest.mark.integration
 def test_looking_at_a_stable_split_stores_nothing(bench, loaded, cli):
     with serving(bench) as service:
         token = service.token("ci")
@@ -61,6 +62,7 @@ def test_sets_that_were_handed_out_hold_as_the_dataset_grows_but_not_against_new
     assert Counter(bench.sets().values()) == {"train": 50, "test": 50}
 
 
+@pytest.mark.integration
 def test_a_tag_keeps_its_split_when_the_fractions_change_before_the_next_build(bench, loaded):
     bench.build()
     bench.configure(split={"stable": True, "seed": 2})

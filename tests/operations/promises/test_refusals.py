@@ -39,6 +39,7 @@ def inputs_by_set(bench):
 WANTED = {name: {row["text"] for row in rows} for name, rows in SETS.items()}
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize(("name", "option"), [("sets.json", "--records"), ("sets.xlsx", "--sheet")])
 def test_another_list_or_sheet_is_another_source(bench, cli, name, option):
     write_sets(bench, name)
@@ -50,6 +51,7 @@ def test_another_list_or_sheet_is_another_source(bench, cli, name, option):
     assert inputs_by_set(bench) == WANTED and bench.version() == 12
 
 
+@pytest.mark.integration
 def test_the_first_sheet_is_one_source_with_or_without_its_name(bench, cli):
     write_sets(bench, "sets.xlsx")
     for options in (["--split", "test"], ["--sheet", "train", "--split", "train"], ["--sheet", "test"]):
@@ -155,6 +157,7 @@ def test_a_refused_case_leaves_no_image(bench):
     assert (bench.root / "store" / stored).read_bytes() == PNG
 
 
+@pytest.mark.integration
 def test_lists_of_rows_without_names_are_each_pinned_from_the_command_line(bench, cli):
     """The layout of CLINC150: six lists of `[text, intent]`, two for each set."""
     parts = {f"{kind}{name}": name for name in ("val", "train", "test") for kind in ("oos_", "")}

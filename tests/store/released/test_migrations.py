@@ -102,6 +102,7 @@ def assert_upgraded(bench):
         assert [sides[f"twin{number}"] for number in range(12)] == [sides[f"c{number}"] for number in range(12)]
 
 
+@pytest.mark.integration
 def test_reading_changes_no_byte(old, cli):
     before = old.contents()
     recorded = json.loads((old.root / "expected.json").read_text())["answers"]
@@ -192,6 +193,7 @@ def test_after_a_kill_reads_answer_as_before_and_the_next_write_finishes(old, mo
     assert answers(old) == before[0]
 
 
+@pytest.mark.integration
 def test_a_second_upgrade_changes_nothing_also_after_new_cases(old):
     old.editor().remove(["r1"])
     assert_upgraded(old)

@@ -29,6 +29,7 @@ def without_added_keys(new, old):
     return kept
 
 
+@pytest.mark.integration
 def test_it_answers_as_it_did_also_after_a_run_and_upkeep(bench, cli, expected):
     def check():
         for line, before in expected["answers"].items():
