@@ -5,7 +5,7 @@ from collections import Counter
 from contextlib import suppress
 
 from caseline.core.base import hashing
-from caseline.core.base.errors import CaselineError
+from caseline.core.base.errors import CaselineError, DamagedStoreError
 from caseline.core.base.failures import storage_errors
 from caseline.core.base.report import Report
 from caseline.core.settings.options import Options, Pull
@@ -47,6 +47,8 @@ class TraceCases(Step):
             try:
                 with storage_errors():
                     ingestion.run()
+            except DamagedStoreError:
+                raise
             except CaselineError as error:  # One store that is down must not hold up the others.
                 report.errors.append(f"{name}: {error}")
             counts += ingestion.counts
