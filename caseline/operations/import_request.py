@@ -65,8 +65,9 @@ class ImportRequest:
 
     def __post_init__(self) -> None:
         split = self.settings.get("split", {})
-        unknown = [name for name in self.roles if name not in _ROLES]
-        unknown += [name for name in self.source if name not in TableSource.model_fields]
+        if not self.roles.keys() <= set(_ROLES):
+            raise SettingsError(f"There is no such role. Choose one of {words.listing(_ROLES, len(_ROLES))}.")
+        unknown = [name for name in self.source if name not in TableSource.model_fields]
         unknown += [name for name in self.settings if name not in _SETTINGS]
         unknown += [name for name in split if name not in _SPLIT_SETTINGS] if isinstance(split, dict) else ["split"]
         if unknown:

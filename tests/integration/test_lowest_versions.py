@@ -59,7 +59,8 @@ def test_traces_are_pulled_from_a_server(caseline, bench):
     pulled = [str(message.get("content")) for chat in chats for message in chat]
     asked = {entry["first_user_message"] for entry in expected if entry["input_kind"] == "user_message"}
     assert len(inputs) == len(expected)
-    assert [text for text in asked if not any(text in content for content in pulled)] == []
+    lines = [line for text in asked for line in text.splitlines()]  # A message with an image keeps its parts.
+    assert [line for line in lines if not any(line in content for content in pulled)] == []
 
 
 def test_the_s3_extra_is_enough_for_a_bucket(caseline, bench, bucket, storage):

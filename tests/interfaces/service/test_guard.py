@@ -73,7 +73,7 @@ def scene(service):
     }
 
 
-NEED_MORE = ("/traces", "/imports", "/results", "/verdicts", "/pushes", "/datasets/{key}")
+NEED_MORE = ("/traces", "/imports", "/results", "/verdicts", "/pushes", "/coverage", "/datasets/{key}")
 """The routes that need a trace store, a destination, a file, or a dataset that nothing uses."""
 BODIES = {
     "CreateDataset": {"key": "made"},
@@ -152,7 +152,10 @@ def test_no_reply_shows_holdout_content_to_a_key(service, scene):
         "/verify",
         "/runs/{id}/verdicts",
         *(f"/datasets/{{key}}/{end}" for end in ("holdout", "traces", "erase", "labels/rename")),
-        *(f"/datasets/{{key}}{end}" for end in ("", "/imports", "/builds", "/pushes", "/results")),
+        *(
+            f"/datasets/{{key}}{end}"
+            for end in ("", "/imports", "/builds", "/pushes", "/results", "/coverage", "/failures")
+        ),
     }
     assert {id_: service.bench.cases()[id_] for id_ in before} == before
     assert "SECRET" not in str(service.bench.cases("copies"))
@@ -167,7 +170,7 @@ def test_each_role_may_do_what_it_should_and_no_more(service, scene, role):
     shown = ""
     for operation in sorted(operations(), key=lambda operation: operation[0] == "DELETE"):
         needed = "admin" if "admin" in operation[2]["tags"] else "viewer" if operation[0] == "GET" else "member"
-        if operation[1].endswith(("/queues", "/votes", "/disputes")):
+        if operation[1].endswith(("/queues", "/votes", "/disputes", "/coverage", "/failures")):
             needed = "member"
         replies = [service.call(token, **request) for request in requests(operation, values)]
         for reply in replies:

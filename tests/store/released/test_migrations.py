@@ -12,6 +12,7 @@ from deltalake import write_deltalake
 
 import caseline
 from caseline.core.model import fingerprints
+from caseline.datasets import holdouts
 from caseline.operations.steps.holdout import Holdout
 from caseline.store import migrations
 from caseline.store.root import Store
@@ -50,6 +51,7 @@ def load_as_format_1(bench, key, rows):
     """Format 1 hashed JSON in the order in which it came. tests/integration/test_old_release.py has the real thing."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(fingerprints, "in_key_order", lambda text: text)
+        patch.setattr(holdouts, "marked", lambda dataset, history, changes, shape: changes)
         patch.setattr(Holdout, "logic", 1)
         patch.setattr(Store, "_prepare", lambda _: False)
         bench.upload(rows, WITH_ID, f"{key}.jsonl", key, holdout=50, split={"stable": True}, exports=["inspect"])
@@ -165,17 +167,24 @@ def test_the_first_write_already_knows_the_new_twins(old, way):
 @pytest.mark.integration
 def test_a_dev_case_that_turns_out_to_be_a_holdout_twin_is_withheld_at_once(old, cli, first_write):
     rows = chats(12) + [{"id": f"twin{number}", "q": reordered(number), "a": "yes"} for number in range(12)]
+    old.configure("leaky", near_duplicates=False)  # In format 1, the search decided no side.
     load_as_format_1(old, "leaky", rows)
     sides = old.sides("leaky")
     safe = {row["id"] for n in range(12) for row in rows[n::12] if not (sides[f"c{n}"] or sides[f"twin{n}"])}
-    assert safe < old.sets("leaky").keys()
+    assert old.sets("leaky").keys() - safe
     cli(*first_write.split())
-    if first_write.startswith("tag"):
-        assert old.sets("leaky", "first").keys() == safe
+    tagged = old.sets("leaky", "first") if first_write.startswith("tag") else None
     old.build("leaky")
-    assert old.sides("leaky") == sides and old.sets("leaky").keys() == safe
+    sets = old.sets("leaky")
+    assert old.sides("leaky") == sides
+    assert tagged in (None, sets)
+    assert sets.keys() <= safe
+    # Of two dev cases that turn out to be twins, the one in train is withheld if the other is in val or test.
+    for number in (number for number in range(12) if f"c{number}" in safe):
+        places = {sets.get(f"c{number}"), sets.get(f"twin{number}")}
+        assert places == {"train"} or ("train" not in places and places != {None})
     exported = b"".join(data for name, data in old.exported("leaky").items() if name.endswith(".jsonl"))
-    assert {json.loads(line)["id"] for line in exported.splitlines()} == safe
+    assert {json.loads(line)["id"] for line in exported.splitlines()} == sets.keys()
 
 
 @pytest.mark.integration
