@@ -33,7 +33,6 @@ class Launcher(CeleryRunLauncher):
 
 def work(project: ProjectContext, runs: int) -> None:
     """Execute runs from the queue until interrupted."""
-    _ = project.store  # It refuses a folder that is no project, or a checkout of a server's.
     launcher = dg.DagsterInstance.get().run_launcher if os.environ.get("DAGSTER_HOME") else None
     if not isinstance(launcher, Launcher):
         raise SettingsError("A worker needs DAGSTER_HOME to name a folder with the cluster's dagster.yaml.")

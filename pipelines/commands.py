@@ -119,8 +119,10 @@ def worker(
     runs: Annotated[int, typer.Option(metavar="N", min=1, help="How many runs to execute at once.")] = 1,
 ) -> None:
     """Execute the runs of a cluster, as one of its Celery workers."""
+    project = app.caller().project
+    _ = project.store  # It refuses a folder that is no project, or a checkout of a server's.
     if not find_spec("dagster_celery"):
         raise SettingsError("A worker needs the library dagster-celery. Install Caseline with its `cluster` extra.")
     from pipelines import cluster
 
-    cluster.work(app.caller().project, runs)
+    cluster.work(project, runs)

@@ -154,6 +154,7 @@ def test_a_tag_pins_the_graders_and_the_declared_labels(bench):
     assert _graders(bench)["r0"] == ["equals"]
 
 
+@pytest.mark.integration
 def test_a_label_that_only_the_holdout_has_is_in_no_export(bench):
     bench.upload(
         [{"id": f"r{n}", "q": f"ticket {n}", "a": ["red", "blue"][n % 2]} for n in range(30)], WITH_ID, holdout=50

@@ -61,6 +61,7 @@ def test_cases_are_listed_newest_first_and_filtered(dataset, cli):
     assert "\\x1b[2J[bold]" in cli("cases", "d").out
 
 
+@pytest.mark.integration
 def test_evidence_is_confirmed_never_exported_and_really_erased(bench, dataset, cli):
     bench.add_evidence("the model said so", "one")
     bench.add_evidence("a private answer", "two")
@@ -111,6 +112,7 @@ def test_a_tag_pins_the_split_and_never_moves(bench, dataset, cli):
     assert dataset.restore("release-1").ids == ("r0",)
 
 
+@pytest.mark.integration
 def test_python_gives_cases_or_a_frame_without_dagster(bench, dataset):
     val = sorted(id_ for id_, name in bench.sets().items() if name == "val")
     assert sorted(dataset.frame(version=10, split="val")["id"]) == val

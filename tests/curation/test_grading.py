@@ -134,6 +134,7 @@ def test_a_copy_carries_it_and_a_new_dataset_takes_the_graders(bench, dataset, c
     assert bench.dataset("new").settings.policy == bench.dataset().settings.policy
 
 
+@pytest.mark.integration
 def test_a_store_of_format_1_gains_the_column(bench, cli):
     shutil.unpack_archive(Path(__file__).parents[1] / "store/released/format-1.tar.gz", bench.root)
     before = bench.cases()

@@ -71,6 +71,7 @@ def test_the_sets_of_a_dataset_source_carry_over_and_follow_it_out_of_train(benc
     assert not numbers_in(exported(bench), "test") & numbers_in(exported(bench, "reader"), "train")
 
 
+@pytest.mark.integration
 def test_a_dataset_source_with_its_own_fractions_keeps_the_test_cases_in_test(bench, cli, held):
     bench.configure("reader", sources=[{"dataset": "d"}], split={"train": 0.5, "test": 0.5}, exports=["full"])
     cli("run")

@@ -26,6 +26,7 @@ def test_the_share_is_a_whole_number_up_to_50(bench, share):
         bench.dataset()
 
 
+@pytest.mark.integration
 def test_the_hash_of_the_id_decides_and_the_share_is_final(bench):
     bench.upload(table(100), WITH_ID, holdout=30)
     bench.build()

@@ -17,6 +17,7 @@ def sides_by(bench, key):
     return found
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize("seed", range(3))
 def test_no_group_straddles_and_no_case_moves_however_the_cases_come(bench, cli, seed):
     chance = random.Random(seed)

@@ -97,6 +97,7 @@ def test_a_train_case_whose_copy_is_pinned_to_test_later_is_withheld_and_counted
     assert "5 cases are withheld" in cli("export", "d", "--format", "full", "--split", "train").err
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize("place", ["test", "holdout"])
 @pytest.mark.parametrize("edited", ["train", "other"])
 def test_a_train_case_that_an_edit_makes_a_near_copy_is_withheld(bench, place, edited):
@@ -163,6 +164,7 @@ def test_a_restore_brings_cases_back_with_their_pin(bench, name):
     assert built(bench) == {str(n): "test" for n in range(30)}
 
 
+@pytest.mark.integration
 def test_test_cases_that_are_pinned_to_train_wait_for_a_confirmation(bench):
     bench.write(tickets(20))
     bench.configure(sources=sources(a=None))
@@ -182,6 +184,7 @@ def test_a_source_that_loses_its_pin_is_split_by_the_fractions(bench):
     assert sizes(bench) == [14, 3, 3]
 
 
+@pytest.mark.integration
 def test_new_fractions_move_as_few_cases_as_they_can(bench):
     bench.upload(tickets(100))
     before = built(bench)
@@ -199,6 +202,7 @@ def test_a_smaller_test_set_waits_for_a_confirmation(bench, cli):
     assert moves(before, exported(bench)) == [("test", "train")] * 10 + [("val", "train")] * 5
 
 
+@pytest.mark.integration
 def test_no_test_case_gets_into_train_by_way_of_val(bench):
     bench.upload(tickets(100))
     tested = numbers_in(built(bench), "test")
@@ -208,6 +212,7 @@ def test_no_test_case_gets_into_train_by_way_of_val(bench):
     assert numbers_in(found, "val") == tested
 
 
+@pytest.mark.integration
 def test_a_new_group_by_joins_its_groups_and_a_new_stratify_evens_the_labels(bench):
     rows = [row | {"customer": n // 2, "kind": n % 4} for n, row in enumerate(tickets(80))]
     bench.upload(rows)
@@ -221,6 +226,7 @@ def test_a_new_group_by_joins_its_groups_and_a_new_stratify_evens_the_labels(ben
     assert sorted(int(n) % 4 for n in numbers_in(found, "test")) == sorted([0, 1, 2, 3] * 3)
 
 
+@pytest.mark.integration
 def test_keeping_near_duplicates_in_one_set_removes_the_leak_or_is_refused(bench, cli):
     bench.upload(tickets(40), WITH_ID)
     before, caller = built(bench), Caller.local(bench.root)
@@ -242,6 +248,7 @@ def test_sides_and_sets_carry_over_to_new_ids(bench):
     assert {n: sets.get(f"r{n}", "holdout") for n in before} == before
 
 
+@pytest.mark.integration
 def test_an_export_that_another_writer_overtakes_is_made_again(bench, monkeypatch):
     bench.upload(tickets(20), split={"seed": 1})
     bench.load()

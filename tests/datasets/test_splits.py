@@ -77,6 +77,7 @@ def test_cases_are_ordered_by_the_hash_of_seed_and_id():
     assert placed["set"].to_list() == ["train"] * 14 + ["val"] * 3 + ["test"] * 3
 
 
+@pytest.mark.integration
 def test_the_split_does_not_depend_on_the_order_of_rows(bench):
     rows = table(40) + [{"id": "", "q": "question 1", "a": f"repeat {n}"} for n in range(3)]
     for key in ("d", "e"):
@@ -115,6 +116,7 @@ def test_a_derived_seed_is_stored_until_the_objective_or_artifact_changes(bench)
     assert len({first, second, seed()}) == 3
 
 
+@pytest.mark.integration
 def test_work_on_the_artifact_takes_no_case_out_of_test(bench):
     tested = set()
     for prompt, rows in [("Be brief.", 40), ("Be kind.", 80), ("Be brief.", 80)]:
@@ -139,6 +141,7 @@ def test_fallbacks_and_contract_samples(bench, fractions, select_on, report_on, 
     assert len(result.contract_samples) == samples and not set(result.contract_samples) & set(result.ids("test"))
 
 
+@pytest.mark.integration
 def test_single_mode_is_the_first_row_until_a_case_has_an_answer(bench):
     bench.upload(table(5), {"id": "id", "q": "input"})
     assert not bench.build().errors

@@ -52,6 +52,7 @@ def vote_on_next(data, answer=None, **options):
     return task.id
 
 
+@pytest.mark.integration
 def test_show_leads_with_the_corrected_rate_of_this_run_alone(data, bench, cli):
     assert "This rate is the judge's" in cli("eval", "show", "judged").out
     cli("eval", "audit", "judged", "--from", verdicts(bench))
@@ -147,6 +148,7 @@ def test_a_case_in_the_audit_and_in_the_labelling_gets_each_vote_in_its_place(da
     assert audit.scores().complete
 
 
+@pytest.mark.integration
 def test_a_late_verdict_does_not_become_the_answer_of_a_case_that_waits_for_a_label(data, bench):
     version = data.version
     data.audit("judged").draw(1)
@@ -157,6 +159,7 @@ def test_a_late_verdict_does_not_become_the_answer_of_a_case_that_waits_for_a_la
     assert data.version == version
 
 
+@pytest.mark.integration
 def test_reviewers_see_the_case_as_it_was_run_with_every_output(data, bench):
     rows = [{"case_id": "r1", "passed": passed, "output": output} for output, passed in (("a", True), ("b", False))]
     data.import_results(bench.write(rows, "repeats.csv"), name="repeats")
@@ -167,6 +170,7 @@ def test_reviewers_see_the_case_as_it_was_run_with_every_output(data, bench):
     assert task.evidence == "Output 1 of 2:\na\n\nOutput 2 of 2:\nb"
 
 
+@pytest.mark.integration
 def test_a_table_that_cannot_be_a_random_sample_is_refused(data, bench):
     audit = data.audit("judged")
     refused = {

@@ -110,6 +110,7 @@ def test_a_slices_export_follows_new_runs_and_a_tag_does_not(bench, data):
     assert [case.id for case in data.cases(slice="hard", version="before")] == ["r1"]
 
 
+@pytest.mark.integration
 def test_a_key_learns_nothing_from_a_holdout_run(bench, held):
     bring_in(bench, "all", dict.fromkeys([*held["dev"], *held["holdout"]], False))
     key = Caller(bench.project, Actor("ci", "member", is_key=True))

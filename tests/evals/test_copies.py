@@ -1,9 +1,12 @@
 """Rules 32 and 33."""
 
+import pytest
+
 import caseline
 from tests.workbench import WITH_ID, table
 
 
+@pytest.mark.integration
 def test_copies_are_linked_follow_the_holdout_and_are_never_repeated(bench, held, evaluate, cli):
     bench.upload(table(12, start=100), WITH_ID, "b.csv", "my-dataset", holdout=30)
     bench.load("my-dataset")

@@ -29,6 +29,7 @@ def make(dataset, make_run):
     return make_run
 
 
+@pytest.mark.integration
 def test_a_regression_fails_and_noise_passes(make, cli):
     make("main", lambda n: [n >= 4])
     make("noise", lambda n: [not 2 <= n < 7])
@@ -46,6 +47,7 @@ def test_a_regression_fails_and_noise_passes(make, cli):
     assert "worse by more than 15 points" in cli("eval", "gate", "main", "broken", "--tolerance", 15).out
 
 
+@pytest.mark.integration
 def test_a_candidate_cannot_pass_by_skipping_cases(make, cli):
     make("main", lambda n: [n > 8])
     make("crashed", lambda n: [True] * (n < 18))
@@ -62,6 +64,7 @@ def test_a_candidate_cannot_pass_by_skipping_cases(make, cli):
     cli("eval", "gate", "main", "57"), cli("eval", "gate", "main", "56", status=4)
 
 
+@pytest.mark.integration
 def test_edited_cases_are_left_out_but_classed_ones_stay(bench, dataset, make):
     before = make("before", lambda n: [n != 10])
     for case_id in IDS[:3]:
@@ -144,6 +147,7 @@ def test_other_scores_hide_no_regression(make, score):
     assert (found.verdict, found.metric) == ("worse", "passed")
 
 
+@pytest.mark.integration
 def test_slices_are_corrected_for_their_number(make, cli):
     make("before", lambda n: [n < 48]), make("after", lambda n: [n >= 8 and not 10 <= n < 15])
     found = cli("eval", "gate", "before", "after", "--by", "user", "--json").json
@@ -216,6 +220,7 @@ def test_users_text_stays_text_in_markdown(bench, evaluate, cli):
     assert all(spans.count(" ".join(text.split())) >= 2 for text in texts) and {"_0_", "*k*"} <= set(spans)
 
 
+@pytest.mark.integration
 def test_a_report_of_the_holdout_names_no_case_or_slice(held, evaluate):
     found = caseline.gate(evaluate(split="holdout"), evaluate(held["holdout"], split="holdout"), by="label")
     assert found.verdict == "worse" and found.slices

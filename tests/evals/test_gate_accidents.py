@@ -100,6 +100,7 @@ def test_each_of_two_metrics_gets_half_of_the_five_percent(dataset, make_run):
     assert verdict(before, after, metric="passed") == ("worse", None)
 
 
+@pytest.mark.integration
 def test_one_trial_without_a_score_hides_no_fall_of_the_others(dataset, make_run):
     before = make_run("before", lambda n: [{"passed": True, "score": 0.9}])
     after = make_run("after", lambda n: [{"passed": True, "score": 0.6 if n else None}])
@@ -131,6 +132,7 @@ def test_missing_repeats_that_could_make_it_worse_are_incomplete(dataset, make_r
     assert verdict(before, make_run("no repeats")) == ("no_difference", None)
 
 
+@pytest.mark.integration
 def test_runs_with_other_graders_are_incomplete_either_way(bench, dataset):
     def answering(answer):
         with caseline.run("d", "dev", project=bench.root) as run:
@@ -149,6 +151,7 @@ def test_runs_with_other_graders_are_incomplete_either_way(bench, dataset):
     assert verdict(strict, answering(lambda n, case: case.answer)) == ("better", None)
 
 
+@pytest.mark.integration
 def test_runs_with_another_judge_or_metric_are_incomplete(dataset, make_run, cli):
     before = make_run("before", judge="large", metrics=["tone"])
     assert verdict(before, make_run("judge", judge="small", metrics=["tone"])) == ("incomplete", "judge")
@@ -242,6 +245,7 @@ def export_stamp(bench, key="d"):
     return json.loads(bench.exported(key)["promptfoo/stamp.json"])["metadata"]
 
 
+@pytest.mark.integration
 def test_results_of_another_dataset_with_the_same_ids_are_refused(bench, dataset, bring):
     others = [row | {"q": "something else"} for row in rows(3)]
     bench.upload(others, COLUMNS, name="b.csv", key="other")
@@ -264,6 +268,7 @@ def test_a_version_that_contradicts_the_results_is_refused(bench, dataset, bring
     assert "are of version 105" in bring(results, "pr", "--version", 106, status=1).err
 
 
+@pytest.mark.integration
 def test_results_keep_the_graders_of_their_export(bench, dataset, bring):
     bench.configure(grade="iequals")
     strict = export_stamp(bench)

@@ -32,6 +32,7 @@ def promptfoo_file(bench):
     return write
 
 
+@pytest.mark.integration
 def test_each_provider_and_prompt_is_a_run(held, promptfoo_file, cli):
     def verdicts(passes):
         return [(case_id, n < passes) for n, case_id in enumerate(held["dev"])]

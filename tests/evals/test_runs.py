@@ -33,6 +33,7 @@ def test_a_run_pins_its_version_and_split(bench, held):
     assert looks(bench) == 0
 
 
+@pytest.mark.integration
 def test_a_run_takes_ready_cases_up_to_the_limit(bench, held, evaluate):
     caseline.open(bench.root).dataset("d").edit(held["dev"][0], expected=None)
     assert [case.id for case in evaluate().cases] == held["dev"][1:]
@@ -88,6 +89,7 @@ def test_a_holdout_run_with_no_ready_case_spends_no_look(bench, evaluate):
     assert looks(bench) == 0
 
 
+@pytest.mark.integration
 def test_an_export_with_holdout_cases_is_a_look(bench, held, cli):
     bench.configure(looks=2)
     export = ("export", "d", "--format", "inspect", "--split")
@@ -117,6 +119,7 @@ def test_a_dataset_shows_its_runs_and_what_uses_it(bench, held, evaluate, cli):
     assert not cli("eval", "list", "d", "--json").lines and looks(bench) == 0
 
 
+@pytest.mark.integration
 def test_the_helper_keeps_its_trials_and_closes_when_the_block_fails(bench, held, cli):
     with pytest.raises(ZeroDivisionError), caseline.run("d", "holdout", project=bench.root) as run:
         run.record(run.cases[0], np.array([1, 2]), passed=np.True_, score=np.float32(0.5))

@@ -86,6 +86,7 @@ def test_pass_at_k_is_the_share_of_the_draws_that_hold_a_pass(cases, k):
     assert scores.pass_at_k([(len(trials), sum(trials)) for trials in cases], k) == pytest.approx(wanted)
 
 
+@pytest.mark.integration
 def test_repeats_give_a_mean_and_flaky_cases_beside_the_pass_rate(bench, held, cli):
     with caseline.run("d", "dev", project=bench.root, name="five") as run:
         for number, case in enumerate(run.cases[:10]):

@@ -32,6 +32,7 @@ def test_outputs_without_a_verdict_are_graded(bench, held, cli, name):
     assert trials[first]["score"] == 0.5
 
 
+@pytest.mark.integration
 def test_the_run_takes_the_smallest_split_that_holds_its_cases(bench, held):
     dataset, [train, *_], [val, *_] = (
         caseline.open(bench.root).dataset("d"),

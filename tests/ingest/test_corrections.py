@@ -63,6 +63,7 @@ def test_a_row_is_known_through_several_corrections_and_back(bench):
         assert {n: case["id"] for n, case in by_number(bench).items()} == ids
 
 
+@pytest.mark.integration
 def test_rows_that_come_back_corrected_in_a_later_load_are_their_old_cases(bench):
     rows = tickets(60, length=4)
     bench.upload(rows, holdout=30, exports=["full"])
@@ -122,6 +123,7 @@ def test_a_corrected_number_in_a_text_of_its_own_is_the_same_case(bench):
     assert_work_stands(bench)
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize("correct", [str, with_typo], ids=["as it was", "corrected"])
 @pytest.mark.parametrize("between", [["a.csv", "b.csv"], []], ids=["side by side first", "with a gap"])
 def test_a_file_that_replaces_another_takes_over_its_places_and_manual_work(bench, correct, between):
@@ -236,6 +238,7 @@ def test_a_slip_in_a_short_input_is_found_among_too_many_rows_to_compare_all(ben
     assert bench.cases().keys() == before
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize("correct", [str, with_typo], ids=["as it was", "corrected"])
 def test_a_file_that_replaces_another_in_a_folder_takes_over_too(bench, correct):
     rows = tickets(40, length=4)

@@ -97,6 +97,7 @@ def test_a_large_removal_needs_its_option(bench, mishap):
     assert len(bench.cases()) == (4 if mishap == "shrunk" else 0)
 
 
+@pytest.mark.integration
 def test_a_source_in_error_holds_up_neither_the_others_nor_edits(bench):
     bench.write(table(5))
     bench.write(table(5, 5), "b.csv")
@@ -168,6 +169,7 @@ def test_manual_cases_follow_a_change_of_keys(bench):
         _ = bench.snapshot(version=6).shape
 
 
+@pytest.mark.integration
 def test_a_lost_change_log_is_built_again_only_once_the_loss_is_accepted(bench, cli):
     bench.upload(table(6))
     bench.build()

@@ -30,6 +30,7 @@ def answers(bench):
     return sorted(case.answer for case in caseline.open(bench.root).dataset("d").cases())
 
 
+@pytest.mark.integration
 def test_uploading_a_file_again_replaces_it(remote, bench):
     request = ImportRequest.of("d", {"input": "question", "output": "answer"})
     request = msgspec.json.decode(msgspec.json.encode(request), type=ImportRequest)
@@ -40,6 +41,7 @@ def test_uploading_a_file_again_replaces_it(remote, bench):
     assert not list(bench.root.glob(".caseline/staged/*"))
 
 
+@pytest.mark.integration
 def test_a_question_keeps_the_file_for_the_reply(remote, bench):
     file, request = upload(remote(), b"left,right\nOne?,1\nTwo?,2\n"), ImportRequest(key="d")
     with pytest.raises(OpenQuestionError, match=r"caseline import t\.csv --dataset d") as raised:

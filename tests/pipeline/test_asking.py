@@ -52,6 +52,7 @@ def test_the_planner_a_dry_run_and_a_tick_make_no_request(bench, site, cli, sens
     assert not site.requests
 
 
+@pytest.mark.integration
 def test_a_run_asks_first_and_executes_only_after_a_change(bench, site):
     executor = Mock()
     assert not runner.run([bench.dataset()], Options(), executor).ran

@@ -43,6 +43,7 @@ def test_import_saves_its_choice_and_extends_the_file(bench, cli):
     assert (split["mode"], split["seed"], len(split["train"] + split["val"] + split["test"])) == ("pairs", 3, 11)
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -79,6 +80,7 @@ def test_a_broken_dataset_fails_the_run_but_not_the_others(bench, cli):
     assert bench.exported()
 
 
+@pytest.mark.integration
 def test_the_library_and_the_help_load_no_dagster():
     program = (
         "import sys, caseline.operations.steps.planner, pipelines.cli, pipelines.terminal;"

@@ -7,6 +7,7 @@ from tests.workbench import table
 IMPORT = ("import", "a.csv", "--dataset", "d")
 
 
+@pytest.mark.integration
 def test_a_renamed_file_replaces_its_source(bench, cli):
     bench.write(table(10))
     cli(*IMPORT)
@@ -17,6 +18,7 @@ def test_a_renamed_file_replaces_its_source(bench, cli):
     assert (bench.cases(), bench.version()) == (before, 10)
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize("roles", [(), ("--input", "ask", "--output", "truth")])
 def test_a_further_file_takes_the_roles_and_skips_the_same_columns(bench, cli, roles):
     rows = [{"truth": "x", "ask": f"q{n}", "email": "PRIVATE"} for n in range(10)]
@@ -44,6 +46,7 @@ def test_a_lost_header_can_be_given_after_its_warning(bench, cli):
     assert questions == ["Is it blue?", "Is it green?", "Is it red?"]
 
 
+@pytest.mark.integration
 def test_the_quote_flag_is_saved_with_the_source(bench, cli):
     (bench.root / "a.csv").write_text('question,answer\n"Go,yes\nnow",no\n')
     cli(*IMPORT, "--quote", "none")

@@ -4,6 +4,7 @@ import runpy
 from pathlib import Path
 
 import dagster as dg
+import pytest
 
 from pipelines import location
 from tests.workbench import WITH_ID, table
@@ -31,6 +32,7 @@ def test_each_dataset_is_a_group_and_a_broken_file_takes_none_down(bench):
     assert (parent.asset_key.path, parent.partition_mapping.partition_keys) == (["my-data", "holdout"], ["dev"])
 
 
+@pytest.mark.integration
 def test_partitions_have_their_own_figures_and_the_log_holds_no_case(bench, cli, instance, events):
     rows = [row | {"q": f"<question {row['id']}>"} for row in table(30)]
     bench.upload(rows, WITH_ID, holdout=30, exports=["inspect"])
@@ -54,6 +56,7 @@ def test_a_manual_materialization_reports_what_is_there(bench, built, instance):
     assert bench.exported() == before
 
 
+@pytest.mark.integration
 def test_a_manual_materialization_waits_for_cases_without_failing(bench, cli, instance):
     cli("init", "--dataset", "d")
     cli("case", "add", "d", "--input", "q=One", "--expected", "is too few")

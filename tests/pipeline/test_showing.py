@@ -32,6 +32,7 @@ def test_a_build_at_the_command_line_is_shown_once_and_an_edit_takes_one_run(ben
     assert {record.asset_key.path[1] for record in events()} == {"splits"}
 
 
+@pytest.mark.integration
 def test_a_failure_that_was_undone_does_not_stay(bench, built, sensor, instance):
     bench.configure(split={"seed": 1, "group_by": "nothing"})
     assert (
@@ -62,6 +63,7 @@ def test_a_lifted_block_leaves_no_export_failed(bench, built, sensor, instance):
     assert statuses["test"].value == "MATERIALIZED"
 
 
+@pytest.mark.integration
 def test_a_refusal_names_the_launchpad_and_no_flag(bench, built, sensor, instance):
     bench.write(table(3))
     sensor.settle()

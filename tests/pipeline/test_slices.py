@@ -60,6 +60,7 @@ def test_a_key_that_no_case_has_fails_the_slice(bench, folder):
     assert not folder.exists()
 
 
+@pytest.mark.integration
 def test_a_blocking_check_holds_up_the_export(bench, folder):
     bench.configure(checks={"test_size": "block"})
     assert bench.build().errors and not folder.exists()
@@ -67,6 +68,7 @@ def test_a_blocking_check_holds_up_the_export(bench, folder):
     assert not bench.build().errors and len(ids(folder)) == 6
 
 
+@pytest.mark.integration
 def test_delete_removes_the_exports_of_present_and_former_slices_and_no_other_file(bench, folder, cli):
     bench.build()
     (folder / "notes.txt").write_text("mine")
@@ -78,6 +80,7 @@ def test_delete_removes_the_exports_of_present_and_former_slices_and_no_other_fi
     assert not (folder.parents[1] / "other").exists()
 
 
+@pytest.mark.integration
 def test_the_sensor_builds_the_assets_of_a_slice(bench, folder, sensor, events):
     bench.build(until="checks")
     sensor.settle()

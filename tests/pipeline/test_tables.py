@@ -102,6 +102,7 @@ def test_all_partitions_of_an_asset_are_read(bench, sensor, instance):
     assert sorted(bench.cases()) == ["r0", "r1", "r2", "r5", "r6", "r7"]
 
 
+@pytest.mark.integration
 def test_a_query_goes_through_its_resource_and_the_same_rows_start_no_run(bench, sensor, monkeypatch):
     opened, connect = [], Warehouse.get_connection
     monkeypatch.setattr(Warehouse, "get_connection", lambda self: opened.append(self.database) or connect(self))
@@ -165,6 +166,7 @@ def test_a_delta_table_makes_a_version_only_for_the_rows_that_changed(bench):
     assert "in Caseline's own store" in bench.load("e").errors[0]
 
 
+@pytest.mark.integration
 def test_an_asset_below_gets_the_rows_of_its_partition_and_never_the_holdout(bench, built, instance):
     got = {}
 

@@ -104,6 +104,7 @@ def test_a_missing_or_skewed_label_is_found(bench, cli):
     assert found["test_size"]["passed"] and round(found["test_size"]["margin"], 2) == 0.1
 
 
+@pytest.mark.integration
 def test_moves_between_train_and_test_are_noticed(bench, cli):
     bench.upload(table(60), WITH_ID, split={"seed": 1, "stable": False}, exports=[])
     bench.build()
@@ -152,6 +153,7 @@ def leaky(bench, **settings):
     bench.configure(sources=sources, exports=[], **settings)
 
 
+@pytest.mark.integration
 def test_the_command_can_give_every_finding(bench, cli):
     leaky(bench)
     bench.load()
@@ -183,6 +185,7 @@ def test_dagster_counts_the_findings_and_the_card_says_when_its_list_is_cut(
     assert "it has 28 of 30" in (bench.root / "exports/d/card.html").read_text()
 
 
+@pytest.mark.integration
 def test_answers_and_classes_that_are_no_longer_declared_are_reported_by_run_and_check(bench, cli):
     labels = ["answer 0", "answer 1", "answer 2"]
     bench.upload(table(20), WITH_ID, labels=[*labels, "old"], exports=["inspect"])

@@ -35,6 +35,7 @@ def brute_force(inputs, least):
     return {(i, j) for (i, a), (j, b) in every if a and len(a & b) / len(a | b) >= least}
 
 
+@pytest.mark.integration
 @settings(max_examples=60)
 @given(
     st.integers(0, 10**6), st.sampled_from([0.5, 0.7, 0.8, 0.9, 1]), st.sampled_from([6, 40, 500]), st.integers(0, 90)

@@ -67,6 +67,7 @@ def test_a_stable_dataset_grows_without_moving_a_case(bench):
     assert bench.sets() != known
 
 
+@pytest.mark.integration
 def test_a_case_that_comes_back_to_a_stable_split_finds_its_set(bench):
     bench.upload(table(40), WITH_ID, split={"stable": True})
     bench.build(until="splits")

@@ -31,6 +31,7 @@ def test_there_is_no_alpha_without_pairs_or_without_variation(measure):
     assert measure(pl.DataFrame({"unit": [1, 1], "value": [0, 0]})) is None
 
 
+@pytest.mark.integration
 def test_the_queue_gives_it_by_label_and_by_reviewer(bench, queue_of):
     matrix = np.array([[0, 1, 2, 0], [0, 1, 1, 2], [0, 2, np.nan, np.nan]])
     for name, row in zip(("ann", "bo", "cy"), matrix, strict=True):

@@ -1,5 +1,7 @@
 """Failure modes, in a project that has no class yet."""
 
+import pytest
+
 import caseline
 from tests.ingest.traces.making import append, otlp, source, trace_id
 
@@ -24,6 +26,7 @@ def reviewed(bench, reviewers=1):
     queue.vote(f"t{trace_id(5)}", evidence="right")
 
 
+@pytest.mark.integration
 def test_a_group_of_comments_becomes_a_class(bench, cli):
     reviewed(bench)
     summary = cli("failures", "d", "--json").json

@@ -100,6 +100,7 @@ def test_people_who_work_at_once_give_each_case_exactly_its_votes(bench, queue_o
     assert handed == dict.fromkeys(("r0", "r1", "r2", "r3"), 3) and bench.version() == 8
 
 
+@pytest.mark.integration
 def test_undo_takes_back_the_vote_and_the_answer_that_it_made(bench, queue_of):
     bench.configure(review={"reviewers": 1})
     ann = queue_of("ann")
@@ -115,6 +116,7 @@ def test_undo_takes_back_the_vote_and_the_answer_that_it_made(bench, queue_of):
     assert answer(bench, "r0") == "delivery"
 
 
+@pytest.mark.integration
 def test_skipped_cases_can_be_taken_up_again(queue_of):
     ann = queue_of("ann")
     while task := ann.next():
@@ -139,6 +141,7 @@ def test_votes_never_overwrite_an_edit_and_do_not_outlive_their_input(bench, que
     assert answer(bench, "r1") is None and queue_of("ann").next().id == "r1"
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize("broken", ["_agreed", "events"])
 def test_a_crash_before_or_after_the_edit_loses_nothing(bench, queue_of, monkeypatch, broken):
     vote(queue_of, "r0", "billing", "billing")
@@ -151,6 +154,7 @@ def test_a_crash_before_or_after_the_edit_loses_nothing(bench, queue_of, monkeyp
     assert answer(bench, "r0") is None
 
 
+@pytest.mark.integration
 def test_evidence_is_judged(bench, queue_of):
     bench.configure(review={"reviewers": 1})
     for case_id in ("right", "wrong"):
@@ -248,6 +252,7 @@ def test_the_check_and_the_card_follow_the_votes(bench, queue_of, cli):
     assert "1 for a decision" in card.read_text()
 
 
+@pytest.mark.integration
 def test_erasure_reaches_votes_and_comments(bench, queue_of):
     queue_of("ann").vote("r0", "billing", comment="This is Zq7 from accounts")
     queue_of("ann").vote("r1", "billing", comment="Stays")

@@ -33,6 +33,7 @@ def answers(bench):
     return [answer(bench, case_id) for case_id in sorted(bench.cases())]
 
 
+@pytest.mark.integration
 def test_a_new_name_holds_in_the_settings_the_cases_and_the_next_upload(bench, data, cli):
     data.edit("r0", expected="returns")
     data.edit("r1", expected="billing")

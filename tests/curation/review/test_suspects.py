@@ -78,6 +78,7 @@ def test_cases_that_every_run_fails_with_the_same_other_answer(bench, cli):
     assert "reviewers settled" in str(told[-1].message)
 
 
+@pytest.mark.integration
 def test_the_holdout_is_left_out_unless_asked_for(bench, cli):
     rows = tickets(90)
     bench.upload(rows, WITH_ID, holdout=30)

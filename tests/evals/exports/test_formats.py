@@ -255,6 +255,7 @@ def test_promptfoo_has_one_config_for_each_shard():
     assert [YAML().load(text)["tests"] for text in configs.values()] == [f"file://{file}" for file in files]
 
 
+@pytest.mark.integration
 @given(st.text().filter(lambda name: name != "b"), st.sampled_from(["Hi", CHAT]))
 def test_a_column_name_cannot_add_to_a_promptfoo_config(name, value):
     shape = Shape((name, "b"))

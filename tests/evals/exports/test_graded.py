@@ -205,6 +205,7 @@ _SCALARS = st.sampled_from(["de", '"x":1,', "}", "file://a", "{{x}}", 1.5, True,
 _NESTING = st.recursive(_SCALARS, lambda inner: st.lists(inner, max_size=2) | st.dictionaries(_KEYS, inner, max_size=2))
 
 
+@pytest.mark.integration
 @settings(max_examples=50)
 @given(st.dictionaries(_KEYS, _NESTING))
 def test_promptfoo_can_filter_on_each_plain_value_of_the_metadata(metadata):

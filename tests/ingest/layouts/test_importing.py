@@ -28,6 +28,7 @@ def content(bench, key):
     return {id_: [case[field] for field in fields] for id_, case in bench.cases(key).items()}
 
 
+@pytest.mark.integration
 def test_the_choice_is_saved_as_ordinary_settings_and_a_second_import_changes_nothing(bench, cli, files):
     shutil.copy(files / "squad.json", bench.root)
     cli("import", "squad.json", "--dataset", "d")
@@ -48,6 +49,7 @@ sources:
     assert (saved(bench), bench.version()) == (text, 4)
 
 
+@pytest.mark.integration
 def test_where_an_index_starts_is_asked_and_then_kept(bench, cli, terminal):
     bench.write(NUMBERED, "a.jsonl")
     assert "--answer-form from-1" in cli("import", "a.jsonl", "--dataset", "d", status=1).err
@@ -58,6 +60,7 @@ def test_where_an_index_starts_is_asked_and_then_kept(bench, cli, terminal):
     assert "row 7: the answer, taken as the option's number, counted from 1" in cli("run", "d", status=1).err
 
 
+@pytest.mark.integration
 def test_every_role_has_a_flag(bench, cli):
     row = {"p": "passage", "o": ["x", "y"], "t": [{"name": "f"}], "a": "y", "r": "found", "e": "f", "j": "Kind"}
     bench.write([row | {"q": f"q{n}", "s": "icontains: y"} for n in range(3)], "a.jsonl")
@@ -80,6 +83,7 @@ def test_code_needs_the_datasets_own_file(bench, cli):
     assert "`allow_code: true`" in bench.load().errors[0]
 
 
+@pytest.mark.integration
 def test_single_mode_names_the_way_out(bench, cli):
     bench.write([{"prompt": f"q{n}", "source": "web"} for n in range(6)])
     assert cli(*IMPORT).err.count("--grade none") == 1

@@ -19,6 +19,7 @@ def graders(case, policy):
     return graders_of(answer, case["grading"] or {}, case["input"].get("choices"), policy)
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize(
     ("name", "settings"),
     [

@@ -33,6 +33,7 @@ def proposed(message):
     return shlex.split(next(line for line in message.splitlines() if line.startswith("  caseline import")))[1:]
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize("name", FILES)
 def test_nothing_changes_and_the_printed_command_does_what_yes_does(bench, cli, name):
     bench.write(FILES[name], "a.jsonl")

@@ -85,6 +85,7 @@ def test_too_many_columns_are_refused_by_the_limit(refusal, text):
     assert len(message) < 200
 
 
+@pytest.mark.integration
 def test_the_column_limit_holds_for_every_format(refusal):
     row, parquet = {f"c{n}": 1 for n in range(16_385)}, io.BytesIO()
     pl.DataFrame([row]).write_parquet(parquet)
@@ -92,6 +93,7 @@ def test_the_column_limit_holds_for_every_format(refusal):
     assert "limit of 16,384 columns" in refusal(parquet.getvalue(), "f.parquet")
 
 
+@pytest.mark.integration
 def test_the_widest_file_is_read_and_commas_in_a_cell_are_no_columns(read):
     assert read(wide(16_384)).frame.shape == (2, 16_384)
     assert read("q\ta\n" + "x," * 17_000 + "\ty\nz\tw\n").frame.shape == (2, 2)

@@ -75,6 +75,7 @@ def test_json_and_parquet(read, rows, escaped):
 
 
 # openpyxl writes neither control characters nor a cell of spaces alone faithfully.
+@pytest.mark.integration
 @settings(max_examples=50)
 @given(tables(st.sampled_from(AWKWARD)).filter(lambda rows: not any(c.isspace() for row in rows for c in row)))
 def test_xlsx(read, xlsx, rows):

@@ -56,6 +56,7 @@ def test_a_dataset_feeds_another_without_its_holdout(bench, cli):
     assert graph.get(dg.AssetKey(["same", "raw_upload"])).parent_keys == {dg.AssetKey(["d", "holdout"])}
 
 
+@pytest.mark.integration
 def test_a_circle_or_an_unknown_dataset_takes_no_other_down(bench, cli):
     bench.upload(table(5), exports=["inspect"])
     bench.configure("loop", sources=[{"dataset": "loop"}])

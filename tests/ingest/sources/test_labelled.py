@@ -11,6 +11,7 @@ def labelled(count, labels=("TRUE", "false", "1", "0")):
     return [{"input": f"text {n}", "label": labels[n % len(labels)], "note": "x"} for n in range(count)]
 
 
+@pytest.mark.integration
 def test_a_clean_test_set_splits_64_to_256_and_stores_booleans(bench, cli):
     bench.upload(labelled(320), {}, purpose="test", labels="boolean", exports=["inspect"])
     assert "320 rows · 3 columns · Uploaded · 80% → ~256 for eval, valid\n" in cli("run").out

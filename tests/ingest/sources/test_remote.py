@@ -92,6 +92,7 @@ def test_the_size_limit(bench, site, headers):
         read(bench, site.url)
 
 
+@pytest.mark.integration
 @pytest.mark.needs_store("A server fetches only from the hosts that it allows.")
 def test_credentials_are_sent_and_kept_nowhere_but_in_the_settings(bench, site, cli, caplog):
     caplog.set_level(logging.INFO, "httpx")

@@ -47,6 +47,7 @@ def stored(bench):
     return {path for text in TRACES_OF_PARTS for path in bench.files_with(text) if path.name != "traces.jsonl"}
 
 
+@pytest.mark.integration
 def test_they_stay_evidence_beside_a_confirmed_answer(bench, dataset, cli):
     dataset.use_evidence(FIRST)
     dataset.use_evidence(SECOND)

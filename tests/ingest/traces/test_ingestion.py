@@ -50,6 +50,7 @@ def test_a_preview_is_cut_after_redaction_and_uses_the_datasets_key(bench):
     assert [path.name for path in bench.files_with("someone")] == ["traces.jsonl"]
 
 
+@pytest.mark.integration
 def test_a_cut_input_is_marked_and_warned_of_until_it_is_edited(bench, cli):
     text = "tide " * 250 + "When is high water?"
     given = (text, json.dumps({"notes": text}), json.dumps({"log": text}))

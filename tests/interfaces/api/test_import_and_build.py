@@ -26,6 +26,7 @@ def test_a_misspelled_option_is_named(project):
         project.import_file("t.csv", "d", inputs=["left"])
 
 
+@pytest.mark.integration
 def test_a_build_runs_only_after_a_change(project):
     dataset = project.import_file("t.csv", "d", yes=True)
     assert project.build() == []

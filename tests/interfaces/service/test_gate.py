@@ -14,6 +14,7 @@ def make(service, token, name, split, passed):
     return run
 
 
+@pytest.mark.integration
 def test_every_door_gives_the_same_answer(service, cli):
     token = service.token("ci")
     before, after = make(service, token, "main", "dev", True), make(service, token, "fix/a b?", "dev", False)
@@ -32,6 +33,7 @@ def test_every_door_gives_the_same_answer(service, cli):
     assert (trial["scores"], trial["latency_ms"], trial["prompt"]) == ({"tone": 1}, 5, 'a "b"')
 
 
+@pytest.mark.integration
 def test_a_key_gets_only_the_totals_of_the_holdout(service):
     token = service.token("ci")
     before, after = make(service, token, "main", "holdout", True), make(service, token, "pr", "holdout", False)

@@ -101,6 +101,7 @@ def test_malformed_and_oversized_requests_get_a_4xx(service):
     assert service.bench.version() == 30 + len(service.holdout) + len(service.dev)
 
 
+@pytest.mark.integration
 def test_a_key_makes_the_server_read_no_path_and_fetch_no_url(service):
     bench, token = service.bench, service.token("ci")
     (bench.root / "private.png").write_bytes(PNG + b"private")

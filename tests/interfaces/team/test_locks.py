@@ -17,6 +17,7 @@ def locked(bench, cli):
     return bench
 
 
+@pytest.mark.integration
 def test_a_locked_dataset_gives_its_version_and_says_so(locked, cli, capfd):
     cli("case", "add", "d", "--input", "q=later", "--expected", "answer 1")
     locked.configure(grade="icontains", split={"train": 0.5, "val": 0.25, "test": 0.25})
@@ -60,6 +61,7 @@ def test_the_check_does_not_pass_for_want_of_a_lock(bench, cli):
     assert "not locked" in cli("lock", "d", "--check", status=1).err
 
 
+@pytest.mark.integration
 def test_a_dataset_that_does_not_build_is_not_locked(locked, cli):
     before = (locked.root / "caseline.lock").read_text()
     locked.write(table(2))
@@ -67,6 +69,7 @@ def test_a_dataset_that_does_not_build_is_not_locked(locked, cli):
     assert (locked.root / "caseline.lock").read_text() == before
 
 
+@pytest.mark.integration
 def test_a_lock_of_another_store_is_refused(locked, cli):
     (locked.root / "store").rename(locked.root / "away")
     cli("run", "--new-store")

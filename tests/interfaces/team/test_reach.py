@@ -20,6 +20,7 @@ def owner(team, ada):
     return replace(ada, token=team.service.token("olga", "owner"))
 
 
+@pytest.mark.integration
 def test_no_token_can_add_such_a_source(team, owner):
     before = team.server.contents()
     for source in SOURCES.values():
@@ -29,6 +30,7 @@ def test_no_token_can_add_such_a_source(team, owner):
     assert team.server.contents()["datasets/d.yaml"] == before["datasets/d.yaml"]
 
 
+@pytest.mark.integration
 def test_no_token_can_change_the_query_that_a_server_has(team, owner):
     team.server.configure("e", sources=[SOURCES["sql"]])
     (owner.root / "datasets/e.yaml").write_text(json.dumps({"sources": [SOURCES["sql"] | {"sql": "FROM salaries"}]}))

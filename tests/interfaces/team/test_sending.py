@@ -33,6 +33,7 @@ def test_an_import_prints_and_writes_what_it_does_without_a_server(team, cli, tm
     assert Workbench.exported(checkout).keys() == alone.exported().keys()
 
 
+@pytest.mark.integration
 def test_the_checkouts_exports_follow_the_servers_and_keep_an_edited_runner(ada, team):
     [runner] = (ada.root / "exports/d/promptfoo").glob("test.promptfooconfig*")
     runner.write_text(runner.read_text() + "# mine\n")
@@ -45,6 +46,7 @@ def test_the_checkouts_exports_follow_the_servers_and_keep_an_edited_runner(ada,
     assert (ada.root / "exports/d/card.html").exists()
 
 
+@pytest.mark.integration
 def test_a_run_sends_only_what_has_changed(ada, team):
     [copy] = team.server.root.glob("uploads/d/*/a.csv")
     written = copy.stat().st_mtime_ns
@@ -92,6 +94,7 @@ def test_a_refused_import_leaves_nothing_on_either_side(team):
     assert [path.name for path in checkout.root.iterdir()] == ["a.csv"]
 
 
+@pytest.mark.integration
 def test_an_older_file_does_not_replace_a_newer_one(ada, team):
     ada.write(table(25))
     ada("run")
@@ -100,6 +103,7 @@ def test_an_older_file_does_not_replace_a_newer_one(ada, team):
     assert len(team.server.cases()) == 25
 
 
+@pytest.mark.integration
 def test_a_change_of_settings_on_the_server_reaches_the_checkout_and_is_not_undone(branches, team):
     ada, bo = branches
     ada("rename", "d", "Tickets")

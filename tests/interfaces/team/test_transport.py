@@ -72,11 +72,13 @@ def test_a_client_of_another_release_is_refused(team):
     assert "same release" in reply.json()["detail"]
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize("command", ["backup x", "verify d --export x", "serve", "ui", "worker"])
 def test_what_needs_the_store_says_so(ada, command):
     assert "needs the store itself" in ada(*command.split(), status=1).err
 
 
+@pytest.mark.integration
 def test_a_request_whose_reply_is_lost_counts_once(ada, team, monkeypatch):
     exchange, replies = client.Client._exchange, []
 
@@ -92,6 +94,7 @@ def test_a_request_whose_reply_is_lost_counts_once(ada, team, monkeypatch):
     assert (len(replies), team.server.version()) == (2, 21)
 
 
+@pytest.mark.integration
 def test_a_repeat_counts_once_on_a_documented_route_and_after_a_restart(ada, team):
     def add(service):
         return service.call(ada.token, "POST", "/datasets/d/cases", {"input": "once"}, headers={wire.REQUEST_ID: "1"})
@@ -102,6 +105,7 @@ def test_a_repeat_counts_once_on_a_documented_route_and_after_a_restart(ada, tea
     assert team.server.version() == 21
 
 
+@pytest.mark.integration
 def test_long_work_is_not_taken_for_silence(ada, monkeypatch):
     from caseline.operations import cases
 
@@ -135,6 +139,7 @@ def test_files_are_limited_and_their_transfer_is_reported(ada, team, monkeypatch
     assert team.server.version() == 30
 
 
+@pytest.mark.integration
 def test_the_token_names_the_author_and_no_one_votes_for_another(ada):
     ada(*ADD, "--author", "bo")
     assert ada("versions", "d", "--json").lines[-1]["author"] == "ada"
@@ -148,6 +153,7 @@ def test_the_health_route_needs_no_token_and_tells_when_the_store_is_gone(team):
     assert team.service.call(None, "GET", "/health").status_code == 503
 
 
+@pytest.mark.integration
 def test_the_log_names_who_did_what_and_holds_no_text(ada, team, caplog):
     with caplog.at_level("INFO", requests_log.name):
         ada("case", "add", "d", "--input", "q=PRIVATE", "--id", "PRIVATE")

@@ -74,6 +74,7 @@ def test_saving_changes_only_what_was_typed(member, bench):
     assert stored("c")[1] == '{"a":2.20}'
 
 
+@pytest.mark.integration
 def test_the_second_of_two_editors_sees_both_values_and_chooses(member, bench, data, dev):
     page = case_page(member, dev[0])
     data.edit(dev[0], expected="theirs", failure_class="tone")
@@ -87,6 +88,7 @@ def test_the_second_of_two_editors_sees_both_values_and_chooses(member, bench, d
     assert (case.answer, case.failure_class, case.grading) == ("mine", "tone", {"rubric": "Be kind"})
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize(("taken", "answer"), [("expected", "the source's"), ("", "manual")])
 def test_a_conflict_with_the_source_is_settled_either_way(member, bench, taken, answer):
     rows = table(4)
@@ -110,6 +112,7 @@ def test_a_conflict_with_the_source_is_settled_either_way(member, bench, taken, 
     assert "A conflict" not in case_page(member, "r1").text and caseline.open(bench.root).verify().ok
 
 
+@pytest.mark.integration
 def test_evidence_becomes_the_answer_only_once_it_is_confirmed(member, data):
     case_id = f"t{trace_id(0)}"
     page = case_page(member, case_id)
@@ -120,6 +123,7 @@ def test_evidence_becomes_the_answer_only_once_it_is_confirmed(member, data):
     assert (data.case(case_id).answer, data.case(case_id).evidence) == ("What the system said", None)
 
 
+@pytest.mark.integration
 def test_a_trace_is_added_by_its_id_and_a_second_time_links_to_its_case(member, bench, data):
     append(bench, otlp(7, "Asked in production"))
     page = member.get("/app/datasets/d/traces")
@@ -151,6 +155,7 @@ def test_versions_fold_a_batch_open_read_only_and_restore(member, bench, data, d
     }
 
 
+@pytest.mark.integration
 def test_an_export_is_counted_first_and_only_its_download_spends_a_look(site, bench, data, dev):
     bench.configure(looks=1)
     page = site.person("viewer").get("/app/datasets/d/export")
@@ -184,6 +189,7 @@ def test_runs_are_shown_compared_and_their_regressions_copied(member, bench, dat
     assert [case["source"]["case_id"] for case in bench.cases("regressions").values()] == ones[-1:]
 
 
+@pytest.mark.integration
 def test_checks_list_their_findings_with_a_way_to_act(member, bench):
     rows = table(30) + [{"id": f"twin{n}", "q": f"question {n}", "a": "other"} for n in range(7)]
     bench.upload(rows, WITH_ID, near_duplicates=False)
@@ -195,6 +201,7 @@ def test_checks_list_their_findings_with_a_way_to_act(member, bench):
     assert bench.dataset().settings.split.stratify == "label"
 
 
+@pytest.mark.integration
 def test_the_page_tells_whether_the_exports_have_caught_up_and_of_a_source_in_error(member, bench, data, dev):
     def state():
         return member.get("/app/datasets/d/freshness").reply.json()["state"]
@@ -211,6 +218,7 @@ def test_the_page_tells_whether_the_exports_have_caught_up_and_of_a_source_in_er
     assert "In error: a.csv, row 2" in member.get("/app/datasets/d").errors
 
 
+@pytest.mark.integration
 def test_a_dataset_is_made_renamed_found_and_deleted(site, bench):
     admin = site.person("admin")
     form = admin.get("/app/").follow("New dataset")

@@ -1,8 +1,11 @@
 """The page of gaps."""
 
+import pytest
+
 from tests.curation.test_coverage import with_traffic
 
 
+@pytest.mark.integration
 def test_a_gaps_examples_are_added_in_one_click(site, bench):
     with_traffic(bench)
     page = site.person("member").get("/app/datasets/d/traces").follow("coverage")

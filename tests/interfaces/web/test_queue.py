@@ -107,6 +107,7 @@ def test_a_reviewer_gets_the_image_of_the_case_in_hand_only(site, bench):
     assert page.press("Skip").person.http.get(first).status_code == 404
 
 
+@pytest.mark.integration
 def test_the_suspects_can_be_queued(site, data, dev):
     data.add(data.case(dev[0]).input, "another", id="twin")
     page = site.person("member").get("/app/datasets/d/suspects")

@@ -11,6 +11,7 @@ from tests.operations.erasure.conftest import SECRET
 from tests.operations.erasure.searching import found_in
 
 
+@pytest.mark.integration
 def test_a_dry_run_and_a_refusal_change_nothing(bench, data, cli):
     before = bench.contents()
     assert cli("erase", "d", "--text", "ANN exam", "--dry-run", "--json").json["ids"] == ["r3"]
@@ -45,6 +46,7 @@ def test_erasing_twice_is_no_error_and_one_entry(data):
     assert [version.case_id for version in data.versions() if version.change == "erase"] == ["r3", "r4"]
 
 
+@pytest.mark.integration
 def test_every_case_can_go(bench, data, cli):
     data.erase(where=["team!=none"])
     assert "No case is ready" in cli("run", status=1).err
@@ -52,6 +54,7 @@ def test_every_case_can_go(bench, data, cli):
     assert bench.cases() == {} and found_in(bench.root, "question 1") == ["a.csv"]
 
 
+@pytest.mark.integration
 def test_only_an_admin_or_owner_erases(bench, data):
     with serving(bench) as service:
         tokens = {role: service.token(f"the-{role}", role) for role in (None, "viewer", "member", "admin")}

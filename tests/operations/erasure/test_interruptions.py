@@ -105,6 +105,7 @@ def erase_once_before(monkeypatch, owner, method, erase):
     monkeypatch.setattr(owner, method, overtaken)
 
 
+@pytest.mark.integration
 def test_an_edit_that_it_overtakes_is_refused(bench, data, monkeypatch):
 
     erase_once_before(monkeypatch, TableWriter, "commit", lambda: data.erase("r3"))
@@ -125,6 +126,7 @@ def test_trials_and_copies_that_it_overtakes_are_erased_too(bench, data, monkeyp
     assert len(bench.cases("copies")) == 28 and found_in(bench.root, "question 17") == ["a.csv"]
 
 
+@pytest.mark.integration
 def test_an_export_that_it_overtakes_loses_the_case(bench, data, monkeypatch):
 
     erase_once_before(monkeypatch, outputs, "remember", lambda: data.erase("r3"))

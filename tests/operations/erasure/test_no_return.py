@@ -35,6 +35,7 @@ def test_not_under_another_id_or_from_another_file(bench, data, cli):
     assert "r39" in bench.cases() and found_in(bench.root, SECRET) == ["a.csv", "b.csv"]
 
 
+@pytest.mark.integration
 def test_not_by_a_restore_or_under_its_id(bench, data):
     data.remove("r3", "r4")
     data.erase("r3")
@@ -44,6 +45,7 @@ def test_not_by_a_restore_or_under_its_id(bench, data):
         data.add("Another question", "yes", id="r3")
 
 
+@pytest.mark.integration
 def test_not_from_a_trace_store(bench, cli):
     append(bench, otlp(0, SECRET, f"Hello, {SECRET}"), otlp(1))
     bench.configure(sources=[source()])

@@ -145,6 +145,7 @@ def test_a_twin_of_an_erased_holdout_case_stays_out_of_train(bench):
     assert (bench.sets(), bench.sides()) == (sets, without(sides, held))
 
 
+@pytest.mark.integration
 def test_clearing_a_copys_evidence_takes_that_answer_out_of_its_run(bench, data, cli):
     with caseline.run("d", "dev", project=bench.root, name="run") as run:
         case = next(case for case in run.cases if case.id == "r5")

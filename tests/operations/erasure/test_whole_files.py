@@ -35,6 +35,7 @@ def test_a_name_is_found_in_any_spelling(stored):
     assert cells.select(spelling.in_json(["input"], NAME)).to_series().to_list() == [True, False]
 
 
+@pytest.mark.integration
 def test_a_name_with_decomposed_accents_is_erased(bench, data):
     stored = unicodedata.normalize("NFD", NAME).replace(" ", "\u00a0")
     data.edit("r1", input=f"I am {stored}")
@@ -42,6 +43,7 @@ def test_a_name_with_decomposed_accents_is_erased(bench, data):
     assert found_in(bench.root, stored) == []
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize("columns", [WITH_ID, QA | {"id": "skip"}], ids=["with ids", "without"])
 def test_a_person_in_a_skipped_column_goes_with_their_case(bench, cli, columns):
     rows = [row | {"email": f"person{n}@example.com"} for n, row in enumerate(table(8))]
@@ -98,6 +100,7 @@ def upload_on_a_page(bench, name, content, columns):
     return caseline.open(bench.root).dataset("d")
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize("name", WRITERS)
 def test_a_file_from_the_pages_loses_the_row_and_still_loads(bench, name):
     dataset = upload_on_a_page(bench, name, WRITERS[name](people(8)), QA | {"id": "skip"})
@@ -120,6 +123,7 @@ def test_a_file_from_the_pages_loses_a_text_that_is_in_no_row(bench):
     assert len(bench.cases()) == 8
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize("tool", ["promptfoo", "deepeval", "inspect"])
 def test_a_label_that_only_the_erased_case_had_goes_from_the_runners(bench, cli, tool):
     rows = table(12)

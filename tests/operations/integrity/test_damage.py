@@ -51,6 +51,7 @@ def test_a_command_names_the_harmed_file_and_copying_it_back_mends_it(sample, cl
     assert cli(*command).out == before
 
 
+@pytest.mark.integration
 def test_lost_seeds_move_no_case_of_a_stable_split(bench, cli):
     bench.upload(table(40), WITH_ID, split={"stable": True}, near_duplicates=False, exports=["inspect"])
     bench.build()
@@ -76,6 +77,7 @@ def test_a_lost_ledger_gives_no_look_back(sample, cli, lost):
     assert not (sample.root / "look.jsonl").exists()
 
 
+@pytest.mark.integration
 def test_a_lost_revocation_lets_no_token_in_even_once_the_loss_is_accepted(sample):
     sample.one("keys/*.revoked").unlink()
     with pytest.raises(DamagedStoreError, match=r"\.revoked is missing"):

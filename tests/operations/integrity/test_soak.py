@@ -12,6 +12,7 @@ def test_kills_among_racing_writers_lose_nothing_that_was_acknowledged(tmp_path)
     assert counts and faults == []
 
 
+@pytest.mark.integration
 def test_a_lost_write_would_be_noticed(bench):
     bench.upload(table(4), WITH_ID, exports=["inspect"], near_duplicates=False)
     bench.load()

@@ -95,6 +95,7 @@ def test_each_format_is_proven_after_the_dataset_has_moved_on_and_no_changed_fil
     assert set(harmed(exported, "out")) == {path.relative_to(exported.root).as_posix() for path in data_files}
 
 
+@pytest.mark.integration
 def test_a_changed_answer_fails_even_with_its_hash_mended_in_the_manifest(exported, cli):
     assert "1 export is proven" in cli("verify", "d", "--export", "exports/d").out
     path = exported.root / "exports/d/promptfoo/test.jsonl"

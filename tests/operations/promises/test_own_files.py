@@ -60,6 +60,7 @@ def test_an_edited_runner_that_holds_the_stamp_itself_gets_the_new_one(bench, fo
     assert config.read_text() == f'tags:\n  caseline_export: "{stamp}"\nproviders: [my:model]\n'
 
 
+@pytest.mark.integration
 def test_a_runners_support_file_is_always_rewritten(bench, folder):
     support = folder / "inspect/caseline_task_support.py"
     written = support.read_text()
@@ -84,6 +85,7 @@ def test_a_file_in_the_way_is_named_and_kept(bench):
     assert bench.exported() == {"inspect/test.jsonl": before}
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize("copies", range(0, 12, 2))
 def test_a_swap_that_is_cut_short_mixes_no_sets_and_is_finished_by_the_next(bench, monkeypatch, copies):
     bench.upload(table(20), WITH_ID, split={"seed": 1, "train": 0.5, "test": 0.5}, exports=["inspect"])

@@ -26,6 +26,7 @@ def pinned(bench, source):
     return sets
 
 
+@pytest.mark.integration
 def test_restored_cases_keep_the_pin_of_their_removed_source(bench, source, pinned):
     assert bench.sets() == pinned
     halfway = bench.sets(version=25)

@@ -44,6 +44,7 @@ def test_reading_a_checkout_creates_no_store(cli, tmp_path):
     assert {path.name for path in (tmp_path / "clone").iterdir()} == {"datasets"}
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize("use", ["export", "run", "tag"])
 def test_sets_that_were_handed_out_hold_as_the_dataset_grows_but_not_against_new_fractions(bench, loaded, use):
     first = bench.sets()
@@ -72,6 +73,7 @@ def test_a_tag_keeps_its_split_when_the_fractions_change_before_the_next_build(b
     assert Counter(bench.sets(version="new").values()) == {"train": 42, "val": 9, "test": 9}
 
 
+@pytest.mark.integration
 def test_a_tag_keeps_its_mode_and_the_order_of_its_inputs(bench, cli):
     bench.upload(table(5), {"q": "input", "a": "input"})
     bench.load()

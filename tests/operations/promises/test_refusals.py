@@ -121,6 +121,7 @@ def test_a_refused_import_starts_no_project(cli, tmp_path):
     assert [path.name for path in folder.iterdir()] == ["a.csv"]
 
 
+@pytest.mark.integration
 def test_a_load_past_the_limit_is_not_committed_and_lands_once_the_limit_is_raised(bench):
     bench.settings(limits={"run_cases": 10})
     bench.upload(table(20), WITH_ID, holdout=10)

@@ -115,6 +115,7 @@ def test_reading_changes_no_byte(old, cli):
         assert old.contents() == before, line
 
 
+@pytest.mark.integration
 def test_no_refused_command_upgrades(old, cli):
     old.write([{"other": "x", "columns": "y"}] * 3, "other.csv")
     old.write(table(2), "few.csv")
@@ -150,6 +151,7 @@ def test_the_first_write_upgrades_every_dataset(old, cli, line):
     assert_upgraded(old)
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize("way", ["by hand", "by upload"])
 def test_the_first_write_already_knows_the_new_twins(old, way):
     sides = old.sides("chats")

@@ -65,6 +65,7 @@ def test_the_next_upload_merges_with_the_manual_work(bench, cli, expected):
     assert after["r1"]["expected"] == {"a": "by hand"} and len(changed) == 5
 
 
+@pytest.mark.integration
 def test_an_old_run_is_a_baseline_for_trials_with_more_columns(bench, cli, expected):
     [old] = [run for run in cli("eval", "list", "d", "--json").lines if run["split"] == "train"]
     cli("eval", "baseline", "d", old["id"])
@@ -89,6 +90,7 @@ def sets_in(answer):
     return {id_: name for name in ("train", "val", "test") for id_ in answer[0][name]}
 
 
+@pytest.mark.integration
 def test_a_split_that_was_not_stable_is_so_from_the_upgrade_on(bench, second):
     before = sets_in(second["split grown  --json"])
     with (bench.root / "grown.csv").open("a") as file:
@@ -97,6 +99,7 @@ def test_a_split_that_was_not_stable_is_so_from_the_upgrade_on(bench, second):
     assert before.items() < bench.sets("grown").items()
 
 
+@pytest.mark.integration
 def test_fractions_that_change_with_the_upgrade_put_no_test_case_into_train(bench, second):
     tested = {id_ for id_, name in sets_in(second["split grown --version 60 --json"]).items() if name == "test"}
     bench.configure("grown", split={"train": 1})
