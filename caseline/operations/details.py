@@ -14,10 +14,11 @@ from caseline.curation.editor import Change, Editor
 from caseline.datasets import listing
 from caseline.datasets.fields import shape_of
 from caseline.datasets.grading import described
+from caseline.datasets.snapshot import Snapshot
 from caseline.evals.trials import TrialLog
 from caseline.operations.caller import Caller, operation
 from caseline.store import images
-from caseline.store.history import CONTENT, IN_HISTORY
+from caseline.store.history import CONTENT, IN_HISTORY, MAKES_VERSION
 from caseline.store.ledger import Ledger
 
 
@@ -35,6 +36,28 @@ class Details:
     changes: list[dict[str, Any]]
     """Its history, newest first."""
     conflicts: list[Conflict]
+
+
+@dataclass(frozen=True)
+class ChangedCase:
+    """One case in two versions. A side has its content as JSON text, and is None if the case was not there."""
+
+    id: str
+    before: dict[str, Any] | None
+    after: dict[str, Any] | None
+    changes: list[dict[str, Any]]
+    """The `version`, `author`, `time` and `note` of each change between the two, oldest first."""
+
+
+@dataclass(frozen=True)
+class ChangedCases:
+    """One page of the cases that differ between two versions."""
+
+    before: int
+    after: int
+    shape: Shape
+    cases: list[ChangedCase]
+    total: int
 
 
 @operation(people_only=True)
@@ -67,6 +90,36 @@ def content(caller: Caller, key: str, case_id: str, version: int) -> tuple[dict[
     if rows.is_empty() or rows["erased"].any():
         raise NoSuchCaseError(key, case_id)
     return rows.row(0, named=True), snapshot.history.state.shape or Shape()
+
+
+@operation(people_only=True)
+def changed(
+    caller: Caller, key: str, first: int | str, second: int | str | None, offset: int, limit: int, case_id: str = ""
+) -> ChangedCases:
+    """The cases whose content differs between two versions, by id, or only the one with `case_id`."""
+    before = caller.snapshot(key, first)
+    after = Snapshot(before.dataset, second, before.history)
+    old, new = (snapshot.visible(caller.actor).select("id", "seq", "digest") for snapshot in (before, after))
+    both = old.join(new, on="id", how="full", coalesce=True, suffix="_after")
+    both = both.filter(pl.col("seq").ne_missing(pl.col("seq_after")), not case_id or pl.col("id") == case_id)
+    edited = both.filter(pl.col("digest") == pl.col("digest_after"))  # Only its evidence may differ.
+    had, has = (_contents(before, edited.select("id", seq=side)) for side in ("seq", "seq_after"))
+    both = both.filter(~pl.col("id").is_in([id_ for id_ in had if had[id_] == has[id_]]))
+    page = both.sort("id").slice(offset, limit)
+    had, has = (_contents(before, page.select("id", seq=side).drop_nulls()) for side in ("seq", "seq_after"))
+    lowest, highest = sorted([before.version, after.version])
+    rows = before.history.rows.filter(
+        MAKES_VERSION, pl.col("version").is_between(lowest + 1, highest), pl.col("id").is_in(page["id"].implode())
+    )
+    changes = rows.select("id", "version", "author", "time", "note").collect().sort("version")
+    cases = [ChangedCase(id_, had.get(id_), has.get(id_), changes.filter(id=id_).to_dicts()) for id_ in page["id"]]
+    return ChangedCases(before.version, after.version, after.shape, cases, both.height)
+
+
+def _contents(snapshot: Snapshot, index: pl.DataFrame) -> dict[str, dict[str, Any]]:
+    rows = snapshot.fetch(index, (*CONTENT, "evidence"))
+    rows = rows.select("id", *CONTENT, has_evidence=pl.col("evidence").is_not_null())
+    return {row["id"]: row for row in rows.to_dicts()}
 
 
 @operation(people_only=True)

@@ -2,6 +2,7 @@
 
 import re
 import string
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -9,6 +10,38 @@ import msgspec
 
 from caseline.core.base import cells, words
 from caseline.core.model.shape import Shape
+from caseline.interfaces.web import tools
+
+LABELS = {
+    "expected": "Answer",
+    "failure_class": "Failure class",
+    "evidence": "Evidence",
+    "rubric": "Rubric",
+    "expected_tools": "Expected calls",
+    "context": "Context",
+    "retrieval_context": "Retrieved passages",
+    "assertions": "Assertions",
+    "tools": "Tools on offer",
+    "calls": "Calls made",
+    "passages": "Passages retrieved",
+}
+"""What the pages call the fields of a case, and the parts of its evidence."""
+ASSERTIONS = {
+    "contains": "Contains",
+    "icontains": "Contains, in any letter case",
+    "not-contains": "Does not contain",
+    "not-icontains": "Does not contain, in any letter case",
+    "equals": "Is exactly",
+    "not-equals": "Is not",
+    "starts-with": "Starts with",
+    "contains-any": "Contains one of",
+    "contains-all": "Contains all of",
+    "regex": "Matches the pattern",
+    "not-regex": "Does not match the pattern",
+    "is-json": "Is valid JSON",
+    "llm-rubric": "A judge finds that it",
+}
+"""The common types of assertion, as what they ask of an output."""
 
 _DECODER = msgspec.json.Decoder(float_hook=lambda text: msgspec.Raw(text.encode()))
 _ORIGIN = re.compile(r"(https?://[A-Za-z0-9.-]+(?::\d+)?)(?:[/?#]|\Z)", re.IGNORECASE)
@@ -24,6 +57,8 @@ class Piece:
     text: str
     name: str = ""
     origin: str = ""
+    arguments: tuple[tuple[str, str], ...] = ()
+    """Of a call, each argument's name and value. Of a tool's definition, each argument's name and what it is."""
 
 
 @dataclass(frozen=True)
@@ -72,7 +107,7 @@ def parts(case_input: str, shape: Shape) -> list[Part]:
 
 
 def remote_origins(shown: list[Part]) -> set[str]:
-    groups = [pieces for part in shown for pieces in (part.pieces, *(turn.pieces for turn in part.turns))]
+    groups = [pieces for part in shown for pieces in (part.pieces, *(one.pieces for one in part.turns))]
     return {piece.origin for pieces in groups for piece in pieces if piece.kind == "remote"}
 
 
@@ -84,7 +119,36 @@ def pieces_of(value: Any, *, are_calls: bool = False) -> list[Piece]:
 
 def listed(content: str) -> dict[str, list[Piece]]:
     """The pieces of each field of a case's grading, or of each part of its evidence."""
-    return {name: pieces_of(parse(cell), are_calls=name in _OF_CALLS) for name, cell in cells.split(content).items()}
+    values = {name: parse(cell) for name, cell in cells.split(content).items()}
+    if isinstance(values.get("assertions"), list):
+        values["assertions"] = list(map(assertion_line, values["assertions"]))
+    return {name: pieces_of(value, are_calls=name in _OF_CALLS) for name, value in values.items()}
+
+
+def input_label(key: str) -> str:
+    """An input's key as a heading. A key of one letter, or with capitals of its own, stays as it is."""
+    return key.replace("_", " ").capitalize() if len(key) > 1 and key.islower() else key
+
+
+def as_line(piece: Piece) -> str:
+    """A piece as plain text. A call has its name and then its arguments."""
+    if piece.kind in ("image", "stored"):
+        return f"(image …{piece.text[-16:]})"
+    if piece.kind == "call":
+        heading = f"{piece.name}: {piece.text}" if piece.text else piece.name
+        return "\n    ".join([heading, *(f"{name}: {text}" for name, text in piece.arguments)])
+    return piece.text
+
+
+def assertion_line(assertion: Any) -> str:
+    """An assertion as what it asks of an output."""
+    if not isinstance(assertion, dict) or not isinstance(assertion.get("type"), str):
+        return _text(assertion)
+    value = assertion.get("value", "")
+    wanted = ", ".join(map(_text, value)) if isinstance(value, list) else _text(value)
+    others = [f"{name}: {_brief(item)}" for name, item in assertion.items() if name not in ("type", "value")]
+    line = ASSERTIONS.get(assertion["type"], assertion["type"]) + (f": {wanted}" if wanted else "")
+    return f"{line} ({', '.join(others)})" if others else line
 
 
 def _part(key: str, value: Any, shape: Shape) -> Part:
@@ -95,7 +159,7 @@ def _part(key: str, value: Any, shape: Shape) -> Part:
     if key == shape.tools and isinstance(value, list):
         return Part(key, pieces_of(value, are_calls=True), is_tools=True)
     if is_chat(value):
-        return Part(key, turns=[_turn(message) for message in value])
+        return Part(key, turns=[turn(message) for message in value])
     are_texts = isinstance(value, list) and value and all(isinstance(item, str) for item in value)
     return Part(key, pieces_of(value) if are_texts else [_plain(value)])
 
@@ -104,7 +168,7 @@ def is_chat(value: Any) -> bool:
     return isinstance(value, list) and bool(value) and all(isinstance(one, dict) and "role" in one for one in value)
 
 
-def _turn(message: dict[str, Any]) -> Turn:
+def turn(message: dict[str, Any]) -> Turn:
     content, calls = message.get("content"), message.get("tool_calls")
     pieces = [
         _content(item) for item in (content if isinstance(content, list) else [content]) if item not in ("", None)
@@ -127,9 +191,17 @@ def _call(item: Any) -> Piece:
     call = item.get("function", item) if isinstance(item, dict) else None
     if not isinstance(call, dict) or not isinstance(call.get("name"), str):
         return _plain(item)
+    if tool := tools.definition(item):
+        takes = tuple((argument.name, argument.summary) for argument in tool.arguments)
+        return Piece("call", tool.description, tool.name, arguments=takes)
     rest = {name: value for name, value in call.items() if name != "name"}
-    shown = rest["arguments"] if list(rest) == ["arguments"] else rest
-    return Piece("call", _text(shown) if shown else "", call["name"])
+    given = rest.get("arguments")
+    if isinstance(given, str):  # A provider gives them as JSON text.
+        with suppress(msgspec.DecodeError, RecursionError):
+            given = parse(given)
+    if isinstance(given, dict):
+        rest = given | {name: value for name, value in rest.items() if name != "arguments"}
+    return Piece("call", "", call["name"], arguments=tuple((name, _brief(value)) for name, value in rest.items()))
 
 
 def _image(address: str) -> Piece:
@@ -149,6 +221,10 @@ def _text(value: Any) -> str:
     return value if isinstance(value, str) else readable(cells.dumps(value))
 
 
+def _brief(value: Any) -> str:
+    return value if isinstance(value, str) else msgspec.json.format(cells.dumps(value), indent=0)
+
+
 def _is_prose(cell: str) -> bool:
     return (cell.startswith('"') and not cell.startswith('"images/')) or '"role":' in cell[:2000]
 
@@ -160,7 +236,7 @@ def _gist(cell: str) -> str:
     value = parse(cell) if cell.startswith("[") else None
     if value and is_chat(value):
         last = next((message for message in reversed(value) if message["role"] == "user"), value[-1])
-        return " ".join(piece.text for piece in _turn(last).pieces if piece.kind == "text")
+        return " ".join(piece.text for piece in turn(last).pieces if piece.kind == "text")
     if value and all(isinstance(item, str) for item in value):
         return " | ".join(value)
     return cell

@@ -1,11 +1,9 @@
 """A dataset's history: the list, the difference between two versions, tags and restoring."""
 
-from itertools import groupby
-
 from fastapi import APIRouter, Response
 
 from caseline import operations
-from caseline.core.base import cells
+from caseline.interfaces.web import differences
 from caseline.interfaces.web.site import link
 from caseline.interfaces.web.visit import PAGE, PageNumber, Visiting, window
 
@@ -28,11 +26,13 @@ def list_versions(visit: Visiting, key: str, page: PageNumber = 1) -> Response:
 
 @router.get("/diff")
 def show_diff(
-    visit: Visiting, key: str, before: str, after: str = "", restoring: bool = False, page: PageNumber = 1
+    visit: Visiting, key: str, before: str, after: str = "", id: str = "", restoring: bool = False, page: PageNumber = 1
 ) -> Response:
-    found = operations.history.diff(visit.who, key, before.strip(), after.strip() or None, window(page).start, PAGE)
-    cases = [(case_id, list(fields)) for case_id, fields in groupby(found.differences, lambda one: one.case_id)]
-    return visit.show_of(key, "diff.html", found=found, cases=cases, restoring=restoring, page=page, cell=cells.dumps)
+    """With `id`, only that case is compared, and only that case is restored."""
+    start = window(page).start
+    found = operations.details.changed(visit.who, key, before.strip(), after.strip() or None, start, PAGE, id)
+    cases = [(case, differences.between(case.before, case.after, found.shape)) for case in found.cases]
+    return visit.show_of(key, "diff.html", found=found, cases=cases, only=id, restoring=restoring, page=page)
 
 
 @router.post("/tags")
