@@ -30,6 +30,11 @@ def asset(name: str) -> Response:
     return Response(path.read_bytes(), headers={"Cache-Control": "max-age=31536000"}, media_type=media_type)
 
 
+@router.get("/alive", status_code=204)
+async def answer() -> None:
+    """A form asks here before it is sent, so that a lost connection leaves the person on their page."""
+
+
 @router.get("/sign-in")
 def ask(next: str = "") -> Response:
     return show("sign_in.html", problem=None, next=next)

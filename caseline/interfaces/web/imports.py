@@ -159,7 +159,7 @@ def show_progress(visit: Visiting, staged_id: str) -> Response:
         return visit.refuse(link(f"/import/{staged_id}/review"), str(error), started.typed)
     note = library.written(visit, key).include(report)
     note.saved = link(f"/import/{staged_id}/review")
-    return visit.go(link(f"/datasets/{key}"), None if report.errors else "The import is done.", note)
+    return visit.go(link(f"/datasets/{key}/overview"), None if report.errors else "The import is done.", note)
 
 
 @router.get("/{staged_id}/stage")

@@ -41,7 +41,7 @@ def ask_for_dataset(visit: Visiting) -> Response:
 @router.post("/new")
 def create_dataset(visit: Visiting) -> Response:
     key = operations.datasets.create_named(visit.who, about(visit.form), confirmed_share(visit.form))
-    return visit.go(link(f"/datasets/{key}"), "The dataset is made.", written(visit, key))
+    return visit.go(link(f"/datasets/{key}/overview"), "The dataset is made.", written(visit, key))
 
 
 @router.get("/datasets/{key}/settings")

@@ -15,13 +15,11 @@ from caseline.interfaces.web import reading
 from caseline.interfaces.web.site import link, stamp
 
 _HERE = Path(__file__).parent
+_MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 ASSETS = {
-    "look.css": (markup.FOLDER / "look.css", "text/css"),
-    "pages.css": (_HERE / "static/pages.css", "text/css"),
-    "pages.js": (_HERE / "static/pages.js", "text/javascript"),
-    "import.js": (_HERE / "static/import.js", "text/javascript"),
-    "labelling.js": (_HERE / "static/labelling.js", "text/javascript"),
-    "icon.svg": (_HERE / "static/icon.svg", "image/svg+xml"),
+    path.name: (path, _MEDIA_TYPES[path.suffix])
+    for path in (markup.FOLDER / "look.css", *(_HERE / "static").iterdir())
+    if path.suffix in _MEDIA_TYPES
 }
 
 

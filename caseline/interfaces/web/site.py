@@ -1,5 +1,6 @@
 """One server's pages: where they are, and what they remember between two requests."""
 
+import asyncio
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,6 +11,7 @@ from caseline.core.base import hashing
 from caseline.core.base.report import Report
 
 PREFIX = "/app"
+_MOST_SENDINGS = 2000
 Tone = Literal["done", "notice", "warning", "error"]
 
 
@@ -20,10 +22,14 @@ class Note:
     messages: list[tuple[Tone, str]] = field(default_factory=list)
     typed: dict[str, str] = field(default_factory=dict)
     """The fields of a form that was refused, so that nothing has to be typed again."""
+    form: str = ""
+    """The name that the browser gave to that form."""
+    faulty_field: str = ""
+    """The field of that form beside which the errors belong."""
     asks_for_new_label: bool = False
     """Whether that form was refused for a label that looks like a slip."""
     saved: str = ""
-    """The address of a form that was accepted, whose draft the browser can now drop."""
+    """The name or address of a form that was accepted, whose draft the browser can now drop."""
     link: tuple[str, str] | None = None
     """A label, and an address to go on to."""
     secret: tuple[str, str] | None = None
@@ -46,6 +52,15 @@ class Import:
 
 
 @dataclass
+class Sending:
+    """One press of a form's button. A browser that lost the reply sends it again, and it must not count twice."""
+
+    turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+    led_to: str | None = None
+    """The address of the page that followed, once the form was accepted."""
+
+
+@dataclass
 class Site:
     """All of it may be lost at a restart."""
 
@@ -54,6 +69,14 @@ class Site:
     """That of a Dagster UI which was started along with this server."""
     notes: dict[str, Note] = field(default_factory=dict)
     imports: dict[str, Import] = field(default_factory=dict)
+    sendings: dict[str, Sending] = field(default_factory=dict)
+
+    def sending(self, session: str, once: str) -> Sending:
+        """The record of one press of a button. Only the newest are kept."""
+        sending = self.sendings.setdefault(f"{session} {once[:64]}", Sending())
+        if len(self.sendings) > _MOST_SENDINGS:
+            del self.sendings[next(iter(self.sendings))]
+        return sending
 
     @property
     def cookie(self) -> str:

@@ -1,23 +1,24 @@
 """One request of a person who is signed in."""
 
 import hmac
-from collections.abc import Iterable, Mapping
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Annotated, Any
 from urllib.parse import parse_qsl, urlsplit
 
-from fastapi import Depends, Query, Request
+from fastapi import Depends, HTTPException, Query, Request
 from fastapi.responses import HTMLResponse, RedirectResponse
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import ImmutableMultiDict
 
 from caseline import operations
 from caseline.core.base import hashing
-from caseline.core.base.errors import ConflictError, MisspelledLabelError, NotAllowedError, SettingsError
+from caseline.core.base.errors import ConflictError, MisspelledLabelError, NotAllowedError, NotFoundError, SettingsError
 from caseline.datasets.context import slug
 from caseline.interfaces.web import protection, transport
 from caseline.interfaces.web.rendering import templates
-from caseline.interfaces.web.site import PREFIX, Note, Site, link, stamp
+from caseline.interfaces.web.site import PREFIX, Note, Sending, Site, link, stamp
 from caseline.operations.caller import Caller
 
 PAGE = 50
@@ -37,6 +38,25 @@ class OvertakenError(ConflictError):
         self.typed = typed
 
 
+class FieldError(SettingsError):
+    """What was typed into one field does not fit. The page says so beside it."""
+
+    def __init__(self, field: str, message: str) -> None:
+        super().__init__(message)
+        self.field = field
+
+
+@contextmanager
+def beside(field: str) -> Iterator[None]:
+    """Put down to one field whatever an operation refuses in this block."""
+    try:
+        yield
+    except (FieldError, MisspelledLabelError, OvertakenError):
+        raise
+    except (SettingsError, ConflictError, NotFoundError) as error:
+        raise FieldError(field, str(error)) from None
+
+
 class Form(ImmutableMultiDict[str, str]):
     """The fields of a form, with plain line breaks."""
 
@@ -46,7 +66,7 @@ class Form(ImmutableMultiDict[str, str]):
     def number(self, name: str) -> int:
         value = self.text(name).strip() or "0"
         if not value.isdecimal() or len(value) > 18:
-            raise SettingsError(f"`{name}` must be a whole number.")
+            raise FieldError(name, "This must be a whole number, such as 3.")
         return int(value)
 
 
@@ -59,6 +79,7 @@ class Visit:
     who: Caller
     session: str
     form: Form
+    sending: Sending
 
     @property
     def form_token(self) -> str:
@@ -105,7 +126,8 @@ class Visit:
         note = note or Note()
         if done:
             note.messages.insert(0, ("done", done))
-        note.saved = note.saved or self.here()
+        note.saved = note.saved or self.form.text("form_name") or self.here()
+        self.sending.led_to = address
         self.site.notes[self.session] = note
         return RedirectResponse(address, 303)
 
@@ -121,11 +143,15 @@ class Visit:
                 )
         return Form({name: str(value) for name, value in present.items()} | typed)
 
-    def refuse(self, address: str, problem: str | Exception, typed: dict[str, str] | None = None) -> RedirectResponse:
-        """Go back to a form, with what was typed into it."""
+    def refuse(
+        self, address: str, problem: str | Exception, typed: dict[str, str] | None = None, field: str = ""
+    ) -> RedirectResponse:
+        """Go back to a form, with what was typed into it. The problem is shown beside the `field`, if there is one."""
         if typed is None:
             typed = problem.typed if isinstance(problem, OvertakenError) else dict(self.form)
         note = Note([("error", line) for line in str(problem).splitlines()], typed)
+        note.form = self.form.text("form_name")
+        note.faulty_field = problem.field if isinstance(problem, FieldError) else field
         note.asks_for_new_label = isinstance(problem, MisspelledLabelError)
         self.site.notes[self.session] = note
         return RedirectResponse(address, 303)
@@ -153,7 +179,7 @@ async def read_form(request: Request, most: int) -> Form:
     return Form([(name, value.replace("\r\n", "\n")) for name, value in fields])
 
 
-async def begin(request: Request) -> Visit:
+async def begin(request: Request) -> AsyncIterator[Visit]:
     site: Site = request.app.state.site
     session = request.cookies.get(site.cookie, "")
     who = await run_in_threadpool(operations.sessions.resume, site.root, session) if session else None
@@ -161,11 +187,16 @@ async def begin(request: Request) -> Visit:
         raise SignedOutError
     is_change = request.method not in ("GET", "HEAD")
     form = await read_form(request, who.project.settings.limits.request_size) if is_change else Form()
-    visit = request.state.visit = Visit(request, site, who, session, form)
+    sending = site.sending(session, form["once"]) if "once" in form else Sending()
+    visit = request.state.visit = Visit(request, site, who, session, form, sending)
     sent = form.get("form_token") or request.headers.get("x-form-token", "")
     if is_change and not hmac.compare_digest(sent.encode(), visit.form_token.encode()):
         raise NotAllowedError(protection.OTHER_SITE)
-    return visit
+    async with sending.turn:
+        if sending.led_to:
+            site.notes.setdefault(session, Note([("done", "That had arrived already, and was done once.")]))
+            raise HTTPException(303, headers={"Location": sending.led_to})
+        yield visit
 
 
 Visiting = Annotated[Visit, Depends(begin)]

@@ -21,7 +21,8 @@ def address(path, case_id="r1"):
 def test_only_the_entrance_is_open(bench):
     built = app.build(bench.root)
     assert len(built.routes) == len(app.ROUTERS) + 1, "each router must be in ROUTERS"
-    assert {route.path.split("/")[1] for route in entrance.router.routes} == {"static", "sign-in", "invitation"}
+    open_paths = {route.path.split("/")[1] for route in entrance.router.routes}
+    assert open_paths == {"static", "alive", "sign-in", "invitation"}
 
 
 def test_an_api_key_gets_nothing_from_any_route(site, bench, data):

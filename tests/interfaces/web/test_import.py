@@ -43,7 +43,7 @@ def test_nothing_is_stored_before_the_last_step_and_the_result_is_the_command_li
     assert bench.contents() == before and not (bench.root / "uploads/dataset").exists()
 
     page = page.press("Import", name="Tickets", holdout=20, final="yes", **manual).when_imported()
-    assert "The import is done" in page.text and len(page.rows("Cases")) == 20
+    assert "The import is done" in page.text and "20cases" in page.text
     assert bench.dataset("tickets").settings.split.weights == (10, 5, 5) and bench.exported("tickets")
     (bench.root / "same.csv").write_bytes(csv(tickets()))
     cli("import", "same.csv", "--dataset", "same", "--holdout", 20, "--yes")
@@ -220,4 +220,4 @@ def test_a_large_file_is_read_in_another_process(member, bench, monkeypatch):
     monkeypatch.setattr("caseline.ingest.rows.preview.Preview.summary", None)
     page = member.upload("t.csv", csv(tickets())).press("Continue")
     assert "Give the dataset a name" in page.press("Import", name=" ").when_imported().errors
-    assert len(page.press("Import").when_imported().rows("Cases")) == 20
+    assert "20cases" in page.press("Import").when_imported().text

@@ -3,10 +3,14 @@
 
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
 
-async function ask(address) {
-  const reply = await fetch(address, { headers: { Accept: "application/json" } });
-  if (!reply.ok) throw new Error((await reply.json()).detail);
-  return reply.json();
+// The server's reply as JSON. An error's message is fit to be shown.
+async function ask(address, request = {}) {
+  const reply = await fetch(address, { ...request, headers: { Accept: "application/json", ...request.headers } }).catch(() => {
+    throw new Error("The server cannot be reached. Try again once you are connected.");
+  });
+  const content = await reply.json().catch(() => ({ detail: `The server answered ${reply.status}. Try again.` }));
+  if (!reply.ok) throw new Error(content.detail);
+  return content;
 }
 
 function showLocalTimes() {
@@ -19,99 +23,11 @@ function showLocalTimes() {
   }
 }
 
-// Every wait shows progress, and a form is not sent twice.
-function showWaits() {
-  const bar = document.querySelector(".working");
-  let timer;
-  const begin = () => (timer = setTimeout(() => (bar.hidden = false), 120));
-  const end = () => {
-    clearTimeout(timer);
-    bar.hidden = true;
-    for (const form of all("form")) delete form.dataset.sent;
-  };
-  addEventListener("beforeunload", begin);
-  addEventListener("pageshow", end);
-  document.addEventListener("submit", (event) => {
-    const form = event.target;
-    const question = event.submitter?.dataset.confirm;
-    if (form.dataset.sent || (question && !confirm(question))) return event.preventDefault();
-    if (form.method === "post") form.dataset.sent = "yes";
-    if ("download" in form.dataset) setTimeout(end, 3000); // The browser shows a download's own progress.
-  });
-}
-
-// A form's fields by name. A group of radio buttons is one field.
-function draftFields(form) {
-  const unkept = ["final", "new_label"];
-  const controls = all("input[name]:not([type=hidden]), textarea[name], select[name]", form);
-  const groups = new Map();
-  for (const control of controls.filter((one) => !unkept.includes(one.name))) {
-    groups.set(control.name, [...(groups.get(control.name) ?? []), control]);
-  }
-  return [...groups].map(([name, group]) => {
-    const [first] = group;
-    const isBox = ["checkbox", "radio"].includes(first.type);
-    const options = first.options ?? (first.type === "radio" ? group : null);
-    const read = () => (isBox ? (group.find((box) => box.checked)?.value ?? "") : first.value);
-    const write = (value) => {
-      if (isBox) for (const box of group) box.checked = box.value === value;
-      else first.value = value;
-      first.closest("details")?.setAttribute("open", "");
-    };
-    const allows = (value) => !options || [...options].some((option) => option.value === value);
-    return { name, read, write, allows, saved: read() };
-  });
-}
-
-// Unsaved work is kept in the tab until its form is accepted: each changed field, with the value that it replaced.
-// A draft comes back by itself only over that same value, so it never hides what someone has saved since.
-function keepDrafts() {
-  const name = (address) => `caseline edits ${address}`;
-  if (document.body.dataset.saved) sessionStorage.removeItem(name(document.body.dataset.saved));
-  document.querySelector("[data-sign-out]")?.addEventListener("submit", () => sessionStorage.clear());
-  for (const form of all("form[data-draft]")) {
-    const key = name(form.getAttribute("action"));
-    const fields = draftFields(form);
-    const draft = new Map(JSON.parse(sessionStorage.getItem(key)) ?? []);
-    const typed = (field) => draft.get(field.name).typed;
-    const unsaved = fields.filter((field) => draft.has(field.name) && typed(field) !== field.saved);
-    const overtaken = unsaved.filter((field) => draft.get(field.name).was !== field.saved || !field.allows(typed(field)));
-    const restore = (some) => {
-      for (const field of some) if (field.allows(typed(field))) field.write(typed(field));
-      form.querySelector("[data-restored]").hidden = !fields.some((field) => field.read() !== field.saved);
-    };
-    const keep = (event) => {
-      for (const field of fields.filter((one) => one.name === event.target.name || one.read() !== one.saved)) {
-        draft.set(field.name, { was: field.saved, typed: field.read() });
-        if (field.read() === field.saved) draft.delete(field.name);
-      }
-      try {
-        sessionStorage.setItem(key, JSON.stringify([...draft]));
-      } catch {
-        sessionStorage.removeItem(key); // It is too large to keep, and an older draft would mislead.
-      }
-    };
-    restore(unsaved.filter((field) => !overtaken.includes(field)));
-
-    const offer = form.querySelector("[data-overtaken]");
-    offer.hidden = !overtaken.length;
-    offer.querySelector(".text").textContent = overtaken.map((field) => typed(field) || "(empty)").join("\n");
-    offer.querySelector("[data-use]").addEventListener("click", (event) => {
-      restore(overtaken.filter((field) => draft.has(field.name)));
-      keep(event);
-      offer.hidden = true;
-    });
-    for (const button of all("[data-discard]", form)) {
-      button.addEventListener("click", () => {
-        sessionStorage.removeItem(key);
-        location.reload();
-      });
-    }
-    form.addEventListener("input", keep);
-    form.addEventListener("keydown", (event) => {
-      if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) form.requestSubmit();
-    });
-  }
+// On a phone the menu is one line that scrolls.
+function showPlaceInMenu() {
+  const menu = document.querySelector(".menu");
+  const here = menu?.querySelector("[aria-current]");
+  if (here) menu.scrollLeft = here.offsetLeft - (menu.clientWidth - here.offsetWidth) / 2;
 }
 
 function selectMany() {
@@ -174,8 +90,7 @@ function offerCopying() {
 }
 
 showLocalTimes();
-showWaits();
-keepDrafts();
+showPlaceInMenu();
 selectMany();
 followExports();
 loadImagesOnClick();
