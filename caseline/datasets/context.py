@@ -64,6 +64,9 @@ class ProjectContext:
         """The folder of everything that can be deleted at any time."""
         return self.root / ".caseline"
 
+    def derived(self, key: str) -> Path:
+        return self.scratch / "derived" / key
+
     @cached_property
     def fingerprints(self) -> files.Fingerprints:
         return files.Fingerprints(self.scratch / "fingerprints" if self.exists else None)
@@ -182,6 +185,11 @@ class DatasetContext:
     @property
     def folder(self) -> DatasetFolder:
         return self.project.store.folder(self.key)
+
+    @property
+    def derived(self) -> Path:
+        """The folder of what spares a later build some work."""
+        return self.project.derived(self.key)
 
     @property
     def log(self) -> CaseLog:

@@ -16,7 +16,9 @@ def with_labels(snapshot: Snapshot, cases: pl.DataFrame) -> Policy:
     policy = replace(snapshot.policy, labels=snapshot.labels)
     if snapshot.policy.labels or not policy.labels:
         return policy
-    held_out = default_grader.answers_of(cases.filter("holdout"), snapshot.shape)
+    if not cases["holdout"].any():
+        return policy
+    held_out = default_grader.answers_of(snapshot.fetch(cases.filter("holdout"), ["expected"]), snapshot.shape)
     known = pl.Series([cells.dumps(label) for label in policy.labels])
     labels = default_grader.labels_among(pl.concat([known, held_out]), "label")
     return replace(policy, labels=labels or policy.labels)

@@ -1,30 +1,20 @@
 """Every input that a dataset has or had, and the one search of them that sides, sets and checks all use."""
 
-from contextlib import suppress
+from collections.abc import Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import polars as pl
-from polars.exceptions import PanicException, PolarsError
-from upath import UPath
 
-from caseline.core.base import cells, hashing
-from caseline.core.base.errors import NotFoundError
-from caseline.core.model import fingerprints
+from caseline.core.base import cells
+from caseline.core.model.matches import Matches
 from caseline.core.model.shape import Shape
 from caseline.datasets.context import DatasetContext
 from caseline.datasets.copies import Copies, among
 from caseline.datasets.erased import Erased
-from caseline.store import files
+from caseline.datasets.near_search import NearSearch
 from caseline.store.history import History
-from caseline.store.memory import MEMORY
-
-if TYPE_CHECKING:
-    from caseline.core.model.near import Matches
 
 _COLUMNS = ("id", "twin", "holdout", "removed", "kin")
-_SEARCH_LOGIC = 1
-"""Raise it when the search finds something else in the same inputs."""
 
 
 class Inputs:
@@ -59,26 +49,11 @@ class Inputs:
         return self._variants(copies.placeable(self._distinct.filter("is_present")["twin"]))
 
     @cached_property
-    def matches(self) -> "Matches":
-        """The near-duplicates. The last search of each dataset is kept in the scratch folder, without any text."""
-        content = fingerprints.of_rows(self._distinct.select("twin", "is_present"))
-        name = hashing.of_values(_SEARCH_LOGIC, self._similarity, self._shape, content)
-        project = self._dataset.project
-        path = UPath(project.scratch / "near" / f"{self._dataset.key}.parquet")
-        if kept := _kept(path, name):
-            return kept
-        matches = MEMORY.recall("near-duplicates", name, self._search)
-        with suppress(OSError, NotFoundError):  # The project is read-only, or an import is about to create it.
-            project.require()
-            files.write(path, files.frame_bytes(matches.as_frame(), [name, matches.complete]))
-            MEMORY.forget("near-duplicates")
-        return matches
-
-    def _search(self) -> "Matches":
-        from caseline.core.model import near  # numpy is slow to import, and most commands need none.
-
-        cases = self._distinct.with_columns(input=self._read(self._distinct))
-        return near.search(cases, self._shape, self._similarity or 1, sample=pl.col("is_present"))
+    def matches(self) -> Matches:
+        """The near-duplicates."""
+        inputs = self._distinct.select("twin", is_sampled="is_present")
+        search = NearSearch(self._dataset, inputs, self._read, self._shape, self._similarity or 1)
+        return search.matches(is_newest=self._version == self._history.version)
 
     @cached_property
     def _rows(self) -> pl.DataFrame:
@@ -98,27 +73,15 @@ class Inputs:
         present = rows.filter("is_present")["twin"]
         return rows.filter(pl.col("twin").is_first_distinct()).with_columns(is_present=among("twin", present))
 
-    def _read(self, rows: pl.DataFrame) -> pl.Series:
-        stored = self._history.fetch(rows.select("seq").drop_nulls(), ["input"])["input"]
-        stored = under_keys(stored, self._shape, self._history)
-        if self._batch is None:
-            return stored
-        given = self._batch["input"].gather(rows["place"].drop_nulls())
-        return pl.concat([stored, given])
+    def _read(self, places: pl.Series) -> Iterator[pl.Series]:
+        rows = self._distinct.select("^seq|place$")[places]
+        for piece in self._history.in_pieces(rows.select("seq").drop_nulls(), ["input"]):
+            yield under_keys(piece["input"], self._shape, self._history)
+        if self._batch is not None:
+            yield self._batch["input"].gather(rows["place"].drop_nulls())
 
     def _variants(self, copies: Copies) -> Copies:
         return copies.joined(self._rows.filter(pl.col("twin") != pl.col("kin")).select("twin", other="kin"))
-
-
-def _kept(path: UPath, name: str) -> "Matches | None":
-    from caseline.core.model.near import Matches  # As above.
-
-    with suppress(OSError, PolarsError, PanicException):
-        content = path.read_bytes()
-        kept_name, complete = files.facts_of(content)
-        if kept_name == name:
-            return Matches.from_frame(pl.read_parquet(content), complete=complete)
-    return None
 
 
 def under_keys(inputs: pl.Series, shape: Shape, history: History) -> pl.Series:

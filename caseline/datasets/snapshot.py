@@ -203,8 +203,12 @@ class Snapshot:
     @cached_property
     def original_index(self) -> pl.DataFrame:
         """The index as if nothing had been erased. Splits go by it, so that no other case changes its set."""
-        name = ("index", self.history.seq, self.policy, self.mode, holdouts.stamp(self.other_holdouts))
-        return self.shared(name, self._with_readiness)
+        return self.shared(self.index_name, self._with_readiness)
+
+    @cached_property
+    def index_name(self) -> Hashable:
+        """Equal for two snapshots of one version if they have the same index."""
+        return "index", self.history.seq, self.policy, self.mode, holdouts.stamp(self.other_holdouts)
 
     def _with_readiness(self) -> pl.DataFrame:
         has_input = pl.col("twin").is_not_null()
@@ -255,7 +259,8 @@ class Snapshot:
     def inputs(self) -> Inputs:
         """The inputs of this version and of those before it."""
         similarity = self.settings.similarity
-        return Inputs(self.dataset, self.history, self.shape, version=self.version, similarity=similarity)
+        inputs = Inputs(self.dataset, self.history, self.shape, version=self.version, similarity=similarity)
+        return self.shared(("inputs", self.history, similarity), lambda: inputs)
 
     def alike(self, kind: str, index: pl.DataFrame) -> "Matches":
         """The `near_duplicates` or the `paraphrases` among the indexed cases."""

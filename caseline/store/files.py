@@ -5,14 +5,17 @@ import hashlib
 import io
 import os
 import re
+import shutil
+import tempfile
 import time
 import uuid
 from collections.abc import Collection, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from itertools import takewhile
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 from urllib.parse import unquote
 
 import msgspec
@@ -26,6 +29,9 @@ from caseline.core.base.words import without_credentials
 from caseline.store import buckets
 from caseline.store.memory import MEMORY
 
+PIECE = 4_000_000
+_WORTH_A_THREAD = 200_000
+_UPLOADED_AT_ONCE = 100_000_000
 _DRAFT_NAME = 40
 """How much of a file's name its draft has."""
 _NO_LINKS = (errno.EPERM, errno.ENOTSUP, errno.ENOSYS, errno.EXDEV, errno.EMLINK, errno.EINVAL)
@@ -82,20 +88,38 @@ def write(path: UPath, data: bytes, sha256: str | None = None, *, durable: bool 
 
 
 def write_pieces(path: UPath, pieces: Iterable[bytes]) -> Stamp:
-    """Like `write`. On a disk, the file is never whole in memory."""
-    if not is_local(path):
-        return write(path, b"".join(pieces))
+    """Like `write`, but the file is never whole in memory."""
     digest = hashlib.sha256()
+    with ThreadPoolExecutor(1) as hasher:
 
-    def hashed() -> Iterator[bytes]:
-        for piece in pieces:
-            digest.update(piece)
-            yield piece
+        def hashed() -> Iterator[bytes]:
+            for piece in pieces:
+                hashing_piece = hasher.submit(digest.update, piece) if len(piece) > _WORTH_A_THREAD else None
+                yield piece
+                if hashing_piece:
+                    hashing_piece.result()
+                else:
+                    digest.update(piece)
 
-    with _draft(path, hashed(), durable=False) as draft:
-        size = draft.stat().st_size
-        draft.replace(path.path)
+        if is_local(path):
+            with _draft(path, hashed(), durable=False) as draft:
+                size = draft.stat().st_size
+                draft.replace(path.path)
+        else:
+            with tempfile.TemporaryFile() as whole:  # A bucket must get no file that is cut short.
+                whole.writelines(hashed())
+                size = whole.tell()
+                whole.seek(0)
+                _upload(path, whole, size)
     return Stamp(digest.hexdigest(), size, probe(path).token)
+
+
+def _upload(path: UPath, content: IO[bytes], size: int) -> None:
+    if size <= _UPLOADED_AT_ONCE:
+        path.fs.pipe_file(path.path, content.read())
+        return
+    with path.open("wb") as target:
+        shutil.copyfileobj(content, target, PIECE)
 
 
 def frame_bytes(rows: pl.DataFrame, facts: object = None) -> bytes:
@@ -111,6 +135,13 @@ def facts_of(content: bytes) -> Any:
 
 def write_frame(path: UPath, rows: pl.DataFrame) -> None:
     write(path, frame_bytes(rows), durable=True)
+
+
+def pieces(path: UPath) -> Iterator[bytes]:
+    """A file's content, a few megabytes at a time."""
+    with path.open("rb") as file:
+        while piece := file.read(PIECE):
+            yield piece
 
 
 def read_if_there(path: UPath) -> bytes | None:
@@ -267,8 +298,7 @@ class Fingerprints:
             return size == stamp.size
         sha256 = self.recall(str(path), token)
         if not sha256:
-            with path.open("rb") as file:
-                sha256 = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
+            sha256 = hashing.of_pieces(pieces(path))
             self.remember(str(path), token, sha256)
         return sha256 == stamp.sha256
 

@@ -1,6 +1,6 @@
 """A dataset's change log: one row for each change to a case, and the state that commits with those rows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -62,6 +62,8 @@ ERASE = "erase"
 """The change that takes a case out of every version. It is its case's last row, with the version of its time."""
 IN_HISTORY = MAKES_VERSION | (pl.col("change") == ERASE)
 """The changes that users are shown."""
+PIECE_BYTES = 20_000_000
+_FIRST_PIECE, _LARGEST_PIECE = 2048, 100_000
 
 
 class SourceState(msgspec.Struct, frozen=True):
@@ -168,7 +170,10 @@ class History:
     @cached_property
     def created_at(self) -> str:
         """Tells this log from one that was lost and built again, in which the same version is other cases."""
-        return str(self.rows.filter(seq=1).select("time").collect()["time"].first())
+        return self.time_of(1)
+
+    def time_of(self, seq: int) -> str:
+        return str(self._stored.filter(seq=seq).select("time").collect()["time"].first())
 
     def hash_of(self, version: int) -> str:
         """The SHA-256 of a version and, through the chain, of all before it. An erasure does not change it."""
@@ -245,6 +250,25 @@ class History:
             if every.height == self.seq:  # With no gap, a row's `seq` is its place.
                 return index.hstack(every.drop("seq")[index["seq"] - 1])
         return index.lazy().join(rows, on="seq", how="left", maintain_order="left").collect()
+
+    def in_pieces(self, index: pl.DataFrame, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
+        """Like `fetch`, in the order of the log, and some megabytes of content at a time."""
+        index, wanted = in_order(index), [name for name in columns if name not in index.columns]
+        start, height = 0, _FIRST_PIECE
+        while start < index.height:
+            piece = index[start : start + height]
+            first, last = piece["seq"][0], piece["seq"][-1]
+            rows = self.rows.select("seq", *wanted).filter(pl.col("seq").is_between(first, last))
+            if last - first >= piece.height:
+                rows = rows.filter(pl.col("seq").is_in(piece["seq"].implode()))
+            piece = piece.hstack(in_order(rows.collect()).drop("seq"))
+            yield piece
+            start += height
+            height = min(_LARGEST_PIECE, 1 + height * PIECE_BYTES // (1 + content_bytes(piece)))
+
+
+def content_bytes(rows: pl.DataFrame) -> int:
+    return sum(int(rows[name].str.len_bytes().cast(pl.Int64).sum()) for name in CONTENT if name in rows.columns)
 
 
 def no_changes() -> pl.DataFrame:

@@ -14,7 +14,8 @@ from caseline.evals.exports import ownership
 from caseline.evals.exports.formats import FORMATS
 from caseline.evals.exports.formats.base import is_runner
 from caseline.evals.exports.ownership import Written
-from caseline.evals.exports.render import MANIFEST, Export
+from caseline.evals.exports.render import MANIFEST
+from caseline.evals.exports.writing import DataWriter
 from caseline.store import files
 from caseline.store.files import Stamp
 
@@ -25,8 +26,9 @@ _NEXT = "next.json"
 _UNFINISHED = re.compile(rf"\.(.*[0-9a-f]{{32}}\.draft|({'|'.join(FORMATS)})\.(draft|old))")
 
 
-def publish(folder: UPath, export: Export, recorded: Mapping[str, Stamp], report: Report) -> dict[str, Stamp]:
+def publish(folder: UPath, writer: DataWriter, recorded: Mapping[str, Stamp], report: Report) -> dict[str, Stamp]:
     """Write every file aside, then swap. `recorded` is what the last build wrote, in case its manifest is lost."""
+    export = writer.export
     draft = folder.with_name(f".{folder.name}.draft" if files.is_local(folder) else f".{uuid.uuid4().hex}.draft")
     written = _written(folder)
     for name, stamp in recorded.items():
@@ -34,8 +36,8 @@ def publish(folder: UPath, export: Export, recorded: Mapping[str, Stamp], report
     files.remove(draft)
     stamps, spared = {}, {}
     try:
-        for name, cases in export.shards.items():
-            stamps[name] = files.write_pieces(draft / name, export.pieces(cases))
+        for name in export.shards:
+            stamps[name] = writer.write(name, draft / name)
             ownership.refuse_foreign(name, stamps[name].sha256, folder / name, written)
         for file in export.other_files({name: stamp.sha256 for name, stamp in stamps.items()}):
             if ownership.spare_runner(file, folder / file.name, written, export.stamp, report):

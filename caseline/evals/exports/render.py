@@ -2,7 +2,7 @@
 
 import io
 import json
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -14,19 +14,20 @@ from caseline.core.base.errors import ConflictError
 from caseline.core.model.scope import WHOLE_SPLIT, Scope
 from caseline.core.settings.traces import PREVIEW_LENGTH
 from caseline.datasets import grading, selections
-from caseline.datasets.listing import record_settings
 from caseline.datasets.snapshot import Snapshot
 from caseline.datasets.splits.split import Split
+from caseline.evals.exports.content import Content
 from caseline.evals.exports.formats import FORMATS, Format
-from caseline.evals.exports.formats.base import CONTINUES_FILE, STAMP, STAMP_KEY, is_runner
+from caseline.evals.exports.formats.base import CONTINUES_FILE, STAMP, STAMP_KEY, is_runner, number_of
+from caseline.evals.exports.reuse import LastExport, Lines
 from caseline.store import images
-from caseline.store.history import CONTENT
+from caseline.store.history import content_bytes
+from caseline.store.spool import PLACE
 
 MANIFEST = "manifest.json"
 NONE_READY = "No case is ready to export"
 _LINES_AT_ONCE = 20_000
 _BYTES_AT_ONCE = 4_000_000
-_FIELDS = (*CONTENT, "source", "release", "prompt", "from_evidence")
 
 
 class File(NamedTuple):
@@ -42,13 +43,6 @@ class File(NamedTuple):
         return cls(name, data, hashing.of_bytes(data), is_runner)
 
 
-def _cut_inputs(cases: pl.DataFrame, keys: Iterable[str]) -> list[str]:
-    """The ids of cases whose input is still a cut preview. Its length tells, since an edit leaves the metadata."""
-    previews = cases.filter(cells.member(cases["metadata"], "input_kind").is_not_null())
-    texts = [(id_, cells.loads(given).get(key)) for id_, given in previews.select("id", "input").rows() for key in keys]
-    return [id_ for id_, text in texts if isinstance(text, str) and len(text) == PREVIEW_LENGTH]
-
-
 @dataclass
 class Export:
     """Some cases of one version, ready to be written in one format."""
@@ -56,7 +50,8 @@ class Export:
     snapshot: Snapshot
     format: str
     cases: pl.DataFrame
-    """The cases with their content, and in `part` the stem of the file that each belongs in."""
+    """The index of the cases, with in `part` the stem of the file that each belongs in."""
+    source: Content
     split: Mapping[str, Any] | None
     stamp: str
     """Names these cases. The runners hand it to the tool, whose results hand it back."""
@@ -82,27 +77,26 @@ class Export:
         index: pl.DataFrame,
         split: Mapping[str, Any] | None,
         scope: Scope = WHOLE_SPLIT,
+        last: LastExport | None = None,
     ) -> "Export":
-        """Read the content of the indexed cases, and leave out those that the tool cannot take."""
+        """The indexed cases, less those that the tool cannot take. Those of the `last` export need not be read."""
         form = FORMATS[name]
-        cases = snapshot.fetch(index, _FIELDS)
         if form.has_graders:
-            grading.require_fit(snapshot, cases)
-        cases = form.prepare(cases, snapshot.shape, grading.with_labels(snapshot, cases))
-        unsupported = form.unsupported(cases, snapshot.shape)
-        cases = cases.filter(~unsupported).with_columns(settings=pl.lit(record_settings(snapshot), pl.String))
+            grading.require_fit(snapshot, index)
+        source = Content(snapshot, form, index, last.lines if last else None)
+        cases = source.cases
         stamp = selections.export_stamp(snapshot.version, cases, scope, snapshot.policy)
-        export = cls(snapshot, name, cases, split, stamp, left_out=int(unsupported.sum()), scope=scope)
+        export = cls(snapshot, name, cases, source, split, stamp, left_out=index.height - cases.height, scope=scope)
         if export.left_out:
             number = words.count(export.left_out, "case is", "cases are")
             export.warnings.append(f"{number} left out: {form.unsupported_reason}")
         if export.cases.is_empty():
             raise ConflictError(" ".join([f"{NONE_READY}.", *export.warnings]))
-        export.warnings += form.warnings(cases, snapshot.shape)
-        if cut := _cut_inputs(export.cases, snapshot.shape.inputs):
+        export.warnings += form.warnings(source.examples, snapshot.shape)
+        if (cut := source.examples.filter("is_cut")).height:
             export.warnings.append(
-                f"{words.count(len(cut), 'case has', 'cases have')} only the first {PREVIEW_LENGTH:,} characters of a "
-                f"trace's input, such as `{cut[0]}`. The question may be missing, so edit the input."
+                f"{words.count(number_of(cut), 'case has', 'cases have')} only the first {PREVIEW_LENGTH:,} characters "
+                f"of a trace's input, such as `{cut['id'][0]}`. The question may be missing, so edit the input."
             )
         return export
 
@@ -116,7 +110,7 @@ class Export:
     def form(self) -> Format:
         return FORMATS[self.format]
 
-    @property
+    @cached_property
     def counts(self) -> dict[str, int]:
         return dict(self.cases.group_by("part", maintain_order=True).len().iter_rows())
 
@@ -124,8 +118,9 @@ class Export:
     def shards(self) -> dict[str, pl.DataFrame]:
         """The cases of each data file, by its name."""
         shards = {}
+        narrow = self.cases.select("part", "seq", PLACE, "^kind$")
         for part in self.counts:
-            cases = self.cases.filter(part=part)
+            cases = narrow.filter(part=part)
             pieces = list(cases.iter_slices(self.form.shard_size or cases.height))
             for number, piece in enumerate(pieces, 1):
                 shards[(f"{part}-{number:03}" if len(pieces) > 1 else part) + self.form.suffix] = piece
@@ -133,29 +128,30 @@ class Export:
 
     def content(self, cases: pl.DataFrame) -> bytes:
         """One data file."""
+        if self.form.content:
+            return self.form.content(pl.concat(self.source.of(cases)))
         whole = io.BytesIO()
-        whole.writelines(self.pieces(cases))
+        whole.writelines(lines.data for lines in self.lines(cases))
         return whole.getvalue()
 
-    def pieces(self, cases: pl.DataFrame) -> Iterator[bytes]:
-        """One data file, a few megabytes at a time."""
-        if self.form.content:
-            yield self.form.content(cases)
-            return
+    def lines(self, cases: pl.DataFrame, *, opens_file: bool = True) -> Iterator[Lines]:
+        """The lines of some cases of one data file, a few megabytes at a time."""
         assert self.form.lines
         load_image = partial(images.get, self.snapshot.dataset.project.store)
         render, shape = self.form.lines, self.snapshot.shape
+        continues = (pl.col(PLACE) != cases[PLACE][0]) | (not opens_file)
 
-        def as_bytes(piece: pl.DataFrame) -> bytes:
-            text: bytes = render(piece, shape, load_image).str.join("\n", ignore_nulls=False).cast(pl.Binary).item()
-            return text
+        def rendered(piece: pl.DataFrame) -> Lines:
+            lines = render(piece.with_columns(continues.alias(CONTINUES_FILE)), shape, load_image)
+            ended = pl.concat([lines, pl.Series(lines.name, [""])]).str.join("\n", ignore_nulls=False)
+            return Lines(ended.cast(pl.Binary).item(), (lines.str.len_bytes().cast(pl.Int64) + 1).alias("length"))
 
-        size = int(cases["input"].str.len_bytes().cast(pl.Int64).sum()) + 1
-        lines_at_once = min(_LINES_AT_ONCE, 1 + cases.height * _BYTES_AT_ONCE // size)
-        cases = cases.with_columns((pl.int_range(pl.len()) > 0).alias(CONTINUES_FILE))
-        for lines in threads.mapped(as_bytes, cases.iter_slices(lines_at_once)):
-            yield lines
-            yield b"\n"
+        def pieces() -> Iterator[pl.DataFrame]:
+            for some in self.source.of(cases):
+                lines_at_once = 1 + some.height * _BYTES_AT_ONCE // (1 + content_bytes(some))
+                yield from some.iter_slices(min(_LINES_AT_ONCE, lines_at_once))
+
+        return threads.mapped(rendered, pieces())
 
     def files(self, rename: Callable[[str], str] = str) -> Iterator[File]:
         """The manifest is last."""
@@ -176,7 +172,7 @@ class Export:
             listed[file.name] = {"sha256": file.sha256}
             return file
 
-        runners = self.form.runners(list(listed), self.cases, self.snapshot.shape, rename)
+        runners = self.form.runners(list(listed), self.source.examples, self.snapshot.shape, rename)
         for name, text in runners.items():
             yield listing(File.of(rename(name), text.encode(), is_runner=is_runner(name)))
         if runners:
@@ -186,13 +182,14 @@ class Export:
         manifest = json.dumps(self._manifest(listed), indent=2, ensure_ascii=False)
         yield File.of(rename(MANIFEST), f"{manifest}\n".encode())
 
-    @property
+    @cached_property
     def images(self) -> list[str]:
         """The image files that the lines refer to."""
         shape = self.snapshot.shape
         if not shape.images or not self.form.image_files:
             return []
-        references = pl.concat(cells.member(self.cases["input"], key) for key in shape.images).str.strip_chars('"')
+        inputs = self.snapshot.fetch(self.cases.select("seq"), ["input"])["input"]
+        references = pl.concat(cells.member(inputs, key) for key in shape.images).str.strip_chars('"')
         return references.filter(references.str.contains(images.REFERENCE)).unique().sort().to_list()
 
     def _manifest(self, listed: dict[str, dict[str, Any]]) -> dict[str, Any]:

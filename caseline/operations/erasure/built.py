@@ -3,6 +3,7 @@
 import msgspec
 import polars as pl
 from filelock import FileLock
+from upath import UPath
 
 from caseline.core.base.quotes import without_quotes
 from caseline.core.base.report import Report
@@ -29,6 +30,7 @@ def wait_for_steps(project: ProjectContext, key: str) -> None:
 def clear(dataset: DatasetContext, erased: Erased) -> None:
     folder = dataset.folder
     drop_drafts(folder.path)
+    files.remove(UPath(dataset.derived))
     drop_uploads(folder)
     _filter_typed(dataset, erased)
     for name in records.names(folder):

@@ -69,6 +69,7 @@ def delete(project: ProjectContext, key: str, author: str) -> list[str]:
     for table in tables.of_dataset(folder):
         table.retire()
     files.remove(folder.path)
+    files.remove(UPath(project.derived(key)))
     watch.finish(project, [name])
     placed = [*exported.manifests(project, key), *map(UPath, outputs.remembered(project, key, "workbook"))]
     exported.delete_cards(project, key)

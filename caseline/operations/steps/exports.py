@@ -1,22 +1,28 @@
 """One format's folder of files for the pinned split."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
+import polars as pl
 from upath import UPath
 
 from caseline.core.base import hashing
 from caseline.core.base.report import Report
+from caseline.core.model.scope import WHOLE_SPLIT, Scope
 from caseline.core.settings.options import Options
 from caseline.core.settings.split import SETS
 from caseline.datasets.context import DatasetContext
 from caseline.datasets.snapshot import USABLE, Snapshot
-from caseline.datasets.splits.selection import in_sets
+from caseline.evals.exports import content
 from caseline.evals.exports.formats.base import is_runner
 from caseline.evals.exports.publish import publish
 from caseline.evals.exports.render import Export
+from caseline.evals.exports.reuse import LineNote
+from caseline.evals.exports.writing import DataWriter
 from caseline.operations.steps import figures
 from caseline.operations.steps.base import Step
 from caseline.operations.steps.splits import Splits
+from caseline.store import files
 from caseline.store.files import Stamp
 from caseline.store.records import WHOLE, Outcome
 
@@ -42,6 +48,23 @@ class Publishing(Step):
         """A runner is there to be edited."""
         return (self.folder / name).exists() if is_runner(name) else super().is_intact(name, stamp)
 
+    def publish(
+        self, snapshot: Snapshot, index: pl.DataFrame, split: Mapping[str, Any] | None, scope: Scope, erased: int
+    ) -> tuple[Export, dict[str, Stamp], Report]:
+        """Replace the folder's export by one of the indexed cases."""
+        recorded = self.outcome.stamps if self.outcome else {}
+        note = LineNote(self.dataset.derived / self.name, snapshot, self.code)
+        is_kept = recorded and files.is_local(self.folder) and index.height > content.AT_ONCE
+        last = note.read(self.folder, recorded, self.is_intact) if is_kept else None
+        export = Export.of(snapshot, self.format, index, split, scope, last)
+        export.erased = erased
+        export.remember()
+        report, writer = Report(warnings=export.warnings), DataWriter(export, last)
+        stamps = publish(self.folder, writer, recorded, report)
+        if not export.source.is_whole and files.is_local(self.folder):
+            note.write(writer.shared, writer.lines, stamps)
+        return export, stamps, report
+
 
 class Exports(Publishing):
     """Publishes one format. It waits for the gate, if there is one."""
@@ -60,12 +83,8 @@ class Exports(Publishing):
 
     def build(self, options: Options) -> Outcome:
         snapshot = Snapshot(self.dataset, self.upstream.pinned)
-        index = in_sets(snapshot, self.splits.read_sets())
-        export = Export.of(snapshot, self.format, index, self.splits.description)
-        export.erased = snapshot.erased_index.filter(USABLE).height
-        export.remember()
-        report = Report(warnings=export.warnings)
-        stamps = publish(self.folder, export, self.outcome.stamps if self.outcome else {}, report)
+        index, erased = self.splits.in_sets(snapshot), snapshot.erased_index.filter(USABLE).height
+        export, stamps, report = self.publish(snapshot, index, self.splits.description, WHOLE_SPLIT, erased)
         where = self.dataset.project.show(self.folder)
         suffix = export.form.suffix
         versions: dict[str, str] = {}

@@ -19,8 +19,8 @@ from caseline.store.memory import MEMORY
 
 progress = logging.getLogger("caseline.progress")
 """Gets each step's label as it starts."""
-_MEMORY = 600_000_000
-"""The steps below `cases` all read its table, so a run keeps one of up to so many bytes."""
+_MEMORY = 50_000_000
+"""The steps below `cases` all read its table, so a run keeps a small one. Of any other they read what they need."""
 
 _MOST_TRIES = 3
 """How often one run tries a step whose input keeps changing."""

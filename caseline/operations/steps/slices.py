@@ -14,8 +14,7 @@ from caseline.datasets.context import DatasetContext
 from caseline.datasets.query import Query
 from caseline.datasets.snapshot import Snapshot
 from caseline.datasets.splits.selection import Selection, select
-from caseline.evals.exports.publish import SLICES, publish, withdraw
-from caseline.evals.exports.render import Export
+from caseline.evals.exports.publish import SLICES, withdraw
 from caseline.operations.steps import figures
 from caseline.operations.steps.base import Step
 from caseline.operations.steps.exports import Publishing
@@ -92,11 +91,7 @@ class SliceExport(Publishing):
             withdraw(self.folder)  # The last export would pass for the slice as it is now.
             shown = figures.of_whole(snapshot, 0)
             return Outcome(versions={WHOLE: "empty"}, summary="no files", figures={WHOLE: shown})
-        export = Export.of(snapshot, self.format, index, None, chosen.scope)
-        export.erased = chosen.erased
-        export.remember()
-        report = Report(warnings=export.warnings)
-        stamps = publish(self.folder, export, self.outcome.stamps if self.outcome else {}, report)
+        export, stamps, report = self.publish(snapshot, index, None, chosen.scope, chosen.erased)
         shown = figures.of_whole(snapshot, export.cases.height) | {"left_out": export.left_out}
         return Outcome(
             versions={WHOLE: hashing.of_values([stamp.sha256 for stamp in stamps.values()])},

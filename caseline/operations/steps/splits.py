@@ -132,11 +132,17 @@ class Splits(Step):
         """The `id` and `set` of the cases that were last split."""
         return self._read().select("id", "set")
 
+    def in_sets(self, snapshot: Snapshot) -> pl.DataFrame:
+        """The index of the cases that were last split, set by set."""
+        assert self.outcome is not None
+        name = ("in sets", self.outcome.members, snapshot.index_name)
+        return snapshot.shared(name, lambda: in_sets(snapshot, self.read_sets()))
+
     def open_cases(self, names: Collection[str]) -> tuple[Snapshot, pl.DataFrame]:
         """The version that was last split, and the index of some of its sets, less what has been held out since."""
         assert self.outcome is not None
         snapshot = Snapshot(self.dataset, self.outcome.pinned)
-        return snapshot, in_sets(snapshot, self.read_sets()).filter(OPEN, pl.col("part").is_in(list(names)))
+        return snapshot, self.in_sets(snapshot).filter(OPEN, pl.col("part").is_in(list(names)))
 
     def read_moves(self) -> Moves:
         """The cases that the last split moved between train and test."""

@@ -1,14 +1,19 @@
 """The search for near-duplicates: inputs whose sets of words are nearly the same. It flags, and never deletes."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
 
 import numpy as np
 import polars as pl
 
+from caseline.core.model.matches import PAIRS, Matches
 from caseline.core.model.near import join, words
+from caseline.core.model.near.growing import Searched
 from caseline.core.model.near.sets import Sets
+from caseline.core.model.near.templates import Templates, least_inputs
 from caseline.core.model.near.tokens import Array
 from caseline.core.model.shape import Shape
+
+__all__ = ["INCOMPLETE", "Matches", "search", "search_distinct"]
 
 INCOMPLETE = (
     "So many inputs resemble each other that the search for near-duplicates stopped early, and more may exist. "
@@ -19,55 +24,33 @@ _CROWDED = 100
 """From so many candidates for each input, it pays to look for families first."""
 
 
-@dataclass(frozen=True)
-class Matches:
-    """The near-duplicates that a search found. It is not `complete` if it stopped at a limit."""
-
-    nodes: pl.DataFrame
-    """Each `twin` key and its `node`. The inputs of a node all match each other, and any other input alike."""
-    pairs: pl.DataFrame
-    """The nodes `a` and `b` that match, and their `similarity`. Each pair is here once."""
-    complete: bool
-    families: pl.DataFrame | None = None
-    """The inputs of a node have the same words, except these: their `twin`, `node`, the similarity `within` it, and
-    `same`, which those with the same words share."""
-
-    @property
-    def links(self) -> pl.DataFrame:
-        """The pairs in both directions, and each node with itself."""
-        own = self.nodes.select(a=pl.col("node").unique()).with_columns(b="a", similarity=1.0)
-        if self.families is not None:
-            own = own.update(self.families.select(a="node", similarity="within").unique("a"), on="a")
-        return pl.concat([own, self.pairs, self.pairs.select(a="b", b="a", similarity="similarity")])
-
-    def as_frame(self) -> pl.DataFrame:
-        """The three frames in one, for a file."""
-        return pl.concat([self.nodes, self.pairs, *([] if self.families is None else [self.families])], how="diagonal")
-
-    @classmethod
-    def from_frame(cls, rows: pl.DataFrame, *, complete: bool) -> "Matches":
-        pairs, rows = rows.drop_nulls("a").select(list(join.PAIRS)), rows.drop_nulls("twin")
-        if "same" not in rows.columns:
-            return cls(rows.select("twin", "node"), pairs, complete)
-        families = rows.drop_nulls("same").select("twin", "within", "node", "same")
-        return cls(rows.filter(pl.col("same").is_null()).select("twin", "node"), pairs, complete, families)
-
-
 def search(cases: pl.DataFrame, shape: Shape, least: float, sample: pl.Expr = _IN_DEV) -> Matches:
     """Cases need `twin` and `input`. Templates are looked for in those that `sample` marks."""
     cases = cases.select("twin", "input", is_outside=~sample).drop_nulls("twin")
     if cases["twin"].n_unique() < cases.height:
         cases = cases.sort("is_outside", maintain_order=True).unique("twin", keep="first", maintain_order=True)
-    if cases.is_empty():
-        return Matches(cases.select("twin", node=pl.lit(0, pl.Int64)), pl.DataFrame(schema=join.PAIRS), complete=True)
-    sets = Sets(*words.word_sets(cases["input"], shape, ~cases["is_outside"].to_numpy()))
-    nodes = cases.select("twin", sum=sets.sums, size=sets.sizes, own=np.arange(cases.height))
-    nodes = nodes.with_columns(node=pl.when(size=0).then("own").otherwise(pl.col("own").min().over("sum", "size")))
-    distinct = nodes.filter(pl.col("size") > 0, pl.col("node") == pl.col("own"))["node"].to_numpy()
-    nodes, bands = nodes.select("twin", "node"), join.index(sets, distinct, least)
-    if sum(band.later.sum() for band in bands) > _CROWDED * len(distinct):
-        return _by_families(nodes, sets, distinct, least, bands)
-    return Matches(nodes, *join.similar_pairs(sets, bands, least))
+    return search_distinct(cases.select("twin", is_sampled=~pl.col("is_outside")), [cases["input"]], shape, least)[0]
+
+
+def search_distinct(
+    inputs: pl.DataFrame, content: Iterable[pl.Series], shape: Shape, least: float
+) -> tuple[Matches, Searched | None]:
+    """Each input has a `twin` of its own, and `is_sampled`. Also returns what lets the search grow, if it can."""
+    if inputs.is_empty():
+        return Matches(inputs.select("twin", node=pl.lit(0, pl.Int64)), pl.DataFrame(schema=PAIRS), complete=True), None
+    sample = inputs["is_sampled"].to_numpy()
+    hashes, chunks = words.chunks(content, shape, sample)
+    templates = Templates.of(chunks, least_inputs(int(sample.sum())))
+    sets = Sets(*words.as_sets(hashes, chunks, templates))
+    nodes = inputs.select("twin", node=join.nodes(pl.DataFrame({"sum": sets.sums, "size": sets.sizes})))
+    distinct = np.flatnonzero((sets.sizes > 0) & (nodes["node"].to_numpy() == np.arange(nodes.height)))
+    bands = join.index(sets, distinct, least)
+    crowding = sum(band.later.sum() for band in bands) / max(1, len(distinct))
+    if crowding > _CROWDED:
+        return _by_families(nodes, sets, distinct, least, bands), None
+    matches = Matches(nodes, *join.similar_pairs(sets, bands, least))
+    can_grow = matches.complete and crowding <= _CROWDED / 2
+    return matches, Searched.of(sets, sample, templates, room=len(distinct) // 10) if can_grow else None
 
 
 def _by_families(nodes: pl.DataFrame, sets: Sets, distinct: Array, least: float, bands: list[join.Band]) -> Matches:

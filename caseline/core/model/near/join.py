@@ -12,13 +12,13 @@ import numpy as np
 import polars as pl
 
 from caseline.core.base import threads
+from caseline.core.model.matches import PAIRS
 from caseline.core.model.near.sets import Sets, ranges
 from caseline.core.model.near.tokens import ODD, Array
 
 SLACK = 1e-9
 MOST_CANDIDATES = 400_000_000
 MOST_PAIRS = 5_000_000
-PAIRS = {"a": pl.Int64, "b": pl.Int64, "similarity": pl.Float64}
 _BATCH = 1_000_000
 _SIGNATURES_AT_ONCE = 200_000
 _MOST_DENSE = 3000
@@ -34,6 +34,12 @@ class Band(NamedTuple):
     """The set of each entry. Equal entries are neighbours."""
     later: Array
     """How many equal entries follow each."""
+
+
+def nodes(sets: pl.DataFrame) -> pl.Series:
+    """For each set's `sum` and `size`, the place of the first set with the same words. An empty one stands alone."""
+    placed = sets.select("sum", "size", own=pl.int_range(pl.len()))
+    return placed.select(node=pl.when(size=0).then("own").otherwise(pl.col("own").min().over("sum", "size")))["node"]
 
 
 def index(sets: Sets, nodes: Array, least: float) -> list[Band]:
@@ -69,18 +75,22 @@ def _compared(sets: Sets, band: Band, least: float) -> Iterator[tuple[int, pl.Da
         first, second = np.triu_indices(len(indexed), 1)
         yield 0, _pairs(sizes, indexed[first], indexed[second], sets.shared_by_all(indexed)[first, second])
         return
-    sketches = sets.sketches(indexed)
     for places in np.split(np.arange(len(band.later)), np.flatnonzero(np.diff(np.cumsum(band.later) // _BATCH)) + 1):
         later = band.later[places]
         first, second = np.repeat(band.owners[places], later), band.owners[ranges(places + 1, later)]
-        apart = sum(np.bitwise_count(row[first] ^ row[second]).astype(np.int16) for row in sketches)
+        apart = sum(np.bitwise_count(row[first] ^ row[second]).astype(np.int16) for row in sets.sketches)
         close = apart <= _most_different(sizes[first] + sizes[second], least)
         close &= np.maximum(sizes[first], sizes[second]) >= band.low
         kept = pl.DataFrame({"a": first[close], "b": second[close]}).unique()
         yield len(first), pl.DataFrame(schema=PAIRS)
-        for part in kept.iter_slices(max(1, 3 * _BATCH // band.low)):
-            a, b = part["a"].to_numpy(), part["b"].to_numpy()
-            yield 0, _pairs(sizes, a, b, sets.shared(a, b))
+        yield from ((0, pairs) for pairs in compared(sets, kept, band.low))
+
+
+def compared(sets: Sets, ends: pl.DataFrame, size: int) -> Iterator[pl.DataFrame]:
+    """The pairs `a`, `b` of sets of about this size, with their `similarity`."""
+    for part in ends.iter_slices(max(1, 3 * _BATCH // size)):
+        a, b = part["a"].to_numpy(), part["b"].to_numpy()
+        yield _pairs(sets.sizes, a, b, sets.shared(a, b))
 
 
 def _pairs(sizes: Array, a: Array, b: Array, shared: Array) -> pl.DataFrame:

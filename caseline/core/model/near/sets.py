@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from caseline.core.base import threads
 from caseline.core.model.near.tokens import Array
 
 _WORDS_AT_ONCE = 200_000
@@ -19,6 +20,8 @@ class Sets:
 
     words: Array
     sizes: Array
+    sketch_width: int | None = None
+    """In words of 64 bits. By default it follows from the sizes."""
 
     @cached_property
     def starts(self) -> Array:
@@ -40,15 +43,21 @@ class Sets:
         sums[filled] = np.add.reduceat(self.words, self.starts[filled])
         return sums
 
-    def sketches(self, chosen: Array) -> Array:
-        """256 bits for each chosen set. The bits in which two differ are at most the words in which they differ."""
-        sketches = np.zeros((4, len(self.sizes)), dtype=np.uint64)
-        for batch in self.batches(chosen):
-            words, owner = self.members(batch)
-            bits = np.zeros(len(batch) * 256, dtype=bool)
-            bits[owner * 256 + (words >> np.uint64(56)).view(np.int64)] = True
-            sketches[:, batch] = np.packbits(bits).view(np.uint64).reshape(-1, 4).T
-        return sketches
+    @cached_property
+    def sketches(self) -> Array:
+        """A column of bits for each set. The bits in which two differ are at most the words in which they differ."""
+        usual_size = int(np.quantile(self.sizes, 0.9))
+        width = self.sketch_width or min(32, max(4, 2 ** (usual_size // 64).bit_length()))
+        bits = 64 * width
+
+        def sketched(batch: Array) -> Array:
+            start, sizes = self.starts[batch[0]], self.sizes[batch]
+            places = self.words[start : start + sizes.sum()] >> np.uint64(65 - bits.bit_length())
+            marks = np.zeros(len(batch) * bits, dtype=bool)
+            marks[np.repeat(np.arange(len(batch)) * bits, sizes) + places.view(np.int64)] = True
+            return np.packbits(marks).view(np.uint64).reshape(-1, width).T
+
+        return np.hstack(list(threads.mapped(sketched, self.batches(np.arange(len(self.sizes))))))
 
     def shared(self, first: Array, second: Array) -> Array:
         """How many words each pair has in common."""

@@ -61,7 +61,14 @@ class Format:
     image_files: bool = False
     """Whether lines refer to files under `images/`, beside the data file."""
     prepare: Callable[[pl.DataFrame, Shape, Policy], pl.DataFrame] = _unchanged
-    """Adds the columns that the other functions need. It sees all cases of the export at once."""
+    """Adds the columns that the other functions need."""
+    kind: Callable[[pl.DataFrame, Shape], pl.DataFrame] | None = None
+    """All that `runners`, `warnings` and `shared` take from each case. They get one example of each kind, with its
+    `number`. A format without kinds is prepared and held in memory whole, and none of its lines is used again."""
+    shared: tuple[str, ...] = ()
+    """The columns of `prepare` that depend on all cases."""
+    reads: tuple[str, ...] = ("seq", "id")
+    """The columns of the index that `lines` needs."""
     warnings: Callable[[pl.DataFrame, Shape], list[str]] = _no_warnings
     """Names what the tool cannot express, and what would spoil its score."""
     content: Callable[[pl.DataFrame], bytes] | None = None
@@ -72,6 +79,11 @@ class Format:
     @property
     def has_graders(self) -> bool:
         return self.runners is not _no_runners
+
+
+def number_of(cases: pl.DataFrame) -> int:
+    """How many cases some examples stand for."""
+    return int(cases["number"].sum()) if "number" in cases.columns else cases.height
 
 
 def is_runner(name: str) -> bool:

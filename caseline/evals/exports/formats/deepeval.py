@@ -63,16 +63,19 @@ def prepare(cases: pl.DataFrame, shape: Shape, policy: Policy = graded.DEFAULT) 
     if "conversation" in cases.columns:
         return cases
     cases = graded.prepare(cases, shape, policy)
-    # A conversation has no place for these.
-    single_turn = cases["grading"].str.contains('"(retrieval_context|expected_tools)":').any()
-    if len(shape.inputs) > 1 or shape.images or shape.choices or shape.tools or single_turn:
-        is_conversation = False
-    elif shape.inputs == ("scenario",) and not cases["graders"].has_nulls():
-        is_conversation = cases["input"].str.contains(r'^\{"scenario":"[^"]').all()
-    else:
-        may_be = cases["input"].str.contains('":[{', literal=True).all()
-        is_conversation = may_be and chat.is_chat(fields.inputs(cases, shape)[shape.inputs[0]]).all()
-    return cases.with_columns(conversation=pl.lit(is_conversation))
+    can_converse = pl.repeat(False, cases.height, eager=True)
+    if not (len(shape.inputs) > 1 or shape.images or shape.choices or shape.tools):
+        if shape.inputs == ("scenario",) and not cases["graders"].has_nulls():
+            can_converse = cases["input"].str.contains(r'^\{"scenario":"[^"]')
+        elif cases["input"].str.contains('":[{', literal=True).any():
+            can_converse = chat.is_chat(fields.inputs(cases, shape)[shape.inputs[0]])
+        # A conversation has no place for these.
+        can_converse &= ~cases["grading"].str.contains('"(retrieval_context|expected_tools)":').fill_null(False)
+    return cases.with_columns(can_converse=can_converse, conversation=pl.lit(can_converse.all()))
+
+
+def kind(cases: pl.DataFrame, shape: Shape) -> pl.DataFrame:
+    return graded.kind(cases, shape).with_columns(cases["can_converse"])
 
 
 def lines(cases: pl.DataFrame, shape: Shape, load_image: LoadImage) -> pl.Series:
@@ -206,5 +209,7 @@ FORMAT = Format(
     "their text holds a [DEEPEVAL:IMAGE:…] or [DEEPEVAL:PDF:…] marker, whose file DeepEval would open",
     image_files=True,
     prepare=prepare,
+    kind=kind,
+    shared=("conversation",),
     warnings=graded.python_warnings,
 )

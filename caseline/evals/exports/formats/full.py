@@ -38,4 +38,8 @@ def _json(column: str) -> pl.Expr:
     return pl.col(column).cast(pl.String).fill_null("null")
 
 
-FORMAT = Format(lines, image_files=True)
+def kind(cases: pl.DataFrame, shape: Shape) -> pl.DataFrame:
+    return cases.select(is_case=pl.repeat(True, pl.len()))
+
+
+FORMAT = Format(lines, image_files=True, kind=kind, reads=("seq", "id", "trace_id", "added", "holdout", "version"))

@@ -4,7 +4,6 @@ A *plain* case is one that a tag of format 1 or 2 grades by `equals`. Its line n
 """
 
 import functools
-from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
@@ -19,6 +18,7 @@ from caseline.core.model.grading import runs_code
 from caseline.core.model.shape import Shape
 from caseline.core.settings.grading import Policy
 from caseline.evals.exports.formats import fields, offered
+from caseline.evals.exports.formats.base import number_of
 
 GRADERS_KEY = "caseline_graders"
 DEFAULT = Policy()
@@ -33,6 +33,7 @@ def prepare(cases: pl.DataFrame, shape: Shape, policy: Policy = DEFAULT) -> pl.D
     | `accepted` | A JSON list, where there are several answers |
     | `forbidden` | Whether an assertion runs code, which the dataset does not allow |
     | `labels`, `choosing` | The dataset's labels as JSON, and the instruction that follows options |
+    | `types` | The types of the graders |
     | `instruction`, `form` | What follows the question. `form` names it, unless it is the dataset's usual one |
     """
     if "graders" in cases.columns:
@@ -82,13 +83,13 @@ def _accepted(cases: pl.DataFrame, shape: Shape, policy: Policy) -> pl.Series:
 
 def _instructions(each: pl.Series, policy: Policy) -> list[pl.Series]:
     """An instruction follows from the types of a case's graders, so one case of each kind is asked."""
-    kinds = each.list.eval(grader_columns.type_of(pl.element())).list.join(",")
+    kinds = each.list.eval(grader_columns.type_of(pl.element())).list.join(",").alias("types")
     examples = pl.DataFrame({"kind": kinds, "graders": each}).unique("kind")
     by_kind = {kind: _instruction(list(map(cells.loads, graders)), policy) for kind, graders in examples.rows()}
     usual = _instruction(graders_of("0", {}, None, policy), policy)
     forms = {kind: "" if text == usual else kind or "pending" for kind, text in by_kind.items()}
     as_text = functools.partial(kinds.replace_strict, return_dtype=pl.String)
-    return [as_text(by_kind).alias("instruction"), as_text(forms).alias("form")]
+    return [kinds, as_text(by_kind).alias("instruction"), as_text(forms).alias("form")]
 
 
 def _instruction(graders: list[dict[str, Any]], policy: Policy) -> str:
@@ -104,9 +105,8 @@ def is_pending() -> pl.Expr:
     return (pl.col("graders") == "[]").fill_null(pl.col("expected").is_null())
 
 
-def has_grader(kind: str) -> pl.Expr:
-    is_of_kind = pl.element().str.starts_with(f'{{"type":"{kind}"')
-    return pl.col("each_grader").list.eval(is_of_kind).list.any()
+def has_grader(name: str) -> pl.Expr:
+    return pl.col("types").str.contains(f"(?:^|,){name}(?:,|$)")
 
 
 def marks() -> dict[str, pl.Expr]:
@@ -138,24 +138,34 @@ def for_runner(cases: pl.DataFrame) -> pl.Expr:
     return pl.lit(fields.redo(graders, graders.str.contains('"type":"promptfoo"', literal=True), without_code))
 
 
-def warning(ids: pl.Series, one: str, many: str, consequence: str) -> list[str]:
-    if ids.is_empty():
+def kind(cases: pl.DataFrame, shape: Shape) -> pl.DataFrame:
+    """What the warnings here, and the runners, take from each case."""
+    return cases.select(
+        "types",
+        is_plain=pl.col("graders").is_null(),
+        is_answered=pl.col("expected").is_not_null(),
+        has_tools=offered.column(cases, shape.tools).is_not_null(),
+        has_other_tools=_has_other_tools(cases, shape),
+        foreign=_foreign_assertions(cases),
+    )
+
+
+def warning(cases: pl.DataFrame, one: str, many: str, consequence: str) -> list[str]:
+    if cases.is_empty():
         return []
-    return [f"{words.count(len(ids), f'case {one}', f'cases {many}')}, such as `{ids[0]}`. {consequence}"]
+    counted = words.count(number_of(cases), f"case {one}", f"cases {many}")
+    return [f"{counted}, such as `{cases['id'][0]}`. {consequence}"]
 
 
 def warnings(cases: pl.DataFrame, shape: Shape) -> list[str]:
     """What the tools cannot be given."""
     found = []
-    if pending := int(cases.select(is_pending().sum()).item()):
-        lack = "no expected answer"
-        if cases.select((is_pending() & pl.col("expected").is_not_null()).any()).item():
-            lack = "too little to be graded by"
-        found.append(f"{words.count(pending, 'case has', 'cases have')} {lack}. The runners give it no verdict.")
-    unreadable = offered.column(cases, shape.tools)
-    unreadable = fields.each(unreadable, lambda cell: "true" if offered.has_other_tools(cell) else None)
+    if (pending := cases.filter(is_pending())).height:
+        lack = "too little to be graded by" if pending["expected"].count() else "no expected answer"
+        counted = words.count(number_of(pending), "case has", "cases have")
+        found.append(f"{counted} {lack}. The runners give it no verdict.")
     return found + warning(
-        cases["id"].filter(unreadable.is_not_null()),
+        cases.filter(_has_other_tools(cases, shape)),
         "has a tool that is no function with a name",
         "have a tool that is no function with a name",
         "Such a tool is not offered to the model.",
@@ -164,14 +174,26 @@ def warnings(cases: pl.DataFrame, shape: Shape) -> list[str]:
 
 def python_warnings(cases: pl.DataFrame, shape: Shape) -> list[str]:
     """Also names the assertions that DeepEval and Inspect cannot apply."""
-    foreign = cases.select("id", "graders", "each_grader").filter(has_grader("promptfoo"))
-    counts: Counter[str] = Counter()
-    for graders in map(cells.loads, foreign["graders"]):
-        counts.update({grader["value"]["type"] for grader in graders if grader["type"] == "promptfoo"})
-    names = words.listing(f"`{name}`" for name in sorted(counts))
+    foreign = _foreign_assertions(cases)
+    types = {name for listed in foreign.drop_nulls().unique() for name in cells.loads(listed)}
+    names = words.listing(f"`{name}`" for name in sorted(types))
     return warnings(cases, shape) + warning(
-        foreign["id"],
+        cases.filter(foreign.is_not_null()),
         f"has an assertion that only Promptfoo can apply ({names})",
         f"have assertions that only Promptfoo can apply ({names})",
         "In DeepEval and Inspect such a case gets no verdict, unless another of its graders fails.",
     )
+
+
+def _has_other_tools(cases: pl.DataFrame, shape: Shape) -> pl.Series:
+    tools = offered.column(cases, shape.tools)
+    return fields.each(tools, lambda cell: "true" if offered.has_other_tools(cell) else None).is_not_null()
+
+
+def _foreign_assertions(cases: pl.DataFrame) -> pl.Series:
+    """For each case that has some, the types of the assertions that only Promptfoo can apply, as JSON."""
+
+    def types(graders: str) -> str:
+        return cells.dumps([one["value"]["type"] for one in cells.loads(graders) if one["type"] == "promptfoo"])
+
+    return fields.each(cases.select(pl.when(has_grader("promptfoo")).then("graders")).to_series(), types)

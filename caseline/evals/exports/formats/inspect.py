@@ -77,9 +77,7 @@ def runners(files: list[str], cases: pl.DataFrame, shape: Shape, rename: Rename 
 
 def warnings(cases: pl.DataFrame, shape: Shape) -> list[str]:
     cases = graded.prepare(cases, shape)
-    calling = cases.select(
-        pl.col("id").filter(graded.has_grader("tools"), offered.column(cases, shape.tools).is_null())
-    )["id"]
+    calling = cases.filter(graded.has_grader("tools"), offered.column(cases, shape.tools).is_null())
     return graded.python_warnings(cases, shape) + graded.warning(
         calling,
         "expects tool calls and offers no tools",
@@ -148,4 +146,4 @@ def _part(part: str | chat.Image) -> dict[str, str]:
     return {"type": "text", "text": part} if isinstance(part, str) else {"type": "image", "image": part.source}
 
 
-FORMAT = Format(lines, runners, image_files=True, prepare=graded.prepare, warnings=warnings)
+FORMAT = Format(lines, runners, image_files=True, prepare=graded.prepare, kind=graded.kind, warnings=warnings)

@@ -54,9 +54,13 @@ def unsupported(cases: pl.DataFrame, shape: Shape) -> pl.Series:
     return cases["reply"].is_null()
 
 
+def kind(cases: pl.DataFrame, shape: Shape) -> pl.DataFrame:
+    return cases.select("answer_dropped")
+
+
 def warnings(cases: pl.DataFrame, shape: Shape) -> list[str]:
     lines = graded.warning(
-        cases.filter("answer_dropped")["id"],
+        cases.filter("answer_dropped"),
         "has expected calls and an answer",
         "have expected calls and an answer",
         "The line ends with the calls, since the tools' results, which the answer would follow, are not known.",
@@ -103,5 +107,6 @@ FORMAT = Format(
     unsupported=unsupported,
     unsupported_reason="they have no answer or expected call that a model could learn as its reply",
     prepare=prepare,
+    kind=kind,
     warnings=warnings,
 )

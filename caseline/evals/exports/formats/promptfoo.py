@@ -23,6 +23,8 @@ from caseline.evals.exports.formats.base import CONTINUES_FILE, Format, LoadImag
 from caseline.evals.exports.formats.promptfoo_assertions import TEMPLATE, escaped, literal
 from caseline.store import images
 
+_IS_UNCHECKED = pl.col("graders") == '[{"type":"none"}]'
+
 
 def lines(cases: pl.DataFrame, shape: Shape, load_image: LoadImage) -> pl.Series:
     cases = graded.prepare(cases, shape)
@@ -65,10 +67,16 @@ def unsupported(cases: pl.DataFrame, shape: Shape) -> pl.Series:
     return graded.prepare(cases, shape)["forbidden"].fill_null(False)
 
 
+def kind(cases: pl.DataFrame, shape: Shape) -> pl.DataFrame:
+    chats = promptfoo_config.chats(cases, shape).values()
+    own = cases.select(_IS_UNCHECKED, *(is_chat.alias(f"chat {n}") for n, is_chat in enumerate(chats)))
+    return graded.kind(cases, shape).hstack(own)
+
+
 def warnings(cases: pl.DataFrame, shape: Shape) -> list[str]:
     cases = graded.prepare(cases, shape)
-    both = cases.select(pl.col("id").filter(graded.has_grader("tools"), pl.col("each_grader").list.len() > 1))["id"]
-    unchecked = cases["id"].filter(cases["graders"] == '[{"type":"none"}]')
+    both = cases.filter(graded.has_grader("tools"), pl.col("each_grader").list.len() > 1)
+    unchecked = cases.filter(_IS_UNCHECKED)
     return [
         *graded.warnings(cases, shape),
         *graded.warning(
@@ -184,5 +192,6 @@ FORMAT = Format(
     "an assertion would run code or open a file, and the dataset's settings do not say `allow_code: true`",
     shard_size=100_000,
     prepare=graded.prepare,
+    kind=kind,
     warnings=warnings,
 )

@@ -75,17 +75,25 @@ def runners(files: list[str], cases: pl.DataFrame, shape: Shape, rename: Rename 
     return {name: config + hook for name, config in configs.items()} | {_SUPPORT: script}
 
 
+def chats(cases: pl.DataFrame, shape: Shape) -> dict[str, pl.Series]:
+    """For each key of the question, which cases have a chat under it."""
+    keys = offered.question_shape(shape).inputs
+    may_hold_chat = cases["input"].str.contains(":[{", literal=True)
+    if not may_hold_chat.any():
+        return dict.fromkeys(keys, may_hold_chat)
+    columns = fields.inputs(cases, shape)
+    return {key: chat.is_chat(columns[key]) for key in keys}
+
+
 def _prompt(cases: pl.DataFrame, shape: Shape, *, has_instruction: bool) -> str:
     """The options follow the question, and the tools are not in the prompt."""
     question, names = offered.question_shape(shape), variables(shape)
-    may_hold_chat = pl.col("input").str.contains(":[{", literal=True)
-    columns = fields.inputs(cases.filter(may_hold_chat), shape)
-    chats = {key for key in question.inputs if chat.is_chat(columns[key]).any()}
+    with_chats = {key for key, is_chat in chats(cases, shape).items() if is_chat.any()}
     options = names[shape.choices] if shape.choices else None
     choosing = cases["choosing"][0]
-    if chats or shape.images:
+    if with_chats or shape.images:
         endings = [_ADD_OPTIONS.format(name=options, instruction=_literal(choosing))] if options else []
-        return _building_prompt(chats, question, names, endings + [_ADD_INSTRUCTION] * has_instruction)
+        return _building_prompt(with_chats, question, names, endings + [_ADD_INSTRUCTION] * has_instruction)
     text = "\n\n".join(_printed(fields.label(key, question)) + "{{" + names[key] + "}}" for key in question.inputs)
     if options:
         text += "{% if " + options + " %}\n\n{{" + options + "}}\n\n" + choosing + "{% endif %}"
@@ -94,7 +102,7 @@ def _prompt(cases: pl.DataFrame, shape: Shape, *, has_instruction: bool) -> str:
     return json.dumps([{"role": "user", "content": text}])
 
 
-def _building_prompt(chats: set[str], question: Shape, names: dict[str, str], endings: list[str]) -> str:
+def _building_prompt(with_chats: set[str], question: Shape, names: dict[str, str], endings: list[str]) -> str:
     """A template that prints the messages as JSON. A fixed list cannot do, as cases differ in their parts."""
     steps = []
     for key in question.inputs:
@@ -102,7 +110,7 @@ def _building_prompt(chats: set[str], question: Shape, names: dict[str, str], en
         if key in question.images:
             steps.append(_ADD_IMAGE.format(name=names[key]))
         else:
-            steps.append(_ADD_CHAT.format(name=names[key], text=text) if key in chats else text)
+            steps.append(_ADD_CHAT.format(name=names[key], text=text) if key in with_chats else text)
     return "\n".join([_BEGIN, *steps, *endings, _END]).replace("%}\n", "-%}\n")
 
 
