@@ -4,8 +4,8 @@ That file never changes. Revoking adds a second one, and so does each new role, 
 a token or a role back.
 """
 
-import re
 import secrets
+import unicodedata
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -20,7 +20,8 @@ from caseline.store.inventory import Finder, Inventory, decoded
 from caseline.store.root import Store
 
 REVOKED = ".revoked"
-_NAME = r"\w[\w.@-]{0,62}"
+_PUNCTUATION = " .,@+'\u2019()-_"
+_LONGEST_NAME = 100
 
 
 class Key(msgspec.Struct, frozen=True):
@@ -69,15 +70,32 @@ class Revocation:
 def create(store: Store, name: str, role: TokenRole | None, actor: Actor, *, is_shown: bool = True) -> str:
     """Returns the token, which cannot be shown again."""
     _require(actor, role)
-    if not re.fullmatch(_NAME, name) or name == "pipeline":
-        raise SettingsError("A key's name has up to 63 letters, digits, dots, @, - and _, and is not `pipeline`.")
-    if _live(store, name):
-        raise ConflictError(f"There is a key `{name}` already. Revoke it first, or choose another name.")
+    _check_name(store, name)
     store.prepare()
     token = f"cl_{secrets.token_hex(32)}"
     key = Key(name, role, actor.name, datetime.now(UTC), maker=actor.token or "", was_shown=is_shown)
     Inventory(store).put({_file(store, hash_of(token)): msgspec.json.encode(key)})
     return token
+
+
+def _check_name(store: Store, name: str) -> None:
+    """Names sign changes and votes, so no two that are in use may look the same."""
+    is_spelled = all(unicodedata.category(sign)[0] in "LMN" or sign in _PUNCTUATION for sign in name)
+    starts_well = name[:1].isalnum() or name[:1] == "_"
+    if not (is_spelled and starts_well and len(name) <= _LONGEST_NAME and name == " ".join(name.split())):
+        raise SettingsError(
+            f"A name starts with a letter or digit, and has up to {_LONGEST_NAME} letters, digits, single spaces "
+            "and the signs . , @ + ' ( ) - _"
+        )
+    if _folded(name) == "pipeline":
+        raise SettingsError("The name `pipeline` is Caseline's own. Choose another.")
+    for key in _stored(store).values():
+        if not key.revoked and _folded(key.name) == _folded(name):
+            raise ConflictError(f"There is a key or person `{key.name}` already. Revoke it, or choose another name.")
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold().replace("\u2019", "'")
 
 
 def every(store: Store, actor: Actor) -> list[Key]:

@@ -35,7 +35,7 @@ Role = Literal[
     "assertions",
 ]
 SecondRole = Literal["context", "retrieval_context", "output"]
-Kind = Literal["text", "image", "json", "list", "chat", "system"]
+Kind = Literal["text", "image", "json", "list", "chat", "system", "arguments", "argument"]
 AnswerForm = Literal["letter", "text", "from-0", "from-1"]
 LayoutName = Literal[
     "promptfoo",
@@ -102,7 +102,8 @@ class Column(Settings):
     """A second role of an input: `context`, `retrieval_context`, or `output` for a chat that ends in its answer."""
     kind: Kind = "text"
     """`image` for a path, data URI or URL of an image; `json` to parse each cell; `list` for a JSON or Python list as
-    text; `chat` for messages in any usual spelling; `system` for the system message of the chat beside it."""
+    text; `chat` for messages in any usual spelling; `system` for the system message of the chat beside it;
+    `arguments` for those of the expected call beside it, or `argument` for one of them, named as the column is."""
     split_at: str | None = Field(None, min_length=1)
     """What parts the options, passages or answers in one cell, such as `|`."""
     key: str | None = Field(None, alias="as")
@@ -134,6 +135,8 @@ class Column(Settings):
             raise ValueError("Only an input column can hold images.")
         if self.kind == "system" and self.roles != ("input",):
             raise ValueError("Only an input column can hold the system message.")
+        if self.kind in ("arguments", "argument") and self.role != "expected_tools":
+            raise ValueError("Only a column of expected calls can hold their arguments.")
         if self.also and (self.role != "input" or self.kind == "image"):
             raise ValueError(_TWO_ROLES)
         return self

@@ -4,7 +4,8 @@ import io
 import re
 import struct
 import zlib
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from xml.parsers.expat import ExpatError
 from zipfile import BadZipFile, ZipFile
@@ -53,6 +54,27 @@ def read(source: Source) -> Table:
     return first
 
 
+def sheet_names(source: Source) -> list[str]:
+    """The sheets to choose from. A workbook that cannot be opened has none, and `read` says why."""
+    with suppress(UnreadableFileError), _refusing_damage(source):
+        if source.data.startswith(b"PK"):
+            with ZipFile(io.BytesIO(source.data)) as archive:
+                return list(xlsx_survey.list_sheets(source, archive))
+        return _checked_xls(source).sheet_names
+    return []
+
+
+@contextmanager
+def _refusing_damage(source: Source) -> Iterator[None]:
+    try:
+        yield
+    except BaseException as error:
+        # The loader panics on some damaged .xls files, with an exception class that cannot be imported.
+        if not isinstance(error, _DAMAGE + _UNSUPPORTED_ZIP) and type(error).__name__ != "PanicException":
+            raise
+        raise source.refusal("the workbook is damaged or incomplete. Open it and save it again.") from None
+
+
 def _table_among(source: Source, sheets: list[str], rows_to_beat: int) -> Table | None:
     """The one of these sheets that holds the cases. With several that may, none is chosen."""
     tables = {}
@@ -81,14 +103,9 @@ def _is_table(table: Table) -> bool:
 def _read_sheet(source: Source, visible: list[str]) -> Table:
     """`visible` is given the names of the visible sheets, even if the reading then fails."""
     kind = "xlsx" if source.data.startswith(b"PK") else "xls"
-    try:
+    with _refusing_damage(source):
         reader, name = _open_xlsx(source, visible) if kind == "xlsx" else _open_xls(source, visible)
         columns, left_margin = sheet_cells.load(source, reader, name)
-    except BaseException as error:
-        # The loader panics on some damaged .xls files, with an exception class that cannot be imported.
-        if not isinstance(error, _DAMAGE + _UNSUPPORTED_ZIP) and type(error).__name__ != "PanicException":
-            raise
-        raise source.refusal("the workbook is damaged or incomplete. Open it and save it again.") from None
     frame = pl.DataFrame({str(index): column for index, column in enumerate(columns)})
     filled = frame.select(pl.any_horizontal(False, pl.all() != "")).to_series().arg_true()
     if filled.is_empty():
@@ -114,7 +131,7 @@ def _open_xlsx(source: Source, visible: list[str]) -> tuple[fastexcel.ExcelReade
     return fastexcel.read_excel(source.data), name
 
 
-def _open_xls(source: Source, visible: list[str]) -> tuple[fastexcel.ExcelReader, str]:
+def _checked_xls(source: Source) -> fastexcel.ExcelReader:
     if "EncryptedPackage".encode("utf-16-le") in source.data:
         raise source.refusal("the workbook is protected by a password. Save a copy without one.")
     # Opening builds every sheet's rectangle, so their declared sizes are checked first.
@@ -123,7 +140,11 @@ def _open_xls(source: Source, visible: list[str]) -> tuple[fastexcel.ExcelReader
         height, width = struct.unpack("<IH", match[1] + match[2])
         area += height * width
     source.check_unpacked(area * xlsx_survey.SHEET_SLOT_BYTES, "the area of its sheets, counting empty cells,")
-    reader = fastexcel.read_excel(source.data)
+    return fastexcel.read_excel(source.data)
+
+
+def _open_xls(source: Source, visible: list[str]) -> tuple[fastexcel.ExcelReader, str]:
+    reader = _checked_xls(source)
     if source.options.sheet is None:
         visible += [sheet for sheet in reader.sheet_names if reader.load_sheet(sheet, n_rows=0).visible == "visible"]
     return reader, _choose(source, reader.sheet_names, visible)

@@ -15,6 +15,7 @@ from zipfile import ZipFile
 
 from caseline.core.base import words
 from caseline.ingest.readers.source import Source
+from caseline.ingest.readers.xlsx_formats import Disguises
 
 SHEET_SLOT_BYTES = 96  # The loader's cell, and a copy each as text, number and time.
 _CHUNK = 1 << 20
@@ -46,7 +47,7 @@ def list_sheets(source: Source, archive: ZipFile) -> dict[str, SheetPart]:
 
 
 def check_sheet(source: Source, archive: ZipFile, name: str, part: SheetPart) -> None:
-    survey = _Survey(source, f"sheet {words.quoted([name])}")
+    survey = _Survey(source, f"sheet {words.quoted([name])}", _disguises(archive))
     shared = [path for path in archive.namelist() if path.lower() == "xl/sharedstrings.xml"]
     for path in [*shared, part.path]:
         _parse(archive, path, survey.start, survey.text, survey.end)
@@ -55,23 +56,45 @@ def check_sheet(source: Source, archive: ZipFile, name: str, part: SheetPart) ->
             f"Formulas in {words.rows(list(survey.uncalculated))} have no saved result and were read as "
             "empty. Open the workbook in a spreadsheet program and save it."
         )
+    source.warnings.extend(survey.disguises.warnings())
+
+
+def _disguises(archive: ZipFile) -> Disguises:
+    custom: dict[str, str] = {}
+    format_ids: list[str] = []
+    section = ""
+
+    def start(tag: str, attributes: dict[str, str]) -> None:
+        nonlocal section
+        tag = _local(tag)
+        if tag in ("numFmts", "cellStyleXfs", "cellXfs", "dxfs"):
+            section = tag
+        elif (section, tag) == ("numFmts", "numFmt"):
+            custom[attributes.get("numFmtId", "")] = attributes.get("formatCode", "")
+        elif (section, tag) == ("cellXfs", "xf"):
+            format_ids.append(attributes.get("numFmtId", ""))
+
+    if "xl/styles.xml" in archive.namelist():
+        _parse(archive, "xl/styles.xml", start)
+    return Disguises.of(custom, format_ids)
 
 
 class _Survey:
     """Follows the shared strings and then one sheet, and refuses as soon as a limit is passed."""
 
-    def __init__(self, source: Source, place: str) -> None:
-        self.source, self.place = source, place
+    def __init__(self, source: Source, place: str, disguises: Disguises) -> None:
+        self.source, self.place, self.disguises = source, place, disguises
         self.shared_sizes: list[int] = []
         self.uncalculated: dict[int, None] = {}
         self.row = self.column = self.height = self.width = self.size = self.total = 0
-        self.tag = self.kind = self.index = ""
+        self.tag = self.kind = self.index = self.style = ""
         self.formula = False
 
     def start(self, tag: str, attributes: dict[str, str]) -> None:
         self.tag = tag = _local(tag)
         if tag == "c":
             self.size, self.index, self.formula, self.kind = 0, "", False, attributes.get("t", "")
+            self.style = attributes.get("s", "0")
             if reference := _REFERENCE.fullmatch(attributes.get("r", "")):
                 self.column, self.row = _column_number(reference[1]), int(reference[2])
             else:
@@ -105,6 +128,8 @@ class _Survey:
             self.source.check_unpacked(self.total)
             if self.formula and not self.size and self.kind != "str":
                 self.uncalculated[self.row] = None
+            elif self.style in self.disguises.formats and self.size and self.kind in ("", "n"):
+                self.disguises.note(self.style, self.row, self.column, self.size)
 
     def _cell(self) -> str:
         return f"{self.place}, row {self.row}, column {self.column}"

@@ -6,14 +6,25 @@ A report is stored and logged, so it names their rows alone. Their values are sh
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import polars as pl
 
 from caseline.core.base import words
 from caseline.core.base.report import Report
 from caseline.ingest.readers import Table
+from caseline.ingest.rows import paths
 
 _MOST_LISTED = 1000
+
+
+class BadCell(NamedTuple):
+    """One cell that is in error."""
+
+    row: int
+    column: str
+    value: str
+    problem: str
 
 
 @dataclass
@@ -22,11 +33,22 @@ class BadCells:
 
     report: Report
     _rows: dict[str, set[int]] = field(default_factory=lambda: defaultdict(set))
+    _problems: list[tuple[str, set[int], str]] = field(default_factory=list)
 
     def add(self, column: str, rows: Iterable[int], problem: str) -> None:
         if distinct := set(rows):
             self.report.errors.append(f"Column `{column}`, {words.rows(distinct, most=_MOST_LISTED)}: {problem}.")
             self._rows[column] |= distinct
+            self._problems.append((column, distinct, problem))
+
+    def each(self, table: Table) -> list[BadCell]:
+        """Every bad cell, in the order of the rows."""
+        table, bad = paths.expand(table, list(self._rows))[0], []
+        for column, rows, problem in self._problems:
+            value = table.text(column) if column in table.frame.columns else pl.lit("")
+            wrong = table.frame.select(row=table.rows, value=value).filter(pl.col("row").is_in(rows))
+            bad += [BadCell(row, column, text, problem) for row, text in wrong.iter_rows()]
+        return sorted(bad, key=lambda cell: cell.row)
 
     def values(self, table: Table) -> list[str]:
         """A line for each wrong value, with the rows that have it."""

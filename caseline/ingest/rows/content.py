@@ -16,7 +16,7 @@ from caseline.core.settings.dataset import DatasetSettings
 from caseline.core.settings.reading import Limits
 from caseline.core.settings.sources import AnswerForm, Role
 from caseline.ingest.readers import Table
-from caseline.ingest.rows import assertions, chats, choices, kinds, literals, paths, rubrics
+from caseline.ingest.rows import assertions, chats, choices, kinds, literals, paths, rubrics, tool_use
 from caseline.ingest.rows.bad_cells import BadCells
 from caseline.ingest.rows.roles import Bound, Roles
 
@@ -50,7 +50,7 @@ class Content:
             if bound.role == "choices":
                 by_key[key] = _cells(options.texts or None if options else None for options in self._options)
             elif bound.role == "tools":
-                by_key[key] = _cells(self._each(bound, _tools))
+                by_key[key] = _cells(self._tool_use.offered)
             elif bound.also == "output":
                 cut = _cells(ending.before or "" if ending else None for ending in self._endings)
                 by_key[key] = cut.fill_null(self.cells(bound))
@@ -132,6 +132,10 @@ class Content:
         self._warn(first, gaps, "an option is empty, and keeps its letter because a later one is not")
         return listed
 
+    @cached_property
+    def _tool_use(self) -> tool_use.ToolUse:
+        return tool_use.read(self.roles, self.table.frame.height, self._each, self._convert)
+
     def _as_letters(self, bound: Bound, answers: pl.Series) -> pl.Series:
         rows = enumerate(zip(self._options, map(cells.loads, answers), strict=True))
         answered = {
@@ -170,6 +174,8 @@ class Content:
     def _field(self, name: Any) -> list[Any]:
         """One key of the grading for each row, from all the columns that have its role. Empty if none has."""
         bounds = self.roles.all(name)
+        if name == "expected_tools" and bounds:
+            return self._tool_use.expected
         columns = [self._each(bound, self._reader(name, bound, len(bounds))) for bound in bounds]
         answer = self.roles.answer
         if name == "expected_tools" and not bounds and answer and (answer.also or answer.kind == "chat"):
@@ -187,8 +193,6 @@ class Content:
                 value = rubrics.as_text(value, bound.key if columns > 1 or bound.key != bound.column else None)
             elif name == "assertions":
                 value = assertions.in_cell(value)
-            elif name == "expected_tools":
-                value = literals.listed(value, bound.split_at)
             else:
                 value = _passages(value, bound.split_at)
             return grading.normalized(name, value)
@@ -237,18 +241,6 @@ def _ending(value: Any) -> chats.Ending | None:
     if chat is None and value != []:
         raise ValueError("this is no list of chat messages, which a column must be if it is both input and output")
     return chats.ending(chat or [])
-
-
-def _tools(value: Any) -> list[Any] | None:
-    tools = literals.listed(value) or []
-    listed = tools if isinstance(tools, list) else [tools]
-    for tool in listed:
-        match tool:
-            case {"name": str()} | {"function": {"name": str()}} | {"type": str()}:
-                pass
-            case _:
-                raise ValueError("the tools are not a list of definitions, each with a `name`. Mend them")
-    return listed or None
 
 
 def _passages(value: Any, split_at: str | None) -> Any:

@@ -20,11 +20,13 @@ from caseline.core.settings.split import SETS
 from caseline.datasets.context import DatasetContext, ProjectContext
 from caseline.datasets.splits import counts
 from caseline.ingest.readers import Table, read_table
-from caseline.ingest.rows import roles
+from caseline.ingest.rows import labels, roles
+from caseline.ingest.rows.bad_cells import BadCell
 from caseline.ingest.rows.layouts.choice import Choice
 from caseline.ingest.rows.layouts.choosing import Chooser
 from caseline.ingest.rows.reading import Reading
 from caseline.ingest.rows.roles import Roles
+from caseline.ingest.rows.samples import SampleCase
 from caseline.ingest.sources.kinds import list_files
 
 _SHOWN = 5
@@ -54,6 +56,12 @@ class Summary:
     """How many of the ready cases the file itself puts into each set."""
     questions: list[Question]
     """What an import would ask. The rest is as it would be with the proposed replies."""
+    bad_cells: list[BadCell]
+    bad_values: list[str]
+    """Those lines of the report's errors that say what `bad_cells` does."""
+    values: dict[str, list[str]]
+    """What the `output` and `failure_class` columns hold, if few enough different values for labels."""
+    sample: SampleCase | None
 
 
 class Preview:
@@ -91,11 +99,12 @@ class Preview:
                 choice.answer(question, replies[question.topic])
         return choice, questions, first
 
-    def summary(self, replies: Mapping[str, str] | None = None) -> Summary:
+    def summary(self, replies: Mapping[str, str] | None = None, sample_row: int = 0) -> Summary:
+        """The sample is the case in `sample_row`, or the next one after it."""
         choice, questions, first = self.choice(replies or {})
         is_open = any(question in choice.questions for question in questions)
         settings = settings_files.validate(choice.dataset | self._given, DatasetSettings, "The options")
-        reading = Reading(DatasetContext(self._project, "preview", settings), self._source, None, choice)
+        reading = Reading(DatasetContext(self._project, "preview", settings), self._source, None, choice, bad_cells=[])
         rows = 0
         for source_file, table in zip(self._files, chain([first], self._other_tables(choice)), strict=True):
             reading.add_table(table, source_file.name)
@@ -112,11 +121,14 @@ class Preview:
         told = words.listing(
             f"`{one.column}` is {one.role}" + (f" and {one.also}" if one.also else "") for one in bound
         )
-        graded, grading, split, pinned = None, "", "none", {}
+        graded, grading, split, pinned, sample = None, "", "none", {}, None
         if cases is not None:
             policy = default_grader.resolved(cases, reading.roles[0].shape, settings.policy)
             policy = replace(policy, default=self._kept_grader or policy.default)
             grading = grader_fit.describe(cases, reading.roles[0].shape, policy)
+            later = cases.filter(pl.col("row") >= sample_row)
+            later = later if later.height else cases.tail(1)
+            sample = SampleCase.first_of(later, str(later["row"][0]), reading.roles[0].shape, policy)
             graded = _graded(cases, reading.roles[0], policy)
             pinned = dict(graded.drop_nulls(["twin", "pin"])["pin"].value_counts().rows())
             split = _split(graded, reading.roles[0], policy, pinned)
@@ -136,6 +148,10 @@ class Preview:
             ready=0 if graded is None else graded["twin"].count(),
             pinned=pinned,
             questions=questions,
+            bad_cells=reading.bad_cells or [],
+            bad_values=reading.bad_values,
+            values=_few_values(first, choice.columns),
+            sample=sample,
         )
 
     def _choose(self) -> tuple[Choice, Table]:
@@ -146,6 +162,16 @@ class Preview:
     def _other_tables(self, choice: Choice) -> Iterator[Table]:
         for other in self._files[1:]:
             yield read_table(other.read(), other.name, choice.applied_to(self._source), self._project.settings.limits)
+
+
+def _few_values(table: Table, columns: Mapping[str, Column]) -> dict[str, list[str]]:
+    values = {}
+    for name, column in columns.items():
+        spelled = roles.find_column(name, table.frame.columns)
+        if spelled and column.role in ("output", "failure_class"):
+            distinct = table.frame.select(table.text(spelled).replace("", None).drop_nulls().unique()).to_series()
+            values[str(column.role)] = sorted(distinct) if len(distinct) <= labels.MOST_CLASSES else []
+    return values
 
 
 def _graded(cases: pl.DataFrame, bound: Roles, policy: Policy) -> pl.DataFrame:

@@ -15,7 +15,7 @@ from caseline.datasets.context import DatasetContext
 from caseline.datasets.splits import counts
 from caseline.ingest.readers import Table, read_table
 from caseline.ingest.rows import labels, records, roles
-from caseline.ingest.rows.bad_cells import BadCells
+from caseline.ingest.rows.bad_cells import BadCell, BadCells
 from caseline.ingest.rows.layouts import preparing, promptfoo, proposal
 from caseline.ingest.rows.layouts.choice import Choice, unmet
 from caseline.ingest.rows.layouts.choosing import Chooser
@@ -42,6 +42,8 @@ class Reading:
     report: Report = field(default_factory=Report)
     bad_values: list[str] = field(default_factory=list)
     """The values that the report's errors are about. They must not be stored or logged."""
+    bad_cells: list[BadCell] | None = None
+    """If it is a list, it gets each of those values with its row."""
     roles: list[Roles] = field(default_factory=list)
     images: dict[str, str | None] = field(default_factory=dict)
     _frames: list[pl.DataFrame] = field(default_factory=list)
@@ -93,6 +95,8 @@ class Reading:
         typer = Typer(source, self.dataset.settings, project, pictures.keep, BadCells(report), self.bad_values)
         result = typer.cases(table, name, choice.columns)
         if not result:
+            if self.bad_cells is not None:
+                self.bad_cells += typer.bad_cells.each(table)
             return
         if source.layout == "promptfoo":
             promptfoo.warn_of_new_vars(table, result[1], choice.columns, report)

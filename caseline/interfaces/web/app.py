@@ -22,6 +22,7 @@ from caseline.interfaces.web import (
     library,
     overview,
     people,
+    plain_words,
     queue,
     runs,
     transport,
@@ -104,7 +105,7 @@ def _is_from_script(request: Request) -> bool:
 
 def _problem(request: Request, status: int, problem: str) -> Response:
     if _is_from_script(request):
-        return JSONResponse({"detail": problem}, status)
+        return JSONResponse({"detail": plain_words.as_text(problem)}, status)
     values = {"title": _TITLES.get(status, "Something went wrong"), "problem": problem}
     visit: Visit | None = getattr(request.state, "visit", None)
     return visit.show("problem.html", status, **values) if visit else entrance.show("problem.html", status, **values)

@@ -18,5 +18,5 @@ def show_failures(visit: Visiting, key: str, page: PageNumber = 1) -> Response:
 @router.post("/failures")
 def assign_class(visit: Visiting, key: str) -> Response:
     change = operations.failures.assign(visit.who, key, visit.form.text("failure_class"), visit.form.getlist("id"))
-    note = Note([("notice", "The classes are in `caseline.yaml` on the server. Commit that file.")])
+    note = Note([("notice", "`caseline.yaml` has the classes on the server. Commit that file.")])
     return visit.go(link(f"/datasets/{key}/failures"), change.describe("Classed"), note)

@@ -16,7 +16,7 @@ from caseline.core.settings.dataset import DatasetSettings
 from caseline.core.settings.grading import GraderName
 from caseline.core.settings.options import Options
 from caseline.core.settings.split import SETS
-from caseline.interfaces.web import background, library, transport
+from caseline.interfaces.web import background, library, plain_words, transport
 from caseline.interfaces.web.site import Import, link
 from caseline.interfaces.web.visit import Form, Visiting
 
@@ -52,7 +52,7 @@ async def receive_file(
         staged_id = await run_in_threadpool(operations.staging.stage, who, name, size, content)
         await run_in_threadpool(operations.uploads.begin, who, staged_id, dataset or None, replaces or None)
     except CaselineError as error:
-        return JSONResponse({"detail": str(error)}, transport.status_of(error))
+        return JSONResponse({"detail": plain_words.as_text(str(error))}, transport.status_of(error))
     return JSONResponse({"next": link(f"/import/{staged_id}")})
 
 

@@ -108,6 +108,4 @@ def confirmed_share(form: Form) -> int:
 
 def written(visit: Visit, key: str) -> Note:
     project = visit.who.project
-    return Note(
-        [("notice", f"The settings are in `{project.show(project.file(key))}` on the server. Commit that file.")]
-    )
+    return Note([("notice", f"`{project.show(project.file(key))}` has changed on the server. Commit that file.")])

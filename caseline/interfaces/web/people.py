@@ -5,9 +5,9 @@ from fastapi.responses import RedirectResponse
 
 from caseline import operations
 from caseline.core.base.access import ROLES, Role
-from caseline.core.base.errors import SettingsError
+from caseline.core.base.errors import ConflictError, SettingsError
 from caseline.interfaces.web.site import PREFIX, Note, link
-from caseline.interfaces.web.visit import Visit, Visiting
+from caseline.interfaces.web.visit import Visit, Visiting, beside
 
 router = APIRouter()
 sign_out_router = APIRouter()
@@ -30,8 +30,10 @@ def list_people(visit: Visiting) -> Response:
 
 @router.post("/people/invite")
 def invite(visit: Visiting) -> Response:
-    name = visit.form.text("name").strip()
-    return _invited(visit, name, operations.sessions.invite(visit.who, name, _role(visit)))
+    name, role = " ".join(visit.form.text("name").split()), _role(visit)
+    with beside("name"):
+        code = operations.sessions.invite(visit.who, name, role)
+    return _invited(visit, name, code)
 
 
 @router.post("/people/invite-again")
@@ -43,14 +45,21 @@ def invite_again(visit: Visiting) -> Response:
 @router.post("/people/role")
 def set_role(visit: Visiting) -> Response:
     name, role = visit.form.text("person"), _role(visit)
+    present = next((key.role for key in operations.keys.every(visit.who) if key.name == name and not key.revoked), role)
+    if visit.form.get("was_role", present) != present != role:
+        raise ConflictError(
+            f"Nothing was saved, as someone has just given `{name}` the role `{present}`. "
+            "Choose again to put yours in its place."
+        )
     operations.keys.set_role(visit.who, name, role)
     return visit.go(link("/people"), f"`{name}` has the role `{role}` now.")
 
 
 @router.post("/people/keys")
 def create_key(visit: Visiting) -> Response:
-    name = visit.form.text("key_name").strip()
-    token = operations.keys.create(visit.who, name)
+    name = " ".join(visit.form.text("key_name").split())
+    with beside("key_name"):
+        token = operations.keys.create(visit.who, name)
     done = f"The API key `{name}` is made. Copy it now, as it cannot be shown again."
     return visit.go(link("/people"), done, Note(secret=("API key", token)))
 

@@ -11,7 +11,7 @@ from markupsafe import Markup
 from caseline.core.base import cells, hashing, words
 from caseline.curation.quality import markup
 from caseline.evals import wording
-from caseline.interfaces.web import reading
+from caseline.interfaces.web import plain_words, reading
 from caseline.interfaces.web.site import link, stamp
 
 _HERE = Path(__file__).parent
@@ -44,6 +44,7 @@ def templates() -> jinja2.Environment:
     environment.globals |= {"link": link, "asset": _asset, "wording": wording, "stamp": stamp}
     environment.globals["picked_note"] = wording.picked_note
     environment.filters |= markup.FILTERS | {
+        "message": plain_words.as_markup,
         "percent": _percent,
         "when": _when,
         "gist": reading.gist,

@@ -54,7 +54,7 @@ GRADING: dict[Role, tuple[str, ...]] = {
     ),
     "expected_tools": _names(
         """expected_tools expected_tool expected_tool_calls expected_tool_use expected_calls reference_tool_calls
-        reference_trajectory expected_trajectory"""
+        reference_trajectory expected_trajectory expected_call expected_tool_call tool_to_call correct_tool"""
     ),
     "rubric": _names(
         """rubric rubrics criteria grading_criteria evaluation_criteria grading_rubric grading_notes guidelines
@@ -62,6 +62,8 @@ GRADING: dict[Role, tuple[str, ...]] = {
     ),
     "assertions": _names("assert asserts assertion assertions"),
 }
+ARGUMENTS = _names("arguments expected_arguments tool_arguments args expected_args")
+"""Beside a column of expected calls."""
 CHOICES = _names("choices options answer_choices answer_options endings")
 OPTION = re.compile(r"(|option|opt|op|choice|answer|ans|mcanswer|ending|alternative)([a-z]|[0-9]{1,2})")
 """One of several columns of options: what they share, and its letter or number."""

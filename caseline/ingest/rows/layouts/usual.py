@@ -8,9 +8,8 @@ from string import ascii_lowercase
 from typing import Any
 
 from caseline.core.base import words
-from caseline.core.model import grading
 from caseline.core.settings.sources import Role
-from caseline.ingest.rows import choices, literals
+from caseline.ingest.rows import choices, literals, tool_use, written_calls
 from caseline.ingest.rows.layouts import names
 from caseline.ingest.rows.layouts.names import plain
 from caseline.ingest.rows.layouts.plan import Candidates, RoleDraft
@@ -43,6 +42,18 @@ def assign_grading(plan: RoleDraft, candidates: Candidates, only: Sequence[Role]
         found = [column for column in _called(plan, candidates, names.GRADING[role]) if _can_be(plan, column, role)]
         for column in found if role == "rubric" else found[:1]:
             plan.put(column, role, candidates[column])
+    if "tools" in only and plan.named("expected_tools") and not plan.is_given("expected_tools"):
+        _assign_written_tools(plan, candidates)
+
+
+def _assign_written_tools(plan: RoleDraft, candidates: Candidates) -> None:
+    """Beside expected calls, a column of names is the tools on offer, and one of pairs is the calls' arguments."""
+    for column in [] if plan.named("tools") else _called(plan, candidates, names.GRADING["tools"])[:1]:
+        values = plan.sample.values(column)
+        if all(isinstance(value, str) and written_calls.tools_in(value) is not None for value in values):
+            plan.put(column, "tools", candidates[column])
+    for column in _called(plan, candidates, names.ARGUMENTS)[:1]:
+        plan.put(column, "expected_tools", kind="arguments")
 
 
 def assign_choices(plan: RoleDraft, candidates: Candidates) -> None:
@@ -191,7 +202,7 @@ def _can_be(plan: RoleDraft, column: str, role: Role) -> bool:
         return all(isinstance(value, list) and all(map(_is_object, value)) for value in values)
     if role == "expected_tools":
         try:
-            return all(grading.normalized(role, value) is not None for value in values)
+            return all(tool_use.calls_in(value) is not None for value in values)
         except ValueError:
             return False
     if role == "assertions":

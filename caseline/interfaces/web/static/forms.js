@@ -95,8 +95,11 @@ function keepDraft(form) {
   restore(unsaved.filter(fits));
   if (overtaken.length) {
     const offer = showNotice(form, "draft-overtaken");
-    const texts = overtaken.map((field) => JSON.parse(typed(field)).join(", ") || "(empty)");
-    offer.querySelector(".text").textContent = texts.join("\n");
+    for (const field of overtaken) {
+      const line = offer.querySelector(".text").appendChild(document.createElement("div"));
+      line.dataset.draftOf = field.name;
+      line.textContent = JSON.parse(typed(field)).join(", ") || "(empty)";
+    }
     offer.querySelector("[data-use]").addEventListener("click", (event) => {
       restore(overtaken.filter((field) => draft.has(field.name)));
       keep(event);
@@ -112,7 +115,7 @@ function keepDrafts() {
   for (const key of saved ? Object.keys(sessionStorage) : []) {
     if (`${key} `.startsWith(`${DRAFTS}${saved} `)) sessionStorage.removeItem(key);
   }
-  for (const form of all("form:not([data-editor])").filter(isPost)) keepDraft(form);
+  for (const form of all("form").filter(isPost)) keepDraft(form);
 }
 
 function sendByKey() {

@@ -86,7 +86,14 @@ function recountOnChange() {
 }
 
 function offerCopying() {
-  for (const field of all("[data-secret]")) field.addEventListener("focus", () => field.select());
+  const [field, button] = [document.querySelector("[data-secret]"), document.querySelector("[data-copy]")];
+  if (!field) return;
+  field.addEventListener("focus", () => field.select());
+  button.hidden = !navigator.clipboard; // A browser offers it only over HTTPS, or on its own machine.
+  button.addEventListener("click", async () => {
+    await navigator.clipboard.writeText(field.value);
+    button.textContent = "Copied";
+  });
 }
 
 showLocalTimes();
