@@ -25,7 +25,7 @@ class DataWriter:
     def write(self, name: str, path: UPath) -> Stamp:
         cases = self.export.shards[name]
         if self.export.source.is_whole:
-            return files.write(path, self.export.content(cases))
+            return files.write_pieces(path, [self.export.content(cases)])
         try:
             stamp, lengths = self._spliced(self._last, name, path) if self._last else self._rendered(name, path)
         except (DecayedError, FileNotFoundError):
