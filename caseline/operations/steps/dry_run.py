@@ -36,13 +36,13 @@ class _InMemory(TypedCases):
         return self.written.get(name) or super().read(name)
 
 
-def dry_run(dataset: DatasetContext, source: TableSource, options: Options) -> tuple[Batch, Report]:
-    """What the load would do. Raises if the source would not be loaded, or if anything else would newly go wrong."""
+def dry_run(dataset: DatasetContext, source: TableSource | None, options: Options) -> tuple[Batch, Report]:
+    """What the load would do. Raises if a `source` would not be loaded, or if anything else would newly go wrong."""
     MEMORY.forget(TYPED_IN_DRY_RUN)
     step = _InMemory(dataset)
     sources = step.type_all(RawUpload(dataset).fetch_all(replace(options, ask_remote=True), None))
-    position = dataset.settings.tables.index(source)
-    added = sources[position]
+    position = dataset.settings.tables.index(source) if source else None
+    added = None if position is None else sources[position]
     standing = [line for last in (step.outcome, Cases(dataset).outcome) if last for line in last.report.errors]
     errors = [line for typed in sources for line in typed.report.errors if typed is added or line not in standing]
     if errors:
@@ -52,9 +52,9 @@ def dry_run(dataset: DatasetContext, source: TableSource, options: Options) -> t
     merge = Merge(dataset, dataset.log.read(), loads, [typed.missing for typed in sources], options)
     batch, report = merge.decide()
     refusals = report.errors
-    if merge.has_refused(position) or not set(refusals) <= set(standing):
+    if (position is not None and merge.has_refused(position)) or not set(refusals) <= set(standing):
         raise ConflictError("\n".join(refusals))
     for typed in sources:
         if typed.good and typed.good.file in step.written and not typed.good.shape.images:
             MEMORY.notes(TYPED_IN_DRY_RUN)[typed.key] = typed, step.written[typed.good.file]
-    return batch, Report([], [*added.report.warnings, *report.warnings], report.notices)
+    return batch, Report([], [*(added.report.warnings if added else ()), *report.warnings], report.notices)
