@@ -1,8 +1,10 @@
 """An append-only Delta table whose writers take turns, and whose readers notice damage."""
 
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, suppress
+from functools import partial
+from itertools import chain, islice
 from typing import TypeVar
 
 import polars as pl
@@ -14,8 +16,9 @@ from caseline.core.base.errors import ConflictError, StorageError
 from caseline.core.base.failures import storage_errors
 from caseline.store import files
 from caseline.store.damage import Damage
-from caseline.store.delta import care, tidying
+from caseline.store.delta import care, ordering, scrubbing, tidying
 from caseline.store.delta.commits import Part
+from caseline.store.delta.ordering import Stretch
 from caseline.store.delta.reading import View
 from caseline.store.delta.table import LostRaceError, TableWriter
 from caseline.store.layout import Folder
@@ -23,6 +26,8 @@ from caseline.store.memory import MEMORY
 
 Result = TypeVar("Result")
 Schema = Mapping[str, pl.DataType | type[pl.DataType]]
+Rows = pl.DataFrame | Iterable[pl.DataFrame] | None
+"""What one commit appends. Several frames are written one after another, and are never in memory together."""
 TIME = pl.Datetime("us", "UTC")
 
 _COMPACT_EVERY = 64
@@ -43,14 +48,16 @@ class Log:
         self._schema = pl.Schema({"seq": pl.Int64, **schema})
 
     def scan(self) -> pl.LazyFrame:
-        """The rows as they are now. Later commits do not change the frame."""
+        """The rows as they are now, in the order of `seq`. Later commits do not change the frame."""
         return self._scan(self._read())
 
     def token(self) -> str | None:
-        """Cheap to get, and changes with each commit. None while there is no table."""
+        """Cheap to get, and changes whenever the rows do. None while there is no table."""
         view = self._read()
         if view.commit is None:
             return None
+        if view.commit.tally is not None:
+            return f"{view.commit.table}:{view.rows}:{view.commit.tally}"
         entry = self._table.entry(view.number)
         return f"{entry.name}:{view.checksum or files.probe(entry).token}"
 
@@ -66,7 +73,7 @@ class Log:
     def append(self, rows: pl.DataFrame) -> None:
         self.change(lambda _: (rows, None))
 
-    def change(self, decide: Callable[[pl.LazyFrame], tuple[pl.DataFrame | None, Result]]) -> Result:
+    def change(self, decide: Callable[[pl.LazyFrame], tuple[Rows, Result]]) -> Result:
         """Append the rows that `decide` makes of the present ones. If another writer wins, decide again."""
         with _turns.setdefault(str(self.path), threading.RLock()):
             return _in_turn(lambda: self._change(decide))
@@ -74,18 +81,22 @@ class Log:
     def rewrite(self, which: pl.Expr, change: Callable[[pl.DataFrame], pl.DataFrame]) -> int:
         """Replace the rows that match by what `change` makes of them, in one commit, and return how many they are.
 
-        `which` looks at one row at a time. `change` gets all the rows that match, in order, and keeps each one's `seq`.
+        Both look at one row at a time: `change` gets the rows that match in batches, and keeps each one's `seq`.
         The files with the old cells stay until `purge`.
         """
         return _in_turn(lambda: self._rewrite(which, change))
 
     def purge(self) -> None:
-        """Delete at once every data file that the table does not use. A reader of one is told to try again."""
+        """Delete at once every data file that the table does not use, and what the log says of their cells.
+
+        A reader of such a file is told to try again.
+        """
         table = self._table
         view = table.open()
-        if tidying.data_files(table) - {part.name for part in view.parts}:
+        if tidying.data_files(table) - {part.name for part in view.parts} or scrubbing.is_needed(table, view):
             self._prepare(view)
             _in_turn(lambda: tidying.purge(self._table))
+            _in_turn(lambda: tidying.scrub(self._table))
 
     def tidy(self, retention_hours: int = 1) -> None:
         """Compact, checkpoint, and delete the files that no reader can still be using. Verify the table first."""
@@ -94,16 +105,16 @@ class Log:
             return
         self._prepare(view)
         table = self._table
-        with suppress(LostRaceError):
-            tidying.compact(table, table.open())
+        _compact(table, table.open())
         _in_turn(lambda: tidying.purge(table, spare_seconds=retention_hours * 3600))
         view = table.open()
-        table.sync()
+        table.sync(view)
         table.record_latest_commit(view)
-        tidying.drop_old_log(table, view)
+        with suppress(LostRaceError):
+            tidying.drop_old_log(table, view)
 
     def upgrade(self) -> None:
-        """Give a table of format 1 its hashes and its witness. No row is rewritten."""
+        """Give a table of an older format its hashes, its tally and its witness. No row is rewritten."""
         _in_turn(self._upgrade)
 
     def verify(self) -> list[Damage]:
@@ -153,7 +164,7 @@ class Log:
     def _prepare(self, view: View) -> bool:
         """Make the store and the table ready for a write. Returns whether they must be read again."""
         is_changed = self._folder.prepare()
-        if view.commit is None or view.checksum:
+        if not view.is_outdated:
             return is_changed
         self.upgrade()  # The store's upgrade passes over a table that is damaged at the time.
         return True
@@ -164,40 +175,54 @@ class Log:
         is_news = view.mark is not None and view.in_checkout not in ([], [view.mark])
         # On a disk a read notes only what another checkout has done. In a bucket, a part without a note is fetched.
         if is_news or not files.is_local(self.path):
-            table.sync()
+            table.sync(view)
             table.remember(view)
         return view
 
     def _scan(self, view: View) -> pl.LazyFrame:
+        """The same object for as long as the parts are the same, so that what is worked out from it can be shared."""
         parts = self._table.parts
 
-        def read(part: Part) -> pl.DataFrame:
-            return parts.scan([part.name], self._schema).collect()
+        def read(stretch: Stretch) -> pl.DataFrame:
+            return parts.scan_stretch(stretch, self._schema).collect()
 
-        kept = MEMORY.rows((str(self.path), *self._schema), view.parts, read)
-        return parts.scan([part.name for part in view.parts], self._schema) if kept is None else kept
+        name = (str(self.path), *self._schema)
+        kept = MEMORY.rows(name, ordering.stretches(view.parts), read)
+        if kept is not None:
+            return kept
+        stamp = (view.parts, files.engine_options(self.path))
+        return MEMORY.recall(("scan", name), stamp, lambda: parts.scan_in_order(view.parts, self._schema))
 
-    def _change(self, decide: Callable[[pl.LazyFrame], tuple[pl.DataFrame | None, Result]]) -> Result:
+    def _change(self, decide: Callable[[pl.LazyFrame], tuple[Rows, Result]]) -> Result:
         table = self._table
         view = table.open()
         with table.racing(view):
             rows, result = decide(self._scan(view))
-        if rows is None or rows.is_empty():
+            frames = (frame for frame in ([rows] if isinstance(rows, pl.DataFrame) else rows or ()) if frame.height)
+            first = list(islice(frames, 1))
+        if not first:
             return result
         if self._prepare(view):
             return self._change(decide)
-        if view.commit is None:  # It is created empty, so that parts without a log are always a sign of damage.
-            view = table.commit(view, (), "CREATE TABLE", self._schema)
-        first = view.rows + 1
-        rows = conform(rows.with_columns(seq=pl.int_range(first, first + pl.len())), self._schema)
-        with table.drafting(view) as write:
-            view = table.commit(view, (*view.parts, write(rows)), "WRITE", self._schema)
-        MEMORY.note_written(view.parts[-1], rows)
+        view = self._append(table, table.with_columns(view, self._schema), chain(_drained(first), frames))
         if view.number - max(view.checkpoints, default=0) >= _COMPACT_EVERY:
             # The rows are committed, whatever becomes of the tidying.
-            with suppress(LostRaceError, StorageError), storage_errors():
-                tidying.compact(table, view)
+            with suppress(StorageError, ConflictError), storage_errors():
+                _compact(table, view)
         return result
+
+    def _append(self, table: TableWriter, view: View, frames: Iterator[pl.DataFrame]) -> View:
+        written: list[Part] = []
+        with table.drafting(view) as write:
+            with table.racing(view):
+                for frame in frames:
+                    first = written[-1].last + 1 if written else view.rows + 1
+                    rows = conform(frame.with_columns(seq=pl.int_range(first, first + pl.len())), self._schema)
+                    written += write(rows)
+            view = table.commit(view, [*view.parts, *written])
+        if len(written) == 1:
+            MEMORY.note_written(Stretch((written[0],), in_order=True), rows)
+        return view
 
     def _rewrite(self, which: pl.Expr, change: Callable[[pl.DataFrame], pl.DataFrame]) -> int:
         table = self._table
@@ -205,32 +230,40 @@ class Log:
         if view.commit and not view.commit.columns.keys() <= set(self._schema):
             raise ValueError("A rewrite needs the table's whole schema, or it would drop columns.")
         with table.racing(view):
-            if self._scan(view).filter(which).select("seq").collect().is_empty():
-                return 0
+            matching = self._scan(view).filter(which).select("seq").collect()["seq"]
+        if matching.is_empty():
+            return 0
         if self._prepare(view):
             return self._rewrite(which, change)
-        with table.racing(view):
-            holding = {
-                part: conform(table.parts.rows(part), self._schema)
-                for part in view.parts
-                if table.parts.scan([part.name], self._schema).filter(which).select("seq").collect().height
-            }
-            old = pl.concat(rows.filter(which) for rows in holding.values()).sort("seq")
-            new = conform(change(old), self._schema).sort("seq")
-        if not new["seq"].equals(old["seq"]):
-            raise ValueError("A rewrite must keep every row and its `seq`.")
+        view = table.with_columns(view, self._schema)
+        is_matching = pl.col("seq").is_in(matching.implode())
+        in_use = []
         with table.drafting(view) as write:
-            renewed = {part: write(_replaced(rows, new)) for part, rows in holding.items()}
-            table.commit(view, tuple(renewed.get(part, part) for part in view.parts), "UPDATE", self._schema)
-        return old.height
+            with table.racing(view):
+                for part in view.parts:
+                    if not self._holds(table, part, matching):
+                        in_use.append(part)
+                        continue
+                    for batch in table.parts.batches(part):
+                        in_use += write(_changed(conform(batch, self._schema), is_matching, change))
+            table.commit(view, in_use)
+        return len(matching)
+
+    def _holds(self, table: TableWriter, part: Part, seqs: pl.Series) -> bool:
+        within = seqs.filter(seqs.is_between(part.first, part.last))
+        if within.is_empty() or part.in_order:
+            return not within.is_empty()
+        own = table.parts.scan([part.name], self._schema).select("seq").collect()["seq"]
+        return own.is_in(within.implode()).any()
 
     def _upgrade(self) -> None:
         table = self._table
         view = table.open()
-        if view.commit and not view.checksum:
+        if view.commit and view.commit.sealed_from is None:
             with table.racing(view):
                 self._upgrade_rows(self._scan(view))
-            care.seal(table, view)
+        if view.is_outdated:
+            care.upgrade(table, view)
 
     def _verify(self) -> list[Damage]:
         table = self._table
@@ -238,7 +271,7 @@ class Log:
         if view.damages:
             return view.damages
         with table.racing(view):
-            return self._verify_rows(table.parts.scan([part.name for part in view.parts], self._schema))
+            return self._verify_rows(table.parts.scan_in_order(view.parts, self._schema))
 
 
 def last_seq(rows: pl.LazyFrame) -> int:
@@ -252,9 +285,29 @@ def conform(rows: pl.DataFrame, schema: Schema) -> pl.DataFrame:
     ).select(list(schema))
 
 
-def _replaced(rows: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:
-    kept = rows.filter(~pl.col("seq").is_in(new["seq"].implode()))
-    return pl.concat([kept, new.filter(pl.col("seq").is_in(rows["seq"].implode()))]).sort("seq")
+def _drained(frames: list[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """The frames, of which the list keeps none alive."""
+    while frames:
+        yield frames.pop(0)
+
+
+def _changed(rows: pl.DataFrame, which: pl.Expr, change: Callable[[pl.DataFrame], pl.DataFrame]) -> pl.DataFrame:
+    old = rows.filter(which).sort("seq")
+    if old.is_empty():
+        return rows
+    new = conform(change(old), rows.schema).sort("seq")
+    if not new["seq"].equals(old["seq"]):
+        raise ValueError("A rewrite must keep every row and its `seq`.")
+    return pl.concat([rows.filter(~which), new]).sort("seq")
+
+
+def _compact(table: TableWriter, view: View) -> None:
+    """A compaction that loses is not repeated: the next one does its work."""
+    try:
+        with suppress(LostRaceError):
+            tidying.compact(table, view)
+    except tidying.LostCompactionError as lost:
+        _in_turn(partial(tidying.purge, table, only=lost.leftovers))
 
 
 def _in_turn(attempt: Callable[[], Result]) -> Result:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 import polars as pl
 
 if TYPE_CHECKING:
-    from caseline.store.delta.commits import Part
+    from caseline.store.delta.ordering import Stretch
 
 Value = TypeVar("Value")
 _UNPACKING = 4
@@ -21,7 +21,7 @@ _UNPACKING = 4
 
 @dataclass(frozen=True)
 class _Kept:
-    parts: dict["Part", pl.DataFrame]
+    stretches: dict["Stretch", pl.DataFrame]
     whole: pl.LazyFrame
     size: int
 
@@ -32,7 +32,7 @@ class Memory:
     def __init__(self) -> None:
         self.budget = 0
         self._tables: dict[tuple[str, ...], _Kept] = {}
-        self._written: dict[Part, pl.DataFrame] = {}
+        self._written: dict[Stretch, pl.DataFrame] = {}
         self._lock = threading.Lock()
         self._results: dict[Hashable, tuple[object, Any]] = {}
 
@@ -68,29 +68,33 @@ class Memory:
             with self._lock:
                 self.budget, self._tables, self._written = 0, {}, {}
 
-    def note_written(self, part: "Part", rows: pl.DataFrame) -> None:
+    def note_written(self, stretch: "Stretch", rows: pl.DataFrame) -> None:
         """The next read of the table need not fetch what this process has just written."""
-        self._written = {part: rows} if part.size * _UNPACKING <= self.budget else {}
+        self._written = {stretch: rows} if _unpacked([stretch]) <= self.budget else {}
 
     def rows(
-        self, name: tuple[str, ...], parts: Sequence["Part"], read: Callable[["Part"], pl.DataFrame]
+        self, name: tuple[str, ...], stretches: Sequence["Stretch"], read: Callable[["Stretch"], pl.DataFrame]
     ) -> pl.LazyFrame | None:
         """The same object for as long as the table is the same. None for one that is empty or too large."""
-        if not parts or sum(part.size for part in parts) * _UNPACKING > self.budget:
+        size = _unpacked(stretches)
+        if not stretches or size > self.budget:
             return None
         kept = self._tables.get(name)
-        if kept is None or list(kept.parts) != list(parts):
-            known = (kept.parts if kept else {}) | (self._written if self._written.keys() <= set(parts) else {})
-            frames = {part: known[part] if part in known else read(part) for part in parts}
-            whole = pl.concat(frames.values(), rechunk=False).lazy()
-            kept = _Kept(frames, whole, sum(part.size for part in parts) * _UNPACKING)
+        if kept is None or list(kept.stretches) != list(stretches):
+            known = (kept.stretches if kept else {}) | self._written
+            frames = {stretch: known[stretch] if stretch in known else read(stretch) for stretch in stretches}
+            kept = _Kept(frames, pl.concat(frames.values(), rechunk=False).lazy(), size)
         with self._lock:
-            self._written = {} if self._written.keys() <= kept.parts.keys() else self._written
+            self._written = {} if self._written.keys() <= kept.stretches.keys() else self._written
             self._tables.pop(name, None)
             self._tables[name] = kept
             while self._tables and sum(table.size for table in self._tables.values()) > self.budget:
                 del self._tables[next(iter(self._tables))]
         return kept.whole
+
+
+def _unpacked(stretches: Sequence["Stretch"]) -> int:
+    return sum({part.name: part.size for stretch in stretches for part in stretch.parts}.values()) * _UNPACKING
 
 
 MEMORY = Memory()

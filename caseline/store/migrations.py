@@ -21,7 +21,13 @@ def _to_format_2(store: StoreFolder) -> None:
 
 
 def _to_format_3(store: StoreFolder) -> None:
-    """Every split is stable from now on, and starts from the sets that its cases have at this moment."""
+    """Every split is stable from now on, and starts from the sets that its cases have at this moment.
+
+    Each table gets the tally of its rows, by which another program's compaction is told from a change.
+    """
+    for table in tables.every(store):
+        with suppress(DamagedStoreError):
+            table.upgrade()
     for key in store.dataset_keys():
         with suppress(DamagedStoreError):
             former_sets.write(store.folder(key))

@@ -1,12 +1,15 @@
 """What is done to a table now and then: the full check, the upgrade, a copy, and taking it as it is."""
 
+import uuid
+
 from upath import UPath
 
 from caseline.store import damage, files
 from caseline.store.damage import Damage
-from caseline.store.delta import commits, listing, replay, witness
+from caseline.store.delta import commits, engine, listing, log_files, witness
 from caseline.store.delta.commits import Commit
-from caseline.store.delta.reading import REBUILD, View
+from caseline.store.delta.parts import UnreadablePartError
+from caseline.store.delta.reading import View
 from caseline.store.delta.table import LostRaceError, TableWriter
 from caseline.store.delta.witness import DELETED, Mark
 from caseline.store.layout import Home
@@ -16,24 +19,28 @@ def verify(table: TableWriter) -> View:
     """The table with all its damage. Every file is read, and no note is trusted."""
     view = table.inspect(full=True)
     named = {damage.path for damage in view.damages}
-    view.damages += [damage for damage in _log_damages(table, view) if damage.path not in named]
+    view.damages += [damage for damage in log_files.damages(table, view) if damage.path not in named]
     if view.commit and not view.damages:
-        view.damages += _as_others_read_it(table, view.commit)
+        view.damages += log_files.as_others_read_them(table, view)
+        if view.damages and table.listed().checkpoints != view.checkpoints:
+            raise LostRaceError
+    if view.commit and view.commit.sealed_from is None and not view.damages:
+        try:
+            with table.racing(view):
+                table.unsealed.measured(view.commit)
+        except UnreadablePartError as error:
+            view.damages.append(error.damage)
     return view
 
 
-def seal(table: TableWriter, view: View) -> None:
-    """Make the first commit with hashes, on a table of format 1."""
+def upgrade(table: TableWriter, view: View) -> None:
+    """Give a table of format 1 or 2 a seal with the tally of its rows, and keep statistics out of its log."""
     if view.commit is None:
         return
-    try:
-        with table.racing(view):
-            view.commit = replay.measured(table.path, view.commit)
-    except replay.UnreadableError as error:
-        damage.refuse([Damage(error.path, "cannot be read", "Restore it from a backup.")])
-    sealed = table.commit(view, view.parts, "SEAL")
-    if sealed.commit:
-        table.write_checkpoint(sealed.commit)  # So that no reader needs the entries without checksums.
+    with table.racing(view):
+        view.commit = table.unsealed.measured(view.commit)
+    view = table.fence(table.commit(view, view.parts))
+    table.write_checkpoint(view)  # So that no reader needs the entries without seals.
 
 
 def copy(table: TableWriter, destination: UPath) -> None:
@@ -59,11 +66,15 @@ def accept(table: TableWriter) -> bool:
     view = verify(table)
     if not view.damages:
         return False
+    if view.is_torn:
+        table.drop_torn_entry(view)
     commit = _newest_left(table, view)
+    if commit and commit.tally is None and not table.unsealed.is_numbered(commit):
+        damage.refuse(view.damages)
     if commit is None and any(name.endswith(".parquet") for name in listing.names(table.path)):
         remedy = "Restore it from a backup. To give up the table's rows, delete its folder and accept again."
         damage.refuse([Damage(table.log, "has no commit left to go on from", remedy)])
-    damage.refuse(table.parts.check(commit.parts, full=True) if commit else [])
+    damage.refuse(table.parts.check([part for part in commit.parts if part.sha256], full=True) if commit else [])
 
     table.in_store.drop([mark for mark in view.in_store if mark.checksum != DELETED])
     if table.in_checkout:
@@ -90,87 +101,53 @@ def retire(table: TableWriter) -> None:
 
 
 def _copy_log(table: TableWriter, view: View, copied: TableWriter) -> None:
-    start = max(view.checkpoints, default=0)
-    log_files = {table.checkpoint(start): start} if view.checkpoints else {}
-    log_files |= {table.entry(number): number for number in sorted(view.entries) if number >= start}
-    for path, number in log_files.items():
-        data = path.read_bytes()
-        if view.commit and _is_sealed(view.commit, number) and not commits.checksum(data):
-            damage.refuse([_changed(path, data)])
-        files.write(copied.log / path.name, data, durable=True)
-
-
-def _log_damages(table: TableWriter, view: View) -> list[Damage]:
-    if view.commit is None:
-        return []
-    log_files = {table.entry(number): number for number in range(min(view.entries, default=0), view.number)}
-    log_files |= {table.checkpoint(number): number for number in view.checkpoints}
-    damages = []
-    for path, number in log_files.items():
-        if not _is_sealed(view.commit, number):
-            continue
-        try:
-            data = path.read_bytes()
-        except FileNotFoundError:
-            if _is_in_use(table, number):
-                damages.append(Damage(path, "is missing", REBUILD))
-            continue
-        if not commits.checksum(data) or (path.suffix == ".json" and commits.read(data).number != number):
-            damages.append(_changed(path, data))
-    return damages
-
-
-def _is_in_use(table: TableWriter, number: int) -> bool:
-    """Upkeep drops old entries from the first on, so one that it dropped has none before it."""
-    return any(name.endswith(".json") and name < table.entry(number).name for name in listing.names(table.log))
-
-
-def _is_sealed(commit: Commit, number: int) -> bool:
-    return commit.sealed_from is not None and number >= commit.sealed_from
-
-
-def _changed(path: UPath, data: bytes) -> Damage:
-    return Damage(path, "has changed since it was written" if data else "is empty", REBUILD)
-
-
-def _as_others_read_it(table: TableWriter, commit: Commit) -> list[Damage]:
-    try:
-        outline = replay.outline(table.path, commit.number)
-        if commit.sealed_from is None:
-            replay.measured(table.path, outline)
-    except replay.UnreadableError as error:
-        return [
-            Damage(error.path, "cannot be read", REBUILD if error.path == table.log else "Restore it from a backup.")
-        ]
-    if {part.name for part in outline.parts} != {part.name for part in commit.parts}:
-        return [Damage(table.log, "gives other readers of Delta other files than its newest entry names", REBUILD)]
-    return []
+    checkpoint = max(view.checkpoints, default=0)
+    start = min(checkpoint, view.mark.number) if view.mark else checkpoint
+    damage.refuse(log_files.damages(table, view, start=start))
+    names = [*view.checkpoints.get(checkpoint, ()), *log_files.sidecars(table)]
+    names += [table.entry(number).name for number in sorted(view.entries) if number >= start]
+    for name in names:
+        files.write(copied.log / name, (table.log / name).read_bytes(), durable=True)
 
 
 def _newest_left(table: TableWriter, view: View) -> Commit | None:
-    for number in sorted(view.entries, reverse=True):
-        data = table.entry(number).read_bytes()
-        if commits.checksum(data) and commits.read(data).number == number:
-            return commits.read(data)
-        if commits.is_plain_delta(data):
-            try:
-                commit = replay.measured(table.path, replay.outline(table.path, number))
-            except (replay.UnreadableError, FileNotFoundError):
-                return None
-            return commit if table.is_numbered(commit) else None
+    """The table at its newest entry that is whole, whoever wrote it."""
+    if view.commit:
+        return view.commit
+    for number in sorted({*view.entries, *view.checkpoints}, reverse=True):
+        data = files.read_if_there(table.entry(number)) or b""
+        commit = commits.read(data)
+        if commit and commit.number == number:
+            return commit
+        if commits.is_plain_delta(data) or number in view.checkpoints:
+            return _as_delta_has_it(table, view, number)
     return None
+
+
+def _as_delta_has_it(table: TableWriter, view: View, number: int) -> Commit:
+    """Rows that are lost or unnumbered cannot be accepted, so then the damage stands."""
+    try:
+        handle = engine.Handle(table.path, number)
+        commit, facts = table.unsealed.measured(handle.outline()), handle.facts()
+        is_usable = table.unsealed.is_numbered(commit) and not handle.hides_rows()
+    except (engine.UnreadableError, UnreadablePartError, FileNotFoundError):
+        is_usable = False
+    if not is_usable:
+        damage.refuse(view.damages)
+    return Commit(facts.table if facts else commit.table, number, commit.columns, commit.parts, None)
 
 
 def _write_log_anew(table: TableWriter, view: View, commit: Commit) -> None:
     """One entry and its checkpoint take the place of the log. If this is interrupted, it can be run again."""
     number = view.number + 1
-    renewed = Commit(commit.table, number, commit.columns, commit.parts, sealed_from=number)
-    data = commits.entry(renewed, None, "RESTORE")
-    if files.create_once(table.entry(number), data) != data:
+    parts = table.unsealed.measured(commit).parts
+    renewed = Commit(commit.table, number, commit.columns, parts, sealed_from=number, nonce=uuid.uuid4().hex)
+    entry, checkpoint = engine.fresh_start(renewed)
+    if files.create_once(table.entry(number), entry) != entry:
         raise LostRaceError
-    table.write_checkpoint(renewed)
+    files.write(table.checkpoint(number), checkpoint, durable=True)
+    listing.delete(table.log / log_files.POINTER)
     for old in sorted(view.entries):
         listing.delete(table.entry(old))
-    for old in view.checkpoints:
-        listing.delete(table.checkpoint(old))
+    log_files.drop_checkpoints(table, view, before=number)
     table.record_latest_commit(table.open())

@@ -1,23 +1,18 @@
-"""What a commit says, and how its log entry and checkpoint spell that.
+"""What Caseline records in each of its commits, and how it recognises that record in an entry of the log.
 
-Caseline writes these files itself, to Delta's protocol. deltalake would publish an entry before its bytes are on the
-disk, and has no place for a checksum of the entry.
+deltalake writes the entries. The record rides along in an entry's `commitInfo`, and is called its seal.
 """
 
-import io
 import re
-import time
-import uuid
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
 import polars as pl
 
 from caseline.core.base import hashing
+from caseline.store.delta import tally
 
-_BLANK = "0" * 64
-_CHECKSUM = re.compile(rb'"caselineChecksum":"([0-9a-f]{64})"')
-_PROTOCOL = {"minReaderVersion": 1, "minWriterVersion": 2}
 DELTA_TYPES: dict[pl.DataType, str] = {
     pl.String(): "string",
     pl.Int64(): "long",
@@ -26,31 +21,9 @@ DELTA_TYPES: dict[pl.DataType, str] = {
     pl.Binary(): "binary",
     pl.Datetime("us", "UTC"): "timestamp",
 }
-_ACTIONS = {"commitInfo", "protocol", "metaData", "add", "remove", "txn"}
-_MAP = pl.Map(pl.String, pl.String)
-_CHECKPOINT = pl.Schema(
-    {
-        "protocol": pl.Struct({"minReaderVersion": pl.Int32, "minWriterVersion": pl.Int32}),
-        "metaData": pl.Struct(
-            {
-                "id": pl.String,
-                "format": pl.Struct({"provider": pl.String, "options": _MAP}),
-                "schemaString": pl.String,
-                "partitionColumns": pl.List(pl.String),
-                "configuration": _MAP,
-            }
-        ),
-        "add": pl.Struct(
-            {
-                "path": pl.String,
-                "partitionValues": _MAP,
-                "size": pl.Int64,
-                "modificationTime": pl.Int64,
-                "dataChange": pl.Boolean,
-            }
-        ),
-    }
-)
+_FORMAT_2_CHECKSUM = re.compile(rb'"caselineChecksum":"([0-9a-f]{64})"')
+_MARKS_OF_A_SEAL = (b'"caseline":', b'"caselineCommit":', b'"caselineSeal":', b'"caselineChecksum":')
+_ACTIONS = {"commitInfo", "protocol", "metaData", "add", "remove", "txn", "cdc", "domainMetadata"}
 
 
 class Part(msgspec.Struct, frozen=True):
@@ -60,10 +33,18 @@ class Part(msgspec.Struct, frozen=True):
     size: int
     sha256: str
     rows: int
+    tally: int | None = None
+    """That of its rows. Formats 1 and 2 recorded none, nor the fields below."""
+    first: int = 0
+    """Its lowest `seq`."""
+    last: int = 0
+    """Its highest `seq`."""
+    in_order: bool = False
+    """Whether it has every row from `first` to `last`, one after the other. Compaction does not keep that."""
 
 
 class Commit(msgspec.Struct, frozen=True):
-    """The whole table after one commit. Each entry holds this, so no answer depends on an older entry."""
+    """The whole table after one commit. Each seal holds this, so no answer depends on an older entry."""
 
     table: str
     """The table's id."""
@@ -72,94 +53,90 @@ class Commit(msgspec.Struct, frozen=True):
     columns: dict[str, Any]
     """The Delta type of each column."""
     parts: tuple[Part, ...]
-    """In the order of their rows."""
+    """In the order of their first rows."""
     sealed_from: int | None
-    """The first commit that has a checksum. None in a table of format 1, which has no such commit yet."""
+    """The first commit that has a seal. None in a table of format 1, which has no such commit yet."""
+    previous: tuple[int, str] | None = None
+    """The number and the checksum of the sealed entry before this one."""
+    nonce: str = ""
+    """Tells its writer's entry from that of another who made the same change. Format 2 had none."""
+
+    @property
+    def rows(self) -> int:
+        return sum(part.rows for part in self.parts)
+
+    @property
+    def tally(self) -> int | None:
+        return tally_of(self.parts)
 
 
-class _Info(msgspec.Struct):
-    caseline: Commit
+class _Seal(msgspec.Struct, rename="camel"):
+    caseline_commit: str = ""
+    """As JSON text, whose bytes deltalake passes on as they are."""
+    caseline_seal: str = ""
+    caseline: Commit | None = None
+    """Where format 2 has it."""
 
 
 class _FirstLine(msgspec.Struct, rename="camel"):
-    commit_info: _Info
+    commit_info: _Seal
 
 
-def entry(commit: Commit, previous: Commit | None, operation: str) -> bytes:
-    """The log entry that takes a table from `previous` to `commit`. It holds no cell of the table."""
-    now = int(time.time() * 1000)
-    info = {"caselineChecksum": _BLANK, "timestamp": now, "operation": operation, "txnId": str(uuid.uuid4())}
-    actions: list[dict[str, Any]] = [{"commitInfo": info | {"caseline": commit}}]
-    if previous is None:
-        actions.append({"protocol": _PROTOCOL})
-    if previous is None or previous.columns != commit.columns:
-        actions.append({"metaData": _metadata(commit)})
-    before = previous.parts if previous else ()
-    changes_data = operation != "OPTIMIZE"
-    for part in before:
-        if part not in commit.parts:
-            actions.append({"remove": {"path": part.name, "deletionTimestamp": now, "dataChange": changes_data}})
-    actions += [{"add": _added(part, now, changes_data)} for part in commit.parts if part not in before]
-    return _with_checksum(msgspec.json.Encoder().encode_lines(actions))
+def tally_of(parts: Sequence[Part]) -> int | None:
+    """None unless every part has one."""
+    tallies = [part.tally for part in parts if part.tally is not None]
+    return tally.total(tallies) if len(tallies) == len(parts) else None
 
 
-def checkpoint(commit: Commit) -> bytes:
-    """The file from which other readers of Delta can start, in place of all entries up to this commit."""
-    now = int(time.time() * 1000)
-    added = [{"add": _added(part, now, False)} for part in commit.parts]
-    actions = pl.DataFrame([{"protocol": _PROTOCOL}, {"metaData": _metadata(commit)}, *added], _CHECKPOINT)
-    buffer = io.BytesIO()
-    actions.write_parquet(buffer, compression="snappy", metadata={"caseline": f'{{"caselineChecksum":"{_BLANK}"}}'})
-    return _with_checksum(buffer.getvalue())
+def seal(commit: Commit) -> dict[str, Any]:
+    """What goes into the entry's `commitInfo`. It holds no cell of the table."""
+    content = msgspec.json.encode(commit)
+    return {"caselineCommit": content.decode(), "caselineSeal": hashing.of_bytes(content)}
 
 
-def read(data: bytes) -> Commit:
-    """The commit in an entry that is whole."""
-    return msgspec.json.decode(data.partition(b"\n")[0], type=_FirstLine).commit_info.caseline
-
-
-def checksum(data: bytes) -> str | None:
-    """The checksum of an entry or a checkpoint, if it has one and is whole."""
-    match = _CHECKSUM.search(data)
-    if match is None:
+def read(data: bytes) -> Commit | None:
+    """The commit in an entry, if it has a seal and that is whole."""
+    try:
+        info = msgspec.json.decode(data.partition(b"\n")[0], type=_FirstLine).commit_info
+    except ValueError:
         return None
-    stated = match[1].decode()
-    blanked = data[: match.start(1)] + _BLANK.encode() + data[match.end(1) :]
-    return stated if hashing.of_bytes(blanked) == stated else None
+    if info.caseline_seal == hashing.of_bytes(info.caseline_commit.encode()):
+        return msgspec.json.decode(info.caseline_commit, type=Commit)
+    return info.caseline if _format_2_checksum(data) else None
+
+
+def checksum(data: bytes) -> str:
+    """What a witness, and the next seal, know an entry by."""
+    return _format_2_checksum(data) or hashing.of_bytes(data)
+
+
+def actions(data: bytes) -> list[dict[str, Any]]:
+    """The actions of an entry. It has none if it is empty or cut short."""
+    try:
+        return msgspec.json.Decoder(dict[str, Any]).decode_lines(data)
+    except ValueError:
+        return []
 
 
 def is_plain_delta(data: bytes) -> bool:
-    """Whether an entry is one that format 1, or another program, may have written."""
-    try:
-        actions = msgspec.json.Decoder(dict).decode_lines(data)
-    except ValueError:
+    """Whether an entry is one that format 1, a compaction or another program may have written."""
+    if any(mark in data for mark in _MARKS_OF_A_SEAL):
         return False
-    is_sealed = b'"caselineChecksum"' in data or b'"caseline"' in data
-    return bool(actions) and not is_sealed and all(action.keys() <= _ACTIONS for action in actions)
+    listed = actions(data)
+    return bool(listed) and all(action.keys() <= _ACTIONS for action in listed)
 
 
-def _with_checksum(data: bytes) -> bytes:
-    """A file's checksum is the SHA-256 of the file with zeros in the checksum's place."""
-    field = '"caselineChecksum":"{}"'
-    return data.replace(field.format(_BLANK).encode(), field.format(hashing.of_bytes(data)).encode(), 1)
+def changes_rows(data: bytes) -> bool:
+    """Whether an entry says of itself that it does more than move rows between files."""
+    files = [action[kind] for action in actions(data) for kind in ("add", "remove") if kind in action]
+    return any(not isinstance(file, dict) or file.get("dataChange", True) for file in files)
 
 
-def _metadata(commit: Commit) -> dict[str, Any]:
-    fields = [{"name": name, "type": kind, "nullable": True, "metadata": {}} for name, kind in commit.columns.items()]
-    return {
-        "id": commit.table,
-        "format": {"provider": "parquet", "options": {}},
-        "schemaString": msgspec.json.encode({"type": "struct", "fields": fields}).decode(),
-        "partitionColumns": [],
-        "configuration": {},
-    }
-
-
-def _added(part: Part, now: int, changes_data: bool) -> dict[str, Any]:
-    return {
-        "path": part.name,
-        "partitionValues": {},
-        "size": part.size,
-        "modificationTime": now,
-        "dataChange": changes_data,
-    }
+def _format_2_checksum(data: bytes) -> str | None:
+    """An entry of format 2 states the SHA-256 that it has with zeros in that place."""
+    match = _FORMAT_2_CHECKSUM.search(data)
+    if match is None:
+        return None
+    stated = match[1].decode()
+    blanked = data[: match.start(1)] + b"0" * 64 + data[match.end(1) :]
+    return stated if hashing.of_bytes(blanked) == stated else None

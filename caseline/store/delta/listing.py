@@ -19,6 +19,18 @@ def names(folder: UPath) -> list[str]:
         return []
 
 
+def folders(folder: UPath) -> list[str]:
+    """The names of the folders in a folder, which need not exist."""
+    try:
+        if files.is_local(folder):
+            return [file.name for file in os.scandir(folder.path) if file.is_dir()]
+        listed = folder.fs.ls(folder.path, detail=True)
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+    inner = {info["name"].rstrip("/") for info in listed if info["type"] == "directory"} - {folder.path.rstrip("/")}
+    return [name.rsplit("/", 1)[-1] for name in inner]
+
+
 def probes(folder: UPath) -> dict[str, Probe]:
     """The size and token of each file in a folder, by name."""
     by_name = {}

@@ -8,6 +8,7 @@ import pytest
 
 import caseline
 from caseline.store.delta import parts
+from caseline.store.delta.engine import Handle
 from tests.operations.integrity.sample import flipped, forget_what_was_read, replace
 from tests.workbench import WITH_ID, Workbench, table
 
@@ -88,18 +89,27 @@ def test_verify_and_upkeep_find_a_flip_that_left_the_files_times_alone(bench, lo
 
 
 def test_a_commit_is_on_the_disk_before_it_is_acknowledged(bench, log, monkeypatch):
-    """Each new file is synced before it has its name, and its folder afterwards."""
+    """The part is synced before deltalake commits it, and the entry before the witness has it."""
     events, old = [], set(log.rglob("*"))
-    sync, rename, link = os.fsync, os.replace, os.link
+    sync, rename, write = os.fsync, os.replace, Handle.write
 
     def naming(give):
         return lambda draft, path: (give(draft, path), events.append(Path(path)))
 
     monkeypatch.setattr(os, "fsync", lambda file: (sync(file), events.append(os.fstat(file).st_ino)))
     monkeypatch.setattr(os, "replace", naming(rename))
-    monkeypatch.setattr(os, "link", naming(link))
+    monkeypatch.setattr(Handle, "write", lambda *a, **options: (events.append("commit"), write(*a, **options)))
     caseline.open(bench.root).dataset("d").edit("r5", expected="durable")
 
     entry, part = sorted(set(log.rglob("*")) - old)
-    order = [step for path in (part, entry) for step in (path.stat().st_ino, path, path.parent.stat().st_ino)]
+    [mark] = (bench.root / "store/witnesses/datasets/d/cases").iterdir()
+    order = [
+        part.stat().st_ino,
+        part,
+        log.stat().st_ino,
+        "commit",
+        entry.stat().st_ino,
+        entry.parent.stat().st_ino,
+        mark,
+    ]
     assert [event for event in events if event in order] == order
