@@ -171,9 +171,17 @@ def create_once(path: UPath, data: bytes) -> bytes:
     if is_local(path):
         is_new = _create_on_disk(path, data)
     else:
-        _require_conditional_writes(path)
+        require_conditional_writes(path)
         is_new = _create_in_bucket(path, data)
     return data if is_new else path.read_bytes()
+
+
+def require_hard_links(path: UPath) -> None:
+    """Name the cause if a file cannot be created once at this path, as the disk has no hard links."""
+    if is_local(path):
+        trial = path.with_name(f".probe.{uuid.uuid4().hex}.draft")
+        _create_on_disk(trial, b"")
+        trial.unlink(missing_ok=True)
 
 
 def _create_on_disk(path: UPath, data: bytes) -> bool:
@@ -202,7 +210,7 @@ def _create_in_bucket(path: UPath, data: bytes) -> bool:
     return True
 
 
-def _require_conditional_writes(path: UPath) -> None:
+def require_conditional_writes(path: UPath) -> None:
     """Some servers accept `If-None-Match` and overwrite the file anyway. There the loser of a race would win too."""
     bucket = path.path.lstrip("/").partition("/")[0]
     MEMORY.recall(("conditional writes", path.fs, bucket), None, lambda: _try_writing_twice(path, bucket))
