@@ -147,7 +147,8 @@ def assertion_line(assertion: Any) -> str:
     value = assertion.get("value", "")
     wanted = ", ".join(map(_text, value)) if isinstance(value, list) else _text(value)
     others = [f"{name}: {_brief(item)}" for name, item in assertion.items() if name not in ("type", "value")]
-    line = ASSERTIONS.get(assertion["type"], assertion["type"]) + (f": {wanted}" if wanted else "")
+    kind: str = assertion["type"]
+    line = ASSERTIONS.get(kind, kind) + (f": {wanted}" if wanted else "")
     return f"{line} ({', '.join(others)})" if others else line
 
 
