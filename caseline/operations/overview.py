@@ -90,7 +90,7 @@ def of(caller: Caller, key: str) -> Overview:
 
 def _activity(history: History) -> list[Activity]:
     kinds = ("add", "edit", "remove", "erase")
-    counts = pl.struct(**{kind: (pl.col("change") == kind).sum() for kind in kinds})
+    counts = pl.struct((pl.col("change") == kind).sum().alias(kind) for kind in kinds)
     together = history.rows.filter(IN_HISTORY).group_by("time", "author")
     batches = together.agg(pl.max("seq"), first=pl.min("version"), last=pl.max("version"), counts=counts)
     newest = batches.sort("seq", descending=True).head(_NEWEST_CHANGES).drop("seq").collect()

@@ -53,7 +53,8 @@ class SampleCase:
 
     def _with_calls(self, output: str) -> Any:
         """A line such as `refund(order=1042)` stands for a call."""
-        texts, calls = [], []
+        texts: list[str] = []
+        calls: list[written_calls.Call] = []
         for line in output.splitlines():
             try:
                 written = written_calls.calls_in(line) if line.rstrip().endswith(")") else None
