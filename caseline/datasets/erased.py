@@ -10,7 +10,7 @@ from caseline.core.base import cells, words
 from caseline.core.model import gists, sketches
 from caseline.core.model.shape import Shape
 from caseline.datasets.copies import among
-from caseline.store.history import SOURCE_DIGEST, History
+from caseline.store.history import SOURCE_DIGEST, Fill, History, as_they_are
 
 
 class Remains(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -69,7 +69,7 @@ class Erased:
             seq = peer
         return seq
 
-    def without(self, rows: pl.DataFrame, owner: str | None = None) -> pl.DataFrame:
+    def without(self, rows: pl.DataFrame, owner: str | None = None, fill: Fill = as_they_are) -> pl.DataFrame:
         """Rows of a source, less those that would bring an erased case back. They need `id`, `twin` and `digest`.
 
         A row with an erased case's input stays only if it is a case that is there already, as a twin may be.
@@ -82,7 +82,7 @@ class Erased:
         logged = cases.select("id", "twin", "digest", "owner", given=SOURCE_DIGEST).collect()
         erased, living = logged.filter(among("id", self.ids)), logged.filter(~among("id", self.ids))
         erased_digests = pl.concat([erased["digest"], erased["given"]])
-        rows = self.without_corrected(rows, living)
+        rows = self.without_corrected(rows, living, fill)
         living = living.filter(pl.col("owner") == owner if owner else pl.col("owner").is_not_null())
 
         numbered = rows.select("id", "twin", "digest").with_row_index("place").filter(~among("id", self.ids))
@@ -93,7 +93,7 @@ class Erased:
         places = pl.concat([numbered.filter(~is_suspect)["place"], named["place"], unnamed["place"]])
         return rows if len(places) == rows.height else rows[places.sort()]
 
-    def without_corrected(self, rows: pl.DataFrame, living: pl.DataFrame) -> pl.DataFrame:
+    def without_corrected(self, rows: pl.DataFrame, living: pl.DataFrame, fill: Fill) -> pl.DataFrame:
         """Typed rows, less those that the sketches know. One with the `id` or `twin` of a living case stays."""
         if not self.remains.sketch or "file" not in rows.columns:
             return rows
@@ -101,7 +101,7 @@ class Erased:
         new = numbered.filter(~among("twin", living["twin"]), ~among("id", living["id"]))
         if new.is_empty():
             return rows
-        said, sketch = _gists(new["input"], self._history), set(self.remains.sketch)
+        said, sketch = _gists(fill(new)["input"], self._history), set(self.remains.sketch)
         cut_short = [place for place in sketches.begun(said, sketch) if new["is_last"][place]]
         recognised = new["place"].gather([*sketches.recognised(said, sketch), *cut_short])
         return numbered.filter(~among("place", recognised)).select(rows.columns) if len(recognised) else rows

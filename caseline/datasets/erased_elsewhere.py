@@ -11,12 +11,14 @@ from caseline.datasets.copies import among
 from caseline.datasets.erased import Erased
 from caseline.store import journal
 from caseline.store.case_log import CaseLog
-from caseline.store.history import History
+from caseline.store.history import Fill, History
 
 
-def admitted(dataset: DatasetContext, history: History, rows: pl.DataFrame, owner: str | None = None) -> pl.DataFrame:
+def admitted(
+    dataset: DatasetContext, history: History, rows: pl.DataFrame, fill: Fill, owner: str | None = None
+) -> pl.DataFrame:
     """Typed rows, less those that any dataset has erased. A case that this dataset has already stays."""
-    rows = Erased(history).without(rows, owner)
+    rows = Erased(history).without(rows, owner, fill)
     for other in _with_erasures(dataset):
         own = history.rows.select("id", "twin").collect()
         logged = other.rows.select("id", "twin").collect()
@@ -24,7 +26,7 @@ def admitted(dataset: DatasetContext, history: History, rows: pl.DataFrame, owne
         gone = logged.filter(is_erased, ~among("twin", logged.filter(~is_erased)["twin"]))["twin"]
         rows = rows.filter(~among("twin", gone) | among("twin", own["twin"]))
         known = pl.concat([own, logged.filter(~is_erased).with_columns(id=None)])
-        rows = Erased(other).without_corrected(rows, known)
+        rows = Erased(other).without_corrected(rows, known, fill)
     return rows
 
 

@@ -13,7 +13,7 @@ from caseline.datasets.context import DatasetContext
 from caseline.datasets.copies import Copies, among
 from caseline.datasets.inputs import Inputs, under_keys
 from caseline.store.case_log import CaseLog
-from caseline.store.history import History
+from caseline.store.history import Fill, History, as_they_are
 from caseline.store.log import TIME, Schema
 from caseline.store.memory import MEMORY
 
@@ -68,7 +68,9 @@ def guarded_twins(dataset: DatasetContext, history: History, version: int, other
     return pl.concat(guarded)
 
 
-def marked(dataset: DatasetContext, history: History, changes: pl.DataFrame, shape: Shape) -> pl.DataFrame:
+def marked(
+    dataset: DatasetContext, history: History, changes: pl.DataFrame, shape: Shape, fill: Fill = as_they_are
+) -> pl.DataFrame:
     """Set `repeats` where a change brings dev a near-copy of a holdout case, so that reads need no search."""
     others = of_others(dataset)
     held = pl.concat([own_twins(history, history.version), changes.filter("holdout")["twin"]])
@@ -81,11 +83,11 @@ def marked(dataset: DatasetContext, history: History, changes: pl.DataFrame, sha
         return changes
     marks = []
     if len(held):
-        inputs = Inputs(dataset, history, shape, batch=changes, similarity=dataset.settings.similarity)
+        inputs = Inputs(dataset, history, shape, batch=changes, fill=fill, similarity=dataset.settings.similarity)
         near = among("twin", inputs.copies.around(held)) & ~among("twin", held)
         marks.append(pl.when(is_new & near).then(pl.lit(_OWN)))
     for (key,), theirs in others.group_by("key", maintain_order=True):
-        repeated = _repeats_of(dataset, key, theirs, new, shape)
+        repeated = _repeats_of(dataset, key, theirs, fill(new), shape)
         marks.append(pl.when(is_new & among("twin", repeated)).then(pl.lit(key)))
     return changes.with_columns(repeats=pl.coalesce(marks))
 

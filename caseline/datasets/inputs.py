@@ -12,7 +12,7 @@ from caseline.datasets.context import DatasetContext
 from caseline.datasets.copies import Copies, among
 from caseline.datasets.erased import Erased
 from caseline.datasets.near_search import NearSearch
-from caseline.store.history import History
+from caseline.store.history import Fill, History, as_they_are
 
 _COLUMNS = ("id", "twin", "holdout", "removed", "kin")
 
@@ -28,11 +28,12 @@ class Inputs:
         *,
         version: int | None = None,
         batch: pl.DataFrame | None = None,
+        fill: Fill = as_they_are,
         similarity: float | None,
     ) -> None:
         self._dataset, self._history, self._shape = dataset, history, shape
         self._version = history.version if version is None else version
-        self._batch, self._similarity = batch, similarity
+        self._batch, self._fill, self._similarity = batch, fill, similarity
 
     @cached_property
     def logged(self) -> pl.DataFrame:
@@ -78,7 +79,8 @@ class Inputs:
         for piece in self._history.in_pieces(rows.select("seq").drop_nulls(), ["input"]):
             yield under_keys(piece["input"], self._shape, self._history)
         if self._batch is not None:
-            yield self._batch["input"].gather(rows["place"].drop_nulls())
+            for some in rows.select("place").drop_nulls().iter_slices(cells.SLICE):
+                yield self._fill(self._batch[some["place"]])["input"]
 
     def _variants(self, copies: Copies) -> Copies:
         return copies.joined(self._rows.filter(pl.col("twin") != pl.col("kin")).select("twin", other="kin"))

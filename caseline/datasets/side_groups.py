@@ -14,7 +14,7 @@ from caseline.datasets import likeness
 from caseline.datasets.context import DatasetContext
 from caseline.datasets.copies import ALWAYS_PLACED, Copies
 from caseline.datasets.inputs import Inputs
-from caseline.store.history import History
+from caseline.store.history import Fill, History, as_they_are
 
 _CONTENT = ("input", "expected", "metadata", "failure_class")
 _MERGED_BY_REDACTION = r"\[(?:email|phone|card|api_key|redacted)\]"
@@ -33,16 +33,21 @@ class _Tie(NamedTuple):
 class Groups:
     """The groups that some new cases fall into, among themselves and with the cases that are or were stored."""
 
-    def __init__(self, dataset: DatasetContext, shape: Shape, *, needs_columns: bool = False) -> None:
+    def __init__(
+        self, dataset: DatasetContext, shape: Shape, *, needs_columns: bool = False, fill: Fill = as_they_are
+    ) -> None:
         """With `needs_columns`, a column that no case has is an error, since sides are final."""
         self._dataset, self._shape, self._needs_columns = dataset, shape, needs_columns
+        self._fill = fill
         self.warnings: list[str] = []
 
     def sides(self, new: pl.DataFrame, history: History, edited: pl.DataFrame, share: int) -> pl.Series:
         """The side of each new case. It has `bound`, a side that nothing overrides, or else only `drawn`."""
         settings = self._dataset.settings
         batch = pl.concat([edited, new.select(edited.columns)]) if edited.height else new
-        inputs = Inputs(self._dataset, history, self._shape, batch=batch, similarity=settings.similarity)
+        inputs = Inputs(
+            self._dataset, history, self._shape, batch=batch, fill=self._fill, similarity=settings.similarity
+        )
         stored = pl.concat(rows.select("twin", "holdout") for rows in (inputs.logged, edited))
         ties = [_by_copies(inputs.copies, new["twin"], stored), *self._named_ties(new, history, edited)]
         cases = new.select("id", "bound", "drawn").with_columns(
@@ -79,13 +84,15 @@ class Groups:
 
     def _named_ties(self, new: pl.DataFrame, history: History, edited: pl.DataFrame) -> Iterator[_Tie]:
         names = self._dataset.settings.holdout_by
-        has_sessions = self._dataset.settings.keeps_sessions and new["metadata"].str.contains(f'"{SESSION}":').any()
+        has_sessions = self._dataset.settings.keeps_sessions and any(
+            self._fill(some)["metadata"].str.contains(f'"{SESSION}":').any() for some in new.iter_slices(cells.SLICE)
+        )
         if not columns_among(names) and PARAPHRASES not in names and not has_sessions:
             return
         columns = ["id", "twin", "holdout", *_CONTENT]
         stored = history.latest([*columns, "erased"]).filter(~pl.col("erased").fill_null(False)).select(columns)
         stored = pl.concat([stored, edited.select(columns)]).unique("id", keep="last", maintain_order=True)
-        cases = pl.concat([new.with_columns(holdout=False).select(columns), stored])
+        cases = pl.concat([self._fill(new).with_columns(holdout=False).select(columns), stored])
         grouping = [self._column(cases, name) for name in columns_among(names)]
         if has_sessions:
             grouping.append(session_values(cases["metadata"]))

@@ -105,9 +105,8 @@ def effect(caller: Caller, file: FileRef, request: ImportRequest) -> Effect:
     except CaselineError as error:
         return Effect({}, [], Report(str(error).splitlines()))
     changes = tried.batch.changes.filter(pl.col("change") != "base")
-    shown = changes.select("change", "id", "input", "expected").filter(
-        pl.int_range(pl.len()).over("change") < _EXAMPLES
-    )
+    shown = tried.batch.fill(changes.filter(pl.int_range(pl.len()).over("change") < _EXAMPLES))
+    shown = shown.select("change", "id", "input", "expected")
     old = caller.project.dataset(request.key).log.read().latest(["expected"], ids=shown["id"].to_list())
     shown = shown.join(old.select("id", old_expected="expected"), on="id", how="left", maintain_order="left")
     numbers = {kind: changes.filter(change=kind).height for kind in ("add", "edit", "remove")}

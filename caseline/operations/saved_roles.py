@@ -15,7 +15,8 @@ from caseline.core.settings.sources import Column, UploadSource
 from caseline.datasets.context import DatasetContext
 from caseline.datasets.editing import DatasetFile
 from caseline.ingest.readers import read_table
-from caseline.ingest.rows import roles
+from caseline.ingest.readers.batches import NotInBatchesError
+from caseline.ingest.rows import in_batches, roles
 from caseline.ingest.rows.layouts import proposal
 from caseline.ingest.rows.layouts.choice import Choice, spelled, unmet
 from caseline.ingest.rows.layouts.choosing import Chooser
@@ -63,7 +64,11 @@ class RoleSaver:
         chooser = Chooser(source, project.settings.limits, labelled, earlier, is_new=is_new)
         if chooser.has_nothing_to_choose:
             return Choice(dict(source.columns))
-        return chooser.choose(partial(read_table, first.read(), first.name, limits=project.settings.limits))[0]
+        pieces = first.opened()
+        try:
+            return in_batches.choose(chooser, pieces, first.name)
+        except NotInBatchesError:
+            return chooser.choose(partial(read_table, b"".join(pieces()), first.name, limits=chooser.limits))[0]
 
     def _ask(self, choice: Choice, source: UploadSource) -> bool:
         questions = choice.open_questions(self.dataset.settings)

@@ -1,11 +1,13 @@
 """The Delta table of a dataset's change log: reading it, committing a batch to it and verifying it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import msgspec
 import polars as pl
 
+from caseline.core.base import threads
 from caseline.core.model import default_grader, fingerprints
 from caseline.store import chain, new_twins
 from caseline.store.damage import Damage
@@ -16,6 +18,7 @@ from caseline.store.layout import DatasetFolder
 from caseline.store.log import TIME, Log, Result, Schema
 from caseline.store.memory import MEMORY
 
+_WRITTEN_AT_ONCE = 30_000
 _ROW: Schema = {**CHANGE, "author": pl.String, "time": TIME, **dict.fromkeys(("note", "state", "hash"), pl.String)}
 
 
@@ -44,10 +47,10 @@ class CaseLog(Log):
     def commit(self, decide: Callable[[History], tuple[Batch, Result]], author: str, note: str | None) -> Result:
         """Append the batch that `decide` makes of the history. It may be called again if it loses a race."""
 
-        def rows(present: pl.LazyFrame) -> tuple[pl.DataFrame, Result]:
+        def rows(present: pl.LazyFrame) -> tuple[Iterator[pl.DataFrame], Result]:
             history = self._history(present)
             batch, result = decide(history)
-            return _number(_with_default_grader(batch, history), history, author, note), result
+            return _numbered(_with_default_grader(batch, history), history, author, note), result
 
         return self.change(rows)
 
@@ -78,26 +81,31 @@ def _with_default_grader(batch: Batch, history: History) -> Batch:
     if not (batch.versions and shape):
         return batch
     kept = history.default_grader if before and before.output == shape.output else None
-    chosen = kept or default_grader.choose(batch.changes.filter(pl.col("change").is_in(["add", "edit"])), shape)
-    return Batch(batch.changes, msgspec.structs.replace(batch.state, default_grader=chosen))
+    given = batch.changes.select("expected", "change")
+    chosen = kept or default_grader.choose(given.filter(pl.col("change").is_in(["add", "edit"])), shape)
+    return replace(batch, state=msgspec.structs.replace(batch.state, default_grader=chosen))
 
 
-def _number(batch: Batch, history: History, author: str, note: str | None) -> pl.DataFrame:
+def _numbered(batch: Batch, history: History, author: str, note: str | None) -> Iterator[pl.DataFrame]:
+    """The rows of the log, a piece at a time."""
     now = pl.lit(datetime.now(UTC), TIME)
-    rows = batch.changes.with_columns(
-        pl.col("from_evidence", "removed", "listed").fill_null(False),
-        pl.col("added").fill_null(now),
-        version=pl.when(MAKES_VERSION)
-        .then(MAKES_VERSION.cum_sum().cast(pl.Int64) + history.version)
-        .otherwise(pl.col("version").fill_null(0)),
-    )
-    if batch.versions:
-        places = rows.select(MAKES_VERSION.arg_true()).to_series()
-        hashes = chain.following(history.hash_of(history.version), rows.select(chain.COLUMNS)[places])
-        rows = rows.with_columns(
-            pl.repeat(None, rows.height, dtype=pl.String, eager=True).scatter(places, hashes).alias("hash")
+    version, state = history.version, batch.state if batch.state != history.state else None
+    last_hash = history.hash_of(version) if batch.versions else chain.START
+    pieces = batch.changes.iter_slices(_WRITTEN_AT_ONCE) if batch.changes.height else [batch.changes]
+    for changes in threads.mapped(batch.fill, pieces):
+        rows = changes.with_columns(
+            pl.col("from_evidence", "removed", "listed").fill_null(False),
+            pl.col("added").fill_null(now),
+            version=pl.when(MAKES_VERSION)
+            .then(MAKES_VERSION.cum_sum().cast(pl.Int64) + version)
+            .otherwise(pl.col("version").fill_null(0)),
         )
-    if batch.state != history.state:
-        state = pl.DataFrame({"change": ["state"], "state": [msgspec.json.encode(batch.state).decode()]})
-        rows = pl.concat([state, rows], how="diagonal")
-    return rows.with_columns(author=pl.lit(author), time=now, note=pl.lit(note, pl.String))
+        if len(places := rows.select(MAKES_VERSION.arg_true()).to_series()):
+            hashes = chain.following(last_hash, rows.select(chain.COLUMNS)[places])
+            version, last_hash = version + len(places), hashes[-1]
+            no_hashes = pl.repeat(None, rows.height, dtype=pl.String, eager=True)
+            rows = rows.with_columns(hash=no_hashes.scatter(places, hashes))
+        if state:
+            state_row = pl.DataFrame({"change": ["state"], "state": [msgspec.json.encode(state).decode()]})
+            rows, state = pl.concat([state_row, rows], how="diagonal"), None
+        yield rows.with_columns(author=pl.lit(author), time=now, note=pl.lit(note, pl.String))

@@ -1,6 +1,6 @@
 """A dataset's change log: one row for each change to a case, and the state that commits with those rows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -62,6 +62,9 @@ ERASE = "erase"
 """The change that takes a case out of every version. It is its case's last row, with the version of its time."""
 IN_HISTORY = MAKES_VERSION | (pl.col("change") == ERASE)
 """The changes that users are shown."""
+SHELVED = "shelved"
+"""A column of rows that are not stored yet. Where it is set, a row lacks the bulk of its content until it is filled."""
+Fill = Callable[[pl.DataFrame], pl.DataFrame]
 PIECE_BYTES = 20_000_000
 _FIRST_PIECE, _LARGEST_PIECE = 2048, 100_000
 
@@ -115,12 +118,18 @@ class State(msgspec.Struct, frozen=True):
         return msgspec.structs.replace(self, eras=(*self.eras, era))
 
 
+def as_they_are(rows: pl.DataFrame) -> pl.DataFrame:
+    return rows
+
+
 @dataclass(frozen=True)
 class Batch:
     """Changes that land together or not at all."""
 
     changes: pl.DataFrame
     state: State
+    fill: Fill = as_they_are
+    """Gives some of the changes the content that a large load has left out of them."""
 
     @property
     def versions(self) -> int:

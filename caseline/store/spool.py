@@ -1,13 +1,11 @@
 """Puts rows into another order without holding them all in memory."""
 
-import io
-import tempfile
 from collections import defaultdict
-from collections.abc import Iterator
-from typing import IO
+from collections.abc import Callable, Iterator
 
 import polars as pl
 
+from caseline.store.blobs import Blobs
 from caseline.store.history import content_bytes
 
 PLACE = "place"
@@ -16,24 +14,16 @@ IN_MEMORY = 120_000_000
 
 
 class Spool:
-    """Takes rows with a `place` in any order, and gives them back by place.
-
-    What does not fit in memory waits in a file without a name, which is gone with the process.
-    """
+    """Takes rows with a `place` in any order, and gives them back by place."""
 
     def __init__(self, places: int) -> None:
-        self._places = places
         self._held: list[pl.DataFrame] = []
         self._held_bytes = 0
-        self._file: IO[bytes] | None = None
         self._width = places
         """How many places a range has."""
-        self._spans: dict[int, list[tuple[int, int]]] = defaultdict(list)
-        """Where in the file the rows of each range are."""
-
-    def __del__(self) -> None:
-        if self._file:
-            self._file.close()
+        self._blobs = Blobs()
+        self._set_aside: dict[int, list[Callable[[], bytes]]] = defaultdict(list)
+        """The rows of each range that are not in memory."""
 
     def add(self, rows: pl.DataFrame) -> None:
         if self._held_bytes > IN_MEMORY:
@@ -45,24 +35,15 @@ class Spool:
         """The rows at these places, which ascend, a range at a time."""
         ranges = places.to_frame(PLACE).group_by(pl.col(PLACE).alias("range") // self._width, maintain_order=True)
         for (number,), wanted in ranges:
-            rows = pl.concat([*self._read(number), *self._held], rechunk=False)
+            set_aside = (pl.read_ipc_stream(content()) for content in self._set_aside.get(number, ()))
+            rows = pl.concat([*set_aside, *self._held], rechunk=False)
             found = wanted.join(rows.select(PLACE).with_row_index("row"), on=PLACE, maintain_order="left")
             yield rows[found["row"]]
 
     def _write_held(self) -> None:
         held = pl.concat(self._held, rechunk=False)
-        if self._file is None:
-            self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        if not self._set_aside:
             self._width = held.height
         for (number,), rows in held.group_by(pl.col(PLACE).alias("range") // self._width):
-            buffer = io.BytesIO()
-            rows.write_ipc_stream(buffer)
-            start = self._file.seek(0, io.SEEK_END)
-            self._spans[number].append((start, self._file.write(buffer.getbuffer())))
+            self._set_aside[number].append(self._blobs.put(rows.write_ipc_stream(None).getvalue()))
         self._held, self._held_bytes = [], 0
-
-    def _read(self, number: int) -> Iterator[pl.DataFrame]:
-        for start, size in self._spans[number]:
-            assert self._file
-            self._file.seek(start)
-            yield pl.read_ipc_stream(self._file.read(size))

@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import io
 from collections.abc import Mapping
 
 import msgspec
@@ -14,6 +15,7 @@ from caseline.core.model.shape import Shape
 
 EMPTY_CELLS = ['""', "null"]
 STEM_LENGTH = 17
+_HASHED_AT_ONCE = 50_000
 _EXACT = msgspec.json.Decoder(float_hook=msgspec.Raw)
 _SORTED = msgspec.json.Encoder(order="sorted")
 
@@ -79,7 +81,12 @@ def derive(cases: pl.DataFrame, shape: Shape) -> pl.DataFrame:
 
 def of_rows(rows: pl.DataFrame) -> str:
     """One hash for a frame of short values, in their order."""
-    return hashlib.sha256(rows.write_csv(include_header=False).encode()).hexdigest()
+    digest = hashlib.sha256()
+    for some in rows.iter_slices(_HASHED_AT_ONCE):
+        text = io.BytesIO()
+        some.write_csv(text, include_header=False)
+        digest.update(text.getbuffer())
+    return digest.hexdigest()
 
 
 def _in_key_order(texts: pl.Series) -> pl.Series:

@@ -14,15 +14,16 @@ from caseline.core.model import readiness
 from caseline.core.model.shape import Shape
 from caseline.core.settings.options import Options
 from caseline.core.settings.sources import TableSource, UploadSource
-from caseline.datasets import erased_elsewhere, holdouts, origins, sides
+from caseline.datasets import holdouts, origins, sides
 from caseline.datasets.context import DatasetContext
+from caseline.datasets.erased_elsewhere import admitted
 from caseline.datasets.side_groups import Groups
 from caseline.datasets.source_names import stable_names
 from caseline.ingest.merge import accidents, fields
 from caseline.ingest.merge.branches import OtherBranches
 from caseline.ingest.merge.changes import Reconciliation
 from caseline.ingest.merge.loads import BlockedError, Load
-from caseline.store.history import CASE, Batch, History, SourceState, as_changes, no_changes
+from caseline.store.history import CASE, SHELVED, Batch, History, SourceState, as_changes, no_changes
 
 _MOST_SUPERSEDED = 100
 
@@ -67,8 +68,8 @@ class Merge:
             name: self._admitted(name, load) for name, load in zip(self._sources, self.offered, strict=True) if load
         }
         others = [name for name in self._known if name not in self._sources]
-        changes = Reconciliation(self.history, self.history.state.shape, loads, others, {}, Report()).changes()
-        return changes.filter(pl.col("id").is_in(self._branches.cases["id"].implode()))
+        work = Reconciliation(self.history, self.history.state.shape, loads, others, {}, Report())
+        return work.fill(work.changes().filter(pl.col("id").is_in(self._branches.cases["id"].implode()))).drop(SHELVED)
 
     def has_refused(self, position: int) -> bool:
         """Whether the decision leaves out the source at this position of the settings."""
@@ -76,7 +77,7 @@ class Merge:
 
     def _admitted(self, name: str, load: Load) -> Load:
         """The typing leaves erased cases out too, but it may have run before an erasure."""
-        return replace(load, rows=lambda: erased_elsewhere.admitted(self.dataset, self.history, load.rows(), name))
+        return replace(load, rows=lambda: admitted(self.dataset, self.history, load.rows(), load.fill, name))
 
     @cached_property
     def _sources(self) -> dict[str, TableSource]:
@@ -135,7 +136,7 @@ class Merge:
             return False
         frames = [
             self.history.latest(["answered", "holds"]),
-            *(readiness.summarized(load.rows(), load.shape) for load in loads),
+            *(load.rows() for load in loads),
         ]
         return not any(cases.select(readiness.lacks(settings.policy).is_null().any()).item() for cases in frames)
 
@@ -163,8 +164,8 @@ class Merge:
                     "by another branch. `caseline run --allow-revert` takes that back."
                 )
         if self.history.version and self._has_other_keys(shape):
-            changes = pl.concat([changes, self._reshaped(shape, changes["id"])])
-        changes = holdouts.marked(self.dataset, self.history, self._with_sides(changes, share, work), shape)
+            changes = pl.concat([changes, self._reshaped(shape, changes["id"])], how="diagonal")
+        changes = holdouts.marked(self.dataset, self.history, self._with_sides(changes, share, work), shape, work.fill)
         self._check_limit(changes, list(changed))
 
         sources = {name: state for name, state in self._known.items() if name not in emptied}
@@ -172,7 +173,7 @@ class Merge:
         ordered = {name: sources[name] for name in (*self._sources, *sources) if name in sources}
         retired = self.history.state.retired | {name: self._known[name].pin or "" for name in emptied}
         state = msgspec.structs.replace(self.history.state, share=share, sources=ordered, retired=retired)
-        batch = Batch(changes, state)
+        batch = Batch(changes, state, work.fill)
         staying = sides.staying_in_dev(self.history) if share != self.history.state.share else 0
         if staying:
             report.notices.append(
@@ -268,7 +269,7 @@ class Merge:
         pinned |= pl.col("pin").is_not_null()
         added, others = changes.filter(new), changes.filter(~new)
         settings = self.dataset.settings
-        groups = Groups(self.dataset, work.shape, needs_columns=not settings.trace_sources)
+        groups = Groups(self.dataset, work.shape, needs_columns=not settings.trace_sources, fill=work.fill)
         try:
             added = added.with_columns(pinned=pinned)
             added = sides.assign(added, self.history, share, groups, others)

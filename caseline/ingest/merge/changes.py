@@ -1,21 +1,21 @@
 """Works out the adds, edits and removals that bring the cases in line with their sources."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import polars as pl
 
 from caseline.core.base import cells, words
 from caseline.core.base.access import PIPELINE
 from caseline.core.base.report import Report
-from caseline.core.model import fingerprints, ids, readiness
+from caseline.core.model import fingerprints, ids
 from caseline.core.model.shape import Identity, Shape
 from caseline.datasets.copies import among
 from caseline.ingest.merge import corrections, fields, heirs, overruled, rekey
 from caseline.ingest.merge.branches import OtherBranches
 from caseline.ingest.merge.loads import BlockedError, Load
-from caseline.store.history import CASE, CONTENT, SOURCE_DIGEST, History, as_changes, no_changes
+from caseline.store.history import CASE, CONTENT, SHELVED, SOURCE_DIGEST, History, as_changes, no_changes
 
 _OF_THE_SOURCE = ("owner", "listed", "source", "pin", "stem", SOURCE_DIGEST)
 _INDEX = ("removed", "erased", "digest", "twin", "holdout", "change", "author", *_OF_THE_SOURCE)
@@ -23,6 +23,7 @@ _KEPT = ("evidence", "from_evidence", "trace_id", "release", "prompt", "added", 
 """The columns that a case keeps when its source changes it."""
 _EDITED = pl.col("digest") != pl.col(SOURCE_DIGEST)
 _NO_TEXT = pl.lit(None, pl.String)
+_NOT_SHELVED = pl.lit(None, pl.Int64).alias(SHELVED)
 _SOURCE = {"file": cells.encode(pl.col("file")), "row": pl.col("row").cast(pl.String)}
 
 
@@ -86,28 +87,43 @@ class Reconciliation:
         """Those of them that no one has edited, with `twin` and `answered`."""
         return self.history.fetch(self.present(name).filter(~_EDITED, ~among("id", self.kept)), ("twin", "answered"))
 
+    def fill(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Some of the loaded rows, or of the changes, with all their content."""
+        if SHELVED not in rows.columns or not rows[SHELVED].count():
+            return rows
+        places = rows[SHELVED]
+        for name, load in self.loads.items():
+            rows = load.fill(rows.with_columns(pl.when(owner=name).then(places).alias(SHELVED)))
+        return rows
+
     def changes(self) -> pl.DataFrame:
+        """Those that add a new case may be `shelved`."""
         former_ids = self.rows.filter(pl.col("previous_id") != pl.col("id"))["previous_id"]
         renamed = self.known.filter(among("id", former_ids), "listed")
         changes = self._loaded_changes(renamed)
         passed_on = heirs.inherit(self.history, self._worked_on(), changes, self.shape, self.report)
         self._mention_losses(passed_on.filter(change="edit").height)
-        return pl.concat([changes, passed_on]) if passed_on.height else changes
+        return pl.concat([changes, passed_on], how="diagonal") if passed_on.height else changes
 
     def _loaded_changes(self, renamed: pl.DataFrame) -> pl.DataFrame:
         leaving = self.history.fetch(pl.concat([self.dropped, renamed]), tuple(CASE))
         removal = pl.when("removed").then(pl.lit("base")).otherwise(pl.lit("remove"))
-        removals = as_changes(leaving, removal).with_columns(removed=True, listed=False)
+        removals = as_changes(leaving, removal).with_columns(_NOT_SHELVED, removed=True, listed=False)
         if not self.loads:
             return removals
         rows = self.rows.filter(~among("id", self.kept)) if len(self.kept) else self.rows
-        rows = readiness.summarized(rows, self.shape).with_columns(
+        rows = rows.with_columns(
             pl.col("digest").alias(SOURCE_DIGEST),
             source=pl.coalesce("source", cells.pack(_SOURCE)),
             listed=True,
         )
-        new = as_changes(rows.filter(pl.col("previous_id").is_null()), "add")
-        return pl.concat([removals, self._updates(rows.filter(pl.col("previous_id").is_not_null())), new])
+        new = rows.filter(pl.col("previous_id").is_null())
+        updates = self._updates(rows.filter(pl.col("previous_id").is_not_null())).with_columns(_NOT_SHELVED)
+        parts = [part for part in (removals, updates, as_changes(new, "add").with_columns(new[SHELVED])) if part.height]
+        return pl.concat(parts or [removals], rechunk=False)
+
+    def _inputs(self, rows: pl.DataFrame) -> Iterator[pl.Series]:
+        return (self.fill(piece)["input"] for piece in rows.iter_slices(cells.SLICE))
 
     @property
     def _is_loaded(self) -> pl.Expr:
@@ -133,7 +149,9 @@ class Reconciliation:
         waiting = waiting.filter(is_new, pl.col("owner").is_in(list(self.correctable)))
         if waiting.height and (free := self._free(rows)).height:
             cases = corrections.of_cases(self.history, free, self.shape)
-            matches = corrections.match(corrections.of_rows(waiting, self.shape), cases, rows["input"], self.shape)
+            waiting = self.fill(waiting)
+            others = partial(self._inputs, rows)
+            matches = corrections.match(corrections.of_rows(waiting, self.shape), cases, others, self.shape)
             given = rows["id"].gather(matches["place"])
             is_case = ids.GENERATED.fill_null(False) & given.is_null()
             matches = matches.with_columns(
@@ -142,12 +160,12 @@ class Reconciliation:
             rows = _scattered(rows, matches)
             waiting = waiting.filter(~among("place", matches["place"]))
         # A new file may be the next version of one that is still there.
-        waiting, others = waiting.filter(~among("twin", self.known["twin"])), self.known.filter("listed")
+        waiting, listed = waiting.filter(~among("twin", self.known["twin"])), self.known.filter("listed")
         if waiting.height:
-            waiting = waiting.join(others.select("owner", heirs.FILE), on=["owner", "file"], how="anti")
-        if waiting.height and others.height:
-            cases = corrections.of_cases(self.history, others, self.shape)
-            rows = _scattered(rows, corrections.variants(corrections.of_rows(waiting, self.shape), cases))
+            waiting = waiting.join(listed.select("owner", heirs.FILE), on=["owner", "file"], how="anti")
+        if waiting.height and listed.height:
+            cases = corrections.of_cases(self.history, listed, self.shape)
+            rows = _scattered(rows, corrections.variants(corrections.of_rows(self.fill(waiting), self.shape), cases))
         return rows
 
     def _worked_on(self) -> pl.DataFrame:
@@ -163,7 +181,7 @@ class Reconciliation:
         rows = load.rows().with_columns(owner=pl.lit(name), previous_id=_NO_TEXT, kin=_NO_TEXT)
         own = self.known.filter("listed", owner=name)
         if name in self.rekeyed:
-            cases = self.history.fetch(own, (*CONTENT, "base"))
+            rows, cases = load.fill(rows), self.history.fetch(own, (*CONTENT, "base"))
             rows = rows.with_columns(previous_id=rekey.predecessors(rows, cases, self.rekeyed[name], load.identity))
             same = pl.col("previous_id").str.head(fingerprints.STEM_LENGTH) == pl.col("stem")
             return rows.with_columns(id=pl.coalesce("id", pl.when(same).then("previous_id")))
@@ -202,7 +220,7 @@ class Reconciliation:
         )
         if rows.is_empty():
             return no_changes()
-        stored = self.history.fetch(rows.select("seq"), tuple(CASE))
+        rows, stored = self.fill(rows), self.history.fetch(rows.select("seq"), tuple(CASE))
         is_removed_by_hand = (pl.col("old_change") == "remove") & (pl.col("old_author") != PIPELINE.name)
         rows = rows.with_columns(
             *stored.select(_KEPT),

@@ -1,5 +1,7 @@
 """Finds the case that a row without an id continues, although its input has been corrected."""
 
+from collections.abc import Callable, Iterable
+
 import polars as pl
 
 from caseline.core.base import cells
@@ -10,6 +12,7 @@ from caseline.datasets.copies import among
 from caseline.datasets.inputs import under_keys
 from caseline.store.history import History
 
+Inputs = Callable[[], Iterable[pl.Series]]
 _MOST_PAIRS = 1_000_000
 """Up to so many, every row is compared with every case. Beyond, only those that have something in common."""
 _ENDS = (8, 20)
@@ -44,11 +47,11 @@ def of_cases(history: History, cases: pl.DataFrame, shape: Shape) -> pl.DataFram
     return both.select("id", "twin", "expected", "listed", "holdout", row=row).hstack(said)
 
 
-def match(rows: pl.DataFrame, cases: pl.DataFrame, others: pl.Series, shape: Shape) -> pl.DataFrame:
+def match(rows: pl.DataFrame, cases: pl.DataFrame, others: Inputs, shape: Shape) -> pl.DataFrame:
     """For each row's `place`: the twin key of the closest case as its `kin`, and the `id` of the case that it is.
 
     A row is a case if little has changed. One that is too unlike for that must still not land on the other side of a
-    split. `others` are the inputs of all the load's rows, which tell whether a text is a template for numbers.
+    split. `others` gives the inputs of all the load's rows, which tell whether a text is a template for numbers.
     """
     rows, cases = rows.filter(GIST != "").with_columns(id=pl.lit(None, pl.String)), cases.filter(GIST != "")
     for keys in (["gist", "numbers", "expected"], ["gist", "numbers"]):
@@ -94,13 +97,15 @@ def _is_cut_short() -> pl.Expr:
     return is_cut | (_SAME_ROW & was_cut & keeps_numbers & GIST.str.starts_with(_OLD))
 
 
-def _has_corrected_number(pairs: pl.DataFrame, others: pl.Series, shape: Shape) -> pl.Expr:
+def _has_corrected_number(pairs: pl.DataFrame, others: Inputs, shape: Shape) -> pl.Expr:
     """Another number makes another case if any other row has the same words around its own."""
     is_slip = ~_SAME_NUMBERS & _SAME_ANSWER & (_DISTANCE <= _SLIP) & (_SHORTER >= _LEAST_WITH_OTHER_NUMBERS)
     if pairs.filter(is_slip).is_empty():
         return pl.lit(False)
     bare = GIST.str.replace_all(gists.DIGITS, "")
-    templates = gists.of(others, shape).select(bare).filter(GIST.is_duplicated())["gist"]
+    doubtful = pairs.filter(is_slip).select(bare)["gist"]
+    alike = (gists.of(some, shape).select(bare).filter(among("gist", doubtful)) for some in others())
+    templates = pl.concat(alike).filter(GIST.is_duplicated())["gist"]
     is_alone = pl.col("id").filter(is_slip).n_unique().over("place") == 1
     return is_slip & is_alone & ~bare.is_in(templates.implode())
 

@@ -31,7 +31,9 @@ def inherit(
     given = pl.coalesce(pl.col("base").str.json_path_match("$.input"), "input")
     rows = staying.with_row_index("place").with_columns(input=given, row=pl.lit(None, pl.Int64), is_last=False)
     earlier = corrections.of_cases(history, leaving, shape)
-    matches = corrections.match(corrections.of_rows(rows, shape), earlier, rows["input"], shape).drop_nulls("id")
+    matches = corrections.match(corrections.of_rows(rows, shape), earlier, lambda: [rows["input"]], shape).drop_nulls(
+        "id"
+    )
     heirs, givers = staying[matches["place"]], matches.select("id").join(leaving, on="id", maintain_order="left")
     # A person who removed one of two cases that were both there may have meant to keep the other.
     is_removed = givers["removed"] & (givers["time"] < heirs["added"])

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from caseline.core.model.shape import Identity, Shape
+from caseline.store.history import Fill
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,8 @@ class Load:
     content: str
     """The hash of the rows, which tells whether they need to be read at all."""
     rows: Callable[[], pl.DataFrame]
+    """They have `answered` and `holds`, and may be `shelved`."""
+    fill: Fill
 
 
 class BlockedError(Exception):

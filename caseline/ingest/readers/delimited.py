@@ -32,23 +32,33 @@ def read(source: Source) -> Table:
     dialect = detect(source, text)
     if dialect.padded:
         source.notices.append("Passed over the space after each separator.")
-    number, header, top = _find_header(source, text, dialect)
+    number, header, top_row = _find_header(source, text, dialect)
 
     body = None
     if len(text) > SMALL:
         from caseline.ingest.readers.csv_arrow import read_regular
 
         # Parsing starts at the header, since pyarrow would take a U+FEFF in the first cell for a byte-order mark.
-        body = read_regular(source, text, top.start if top else dialect.start, dialect, len(header))
-    if body is None or (number and not top):
+        body = read_regular(source, text, top_row.start if top_row else dialect.start, dialect, len(header))
+    if body is None or (number and not top_row):
         body = _read_irregular(source, text, dialect, number, header)
-    elif top:
+    elif top_row:
         body = body.slice(1)
     rows = pl.int_range(number + 1, number + 1 + body.height, eager=True)
     labels = {"": "one column"} | {separator: f"{name}s" for name, separator in SEPARATORS.items()}
     label = labels.get(dialect.separator, f"`sep={dialect.separator}`")
     kind = "TSV" if dialect.separator == "\t" else "CSV"
     return grid.build(source, header, body.get_columns(), rows, f"{kind}, {label}, {encoding}")
+
+
+def top(source: Source) -> tuple[bytes, int]:
+    """The bytes up to the end of the header, and how many rows they are."""
+    text, encoding = as_utf8(source)
+    dialect = detect(source, text)
+    number = _find_header(source, text, dialect)[0]
+    below = next(islice(records(source, text, dialect), number, None), None)
+    head = text[: below.start] if below else text
+    return head if encoding == "UTF-8" else head.decode().encode(source.options.encoding or "utf-8"), number
 
 
 def _find_header(source: Source, text: bytes, dialect: Dialect) -> tuple[int, list[str], Record | None]:

@@ -81,7 +81,8 @@ def build(source: Source, header: Sequence[str], body: Sequence[pl.Series], rows
         source.notices.append(f"Passed over the repeated header in {words.rows(rows.filter(echoes).to_list())}.")
         frame, rows = frame.filter(~echoes), rows.filter(~echoes)
     gap = f"Passed over {words.rows(empty_rows, 'empty row')}." if empty_rows else None
-    return Table(frame, rows, format, False, [*source.notices, gap] if gap else source.notices, source.warnings, gap)
+    notices = [*source.notices, gap] if gap else source.notices
+    return Table(frame, rows, format, False, notices, source.warnings, empty_rows, gap)
 
 
 def _rows_equal_to(frame: pl.DataFrame, cells: Sequence[str]) -> pl.Series:

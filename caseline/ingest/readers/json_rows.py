@@ -54,7 +54,7 @@ def build(source: Source, rows: Iterable[tuple[int, bytes]], unit: str, format: 
     if empty:
         source.notices.append(f"Passed over {words.rows(empty, f'empty {unit}')}.")
     frame = pl.concat(batches, how="diagonal") if batches else pl.DataFrame(schema=dict.fromkeys(header, pl.String))
-    return Table(frame, pl.Series(numbers, dtype=pl.Int64), format, True, source.notices, source.warnings)
+    return Table(frame, pl.Series(numbers, dtype=pl.Int64), format, True, source.notices, source.warnings, empty)
 
 
 def build_from_lines(source: Source, text: Text) -> Table:

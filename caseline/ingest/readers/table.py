@@ -24,6 +24,8 @@ class Table:
     typed: bool = False
     notices: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    empty_rows: list[int] = field(default_factory=list)
+    """The numbers of the empty rows among the data. If there are any, the last notice tells of them."""
     empty_rows_notice: str | None = None
     """The notice of empty rows among the data, which a load shows as a warning."""
     under: str | None = None

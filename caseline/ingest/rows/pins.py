@@ -40,12 +40,19 @@ def of_rows(table: Table, source: TableSource, report: Report) -> pl.Series:
     if not source.split_column or source.split:
         return pl.repeat(None, table.frame.height, dtype=pl.String, eager=True)
     sets = _sets(table, source.split_column)
+    account(sets, source, report)
+    return sets
+
+
+def account(sets: pl.Series, source: TableSource, report: Report) -> None:
+    """Tell what a source's split column does to the rows of a file."""
+    if not source.split_column or source.split:
+        return
     counts = ", ".join(f"{size:,} to {name}" for name in reversed(_SPELLINGS) if (size := (sets == name).sum()))
     if counts:
         report.notices.append(f"`{source.split_column}` pins the rows: {counts}.")
     else:
         report.warnings.append(f"`split_column: {source.split_column}` names no row's set, so it pins nothing.")
-    return sets
 
 
 def _sets(table: Table, name: str) -> pl.Series:

@@ -3,7 +3,8 @@
 The sides are not known yet, so a message names rows and columns and never a cell's value.
 """
 
-from dataclasses import dataclass, replace
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
@@ -47,6 +48,9 @@ class Typer:
     bad_cells: BadCells
     bad_values: list[str]
     """Gets a line for each value that is in error."""
+    is_batch: bool = False
+    """Whether the rows are only some of a file's. `review` then does what takes them all."""
+    long_inputs: dict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
 
     @property
     def report(self) -> Report:
@@ -57,7 +61,7 @@ class Typer:
         if table.frame.is_empty():
             self.report.errors.append("There are no rows below the header. Save or export the file again.")
             return None
-        pinned = pins.of_rows(table, self.source, self.report)
+        pinned = pins.of_rows(table, self.source, Report() if self.is_batch else self.report)
         kept, recorded, shape = None, None, Shape()
         if records.is_records(table) and records.are_wanted(self.source):
             kept, recorded, shape = records.provenance(table), records.grading(table), records.shape(table)
@@ -81,9 +85,24 @@ class Typer:
             return None
         others = table.frame.with_columns(**parts).select(*parts)
         frame = self._inputs(table, bound, inputs).with_columns(*others, file=pl.lit(file), row=table.rows, pin=pinned)
+        if not self.is_batch:
+            self._warn_of_inputs(frame)
         if kept is not None:
             frame = frame.with_columns(kept.drop("failure_class") if bound.one("failure_class") else kept)
         return conform(frame.with_columns(digest=fingerprints.digest(pl.col("hash"))), TYPED), bound
+
+    def review(self, rows: pl.DataFrame, bound: Roles) -> None:
+        """Report on a file whose batches gave these rows, and all their `long_inputs`."""
+        pins.account(rows["pin"], self.source, self.report)
+        if bound.answer:
+            labels.warn_of_letter_case(rows["expected"], rows["row"], bound.answer.column, self.report)
+        self._warn_of_inputs(rows)
+
+    def _warn_of_inputs(self, rows: pl.DataFrame) -> None:
+        for column, long in self.long_inputs.items():
+            self.report.warnings.append(f"Column `{column}`, {words.rows(long)}: the input is very long, over 100 kB.")
+        if empty := rows["row"].filter(rows["twin"].is_null()).to_list():
+            self.report.warnings.append(f"The input is empty in {words.rows(empty)}, so splits leave it out.")
 
     def _inputs(self, table: Table, bound: Roles, values: dict[str, pl.Series]) -> pl.DataFrame:
         bounds = list(bound.inputs.values())
@@ -97,11 +116,7 @@ class Typer:
         frame = pl.concat(_identify(piece, list(values), plain) for piece in columns.iter_slices(cells.SLICE))
         for one, column in zip(bounds, values.values(), strict=True):
             if long := table.rows.filter(column.str.len_bytes() > _LONG_INPUT).to_list():
-                self.report.warnings.append(
-                    f"Column `{one.column}`, {words.rows(long)}: the input is very long, over 100 kB."
-                )
-        if empty := table.rows.filter(frame["twin"].is_null()).to_list():
-            self.report.warnings.append(f"The input is empty in {words.rows(empty)}, so splits leave it out.")
+                self.long_inputs[one.column] += long
         return frame
 
     def _answers(self, content: Content) -> pl.Expr:
@@ -116,7 +131,8 @@ class Typer:
             answers = answers.to_frame().select(labels.accept(pl.first(), self.dataset.labels)).to_series()
             wrong = given & answers.is_null()
             self._refuse(table, bound, wrong, f"the label must be {labels.allowed(self.dataset.labels)}")
-        labels.warn_of_letter_case(answers, table.rows, bound.column, self.report)
+        if not self.is_batch:
+            labels.warn_of_letter_case(answers, table.rows, bound.column, self.report)
         return pl.when(answers.is_not_null()).then(cells.pack({content.roles.shape.output: pl.lit(answers)}))
 
     def _ids(self, table: Table, bound: Bound | None) -> pl.Expr:

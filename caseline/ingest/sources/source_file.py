@@ -1,9 +1,10 @@
 """A file of a source, before any of it is read."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from caseline.core.base.errors import UnreadableFileError
+from caseline.store.files import PIECE
 
 
 @dataclass(frozen=True)
@@ -15,6 +16,15 @@ class SourceFile:
     token: str | None
     """Cheap to get, and changes whenever the content may have. None if only reading can tell."""
     read: Callable[[], bytes]
+    stream: Callable[[], Iterable[bytes]] | None = None
+    """Gives the same content a piece at a time, if it is cheap to read again."""
+
+    def opened(self) -> Callable[[], Iterable[bytes]]:
+        """The way to go through the content more than once."""
+        if self.stream:
+            return self.stream
+        data = self.read()
+        return lambda: (data[start : start + PIECE] for start in range(0, len(data), PIECE))
 
 
 class MissingSourceError(UnreadableFileError):

@@ -114,15 +114,15 @@ def _source_file(project: ProjectContext, path: UPath, settled: bool) -> SourceF
     check_size(size, name, project.settings.limits)
     if settled and files.is_local(path) and is_being_written(project, Path(path.path)):
         raise UnsettledError(f"{name} is still being written.")
-    return SourceFile(name, token, partial(_read, path, name, token))
+    stream = partial(_pieces, path, name, token)
+    return SourceFile(name, token, lambda: b"".join(stream()), stream if files.is_local(path) else None)
 
 
-def _read(path: UPath, name: str, token: str | None) -> bytes:
+def _pieces(path: UPath, name: str, token: str | None) -> Iterator[bytes]:
     with _reaching(name):
-        data = path.read_bytes()
+        yield from files.pieces(path) if files.is_local(path) else [path.read_bytes()]
         if files.probe(path).token != token:
             raise UnsettledError(f"{name} changed while it was being read. Run again when it is saved.")
-    return data
 
 
 @contextmanager

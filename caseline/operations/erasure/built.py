@@ -1,7 +1,6 @@
 """Takes erased cases out of what the steps built in the store, and puts the steps out of date."""
 
 import msgspec
-import polars as pl
 from filelock import FileLock
 from upath import UPath
 
@@ -9,15 +8,13 @@ from caseline.core.base.quotes import without_quotes
 from caseline.core.base.report import Report
 from caseline.datasets.context import DatasetContext, ProjectContext
 from caseline.datasets.erased import Erased
-from caseline.ingest.rows.to_cases import TYPED
 from caseline.operations.erasure.stored import drop_drafts
 from caseline.operations.steps.checks import BlockingChecks, Checks
 from caseline.operations.steps.raw_upload import RawOutcome, RawUpload
 from caseline.operations.steps.trace_cases import TraceCases
-from caseline.operations.steps.typed_cases import GoodLoad, TypedCases, TypedOutcome, as_file
+from caseline.operations.steps.typed_cases import GoodLoad, TypedCases, TypedOutcome
 from caseline.store import files, records
 from caseline.store.layout import DatasetFolder
-from caseline.store.log import conform
 
 
 def wait_for_steps(project: ProjectContext, key: str) -> None:
@@ -72,23 +69,22 @@ def _filter_typed(dataset: DatasetContext, erased: Erased) -> None:
         return
     for position, source in enumerate(outcome.sources):
         good = source.good
-        if good and step.is_intact(good.file, good.stamp):
+        if good and step.has_rows_of(good):
             good = _filtered(step, good, erased)
         # A warning may quote words of the file.
         outcome.sources[position] = msgspec.structs.replace(source, key="", good=good, report=Report())
     loads = [source.good for source in outcome.sources if source.good]
-    outcome.stamps = {load.file: load.stamp for load in loads if step.is_intact(load.file, load.stamp)}
+    outcome.stamps = {name: stamp for load in filter(step.has_rows_of, loads) for name, stamp in load.files.items()}
     outcome.report, outcome.code = Report(list(map(without_quotes, outcome.report.errors))), records.ERASED
     records.write(folder, step.name, outcome)
     files.sweep(folder.typed, keep=[folder.path / name for name in outcome.stamps], older_than=float("-inf"))
 
 
 def _filtered(step: TypedCases, good: GoodLoad, erased: Erased) -> GoodLoad:
-    rows = conform(pl.read_parquet(step.read(good.file)), TYPED)
-    kept = erased.without(rows)
+    shelf = good.shelf(step.read)
+    rows = shelf.index(good.shape)
+    kept = erased.without(rows, fill=shelf.filled)
     if kept.height == rows.height:
         return good
-    file, data, sha256 = as_file(step.dataset.folder, kept)
-    left_out = good.erased + rows.height - kept.height
-    stamp = step.write(file, data, sha256)
-    return msgspec.structs.replace(good, file=file, stamp=stamp, rows=kept.height, erased=left_out)
+    good = good.in_files(step.write_parts(shelf.as_parts(kept)))
+    return msgspec.structs.replace(good, rows=kept.height, erased=good.erased + rows.height - kept.height)

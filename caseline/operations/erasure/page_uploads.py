@@ -17,6 +17,7 @@ from caseline.ingest.readers import Table
 from caseline.ingest.sources import staged
 from caseline.operations.erasure import raw_files
 from caseline.store import files
+from caseline.store.history import as_they_are
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,7 @@ def _clear_source(
     if typed is None:
         return _delete(dataset, source) if text or _has_erased_cases(dataset, source) else []
     table, rows = typed
-    kept = admitted(dataset, dataset.log.read(), rows)
+    kept = admitted(dataset, dataset.log.read(), rows, as_they_are)
     going = rows.join(kept, on=["row", "digest"], how="anti")["row"]
     if text is not None:
         going = pl.concat([going, raw_files.numbers_with(table, text).cast(going.dtype)])

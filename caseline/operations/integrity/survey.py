@@ -1,5 +1,6 @@
 """Finds all the damage in a store. It reads every byte, and changes nothing."""
 
+from collections import deque
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -172,7 +173,7 @@ def _of_steps(folder: DatasetFolder) -> Iterator[Damage]:
     for path in files.inside(folder.uploads):
         try:
             with suppress(FileNotFoundError):
-                uploads.read(path)
+                deque(uploads.in_pieces(path), maxlen=0)
         except DamagedFileError as error:
             if error.problem == CHANGED:
                 yield replace(damage, path=path)

@@ -18,7 +18,7 @@ from caseline.datasets import likeness
 from caseline.datasets.snapshot import Snapshot
 from caseline.ingest.merge.batch import Merge
 from caseline.ingest.traces.inbox import Inbox
-from caseline.operations.steps import figures, handover
+from caseline.operations.steps import figures
 from caseline.operations.steps.base import Step
 from caseline.operations.steps.typed_cases import TypedCases
 from caseline.store.history import Batch, History
@@ -80,7 +80,6 @@ class Cases(Step):
 
         head = self._inbox_head()
         batch, report, before = self.dataset.log.commit(decide, PIPELINE.name, None)
-        handover.ROWS.clear()
         for parent in self.parents:
             parent.drop_replaced()
         version = before + batch.versions

@@ -11,7 +11,6 @@ from caseline.core.settings.sources import AssetSource, TableSource, UploadSourc
 from caseline.datasets.erased_elsewhere import may_hold_erased
 from caseline.ingest.sources.kinds import is_remote, list_files
 from caseline.ingest.sources.source_file import MissingSourceError, OutOfReachError, SourceFile, UnsettledError
-from caseline.operations.steps import handover
 from caseline.operations.steps.base import Step
 from caseline.store import uploads
 from caseline.store.files import Stamp
@@ -132,13 +131,12 @@ class RawUpload(Step):
                 if stamp and self.is_intact(name, stamp):
                     stamps[name] = stamp
                     return sha256
-        data = file.read()
-        sha256 = hashing.of_bytes(data)
+        pieces = file.opened()
+        sha256 = hashing.of_pieces(pieces())
         fingerprints.remember(file.name, file.token, sha256)
         if stamps is not None:
-            path, stamp = uploads.put(self.dataset.folder, data, sha256)
+            path, stamp = uploads.put(self.dataset.folder, pieces(), sha256)
             stamps[self.dataset.folder.name_of(path)] = stamp
-            handover.UPLOADS.give(sha256, data)
         return sha256
 
     def _names(self, sha256: str) -> list[str]:

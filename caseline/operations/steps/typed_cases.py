@@ -1,10 +1,11 @@
 """Reads and validates each source's files. A source in error keeps its last good load."""
 
-import io
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import asdict
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any
 
 import msgspec
 import polars as pl
@@ -17,23 +18,21 @@ from caseline.core.model import fingerprints
 from caseline.core.model.shape import Identity, Shape
 from caseline.core.settings.options import Options
 from caseline.core.settings.platforms import PlatformSource
-from caseline.core.settings.sources import Column, TableSource
+from caseline.core.settings.sources import Column, TableSource, UploadSource
 from caseline.datasets.erased import left_out_notice
 from caseline.datasets.erased_elsewhere import admitted, may_hold_erased
 from caseline.ingest.merge.loads import Load
+from caseline.ingest.readers.batches import Pieces
 from caseline.ingest.rows.layouts.choice import Choice
 from caseline.ingest.rows.reading import Reading
-from caseline.ingest.rows.to_cases import TYPED
+from caseline.ingest.rows.shelf import Shelf
 from caseline.ingest.sources import pictures
 from caseline.ingest.sources.kinds import is_remote, list_files
-from caseline.ingest.sources.source_file import OutOfReachError
-from caseline.operations.steps import handover
+from caseline.ingest.sources.source_file import OutOfReachError, UnsettledError
 from caseline.operations.steps.base import Step
 from caseline.operations.steps.raw_upload import Fetched, RawUpload
 from caseline.store import files, images, records, uploads
 from caseline.store.files import Stamp
-from caseline.store.layout import DatasetFolder
-from caseline.store.log import conform
 from caseline.store.memory import MEMORY
 from caseline.store.records import WHOLE, Outcome
 from caseline.store.root import Store
@@ -66,6 +65,19 @@ class GoodLoad(msgspec.Struct, frozen=True):
     """The graders that its layout is meant for."""
     erased: int = 0
     """How many rows were left out for being erased cases."""
+    more_files: dict[str, Stamp] = {}
+    """The parts that follow `file`, if the rows are many."""
+
+    @property
+    def files(self) -> dict[str, Stamp]:
+        return {self.file: self.stamp} | self.more_files
+
+    def in_files(self, stamps: dict[str, Stamp]) -> "GoodLoad":
+        (file, stamp), *more = stamps.items()
+        return msgspec.structs.replace(self, file=file, stamp=stamp, more_files=dict(more))
+
+    def shelf(self, read: Callable[[str], bytes]) -> Shelf:
+        return Shelf(partial(read, name) for name in self.files)
 
     def choice_for(self, source: TableSource) -> Choice | None:
         """What was chosen, unless the source has other roles now."""
@@ -92,14 +104,9 @@ class Typed(msgspec.Struct, frozen=True):
         good = self.good
         if good is None:
             return None
-
-        def rows() -> pl.DataFrame:
-            held = handover.ROWS.get(good.stamp.sha256)
-            return conform(
-                pl.read_parquet(read(good.file)) if held is None else held, TYPED
-            )  # Format 1 had no `grading`.
-
-        return Load(good.shape, good.identity, good.has_output, good.content, rows)
+        shelf = good.shelf(read)
+        rows = partial(shelf.index, good.shape)
+        return Load(good.shape, good.identity, good.has_output, good.content, rows, shelf.filled)
 
 
 TYPED_IN_DRY_RUN = "typed in a dry run"
@@ -110,21 +117,6 @@ class TypedOutcome(Outcome, kw_only=True):
     """Has one entry for each source, in the order of the settings."""
 
     sources: list[Typed] = msgspec.field(name="detail")
-
-
-class TypedFile(NamedTuple):
-    """Typed rows as they are stored."""
-
-    name: str
-    data: bytes
-    sha256: str
-
-
-def as_file(folder: DatasetFolder, rows: pl.DataFrame) -> TypedFile:
-    buffer = io.BytesIO()
-    rows.write_parquet(buffer, compression="lz4", statistics=False)
-    sha256 = hashing.of_bytes(buffer.getvalue())
-    return TypedFile(folder.name_of(folder.typed / f"{sha256}.parquet"), buffer.getvalue(), sha256)
 
 
 def _given(source: TableSource) -> str:
@@ -167,12 +159,11 @@ class TypedCases(Step):
         raw = self.parents[0].outcome
         assert raw is not None
         sources = self.type_all(raw.sources)
-        handover.UPLOADS.clear()
         report = Report()
         for source in sources:
             report.include(source.report)
         loads = [source.good for source in sources if source.good]
-        stamps = {load.file: load.stamp for load in loads}
+        stamps = {name: stamp for load in loads for name, stamp in load.files.items()}
         files.sweep(self.dataset.folder.typed, keep=[self.folder / name for name in stamps], older_than=3600)
         rows = sum(load.rows for load in loads)
         summary = loads[0].summary if len(loads) == 1 else words.count(rows, "row")
@@ -201,27 +192,49 @@ class TypedCases(Step):
     def image_store(self) -> Store | None:
         return self.dataset.project.store
 
-    def read_upload(self, source: TableSource, name: str, sha256: str) -> bytes:
-        if data := handover.UPLOADS.take(sha256):
-            return data
+    def read_upload(self, source: TableSource, name: str, sha256: str) -> Pieces:
         upload = uploads.find(self.dataset.folder, sha256)
-        return uploads.read(upload) if upload else self.read_source(source, name, sha256)
+        if upload and upload.suffix == uploads.PACKED and (original := self._original(source, name, sha256)):
+            return original
+        return partial(uploads.in_pieces, upload) if upload else self.read_source(source, name, sha256)
 
-    def read_source(self, source: TableSource, name: str, sha256: str) -> bytes:
+    def _original(self, source: TableSource, name: str, sha256: str) -> Pieces | None:
+        """A file on this machine that is still as it was stored, and so need not be unpacked."""
+        project = self.dataset.project
+        with suppress(UnreadableFileError):
+            is_here = isinstance(source, UploadSource) and not is_remote(source.location)
+            for file in list_files(project, source) if is_here else ():
+                if file.name == name and project.fingerprints.recall(name, file.token) == sha256:
+                    return file.stream
+        return None
+
+    def read_source(self, source: TableSource, name: str, sha256: str) -> Pieces:
         """A file of which the store has no copy."""
         listed = (file for file in list_files(self.dataset.project, source, into=self.dataset) if file.name == name)
-        data = next((file.read() for file in listed), b"")
-        if hashing.of_bytes(data) != sha256:
+        pieces = next((file.opened() for file in listed), tuple)
+        if hashing.of_pieces(pieces()) != sha256:
             if isinstance(source, PlatformSource):
                 raise OutOfReachError(f"{source.location} has changed, and is read at its next pull.")
             raise ConflictError(f"{name} changed while it was being read. Run again when it is saved.")
-        return data
+        return pieces
 
     def read(self, name: str) -> bytes:
         return records.read_output(self.folder / name, (self.folder / name).stem)
 
     def write(self, name: str, data: bytes, sha256: str) -> Stamp:
         return files.write(self.folder / name, data, sha256)
+
+    def write_parts(self, parts: Iterable[bytes]) -> dict[str, Stamp]:
+        """Store typed rows. No two parts are the same, since each row has its file and number."""
+        stamps, folder = {}, self.dataset.folder
+        for data in parts:
+            sha256 = hashing.of_bytes(data)
+            name = folder.name_of(folder.typed / f"{sha256}.parquet")
+            stamps[name] = self.write(name, data, sha256)
+        return stamps
+
+    def has_rows_of(self, load: GoodLoad) -> bool:
+        return all(self.is_intact(name, stamp) for name, stamp in load.files.items())
 
     def _settings_of(self, source: TableSource) -> object:
         dataset, project = self.dataset.settings, self.dataset.project.settings
@@ -250,17 +263,16 @@ class TypedCases(Step):
         key = hashing.of_values(self.logic, raw, self._settings_of(source))
         kept = last.good if last else None
         chosen = kept.choice_for(source) if kept else None
-        if kept and not self.is_intact(kept.file, kept.stamp):
+        if kept and not self.has_rows_of(kept):
             kept = None
         elif last and last.key == key and not self._images_changed(last):
             return last
         if not raw.files:
             return Typed(source.place, key, Report([raw.error] if raw.error else []), kept, raw.missing)
-        from_dry_run: dict[str, tuple[Typed, bytes]] = MEMORY.notes(TYPED_IN_DRY_RUN)
-        typed, data = from_dry_run.pop(key, (None, b""))
+        from_dry_run: dict[str, tuple[Typed, list[Callable[[], bytes]]]] = MEMORY.notes(TYPED_IN_DRY_RUN)
+        typed, parts = from_dry_run.pop(key, (None, []))
         if typed and typed.good:
-            stamp = self.write(typed.good.file, data, typed.good.stamp.sha256)
-            return msgspec.structs.replace(typed, good=msgspec.structs.replace(typed.good, stamp=stamp))
+            return msgspec.structs.replace(typed, good=typed.good.in_files(self.write_parts(part() for part in parts)))
         reading = Reading(self.dataset, source, self.image_store, chosen, has_erased=may_hold_erased(self.dataset))
         try:
             for name, sha256 in raw.files.items():
@@ -277,9 +289,11 @@ class TypedCases(Step):
 
     def _add(self, reading: Reading, name: str, sha256: str) -> None:
         """A source that cannot be reached fails the step, which is tried again. A file that is wrong does not."""
-        held = [self.read_upload(reading.source, name, sha256)]
+        pieces = self.read_upload(reading.source, name, sha256)
         try:
-            reading.add(held.pop(), name)  # No name here holds on to the bytes while they are typed.
+            reading.add_in_pieces(pieces, name)
+        except UnsettledError as error:
+            raise ConflictError(str(error)) from None
         except UnreadableFileError as error:
             reading.report.errors.append(str(error))
 
@@ -293,20 +307,21 @@ class TypedCases(Step):
         first = None if has_output else rows["digest"][0]
         shape = {name: keys for name, keys in asdict(roles.shape).items() if keys is not None}  # As format 1 had it.
         content = hashing.of_values(fingerprints.of_rows(unordered), first, shape, identity, has_output)
-        given, rows = rows.height, admitted(self.dataset, self.dataset.log.read(), rows)
+        given, rows = rows.height, admitted(self.dataset, self.dataset.log.read(), rows, reading.shelf.filled)
         left_out = given - rows.height
         if last and left_out < last.erased and set(last.shape.inputs) != set(roles.shape.inputs):
             reading.report.errors.append(f"{reading.source.place}: {_UNRECOGNISED}")
             return None
         if left_out:
             reading.report.warnings.append(f"{reading.source.place}: {left_out_notice(left_out)}")
-        for reference in images.mentioned(rows["input"]) & reading.held_images.keys() if reading.held_images else ():
-            images.put(self.dataset.project.store, reference, reading.held_images[reference])
-        file, data, sha256 = as_file(self.dataset.folder, rows)
-        handover.ROWS.give(sha256, rows)
+        if reading.held_images:
+            for reference in images.mentioned(reading.shelf.filled(rows)["input"]) & reading.held_images.keys():
+                images.put(self.dataset.project.store, reference, reading.held_images[reference])
+        (file, stamp), *more = self.write_parts(reading.shelf.as_parts(rows)).items()
         return GoodLoad(
             file=file,
-            stamp=self.write(file, data, sha256),
+            stamp=stamp,
+            more_files=dict(more),
             erased=left_out,
             content=content,
             shape=roles.shape,
