@@ -43,13 +43,12 @@ def search(
 ) -> "Matches":
     """The cases need `twin`, `input` and `holdout`. `settings` are the dataset's, or those that a tag pinned."""
     from caseline.core.model import near
-    from caseline.datasets.meaning import paraphrases
+    from caseline.datasets.meaning import paraphrase_search
 
     if kind == NEAR_DUPLICATES:
         return near.search(cases, shape, settings.similarity or 1)
     distinct = cases.drop_nulls("twin").unique("twin", keep="first", maintain_order=True)
-    embedded = vectors(dataset, shape).of(distinct, lambda some: some["input"])
-    return paraphrases.search(distinct["twin"], embedded, settings.paraphrases)
+    return paraphrase_search.matches(dataset, vectors(dataset, shape), distinct, settings.paraphrases)
 
 
 def incomplete(kind: str) -> str:

@@ -45,10 +45,17 @@ class Vectors:
         model = self._model_for(cases)
         known = [self._table.of_model(model).collect(), *self._embed(self._lacking(cases, model), model, inputs)]
         in_order = cases.select("twin").join(pl.concat(known).unique("twin"), on="twin", maintain_order="left")
-        if in_order.is_empty():
-            return np.zeros((0, 0), np.float32)
-        width = len(in_order["vector"][0]) // 4
-        return in_order["vector"].bin.reinterpret(dtype=pl.Array(pl.Float32, width)).to_numpy()
+        return _as_array(in_order["vector"])
+
+    def stored(self, twins: pl.Series, cases: pl.DataFrame) -> tuple[pl.Series, Array]:
+        """Those of the twin keys that have a stored vector of the model for `cases`, and the vectors."""
+        rows = self._table.of_model(self._model_for(cases)).filter(pl.col("twin").is_in(twins.implode())).collect()
+        rows = rows.unique("twin", keep="first", maintain_order=True)
+        return rows["twin"], _as_array(rows["vector"])
+
+    def stamp(self, cases: pl.DataFrame) -> tuple[str, str | None]:
+        """It stays the same for as long as the vectors of the cases do."""
+        return self._model_for(cases), self._table.token()
 
     def store(self, cases: pl.DataFrame, inputs: Inputs) -> tuple[str, int]:
         """Store the vectors that are missing, and drop those of other models. Returns the model, and their number."""
@@ -87,6 +94,12 @@ class Vectors:
                 vectors = self._encoder.encode(texts(inputs(new), self._shape).to_list())
                 unsaved.update(zip(new["twin"], (row.astype("<f4").tobytes() for row in vectors), strict=True))
             yield _frame({twin: unsaved[twin] for twin in batch["twin"]})
+
+
+def _as_array(vectors: pl.Series) -> Array:
+    if vectors.is_empty():
+        return np.zeros((0, 0), np.float32)
+    return vectors.bin.reinterpret(dtype=pl.Array(pl.Float32, len(vectors[0]) // 4)).to_numpy()
 
 
 def _frame(vectors: dict[str, bytes]) -> pl.DataFrame:

@@ -22,7 +22,7 @@ def rank(snapshot: Snapshot, *, holdout: bool = False, limit: int | None = None)
     known = _labels(snapshot, cases)
     found = [signs.twins(cases, snapshot.policy), signs.runs(snapshot, cases, known)]
     if known and not snapshot.shape.images:
-        found.append(signs.similar_cases(snapshot, cases, notices))
+        found.append(signs.similar_cases(snapshot, cases, notices, holdout=holdout))
     elif cases.height:
         notices.append("These are no labels of texts, so only twins and eval runs can point to a wrong answer.")
     ranked = _combined(pl.concat(found, how="vertical_relaxed"))

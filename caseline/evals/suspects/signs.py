@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from caseline.core.base import cells, hashing
+from caseline.core.base import cells
 from caseline.core.model import final_answers, fingerprints
 from caseline.core.model.near.tokens import Array
 from caseline.core.model.near.words import texts
@@ -23,6 +23,7 @@ from caseline.store.ledger import Ledger
 from caseline.store.memory import MEMORY
 
 SIGN = {"id": pl.String, "better": pl.String, "score": pl.Float64, "reason": pl.String}
+_JUDGES = "judges of labels"
 _LEAST_RUNS = 2
 _LEAST_OTHERS = 3
 """A label with fewer other cases has no pattern for a case to be at odds with."""
@@ -93,16 +94,17 @@ def runs(snapshot: Snapshot, cases: pl.DataFrame, known_labels: list[str]) -> pl
     ).drop_nulls("better")
 
 
-def similar_cases(snapshot: Snapshot, cases: pl.DataFrame, notices: list[str]) -> pl.DataFrame:
+def similar_cases(snapshot: Snapshot, cases: pl.DataFrame, notices: list[str], *, holdout: bool) -> pl.DataFrame:
     """Labels at odds with similar cases. Twins count once, and do not vouch for each other."""
-    inputs = cases.group_by("twin").agg(pl.col("answer").mode().min(), pl.col("seq").min()).sort("twin")
+    inputs = _distinct_inputs(cases)
     names = inputs["answer"].unique().sort()
     if len(names) < 2:
         return pl.DataFrame(schema=SIGN)
     given = names.search_sorted(inputs["answer"]).to_numpy().astype(np.int64)
-    support = _support(snapshot, inputs, given)
+    support = _judges(snapshot, inputs, holdout=holdout).support(given)
     best = support.argmax(axis=1)
-    if _kappa(given, best, support.max(axis=1) > 0) < _LEAST_KAPPA:
+    has_support = support[np.arange(len(best)), best] > 0
+    if _kappa(given, best, has_support) < _LEAST_KAPPA:
         notices.append("Similar inputs do not tend to share a label here, so no case is suspected for that.")
         return pl.DataFrame(schema=SIGN)
     judged = cases.join(inputs.select("twin").with_row_index("row"), on="twin")
@@ -115,21 +117,31 @@ def similar_cases(snapshot: Snapshot, cases: pl.DataFrame, notices: list[str]) -
     suspects = judged.select(
         "id", better=names[best[rows]], score=np.where(is_rare, score / 2, score).astype(np.float64)
     )
-    is_odd = (best[rows] != own) & (support[rows].max(axis=1) > 0) & (score > 0)
+    is_odd = (best[rows] != own) & has_support[rows] & (score > 0)
     return suspects.filter(is_odd).with_columns(reason=pl.lit("Similar cases have another label."))
 
 
-def _support(snapshot: Snapshot, inputs: pl.DataFrame, given: Array) -> Array:
-    dataset = snapshot.dataset
-    name = hashing.of_values(fingerprints.of_rows(inputs), str(dataset.folder.path), dataset.settings.embeddings)
+def _distinct_inputs(cases: pl.DataFrame) -> pl.DataFrame:
+    """Each `twin` with its commonest `answer`. Its text is that at `seq`, of the case with the lowest id."""
+    firsts = cases.sort("twin", "id").unique("twin", keep="first", maintain_order=True)
+    repeated = cases.filter(pl.col("twin").is_duplicated()).group_by("twin").agg(pl.col("answer").mode().min())
+    return firsts.select("twin", "answer", "seq").update(repeated, on="twin").sort("twin")
 
-    def work_out() -> Array:
-        content, vectors = snapshot.fetch(inputs, ["input"]), None
-        if dataset.settings.embeddings:
-            vectors = likeness.vectors(dataset, snapshot.shape).of(content, lambda some: some["input"])
-        return similar.support(texts(content["input"], snapshot.shape), vectors, given)
 
-    return MEMORY.recall("label support", name, work_out)  # A server is asked for the same suspects page after page.
+def _judges(snapshot: Snapshot, inputs: pl.DataFrame, *, holdout: bool) -> similar.Judges:
+    """The same ones for as long as only labels change, as when someone works through the list."""
+    dataset, shape = snapshot.dataset, snapshot.shape
+    content = snapshot.fetch(inputs, ["input"]).select("twin", "input")
+    embeddings = likeness.vectors(dataset, shape) if dataset.settings.embeddings else None
+    folder = dataset.derived / "suspects" / ("both sides" if holdout else "dev")
+
+    def new_judges() -> similar.Judges:
+        MEMORY.forget(_JUDGES)  # The old and the new are never in memory together.
+        vectors = embeddings.of(content, lambda some: some["input"]) if embeddings else None
+        return similar.Judges(content["twin"], texts(content["input"], shape), vectors, folder)
+
+    stamp = folder, shape, fingerprints.of_rows(content), embeddings and embeddings.stamp(content)
+    return MEMORY.recall(_JUDGES, stamp, new_judges)
 
 
 def _kappa(given: Array, best: Array, judged: Array) -> float:
