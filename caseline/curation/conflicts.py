@@ -31,6 +31,17 @@ def of_case(rows: pl.DataFrame) -> list[Conflict]:
     return [Conflict(".".join(field), manual.get(field), source.get(field)) for field in _open(rows)]
 
 
+def ids_with_any(history: History, among: list[str] | None = None) -> list[str]:
+    """The cases that have a conflict now. Only one that its source changed while it was edited can."""
+    rows = history.rows if among is None else history.rows.filter(pl.col("id").is_in(among))
+    likely = rows.filter(pl.col("base").is_not_null(), author=PIPELINE.name).select("id").collect()["id"]
+    if likely.is_empty():
+        return []
+    wanted = ("seq", "id", "author", "change", "removed", "base", *CONTENT)
+    own = history.rows.filter(pl.col("id").is_in(likely.implode())).select(wanted).collect().sort("seq")
+    return [case["id"][0] for case in own.partition_by("id") if not case["removed"][-1] and _open(case)]
+
+
 def settle(editor: Editor, case_id: str, taken: Collection[str], if_version: int) -> Change:
     """Take the source's value for the named fields, and keep the manual one for the case's other conflicts."""
 

@@ -117,14 +117,9 @@ class Editor:
                         "Read it again, and then edit it."
                     )
             cases = self._require(present, list(wanted))
-            stored = evidence.get(self.dataset.project.store, cases["evidence"])
-            rows = [
-                _edited(case, wanted[case["id"]], values, held)
-                for case, held in zip(cases.to_dicts(), stored.to_dicts(), strict=True)
-            ]
-            edited = rewritten(cases, pl.DataFrame(rows, cases.schema), values.shape)
+            after = edited(cases, wanted, values)
             values.store_images()
-            return Batch(as_changes(edited.filter(pl.col("digest") != cases["digest"]), "edit"), history.state)
+            return Batch(as_changes(after.filter(pl.col("digest") != cases["digest"]), "edit"), history.state)
 
         confirmed = dict.fromkeys(choice for edit in edits for choice in confirming.chosen(edit.use_evidence))
         if confirmed.keys() <= {"answer"}:
@@ -201,6 +196,16 @@ def adding(dataset: DatasetContext, history: History, cases: pl.DataFrame, shape
     state = msgspec.structs.replace(history.state, share=share).with_shape(shape, history.version, 0)
     cases = sides.assign(as_changes(cases, "add"), history, share, Groups(dataset, shape))
     return Batch(cases, state if cases.height else history.state)
+
+
+def edited(cases: pl.DataFrame, edits: Mapping[str, Edit], values: Values) -> pl.DataFrame:
+    """Stored cases as their edits, by id, would leave them. Nothing is stored."""
+    stored = evidence.get(values.dataset.project.store, cases["evidence"])
+    rows = [
+        _edited(case, edits[case["id"]], values, held)
+        for case, held in zip(cases.to_dicts(), stored.to_dicts(), strict=True)
+    ]
+    return rewritten(cases, pl.DataFrame(rows, cases.schema), values.shape)
 
 
 def _new(case: NewCase, values: Values) -> dict[str, str | None]:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 __all__ = [
     "audits",
+    "browsing",
     "builds",
     "caller",
     "case_records",
@@ -42,6 +43,7 @@ __all__ = [
 if TYPE_CHECKING:
     from caseline.operations import (
         audits,
+        browsing,
         builds,
         caller,
         case_records,

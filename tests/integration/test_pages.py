@@ -113,6 +113,8 @@ def test_a_member_edits_by_keyboard_loses_no_work_and_chooses_in_a_conflict(wind
     page.get_by_label("The dataset to copy to").fill("picked")
     with page.expect_navigation():
         page.keyboard.press("Enter")
+    ann.audit("There is no dataset")
+    ann.press("Make it")
     assert len(bench.cases("picked")) == 2 and data.case(dev[1]).failure_class is None
 
     append(bench, otlp(7, answer="It said so"))

@@ -1,7 +1,5 @@
 """A page stores what the person saw and meant, or refuses. In Chromium, whose Back button and drafts play a part."""
 
-import json
-
 import pytest
 
 import caseline
@@ -13,7 +11,6 @@ from tests.workbench import WITH_ID, table
 
 pytestmark = pytest.mark.integration
 LABELS = ["billing", "delivery", "returns"]
-CHAT = [{"role": "user", "content": "Cancel order 7"}]
 
 
 @pytest.fixture(scope="module")
@@ -208,39 +205,17 @@ def test_the_answer_follows_its_option_and_the_judge_reads_the_edited_passage(an
     row = {"id": "r0", "passage": "Cork floats.", "q": "What floats?", "options": ["Brick", "Cork", "Coin"], "a": "B"}
     data, page = load([row], WITH_ID | {"passage": ["input", "context"], "options": "choices"}), ann.page
     open_case(ann)
-    page.get_by_label("options", exact=False).fill('["Cork", "Coin"]')
+    page.get_by_label("Remove option A").click()
     page.locator("[name='input.passage']").fill("Cork floats well.")
     ann.press("Save")
     assert data.case("r0").answer == "A"
     assert data.case("r0").grading == {"context": ["Cork floats well."]}
 
     open_case(ann)
-    page.get_by_label("options", exact=False).fill('["Coin"]')
+    page.get_by_label("Remove option A").click()
     ann.press("Save")
-    ann.see("The right option, A, is no longer among the options")
+    ann.see("No option is ticked any more")
     assert data.case("r0").input["options"] == ["Cork", "Coin"]
-
-
-def test_a_chat_passages_and_calls_keep_their_form_or_are_refused(ann, bench, load):
-    load([{"id": "r0", "q": CHAT, "a": "Done"}])
-    page = ann.page
-    page.goto("/app/datasets/d/add")
-    good = {"input.q": json.dumps(CHAT), "context": '["One.", "Two."]', "expected_tools": "cancel_order"}
-    for name, text, problem in [
-        ("input.q", "user: Cancel order 7", "q is JSON"),
-        ("context", "One.\n\nTwo.", "Context is a JSON list"),
-        ("expected_tools", "cancel_order(order=1042)", "this is no tool's name"),
-        ("expected_tools", "none", "this is no tool's name"),
-        ("expected", "Done", "Added"),
-    ]:
-        page.evaluate("document.querySelector('form details').open = true")
-        for field, typed in (good | {name: text}).items():
-            page.locator(f"[name='{field}']").fill(typed)
-        ann.press("Add the case")
-        ann.see(problem)
-    [added] = (case for case_id, case in bench.cases().items() if case_id != "r0")
-    assert added["input"] == {"q": CHAT}
-    assert added["grading"] == {"context": ["One.", "Two."], "expected_tools": [{"name": "cancel_order"}]}
 
 
 def test_reviewing_an_agents_case_adds_no_grader(ann, bench, load):

@@ -33,7 +33,7 @@ REASONS = {
         "overview.* uploads.* staging.discard staging.fetch staging.size importing.effect details.* sessions.invite* "
         "keys.set_role builds.catch_up builds.freshness checks.built_card cases.copy history.batches "
         "datasets.create_named datasets.improve_split datasets.set_about datasets.summary_of queue.configure "
-        "queue.desk queue.image queue.labels queue.meant_label runs.matching runs.moves runs.outcomes",
+        "browsing.* queue.desk queue.image queue.labels queue.meant_label runs.matching runs.moves runs.outcomes",
     ),
     "It is a step of a command, for a person who looks before they decide.": (
         "python http",

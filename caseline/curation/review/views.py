@@ -1,6 +1,6 @@
 """The queue as people read it: the case in a reviewer's hands, the votes, and what waits for a member."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
@@ -22,7 +22,7 @@ _SHOWN_GRADING = ("context", "retrieval_context", "rubric", "expected_tools")
 
 @dataclass(frozen=True)
 class Task:
-    """A case as a reviewer gets it: with no one's vote, and no metadata."""
+    """A case as a reviewer gets it: with no one's vote, and of its metadata only a trace's error."""
 
     id: str
     version: int
@@ -40,6 +40,8 @@ class Task:
     """False if the case is graded by its expected calls alone. A verdict of `right` or `wrong` is then enough."""
     audit: str | None = None
     """The run that is audited, if one is. `evidence` is then its output, and the answer to give is `pass` or `fail`."""
+    error: str | None = None
+    """What went wrong in its trace, if something did."""
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,11 @@ class Dispute:
     """Of a case that still lacks votes, only the skips."""
     audit: str | None = None
     """The run that is audited, if one is."""
+    grading: dict[str, Any] = field(default_factory=dict)
+    """Its passages, rubric and expected calls."""
+    evidence_parts: dict[str, Any] = field(default_factory=dict)
+    error: str | None = None
+    """What went wrong in its trace, if something did."""
 
 
 @dataclass(frozen=True)
@@ -96,6 +103,8 @@ class Desk:
     """The open cases that they have not answered, and that others hold."""
     last: str | None
     """The id of the case that an undo would take back."""
+    undone: Vote | None = None
+    """Their own vote or skip on the case in hand, if they have taken one back."""
 
 
 def desk(snapshot: Snapshot, actor: Actor) -> Desk:
@@ -114,7 +123,16 @@ def desk(snapshot: Snapshot, actor: Actor) -> Desk:
         left=left + rounds.further,
         with_others=waiting.height - left,
         last=own["id"][-1] if own.height else None,
+        undone=taken_back(rounds, held, actor),
     )
+
+
+def taken_back(rounds: Rounds, held: pl.DataFrame, actor: Actor) -> Vote | None:
+    """Whoever holds a case has no vote on it that stands, so any that they gave in this round was undone."""
+    if held.is_empty():
+        return None
+    own = rounds.current.filter("fits", pl.col("event").is_in([VOTE, SKIP]), author=actor.name, id=held["id"].item())
+    return _vote(own.row(-1, named=True) | {"counts": False}) if own.height else None
 
 
 def task_of(rounds: Rounds, held: pl.DataFrame) -> Task:
@@ -126,7 +144,7 @@ def task_of(rounds: Rounds, held: pl.DataFrame) -> Task:
         id=case["id"],
         version=case["version"],
         input=_members(case["input"]),
-        grading={name: cell for name, cell in _members(case["grading"]).items() if name in _SHOWN_GRADING},
+        grading=_shown_grading(case),
         evidence=case["evidence"],
         evidence_parts=_members(case["evidence_parts"]),
         answer=None if is_blind else _raw(only_cell(case["expected"])),
@@ -134,6 +152,7 @@ def task_of(rounds: Rounds, held: pl.DataFrame) -> Task:
         failure_classes=list(snapshot.dataset.project.settings.failure_classes),
         guidelines=rounds.settings.guidelines,
         needs_answer=not is_graded_by_calls(case),
+        error=_error_of(case),
     )
 
 
@@ -172,6 +191,9 @@ def disputes(rounds: Rounds, actor: Actor, offset: int = 0, limit: int | None = 
             answer=_raw(only_cell(case["expected"])),
             failure_class=case["failure_class"],
             votes=[_vote(row) for row in (own.filter(event=SKIP) if is_open else own).to_dicts()],
+            grading=_shown_grading(case),
+            evidence_parts=_members(case["evidence_parts"]),
+            error=_error_of(case),
         )
         disputed.append(dispute)
     return disputed, waiting.height
@@ -186,6 +208,16 @@ def _vote(row: dict[str, Any]) -> Vote:
         passages=_members(row["grading"]).get("retrieval_context"),
         **{name: row[name] for name in ("author", "time", "version", "evidence", "failure_class", "comment", "counts")},
     )
+
+
+def _shown_grading(case: dict[str, Any]) -> dict[str, Any]:
+    return {name: cell for name, cell in _members(case["grading"]).items() if name in _SHOWN_GRADING}
+
+
+def _error_of(case: dict[str, Any]) -> str | None:
+    """In a case that is no trace, `error` is a column like any other, and may give the answer away."""
+    error = cells.loads(cells.split(case["metadata"]).get("error")) if case["trace_id"] else None
+    return error if isinstance(error, str) and error else None
 
 
 def _raw(cell: str | None) -> msgspec.Raw | None:

@@ -73,8 +73,9 @@ class Workplace:
             desk = replace(desk, last=self._own_actions(last[1])["id"][-1])
         reviewer, in_hand = self._in_hand(lines) or (None, None)
         if isinstance(reviewer, Auditor) and in_hand:
-            task = in_queue.task(reviewer.audit, in_hand.held_by(self.actor))
-            desk = replace(desk, task=task, shape=in_hand.snapshot.shape)
+            held = in_hand.held_by(self.actor)
+            task, undone = in_queue.task(reviewer.audit, held), views.taken_back(in_hand, held, self.actor)
+            desk = replace(desk, task=task, shape=in_hand.snapshot.shape, undone=undone)
         return desk
 
     def reviewer_of(self, case_id: str, audit: str | None, answer: Any = None, *, by_hold: bool = True) -> Reviewer:

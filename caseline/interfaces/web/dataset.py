@@ -1,15 +1,19 @@
 """A dataset's cases, what can be done to many at once, and adding a trace."""
 
+from difflib import get_close_matches
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Response
 from fastapi import Query as Parameter
+from fastapi.responses import RedirectResponse
 
 from caseline import operations
 from caseline.core.base.errors import AlreadyCaseError, ConflictError, NotFoundError, SettingsError
 from caseline.datasets.query import Query
+from caseline.interfaces.web import reading
+from caseline.interfaces.web.paging import past_the_end
 from caseline.interfaces.web.site import Note, link
-from caseline.interfaces.web.visit import PAGE, PageNumber, Visiting
+from caseline.interfaces.web.visit import PAGE, FieldError, PageNumber, Visiting, beside, own_address
 from caseline.operations.cases import Edit
 
 router = APIRouter(prefix="/datasets/{key}")
@@ -22,7 +26,7 @@ def list_cases(
     version: str = "",
     text: str = "",
     split: str = "",
-    state: Literal["", "pending", "ready"] = "",
+    state: Literal["", "pending", "ready", "conflict"] = "",
     failure_class: str = "",
     slice: str = "",
     where: Annotated[tuple[str, ...], Parameter()] = (),
@@ -43,15 +47,17 @@ def list_cases(
             slice=slice or None,
             where=conditions,
         )
-        listing = operations.cases.browse(who, key, query, (page - 1) * PAGE, PAGE)
+        listing = operations.browsing.search(who, key, query, (page - 1) * PAGE, PAGE, in_conflict=state == "conflict")
     except (SettingsError, NotFoundError, ConflictError) as error:  # The filters stay on the page, to be put right.
         problem = str(error)
+    if listing and (earlier := past_the_end(visit, page, listing.total)):
+        return earlier
     return visit.show_of(
         key,
         "cases.html",
         summary=summary,
         found=listing,
-        cases=listing.rows.hstack(listing.states).to_dicts() if listing else [],
+        cases=[(case, reading.expectation(case, listing.shape)) for case in listing.cases] if listing else [],
         problem=problem,
         errors=operations.builds.standing(who, key).errors,
         version=version,
@@ -66,12 +72,13 @@ def list_cases(
 def change_cases(visit: Visiting, key: str) -> Response:
     who, form = visit.who, visit.form
     who.actor.require("member", "change cases")
-    ids, action = form.getlist("id"), form.text("action")
+    ids, action = list(dict.fromkeys(form.getlist("only") or form.getlist("id"))), form.text("action")
     if not ids:
         raise SettingsError("Select some cases first.")
     note = Note()
     if action == "remove":
         done = operations.cases.remove(who, key, ids, seen=form.number("seen")).describe("Removed")
+        note.link = ("See the change, or undo it", link(f"/datasets/{key}/versions"))
     elif action == "classify":
         edits = [Edit(case_id, failure_class=form.text("failure_class") or None) for case_id in ids]
         done = operations.cases.edit(who, key, edits, seen=form.number("seen")).describe()
@@ -81,11 +88,33 @@ def change_cases(visit: Visiting, key: str) -> Response:
         )
         note.link = ("Open the queue", link(f"/datasets/{key}/queue"))
     elif action == "copy":
-        copied = operations.cases.copy(who, key, ids, form.text("to").strip())
+        to = form.text("to").strip()
+        if not to:
+            raise FieldError("to", "Name the dataset to copy to.")
+        if to not in who.project.files() and form.text("new") != to:
+            return RedirectResponse(link(f"/datasets/{key}/copy", to=to, id=ids, back=visit.back), 303)
+        with beside("to"):
+            copied = operations.cases.copy(who, key, ids, to)
         done, note.link = str(copied), (f"Open {copied.dataset}", link(f"/datasets/{copied.dataset}"))
     else:
         raise SettingsError("Choose what to do with the cases.")
-    return visit.go(visit.back or link(f"/datasets/{key}"), done, note)
+    return visit.go(own_address(form.text("back")) or visit.back or link(f"/datasets/{key}"), done, note)
+
+
+@router.get("/copy")
+def ask_to_make_dataset(
+    visit: Visiting, key: str, to: str = "", id: Annotated[tuple[str, ...], Parameter()] = (), back: str = ""
+) -> Response:
+    """A slip in a key would otherwise make a dataset."""
+    visit.who.actor.require("member", "copy cases")
+    alike = get_close_matches(to.lower(), [other for other in visit.who.project.files() if other != key], 3)
+    back = own_address(back) or link(f"/datasets/{key}")
+    return visit.show_of(key, "copy.html", to=to, ids=id, alike=alike, back=back)
+
+
+@router.get("/labels")
+def list_labels(visit: Visiting, key: str) -> dict[str, list[str]]:
+    return {"labels": operations.queue.labels(visit.who, key)}
 
 
 @router.get("/freshness")

@@ -10,6 +10,8 @@ from typing import Any, Literal, NamedTuple
 from caseline.core.base import cells
 from caseline.core.model.shape import Shape
 from caseline.interfaces.web import reading
+from caseline.interfaces.web.case_form import Field
+from caseline.operations.details import Conflict
 
 Content = Mapping[str, Any]
 """A case's `input`, `expected`, `metadata` and `grading` as JSON text, and its `failure_class`. Any may be absent."""
@@ -50,6 +52,31 @@ def of_field(name: str, before: str | None, after: str | None, shape: Shape | No
     if not (old and new):
         return Changed(label(name), [Stretch(old, "same")] if old else None, [Stretch(new, "same")] if new else None)
     return Changed(label(name), *marked(old, new))
+
+
+def of_conflict(conflict: Conflict, shape: Shape) -> Changed:
+    """The manual value against the source's."""
+    sides = [conflict.manual, conflict.source]
+    if conflict.field == "expected":
+        sides = [next(iter(cells.split(side).values()), None) for side in sides]
+    elif conflict.field == "failure_class":
+        sides = [side and cells.dumps(side) for side in sides]
+    return of_field(conflict.field, sides[0], sides[1], shape)
+
+
+def of_texts(field: Field, one: str, other: str) -> Changed:
+    """Two texts that a field of a form could have."""
+
+    def cell(text: str) -> str | None:
+        if not field.has_rows or not text.strip():
+            return cells.dumps(text) if text else None
+        if field.kind != "options":
+            return text
+        return cells.dumps([f"{row['option']}{' (right)' if row.get('right') else ''}" for row in cells.loads(text)])
+
+    keys = {field.kind: field.key}
+    shape = Shape(tools=keys.get("tools"), choices=keys.get("options"))
+    return of_field(f"{field.part}.{field.key}", cell(one), cell(other), shape)
 
 
 def label(name: str) -> str:

@@ -2,9 +2,10 @@
 
 import re
 import string
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 
@@ -21,9 +22,9 @@ LABELS = {
     "context": "Context",
     "retrieval_context": "Retrieved passages",
     "assertions": "Assertions",
-    "tools": "Tools on offer",
-    "calls": "Calls made",
     "passages": "Passages retrieved",
+    "calls": "Calls made",
+    "tools": "Tools on offer",
 }
 """What the pages call the fields of a case, and the parts of its evidence."""
 ASSERTIONS = {
@@ -39,12 +40,13 @@ ASSERTIONS = {
     "regex": "Matches the pattern",
     "not-regex": "Does not match the pattern",
     "is-json": "Is valid JSON",
-    "llm-rubric": "A judge finds that it",
+    "llm-rubric": "Is judged to meet",
 }
 """The common types of assertion, as what they ask of an output."""
 
 _DECODER = msgspec.json.Decoder(float_hook=lambda text: msgspec.Raw(text.encode()))
 _ORIGIN = re.compile(r"(https?://[A-Za-z0-9.-]+(?::\d+)?)(?:[/?#]|\Z)", re.IGNORECASE)
+_OF_A_TURN = ("role", "content", "tool_calls", "tool_call_id")
 _OF_CALLS = ("expected_tools", "calls", "tools")
 _STORED_IMAGE = re.compile(r"images/[0-9a-f]{64}\.[a-z0-9]+")
 
@@ -78,6 +80,18 @@ class Part:
     turns: list[Turn] = field(default_factory=list)
     options: list[tuple[str, str]] = field(default_factory=list)
     is_tools: bool = False
+
+    @property
+    def label(self) -> str:
+        return input_label(self.key)
+
+
+class Section(NamedTuple):
+    """One field of a case's grading, or one part of its evidence."""
+
+    name: str
+    label: str
+    pieces: list[Piece]
 
 
 def parse(cell: str) -> Any:
@@ -117,12 +131,47 @@ def pieces_of(value: Any, *, are_calls: bool = False) -> list[Piece]:
     return [_call(item) if are_calls else _plain(item) for item in items]
 
 
-def listed(content: str) -> dict[str, list[Piece]]:
-    """The pieces of each field of a case's grading, or of each part of its evidence."""
+def listed(content: str) -> list[Section]:
+    """Each field of a case's grading, or each part of its evidence."""
     values = {name: parse(cell) for name, cell in cells.split(content).items()}
     if isinstance(values.get("assertions"), list):
         values["assertions"] = list(map(assertion_line, values["assertions"]))
-    return {name: pieces_of(value, are_calls=name in _OF_CALLS) for name, value in values.items()}
+    return [section(name, values[name]) for name in LABELS if name in values]
+
+
+def section(name: str, value: Any) -> Section:
+    return Section(name, LABELS[name], pieces_of(value, are_calls=name in _OF_CALLS))
+
+
+def graded(content: str, shown: list[Part]) -> list[Section]:
+    """A case's grading, without the passages that its input shows already."""
+    inputs = [part.pieces for part in shown]
+    return [one for one in listed(content) if not (one.name.endswith("context") and one.pieces in inputs)]
+
+
+def answer(expected: str | None) -> Any:
+    """The one value of a case's `expected`, or None."""
+    return next(map(parse, cells.split(expected).values()), None)
+
+
+def answer_line(value: Any, shown: list[Part]) -> str:
+    """An answer in words. A letter comes with its option."""
+    options = {letter: text for part in shown for letter, text in part.options}
+    texts = map(_text, value if isinstance(value, list) else [] if value is None else [value])
+    return " · ".join(f"{text}. {options[text]}" if text in options else text for text in texts)
+
+
+def expectation(case: Mapping[str, Any], shape: Shape) -> str:
+    """What a case expects, in one line: its answer, else its calls, else its rubric or assertions."""
+    options = cells.split(case["input"]).get(shape.choices) if shape.choices else None
+    if options and case["expected"]:
+        return answer_line(answer(case["expected"]), [_part(shape.choices or "", parse(options), shape)])
+    if case["expected"]:
+        return gist(case["expected"])
+    by_name = {one.name: one.pieces for one in listed(case["grading"])}
+    if "expected_tools" in by_name:
+        return "Calls " + (", ".join(piece.name for piece in by_name["expected_tools"]) or "no tool")
+    return " · ".join(piece.text for piece in by_name.get("rubric") or by_name.get("assertions", []))
 
 
 def input_label(key: str) -> str:
@@ -154,7 +203,7 @@ def assertion_line(assertion: Any) -> str:
 
 def _part(key: str, value: Any, shape: Shape) -> Part:
     if key in shape.images and isinstance(value, str) and value:
-        return Part(key, [_image(value)])
+        return Part(key, [image(value)])
     if key == shape.choices and isinstance(value, list) and len(value) <= len(string.ascii_uppercase):
         return Part(key, options=list(zip(string.ascii_uppercase, map(_text, value), strict=False)))
     if key == shape.tools and isinstance(value, list):
@@ -175,8 +224,9 @@ def turn(message: dict[str, Any]) -> Turn:
         _content(item) for item in (content if isinstance(content, list) else [content]) if item not in ("", None)
     ]
     pieces += pieces_of(calls, are_calls=True) if calls else []
-    rest = {name: value for name, value in message.items() if name not in ("role", "content", "tool_calls")}
-    return Turn(_text(message["role"]), [*pieces, _plain(rest)] if rest else pieces)
+    rest = {name: value for name, value in message.items() if name not in _OF_A_TURN and value is not None}
+    pieces += [Piece("text", f"{name}: {_brief(value)}") for name, value in rest.items()]
+    return Turn(_text(message["role"]), pieces)
 
 
 def _content(item: Any) -> Piece:
@@ -184,7 +234,7 @@ def _content(item: Any) -> Piece:
         return Piece("text", item["text"])
     picture = item.get("image_url") if isinstance(item, dict) else None
     address = picture.get("url") if isinstance(picture, dict) else picture
-    return _image(address) if isinstance(address, str) else _plain(item)
+    return image(address) if isinstance(address, str) else _plain(item)
 
 
 def _call(item: Any) -> Piece:
@@ -205,7 +255,8 @@ def _call(item: Any) -> Piece:
     return Piece("call", "", call["name"], arguments=tuple((name, _brief(value)) for name, value in rest.items()))
 
 
-def _image(address: str) -> Piece:
+def image(address: str) -> Piece:
+    """An image by its reference, its data or its address."""
     if _STORED_IMAGE.fullmatch(address):
         return Piece("stored", address)
     if address.startswith("data:image/"):
@@ -240,4 +291,6 @@ def _gist(cell: str) -> str:
         return " ".join(piece.text for piece in turn(last).pieces if piece.kind == "text")
     if value and all(isinstance(item, str) for item in value):
         return " | ".join(value)
+    if value and all(map(tools.definition, value)):
+        return ""
     return cell

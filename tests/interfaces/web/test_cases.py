@@ -39,9 +39,12 @@ def test_the_list_is_newest_first_and_its_filters_are_in_the_address(member, ben
 def test_many_cases_get_a_class_are_copied_and_are_removed(member, bench, data, dev):
     page, hidden = member.get("/app/datasets/d"), min(id_ for id_, held in bench.sides().items() if held)
     assert "Changed 2 cases" in page.press("Set the class", id=dev[:2], failure_class="tone").text
-    assert "in the holdout" in page.press("Copy", id=[dev[0], hidden], to="picked").errors
+    assert "in the holdout" in page.press("Copy", id=[dev[0], hidden], to="picked").press("Make it").errors
     assert "picked" not in bench.project.files()
-    assert "2 cases copied to picked" in page.press("Copy", id=dev[:2], to="picked").text
+    asked = page.press("Copy", id=dev[:2], to="picked")
+    assert "picked" not in bench.project.files()
+    assert "2 cases copied to picked" in asked.press("Make it, with 2 cases").text
+    assert "already" in page.press("Copy", id=dev[:2], to="piked").press("Copy to picked").text
     copies = bench.cases("picked").values()
     assert {(case["source"]["case_id"], case["failure_class"]) for case in copies} == {(id_, "tone") for id_ in dev[:2]}
     page = page.press("Remove", id=dev[:2])
@@ -67,7 +70,10 @@ def test_saving_changes_only_what_was_typed(member, bench):
     page = page.press("Save", expected="008", **as_a_browser_has_it)
     assert stored("a/../b c") == (before[0], '{"a":"008"}')
     page = page.press("Save", **{"input.n": "[1.50,"}, **as_a_browser_has_it)
-    assert "is JSON" in page.errors and page.soup.select_one("[name='input.n']").get_text().strip() == "[1.50,"
+    assert (
+        "cannot be read as JSON" in page.errors
+        and page.soup.select_one("[name='input.n']").get_text().strip() == "[1.50,"
+    )
     page.press("Save", **{"input.n": "[2.50]"}, **as_a_browser_has_it)
     assert stored("a/../b c")[0] == before[0].replace("[1.50,1e3]", "[2.50]")
     case_page(member, "c").press("Save", expected="2.20")
@@ -101,7 +107,7 @@ def test_a_conflict_with_the_source_is_settled_either_way(member, bench, taken, 
     bench.write(rows)
     bench.load()
     page = case_page(member, "r1")
-    assert [legend.get_text() for legend in page.soup.select("legend")] == ["expected"]
+    assert [legend.get_text() for legend in page.soup.select("legend")] == ["Answer"]
 
     assert "A conflict" not in page.press("Settle", **{"take-expected": taken}).text
     rows[1]["q"] = "reworded again"

@@ -9,7 +9,7 @@ from caseline.interfaces.web import app, entrance
 from caseline.operations.caller import Caller
 from tests.interfaces.web.browsing import Person, routes
 
-VIEWERS_MAY = {"/app/datasets/{key}/export", "/app/sign-out"}
+VIEWERS_MAY = {"/app/datasets/{key}/export", "/app/datasets/{key}/case/try", "/app/sign-out"}
 FORM = {"name": "x", "person": "owner", "role": "viewer", "key": "d", "version": "1", "expected": "changed"}
 
 

@@ -43,9 +43,11 @@ def test_calls_are_confirmed_corrected_and_decided(site, bench):
     page = site.person("reviewer", "ann").get("/").press("Start labelling")
     assert "A vote needs" in page.press("Vote").errors
     page.press("Vote", calls_right="yes")
-    site.person("reviewer", "bo").get("/").press("Start labelling").press("Vote", calls='["clock"]')
+    page = site.person("reviewer", "bo").get("/").press("Start labelling")
+    assert "not among the tools on offer" in page.press("Vote", calls='["clock"]').errors
+    page.press("Vote", calls='["tides"]')
     site.person("member").get("/app/datasets/d/decisions").press("Keep what the case has", parts_of="by:bo")
-    assert bench.cases()[CALLS]["grading"] == {"expected_tools": [{"name": "clock"}]}
+    assert bench.cases()[CALLS]["grading"] == {"expected_tools": [{"name": "tides"}]}
 
 
 @pytest.mark.integration
@@ -111,5 +113,5 @@ def test_a_reviewer_gets_the_image_of_the_case_in_hand_only(site, bench):
 def test_the_suspects_can_be_queued(site, data, dev):
     data.add(data.case(dev[0]).input, "another", id="twin")
     page = site.person("member").get("/app/datasets/d/suspects")
-    assert any("Its twin" in row[-1] for row in page.rows("Suspects"))
+    assert any("Its twin" in row[1] for row in page.rows("Suspects"))
     assert "Queued 1 case" in page.press("Queue for review", id=["twin"]).text

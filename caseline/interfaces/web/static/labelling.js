@@ -1,6 +1,11 @@
 // The keys of the reviewer's screen. Each presses a button or enters a field that the mouse can reach too.
 "use strict";
 
+// A field, or the first control of an editor.
+function enter(target) {
+  (target.querySelector(":is(textarea, input, select):not([hidden])") ?? target).focus();
+}
+
 function listenForKeys() {
   document.addEventListener("keydown", (event) => {
     const isTyping = event.target.matches("textarea, select, input:not([type=checkbox])");
@@ -10,11 +15,11 @@ function listenForKeys() {
     }
     // A key that is held down must not vote on the next case too.
     if (isTyping || event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;
-    const target = [...document.querySelectorAll("[data-key]")].find((one) => one.dataset.key === event.key.toLowerCase());
+    const target = all("[data-key]").find((one) => one.dataset.key === event.key.toLowerCase());
     if (!target) return;
     event.preventDefault();
     if (target.matches("button, [type=checkbox]")) target.click();
-    else target.focus();
+    else enter(target);
   });
 }
 
@@ -23,14 +28,14 @@ function listenForKeys() {
 function filterLabels() {
   const field = document.querySelector("[data-filter]");
   if (!field) return;
-  const buttons = [...document.querySelectorAll(".picks button")];
+  const buttons = all(".picks button");
   const plain = (text) => text.toLowerCase().replaceAll("_", " ").trim();
   let marked = null;
   const mark = (button) => {
     marked?.classList.remove("marked");
     marked = button;
     marked?.classList.add("marked");
-    marked?.scrollIntoView({ block: "nearest" });
+    if (document.activeElement === field) marked?.scrollIntoView({ block: "nearest" });
   };
   const narrow = () => {
     const typed = plain(field.value);
@@ -51,5 +56,22 @@ function filterLabels() {
   narrow();
 }
 
+// On a phone the ballot lies under the case, which must be in view first.
+function enterFirstField() {
+  const field = document.querySelector("[data-focus-first] [data-key=a]");
+  if (!field || matchMedia("(max-width: 52rem)").matches) return;
+  enter(field);
+  if (field.matches("[data-filter]")) field.select();
+}
+
+// What is wrong is to be corrected, so its editors come into view.
+function unfoldIfWrong() {
+  document.querySelector("[name=evidence]")?.addEventListener("change", (event) => {
+    for (const fold of event.target.checked ? all("[data-opens-if-wrong]") : []) fold.open = true;
+  });
+}
+
 listenForKeys();
 filterLabels();
+enterFirstField();
+unfoldIfWrong();
