@@ -1,6 +1,8 @@
-"""The pages on 100,000 cases, over HTTP to a real `caseline serve`."""
+"""The pages on 100,000 cases and on Banking77, over HTTP to a real `caseline serve`."""
 
+import html
 import itertools
+import os
 import re
 import socket
 import statistics
@@ -44,6 +46,30 @@ class Person:
 
 
 def measure(bench: Bench) -> None:
+    _on_many_cases(bench)
+    on_banking77(bench)
+
+
+def on_banking77(bench: Bench) -> None:
+    """Its 13,083 cases, with every setting as it comes."""
+    folder = Path(os.environ.get("BANKING77", projects.BANKING77))
+    if not (folder / "train.csv").exists():
+        print(f"Labelling: not measured, as there is no {folder}. Name Banking77's folder in BANKING77.")
+        return
+    columns = {"text": "input", "category": "output"}
+    sources = [{"upload": str(folder / name), "columns": columns} for name in ("train.csv", "test.csv")]
+    project = projects.fresh(bench, "p", {"d": {"sources": sources}})
+    run(projects.command(project, "run", "--yes"))
+    with _serving(project) as (url, token):
+        person = Person(url, token)
+        print(f"{'Banking77: the first list of suspects':<52}{_ms(lambda: person.get(f'{HOME}/suspects')):7.0f} ms")
+        _show("Banking77: accepting a suspect, and the next", _suspects(person, "accept"), 300)
+        _show("Banking77: dismissing a suspect, and the next", _suspects(person, "dismiss"), 300)
+        person.http.post(f"{HOME}/queue", data={"form_token": person.form_token, "cases": "all"})
+        _show("Banking77: a vote that makes a version, and the next", _votes(person, pick="age_limit"), 300)
+
+
+def _on_many_cases(bench: Bench) -> None:
     project = projects.fresh(bench, "p", {"d": projects.dataset(projects.rows(bench, 100_000), holdout=20)})
     run(projects.command(project, "run", "--yes"))
     with _serving(project) as (url, token):
@@ -58,7 +84,7 @@ def measure(bench: Bench) -> None:
         _show("A save", list(saves), 100)
         _show("The first page of cases after a save", list(after), 100)
         one.http.post(f"{HOME}/queue", data={"form_token": one.form_token, "cases": "all"})
-        _show("A vote that makes a version, and the next case", _votes(one), 500)
+        _show("A vote that makes a version, and the next case", _votes(one, answer="voted"), 500)
         with ThreadPoolExecutor(_PEOPLE) as pool:
             rounds = (pool.map(_ms, list(map(Person.saving, people, ids))) for _ in range(5))
             _show("Eight people saving at once, each", [ms for times in rounds for ms in times], 300)
@@ -70,11 +96,29 @@ def measure(bench: Bench) -> None:
             _show("One case, while someone imports 100 MB", meanwhile, 100)
 
 
-def _votes(person: Person) -> list[float]:
+def _suspects(person: Person, action: str) -> list[float]:
+    page, times = person.get(f"{HOME}/suspects"), []
+    for _ in range(_TIMES):
+        suspect = _first_suspect(page)
+        form = suspect | {"form_token": person.form_token}
+        start = time.perf_counter()
+        page = person.http.post(f"{HOME}/suspects/{action}", data=form, follow_redirects=True).raise_for_status().text
+        times.append(1000 * (time.perf_counter() - start))
+        assert "data-undo" in page
+        assert _first_suspect(page) != suspect
+    return times
+
+
+def _first_suspect(page: str) -> dict[str, str]:
+    form = page.partition('id="suspect-1"')[2]
+    return {name: html.unescape(_value(form, name)) for name in ("subject", "seen", "suggested")}
+
+
+def _votes(person: Person, **vote: str) -> list[float]:
     desk, form = "/app/review/d", {"form_token": person.form_token}
     page, times = person.http.post(f"{desk}/next", data=form, follow_redirects=True).text, []
     for _ in range(_TIMES):
-        ballot = form | {"id": _value(page, "id"), "version": _value(page, "version"), "answer": "voted"}
+        ballot = form | {"id": _value(page, "id"), "version": _value(page, "version")} | vote
         start = time.perf_counter()
         page = person.http.post(f"{desk}/vote", data=ballot, follow_redirects=True).raise_for_status().text
         times.append(1000 * (time.perf_counter() - start))
