@@ -23,14 +23,15 @@ from caseline.store.history import CASE, CONTENT, SOURCE_DIGEST, Batch, History,
 def rename(editor: Editor, old: Sequence[str], new: str) -> Change:
     """The file is saved first. If the cases then stay behind, as after a crash, the same call finishes the work."""
     snapshot = Snapshot(editor.dataset)
-    _check(snapshot, old, new)
+    check(snapshot, old, new)
     renames = dict.fromkeys(old, new)
     _save_settings(snapshot, renames, new)
     what = f"Renamed the label {words.listing(old)} to {new}. {editor.note or ''}".strip()
     return replace(editor, note=what).commit(lambda history: _batch(history, renames))
 
 
-def _check(snapshot: Snapshot, old: Sequence[str], new: str) -> None:
+def check(snapshot: Snapshot, old: Sequence[str], new: str) -> None:
+    """Raises if the labels cannot be given that name."""
     settings, key = snapshot.dataset.settings, snapshot.dataset.key
     if not old or not all(isinstance(name, str) and name.strip() for name in (*old, new)):
         raise SettingsError("Name the label, and its new name, as texts that are not empty.")

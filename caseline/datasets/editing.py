@@ -14,7 +14,7 @@ from caseline.core.base.errors import ConflictError
 from caseline.core.settings import files as settings_files
 from caseline.core.settings.dataset import DatasetSettings
 from caseline.core.settings.sources import as_in_checkout
-from caseline.datasets import origins
+from caseline.datasets import comments, origins
 from caseline.datasets.context import ProjectContext
 from caseline.store import files
 
@@ -26,18 +26,40 @@ def plain_values(settings: DatasetSettings) -> dict[str, Any]:
 
 
 def add_failure_classes(project: ProjectContext, names: Sequence[str]) -> None:
-    """Add those that `caseline.yaml` lacks. The file keeps its comments."""
-    path, present = project.root / "caseline.yaml", project.settings.failure_classes
-    if set(names) <= set(present):
-        return
-    yaml, buffer, before = YAML(), io.BytesIO(), files.read_if_there(UPath(path)) or b""
-    data = yaml.load(before)
-    if data is None:  # It has only comments.
-        buffer.write(before.rstrip() + b"\n")
-        data = {}
-    data["failure_classes"] = list(dict.fromkeys([*present, *names]))
+    """Add those that `caseline.yaml` lacks."""
+    present = project.settings.failure_classes
+    if not set(names) <= set(present):
+        set_failure_classes(project, list(dict.fromkeys([*present, *names])))
+
+
+def set_failure_classes(project: ProjectContext, names: list[str]) -> None:
+    """The file keeps its comments."""
+    path = UPath(project.root / "caseline.yaml")
+    yaml, buffer, before = YAML(), io.BytesIO(), files.read_if_there(path) or b""
+    data = yaml.load(before) or CommentedMap()
+    _set(data, "failure_classes", names)
     yaml.dump(data, buffer)
-    files.write(UPath(path), buffer.getvalue())
+    files.write(path, comments.restored(before.decode(), buffer.getvalue().decode()).encode())
+
+
+def _set(holder: CommentedMap, name: str, value: Any) -> None:
+    """A list stays in the style that it has, and its items keep their comments."""
+    present = holder.get(name)
+    if value is None:
+        holder.pop(name, None)
+    elif isinstance(present, list) and isinstance(value, list):
+        for place in reversed(range(len(present))):
+            if str(present[place]) not in value:
+                del present[place]
+        for place, item in enumerate(value):
+            if place >= len(present) or str(present[place]) != item:
+                present.insert(place, item)
+        while len(present) > len(value):
+            del present[len(present) - 1]
+    elif name in holder or "sources" not in holder:
+        holder[name] = value
+    else:
+        holder.insert(list(holder).index("sources"), name, value)
 
 
 class DatasetFile:
@@ -67,6 +89,19 @@ class DatasetFile:
                 self.data[name] = value
             else:
                 self.data.insert(list(self.data).index("sources"), name, value)
+
+    def set(self, name: str, value: Any) -> None:
+        """Set one setting, such as `labels` or `split.seed`. None takes it out."""
+        outer, _, inner = name.rpartition(".")
+        holder = (self.data.get(outer) or CommentedMap()) if outer else self.data
+        _set(holder, inner, value)
+        if outer:
+            _set(self.data, outer, holder or None)
+
+    def restore_comments(self) -> None:
+        """Keep the comments that stood beside or below what was taken out."""
+        text = comments.restored(self._before.decode(), self.text())
+        self.data = self._yaml.load(text) or CommentedMap()
 
     def text(self) -> str:
         return self._content().decode()

@@ -22,9 +22,7 @@ def summarize(caller: Caller, key: str) -> Failures:
 @operation("member", "make a failure class", writes=True, people_only=True)
 def assign(caller: Caller, key: str, failure_class: str, ids: Sequence[str]) -> Change:
     """Give cases a failure class. A new one is added to `caseline.yaml`."""
-    name, ids = failure_class.strip(), list(dict.fromkeys(ids))
-    if not (0 < len(name) <= _LONGEST_NAME and name.isprintable()):
-        raise SettingsError(f"A failure class needs a name of one line, with at most {_LONGEST_NAME} characters.")
+    name, ids = checked_name(failure_class), list(dict.fromkeys(ids))
     if not ids:
         raise SettingsError("Choose the cases that are to get the class.")
     dataset = caller.project.dataset(key)
@@ -34,3 +32,10 @@ def assign(caller: Caller, key: str, failure_class: str, ids: Sequence[str]) -> 
     add_failure_classes(caller.project, [name])
     editor = Editor(caller.project.reopened().dataset(key), caller.actor)
     return editor.edit([Edit(case_id, failure_class=name) for case_id in ids])
+
+
+def checked_name(failure_class: str) -> str:
+    name = failure_class.strip()
+    if not (0 < len(name) <= _LONGEST_NAME and name.isprintable()):
+        raise SettingsError(f"A failure class needs a name of one line, with at most {_LONGEST_NAME} characters.")
+    return name

@@ -12,8 +12,8 @@ from caseline.core.settings.sources import Role, SecondRole, TableSource
 
 _ROLES = (*get_args(Role), "image")
 _SWITCHES = ("allow_removal", "allow_revert", "rekey", "confirm_holdout")
-_ABOUT = ("name", "description", "tags", "purpose")
-_GRADING = ("labels", "ordered", "grade", "answers", "tolerance", "decimal_comma")
+_ABOUT = ("name", "description", "tags", "purpose", "test_sets")
+_GRADING = ("labels", "ordered", "grade", "answers", "tolerance", "decimal_comma", "ordered_calls", "extra_calls")
 _SETTINGS = (*_ABOUT, *_GRADING, "holdout", "split", "exports")
 _SPLIT_SETTINGS = ("train", "val", "test", "seed")
 

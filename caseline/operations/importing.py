@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ from caseline.core.base.errors import (
     UnreadableFileError,
 )
 from caseline.core.base.report import Report
+from caseline.core.model.shape import Shape
 from caseline.core.settings.options import Options
 from caseline.core.settings.sources import TableSource, UploadSource, on_server
 from caseline.datasets import scaffold
@@ -33,22 +34,36 @@ from caseline.operations.saved_roles import RoleSaver
 from caseline.operations.staging import FileRef
 from caseline.operations.steps.dry_run import dry_run
 from caseline.store import files
-from caseline.store.history import Batch
+from caseline.store.history import CONTENT, Batch
 
 __all__ = ["ImportRequest"]
 
-_EXAMPLES = 10
+_LISTED = 50
+_KINDS = ("edit", "remove", "add")
+
+
+@dataclass(frozen=True)
+class Affected:
+    """A case that an import would change. A side has its content as JSON text, or is None if it is not there then."""
+
+    id: str
+    change: str
+    before: dict[str, Any] | None
+    after: dict[str, Any] | None
 
 
 @dataclass(frozen=True)
 class Effect:
     """What an import would do to a dataset. A load that would be refused has errors, and no changes."""
 
-    counts: dict[str, int]
-    """By `add`, `edit` and `remove`."""
-    examples: list[dict[str, Any]]
-    """The first cases of each kind, with `change`, `id`, `input`, `expected` and `old_expected`."""
     report: Report
+    counts: dict[str, int] = field(default_factory=dict)
+    """By `edit`, `remove` and `add`."""
+    cases: list[Affected] = field(default_factory=list)
+    """One page of them, in that order."""
+    repeats: int = 0
+    """How many of the added cases have the input of a case that stays."""
+    shape: Shape | None = None
     stamp: str = ""
     """Changes with the dataset and with the import, so that nothing is imported but what was shown."""
 
@@ -97,20 +112,39 @@ def import_file(caller: Caller, file: FileRef, request: ImportRequest) -> builds
 
 
 @operation("member", "import a file", people_only=True)
-def effect(caller: Caller, file: FileRef, request: ImportRequest) -> Effect:
-    """Tell what `import_file` would do to a dataset that exists, and change nothing."""
+def effect(caller: Caller, file: FileRef, request: ImportRequest, kind: str | None = None, start: int = 0) -> Effect:
+    """Tell what `import_file` would do to a dataset that exists, and change nothing.
+
+    It lists the cases from `start` on, and with `kind` only those with that change.
+    """
     origin, stamp = _origin(caller, file, request.key), _stamp(caller.project, request)
     try:
         tried = _try(caller, file, origin, request)
     except CaselineError as error:
-        return Effect({}, [], Report(str(error).splitlines()))
-    changes = tried.batch.changes.filter(pl.col("change") != "base")
-    shown = tried.batch.fill(changes.filter(pl.int_range(pl.len()).over("change") < _EXAMPLES))
-    shown = shown.select("change", "id", "input", "expected")
-    old = caller.project.dataset(request.key).log.read().latest(["expected"], ids=shown["id"].to_list())
-    shown = shown.join(old.select("id", old_expected="expected"), on="id", how="left", maintain_order="left")
-    numbers = {kind: changes.filter(change=kind).height for kind in ("add", "edit", "remove")}
-    return Effect(numbers, shown.to_dicts(), staging.report_by_name(tried.loading, file), stamp)
+        return Effect(Report(str(error).splitlines()))
+    snapshot = caller.snapshot(request.key)
+    by_kind = {name: tried.batch.changes.filter(change=name) for name in _KINDS}
+    listed = pl.concat(changes for name, changes in by_kind.items() if kind in (None, name)).slice(start, _LISTED)
+    listed = tried.batch.fill(listed)
+    present = snapshot.history.latest(CONTENT, ids=listed["id"].to_list()).rows_by_key("id", named=True, unique=True)
+    cases = [
+        Affected(
+            id=row["id"],
+            change=row["change"],
+            before=None if row["change"] == "add" else present[row["id"]],
+            after=None if row["change"] == "remove" else row,
+        )
+        for row in listed.select("id", "change", *CONTENT).to_dicts()
+    ]
+    staying = snapshot.index.filter(~pl.col("id").is_in(by_kind["remove"]["id"].implode()))
+    return Effect(
+        report=staging.report_by_name(tried.loading, file),
+        counts={name: changes.height for name, changes in by_kind.items()},
+        cases=cases,
+        repeats=by_kind["add"].join(staying.select("twin"), on="twin", how="semi").height,
+        shape=snapshot.shape,
+        stamp=stamp,
+    )
 
 
 def _origin(caller: Caller, file: FileRef, key: str) -> dict[str, Any]:

@@ -48,6 +48,10 @@ class Overview:
     summary: datasets.Summary
     built_version: int | None
     sets: dict[str, int]
+    is_split_current: bool
+    """Whether those sets were made with the present settings."""
+    waiting_moves: int
+    """How many test cases the settings would put into train, once a person confirms it."""
     checks: int
     failed: list[FailedCheck]
     report: Report
@@ -62,6 +66,7 @@ class Overview:
 def of(caller: Caller, key: str) -> Overview:
     snapshot = caller.snapshot(key)
     built_version, sets, checks, failed, report = None, {}, 0, [], Report()
+    is_split_current, waiting_moves = False, 0
     for step in planner.graph(snapshot.dataset).values():
         if not (step.outcome and step.can_start):
             continue
@@ -72,13 +77,16 @@ def of(caller: Caller, key: str) -> Overview:
             continue
         report.include(Report(step.outcome.report.errors, step.outcome.report.warnings))
         if isinstance(step, Splits) and not step.outcome.waiting:
-            built_version = step.outcome.pinned
+            built_version, waiting_moves = step.outcome.pinned, step.outcome.unconfirmed
+            is_split_current = step.outcome.code == step.code
             sets = {name: int(step.outcome.figures[name]["dagster/partition_row_count"]) for name in SETS}
     queue = progress.of(Rounds(snapshot)) if Votes(snapshot.dataset.folder).token() else None
     return Overview(
         summary=datasets.summary_of(caller, key),
         built_version=built_version,
         sets=sets,
+        is_split_current=is_split_current,
+        waiting_moves=waiting_moves,
         checks=checks,
         failed=failed,
         report=report,

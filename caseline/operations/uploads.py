@@ -1,37 +1,62 @@
 """Preparing an import on the pages: looking at a staged file and choosing its roles, which gives the request."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import polars as pl
+
+from caseline.core.base import hashing
 from caseline.core.base.errors import CaselineError, NotFoundError, SettingsError
-from caseline.core.base.questions import Question, Replies
+from caseline.core.base.questions import Replies
 from caseline.core.base.report import Report
 from caseline.core.settings import files as settings_files
+from caseline.core.settings.dataset import DatasetSettings
 from caseline.core.settings.options import Options
 from caseline.core.settings.reading import ReadOptions
-from caseline.core.settings.sources import Column, UploadSource
+from caseline.core.settings.sources import UploadSource
 from caseline.core.settings.split import SplitSettings
 from caseline.datasets import scaffold
-from caseline.datasets.snapshot import Snapshot
-from caseline.ingest.rows import roles
-from caseline.ingest.rows.preview import Preview, Summary, sizes_of_sets
-from caseline.ingest.sources.staged import Draft, Found, Staged
-from caseline.operations import importing, staging
+from caseline.datasets.splits import counts
+from caseline.evals.exports.formats import csv
+from caseline.ingest.readers import sheet_names
+from caseline.ingest.rows.preview import Summary, sizes_of_sets
+from caseline.ingest.sources.kinds import list_files
+from caseline.ingest.sources.staged import Draft, Found, Staged, is_uploaded
+from caseline.operations import importing, staging, upload_drafts
 from caseline.operations.caller import Caller, operation
 from caseline.operations.import_request import ImportRequest
 from caseline.operations.staging import FileRef
 from caseline.operations.steps import runner
 from caseline.operations.steps.base import Step
+from caseline.operations.steps.raw_upload import RawUpload
+from caseline.operations.upload_drafts import Choices
 from caseline.store import files
 
-READING = ("sheet", "records", "separator", "quote", "encoding", "header_row", "header", "layout")
-"""The settings of a source that decide which columns it has."""
-_MOST_COLUMNS = 200
-_INHERITED = {"labels", "ordered", "grade", "answers", "tolerance", "decimal_comma", "ordered_calls", "extra_calls"}
-"""What a dataset takes over from the one in the library that it is made of."""
 imports = operation("member", "import a file", people_only=True)
+
+
+@dataclass(frozen=True)
+class Lookalike:
+    """A source that a dataset has already, with the content or the name of a staged file."""
+
+    key: str
+    place: str
+    is_same: bool
+    """Whether it has the same content. If not, it has only the same name."""
+
+
+@dataclass(frozen=True)
+class Previewed:
+    """A staged file, read as it is chosen so far."""
+
+    draft: Draft
+    summary: Summary | None
+    """None if it cannot be read at all."""
+    report: Report
+    sheets: list[str]
+    lookalikes: list[Lookalike]
 
 
 class _NotingProgress(runner.InProcess):
@@ -46,10 +71,19 @@ class _NotingProgress(runner.InProcess):
 
 
 @operation()
-def split_sizes(caller: Caller, cases: int, fractions: Mapping[str, Any], pinned: Mapping[str, int]) -> dict[str, int]:
+def split_sizes(
+    caller: Caller, cases: int, fractions: Mapping[str, Any], pinned: Mapping[str, int], *, is_test_set: bool = False
+) -> dict[str, int]:
     """How many of so many cases each set would get. With no fractions, the recommended ones."""
-    weights = settings_files.validate(fractions, SplitSettings, "").weights
+    split = settings_files.validate(fractions, SplitSettings, "")
+    weights = counts.weights(DatasetSettings(split=split, purpose="test" if is_test_set else None))
     return sizes_of_sets(cases, weights, pinned)
+
+
+@imports
+def free_key(caller: Caller, name: str) -> str:
+    """The key that a new dataset of this name would get. Raises if the name is empty or in use."""
+    return scaffold.free_key(caller.project, name)
 
 
 @imports
@@ -65,12 +99,24 @@ def begin(caller: Caller, staged_id: str, key: str | None, replaces: str | None)
 
 
 @imports
+def reopen(caller: Caller, key: str, place: str) -> str:
+    """Stage a file that was uploaded before, so that it can take its own place with other roles."""
+    source = _source_at(caller, key, place)
+    if not is_uploaded(key, source.upload):
+        raise SettingsError("That file was not uploaded here. Upload it to change its columns.")
+    content = list_files(caller.project, source)[0].read()
+    staged_id = staging.stage(caller, source.upload, len(content), [content])
+    begin(caller, staged_id, key, place)
+    return staged_id
+
+
+@imports
 def from_library(caller: Caller, origin: str, key: str | None) -> str:
     draft = _draft(caller, key, None, None)
     dataset = caller.project.dataset(origin)
     draft.library = dataset.key
     if key is None or not caller.project.dataset(key).log.read().version:
-        draft.settings = dataset.settings.model_dump(mode="json", include=_INHERITED, exclude_unset=True)
+        draft.settings = dataset.settings.model_dump(mode="json", include=upload_drafts.INHERITED, exclude_unset=True)
     return Staged.begin(caller.project, draft).id
 
 
@@ -80,47 +126,32 @@ def draft(caller: Caller, staged_id: str) -> Draft:
 
 
 @imports
-def preview(caller: Caller, staged_id: str) -> tuple[Draft, Summary | None, Report]:
-    """Read the file as chosen so far. The summary is None if it cannot be read at all."""
+def preview(caller: Caller, staged_id: str) -> Previewed:
+    """Read the file as chosen so far."""
     staged, file = Staged(caller.project, staged_id), FileRef(staged_id)
     draft = staged.load(caller.actor)
     try:
-        summary, draft.found = _previewed(staged, draft)
+        read, draft.found = upload_drafts.previewed(staged, draft)
     except CaselineError as error:
-        draft.found = Found(source=draft.source)
-        staged.save(draft)
-        return draft, None, Report([staging.by_name(str(error), file)])
+        draft.found, summary, report = Found(source=draft.source), None, Report([str(error)])
+    else:
+        summary, each_value = replace(read, headline=staging.by_name(read.headline, file)), set(read.bad_values)
+        report = replace(read.report, errors=[line for line in read.report.errors if line not in each_value])
     staged.save(draft)
-    headline = staging.by_name(summary.headline, file)
-    return draft, replace(summary, headline=headline), staging.report_by_name(summary.report, file)
+    report = staging.report_by_name(report, file)
+    if draft.file is None:
+        return Previewed(draft, summary, report, [], [])
+    content = staged.file(draft.file).read_bytes()
+    sheets = sheet_names(content, draft.file, caller.project.settings.limits)
+    return Previewed(draft, summary, report, sheets, _lookalikes(caller, draft, content, summary, sheets))
 
 
 @imports
-def choose(
-    caller: Caller,
-    staged_id: str,
-    reading: Mapping[str, Any],
-    columns: Sequence[tuple[str, str, str]],
-    replies: Mapping[str, str],
-    grade: str,
-) -> bool:
-    """Take the settings in `READING`, each offered column's name, role and kind, and the replies to the questions.
-
-    Returns whether the file is now read in another way, which the person has yet to see.
-    """
+def choose(caller: Caller, staged_id: str, choices: Choices) -> bool:
+    """Returns whether the file is now read in another way, which the person has yet to see."""
     staged = Staged(caller.project, staged_id)
     draft = staged.load(caller.actor)
-    _take_edits(draft, columns)
-    draft.grade, draft.replies = grade, {topic: reply for topic, reply in replies.items() if reply}
-    given = {name: reading[name] for name in READING if reading.get(name)}
-    is_read_anew = given != {name: draft.source[name] for name in READING if name in draft.source}
-    if is_read_anew:
-        draft.edits = draft.source.get("columns", {}) | draft.edits
-        draft.source = {
-            name: value for name, value in draft.source.items() if name not in (*READING, "columns")
-        } | given
-        draft.replies.pop("roles", None)
-    draft.found = Found(draft.found.columns)
+    is_read_anew = upload_drafts.take(draft, choices)
     staged.save(draft)
     return is_read_anew
 
@@ -134,15 +165,17 @@ def progress(caller: Caller, staged_id: str) -> str:
 
 
 @imports
-def effect(caller: Caller, staged_id: str, allowed: Mapping[str, bool]) -> importing.Effect:
-    """Tell what the prepared import would do to its dataset. `allowed` has `allow_removal` and `rekey`."""
+def effect(
+    caller: Caller, staged_id: str, allowed: Mapping[str, bool], kind: str | None = None, start: int = 0
+) -> importing.Effect:
+    """Tell what the prepared import would do to its dataset. `allowed` has the permissions of a load, by name."""
     if draft(caller, staged_id).dataset is None:
         raise SettingsError("This import makes a new dataset, so it changes no case.")
     try:
         request = _request(caller, staged_id, {}, allowed)
     except SettingsError as error:
-        return importing.Effect({}, [], Report([str(error)]))
-    return importing.effect(caller, FileRef(staged_id), request)
+        return importing.Effect(Report([str(error)]))
+    return importing.effect(caller, FileRef(staged_id), request, kind, start)
 
 
 @imports
@@ -165,10 +198,16 @@ def finish(
     return request.key, importing.import_file(watched, FileRef(staged_id), request).report
 
 
+def as_spreadsheet(rows: Sequence[Sequence[str]]) -> bytes:
+    """A CSV file in which no cell runs as a formula. The first row is its header."""
+    frame = pl.DataFrame(rows, orient="row")
+    return csv.written(frame.select(csv.as_text(pl.col(name)).alias(name) for name in frame.columns))
+
+
 def _request(caller: Caller, staged_id: str, settings: Mapping[str, Any], allowed: Mapping[str, bool]) -> ImportRequest:
     """The import that the person has prepared."""
     prepared = draft(caller, staged_id)
-    found = prepared.found if prepared.found.is_valid else preview(caller, staged_id)[0].found
+    found = prepared.found if prepared.found.is_valid else preview(caller, staged_id).draft.found
     if found.open_topics:
         raise SettingsError("The file's columns are not settled. Go back to them.")
     if prepared.dataset is None:
@@ -184,6 +223,7 @@ def _request(caller: Caller, staged_id: str, settings: Mapping[str, Any], allowe
         settings={name: value for name, value in settings.items() if value},
         replies=Replies(prepared.replies),
         allow_removal=allowed.get("allow_removal", False),
+        allow_revert=allowed.get("allow_revert", False),
         rekey=allowed.get("rekey", False),
         whole_source=True,
         replaces=prepared.replaces,
@@ -192,102 +232,44 @@ def _request(caller: Caller, staged_id: str, settings: Mapping[str, Any], allowe
 
 def _draft(caller: Caller, key: str | None, replaces: str | None, name: str | None) -> Draft:
     draft = Draft(author=caller.actor.name, token=caller.actor.token, dataset=key, replaces=replaces, file=name)
-    tables = caller.project.dataset(key).settings.tables if key else []
+    if key:
+        caller.project.dataset(key)
     if replaces is None:
         return draft
-    old = next((one for one in tables if isinstance(one, UploadSource) and one.place == replaces), None)
-    if old is None:
-        raise NotFoundError(f"The dataset has no source {replaces} any more. Choose another.")
+    old = _source_at(caller, key, replaces)
     left_out = {"upload", "guessed"}
     if Path(old.location).suffix != Path(name or "").suffix:
         left_out |= set(ReadOptions.model_fields)
     draft.source = old.model_dump(mode="json", by_alias=True, exclude_defaults=True, exclude=left_out)
-    draft.source |= {"columns": {name: _spelled(one) for name, one in old.columns.items()}} if old.columns else {}
+    if old.columns:
+        draft.source["columns"] = {name: upload_drafts.spelled(one) for name, one in old.columns.items()}
     return draft
 
 
-def _offered(header: Sequence[str], chosen: Mapping[str, Column]) -> dict[str, dict[str, Any]]:
-    """The file's columns in their order, then those that a path or a layout gives, or that the file lacks."""
-    spelled = {roles.find_column(name, header): name for name in chosen}
-    names = dict.fromkeys([*(spelled.get(name, name) for name in header[:_MOST_COLUMNS]), *chosen])
-    return {name: _spelled(chosen[name]) if name in chosen else {} for name in names}
+def _source_at(caller: Caller, key: str | None, place: str) -> UploadSource:
+    for source in caller.project.dataset(key).settings.tables if key else []:
+        if isinstance(source, UploadSource) and source.place == place:
+            return source
+    raise NotFoundError(f"The dataset has no source {place} any more. Choose another.")
 
 
-def _spelled(column: Column) -> dict[str, Any]:
-    return {"role": column.role} | column.model_dump(mode="json", by_alias=True, exclude_defaults=True)
-
-
-def _previewed(staged: Staged, draft: Draft) -> tuple[Summary, Found]:
-    source, settings = dict(draft.source), draft.settings | ({"grade": draft.grade} if draft.grade else {})
-    if draft.replies.get("answer_form"):
-        source["answer_form"] = draft.replies["answer_form"]
-    standing: list[Question] = []
-    if draft.edits:
-        source, settings, standing = _with_edits(staged, draft, source, settings)
-    summary = _preview_of(staged, draft, source, settings).summary(draft.replies)
-    summary = replace(summary, questions=[*standing, *summary.questions])
-    choice = summary.choice
-    found = Found(
-        columns={} if choice.layout == "caseline" else _offered(summary.columns, choice.columns),
-        source=source,
-        dataset=settings if draft.file else choice.dataset | settings,
-        open_topics=[one.topic for one in summary.questions if draft.replies.get(one.topic) not in one.options],
-        ready=summary.ready,
-        pinned=summary.pinned,
-        is_valid=not summary.report.errors,
-    )
-    return summary, found
-
-
-def _preview_of(staged: Staged, draft: Draft, source: Mapping[str, Any], settings: dict[str, Any]) -> Preview:
-    earlier, kept_grader = [], None
-    if draft.dataset:
-        snapshot = Snapshot(staged.project.dataset(draft.dataset))
-        present, kept_grader = snapshot.dataset.settings, snapshot.policy.default if snapshot.version else None
-        settings = settings | present.model_dump(include={"purpose", "allow_code", *_INHERITED}, exclude_unset=True)
-        earlier = [other.columns for other in present.tables]
-    origin = {"dataset": draft.library}
-    if draft.file:
-        origin = {"upload": staged.file(draft.file).relative_to(staged.project.root).as_posix()}
-    return Preview(staged.project, {**source, **origin}, settings, earlier, kept_grader)
-
-
-def _with_edits(
-    staged: Staged, draft: Draft, source: dict[str, Any], settings: dict[str, Any]
-) -> tuple[dict[str, Any], dict[str, Any], list[Question]]:
-    """Once a person changes one role, all are written down, with the settings that were found along with them.
-
-    Also returns the questions that these roles would hide, though the person has not touched their columns.
-    """
-    choice, questions, table = _preview_of(staged, draft, source, settings).choice(draft.replies)
-    offered = _offered(table.frame.columns, choice.columns)
-    edits = {name: column for name, column in draft.edits.items() if name in offered}
-    if not edits:
-        return source, settings, []
-    columns = {name: column for name, column in (offered | edits).items() if column}
-    new_output = next((name for name in reversed(edits) if edits[name]["role"] == "output"), None)
-    for name, column in columns.items():
-        if new_output and name != new_output and column["role"] == "output":
-            columns[name] = {"role": "skip"}
-    affected = {
-        one.get("role") for name in edits for one in (offered[name], edits[name]) if edits[name] != offered[name]
-    }
-    found_source, found_settings = dict(choice.source), dict(choice.dataset)
-    if any(question.topic == "answers" for question in questions):
-        found_settings.pop("answers")
-    if affected & {"choices", *roles.GRADED_BY}:
-        found_source.pop("answer_form", None)
-        found_settings = {}
-    standing = [one for one in questions if one.columns and edits.keys().isdisjoint(one.columns)]
-    return found_source | source | {"columns": columns}, found_settings | settings, standing
-
-
-def _take_edits(draft: Draft, given: Sequence[tuple[str, str, str]]) -> None:
-    for name, role, kind in given:
-        shown = draft.found.columns.get(name)
-        if shown is None or (role, kind) == (shown.get("role", "metadata"), shown.get("kind", "text")):
-            continue
-        edit = (shown if role == shown.get("role") else {}) | {"role": role, "kind": kind}
-        settings_files.validate(edit, Column, f"`{name}`")
-        draft.edits.pop(name, None)  # Of two outputs, the later counts.
-        draft.edits[name] = edit
+def _lookalikes(
+    caller: Caller, draft: Draft, content: bytes, summary: Summary | None, sheets: list[str]
+) -> list[Lookalike]:
+    """A new dataset is compared with all others. Another sheet or list of the same file is another source."""
+    if draft.replaces or summary is None:
+        return []
+    project, sha256, alike = caller.project, hashing.of_bytes(content), []
+    for dataset in [project.dataset(draft.dataset)] if draft.dataset else project.datasets.values():
+        outcome = RawUpload(dataset).outcome
+        hashes = {fetched.location: fetched.files.values() for fetched in (outcome.sources if outcome else ())}
+        for source in dataset.settings.tables:
+            is_other_sheet = len(sheets) > 1 and source.sheet not in (None, summary.sheet)
+            is_other_sheet |= len(sheets) > 1 and source.sheet is None and draft.source.get("sheet") in sheets[1:]
+            is_other_list = source.records and draft.source.get("records") not in (None, source.records)
+            if is_other_sheet or is_other_list or not isinstance(source, UploadSource):
+                continue
+            is_same = sha256 in hashes.get(source.location, ())
+            if is_same or (draft.dataset and Path(source.location).name == draft.file):
+                alike.append(Lookalike(dataset.key, source.place, is_same))
+    return alike

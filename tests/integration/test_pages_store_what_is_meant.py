@@ -244,13 +244,14 @@ def test_the_wizard_keeps_what_was_chosen_and_imports_only_what_it_showed(ann, b
     page.goto("/app/import")
     upload(rows)
     page.get_by_label("The role of email").select_option("skip")
-    page.get_by_label("Grader").select_option("icontains")
+    page.get_by_text("Choose the graders").click()
+    page.get_by_label("Mentions the answer").check()
     page.get_by_text("How the file is read").click()
     page.get_by_label("Separator").select_option("comma")
     ann.press("Check again")
     assert page.get_by_label("The role of email").input_value() == "skip"
-    assert page.get_by_label("Grader").input_value() == "icontains"
-    page.get_by_label("Grader").select_option("")
+    assert page.get_by_label("Mentions the answer").is_checked()
+    page.get_by_label("Mentions the answer").uncheck()
     ann.press("Continue")
     ann.press("Import")
     ann.see("The import is done")

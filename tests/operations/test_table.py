@@ -30,7 +30,8 @@ EXPECTED = {"cli", "python", "http"}
 REASONS = {
     "It is a step of a page, which gives a person what others get from a settings file or a larger operation.": (
         "cli python http",
-        "overview.* uploads.* staging.discard staging.fetch staging.size importing.effect details.* sessions.invite* "
+        "overview.* revising.* uploads.* staging.discard staging.fetch staging.size importing.effect "
+        "details.* sessions.invite* "
         "keys.set_role builds.catch_up builds.freshness checks.built_card cases.copy history.batches "
         "datasets.create_named datasets.improve_split datasets.set_about datasets.summary_of queue.configure "
         "browsing.* queue.desk queue.image queue.labels queue.meant_label runs.matching runs.moves runs.outcomes",

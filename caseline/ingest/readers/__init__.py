@@ -10,7 +10,7 @@ from caseline.ingest.readers.signatures import check_content
 from caseline.ingest.readers.source import Source
 from caseline.ingest.readers.table import Table
 
-__all__ = ["FORMATS", "Table", "check_size", "read_table"]
+__all__ = ["FORMATS", "Table", "check_size", "read_table", "sheet_names"]
 
 # Each module has `read(source) -> Table`, and is imported on use to keep start-up light.
 FORMATS = {
@@ -44,6 +44,15 @@ def read_table(data: bytes, name: str, options: ReadOptions, limits: Limits) -> 
     if options.records and table.typed and not table.under and options.records.split(".")[0] in table.frame.columns:
         return nested.unnest(source, table, options.records)
     return table
+
+
+def sheet_names(data: bytes, name: str, limits: Limits) -> list[str]:
+    """The sheets to choose from, if the file is a workbook that can be opened."""
+    source = Source(data, name, ReadOptions(), limits)
+    if FORMATS.get(source.suffix) != "workbook":
+        return []
+    names: list[str] = import_module(f"{__name__}.workbook").sheet_names(source)
+    return names
 
 
 def check_size(size: int, name: str, limits: Limits) -> None:

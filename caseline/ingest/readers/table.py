@@ -32,6 +32,8 @@ class Table:
     """The key of the list that the rows were taken from, if the file is an object around them."""
     beside: dict[str, bytes] = field(default_factory=dict)
     """That object's other members, as JSON."""
+    sheet: str | None = None
+    """The sheet that the rows were taken from, if the file is a workbook."""
 
     @cached_property
     def _columns(self) -> dict[str, pl.Expr]:

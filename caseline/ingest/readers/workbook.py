@@ -119,7 +119,8 @@ def _read_sheet(source: Source, visible: list[str]) -> Table:
     columns = [blank] * left_margin + columns + [blank] * (len(header) - left_margin - len(columns))
     body = [column.slice(number) for column in columns]
     rows = pl.int_range(1, frame.height + 1, eager=True).slice(number)
-    return grid.build(source, header, body, rows, f"Excel .{kind}, sheet {words.quoted([name])}")
+    table = grid.build(source, header, body, rows, f"Excel .{kind}, sheet {words.quoted([name])}")
+    return replace(table, sheet=name)
 
 
 def _open_xlsx(source: Source, visible: list[str]) -> tuple[fastexcel.ExcelReader, str]:

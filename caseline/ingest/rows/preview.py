@@ -62,6 +62,7 @@ class Summary:
     values: dict[str, list[str]]
     """What the `output` and `failure_class` columns hold, if few enough different values for labels."""
     sample: SampleCase | None
+    sheet: str | None
 
 
 class Preview:
@@ -152,6 +153,7 @@ class Preview:
             bad_values=reading.bad_values,
             values=_few_values(first, choice.columns),
             sample=sample,
+            sheet=first.sheet,
         )
 
     def _choose(self) -> tuple[Choice, Table]:

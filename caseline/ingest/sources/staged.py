@@ -55,13 +55,14 @@ class Draft(msgspec.Struct, kw_only=True):
     source: dict[str, Any] = {}
     """The source's settings, but for the file's path."""
     settings: dict[str, Any] = {}
-    """The dataset's settings that come with the source, as a library dataset's labels do."""
+    """The dataset's settings that the person chose, or that come with a dataset of the library."""
     edits: dict[str, dict[str, Any]] = {}
     """The columns to which the person gave a role. They keep it, however the file is read."""
     replies: dict[str, str] = {}
     """To the import's questions, by topic."""
-    grade: str = ""
-    """The grader that the person chose, if any."""
+    sample_row: int = 0
+    sample_output: str = ""
+    """What the person tries against the graders of that row."""
     found: Found = Found()
 
 

@@ -1,8 +1,7 @@
 """The steps of an import: the file, its columns, the split or what would change, and the progress."""
 
 from concurrent.futures import ThreadPoolExecutor
-from typing import Annotated, Any, get_args
-from urllib.parse import unquote
+from typing import Annotated, Any, Literal, get_args
 
 from fastapi import APIRouter, Response
 from fastapi import Query as Parameter
@@ -10,36 +9,37 @@ from fastapi.responses import JSONResponse, RedirectResponse
 from starlette.concurrency import run_in_threadpool
 
 from caseline import operations
-from caseline.core.base.errors import CaselineError, NotAllowedError, SettingsError
+from caseline.core.base.errors import CaselineError, SettingsError
 from caseline.core.settings import sources
 from caseline.core.settings.dataset import DatasetSettings
-from caseline.core.settings.grading import GraderName
-from caseline.core.settings.options import Options
-from caseline.core.settings.split import SETS
-from caseline.interfaces.web import background, library, plain_words, transport
+from caseline.ingest.sources.staged import Found
+from caseline.interfaces.web import (
+    background,
+    differences,
+    import_form,
+    library,
+    plain_words,
+    settings_forms,
+    transport,
+    vocabulary,
+)
 from caseline.interfaces.web.site import Import, link
-from caseline.interfaces.web.visit import Form, Visiting
+from caseline.interfaces.web.visit import PAGE, Form, PageNumber, Visit, Visiting, beside
 
 router = APIRouter(prefix="/import")
-_OFFERED: dict[str, Any] = {
-    "roles": get_args(sources.Role),
-    "kinds": get_args(sources.Kind),
-    "layouts": sorted(get_args(sources.LayoutName)),
-    "answer_forms": get_args(sources.AnswerForm),
-    "graders": get_args(GraderName),
-}
+_LAYOUTS = sorted(get_args(sources.LayoutName))
 _importers = ThreadPoolExecutor(4, "import")
 
 
 @router.get("")
-def ask_for_source(visit: Visiting, dataset: str = "") -> Response:
+def ask_for_source(visit: Visiting, dataset: str = "", replaces: str = "") -> Response:
     visit.who.actor.require("member", "import a file")
     project = visit.who.project
     target = project.dataset(dataset) if dataset else None
     settings = target.settings if target else DatasetSettings()
     files = [source for source in settings.tables if isinstance(source, sources.UploadSource)]
     others = [other for other in project.datasets.values() if other.key != dataset]
-    return visit.show("import_source.html", target=target, files=files, others=others)
+    return visit.show("import_source.html", target=target, files=files, others=others, replaces=replaces)
 
 
 @router.post("/file")
@@ -65,53 +65,88 @@ def fetch_source(visit: Visiting) -> Response:
         return visit.go(link(f"/import/{operations.uploads.from_library(who, form.text('library'), key)}"))
     try:
         staged_id = operations.staging.fetch(who, form.text(kind), from_galileo=kind == "galileo")
-    except NotAllowedError as error:
-        return visit.refuse(link("/import", dataset=key), str(error))
+    except CaselineError as error:
+        return visit.refuse(link("/import", dataset=key), error, field=kind)
     operations.uploads.begin(who, staged_id, key, form.text("replaces") or None)
     return visit.go(link(f"/import/{staged_id}"))
 
 
+@router.post("/reopen")
+def reopen_source(visit: Visiting, dataset: str = "") -> Response:
+    return visit.go(link(f"/import/{operations.uploads.reopen(visit.who, dataset, visit.form.text('subject'))}"))
+
+
 @router.get("/{staged_id}")
-def show_columns(visit: Visiting, staged_id: str) -> Response:
-    draft, summary, report = background.on_file(operations.uploads.preview, visit.who, staged_id)
-    return visit.show("import_columns.html", id=staged_id, draft=draft, summary=summary, report=report, **_OFFERED)
+def show_columns(visit: Visiting, staged_id: str, tried: bool = False) -> Response:
+    seen = background.on_file(operations.uploads.preview, visit.who, staged_id)
+    summary, known = seen.summary, visit.who.project.settings.failure_classes
+    sample, classes = (summary.sample, summary.values.get("failure_class", [])) if summary else (None, [])
+    return visit.show(
+        "import_columns.html",
+        id=staged_id,
+        results=sample.results(seen.draft.sample_output) if sample and tried else None,
+        new_classes=[name for name in classes if name not in known],
+        layouts=_LAYOUTS,
+        **vars(seen),
+    )
 
 
 @router.post("/{staged_id}")
 def choose_columns(visit: Visiting, staged_id: str) -> Response:
     """Nobody goes on with roles that they have not seen, or with a file in error."""
-    form = visit.form
-    visit.who.actor.require("member", "import a file")
-    reading: dict[str, Any] = {name: form.text(name) for name in operations.uploads.READING}
-    reading["header_row"] = form.number("header_row")
-    reading["header"] = [name.strip() for name in form.text("header").split(",") if name.strip()]
-    names, roles, kinds = (form.getlist(name) for name in ("column", "role", "kind"))
-    if not len(names) == len(roles) == len(kinds):
-        raise SettingsError("Each column needs a role and a kind.")
-    columns = list(zip(map(unquote, names), roles, kinds, strict=True))
-    goes_on = form.text("action") == "continue"
-    replies = {topic: form.text(topic) for topic in ("retrieves", "answers", "answer_form", "decimal_comma")}
-    replies["roles"] = form.text("roles") if goes_on else ""
-    is_read_anew = operations.uploads.choose(visit.who, staged_id, reading, columns, replies, form.text("grade"))
-    if goes_on and not is_read_anew:
-        found = background.on_file(operations.uploads.preview, visit.who, staged_id)[0].found
-        if found.open_topics:
-            return visit.refuse(link(f"/import/{staged_id}"), "Answer the question below first.", {})
-        goes_on = found.is_valid
-    goes_on = goes_on and not is_read_anew
-    return visit.go(link(f"/import/{staged_id}/review" if goes_on else f"/import/{staged_id}"))
+    who, form, here = visit.who, visit.form, f"/import/{staged_id}"
+    who.actor.require("member", "import a file")
+    if form.text("replace"):
+        operations.uploads.begin(who, staged_id, operations.uploads.draft(who, staged_id).dataset, form.text("replace"))
+        return visit.go(link(here))
+    with beside("role"):
+        is_read_anew = operations.uploads.choose(who, staged_id, import_form.choices(form))
+    if form.text("action") == "classes":
+        with beside("new_class"):
+            operations.revising.add_classes(who, import_form.new_classes(form))
+        return visit.go(link(here), "The project has these failure classes now.", library.classes_written())
+    if is_read_anew or form.text("action") != "continue":
+        return visit.go(link(here, tried=1 if form.text("action") == "try" else None))
+    found = background.on_file(operations.uploads.preview, who, staged_id).draft.found
+    if found.open_topics:
+        return visit.refuse(link(here), "Answer the question first.", {}, found.open_topics[0])
+    return visit.go(link(f"{here}/review" if found.is_valid else here))
+
+
+@router.get("/{staged_id}/problems")
+def download_problems(visit: Visiting, staged_id: str) -> Response:
+    """Every bad cell, for whoever mends the file."""
+    summary = background.on_file(operations.uploads.preview, visit.who, staged_id).summary
+    bad_cells = summary.bad_cells if summary else []
+    problems = {problem: plain_words.as_text(problem) for problem in {cell.problem for cell in bad_cells}}
+    lines = [(str(cell.row), cell.column, cell.value, problems[cell.problem]) for cell in bad_cells]
+    content = operations.uploads.as_spreadsheet([("Row", "Column", "Value", "Problem"), *lines])
+    return Response(
+        content, media_type="text/csv", headers={"Content-Disposition": 'attachment; filename="bad-rows.csv"'}
+    )
 
 
 @router.get("/{staged_id}/review")
-def review(visit: Visiting, staged_id: str, allow_removal: bool = False, rekey: bool = False) -> Response:
+def review(
+    visit: Visiting, staged_id: str, only: Literal["edit", "remove", "add"] | None = None, page: PageNumber = 1
+) -> Response:
     draft = operations.uploads.draft(visit.who, staged_id)
     if draft.dataset is None:
-        sizes = operations.uploads.split_sizes(visit.who, draft.found.ready, {}, draft.found.pinned)
+        sizes = _sizes(visit, draft.found, draft.found.ready, {})
         return visit.show("import_split.html", id=staged_id, draft=draft, sizes=sizes)
-    options = Options(allow_removal=allow_removal, rekey=rekey)
-    effect = background.on_file(operations.uploads.effect, visit.who, staged_id, options.permissions)
-    target = visit.who.project.dataset(draft.dataset)
-    return visit.show("import_effect.html", id=staged_id, draft=draft, target=target, effect=effect, options=options)
+    allowed = _allowed(Form(visit.request.query_params))
+    effect = background.on_file(operations.uploads.effect, visit.who, staged_id, allowed, only, (page - 1) * PAGE)
+    return visit.show(
+        "import_effect.html",
+        id=staged_id,
+        draft=draft,
+        home=f"/datasets/{draft.dataset}",
+        effect=effect,
+        cases=[(case, differences.between(case.before, case.after, effect.shape)) for case in effect.cases],
+        allowed=allowed,
+        only=only,
+        page=page,
+    )
 
 
 @router.get("/{staged_id}/sizes")
@@ -120,29 +155,33 @@ def count_split(visit: Visiting, staged_id: str) -> dict[str, Any]:
     form, found = Form(visit.request.query_params), operations.uploads.draft(visit.who, staged_id).found
     try:
         held = (found.ready - sum(found.pinned.values())) * min(form.number("holdout"), 50) // 100
-        sizes = operations.uploads.split_sizes(visit.who, found.ready - held, _fractions(form), found.pinned)
-        return {"sizes": sizes | {"holdout": held}}
+        return {"sizes": _sizes(visit, found, found.ready - held, settings_forms.fractions(form)) | {"holdout": held}}
     except SettingsError as error:
-        return {"problem": str(error)}
+        return {"problem": plain_words.as_text(str(error))}
 
 
 @router.post("/{staged_id}/review")
 def start_import(visit: Visiting, staged_id: str) -> Response:
     who, form = visit.who, visit.form
-    settings = {}
-    if operations.uploads.draft(who, staged_id).dataset is None:
-        operations.uploads.split_sizes(who, 0, _fractions(form), {})
-        settings = library.about(form) | {"holdout": library.confirmed_share(form), "split": _fractions(form)}
-    allowed = {name: bool(form.text(name)) for name in ("allow_removal", "rekey")}
-    if staged_id not in visit.site.imports:
-        finish, load_only = operations.uploads.finish, bool(visit.dagster_url)
-        running = _importers.submit(
-            lambda: background.on_file(
-                finish, who, staged_id, settings, allowed, form.text("seen"), load_only=load_only
-            )
+    progress = RedirectResponse(link(f"/import/{staged_id}/progress"), 303)
+    if staged_id in visit.site.imports:
+        return progress
+    draft, settings = operations.uploads.draft(who, staged_id), {}
+    if draft.dataset is None:
+        fractions = settings_forms.fractions(form)
+        with beside("split"):
+            _sizes(visit, draft.found, 0, fractions)
+        with beside("name"):
+            operations.uploads.free_key(who, library.about(form)["name"])
+        settings = library.about(form) | {"holdout": library.confirmed_share(form), "split": fractions}
+    finish, load_only = operations.uploads.finish, bool(visit.dagster_url)
+    running = _importers.submit(
+        lambda: background.on_file(
+            finish, who, staged_id, settings, _allowed(form), form.text("seen"), load_only=load_only
         )
-        visit.site.imports[staged_id] = Import(visit.session, dict(form), running)
-    return RedirectResponse(link(f"/import/{staged_id}/progress"), 303)
+    )
+    visit.site.imports[staged_id] = Import(visit.session, dict(form), running)
+    return progress
 
 
 @router.get("/{staged_id}/progress")
@@ -156,7 +195,8 @@ def show_progress(visit: Visiting, staged_id: str) -> Response:
     try:
         key, report = started.work.result()
     except CaselineError as error:
-        return visit.refuse(link(f"/import/{staged_id}/review"), str(error), started.typed)
+        allowed = dict.fromkeys(_allowed(Form(started.typed)), 1)
+        return visit.refuse(link(f"/import/{staged_id}/review", **allowed), str(error), started.typed)
     note = library.written(visit, key).include(report)
     note.saved = link(f"/import/{staged_id}/review")
     return visit.go(link(f"/datasets/{key}/overview"), None if report.errors else "The import is done.", note)
@@ -179,10 +219,10 @@ def cancel(visit: Visiting, staged_id: str) -> Response:
     return visit.go(link(), "The import is cancelled. Nothing was stored.")
 
 
-def _fractions(form: Form) -> dict[str, float]:
-    if form.text("split") != "manual":
-        return {}
-    try:
-        return {name: float(form.text(name) or 0) for name in SETS}
-    except ValueError:
-        raise SettingsError("Each fraction is a number, such as 0.15.") from None
+def _sizes(visit: Visit, found: Found, cases: int, fractions: dict[str, float]) -> dict[str, int]:
+    is_test_set = found.dataset.get("purpose") == "test"
+    return operations.uploads.split_sizes(visit.who, cases, fractions, found.pinned, is_test_set=is_test_set)
+
+
+def _allowed(form: Form) -> dict[str, bool]:
+    return {name: True for name in vocabulary.PERMISSIONS if form.text(name)}

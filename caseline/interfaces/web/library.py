@@ -5,11 +5,11 @@ from typing import Any, Literal
 from fastapi import APIRouter, Response
 
 from caseline import operations
-from caseline.core.base.errors import SettingsError
 from caseline.interfaces.web.site import Note, link
-from caseline.interfaces.web.visit import Form, PageNumber, Visit, Visiting, window
+from caseline.interfaces.web.visit import FieldError, Form, PageNumber, Visit, Visiting, beside, window
 
 router = APIRouter()
+_LARGEST_SHARE = 50
 
 
 @router.get("/")
@@ -40,21 +40,22 @@ def ask_for_dataset(visit: Visiting) -> Response:
 
 @router.post("/new")
 def create_dataset(visit: Visiting) -> Response:
-    key = operations.datasets.create_named(visit.who, about(visit.form), confirmed_share(visit.form))
+    with beside("name"):
+        key = operations.datasets.create_named(visit.who, about(visit.form), confirmed_share(visit.form))
     return visit.go(link(f"/datasets/{key}/overview"), "The dataset is made.", written(visit, key))
 
 
 @router.get("/datasets/{key}/settings")
 def show_settings(visit: Visiting, key: str) -> Response:
     facts = operations.datasets.describe(visit.who, key)
-    grading = operations.details.how_graded(visit.who, key)
-    return visit.show_of(key, "settings.html", facts=facts, grading=grading, present=_present(visit, key))
+    return visit.show_of(key, "settings.html", facts=facts, present=_present(visit, key))
 
 
 @router.post("/datasets/{key}/settings")
 def save_settings(visit: Visiting, key: str) -> Response:
     visit.who.actor.require("member", "change a dataset's settings")
-    operations.datasets.set_about(visit.who, key, **about(visit.merged(_present(visit, key))))
+    with beside("name"):
+        operations.datasets.set_about(visit.who, key, **about(visit.merged(_present(visit, key))))
     return visit.go(link(f"/datasets/{key}/settings"), "Saved.", written(visit, key))
 
 
@@ -63,10 +64,10 @@ def set_share(visit: Visiting, key: str) -> Response:
     visit.who.actor.require("admin", "set the holdout share")
     share = confirmed_share(visit.form)
     if not share:
-        raise SettingsError("Give a share from 1 to 50.")
+        raise FieldError("holdout", "Give a share from 1 to 50.")
     staying = operations.datasets.set_share(visit.who, key, share, confirmed=True)
     done = f"From now on {share}% of new cases are held out. The {staying:,} that are there stay in dev."
-    return visit.go(link(f"/datasets/{key}/settings"), done, written(visit, key))
+    return visit.go(link(f"/datasets/{key}/settings/split"), done, written(visit, key))
 
 
 @router.get("/datasets/{key}/delete")
@@ -79,7 +80,7 @@ def delete_dataset(visit: Visiting, key: str) -> Response:
     force = bool(visit.form.text("force"))
     operations.datasets.delete(visit.who, key, force=True, dry_run=True)
     if visit.form.text("key").strip() != key:
-        raise SettingsError(f"Type `{key}` to confirm. Nothing was deleted.")
+        raise FieldError("key", f"Type `{key}` to confirm. Nothing was deleted.")
     deletion = operations.datasets.delete(visit.who, key, force=force)
     note = Note([("warning", line) for line in deletion.beyond_reach])
     return visit.go(link(), f"Deleted {deletion.entry.name}.", note)
@@ -101,11 +102,17 @@ def _present(visit: Visit, key: str) -> dict[str, str]:
 
 def confirmed_share(form: Form) -> int:
     share = form.number("holdout")
+    if share > _LARGEST_SHARE:
+        raise FieldError("holdout", f"Give a share from 0 to {_LARGEST_SHARE}.")
     if share and not form.text("final"):
-        raise SettingsError("A holdout share is final. Tick the box to confirm it, or set it to 0.")
+        raise FieldError("final", "A holdout share is final. Tick the box to confirm it, or set it to 0.")
     return share
 
 
 def written(visit: Visit, key: str) -> Note:
     project = visit.who.project
     return Note([("notice", f"`{project.show(project.file(key))}` has changed on the server. Commit that file.")])
+
+
+def classes_written() -> Note:
+    return Note([("notice", "`caseline.yaml` has changed on the server. Commit that file.")])

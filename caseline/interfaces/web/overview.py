@@ -8,25 +8,12 @@ from fastapi import APIRouter, Response
 from caseline import operations
 from caseline.core.base import words
 from caseline.core.base.access import Role
+from caseline.interfaces.web import vocabulary
 from caseline.interfaces.web.site import Tone, link
 from caseline.interfaces.web.visit import Visiting
 from caseline.operations.overview import Overview
 
 router = APIRouter(prefix="/datasets/{key}")
-_CHECKS = {
-    "twin_leakage": "The same input is in two sets",
-    "near_duplicate_leakage": "Nearly equal cases are in different sets",
-    "paraphrase_leakage": "Cases that mean the same are in different sets",
-    "group_leakage": "A group of cases is partly held out",
-    "conflicting_labels": "The same input has different answers",
-    "unknown_labels": "Some answers are not among the labels",
-    "duplicates": "Some cases are repeated",
-    "label_balance": "The labels are spread unevenly over the sets",
-    "test_size": "The test set is small",
-    "moved_cases": "Cases have moved between train and test",
-    "held_out": "Some cases are also in a test set",
-    "reviewer_agreement": "The reviewers often disagree",
-}
 
 
 @dataclass(frozen=True)
@@ -51,7 +38,7 @@ def show_overview(visit: Visiting, key: str) -> Response:
 
 def _problems(state: Overview, home: str) -> Iterator[Task]:
     for line in state.report.errors:
-        sources = link(f"{home}/settings")
+        sources = link(f"{home}/settings/sources")
         yield Task("error", "The last build failed", line, "See the sources", sources)
     if pending := state.summary.pending:
         title = f"{words.count(pending, 'case is', 'cases are')} not finished"
@@ -63,8 +50,12 @@ def _problems(state: Overview, home: str) -> Iterator[Task]:
     if state.to_label:
         title = f"{words.count(state.to_label, 'case waits', 'cases wait')} for votes"
         yield Task("warning", title, "They are in the review queue.", "Open the queue", link(f"{home}/queue"))
+    if state.waiting_moves:
+        title = f"{words.count(state.waiting_moves, 'test case')} would move into train"
+        detail = "The split's settings ask for it, and nothing leaves test unless you say so."
+        yield Task("warning", title, detail, "See the split", link(f"{home}/settings/split"), "member")
     for check in state.failed:
-        title = _CHECKS.get(check.name, check.name) + (", which blocks the exports" if check.blocks else "")
+        title = vocabulary.CHECKS[check.name].meaning + (", which blocks the exports" if check.blocks else "")
         address = link(f"{home}/checks", check=check.name)
         yield Task("error" if check.blocks else "warning", title, check.message, "Look into it", address)
 

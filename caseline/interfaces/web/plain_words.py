@@ -12,7 +12,7 @@ from caseline.curation.quality import markup
 
 _READ = "under “How the file is read”"
 _MORE = "under “More” beside the column"
-_ALLOW = "allow it on the import's last step"
+_ALLOW = "allow it when you import the file"
 _SOURCES = "under Settings, Sources"
 _GRADING = "under Settings, Grading"
 _SPLIT = "under Settings, Split"
@@ -38,6 +38,8 @@ REWORDED = {
     r" `caseline preview` shows the file(?:'s columns)?\.": "",
     r"(Make it smaller|Split it|Flatten it|Send less), or raise": r"\1. Or raise",
     # Its columns
+    r"(rows (?:[\d-]+, ){12})[\d, -]+(?: and [\d,]+ more)?:": r"\1and more:",
+    r"The guess: .*, and other columns are metadata\.": "",
     r"Write one, or name what parts them, as with `split_at: \"\|\"`": f"Say what parts them, {_MORE}",
     r"choose letter, text, from-0 or from-1 with `--answer-form`": "choose how the answer names an option",
     r"Say which with .*, or with `answer_form:` in the source": "Choose how the answer names an option",
@@ -65,6 +67,7 @@ REWORDED = {
     # Loading it
     r"give `([^`]*)` the role `skip` and run with --rekey": r"leave the column `\1` out and allow other id columns",
     r"run with --allow-removal": _ALLOW,
+    r"Fetch that, or run with --allow-revert": f"To go back to this one, {_ALLOW}",
     r"Run with --rekey to keep sides and edits": f"If that is meant, {_ALLOW}: sets and edits are kept",
     r"Give this source an `id_prefix`\. If its file replaces another, change that source's path instead": (
         "Let the file replace the other one, or give a text to put before each id"

@@ -51,9 +51,3 @@ def save_review_settings(visit: Visiting, key: str) -> Response:
     form = visit.merged({"reviewers": review.reviewers, "guidelines": review.guidelines})
     operations.queue.configure(visit.who, key, form.number("reviewers"), form.text("guidelines").strip())
     return visit.go(link(f"/datasets/{key}/queue"), "Saved.", library.written(visit, key))
-
-
-@router.post("/labels")
-def rename_label(visit: Visiting, key: str) -> Response:
-    change = operations.labels.rename(visit.who, key, [visit.form.text("old")], visit.form.text("new").strip())
-    return visit.go(link(f"/datasets/{key}/queue"), change.describe("Relabelled"), library.written(visit, key))

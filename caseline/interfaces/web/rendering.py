@@ -1,5 +1,6 @@
 """The templates, and how they spell values. All text is escaped."""
 
+import re
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
@@ -11,7 +12,7 @@ from markupsafe import Markup
 from caseline.core.base import cells, hashing, words
 from caseline.curation.quality import markup
 from caseline.evals import wording
-from caseline.interfaces.web import plain_words, reading
+from caseline.interfaces.web import differences, plain_words, reading, vocabulary
 from caseline.interfaces.web.site import link, stamp
 
 _HERE = Path(__file__).parent
@@ -42,9 +43,11 @@ def templates() -> jinja2.Environment:
         undefined=jinja2.StrictUndefined,
     )
     environment.globals |= {"link": link, "asset": _asset, "wording": wording, "stamp": stamp}
-    environment.globals["picked_note"] = wording.picked_note
+    environment.globals |= {"picked_note": wording.picked_note, "vocabulary": vocabulary}
     environment.filters |= markup.FILTERS | {
         "message": plain_words.as_markup,
+        "fields_of_sample": lambda sample: differences.between(None, sample.content, sample.shape),
+        "source_name": _source_name,
         "percent": _percent,
         "when": _when,
         "gist": reading.gist,
@@ -61,6 +64,11 @@ def templates() -> jinja2.Environment:
 def _asset(name: str) -> str:
     """Its address changes with its content, so browsers may keep it."""
     return link(f"/static/{name}", v=hashing.of_bytes(ASSETS[name][0].read_bytes())[:8])
+
+
+def _source_name(place: str) -> str:
+    """A person knows an uploaded file by its name, and not by the folder that it was given."""
+    return re.sub(r"^uploads/[\w-]+/[0-9a-f]{16}/|^(?:dataset|traces):", "", place)
 
 
 def _percent(share: float | None) -> str:

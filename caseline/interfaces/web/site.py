@@ -9,10 +9,23 @@ from urllib.parse import urlencode
 
 from caseline.core.base import hashing
 from caseline.core.base.report import Report
+from caseline.operations.revisions.forecast import Forecast, Revision
 
 PREFIX = "/app"
 _MOST_SENDINGS = 2000
 Tone = Literal["done", "notice", "warning", "error"]
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """A change of the settings that is not made yet."""
+
+    revision: Revision
+    forecast: Forecast | None = None
+    is_overtaken: bool = False
+    """Whether someone else has changed the same, since the person last saw it."""
+    trying: tuple[int, str] | None = None
+    """The number of a case, and an output to try on it."""
 
 
 @dataclass
@@ -26,6 +39,9 @@ class Note:
     """The name that the browser gave to that form."""
     faulty_field: str = ""
     """The field of that form beside which the errors belong."""
+    address: str = ""
+    """The page to which that form went back."""
+    proposal: Proposal | None = None
     asks_for_new_label: bool = False
     """Whether that form was refused for a label that looks like a slip."""
     saved: str = ""

@@ -153,6 +153,11 @@ class Visit:
         note.form = self.form.text("form_name")
         note.faulty_field = problem.field if isinstance(problem, FieldError) else field
         note.asks_for_new_label = isinstance(problem, MisspelledLabelError)
+        return self.go_back(address, note)
+
+    def go_back(self, address: str, note: Note) -> RedirectResponse:
+        """Go back to a form that has saved nothing yet."""
+        note.address = address
         self.site.notes[self.session] = note
         return RedirectResponse(address, 303)
 

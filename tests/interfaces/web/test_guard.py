@@ -118,7 +118,7 @@ def test_an_invitation_works_once_and_a_role_or_a_revocation_holds_at_once(site,
     assert "has been used" in thief.get(invitation).press("Accept").errors
 
     assert ann.get("/app/new").reply.status_code == 403
-    people.press("Change", person="ann@example.com", role="member")
+    people.press("Change", person="ann@example.com", was_role="viewer", role="member")
     assert ann.get("/app/new").reply.status_code == 200
     unused = people.press("New link", person="ann@example.com").soup.select_one("[data-secret]")["value"]
     people.press("Revoke", person="ann@example.com")
@@ -129,8 +129,8 @@ def test_an_invitation_works_once_and_a_role_or_a_revocation_holds_at_once(site,
 @pytest.mark.parametrize("button", ["Change", "New link", "Revoke"])
 def test_an_admin_cannot_touch_an_owner(site, button):
     people, _ = site.person("admin").get("/app/people"), site.token("boss", "owner")
-    assert people.press(button, person="boss").reply.status_code == 403
-    assert people.press("Change", person="admin", role="owner").reply.status_code == 403
+    assert people.press(button, person="boss", was_role="owner").reply.status_code == 403
+    assert people.press("Change", person="admin", was_role="admin", role="owner").reply.status_code == 403
 
 
 def test_the_owners_link_works_once_and_signing_out_ends_the_session(site, bench):

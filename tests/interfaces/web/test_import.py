@@ -96,7 +96,7 @@ def test_a_later_upload_shows_what_it_would_do_and_keeps_manual_edits(member, be
     page = member.upload("t (1).csv", csv([*rows[1:], *tickets(22)[20:]]), dataset="t", replaces=replaces).press(
         "Continue"
     )
-    assert all(text in page.text for text in ("2to add", "1to edit", "1to remove", "a 1 → corrected"))
+    assert all(text in page.text for text in ("2to add", "1to edit", "1to remove", "Before: a 1 After: corrected"))
     assert bench.contents() == before
 
     page.press("Import").when_imported()
@@ -138,7 +138,8 @@ def test_a_dataset_of_the_library_brings_its_grader_and_labels(member, bench):
 @pytest.mark.parametrize(("reply", "shown"), [("yes", {"question"}), ("no", {"question", "contexts"})])
 def test_a_question_must_be_answered_also_after_a_role_was_changed(member, bench, reply, shown):
     rows = [{"question": f"q{n}", "contexts": "['One.']", "reference": "a", "author": "Kim"} for n in range(3)]
-    page = member.upload("t.csv", csv(rows)).press("Continue", role=["input", "input", "output", "skip"])
+    page = member.upload("t.csv", csv(rows))
+    page = page.press("Continue", role=[*roles(page)[:3], "skip"])
     assert "Answer the question" in page.errors
     early = member.get(f"{page.reply.url.path}/review").press("Import").when_imported()
     assert "not settled" in early.errors
@@ -219,5 +220,5 @@ def test_a_large_file_is_read_in_another_process(member, bench, monkeypatch):
     monkeypatch.setattr(background, "LARGE", 0)
     monkeypatch.setattr("caseline.ingest.rows.preview.Preview.summary", None)
     page = member.upload("t.csv", csv(tickets())).press("Continue")
-    assert "Give the dataset a name" in page.press("Import", name=" ").when_imported().errors
+    assert "Give the dataset a name" in page.press("Import", name=" ").errors
     assert "20cases" in page.press("Import").when_imported().text

@@ -33,7 +33,6 @@ def test_two_reviewers_disagree_and_a_member_decides(site, bench, data, dev):
     assert "No case waits for a decision" in page.press("answer 2").text
     assert {data.case(id_).answer for id_ in dev[:2]} == {"answer 0", "answer 2"}
     assert "ann" in lead.get("/app/datasets/d/case", id=dev[0]).soup.select_one("[aria-label=Votes]").get_text()
-    assert "Relabelled" in lead.get("/app/datasets/d/queue").press("Rename", old="answer 2", new="two").text
 
 
 @pytest.mark.integration

@@ -263,7 +263,12 @@ class Planting:
             owner.upload("plain.csv", b"q,a\n1,2\n3,4\n").press("Continue").press("Import").when_imported()
             owner.get(f"{home}/settings").press("Save", description="Described")
             owner.get(f"{home}/checks").press("Give each set")
-            owner.get(f"{home}/queue").press("Save", guidelines="Be exact.").press("Rename", old="answer 2", new="two")
+            owner.get(f"{home}/queue").press("Save", guidelines="Be exact.")
+            renaming = owner.get(f"{home}/settings/labels").press("the new name", old="answer 2", new="two")
+            renaming.press("Save the change")
+            owner.get(f"{home}/settings/grading").press("Try it", output=marked("an output to try"))
+            owner.get(f"{home}/settings/classes").press("Add the class", class_name="other").follow("Split")
+            owner.get("/app/datasets/plain/settings/sources").press("Change the columns").press("Cancel")
             owner.get("/app/review").press("Start labelling").person.get("/app/review/d/images/none.png")
             owner.get(f"{home}/runs").press("Compare")
             for path in ("/versions", "/freshness", "/card", "/run?id=after"):

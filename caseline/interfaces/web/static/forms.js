@@ -200,7 +200,29 @@ function placeErrors() {
   messages[0].scrollIntoView({ block: "center" });
 }
 
+// A part with `data-shown-if="name=value"` goes with one radio button of its form.
+function showChosenParts() {
+  for (const part of all("[data-shown-if]")) {
+    const [name, value] = part.dataset.shownIf.split("=");
+    const button = part.closest("form, fieldset:disabled").querySelector(`[name="${name}"][value="${value}"]`);
+    const update = () => (part.hidden = !button.checked);
+    button.form?.addEventListener("change", update);
+    update();
+  }
+}
+
+// What was foretold must not be saved once the form says something else.
+function withdrawForecast() {
+  const forecast = document.querySelector("[data-forecast]");
+  forecast && document.addEventListener("input", () => forecast.remove());
+  for (const link of all("[data-drop-draft]")) {
+    link.addEventListener("click", () => sessionStorage.removeItem(DRAFTS + link.dataset.dropDraft));
+  }
+}
+
 keepDrafts();
+showChosenParts();
+withdrawForecast();
 sendByKey();
 sendForms();
 document.addEventListener("DOMContentLoaded", placeErrors);

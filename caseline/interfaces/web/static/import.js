@@ -79,6 +79,20 @@ function keepOneOutput() {
   }
 }
 
+// What is shown of the file is for the choices that were last checked.
+function markUnchecked() {
+  const form = document.querySelector("form[data-columns]");
+  form?.addEventListener("change", (event) => {
+    if (["output", "sample", "new_class"].includes(event.target.name)) return;
+    for (const hint of all("[data-unchecked]", form)) hint.hidden = false;
+  });
+  form?.addEventListener("keydown", (event) => {
+    if (event.key !== "Enter" || event.ctrlKey || event.metaKey || !event.target.matches("input")) return;
+    event.preventDefault(); // Enter would press the form's first button.
+    form.querySelector(`button[value=${event.target.name === "sample" ? "try" : "check"}]`)?.click();
+  });
+}
+
 function countSplit() {
   const form = document.querySelector("form[data-sizes]");
   if (!form) return;
@@ -88,9 +102,8 @@ function countSplit() {
     const given = new FormData(form);
     const names = ["split", "train", "val", "test", "holdout"];
     const turn = ++latest;
-    form.querySelector("[data-manual]").hidden = given.get("split") !== "manual";
     const query = new URLSearchParams(names.map((name) => [name, given.get(name) ?? ""]));
-    const reply = await ask(`${form.dataset.sizes}?${query}`).catch((error) => ({ problem: error.message }));
+    const reply = await ask(`${form.dataset.sizes}?${query}`).catch(() => ({})); // The import checks it too.
     if (turn !== latest) return;
     problem.hidden = !reply.problem;
     problem.textContent = reply.problem ?? "";
@@ -106,8 +119,10 @@ function countSplit() {
 async function followImport() {
   const list = document.querySelector("[data-stages]");
   if (!list) return;
-  const { stage } = await ask(list.dataset.stages).catch(() => ({ stage: "done" }));
+  const { stage } = await ask(list.dataset.stages).catch((error) => ({ stage: error.isUnreachable ? null : "done" }));
   if (stage === "done") return location.reload();
+  document.querySelector("[data-unreachable]").hidden = stage !== null;
+  if (stage === null) return setTimeout(followImport, 1000);
   const items = all("li", list);
   const place = Math.max(0, items.findIndex((item) => item.dataset.stage.split(" ").includes(stage)));
   items.forEach((item, at) => (item.ariaCurrent = at === place ? "step" : null));
@@ -116,5 +131,6 @@ async function followImport() {
 
 takeFiles();
 keepOneOutput();
+markUnchecked();
 countSplit();
 followImport();

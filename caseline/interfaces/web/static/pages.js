@@ -6,7 +6,8 @@ const all = (selector, within = document) => [...within.querySelectorAll(selecto
 // The server's reply as JSON. An error's message is fit to be shown.
 async function ask(address, request = {}) {
   const reply = await fetch(address, { ...request, headers: { Accept: "application/json", ...request.headers } }).catch(() => {
-    throw new Error("The server cannot be reached. Try again once you are connected.");
+    const problem = new Error("The server cannot be reached. Try again once you are connected.");
+    throw Object.assign(problem, { isUnreachable: true });
   });
   const content = await reply.json().catch(() => ({ detail: `The server answered ${reply.status}. Try again.` }));
   if (!reply.ok) throw new Error(content.detail);
