@@ -10,6 +10,7 @@ from typing import Any
 
 import typer
 
+from caseline.core.base import allocator
 from caseline.interfaces.cli import (
     app,
     checking,
@@ -78,6 +79,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     # Importing Dagster makes millions of objects that live to the end. Walking them again and again takes seconds.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    allocator.be_frugal()
     _print_any_text()
     app.run(_root(), arguments)
 

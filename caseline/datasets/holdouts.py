@@ -27,14 +27,14 @@ _TEXT = Shape(("text",))
 
 def own_twins(history: History, version: int) -> pl.Series:
     """The twin keys of the dataset's own holdout cases, present or past."""
-    rows = history.rows.filter(pl.col("version") <= version).select("seq", "id", "twin", "holdout").collect()
+    rows = history.rows.filter(pl.col("version") <= version).select("seq", "id", "twin", "holdout")
     # An input that dev had first is not guarded for ever because a holdout case once passed through it.
-    held = rows.filter("holdout").sort("seq").with_columns(is_last=pl.col("id").is_last_distinct())
+    held = rows.filter("holdout").collect().sort("seq").with_columns(is_last=pl.col("id").is_last_distinct())
     present = held.filter("is_last")["twin"]
     passed_through = held.filter(~pl.col("is_last"), ~among("twin", present))["twin"]
     if passed_through.is_empty():
         return present.drop_nulls()
-    firsts = rows.filter(among("twin", passed_through)).sort("seq").unique("twin", keep="first")
+    firsts = rows.filter(among("twin", passed_through)).collect().sort("seq").unique("twin", keep="first")
     return pl.concat([present, firsts.filter("holdout")["twin"]]).drop_nulls()
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -79,12 +80,17 @@ class Exported(Selections):
     def remember(self, name: str, index: pl.DataFrame, scope: Scope, recipe: Recipe) -> None:
         path, how = self._path(name), msgspec.json.encode(recipe)
         contents = {} if scope.is_whole else {self._path(name, ".json"): msgspec.json.encode(scope)}
-        contents[path] = _content(index, recipe.split)
+        contents[path] = self._intact(path) or _content(index, recipe.split)
         contents[self._path(name, f".{hashing.of_bytes(how)[:16]}.recipe")] = how
         is_repeated = path.exists()
         stored = self._inventory.put(contents)
         if is_repeated:
             files.write(path, stored[path], durable=True)  # The file's time is that of the last export.
+
+    def _intact(self, path: UPath) -> bytes | None:
+        with suppress(DamagedFileError):
+            return self._inventory.find(path)
+        return None
 
     def settings(self, name: str) -> Any:
         """The settings of the split that the cases were first taken from."""

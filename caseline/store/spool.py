@@ -11,6 +11,7 @@ from caseline.store.history import content_bytes
 PLACE = "place"
 IN_MEMORY = 120_000_000
 """How many bytes of content wait in memory. A range of places is cut to hold about as many."""
+_MOST_ROWS = 20_000
 
 
 class Spool:
@@ -31,14 +32,18 @@ class Spool:
         self._held.append(rows)
         self._held_bytes += content_bytes(rows)
 
-    def take(self, places: pl.Series) -> Iterator[pl.DataFrame]:
-        """The rows at these places, which ascend, a range at a time."""
+    def take(self, places: pl.Series, content: int) -> Iterator[pl.DataFrame]:
+        """The rows at these places, which ascend, with about so many bytes of `content` at a time."""
+        if len(self._held) > 1:
+            self._held = [pl.concat(self._held, rechunk=True)]
         ranges = places.to_frame(PLACE).group_by(pl.col(PLACE).alias("range") // self._width, maintain_order=True)
         for (number,), wanted in ranges:
-            set_aside = (pl.read_ipc_stream(content()) for content in self._set_aside.get(number, ()))
-            rows = pl.concat([*set_aside, *self._held], rechunk=False)
+            set_aside = (pl.read_ipc_stream(part()) for part in self._set_aside.get(number, ()))
+            rows = pl.concat([*set_aside, *self._held], rechunk=True)
             found = wanted.join(rows.select(PLACE).with_row_index("row"), on=PLACE, maintain_order="left")
-            yield rows[found["row"]]
+            at_once = min(_MOST_ROWS, 1 + rows.height * content // (1 + content_bytes(rows)))
+            for some in found.iter_slices(at_once):
+                yield rows[some["row"]]
 
     def _write_held(self) -> None:
         held = pl.concat(self._held, rechunk=False)

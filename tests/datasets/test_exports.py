@@ -105,7 +105,7 @@ def test_the_size_of_the_pieces_changes_no_byte(bench, monkeypatch):
     bench.build()
     whole = bench.exported()
     shutil.rmtree(bench.root / "exports")
-    monkeypatch.setattr("caseline.evals.exports.render._LINES_AT_ONCE", 3)
+    monkeypatch.setattr("caseline.evals.exports.content._BYTES_AT_ONCE", 100)
     bench.build()
     assert bench.exported() == whole
 

@@ -128,8 +128,7 @@ def reviewer_agreement(subject: Subject) -> Finding:
 
 def _twins(subject: Subject) -> pl.DataFrame:
     """The cases whose input another has too, with the `calls` that they expect."""
-    twins = subject.cases.filter(pl.col("twin").is_not_null(), pl.col("twin").is_duplicated())
-    twins = subject.snapshot.fetch(twins, ["grading"])
+    twins = subject.snapshot.fetch(subject.twins, ["grading"])
     return twins.with_columns(calls=cells.parsed_member(twins["grading"], "expected_tools"))
 
 

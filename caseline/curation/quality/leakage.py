@@ -16,7 +16,7 @@ from caseline.datasets.visibility import OPEN
 
 
 def twin_leakage(subject: Subject) -> Finding:
-    cases = _placed(subject).filter(pl.col("twin").is_duplicated()).with_columns(node="twin")
+    cases = subject.twins.select("id", "twin", "place", node="twin").drop_nulls().filter(pl.col("twin").is_duplicated())
     links = cases.select(a=pl.col("node").unique()).with_columns(b="a", similarity=1.0)
     cause = "They are pinned apart, or one had its set before a pin or an edit gave it a twin."
     return _leaks(subject, cases, links, "a twin", cause)
@@ -41,7 +41,7 @@ def _alike(subject: Subject, kind: str, match: str) -> Finding:
         links = pl.concat([links, same.select(a="node", b="node", similarity=1.0).unique()])
     # Most inputs match no other, and need not be sorted.
     matched = pl.concat([matches.pairs["a"], matches.pairs["b"].alias("a")]).implode()
-    repeated = subject.cases.filter(pl.col("twin").is_duplicated())["twin"].drop_nulls().implode()
+    repeated = subject.twins["twin"].implode()
     nodes = nodes.filter(
         pl.col("node").is_duplicated() | pl.col("node").is_in(matched) | pl.col("twin").is_in(repeated)
     )

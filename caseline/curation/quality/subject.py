@@ -91,6 +91,11 @@ class Subject:
         return cases.with_columns(place=pl.when("holdout").then(pl.lit("holdout", PLACES)).otherwise("place"))
 
     @cached_property
+    def twins(self) -> pl.DataFrame:
+        """The cases whose input another has too."""
+        return self.cases.filter(pl.col("twin").is_not_null() & pl.col("twin").is_duplicated())
+
+    @cached_property
     def sizes(self) -> dict[str, int]:
         return {name: int((self.cases["place"] == name).sum()) for name in PLACES.categories}
 

@@ -18,7 +18,8 @@ def assign(cases: pl.DataFrame, targets: Sequence[int], seed: int) -> pl.DataFra
     `set` already keeps it and draws its group along, and the others fill what the sets still lack.
     """
     cases = cases.sort(seed_order(seed)).with_row_index("place")
-    cases = cases.with_columns(set=pl.coalesce("set", pl.col("set").min().over("group")))
+    if cases["set"].has_nulls() and cases["set"].count():
+        cases = cases.with_columns(set=pl.coalesce("set", pl.col("set").min().over("group")))
     free = cases.filter(pl.col("set").is_null())
     if free.is_empty():
         return cases.drop("place")
@@ -36,8 +37,8 @@ def assign(cases: pl.DataFrame, targets: Sequence[int], seed: int) -> pl.DataFra
         from caseline.datasets.splits.repair import repair  # The solver is slow to import, and rarely needed.
 
         groups = repair(groups, list(needs.values()), targets)
-    placed = cases.join(groups.select("group", new="set"), on="group", how="left", maintain_order="left")
-    return placed.with_columns(set=pl.coalesce("set", "new")).drop("place", "new")
+    placed = free.select("place", "group").join(groups.select("group", "set"), on="group", maintain_order="left")
+    return cases.with_columns(cases["set"].clone().scatter(placed["place"], placed["set"])).drop("place")
 
 
 def seed_order(seed: int) -> pl.Expr:

@@ -136,11 +136,12 @@ def _placed(
     if carried.is_empty() and not placed.waiting:
         notices += _shortfalls(placed.cases, placing.targets, empty.settings)
     notices += _leaks_prevented(placed, snapshot.dataset.key)
+    latest = placed.placements if earlier is stored else earlier.followed_by(placed.placements)
     return replace(
         empty,
         sets=placed.cases.filter(~pl.col("copy")).select("id", "set"),
         notices=notices,
-        news=earlier.followed_by(placed.placements).news_to(stored) if is_stable else empty.news,
+        news=latest.news_to(stored) if is_stable else empty.news,
         basis=record.seq,
         withheld=int(placed.cases["copy"].sum()),
         waiting=placed.waiting,

@@ -13,19 +13,20 @@ from caseline.datasets import grading
 from caseline.datasets.listing import record_settings
 from caseline.datasets.snapshot import Snapshot
 from caseline.evals.exports.formats import Format
-from caseline.store.history import CONTENT
+from caseline.store.history import CONTENT, content_bytes
 from caseline.store.spool import PLACE, Spool
 
 AT_ONCE = 2000
 """Up to so many cases are read whole, and each is its own example."""
+_BYTES_AT_ONCE = 3_000_000
 _FIELDS = (*CONTENT, "source", "release", "prompt", "from_evidence")
 
 
 class Content:
     """The cases of one export as its format prepares them."""
 
-    def __init__(self, snapshot: Snapshot, form: Format, index: pl.DataFrame, known: pl.DataFrame | None) -> None:
-        """`known` has the `seq` and `kind` of cases that an earlier export has read."""
+    def __init__(self, snapshot: Snapshot, form: Format, index: pl.DataFrame, known: pl.Series | None) -> None:
+        """`known` has the kind of each case that an earlier export has read, and else null."""
         self._snapshot, self._form = snapshot, form
         self.policy = grading.with_labels(snapshot, index)
         self.is_whole = index.height <= AT_ONCE or form.kind is None
@@ -42,21 +43,20 @@ class Content:
         self.examples = self.examples.filter(~pl.col("is_left_out"))
 
     def of(self, cases: pl.DataFrame) -> Iterator[pl.DataFrame]:
-        """Some of `cases` with their content, in order."""
+        """Some of `cases` with their content, in order, a few megabytes at a time."""
         if self.is_whole:
-            yield self.examples.filter(pl.col(PLACE).is_in(cases[PLACE].implode()))
+            whole = self.examples.filter(pl.col(PLACE).is_in(cases[PLACE].implode()))
+            yield from whole.iter_slices(1 + whole.height * _BYTES_AT_ONCE // (1 + content_bytes(whole)))
             return
         self._read(cases.filter(~self._is_read.gather(cases[PLACE])))
         shared = [pl.lit(column.item()).alias(column.name) for column in self.shared]
-        for piece in self._spool.take(cases[PLACE]):
+        for piece in self._spool.take(cases[PLACE], _BYTES_AT_ONCE):
             yield piece.with_columns(shared)
 
-    def _by_kinds(self, known: pl.DataFrame | None) -> tuple[pl.DataFrame, pl.DataFrame]:
+    def _by_kinds(self, known: pl.Series | None) -> tuple[pl.DataFrame, pl.DataFrame]:
         """The cases that the format takes, each with its `kind`, and the examples."""
-        cases = self._index.with_columns(kind=pl.lit(None, pl.UInt64))
-        if known is not None:
-            cases = self._index.join(known.select("seq", "kind"), on="seq", how="left", maintain_order="left")
-        if (kinds := self._read(cases.filter(pl.col("kind").is_null()))).height:
+        cases = self._index.with_columns(kind=pl.lit(None, pl.UInt64) if known is None else known)
+        if (kinds := self._read(cases.select(PLACE).filter(cases["kind"].is_null()))).height:
             cases = cases.with_columns(cases["kind"].clone().scatter(kinds[PLACE], kinds["kind"]))
         firsts = cases.group_by("part", "kind").agg(pl.col(PLACE).min(), number=pl.len()).sort(PLACE)
         examples = self._snapshot.fetch(self._index[firsts[PLACE]], _FIELDS)

@@ -21,13 +21,11 @@ from caseline.evals.exports.formats import FORMATS, Format
 from caseline.evals.exports.formats.base import CONTINUES_FILE, STAMP, STAMP_KEY, is_runner, number_of
 from caseline.evals.exports.reuse import LastExport, Lines
 from caseline.store import images
-from caseline.store.history import content_bytes
+from caseline.store.memory import MEMORY
 from caseline.store.spool import PLACE
 
 MANIFEST = "manifest.json"
 NONE_READY = "No case is ready to export"
-_LINES_AT_ONCE = 20_000
-_BYTES_AT_ONCE = 4_000_000
 
 
 class File(NamedTuple):
@@ -83,9 +81,9 @@ class Export:
         form = FORMATS[name]
         if form.has_graders:
             grading.require_fit(snapshot, index)
-        source = Content(snapshot, form, index, last.lines if last else None)
+        source = Content(snapshot, form, index, last.of(index)["kind"] if last else None)
         cases = source.cases
-        stamp = selections.export_stamp(snapshot.version, cases, scope, snapshot.policy)
+        stamp = _stamp(snapshot, index if cases.height == index.height else cases, scope)
         export = cls(snapshot, name, cases, source, split, stamp, left_out=index.height - cases.height, scope=scope)
         if export.left_out:
             number = words.count(export.left_out, "case is", "cases are")
@@ -146,12 +144,7 @@ class Export:
             ended = pl.concat([lines, pl.Series(lines.name, [""])]).str.join("\n", ignore_nulls=False)
             return Lines(ended.cast(pl.Binary).item(), (lines.str.len_bytes().cast(pl.Int64) + 1).alias("length"))
 
-        def pieces() -> Iterator[pl.DataFrame]:
-            for some in self.source.of(cases):
-                lines_at_once = 1 + some.height * _BYTES_AT_ONCE // (1 + content_bytes(some))
-                yield from some.iter_slices(min(_LINES_AT_ONCE, lines_at_once))
-
-        return threads.mapped(rendered, pieces())
+        return threads.mapped(rendered, self.source.of(cases))
 
     def files(self, rename: Callable[[str], str] = str) -> Iterator[File]:
         """The manifest is last."""
@@ -209,3 +202,10 @@ class Export:
             **({"erased": self.erased} if self.erased else {}),
             "files": listed,
         }
+
+
+def _stamp(snapshot: Snapshot, cases: pl.DataFrame, scope: Scope) -> str:
+    """A run's formats mostly export the same frame. It is kept with the result, so that no other can get its id."""
+    of_what = id(cases), snapshot.version, scope, snapshot.policy
+    work_out = partial(selections.export_stamp, snapshot.version, cases, scope, snapshot.policy)
+    return MEMORY.recall("export stamp", of_what, lambda: (work_out(), cases))[0]

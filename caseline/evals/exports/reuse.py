@@ -55,11 +55,22 @@ class LastExport:
     """Each line's `seq`, `kind`, `length`, the number of its `file`, and its `start` in that."""
     names: list[str]
 
+    def of(self, cases: pl.DataFrame) -> pl.DataFrame:
+        """The row of `lines` for each case, or nulls."""
+        return self.lines[self._rows.gather(cases["seq"].clip(upper_bound=len(self._rows) - 1))]
+
+    @cached_property
+    def _rows(self) -> pl.Series:
+        """The row of `lines` at each `seq`, and then a null for any later one."""
+        none = pl.repeat(
+            None, self.lines.select(pl.col("seq").max().fill_null(0)).item() + 2, dtype=pl.UInt32, eager=True
+        )
+        return none.scatter(self.lines["seq"], pl.int_range(self.lines.height, dtype=pl.UInt32, eager=True))
+
     def places_of(self, cases: pl.DataFrame) -> pl.DataFrame:
         """The `file`, `start` and `length` of each case's line, or nulls. A file's first line is special."""
-        places = cases.select("seq").join(self.lines, on="seq", how="left", maintain_order="left")
         fits = (pl.col("start") == 0) == (pl.int_range(pl.len()) == 0)
-        return places.select(pl.when(fits).then(pl.col("file", "start", "length")))
+        return self.of(cases).select(pl.when(fits).then(pl.col("file", "start", "length")))
 
     def has_unchanged(self, name: str, places: pl.DataFrame) -> bool:
         """Whether these lines are all of the file of this name, in its order."""

@@ -10,7 +10,7 @@ from typing import ClassVar
 from filelock import FileLock
 from upath import UPath
 
-from caseline.core.base import hashing
+from caseline.core.base import allocator, hashing
 from caseline.core.settings.options import Options
 from caseline.datasets.context import DatasetContext
 from caseline.store import records
@@ -111,5 +111,6 @@ class Step(ABC):
             outcome.inputs = outcome.inputs or self.inputs(options)
             outcome.code, outcome.time = self.code, time.time()
             records.write(self.dataset.folder, self.name, outcome)
+        allocator.give_back()
         self.outcome = outcome
         return outcome

@@ -7,8 +7,8 @@ from caseline.datasets.snapshot import Snapshot
 from caseline.store.records import Figures
 
 
-def content_hash(index: pl.DataFrame, *columns: str) -> str:
-    return fingerprints.of_rows(index.select("id", "digest", "version", *columns))
+def content_hash(index: pl.DataFrame) -> str:
+    return fingerprints.of_rows(index.select("id", "digest", "version"))
 
 
 def of_whole(snapshot: Snapshot, rows: int) -> Figures:

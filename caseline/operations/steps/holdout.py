@@ -12,6 +12,8 @@ from caseline.operations.steps import figures
 from caseline.operations.steps.base import Step
 from caseline.store.records import WHOLE, Figures, Outcome
 
+_HASHED = ("id", "digest", "version", "ready", "withheld", "pin")
+
 
 class Holdout(Step):
     """Hashes each side apart, so that a new answer in the holdout reruns nothing below."""
@@ -34,7 +36,7 @@ class Holdout(Step):
         sides = {name: snapshot.index.filter(holdout=name == "holdout") for name in self.partitions}
         common = [snapshot.history.created_at, snapshot.shape, snapshot.mode, snapshot.pins]
         versions = {
-            name: hashing.of_values(common, figures.content_hash(index.sort("id"), "ready", "withheld", "pin"))
+            name: hashing.of_values(common, fingerprints.of_rows(index.select(_HASHED).sort("id")))
             for name, index in sides.items()
         }
         shown: dict[str, Figures] = {}

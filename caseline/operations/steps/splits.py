@@ -1,7 +1,7 @@
 """The ready dev cases of the pinned version, by set."""
 
 import io
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Any
 
 import msgspec
@@ -86,11 +86,12 @@ class Splits(Step):
             report = Report(notices=[f"Waiting for cases. {error}"])
             summary = "too few ready cases to split"
             return SplitOutcome(versions={WHOLE: "waiting"}, summary=summary, report=report, waiting=True)
-        index = in_sets(snapshot, result.sets)
-        sets = {name: index.filter(part=name) for name in SETS}
+        members = fingerprints.of_rows(result.sets)
+        index = _in_sets(snapshot, members, lambda: result.sets)
+        sets = {name: index.select("id", "digest", "version", "part").filter(part=name) for name in SETS}
         versions = {name: figures.content_hash(cases) for name, cases in sets.items()}
         whole = hashing.of_values(versions, result.describe(), snapshot.shape, snapshot.history.created_at)
-        moves, buffer = self._moves(result.sets), io.BytesIO()
+        moves, buffer = self._moves(result.sets, members), io.BytesIO()
         result.sets.with_columns(moved=pl.col("id").is_in(moves.ids)).write_parquet(buffer, compression="lz4")
         name = self.dataset.folder.name_of(self.dataset.folder.splits / f"{whole}.parquet")
         in_use = [self.folder / old for old in self.outcome.stamps] if self.outcome else []
@@ -117,7 +118,7 @@ class Splits(Step):
             pinned=snapshot.version,
             stamps={name: files.write(self.folder / name, buffer.getvalue())},
             description=result.describe(),
-            members=fingerprints.of_rows(result.sets),
+            members=members,
             unconfirmed=result.waiting,
             report=report,
         )
@@ -135,8 +136,7 @@ class Splits(Step):
     def in_sets(self, snapshot: Snapshot) -> pl.DataFrame:
         """The index of the cases that were last split, set by set."""
         assert self.outcome is not None
-        name = ("in sets", self.outcome.members, snapshot.index_name)
-        return snapshot.shared(name, lambda: in_sets(snapshot, self.read_sets()))
+        return _in_sets(snapshot, self.outcome.members, self.read_sets)
 
     def open_cases(self, names: Collection[str]) -> tuple[Snapshot, pl.DataFrame]:
         """The version that was last split, and the index of some of its sets, less what has been held out since."""
@@ -156,7 +156,11 @@ class Splits(Step):
         [(name, stamp)] = self.outcome.stamps.items()
         return pl.read_parquet(records.read_output(self.folder / name, stamp.sha256))
 
-    def _moves(self, sets: pl.DataFrame) -> Moves:
-        if not self.outcome or self.outcome.waiting or not self.has_its_files():
+    def _moves(self, sets: pl.DataFrame, members: str) -> Moves:
+        if not self.outcome or self.outcome.waiting or self.outcome.members == members or not self.has_its_files():
             return Moves()
         return Moves.between(self.read_sets(), sets)
+
+
+def _in_sets(snapshot: Snapshot, members: str, sets: Callable[[], pl.DataFrame]) -> pl.DataFrame:
+    return snapshot.shared(("in sets", members, snapshot.index_name), lambda: in_sets(snapshot, sets()))
