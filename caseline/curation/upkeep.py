@@ -33,7 +33,7 @@ def tidy(project: ProjectContext) -> Upkeep:
     damages: list[Damage] = []
     tidied = dropped = 0
     for key in [None, *tables.dataset_keys(store)]:
-        logs = tables.of_dataset(store.folder(key)) if key else [tables.ledger(store)]
+        logs = tables.of_dataset(store.folder(key)) if key else tables.of_store(store)
         verified = [log.verify() for log in logs]
         for log, own in zip(logs, verified, strict=True):
             damages += own

@@ -6,12 +6,16 @@ from caseline.store.log import Log
 
 
 def every(store: StoreFolder) -> list[Log]:
-    """The ledger and each dataset's tables, whether they exist, are lost or were never made."""
-    return [ledger(store), *(log for key in dataset_keys(store) for log in of_dataset(store.folder(key)))]
+    """The store's own tables and each dataset's, whether they exist, are lost or were never made."""
+    return [*of_store(store), *(log for key in dataset_keys(store) for log in of_dataset(store.folder(key)))]
 
 
 def ledger(store: StoreFolder) -> Log:
     return Log(store.runs, {}, store)
+
+
+def of_store(store: StoreFolder) -> list[Log]:
+    return [Log(path, {}, store) for path in store.tables]
 
 
 def of_dataset(folder: DatasetFolder) -> list[Log]:

@@ -11,6 +11,7 @@ from caseline.datasets import tags
 from caseline.store import images
 from tests.ingest.traces.making import trace_id
 from tests.operations.integrity.sample import HARMS, KEPT, forget_what_was_read, replace
+from tests.operations.integrity.test_every_file import is_spent
 from tests.workbench import WITH_ID, table
 
 slow = pytest.mark.integration
@@ -37,7 +38,8 @@ QUICK = {("seed", "emptied"), ("tag", "truncated"), ("revocation", "deleted"), (
 def test_a_command_names_the_harmed_file_and_copying_it_back_mends_it(sample, cli, kind, harm):
     pattern, command = READS[kind]
     command = [sample.runs[0] if word == "RUN" else word for word in command]
-    path = max(sample.store.glob(pattern), key=lambda path: path.stat().st_size)
+    in_use = [path for path in sample.store.glob(pattern) if not is_spent(sample, path.relative_to(sample.store))]
+    path = max(in_use, key=lambda path: path.stat().st_size)
     content, before = path.read_bytes(), cli(*command).out
     assert kind != "evidence" or KEPT in before
 
