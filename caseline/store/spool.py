@@ -10,8 +10,11 @@ from caseline.store.history import content_bytes
 
 PLACE = "place"
 IN_MEMORY = 120_000_000
-"""How many bytes of content wait in memory. A range of places is cut to hold about as many."""
+"""Rows with up to so many bytes of content stay in memory. Of more, only a share is there at a time."""
+_SHARE = 3
 _MOST_ROWS = 20_000
+_OWN_TEXT = pl.col(pl.List(pl.String)).list.eval(pl.element() + "")
+"""Without it, some lists are written with the text of all the lists that they were taken from."""
 
 
 class Spool:
@@ -27,13 +30,15 @@ class Spool:
         """The rows of each range that are not in memory."""
 
     def add(self, rows: pl.DataFrame) -> None:
-        if self._held_bytes > IN_MEMORY:
+        if self._held_bytes > IN_MEMORY // (_SHARE if self._set_aside else 1):
             self._write_held()
         self._held.append(rows)
         self._held_bytes += content_bytes(rows)
 
     def take(self, places: pl.Series, content: int) -> Iterator[pl.DataFrame]:
         """The rows at these places, which ascend, with about so many bytes of `content` at a time."""
+        if self._set_aside and self._held:
+            self._write_held()
         if len(self._held) > 1:
             self._held = [pl.concat(self._held, rechunk=True)]
         ranges = places.to_frame(PLACE).group_by(pl.col(PLACE).alias("range") // self._width, maintain_order=True)
@@ -46,9 +51,10 @@ class Spool:
                 yield rows[some["row"]]
 
     def _write_held(self) -> None:
-        held = pl.concat(self._held, rechunk=False)
-        if not self._set_aside:
-            self._width = held.height
-        for (number,), rows in held.group_by(pl.col(PLACE).alias("range") // self._width):
-            self._set_aside[number].append(self._blobs.put(rows.write_ipc_stream(None).getvalue()))
+        held = pl.concat(self._held, rechunk=True)
         self._held, self._held_bytes = [], 0
+        if not self._set_aside:
+            self._width = 1 + held.height // _SHARE
+        for (number,), rows in held.group_by(pl.col(PLACE).alias("range") // self._width):
+            content = rows.with_columns(_OWN_TEXT).write_ipc_stream(None).getvalue()
+            self._set_aside[number].append(self._blobs.put(content))
