@@ -1,7 +1,8 @@
 """From a CSV file to the exports, in process and through Dagster, each beside its peer."""
 
+import json
 from collections.abc import Iterator
-from itertools import product
+from itertools import islice, product
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ _EXECUTORS: dict[str, list[str]] = {"in process": [], "through Dagster": ["--dag
 
 def measure(bench: Bench) -> None:
     _usual(bench)
+    _rebuilds(bench)
     _least(bench)
     _again(bench)
     shorter = _hard(bench, "chats", 200, "200 chats of 201 messages")
@@ -32,9 +34,30 @@ def _usual(bench: Bench) -> None:
     show("200,000 rows: bare polars and Delta script", bare)
     show("200,000 rows: Hugging Face datasets", peer)
     for executor, cost in zip(_EXECUTORS, ours[:2], strict=True):
-        show(f"One format, no search, {executor}", cost, ratio(cost, peer, "datasets", 1))
+        show(f"One format, no search, {executor}", cost, ratio(cost, bare, "bare", 2.8))
     for executor, cost in zip(_EXECUTORS, ours[2:], strict=True):
-        show(f"Default settings, {executor}", cost, ratio(cost, peer, "datasets", 2), memory(cost, 1.2))
+        show(f"Default settings, {executor}", cost, ratio(cost, bare, "bare", 5), memory(cost, 0.7))
+
+
+def _rebuilds(bench: Bench) -> None:
+    project, settings = bench.folder / "p", projects.by_default(projects.rows(bench, 200_000))
+
+    def edit() -> None:
+        with (project / "exports/d/inspect/train.jsonl").open() as lines:
+            case = json.loads(next(islice(lines, 1000, None)))
+        label = "intent_1" if case["target"] == "intent_0" else "intent_0"
+        run(projects.command(project, "case", "edit", "d", case["id"], "--expected", label))
+
+    def add() -> None:
+        run(projects.command(project, "case", "add", "d", "--input", "text=Is it new?", "--expected", "intent_0"))
+
+    build = projects.command(project, "run")
+    first, edited, added = bench.side_by_side(
+        (build, lambda: projects.fresh(bench, "p", {"d": settings})), (build, edit), (build, add)
+    )
+    show("200,000 rows, default settings", first)
+    show("Again after one edited label", edited, ratio(edited, first, "the first", 0.2))
+    show("Again after one added case", added, ratio(added, first, "the first", 0.2))
 
 
 def _least(bench: Bench) -> None:

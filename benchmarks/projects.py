@@ -28,7 +28,7 @@ def fresh(bench: Bench, name: str, datasets: dict[str, dict[str, Any]]) -> Path:
     template, project = bench.folder / "template", bench.folder / name
     if not template.exists():
         run(command(template, "init"))
-        (template / "caseline.yaml").write_text("limits: {run_cases: 2000000, file_size: 2GB}\nsettle: 0\n")
+        (template / "caseline.yaml").write_text("settle: 0\n")
         (template / "datasets/warm.yaml").write_text(json.dumps(dataset(rows(bench, 10))))
         run(command(template, "run", "--dagster"))
         (template / "datasets/warm.yaml").unlink()

@@ -24,6 +24,20 @@ def with_labels(snapshot: Snapshot, cases: pl.DataFrame) -> Policy:
     return replace(policy, labels=labels or policy.labels)
 
 
+def answers_graded_as_labels(snapshot: Snapshot) -> tuple[str, ...]:
+    """The dev answers that would get another grader if they were no labels, as a sentence would."""
+
+    def find() -> tuple[str, ...]:
+        cases = snapshot.fetch(snapshot.index.filter("answered", ~pl.col("holdout")).select("seq"), ["expected"])
+        answers = default_grader.answers_of(cases.select("expected").unique(), snapshot.shape).sort()
+        policies = (replace(snapshot.policy, labels=labels) for labels in (snapshot.labels, ()))
+        as_labels, as_text = (default_grader.for_each(answers, policy) for policy in policies)
+        return tuple(answers.filter(as_labels.ne_missing(as_text)))
+
+    name = "graded as labels", snapshot.history.seq, snapshot.policy, snapshot.labels
+    return snapshot.shared(name, find) if snapshot.labels else ()
+
+
 def described(snapshot: Snapshot) -> str:
     """One sentence on how the dev cases are graded."""
     cases = snapshot.fetch(snapshot.index.filter(~pl.col("holdout")), _needed(snapshot))

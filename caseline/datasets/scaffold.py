@@ -20,7 +20,7 @@ _SETTINGS = """\
 # Every key is optional.
 # storage: store            # A folder or s3://bucket/path. It is the only copy of labels and history: back it up.
 # failure_classes: [wrong_answer, refusal]
-# limits: {run_cases: 200000}
+# limits: {run_cases: 2000000}
 """
 
 

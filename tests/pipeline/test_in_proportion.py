@@ -131,6 +131,31 @@ def test_an_edit_renders_one_line_and_leaves_the_other_sets_files_alone(bench, r
     assert test_file.stat().st_mtime_ns == written_at
 
 
+def test_a_new_label_renders_one_line(bench, rendered):
+    case = json.loads(bench.exported()["inspect/train.jsonl"].splitlines()[5])["id"]
+    bench.editor().edit([Edit(case, expected="a new label")])
+    bench.build()
+    assert rendered == [case]
+
+
+def test_an_unchanged_answer_that_is_no_label_any_more_gets_its_new_grader(bench, monkeypatch):
+    as_if_large(monkeypatch)
+    rows = [{"id": f"r{n}", "q": f"q{n}", "a": "no" if n % 2 else "yes"} for n in range(40)]
+    rows += [{"id": "long", "q": "long", "a": "The card was never sent."}]
+    bench.upload(rows, WITH_ID, exports=["inspect"])
+    bench.build()
+
+    def graders():
+        lines = b"".join(data for name, data in bench.exported().items() if name.endswith(".jsonl")).splitlines()
+        return next(one["metadata"]["caseline_graders"] for one in map(json.loads, lines) if one["id"] == "long")
+
+    before = graders()
+    bench.write(rows + [{"id": f"s{n}", "q": f"s{n}", "a": f"rare {n}"} for n in range(30)], "a.csv")
+    bench.build()
+    assert before != (after := graders())
+    assert after == [{"type": "factuality", "value": "The card was never sent."}]
+
+
 def test_a_new_case_is_searched_without_reading_the_others(bench, rendered, monkeypatch):
     monkeypatch.setattr(near, "search_distinct", None)
     original = next(case for case in bench.cases().values() if bench.sets()[case["id"]] == "test")

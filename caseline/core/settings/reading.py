@@ -31,11 +31,11 @@ class ReadOptions(Settings):
 class Limits(Settings):
     """The sizes past which input is refused."""
 
-    run_cases: PositiveInt = 200_000
+    run_cases: PositiveInt = 2_000_000
     """The most cases that one split or eval run takes."""
-    file_size: Size = ByteSize(500_000_000)
+    file_size: Size = ByteSize(1_200_000_000)
     """The largest file, such as `2GB`."""
-    workbook_size: Size = ByteSize(500_000_000)
+    workbook_size: Size = ByteSize(750_000_000)
     """The largest size of a workbook, a Parquet file or a sparse table once unpacked."""
     cell_size: Size = ByteSize(20_000_000)
     """The largest cell or image."""

@@ -16,7 +16,9 @@ import polars as pl
 from upath import UPath
 
 from caseline.core.base import hashing
+from caseline.datasets import grading
 from caseline.datasets.snapshot import Snapshot
+from caseline.evals.exports.formats import Format
 from caseline.store import derived, files, journal
 from caseline.store.files import Stamp
 
@@ -107,6 +109,7 @@ class LineNote:
     snapshot: Snapshot
     code: str
     """The hash of the step's logic and settings."""
+    form: Format
 
     def read(
         self, folder: UPath, recorded: Mapping[str, Stamp], is_intact: Callable[[str, Stamp], bool]
@@ -137,7 +140,8 @@ class LineNote:
     def _basis(self) -> str:
         snapshot = self.snapshot
         erasures = sorted(journal.names(snapshot.dataset.project.store))  # They change rows of the log in place.
-        return hashing.of_values(self.code, snapshot.shape, snapshot.policy, snapshot.labels, erasures)
+        labels = snapshot.labels if self.form.names_labels else grading.answers_graded_as_labels(snapshot)
+        return hashing.of_values(self.code, snapshot.shape, snapshot.policy, labels, erasures)
 
 
 class _Waiting:

@@ -14,6 +14,7 @@ from caseline.core.settings.split import SETS
 from caseline.datasets.context import DatasetContext
 from caseline.datasets.snapshot import USABLE, Snapshot
 from caseline.evals.exports import content
+from caseline.evals.exports.formats import FORMATS
 from caseline.evals.exports.formats.base import is_runner
 from caseline.evals.exports.publish import publish
 from caseline.evals.exports.render import Export
@@ -53,7 +54,7 @@ class Publishing(Step):
     ) -> tuple[Export, dict[str, Stamp], Report]:
         """Replace the folder's export by one of the indexed cases."""
         recorded = self.outcome.stamps if self.outcome else {}
-        note = LineNote(self.dataset.derived / self.name, snapshot, self.code)
+        note = LineNote(self.dataset.derived / self.name, snapshot, self.code, FORMATS[self.format])
         is_kept = recorded and files.is_local(self.folder) and index.height > content.AT_ONCE
         last = note.read(self.folder, recorded, self.is_intact) if is_kept else None
         export = Export.of(snapshot, self.format, index, split, scope, last)

@@ -67,6 +67,8 @@ class Format:
     `number`. A format without kinds is prepared and held in memory whole, and none of its lines is used again."""
     shared: tuple[str, ...] = ()
     """The columns of `prepare` that depend on all cases."""
+    names_labels: bool = True
+    """Whether a line depends on the dataset's other labels."""
     reads: tuple[str, ...] = ("seq", "id")
     """The columns of the index that `lines` needs."""
     warnings: Callable[[pl.DataFrame, Shape], list[str]] = _no_warnings

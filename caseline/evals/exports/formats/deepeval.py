@@ -211,5 +211,6 @@ FORMAT = Format(
     prepare=prepare,
     kind=kind,
     shared=("conversation",),
+    names_labels=False,
     warnings=graded.python_warnings,
 )

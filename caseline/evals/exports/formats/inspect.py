@@ -146,4 +146,6 @@ def _part(part: str | chat.Image) -> dict[str, str]:
     return {"type": "text", "text": part} if isinstance(part, str) else {"type": "image", "image": part.source}
 
 
-FORMAT = Format(lines, runners, image_files=True, prepare=graded.prepare, kind=graded.kind, warnings=warnings)
+FORMAT = Format(
+    lines, runners, image_files=True, prepare=graded.prepare, kind=graded.kind, names_labels=False, warnings=warnings
+)
