@@ -22,6 +22,8 @@ _OWN = ""
 _HELD: Schema = {"key": pl.String, "seq": pl.Int64, "twin": pl.String, "time": TIME, "is_copy": pl.Boolean}
 _LEAST_FIELD = 20
 """A shorter value, such as a label, may be the input of another dataset by chance."""
+_FEW_CHANGES = 1000
+"""To look so few up in the log is quicker than to gather the holdouts."""
 _TEXT = Shape(("text",))
 
 
@@ -72,12 +74,13 @@ def marked(
     dataset: DatasetContext, history: History, changes: pl.DataFrame, shape: Shape, fill: Fill = as_they_are
 ) -> pl.DataFrame:
     """Set `repeats` where a change brings dev a near-copy of a holdout case, so that reads need no search."""
+    if changes.height <= _FEW_CHANGES and changes["twin"].is_in(_known(history, changes).implode()).all():
+        return changes  # As when an answer is edited.
     others = of_others(dataset)
     held = pl.concat([own_twins(history, history.version), changes.filter("holdout")["twin"]])
     if held.is_empty() and others.is_empty():
         return changes
-    known = history.rows.select("twin").collect()["twin"]
-    is_new = ~pl.col("holdout") & pl.col("twin").is_not_null() & ~among("twin", known)
+    is_new = ~pl.col("holdout") & pl.col("twin").is_not_null() & ~among("twin", _known(history, changes))
     new = changes.filter(is_new)
     if new.is_empty():
         return changes
@@ -90,6 +93,11 @@ def marked(
         repeated = _repeats_of(dataset, key, theirs, fill(new), shape)
         marks.append(pl.when(is_new & among("twin", repeated)).then(pl.lit(key)))
     return changes.with_columns(repeats=pl.coalesce(marks))
+
+
+def _known(history: History, changes: pl.DataFrame) -> pl.Series:
+    """The twin keys of the changes that the log has already."""
+    return history.rows.select("twin").filter(among("twin", changes["twin"])).collect()["twin"]
 
 
 def _repeats_of(dataset: DatasetContext, key: str, held: pl.DataFrame, new: pl.DataFrame, shape: Shape) -> pl.Series:

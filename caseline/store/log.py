@@ -31,6 +31,8 @@ Rows = pl.DataFrame | Iterable[pl.DataFrame] | None
 TIME = pl.Datetime("us", "UTC")
 
 _COMPACT_EVERY = 64
+_CHECKPOINT_EVERY = 16
+"""For each commit, deltalake reads every entry since the last checkpoint."""
 _turns: dict[str, AbstractContextManager[bool]] = {}
 """The threads of one process queue for a table, and are spared the races that they would otherwise lose."""
 
@@ -205,10 +207,9 @@ class Log:
         if self._prepare(view):
             return self._change(decide)
         view = self._append(table, table.with_columns(view, self._schema), chain(_drained(first), frames))
-        if view.number - max(view.checkpoints, default=0) >= _COMPACT_EVERY:
-            # The rows are committed, whatever becomes of the tidying.
-            with suppress(StorageError, ConflictError), storage_errors():
-                _compact(table, view)
+        # The rows are committed, whatever becomes of the tidying.
+        with suppress(StorageError, ConflictError, LostRaceError), storage_errors():
+            _tidy_if_due(table, view)
         return result
 
     def _append(self, table: TableWriter, view: View, frames: Iterator[pl.DataFrame]) -> View:
@@ -299,6 +300,16 @@ def _changed(rows: pl.DataFrame, which: pl.Expr, change: Callable[[pl.DataFrame]
     if not new["seq"].equals(old["seq"]):
         raise ValueError("A rewrite must keep every row and its `seq`.")
     return pl.concat([rows.filter(~which), new]).sort("seq")
+
+
+def _tidy_if_due(table: TableWriter, view: View) -> None:
+    checkpoint = max(view.checkpoints, default=0)
+    if view.number - checkpoint < _CHECKPOINT_EVERY:
+        return
+    if view.number // _COMPACT_EVERY > checkpoint // _COMPACT_EVERY:
+        _compact(table, view)
+    else:
+        table.write_checkpoint(view)
 
 
 def _compact(table: TableWriter, view: View) -> None:

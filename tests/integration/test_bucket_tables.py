@@ -49,6 +49,7 @@ def test_racing_writers_lose_nothing_while_they_compact(root, monkeypatch):
 
     monkeypatch.setattr(logs, "_turns", NoQueue())
     monkeypatch.setattr(logs, "_COMPACT_EVERY", 8)
+    monkeypatch.setattr(logs, "_CHECKPOINT_EVERY", 4)
     with ThreadPoolExecutor(4) as writers:
         list(writers.map(lambda n: numbers(root).append(pl.DataFrame({"n": [n]})), range(32)))
     assert sorted(row[1] for row in rows_of(numbers(root))) == list(range(32))

@@ -246,3 +246,15 @@ def test_others_read_a_table_from_its_checkpoint_alone(log):
     for number in range(4):
         (log.path / "_delta_log" / f"{number:020}.json").unlink()
     assert rows_of(log) == before
+
+
+def test_writers_checkpoint_often_and_compact_now_and_then(log, monkeypatch):
+    monkeypatch.setattr("caseline.store.log._CHECKPOINT_EVERY", 4)
+    monkeypatch.setattr("caseline.store.log._COMPACT_EVERY", 8)
+    files_in_use = []
+    for n in range(5):
+        log.append(pl.DataFrame({"n": [n]}))
+        files_in_use.append(len(DeltaTable(str(log.path)).file_uris()))
+    assert files_in_use == [4, 5, 6, 7, 1]
+    assert sorted(int(path.name[:20]) for path in log.path.glob("_delta_log/*.checkpoint.parquet")) == [4, 10]
+    assert len(rows_of(log)) == 11

@@ -61,11 +61,14 @@ def for_each(answers: pl.Series, policy: Policy) -> pl.Series:
     cell = pl.col("answer")
     item = cell if policy.answers == "one" else _first_item(cell)
     distinct = answers.unique().to_frame("answer").with_columns(item=item)
+    is_label = cells.decode(pl.col("item")).is_in(list(policy.labels))
+    if policy.default == "answer" and distinct.select(is_label.fill_null(False).all()).item():
+        return pl.repeat("answer", len(answers), eager=True)  # The patterns below are slow to compile.
     if policy.default == "factuality":
         own = pl.when(_is_json(pl.col("item"))).then(pl.lit("json")).otherwise(pl.lit("factuality"))
     else:
         own = _kind(pl.col("item"), _is_long_prose if policy.default in ("answer", "math") else _is_prose)
-    distinct = distinct.with_columns(own=own, is_label=cells.decode(pl.col("item")).is_in(list(policy.labels)))
+    distinct = distinct.with_columns(own=own, is_label=is_label)
     grader = (
         pl.when(
             cell.str.starts_with("[") & (policy.answers == "all") | pl.col("is_label") & (policy.default == "answer")

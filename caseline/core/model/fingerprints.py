@@ -70,7 +70,8 @@ def fold(text: pl.Expr) -> pl.Expr:
 def twin_keys(inputs: pl.Series, shape: Shape) -> pl.Series:
     by_key = cells.unpack(inputs, shape.inputs)
     columns = pl.DataFrame({str(n): column for n, column in enumerate(by_key.values())})
-    return columns.select(twin({key: input_text(pl.nth(n)) for n, key in enumerate(by_key)})).to_series()
+    texts = columns.select(input_text(pl.col(name)).alias(name) for name in columns.columns)  # `twin` reads each twice.
+    return texts.select(twin({key: pl.nth(n) for n, key in enumerate(by_key)})).to_series()
 
 
 def derive(cases: pl.DataFrame, shape: Shape) -> pl.DataFrame:

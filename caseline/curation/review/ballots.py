@@ -50,6 +50,10 @@ class Answers:
     @cached_property
     def _in_use(self) -> dict[str, str]:
         """The cell of each label that dev has, by its text. Empty if the answers are free text."""
+        name = "labels in use", self._snapshot.index_name, bool(self._settings.labels)
+        return self._snapshot.shared(name, self._read_labels_in_use)
+
+    def _read_labels_in_use(self) -> dict[str, str]:
         snapshot = self._snapshot
         answered = snapshot.index.select("seq", "holdout", "withheld", "answered").filter(OPEN, "answered")
         answers = default_grader.answers_of(snapshot.fetch(answered.select("seq"), ["expected"]), snapshot.shape)
