@@ -100,8 +100,10 @@ def import_file(caller: Caller, file: FileRef, request: ImportRequest) -> builds
         if not (project.root / "caseline.lock").exists() or not tried.file.path.parent.exists():
             scaffold.init(project)
         tried.file.save(is_edit=file.staged is not None)
+    options, chosen = tried.options, staging.report_by_name(tried.chosen, file)
+    del tried  # It has a row for each case, and the build needs the room.
     try:
-        imported = _build(caller, request, tried.options, staging.report_by_name(tried.chosen, file))
+        imported = _build(caller, request, options, chosen)
         if file.staged and not imported.report.errors:
             for location in earlier:
                 drop_uploaded(project, key, location)

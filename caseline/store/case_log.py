@@ -50,7 +50,8 @@ class CaseLog(Log):
         def rows(present: pl.LazyFrame) -> tuple[Iterator[pl.DataFrame], Result]:
             history = self._history(present)
             batch, result = decide(history)
-            return _numbered(_with_default_grader(batch, history), history, author, note), result
+            pieces = _numbered(_with_default_grader(batch, history), history, author, note)
+            return threads.ahead(pieces) if batch.changes.height > _WRITTEN_AT_ONCE else pieces, result
 
         return self.change(rows)
 
@@ -92,7 +93,7 @@ def _numbered(batch: Batch, history: History, author: str, note: str | None) -> 
     version, state = history.version, batch.state if batch.state != history.state else None
     last_hash = history.hash_of(version) if batch.versions else chain.START
     pieces = batch.changes.iter_slices(_WRITTEN_AT_ONCE) if batch.changes.height else [batch.changes]
-    for changes in threads.mapped(batch.fill, pieces):
+    for changes in map(batch.fill, pieces):
         rows = changes.with_columns(
             pl.col("from_evidence", "removed", "listed").fill_null(False),
             pl.col("added").fill_null(now),
