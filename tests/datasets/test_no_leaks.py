@@ -68,8 +68,8 @@ def test_near_duplicates_share_a_side_and_a_set(bench, at_once):
 
 
 def test_one_search_serves_sides_sets_and_checks(bench, monkeypatch):
-    searches, search = [], near.search
-    monkeypatch.setattr(near, "search", lambda *given, **named: searches.append(1) or search(*given, **named))
+    searches, search = [], near.search_distinct
+    monkeypatch.setattr(near, "search_distinct", lambda *given, **named: searches.append(1) or search(*given, **named))
     bench.upload(tickets(30), holdout=30, exports=[])
     bench.build()
     assert len(searches) == 1
