@@ -9,6 +9,7 @@ from caseline.core.model import grading
 from caseline.curation.values import Values
 
 _PASSAGES = ("context", "retrieval_context")
+_SEPARATORS = ("\n\n", "\n", "||", "|", ";", ",", "/")
 
 
 def answer_after(case: dict[str, Any], new_input: str, values: Values) -> Any:
@@ -46,4 +47,16 @@ def passages_after(case: dict[str, Any], new_input: str) -> dict[str, Any]:
             start = next((n for n in range(len(held)) if held[n : n + len(before)] == before), None)
             if start is not None:
                 changed[name] = [*held[:start], *after, *held[start + len(before) :]]
+            elif isinstance(new.get(key), str) and (mark := separator_in(old[key], held)):
+                changed[name] = _parted(new[key], mark)
     return changed
+
+
+def separator_in(given: Any, passages: list[str]) -> str | None:
+    """What parts the passages in an input, if it is one text that holds them and nothing else."""
+    marks = _SEPARATORS if isinstance(given, str) and passages else ()
+    return next((mark for mark in marks if mark.join(passages) == given or _parted(given, mark) == passages), None)
+
+
+def _parted(text: str, mark: str) -> list[str]:
+    return [part.strip() for part in text.split(mark) if part.strip()]

@@ -21,7 +21,7 @@ def restore(editor: Editor, version: int | str, only: str | None = None) -> Chan
     def decide(history: History) -> Batch:
         then = Snapshot(editor.dataset, version, history).index.select("id", old_seq="seq", old_digest="digest")
         now = history.latest(["removed", "digest", "version", "erased"], ids=None if only is None else [only])
-        if only is not None and now.filter(~pl.col("erased")).is_empty():
+        if only is not None and (now.is_empty() or now["erased"].any()):
             raise NoSuchCaseError(editor.dataset.key, only)
         if editor.seen is not None and (now["version"] > editor.seen).any():
             raise StaleEditError("Nothing was restored, as someone has made a change since you looked. Look again.")

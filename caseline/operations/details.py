@@ -155,7 +155,8 @@ def _contents(snapshot: Snapshot, index: pl.DataFrame) -> dict[str, dict[str, An
 def usage(caller: Caller, key: str) -> Usage:
     dataset = caller.project.dataset(key)
     history, settings = dataset.log.read(), dataset.settings
-    recent = history.rows.filter(pl.col("seq") > history.seq - 4 * _SAMPLES, ~pl.col("holdout"), ~pl.col("erased"))
+    is_kept = pl.col("erased").ne_missing(other=True)
+    recent = history.rows.filter(pl.col("seq") > history.seq - 4 * _SAMPLES, ~pl.col("holdout"), is_kept)
     samples = recent.select("seq", "id", *CONTENT).drop_nulls("input").collect().sort("seq")
     samples = samples.filter(pl.col("id").is_last_distinct()).tail(_SAMPLES).select(CONTENT)
     summary = history.rows.select(pl.col("holds").drop_nulls().unique().implode(), pl.col("answered").any())

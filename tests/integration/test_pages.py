@@ -143,7 +143,7 @@ def test_every_page_that_reads(window, data, role, width, scheme):  # noqa: F811
     for link, text in [
         ("SECRET", "History"),
         ("Versions", "1 to 24"),
-        ("Diff", "From version"),
+        ("Changes", "From version"),
         ("Checks", "Test size"),
         ("Export", "cases are ready"),
         ("Runs", "with 95% intervals"),

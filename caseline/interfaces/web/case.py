@@ -44,6 +44,8 @@ def show_case(visit: Visiting, key: str, id: str, version: str = "") -> Response
         evidence=reading.listed(case["evidence_parts"]),
         metadata=cells.split(case["metadata"]),
         graders=list(dict.fromkeys(map(trying.grader_name, cells.loads(case["graders"])))),
+        is_answer_unused=_is_graded_by_assertions_alone(case) and answer is not None,
+        error=cells.loads(cells.split(case["metadata"]).get("error")) if case["trace_id"] else None,
         made_calls=trying.calls_field(case, details.shape),
         results=operations.details.results(visit.who, key, id),
         votes=ballot_form.shown_votes(votes, parts),
@@ -152,6 +154,11 @@ def add_case(visit: Visiting, key: str) -> Response:
 def show_image(visit: Visiting, name: str) -> Response:
     content = operations.details.image(visit.who, f"images/{name}")
     return Response(content, media_type=mimetypes.guess_type(name)[0] or f"image/{name.rpartition('.')[2]}")
+
+
+def _is_graded_by_assertions_alone(case: Mapping[str, Any]) -> bool:
+    assertions = cells.loads(cells.split(case["grading"]).get("assertions"))
+    return bool(assertions) and len(cells.loads(case["graders"])) == len(assertions)
 
 
 def _values(visit: Visit, key: str, shown: dict[str, Field], typed: dict[str, str]) -> dict[str, Any]:

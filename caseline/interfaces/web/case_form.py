@@ -8,6 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import product
 from string import ascii_uppercase
 from typing import Any, Literal
 from urllib.parse import quote, unquote
@@ -16,9 +17,8 @@ import msgspec
 
 from caseline.core.base import cells
 from caseline.core.base.errors import SettingsError
-from caseline.core.model import grading
 from caseline.core.model.shape import Shape
-from caseline.interfaces.web import reading
+from caseline.interfaces.web import mirroring, reading
 from caseline.operations.details import Usage
 
 Kind = Literal["text", "value", "image", "label", "chat", "options", "list", "tree", "tools", "calls", "assertions"]
@@ -102,6 +102,8 @@ class Layout(msgspec.Struct, frozen=True, omit_defaults=True):
     """By the field's name."""
     mirrors: dict[str, str] = {}
     """For passages that repeat an input, that input's key. They get no field of their own."""
+    separators: dict[str, str] = {}
+    """For such an input that is one text, what parts the passages in it. It is edited as their list."""
 
     @property
     def text(self) -> str:
@@ -129,8 +131,13 @@ def layout_of(case: Mapping[str, Any], shape: Shape, usage: Usage) -> Layout:
         kinds["expected"] = "list"
     elif usage.labels:
         kinds["expected"] = "label"
-    mirrors = {name: key for name in PASSAGES for key in shape.inputs if _is_mirror(name, key, case, usage.samples)}
-    return Layout(kinds, mirrors)
+    mirrors: dict[str, str] = {}
+    separators: dict[str, str] = {}
+    for name, key in product(PASSAGES, shape.inputs):
+        if (separator := mirroring.separator(name, key, case, usage.samples)) is not None:
+            mirrors[name] = key
+            separators |= {key: separator} if separator else {}
+    return Layout(kinds, mirrors, separators)
 
 
 def fields(case: Mapping[str, Any], shape: Shape, layout: Layout) -> dict[str, Field]:
@@ -156,7 +163,7 @@ def for_page(case: Mapping[str, Any], shape: Shape, usage: Usage) -> tuple[dict[
     """The fields, each with whether the dataset uses it and with what its editor can offer."""
     layout = layout_of(case, shape, usage)
     used = {*usage.grading, *(["expected_tools"] if shape.tools else [])}
-    if usage.has_answers or not used:
+    if usage.has_answers or not usage.grading or case.get("evidence"):
         used.add("expected")
     shown, others = {}, _by_field(usage.samples)
     for name, one in fields(case, shape, layout).items():
@@ -216,6 +223,9 @@ def _input(key: str, held: Mapping[str, str], shape: Shape, layout: Layout) -> F
         letters = list(ascii_uppercase[:number])
         if number <= len(ascii_uppercase) and all(letter in letters for letter in letters_in(answer)):
             return replace(plain, kind="options", answer=answer)
+    if key in layout.separators:
+        passages = next((held.get(name) for name, own in layout.mirrors.items() if own == key), None)
+        plain = replace(plain, kind="list", cell=passages)
     return replace(plain, settings={"noun": "passage"}) if key in layout.mirrors.values() else plain
 
 
@@ -246,6 +256,8 @@ def _offers(one: Field, others: list[str], shape: Shape, usage: Usage) -> dict[s
         items = [item for cell in dict.fromkeys(others) if cell.startswith("[") for item in reading.parse(cell)]
         known = {reading.pieces_of([item], are_calls=True)[0].name: item for item in items}
         return {"known": list(known.values())} if one.kind == "tools" else {"names": sorted(filter(None, known))}
+    if one.kind == "options":
+        return {"takes_several": usage.answers != "one"}
     if one.kind == "assertions":
         return {"types": list(reading.ASSERTIONS.items())}
     return {"labels": usage.labels} if one.part == "expected" else {"has_tools": bool(shape.tools)}
@@ -264,20 +276,6 @@ def _hint(one: Field, usage: Usage, layout: Layout) -> str:
 def _blank(value: Any) -> Any:
     """A value of the same form that says nothing."""
     return {key: _blank(item) for key, item in value.items()} if isinstance(value, dict) else type(value)()
-
-
-def _is_mirror(name: str, key: str, case: Mapping[str, Any], samples: Sequence[Mapping[str, Any]]) -> bool:
-    """Whether the case's passages are the text of an input. If it has neither yet, whether those of the others are."""
-
-    def both(one: Mapping[str, Any]) -> tuple[Any, Any]:
-        given = cells.loads(cells.split(one["input"]).get(key))
-        return grading.normalized(name, given), cells.loads(cells.split(one["grading"]).get(name))
-
-    given, passages = both(case)
-    if given or passages:
-        return bool(given == passages)
-    others = [both(other) for other in samples if name in cells.split(other["grading"])]
-    return 2 * sum(given == passages for given, passages in others) > len(others)
 
 
 def _by_field(samples: Sequence[Mapping[str, Any]]) -> dict[str, list[str]]:

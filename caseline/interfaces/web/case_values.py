@@ -32,7 +32,7 @@ def arguments(shown: Mapping[str, Field], typed: Mapping[str, str], layout: Layo
     for name, text in typed.items():
         field = shown[name]
         if field.kind == "options":
-            by_part.setdefault("input", {})[field.key], by_part["expected"] = _options(field, text)
+            by_part.setdefault("input", {})[field.key], by_part["expected"] = _options(field, text, layout)
         elif field.key:
             by_part.setdefault(field.part, {})[field.key] = value_of(field, text)
         else:
@@ -40,6 +40,9 @@ def arguments(shown: Mapping[str, Field], typed: Mapping[str, str], layout: Layo
     for name, key in layout.mirrors.items():
         if key in by_part.get("input", {}):
             by_part.setdefault("grading", {})[name] = by_part["input"][key]
+    for key, separator in layout.separators.items():
+        if key in by_part.get("input", {}):
+            by_part["input"][key] = separator.join(map(str, by_part["input"][key]))
     offering = next((field for field in shown.values() if field.kind == "tools"), None)
     if offering and {offering.name, "expected_tools"} & typed.keys():
         calls = by_part.get("grading", {}).get("expected_tools", shown["expected_tools"].rows)
@@ -124,7 +127,7 @@ def _chat(field: Field, turns: list[Any]) -> Any:
     return turns[0]["content"] if was_text and is_one_text else turns or ""
 
 
-def _options(field: Field, typed: str) -> tuple[list[Any], Any]:
+def _options(field: Field, typed: str, layout: Layout) -> tuple[list[Any], Any]:
     """The options, and the answer that their ticks make."""
     had = [row["option"] for row in field.rows]
     options: list[Any] = []
@@ -148,6 +151,8 @@ def _options(field: Field, typed: str) -> tuple[list[Any], Any]:
         raise FieldError(field.name, "No option is ticked any more. Tick the right one.")
     if set(letters) == set(before):
         return options, cells.loads(field.answer)
+    if len(letters) > 1 and layout.kinds.get("expected") != "list":
+        raise FieldError(field.name, "Tick one option. For several, first say what that means under Settings, Grading.")
     is_list = len(letters) > 1 or (field.answer or "").startswith("[")
     return options, (letters if is_list else letters[0]) if letters else None
 

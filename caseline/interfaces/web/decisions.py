@@ -48,6 +48,11 @@ class _Shown:
         return {one.vote.author: one.parts for one in self.votes if one.parts}
 
     @property
+    def is_about_parts(self) -> bool:
+        """Whether there are calls or passages to decide, and no answer."""
+        return bool(self.editable or self.voted_parts) and not (self.candidates or self.present)
+
+    @property
     def layout(self) -> Layout:
         return Layout({self.other.name: self.other.kind})
 

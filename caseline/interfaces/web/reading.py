@@ -85,6 +85,10 @@ class Part:
     def label(self) -> str:
         return input_label(self.key)
 
+    @property
+    def is_empty(self) -> bool:
+        return not (self.turns or self.options or any(piece.text or piece.name for piece in self.pieces))
+
 
 class Section(NamedTuple):
     """One field of a case's grading, or one part of its evidence."""
@@ -145,8 +149,8 @@ def section(name: str, value: Any) -> Section:
 
 def graded(content: str, shown: list[Part]) -> list[Section]:
     """A case's grading, without the passages that its input shows already."""
-    inputs = [part.pieces for part in shown]
-    return [one for one in listed(content) if not (one.name.endswith("context") and one.pieces in inputs)]
+    inputs = [_words(part.pieces) for part in shown]
+    return [one for one in listed(content) if not (one.name.endswith("context") and _words(one.pieces) in inputs)]
 
 
 def answer(expected: str | None) -> Any:
@@ -199,6 +203,10 @@ def assertion_line(assertion: Any) -> str:
     kind: str = assertion["type"]
     line = ASSERTIONS.get(kind, kind) + (f": {wanted}" if wanted else "")
     return f"{line} ({', '.join(others)})" if others else line
+
+
+def _words(pieces: list[Piece]) -> list[str]:
+    return " ".join(piece.text for piece in pieces).split()
 
 
 def _part(key: str, value: Any, shape: Shape) -> Part:

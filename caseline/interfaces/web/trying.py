@@ -6,34 +6,21 @@ from typing import Any
 
 from caseline.core.base import cells, words
 from caseline.core.model.shape import Shape
-from caseline.interfaces.web import case_form, case_values, reading
+from caseline.interfaces.web import case_form, case_values, reading, vocabulary
 from caseline.interfaces.web.case_form import Field
 from caseline.interfaces.web.visit import Form
 from caseline.operations.details import Tried
 
-_GRADERS = {
-    "answer": "Gives the expected answer",
-    "number": "Gives the expected number",
-    "math": "Gives the expected value",
-    "json": "Holds the expected data",
-    "choice": "Names the right option",
-    "tools": "Makes the expected calls",
-    "rubric": "Meets the rubric",
-    "factuality": "Agrees with the answer",
-    "faithfulness": "Rests on the passages",
-    "iequals": "Is the answer, in any letter case",
-    "not-iequals": "Is not the answer, in any letter case",
-    "assert-set": "Passes a group of assertions",
-    "promptfoo": "Passes an assertion for Promptfoo",
-    "none": "Passes your own checks",
-}
+_GROUPS = {"assert-set": "A group of assertions", "promptfoo": "An assertion for Promptfoo"}
 _MADE_CALLS = replace(case_form.grading_field("expected_tools", None, "made_calls"), label="Calls that it makes")
 
 
 def grader_name(grader: Mapping[str, Any]) -> str:
     """What a grader asks of an output."""
     kind: str = grader["type"]
-    return _GRADERS.get(kind) or reading.assertion_line({"type": kind, "value": grader.get("value", "")})
+    if kind in vocabulary.GRADERS and kind not in reading.ASSERTIONS:
+        return vocabulary.GRADERS[kind].title
+    return _GROUPS.get(kind) or reading.assertion_line({"type": kind, "value": grader.get("value", "")})
 
 
 def calls_field(case: Mapping[str, Any], shape: Shape) -> Field | None:

@@ -242,6 +242,15 @@ class Planting:
                 cli(*command.split())
             caseline.open().datasets()
 
+    def repairs(self, owner, edited):
+        """Restore a case, try an output on it, and go through the suspects."""
+        home = "/app/datasets/d"
+        edited.follow("restore…").press("Restore").press("Try it", output=marked("a tried output"))
+        owner.get(f"{home}/erase", id="r8")
+        for number, answer in enumerate(("answer 0", "answer 0", "answer 1")):
+            self.data.add(marked("a suspect"), answer, id=f"twin{number}")
+        owner.get(f"{home}/suspects").press("Dismiss").press("Undo").press("Accept")
+
     def pages(self):
         bench, home = self.bench, "/app/datasets/d"
         bench.settings(pages={"fetch_from": [self.url.removeprefix("http://")]})
@@ -251,11 +260,14 @@ class Planting:
             owner = Person(service.url)
             owner.get(f"/app/sign-in/{owner_link}").follow("New dataset").press("Create", name="Typed")
             owner.get(f"{home}/add").press("Add the case", **{"input.q": marked("a page")}, expected="answer 0")
-            page = owner.get(f"{home}/case", id="r8").press("Save", expected=marked("an edit"), note=marked("a note"))
+            page = owner.get(f"{home}/case", id="r8")
+            page = page.press("Save", expected=marked("an edit"), note=marked("a note"), new_label="yes")
+            assert "Saved" in page.text, page.errors
             operations.details.settle(Caller.local(bench.root), "d", "r8", [], self.data.case("r8").version)
             page.press("Build now")
             marked_dev = [id_ for id_ in bench.sets() if MARKER in str(self.data.case(id_).input)]
             owner.get(home).press("Copy", id=marked_dev, to="failures")
+            self.repairs(owner, page)
             waiting = owner.upload("waiting.csv", f"q,a\n{marked('an upload that waits')},x\n".encode(), dataset="d")
             waiting.press("Continue")
             owner.get("/app/import").press("Fetch", url=f"{self.url}/web.csv")

@@ -147,7 +147,7 @@ function toolsEditor(at, items = []) {
     ];
     const ontoggle = (event) => (event.target.open ? unfolded.add(item) : unfolded.delete(item));
     const open = unfolded.has(item) || !body.get("name");
-    return { body: make("details", { open, ontoggle }, summary, make("div", { className: "stack tight" }, controls)), className: "tool" };
+    return { body: make("details", { open, ontoggle }, summary, make("div", { className: "stack tight" }, controls)), className: "offered" };
   };
   const known = at.editor.setting("known") ?? [];
   const present = toolsIn(items).map(({ name }) => name);

@@ -137,7 +137,7 @@ function rows(at, items, { noun, draw, fresh, title = (index) => `${noun} ${inde
     const { head, body, className = "" } = draw(item, place, index);
     const handles = make("div", { className: "handles" }, buttons);
     const content = head ? [make("div", { className: "head" }, head, handles), body] : [body, handles];
-    const row = make("div", { className: `${head ? "block" : "single"} ${className}`, "data-field": place.path }, content.flat());
+    const row = make("div", { className: `${head ? "unit" : "single"} ${className}`, "data-field": place.path }, content.flat());
     return make("li", {}, row);
   });
   const add = () => {

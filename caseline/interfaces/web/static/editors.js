@@ -14,14 +14,20 @@ function listEditor(at, items = at.editor.setting("noun") === "answer" ? [""] : 
 
 function optionsEditor(at, items) {
   const fresh = () => Members.of({ option: "", right: false });
+  const shown = items ?? [fresh(), fresh()];
   const draw = (item, place, index) => {
     if (!(item instanceof Members && item.has("option"))) return { body: anyValue(place, item) };
-    const tick = tickBox(place.at(item, "right", `${place.label} is right`), letter(index), item.get("right") === true);
+    const rightAt = place.at(item, "right", `${place.label} is right`);
+    const choose = (isRight) => {
+      if (isRight && !at.editor.setting("takes_several")) for (const other of shown) other.set?.("right", false);
+      rightAt.rearrange(isRight);
+    };
+    const tick = tickBox(rightAt, letter(index), item.get("right") === true, choose);
     const text = textOrValue(place.at(item, "option", place.label), item.get("option"));
     text.dataset.first = "";
     return { body: [tick, text], className: "option" };
   };
-  return rows(at, items ?? [fresh(), fresh()], { noun: "option", title: (index) => `option ${letter(index)}`, draw, fresh, most: 26 });
+  return rows(at, shown, { noun: "option", title: (index) => `option ${letter(index)}`, draw, fresh, most: 26 });
 }
 
 function assertionsEditor(at, items = []) {
