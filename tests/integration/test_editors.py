@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.evals.exports.test_formats import PNG
 from tests.integration.chromium import Window
 from tests.integration.test_pages_store_what_is_meant import ann, browser, labelled, load, start_labelling  # noqa: F401
 from tests.interfaces.web.conftest import site  # noqa: F401
@@ -121,6 +122,19 @@ def test_json_is_a_second_view_and_numbers_keep_their_spelling(ann, bench):
     assert '"price":2.50' in stored
     assert '"id":12345678901234567890' in stored
     assert '"of":"jam"' in stored
+
+
+def test_an_image_is_chosen_from_a_file_and_a_yes_or_no_stays_one(ann, bench, load):
+    columns = WITH_ID | {"photo": {"role": "input", "kind": "image"}}
+    load([{"id": "r0", "q": "A dot?", "photo": "http://127.0.0.1/a.png", "a": False}], columns, labels="boolean")
+    ann.page.goto("/app/datasets/d/case?id=r0")
+    ann.page.get_by_label("Choose an image").set_input_files({"name": "a.png", "mimeType": "image/png", "buffer": PNG})
+    ann.page.get_by_alt_text("The chosen image").wait_for()
+    ann.page.get_by_label("Expected answer").select_option("true")
+    ann.press("Save")
+    case = bench.cases()["r0"]
+    assert case["expected"] == {"a": True}
+    assert bench.project.store.image(case["input"]["photo"]).read_bytes() == PNG
 
 
 def test_calls_are_corrected_on_the_ballot_taken_back_and_decided(ann, bench, load):

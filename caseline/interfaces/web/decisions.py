@@ -86,7 +86,7 @@ def decide(visit: Visiting, key: str) -> Response:
     given: dict[str, Any] = {"new_label": bool(form.text("new_label")), "audit": LABELLING}
     if form.text("pick"):
         given["answer"] = _parsed(form.text("pick"))
-    elif not form.text("keep"):
+    elif not form.text("keep") or (form.text("keep") == "unless-given" and form.text("other").strip()):
         given["answer"] = _other_answer(visit)
     if form.text("class"):
         given["failure_class"] = None if form.text("class") == _NO_CLASS else form.text("class")
@@ -97,7 +97,7 @@ def decide(visit: Visiting, key: str) -> Response:
     try:
         change = operations.queue.decide(visit.who, key, case_id, note=note, if_version=form.number("seen"), **given)
     except SettingsError as error:
-        return visit.refuse(address, error, field="" if form.text("pick") or form.text("keep") else "other")
+        return visit.refuse(address, error, field="other" if "answer" in given and not form.text("pick") else "")
     return visit.go(address, change.describe("Decided") if change.ids else f"Decided {case_id}. It stays as it is.")
 
 

@@ -144,7 +144,9 @@ def test_versions_fold_a_batch_open_read_only_and_restore(member, bench, data, d
     case_page(member, dev[0]).press("Save", expected="changed", note="Why")
     page = member.get("/app/datasets/d/versions")
     newest, *_, oldest = (" ".join(row) for row in page.rows("Versions"))
-    assert newest.startswith(f"{version + 1} edited {dev[0]} ann") and oldest.startswith("1 to 24 24 added From a source")
+    assert newest.startswith(f"{version + 1} edited {dev[0]} ann") and oldest.startswith(
+        "1 to 24 24 added From a source"
+    )
     assert "After: changed" in page.follow("Changes").text
     assert "is on version" in page.press("Tag", name="second").text
 

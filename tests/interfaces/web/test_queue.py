@@ -45,8 +45,9 @@ def test_calls_are_confirmed_corrected_and_decided(site, bench):
     page = site.person("reviewer", "bo").get("/").press("Start labelling")
     assert "not among the tools on offer" in page.press("Vote", calls='["clock"]').errors
     page.press("Vote", calls='["tides"]')
-    site.person("member").get("/app/datasets/d/decisions").press("Decide", parts_of="by:bo")
+    site.person("member").get("/app/datasets/d/decisions").press("Decide", parts_of="by:bo", other="At noon")
     assert bench.cases()[CALLS]["grading"] == {"expected_tools": [{"name": "tides"}]}
+    assert list(bench.cases()[CALLS]["expected"].values()) == ["At noon"]
 
 
 @pytest.mark.integration
