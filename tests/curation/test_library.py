@@ -104,7 +104,8 @@ def test_the_catalog_holds_no_content(bench, run):
     give_evidence(bench, "a secret")
     assert "secret" not in run("sql", "FROM cases").out
     held = database.path(bench.project).read_bytes()
-    assert b".json:" in held and b"secret" not in held and b"question" not in held
+    assert bench.dataset().log.token().encode() in held
+    assert b"secret" not in held and b"question" not in held
 
 
 def test_show_counts_and_hides_credentials(bench, run):
