@@ -36,9 +36,10 @@ def main() -> None:
         with serving(project) as (sign_in_link, dagster_url):
             graph = f"{dagster_url}/locations/caseline/asset-groups/support/lineage"
             photograph_graph(new_page(browser, width=2600, height=1100), graph, "graph.png")
-            page = new_page(browser, width=1280, height=760)
+            page = new_page(browser, width=1280, height=640)
             page.goto(sign_in_link)
-            photograph_cases(page)
+            photograph_overview(page)
+            photograph_import(page, project / "data/tickets.csv")
             subprocess.run([CASELINE, "queue", "add", "support", "--text", "parcel"], check=True, cwd=project)
             photograph_labelling(page)
         photograph_warehouse(browser, Path(folder))
@@ -99,10 +100,21 @@ def new_page(browser: Browser, width: int, height: int) -> Page:
     return page
 
 
-def photograph_cases(page: Page) -> None:
+def photograph_overview(page: Page) -> None:
     page.get_by_role("link", name="Support intents").first.click()
     page.get_by_text("Exports are up to date").wait_for()
     page.screenshot(path=PICTURES / "pages.png")
+
+
+def photograph_import(page: Page, file: Path) -> None:
+    first_rows = b"".join(file.read_bytes().splitlines(keepends=True)[:41])
+    page.get_by_role("link", name="Import").first.click()
+    page.get_by_label("File", exact=True).set_input_files(
+        {"name": "June tickets.csv", "mimeType": "text/csv", "buffer": first_rows}
+    )
+    page.get_by_text("as a case").wait_for()
+    page.set_viewport_size({"width": 1280, "height": 960})
+    page.screenshot(path=PICTURES / "import.png")
 
 
 def photograph_labelling(page: Page) -> None:

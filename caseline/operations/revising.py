@@ -148,7 +148,7 @@ def _answer_counts(snapshot: Snapshot) -> dict[str, int]:
     for cell, number in attributes.values(snapshot, snapshot.index, "label").drop_nulls().value_counts().rows():
         for name in {attributes.as_text(item) for item in attributes.items(cell)}:
             counts[name] = counts.get(name, 0) + number
-    return dict(sorted(counts.items()))
+    return {name: counts[name] for name in sorted(counts, key=str.casefold)}
 
 
 def _relabelling(snapshot: Snapshot, old: str, new: str) -> Forecast:

@@ -1,5 +1,6 @@
 """Preparing an import on the pages: looking at a staged file and choosing its roles, which gives the request."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -138,9 +139,9 @@ def preview(caller: Caller, staged_id: str) -> Previewed:
         summary, each_value = replace(read, headline=staging.by_name(read.headline, file)), set(read.bad_values)
         report = replace(read.report, errors=[line for line in read.report.errors if line not in each_value])
     staged.save(draft)
-    report = staging.report_by_name(report, file)
     if draft.file is None:
         return Previewed(draft, summary, report, [], [])
+    report = _without_name(staging.report_by_name(report, file), draft.file)
     content = staged.file(draft.file).read_bytes()
     sheets = sheet_names(content, draft.file, caller.project.settings.limits)
     return Previewed(draft, summary, report, sheets, _lookalikes(caller, draft, content, summary, sheets))
@@ -244,6 +245,12 @@ def _draft(caller: Caller, key: str | None, replaces: str | None, name: str | No
     if old.columns:
         draft.source["columns"] = {name: upload_drafts.spelled(one) for name, one in old.columns.items()}
     return draft
+
+
+def _without_name(report: Report, name: str) -> Report:
+    """All of it is about one file, whose name need not stand before each sentence."""
+    lead = re.compile(rf"^{re.escape(name)}: (?=[A-Z])")
+    return Report(*([lead.sub("", line) for line in part] for part in (report.errors, report.warnings, report.notices)))
 
 
 def _source_at(caller: Caller, key: str | None, place: str) -> UploadSource:

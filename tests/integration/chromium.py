@@ -7,8 +7,9 @@ from pathlib import Path
 from tests.support import unavailable
 
 QUIET = "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update"
+_ONLY_THIS_MACHINE = ["--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
 AXE = Path(__file__).parents[2] / ".tools/axe/node_modules/axe-core/axe.min.js"
-_VIOLATIONS = """async () => (await axe.run({resultTypes: ["violations"]})).violations
+_VIOLATIONS = """async (options) => (await axe.run({resultTypes: ["violations"], ...options})).violations
     .filter((one) => ["serious", "critical"].includes(one.impact))
     .map((one) => `${one.id}: ${one.nodes[0].html.slice(0, 200)}`)"""
 
@@ -16,23 +17,24 @@ _VIOLATIONS = """async () => (await axe.run({resultTypes: ["violations"]})).viol
 @contextmanager
 def launched():
     if not (chromium := shutil.which("chromium")) or not AXE.exists():
-        unavailable("chromium or axe-core is not installed. Run .ci/install-chromium")
+        unavailable("chromium or axe-core is not installed. Run .ci/install-chromium and .ci/install-axe")
     from playwright.sync_api import expect, sync_playwright
 
     expect.set_options(timeout=60_000)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=[*QUIET.split(), "--disable-sync"])
+        flags = [*QUIET.split(), "--disable-sync", *_ONLY_THIS_MACHINE]
+        yield playwright.chromium.launch(executable_path=chromium, args=flags)
 
 
 class Window:
-    """One person's browser. It reaches only the server, and the `others` that a test has started."""
+    """One person's browser. A request to anything but the server, and the `others` of a test, is a fault."""
 
     def __init__(self, browser, url, *, width=1280, scheme="light", others=()):
         size = {"width": width, "height": 850}
         self.page = page = browser.new_context(base_url=url, viewport=size, color_scheme=scheme).new_page()
-        self.faults = []
+        self.faults, allowed = [], (url, *others, "data:", "blob:")
         page.set_default_timeout(60_000)
-        page.route(lambda address: not address.startswith((url, *others)), lambda route: route.abort())
+        page.on("request", lambda request: request.url.startswith(allowed) or self.faults.append(request.url))
         page.on("console", lambda message: message.type == "error" and self.faults.append(message.text))
         page.on("pageerror", lambda error: self.faults.append(str(error)))
         page.on("dialog", lambda dialog: dialog.accept())
@@ -64,8 +66,14 @@ class Window:
         """No console error so far, no serious finding of axe's, and nothing that makes the page scroll sideways."""
         if text:
             self.see(text)
+        assert (self.faults, self.violations(), self.is_too_wide()) == ([], [], False), self.page.url
+
+    def violations(self, *rules):
+        """What axe finds serious, by all its rules or by these."""
         self.page.wait_for_load_state()
-        self.page.evaluate(f"() => {{ {AXE.read_text()} }}")
-        found = self.page.evaluate(_VIOLATIONS)
-        is_too_wide = self.page.evaluate("document.documentElement.scrollWidth > innerWidth")
-        assert (self.faults, found, is_too_wide) == ([], [], False), self.page.url
+        if not self.page.evaluate("'axe' in window"):
+            self.page.evaluate(f"() => {{ {AXE.read_text()} }}")
+        return self.page.evaluate(_VIOLATIONS, {"runOnly": list(rules)} if rules else {})
+
+    def is_too_wide(self):
+        return self.page.evaluate("document.documentElement.scrollWidth > innerWidth")

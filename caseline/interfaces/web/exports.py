@@ -1,18 +1,17 @@
 """Counting an export, and then downloading it."""
 
-from typing import Literal, get_args
+from typing import Literal
 
 from fastapi import APIRouter, Response
 
 from caseline import operations
 from caseline.core.base.errors import ConflictError, NotFoundError, SettingsError
-from caseline.core.settings.slices import FormatName
 from caseline.datasets.query import Query
 from caseline.interfaces.web import transport
 from caseline.interfaces.web.visit import Visiting
+from caseline.interfaces.web.vocabulary import FORMATS
 
 router = APIRouter(prefix="/datasets/{key}/export")
-_FORMATS = [name for name in get_args(FormatName) if name != "risicare"]
 
 
 @router.get("")
@@ -26,7 +25,7 @@ def count_export(
     slice: str = "",
 ) -> Response:
     who = visit.who
-    format = format or next((name for name in who.project.dataset(key).settings.exports if name in _FORMATS), "inspect")
+    format = format or next((name for name in who.project.dataset(key).settings.exports if name in FORMATS), "inspect")
     export, problem = None, None
     try:
         query = Query(version=version.strip() or None, split=split, slice=slice or None)
@@ -36,7 +35,6 @@ def count_export(
     return visit.show_of(
         key,
         "export.html",
-        formats=_FORMATS,
         chosen={"format": format, "version": version.strip(), "split": split, "cases": cases, "slice": slice},
         export=export,
         held_out=export.holdout_cases if export else 0,

@@ -9,6 +9,7 @@ import re
 from markupsafe import Markup
 
 from caseline.curation.quality import markup
+from caseline.interfaces.web.vocabulary import GRADERS
 
 _READ = "under “How the file is read”"
 _MORE = "under “More” beside the column"
@@ -39,6 +40,7 @@ REWORDED = {
     r"(Make it smaller|Split it|Flatten it|Send less), or raise": r"\1. Or raise",
     # Its columns
     r"(rows (?:[\d-]+, ){12})[\d, -]+(?: and [\d,]+ more)?:": r"\1and more:",
+    r"a column with the role `choices`": "a column of options",
     r"The guess: .*, and other columns are metadata\.": "",
     r"Write one, or name what parts them, as with `split_at: \"\|\"`": f"Say what parts them, {_MORE}",
     r"choose letter, text, from-0 or from-1 with `--answer-form`": "choose how the answer names an option",
@@ -86,6 +88,10 @@ REWORDED = {
     r"an answer that is not under `labels`, or a class that is not under `failure_classes`": (
         "an answer that is not among the labels, or a failure class that the project lacks"
     ),
+    r"a twin(?= on \w+ tuning side)": "a case with the same input",
+    r"on (?:its|their|the) tuning side": "among the cases that a system is tuned on",
+    r"No twins have": "No cases with the same input have",
+    r"(groups?) of twins": r"\1 of cases with the same input",
     r"Change its `name:`": "Choose another name",
     r"^datasets/[\w-]+\.ya?ml: (`[^`]*` has the name)": r"\1",
     r" \(`new_label`\)": "",
@@ -114,6 +120,9 @@ TECHNICAL = re.compile(
 )
 """A flag, a command, a settings file or one of its keys, or a variable of the environment."""
 _COMPILED = [(re.compile(pattern), words) for pattern, words in REWORDED.items()]
+_GRADER = re.compile(
+    r"(?:(?<=Graded by )|(?<=cases\), )|(?<=case\), ))`([\w-]+)`|`([\w-]+)`(?= cannot | needs a column)"
+)
 _BETWEEN_SENTENCES = re.compile(r"(?<=\.) (?=[A-Z`])")
 _ENGINEER = Markup('<span class="engineer">For an engineer: {}</span>')
 
@@ -121,7 +130,12 @@ _ENGINEER = Markup('<span class="engineer">For an engineer: {}</span>')
 def reworded(text: str) -> str:
     for pattern, words in _COMPILED:
         text = pattern.sub(words, text)
-    return text
+    return _GRADER.sub(_grader_title, text)
+
+
+def _grader_title(mention: re.Match[str]) -> str:
+    grader = GRADERS.get(mention[1] or mention[2])
+    return f"“{grader.title}”" if grader else mention[0]
 
 
 def as_text(text: str) -> str:

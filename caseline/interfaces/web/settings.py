@@ -7,6 +7,7 @@ from fastapi import APIRouter, Response
 
 from caseline import operations
 from caseline.core.base.errors import SettingsError
+from caseline.core.settings.dataset import DatasetSettings
 from caseline.core.settings.split import SETS
 from caseline.interfaces.web import library, settings_forms
 from caseline.interfaces.web.site import Note, Proposal, link, stamp
@@ -53,7 +54,7 @@ def show_classes(visit: Visiting, key: str) -> Response:
 
 @router.get("/checks")
 def show_checks(visit: Visiting, key: str) -> Response:
-    return _show(visit, key, "checks")
+    return _show(visit, key, "checks", usual_exports=list(DatasetSettings().exports))
 
 
 @router.post("/propose")

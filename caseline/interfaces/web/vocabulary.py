@@ -153,4 +153,12 @@ SETTINGS = {
     "split.group_by": "Kept together by",
     "split.stable": "Each case keeps its set",
 }
-FORMATS = {"promptfoo": "Promptfoo", "deepeval": "DeepEval", "inspect": "Inspect"}
+FORMATS = {
+    "promptfoo": "Promptfoo",
+    "deepeval": "DeepEval",
+    "inspect": "Inspect",
+    "csv": "A spreadsheet (CSV)",
+    "openai": "OpenAI's chat format",
+    "parquet": "Parquet",
+    "full": "Caseline's own, with all of each case",
+}

@@ -79,6 +79,7 @@ def forecast(dataset: DatasetContext, revision: Revision) -> Forecast:
         compare_sets(result, old, remaining)
         if held := int(before.index.filter(pl.col("id").is_in(removed.implode()))["holdout"].sum()):
             result.cases.append(f"{words.count(held, 'of them is', 'of them are')} in the holdout.")
+        result.cases.append("Earlier versions keep them, with their edits.")
         if not draft.settings.split.stable:
             result.warnings.append("This dataset's sets are dealt anew at each change, so other cases may move too.")
     return result
@@ -134,8 +135,6 @@ def _reload(draft: DatasetContext, revision: Revision, result: Forecast) -> pl.S
     for owner, number in sorted(removed.group_by("owner").len().rows(), key=str):
         name = sources[owner].location.rpartition("/")[2] if owner in sources else "no source"
         result.cases.append(f"{words.count(number, 'case', 'cases')} from {name} will be removed.")
-    if removed.height:
-        result.cases.append("Earlier versions keep them, with their edits.")
     for kind, verb in (("add", "added"), ("edit", "changed")):
         if number := changes.filter(change=kind).height:
             result.cases.append(

@@ -83,7 +83,7 @@ def test_a_source_goes_with_its_cases_and_leaves_the_users_file(settings, bench)
     page = settings("sources").press("Remove", subject="b.csv")
     assert "20 cases from b.csv will be removed" in page.text
     assert len(bench.cases()) == 60
-    page.press("Save the change")
+    page.press("Remove b.csv")
     assert len(bench.cases()) == 40
     assert (bench.root / "b.csv").exists()
 

@@ -24,11 +24,12 @@ function showLocalTimes() {
   }
 }
 
-// On a phone the menu is one line that scrolls.
+// On a phone a menu is one line that scrolls.
 function showPlaceInMenu() {
-  const menu = document.querySelector(".menu");
-  const here = menu?.querySelector("[aria-current]");
-  if (here) menu.scrollLeft = here.offsetLeft - (menu.clientWidth - here.offsetWidth) / 2;
+  for (const menu of all(".menu, .tabs")) {
+    const here = menu.querySelector("[aria-current]");
+    if (here) menu.scrollLeft = here.offsetLeft - (menu.clientWidth - here.offsetWidth) / 2;
+  }
 }
 
 function selectMany() {
