@@ -33,8 +33,8 @@ def of_case(rows: pl.DataFrame) -> list[Conflict]:
 
 def ids_with_any(history: History, among: list[str] | None = None) -> list[str]:
     """The cases that have a conflict now. Only one that its source changed while it was edited can."""
-    rows = history.rows if among is None else history.rows.filter(pl.col("id").is_in(among))
-    likely = rows.filter(pl.col("base").is_not_null(), author=PIPELINE.name).select("id").collect()["id"]
+    edited = history.rows.filter(pl.col("base").is_not_null()).select("id", "author").collect()
+    likely = edited.filter(among is None or pl.col("id").is_in(among), author=PIPELINE.name)["id"]
     if likely.is_empty():
         return []
     wanted = ("seq", "id", "author", "change", "removed", "base", *CONTENT)
