@@ -23,7 +23,6 @@ from caseline.store.ledger import Ledger
 from caseline.store.memory import MEMORY
 
 SIGN = {"id": pl.String, "better": pl.String, "score": pl.Float64, "reason": pl.String}
-_JUDGES = "judges of labels"
 _LEAST_RUNS = 2
 _LEAST_OTHERS = 3
 """A label with fewer other cases has no pattern for a case to be at odds with."""
@@ -136,12 +135,11 @@ def _judges(snapshot: Snapshot, inputs: pl.DataFrame, *, holdout: bool) -> simil
     folder = dataset.derived / "suspects" / ("both sides" if holdout else "dev")
 
     def new_judges() -> similar.Judges:
-        MEMORY.forget(_JUDGES)  # The old and the new are never in memory together.
         vectors = embeddings.of(content, lambda some: some["input"]) if embeddings else None
         return similar.Judges(content["twin"], texts(content["input"], shape), vectors, folder)
 
     stamp = folder, shape, fingerprints.of_rows(content), embeddings and embeddings.stamp(content)
-    return MEMORY.recall(_JUDGES, stamp, new_judges)
+    return MEMORY.recall("judges of labels", stamp, new_judges)
 
 
 def _kappa(given: Array, best: Array, judged: Array) -> float:
