@@ -206,7 +206,7 @@ def test_the_place_among_the_findings_is_kept(ann, load):
     for case_id in ("tr5", "tr6"):
         page.get_by_label(f"Select {case_id}", exact=True).check()
     top = page.evaluate("scrollY")
-    ann.press("Remove the selected cases")
+    key(ann, "Enter")
     ann.audit("Removed 2 cases")
     assert page.evaluate("scrollY") == pytest.approx(top, abs=200)
     assert top > 400
