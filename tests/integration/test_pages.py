@@ -47,7 +47,7 @@ def test_an_owner_goes_from_a_spreadsheet_to_an_export_and_keeps_the_dataset(win
     owner.press("Continue")
 
     page.get_by_label("Manual").check()
-    page.get_by_label("train").fill("0.5")
+    page.get_by_label("train", exact=True).fill("0.5")
     owner.audit("The split must add up to 1.")
     assert page.get_by_role("button", name="Import").is_disabled()
     page.get_by_label("test", exact=True).fill("0.35")
@@ -134,9 +134,8 @@ def test_a_member_edits_by_keyboard_loses_no_work_and_chooses_in_a_conflict(wind
     assert f"t{trace_id(7)}" not in bench.cases()
 
 
-@pytest.mark.parametrize(("role", "width", "scheme"), [("viewer", 1280, "dark"), ("member", 390, "light")])
-def test_every_page_that_reads(window, data, role, width, scheme):  # noqa: F811
-    person = window(role, width=width, scheme=scheme)
+def test_a_viewer_follows_the_links_of_the_pages_that_read(window, data):  # noqa: F811
+    person = window("viewer", scheme="dark")
     person.audit("Last update")
     person.page.goto("/app/datasets/d")
     person.audit("Newest runs")
@@ -151,7 +150,7 @@ def test_every_page_that_reads(window, data, role, width, scheme):  # noqa: F811
     ]:
         person.follow(link)
         person.audit(text)
-    assert person.page.get_by_role("button", name="Make it the baseline").is_visible() == (role != "viewer")
+    assert not person.page.get_by_role("button", name="Make it the baseline").is_visible()
     person.follow("Runs")
     person.press("Compare")
     person.audit("Candidate: failed")

@@ -56,7 +56,7 @@ RACES = {
     ),
 }
 NO_RACE = {
-    "It names the version or the dry run that it showed, and the tests of its page change that meanwhile.": (
+    "It names the version or the dry run that it showed, and is refused if that has changed.": (
         "case/remove case/restore case/evidence case/conflicts cases checks/resolve decisions erase restore "
         "suspects/accept suspects/dismiss suspects/undo /review/{key}/vote /import/{staged_id}/review"
     ),

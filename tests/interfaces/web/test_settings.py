@@ -104,6 +104,16 @@ def test_a_failure_class_is_added_renamed_and_removed_in_every_dataset(settings,
     assert bench.cases()["r1"]["failure_class"] is None
 
 
+def test_a_failure_class_stays_while_a_file_or_a_trace_source_gives_it(settings, bench):
+    rows = [row | {"class": "tone"} for row in table(3)]
+    bench.upload(rows, WITH_ID | {"class": "failure_class"}, "c.csv", "other")
+    bench.configure(
+        "traced", sources=[{"traces": {"store": "otlp", "path": "t.jsonl", "where": {"failure_class": "refusal"}}}]
+    )
+    assert "The file c.csv of other" in settings("classes").press("Remove", subject="tone").errors
+    assert "of traced gives" in settings("classes").press("Remove", subject="refusal").errors
+
+
 def test_a_check_is_made_to_hold_the_exports_back(settings, bench):
     settings("checks").press("See what it would do", **{"check.test_size": "block"}).press("Save the change")
     assert bench.dataset().settings.severities["test_size"] == "block"
