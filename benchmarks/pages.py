@@ -134,7 +134,7 @@ def _import(person: Person, file: Path) -> None:
     person.http.post(f"{address}/review", data={"form_token": person.form_token, "name": "large"})
     while '"done"' not in person.get(f"{address}/stage"):
         time.sleep(0.5)
-    assert person.http.get(f"{address}/progress").headers["location"] == "/app/datasets/large"
+    assert person.http.get(f"{address}/progress").headers["location"] == "/app/datasets/large/overview"
 
 
 @contextmanager

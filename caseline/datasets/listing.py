@@ -66,7 +66,16 @@ def newest_first(index: pl.DataFrame, offset: int = 0, limit: int | None = None)
 
 def read(snapshot: Snapshot, index: pl.DataFrame) -> pl.DataFrame:
     """The indexed cases with all their fields."""
-    cases = _fields(snapshot, index)
+    return _with_evidence(snapshot, _fields(snapshot, index))
+
+
+def for_review(snapshot: Snapshot, index: pl.DataFrame) -> pl.DataFrame:
+    """The indexed cases without their graders, which take longer to work out than all the rest."""
+    cases = snapshot.fetch(index, FIELDS).select(FIELDS).with_columns(pl.col("grading").fill_null("{}"))
+    return _with_evidence(snapshot, cases)
+
+
+def _with_evidence(snapshot: Snapshot, cases: pl.DataFrame) -> pl.DataFrame:
     stored = evidence.get(snapshot.dataset.project.store, cases["evidence"])
     return cases.with_columns(stored["evidence"], stored["evidence_parts"].fill_null("{}"))
 

@@ -137,7 +137,7 @@ def taken_back(rounds: Rounds, held: pl.DataFrame, actor: Actor) -> Vote | None:
 
 def task_of(rounds: Rounds, held: pl.DataFrame) -> Task:
     snapshot = rounds.snapshot
-    case = listing.read(snapshot, held.select("seq")).row(0, named=True)
+    case = listing.for_review(snapshot, held.select("seq")).row(0, named=True)
     labels = Answers(snapshot).labels
     is_blind = labels or snapshot.shape.choices
     return Task(
