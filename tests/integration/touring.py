@@ -68,6 +68,7 @@ def _fill_queue_and_conflicts(bench):
     rows = [row | {"q": f"Ticket {n}", "a": LABELS[n % 3]} for n, row in enumerate(table(9))]
     rows += [rows[0] | {"id": "again"}, rows[0] | {"id": "odd", "a": "returns"}, rows[3] | {"id": "twice"}]
     bench.upload(rows, WITH_ID, "team.csv", "team", labels=LABELS, review={"reviewers": 2}, exports=["inspect"])
+    bench.configure("team", split={"seed": 1})
     bench.load("team")
     team = caseline.open(bench.root).dataset("team")
     team.edit("r4", expected="returns")

@@ -1,5 +1,6 @@
 """Eval runs: the list with its trend, one run, and two compared."""
 
+from collections import Counter
 from typing import Annotated, Literal
 
 import polars as pl
@@ -11,12 +12,13 @@ from caseline.core.base.errors import NotFoundError, SettingsError
 from caseline.datasets.query import Query
 from caseline.evals.gate import wording
 from caseline.evals.gate.result import PASSED, Criteria
-from caseline.evals.reports import RunSummary
+from caseline.evals.reports import RunScores, RunSummary
 from caseline.interfaces.web.site import Note, link
 from caseline.interfaces.web.trend import Trend
 from caseline.interfaces.web.visit import PageNumber, Visit, Visiting, window
 
 router = APIRouter(prefix="/datasets/{key}")
+_MOST_CONFUSIONS = 10
 _MOST_DISAGREEMENTS = 200
 Which = Literal["regressed", "fixed"]
 _MOVED = {"regressed": pl.col("after") < pl.col("before"), "fixed": pl.col("after") > pl.col("before")}
@@ -51,6 +53,7 @@ def show_run(
         total=trials.height,
         cases=operations.runs.outcomes(who, run.id, [*shown["case_id"], *(one.id for one in disagreements)]),
         disagreements=disagreements,
+        confusions=_commonest_confusions(run),
         chosen={"by": by, "result": result},
         page=page,
     )
@@ -155,3 +158,10 @@ def _copy(visit: Visit, run_id: str, query: Query, which: Literal["failed", "all
     copied = operations.runs.copy(visit.who, run_id, visit.form.text("to").strip(), which, query, None)
     target = (f"Open {copied.dataset}", link(f"/datasets/{copied.dataset}")) if copied.version else None
     return visit.go(visit.back or link(), str(copied), Note(link=target))
+
+
+def _commonest_confusions(run: RunSummary) -> list[tuple[tuple[str, str], int]]:
+    """The pairs of an expected label and another that the model gave. A matrix of many labels hides them."""
+    confusion = run.classification.confusion if isinstance(run, RunScores) and run.classification else {}
+    pairs = {(wanted, said): n for wanted, row in confusion.items() for said, n in row.items() if n and said != wanted}
+    return Counter(pairs).most_common(_MOST_CONFUSIONS)
