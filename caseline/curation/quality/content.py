@@ -156,14 +156,14 @@ def _groups(subject: Subject, twins: pl.DataFrame, count: int, message: str) -> 
     examples = []
     for _, ids, answers in listed.rows():
         members = len(ids) if subject.most is None else _MEMBERS
-        shown = (_expectation(**answer) for answer in answers)
+        shown = [_expectation(**answer) for answer in answers]
         example: dict[str, Any] = {
             "cases": words.listing(ids, members),
             "input": inputs[ids[0]],
             "answers": words.listing(shown, members),
         }
         if subject.most is None:
-            example["ids"] = ids  # An id may hold a comma.
+            example |= {"ids": ids, "each_answer": shown}  # An id or an answer may hold a comma.
         examples.append(example)
     hidden = twins["twin"].n_unique() - groups.height
     return Finding(False, count, message, examples, left_out=groups.height - listed.height, hidden=hidden)

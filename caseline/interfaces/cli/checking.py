@@ -59,7 +59,7 @@ def _list_examples(key: str, name: str, finding: "Finding") -> None:
     if finding.examples or finding.hidden:
         output.result(f"\n{name}")
     if finding.examples:
-        columns = [column for column in finding.examples[0] if column != "ids"]
+        columns = [column for column in finding.examples[0] if column not in ("ids", "each_answer")]
         columns.sort(key=lambda column: column not in _SHORT)
         header = [column.replace("_", " ").capitalize() for column in columns]
         rows = ([example[column] for column in columns] for example in finding.examples)

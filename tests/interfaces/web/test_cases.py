@@ -204,6 +204,8 @@ def test_checks_list_their_findings_with_a_way_to_act(member, bench):
     bench.load()
     page = member.get("/app/datasets/d/checks").follow("All 7 findings")
     assert len(page.soup.select(".entries li")) == 7
+    twins = [row.get_text(" ", strip=True) for row in page.soup.select(".entries .row") if "twin" in row.text]
+    assert [text.rpartition("Answer: ")[2] for text in twins] == ["other"] * 7
     assert len(page.press("Remove").soup.select(".entries li")) == 6
     member.get("/app/datasets/d/checks").press("Give each set")
     assert bench.dataset().settings.split.stratify == "label"
