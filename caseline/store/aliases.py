@@ -35,11 +35,11 @@ def plain(folder: Path) -> Path:
     return holder / "folder"
 
 
-def delta_table(folder: Path, open_table: Callable[[str], Table]) -> Table:
-    """Open the Delta table in a folder that is misread.
+def delta_table(folder: Path, open_table: Callable[[str], Table], *, with_parts: bool) -> Table:
+    """Open the Delta table in a folder that is misread. The alias lasts as long as the result, if there is one.
 
-    Delta resolves links when it opens a table. So it opens a real folder in which only the log is a link, and a link
-    to the whole table then takes that folder's place.
+    Delta resolves links when it opens a table or writes a checkpoint. So it gets a real folder in which only the log is
+    a link. For work `with_parts`, a link to the whole table then takes that folder's place.
     """
     holder = Path(tempfile.mkdtemp(prefix="caseline-"))
     alias = holder / "table"
@@ -47,12 +47,16 @@ def delta_table(folder: Path, open_table: Callable[[str], Table]) -> Table:
         alias.mkdir()
         _link(alias / "_delta_log", folder / "_delta_log")
         table = open_table(str(alias))
-        alias.rename(holder / "opened")
-        _link(alias, folder)
+        if with_parts:
+            alias.rename(holder / "opened")
+            _link(alias, folder)
     except BaseException:
         shutil.rmtree(holder, ignore_errors=True)
         raise
-    weakref.finalize(table, shutil.rmtree, holder, ignore_errors=True)
+    if table is None:
+        shutil.rmtree(holder, ignore_errors=True)
+    else:
+        weakref.finalize(table, shutil.rmtree, holder, ignore_errors=True)
     return table
 
 

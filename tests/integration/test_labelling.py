@@ -14,6 +14,8 @@ LABELS = ["billing", "delivery", "returns"]
 
 def key(person, *keys):
     """The last key leads to the next screen."""
+    # `autofocus` acts when the page is first drawn, which may be after it has loaded.
+    person.page.evaluate("new Promise((drawn) => requestAnimationFrame(() => requestAnimationFrame(drawn)))")
     for one in keys[:-1]:
         person.page.keyboard.press(one) if len(one) == 1 or one[0].isupper() else person.page.keyboard.type(one)
     with person.page.expect_navigation():
@@ -75,6 +77,7 @@ def test_many_labels_evidence_and_a_class_by_keyboard(window, bench):  # noqa: F
     data = caseline.open(bench.root).dataset("d")
     data.queue.add(pending=True)
     ann = window("reviewer", "ann")
+    ann.audit("3 cases wait for you")
     key(ann, "Enter")
     ann.audit("question 0")
     key(ann, "transfer l", "ArrowDown", "Enter")

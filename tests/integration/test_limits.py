@@ -26,7 +26,7 @@ def huge(path):
 def bomb(path):
     openpyxl.Workbook().save(path)
     with zipfile.ZipFile(path, "a", zipfile.ZIP_DEFLATED, compresslevel=1) as book, book.open("xl/x.xml", "w") as part:
-        for _ in range(60):
+        for _ in range(80):
             part.write(bytes(10_000_000))
 
 

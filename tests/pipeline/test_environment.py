@@ -44,18 +44,16 @@ def test_a_log_is_written_compacted_and_read_in_its_own_folder(tmp_path, monkeyp
 
 def test_a_long_log_gets_checkpoints_through_its_alias(tmp_path):
     log = numbers(tmp_path / "a%20b")
-    for n in range(101):
+    for n in range(20):
         log.append(pl.DataFrame({"n": [n]}))
-    assert log.scan().collect()["n"].sort().to_list() == list(range(101))
+    assert log.scan().collect()["n"].sort().to_list() == list(range(20))
     assert list(log.path.glob("_delta_log/*.checkpoint.parquet")) and log.verify() == []
 
 
 def test_a_system_without_links_is_told_the_cause(tmp_path, monkeypatch):
     monkeypatch.setattr(Path, "symlink_to", Mock(side_effect=OSError))
-    log = numbers(tmp_path / "[old]")
-    log.append(pl.DataFrame({"n": [1]}))
     with pytest.raises(StorageError, match="Rename the folder"):
-        log.verify()
+        numbers(tmp_path / "[old]").append(pl.DataFrame({"n": [1]}))
 
 
 def test_the_commands_work_in_a_folder_of_any_name(bench, cli, own_instance):

@@ -43,7 +43,9 @@ def _problems(state: Overview, home: str) -> Iterator[Task]:
     if pending := state.summary.pending:
         title = f"{words.count(pending, 'case is', 'cases are')} not finished"
         detail = "A case that lacks its answer or its input is left out of the exports."
-        yield Task("warning", title, detail, "Finish it" if pending == 1 else "Finish them", link(home, state="pending"))
+        yield Task(
+            "warning", title, detail, "Finish it" if pending == 1 else "Finish them", link(home, state="pending")
+        )
     if state.to_decide:
         title = f"{words.count(state.to_decide, 'case waits', 'cases wait')} for a decision"
         yield Task("warning", title, "The reviewers did not agree.", "Decide", link(f"{home}/decisions"), "member")

@@ -24,7 +24,7 @@ from caseline.store.delta import commits
 from caseline.store.delta.commits import Commit, Part
 
 if TYPE_CHECKING:
-    from deltalake import Field
+    from deltalake import DeltaTable, Field
     from deltalake.transaction import AddAction
 
 Opened = TypeVar("Opened")
@@ -57,10 +57,8 @@ class Handle:
     """A table as deltalake reads it at one commit. A commit on it is the next one, or fails: it is never retried."""
 
     def __init__(self, path: UPath, number: int) -> None:
-        from deltalake import DeltaTable
-
         with _reading(path):
-            self._table: DeltaTable = _at(path, lambda place, options: DeltaTable(place, number, options))
+            self._table = _opened(path, number, with_parts=False)
             added = pl.DataFrame(self._table.get_add_actions(flatten=True)).select("path", "size_bytes")
             fields = msgspec.json.decode(self._table.schema().to_json())["fields"]
         self._path = path
@@ -90,7 +88,8 @@ class Handle:
         if "deletionVectors" not in (self._table.protocol().reader_features or ()):
             return False
         with _reading(self._path):
-            return self._table.deletion_vectors().read_all().num_rows > 0
+            table = self._with_parts()
+            return table.deletion_vectors().read_all().num_rows > 0
 
     def write(self, commit: Commit, *, changes_rows: bool) -> None:
         """Commit whatever takes the files in use to the commit's parts, which are on the disk already."""
@@ -119,7 +118,8 @@ class Handle:
         """
         from deltalake import PostCommitHookProperties, WriterProperties
 
-        metrics = self._table.optimize.compact(
+        table = self._with_parts()
+        metrics = table.optimize.compact(
             target_size=_SMALL_FILE,
             writer_properties=WriterProperties(compression="SNAPPY", max_row_group_size=_ROW_GROUP),
             post_commithook_properties=PostCommitHookProperties(create_checkpoint=False, cleanup_expired_logs=False),
@@ -133,18 +133,21 @@ class Handle:
         """Delete the log's files that a checkpoint has replaced, and that are older than Delta keeps them: a month."""
         self._table.cleanup_metadata()
 
+    def _with_parts(self) -> "DeltaTable":
+        with _reading(self._path):
+            return _opened(self._path, self._table.version(), with_parts=True)
+
 
 def create(path: UPath, commit: Commit) -> None:
     """Make a table's first commit, or fail if it has one."""
     from deltalake import Schema
     from deltalake.transaction import create_table_with_add_actions
 
-    def create_at(place: str, options: dict[str, str] | None) -> Schema:
+    def create_at(place: str, options: dict[str, str] | None) -> None:
         schema, added = Schema(_fields(commit.columns)), _added(commit.parts, changes_rows=True)
         create_table_with_add_actions(
             place, schema, added, configuration=_NO_STATISTICS, storage_options=options, **_sealed(commit)
         )
-        return schema
 
     if files.is_local(path):
         (path / "_delta_log").mkdir(parents=True, exist_ok=True)
@@ -167,14 +170,20 @@ def is_refusal(error: Exception) -> bool:
     return isinstance(error, CommitFailedError)
 
 
-def _at(path: UPath, call: Callable[[str, dict[str, str] | None], Opened]) -> Opened:
+def _opened(path: UPath, number: int, *, with_parts: bool) -> "DeltaTable":
+    from deltalake import DeltaTable
+
+    return _at(path, lambda place, options: DeltaTable(place, number, options), with_parts=with_parts)
+
+
+def _at(path: UPath, call: Callable[[str, dict[str, str] | None], Opened], *, with_parts: bool = False) -> Opened:
     """Call deltalake with the location and the options by which it reaches a table."""
     options = files.engine_options(path)
     if options is not None:
         # Delta's ten tries would keep a user waiting for a minute at each request to a bucket that is down.
         return call(str(path), options | {"max_retries": "4"})
     if aliases.is_misread(Path(path.path)):
-        return aliases.delta_table(Path(path.path), lambda alias: call(alias, None))
+        return aliases.delta_table(Path(path.path), lambda alias: call(alias, None), with_parts=with_parts)
     return call(str(path), None)
 
 
