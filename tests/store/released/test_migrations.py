@@ -51,7 +51,7 @@ def load_as_format_1(bench, key, rows):
     """Format 1 hashed JSON in the order in which it came. tests/integration/test_old_release.py has the real thing."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(fingerprints, "in_key_order", lambda text: text)
-        patch.setattr(holdouts, "marked", lambda dataset, history, changes, shape: changes)
+        patch.setattr(holdouts, "marked", lambda dataset, history, changes, shape, fill: changes)
         patch.setattr(Holdout, "logic", 1)
         patch.setattr(Store, "_prepare", lambda _: False)
         bench.upload(rows, WITH_ID, f"{key}.jsonl", key, holdout=50, split={"stable": True}, exports=["inspect"])
