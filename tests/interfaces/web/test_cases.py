@@ -293,3 +293,11 @@ def test_text_stays_text_on_every_page(site, bench):
                 alike.add(found["href"])
                 waiting.append(found["href"])
     assert len(seen) > 18 and MARKUP in case_page(owner, rows[1]["id"]).soup.main.get_text()
+
+
+@pytest.mark.parametrize("page", ["", "/overview"])
+def test_a_dataset_without_cases_leads_to_its_first(member, bench, page):
+    bench.configure("empty", name="Empty")
+    shown = member.get(f"/app/datasets/empty{page}").soup.select_one(".empty")
+    assert "type the first case" in shown.text
+    assert [link["href"] for link in shown.select("a")] == ["/app/import?dataset=empty", "/app/datasets/empty/add"]
