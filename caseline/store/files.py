@@ -144,6 +144,10 @@ def pieces(path: UPath) -> Iterator[bytes]:
             yield piece
 
 
+def sha256_of(path: UPath) -> str:
+    return hashing.of_pieces(pieces(path))
+
+
 def read_if_there(path: UPath) -> bytes | None:
     try:
         return path.read_bytes()
@@ -306,7 +310,7 @@ class Fingerprints:
             return size == stamp.size
         sha256 = self.recall(str(path), token)
         if not sha256:
-            sha256 = hashing.of_pieces(pieces(path))
+            sha256 = sha256_of(path)
             self.remember(str(path), token, sha256)
         return sha256 == stamp.sha256
 

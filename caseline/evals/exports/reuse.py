@@ -88,17 +88,15 @@ class LastExport:
         by_run = places.group_by((~continues).cum_sum().alias("run"), maintain_order=True)
         runs = by_run.agg(pl.col("file", "start").first(), pl.col("length").sum(), pl.len()).drop("run")
         names = {number: self.names[number] for number in runs["file"].drop_nulls().unique()}
+        paths = {number: self.folder / name for number, name in names.items()}
         waiting = _Waiting(new)
         with ExitStack() as stack:
-            hashes = stack.enter_context(ThreadPoolExecutor(1)).map(self._sha256, names.values())
-            opened = {number: stack.enter_context((self.folder / name).open("rb")) for number, name in names.items()}
+            hashes = stack.enter_context(ThreadPoolExecutor(1)).map(files.sha256_of, paths.values())
+            opened = {number: stack.enter_context(path.open("rb")) for number, path in paths.items()}
             for file, start, length, count in runs.iter_rows():
                 yield from waiting.take(count) if file is None else _read(opened[file], start, length)
             if list(hashes) != [self.files[name].sha256 for name in names.values()]:
                 raise DecayedError
-
-    def _sha256(self, name: str) -> str:
-        return hashing.of_pieces(files.pieces(self.folder / name))
 
 
 @dataclass(frozen=True)

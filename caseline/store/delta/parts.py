@@ -1,6 +1,5 @@
 """A table's Parquet files: writing them, reading them, and checking them against their hashes."""
 
-import hashlib
 import io
 import math
 import uuid
@@ -167,8 +166,7 @@ class Parts:
 
     def _sha256(self, part: Part) -> str | None:
         try:
-            with (self.folder / part.name).open("rb") as file:
-                return str(hashlib.file_digest(file, "sha256").hexdigest())  # type: ignore[call-overload]
+            return files.sha256_of(self.folder / part.name)
         except FileNotFoundError:
             return None
 
